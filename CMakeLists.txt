@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.22)
+project(whydiff VERSION 0.1.0 LANGUAGES NONE)
+
+include(cmake/SystemPackages.cmake)
+whydiff_enable_compiler()
+enable_language(CXX)
+
+option(WHYDIFF_TESTS "Build the C++ tests" OFF)
+option(WHYDIFF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Contraction would make results depend on the processor that the build targets.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off)
+if(WHYDIFF_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+foreach(folder core formats metrics graph align exact runtime diagnose render cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+if(EXISTS ${PROJECT_SOURCE_DIR}/workers/CMakeLists.txt)
+  add_subdirectory(workers)
+endif()
+
+if(WHYDIFF_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,17 @@
+# whydiff_library(NAME [USES folder...] [PRIVATE library...]) builds every source below this folder as whydiff_NAME.
+# Each library shows its headers through an include root of its own, so including a folder that is not in USES
+# (directly or through another) fails to compile.
+function(whydiff_library name)
+  cmake_parse_arguments(arg "" "" "USES;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(whydiff_${name} STATIC ${sources})
+  set(root ${PROJECT_BINARY_DIR}/include/${name}/src)
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
+  target_include_directories(whydiff_${name} PUBLIC ${root})
+  list(TRANSFORM arg_USES PREPEND whydiff_)
+  target_link_libraries(whydiff_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# The build tree has the layout of an installation, so the program finds its workers the same way in both.
+set(WHYDIFF_WORKER_DIR libexec/whydiff)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/source.h"
+#include "graph/graph.h"
+
+namespace whydiff {
+
+/// A dump's tensors under the names that a model gives them.
+struct Binding {
+  /// Graph inputs and node outputs. An entry's `index` is set if the dump numbers it, in its name or otherwise.
+  std::map<std::string, TensorEntry> tensors;
+  /// Entries that match nothing in the model, or several things equally well.
+  Names unbound;
+  /// Sentences for the user about what was inferred or is ambiguous.
+  Names notes;
+};
+
+/// Matches entries named after a tensor or after the node that makes it, however the name was sanitised.
+Binding bind_to_graph(const TensorSource& source, const Graph& graph);
+
+}  // namespace whydiff

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/source.h"
+#include "core/text.h"
+
+namespace whydiff {
+
+struct TensorPair {
+  /// The name without its number and device.
+  std::string name;
+  /// The number that the target gives the tensor, else the pair's position.
+  std::int64_t index = 0;
+  TensorEntry reference;
+  TensorEntry target;
+  /// From a source that records it; else `input` for a tensor whose name says so; else unknown.
+  Role role = Role::unknown;
+};
+
+struct Pairing {
+  /// In execution order if `ordered`.
+  std::vector<TensorPair> pairs;
+  bool ordered = false;
+  /// Names as their sources have them.
+  Names unpaired_reference;
+  Names unpaired_target;
+  /// The reference's outputs that have no partner: those that it records as outputs, else its last tensor.
+  Names unpaired_outputs;
+  /// Sentences for the user about what was inferred, or left unpaired because it is ambiguous.
+  Names notes;
+};
+
+/// Pairs two sides by name. Two lone npy files pair whatever their names.
+Pairing pair_tensors(const TensorSource& reference, const TensorSource& target);
+
+/// Whether a name that the user typed means this pair: as `name`, as either source has it, or as the model would.
+bool is_called(const TensorPair& pair, const std::string& typed);
+
+}  // namespace whydiff

@@ -1,0 +1,115 @@
+// Conversion between element types, through a block of doubles or of 64-bit integers.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "core/tensor.h"
+
+namespace whydiff {
+namespace {
+
+constexpr std::int64_t kBlock = 512;
+
+template <typename Stored, typename Wide, typename Convert>
+void load(const std::byte* source, Wide* wide, std::int64_t count, Convert convert) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    Stored value;
+    std::memcpy(&value, source + i * sizeof(Stored), sizeof(Stored));
+    wide[i] = convert(value);
+  }
+}
+
+template <typename Wide>
+void widen(DType from, const std::byte* source, Wide* wide, std::int64_t count) {
+  const auto cast = [](auto value) { return static_cast<Wide>(value); };
+  switch (from) {
+    case DType::f64: return load<double>(source, wide, count, cast);
+    case DType::f32: return load<float>(source, wide, count, cast);
+    case DType::f16: return load<std::uint16_t>(source, wide, count, f16_to_double);
+    case DType::bf16: return load<std::uint16_t>(source, wide, count, bf16_to_double);
+    case DType::i64: return load<std::int64_t>(source, wide, count, cast);
+    case DType::i32: return load<std::int32_t>(source, wide, count, cast);
+    case DType::i16: return load<std::int16_t>(source, wide, count, cast);
+    case DType::i8:
+    case DType::i4: return load<std::int8_t>(source, wide, count, cast);
+    case DType::u64: return load<std::uint64_t>(source, wide, count, cast);
+    case DType::u32: return load<std::uint32_t>(source, wide, count, cast);
+    case DType::u16: return load<std::uint16_t>(source, wide, count, cast);
+    case DType::u8:
+    case DType::u4: return load<std::uint8_t>(source, wide, count, cast);
+    case DType::boolean: return load<std::uint8_t>(source, wide, count, [](std::uint8_t byte) { return byte != 0; });
+  }
+}
+
+std::int64_t whole(std::int64_t value, DType /*to*/) { return value; }
+
+std::int64_t whole(double value, DType to) {
+  if (std::isnan(value)) return 0;
+  if (value >= 0x1p63 && to == DType::u64) {
+    return value >= 0x1p64 ? -1 : static_cast<std::int64_t>(static_cast<std::uint64_t>(value));
+  }
+  if (value >= 0x1p63) return std::numeric_limits<std::int64_t>::max();
+  return static_cast<std::int64_t>(std::max(value, -0x1p63));
+}
+
+template <typename Stored, typename Wide, typename Convert>
+void store(const Wide* wide, std::byte* destination, std::int64_t count, Convert convert) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    const auto value = static_cast<Stored>(convert(wide[i]));
+    std::memcpy(destination + i * sizeof(Stored), &value, sizeof(Stored));
+  }
+}
+
+template <typename Wide>
+void narrow(const Wide* wide, DType to, std::byte* destination, std::int64_t count) {
+  const auto same = [](Wide value) { return value; };
+  const auto integer = [to](Wide value) { return whole(value, to); };
+  switch (to) {
+    case DType::f64: return store<double>(wide, destination, count, same);
+    case DType::f32: return store<float>(wide, destination, count, same);
+    case DType::f16: return store<std::uint16_t>(wide, destination, count, double_to_f16);
+    case DType::bf16: return store<std::uint16_t>(wide, destination, count, double_to_bf16);
+    case DType::i64:
+    case DType::u64: return store<std::uint64_t>(wide, destination, count, integer);
+    case DType::i32:
+    case DType::u32: return store<std::uint32_t>(wide, destination, count, integer);
+    case DType::i16:
+    case DType::u16: return store<std::uint16_t>(wide, destination, count, integer);
+    case DType::i8:
+    case DType::u8: return store<std::uint8_t>(wide, destination, count, integer);
+    case DType::u4: return store<std::uint8_t>(wide, destination, count, [&](Wide x) { return integer(x) & 15; });
+    case DType::i4:
+      return store<std::int8_t>(wide, destination, count, [&](Wide x) { return ((integer(x) & 15) ^ 8) - 8; });
+    case DType::boolean: return store<std::uint8_t>(wide, destination, count, [](Wide x) { return x != 0; });
+  }
+}
+
+template <typename Wide>
+void convert_through(DType from, const std::byte* source, DType to, std::byte* destination, std::int64_t count) {
+  const std::size_t from_size = size_of(from);
+  const std::size_t to_size = size_of(to);
+  std::array<Wide, kBlock> wide;
+  for (std::int64_t first = 0; first < count; first += kBlock) {
+    const std::int64_t length = std::min(kBlock, count - first);
+    widen(from, source + first * from_size, wide.data(), length);
+    narrow(wide.data(), to, destination + first * to_size, length);
+  }
+}
+
+}  // namespace
+
+void convert_elements(DType from, const std::byte* source, DType to, std::byte* destination, std::int64_t count) {
+  if (to == DType::f64) {
+    widen(from, source, reinterpret_cast<double*>(destination), count);
+  } else if (is_float(from) || is_float(to)) {
+    convert_through<double>(from, source, to, destination, count);
+  } else {
+    convert_through<std::int64_t>(from, source, to, destination, count);
+  }
+}
+
+}  // namespace whydiff

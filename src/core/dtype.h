@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace whydiff {
+
+/// Element types, numbered as in ONNX. In memory, a 4-bit integer takes a whole byte.
+enum class DType : std::uint8_t {
+  f32 = 1,
+  u8 = 2,
+  i8 = 3,
+  u16 = 4,
+  i16 = 5,
+  i32 = 6,
+  i64 = 7,
+  boolean = 9,
+  f16 = 10,
+  f64 = 11,
+  u32 = 12,
+  u64 = 13,
+  bf16 = 16,
+  u4 = 21,
+  i4 = 22,
+};
+
+/// "f32", "i64", "bool" and so on.
+std::string_view name_of(DType type);
+std::size_t size_of(DType type);
+bool is_float(DType type);
+std::optional<DType> dtype_named(std::string_view name);
+/// Nothing for the ONNX types that whydiff does not hold, such as strings.
+std::optional<DType> dtype_from_onnx(std::int64_t number);
+
+/// What a floating-point type can hold.
+struct FloatFormat {
+  double unit_roundoff;  ///< The largest relative error of rounding to nearest.
+  double largest;
+  double smallest_normal;
+  double smallest_subnormal;
+};
+
+const FloatFormat& format_of(DType float_type);
+
+/// The nearest value of a float type, ties to even, in one rounding. What does not fit becomes Inf.
+double round_to(DType float_type, double value);
+
+double f16_to_double(std::uint16_t bits);
+double bf16_to_double(std::uint16_t bits);
+std::uint16_t double_to_f16(double value);
+std::uint16_t double_to_bf16(double value);
+
+}  // namespace whydiff

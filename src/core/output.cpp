@@ -1,0 +1,68 @@
+#include "core/output.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+
+#include "core/error.h"
+
+namespace whydiff {
+namespace fs = std::filesystem;
+namespace {
+
+/// Follows links, so that a link is written through and not replaced.
+std::string resolved(const std::string& destination) {
+  fs::path path = fs::weakly_canonical(fs::absolute(destination));
+  if (!path.has_filename()) path = path.parent_path();
+  if (access(path.parent_path().c_str(), W_OK) != 0) {
+    throw Error("cannot write {}: the folder {} is missing or read-only. Create it, or choose another path.",
+                destination, path.parent_path().string());
+  }
+  return path;
+}
+
+}  // namespace
+
+StagedOutput::StagedOutput(const std::string& destination)
+    : destination_(resolved(destination)),
+      staging_(fs::path(destination_).parent_path() / fmt::format(".whydiff-{:08x}", std::random_device()())),
+      on_interrupt_([this] { discard(); }) {}
+
+StagedOutput::~StagedOutput() { discard(); }
+
+void StagedOutput::discard() const {
+  std::error_code ignored;
+  fs::remove_all(staging_, ignored);
+}
+
+File StagedOutput::create_file() {
+  const auto lock = hold_off_interrupts();
+  return File::create(staging_);
+}
+
+File StagedOutput::create_member(const std::string& name) {
+  const auto lock = hold_off_interrupts();
+  fs::create_directory(staging_);
+  return File::create(fs::path(staging_) / name);
+}
+
+void StagedOutput::commit() {
+  const auto lock = hold_off_interrupts();
+  std::error_code error;
+  fs::rename(staging_, destination_, error);
+  if (error) throw Error("cannot write {}: {}. Choose another path.", destination_, error.message());
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  if (fs::is_other(path)) {
+    if (!(std::ofstream(path) << content << std::flush)) throw Error("cannot write {}. Choose another path.", path);
+    return;
+  }
+  StagedOutput output(path);
+  output.create_file().write(0, content.data(), content.size());
+  output.commit();
+}
+
+}  // namespace whydiff

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/file.h"
+#include "core/interrupt.h"
+
+namespace whydiff {
+
+/// A file or folder that is written under a hidden name beside its destination, and appears whole or not at all.
+class StagedOutput {
+ public:
+  explicit StagedOutput(const std::string& destination);
+  ~StagedOutput();
+
+  /// Makes the output a file.
+  File create_file();
+  /// Makes the output a folder, and creates a file in it.
+  File create_member(const std::string& name);
+  /// Replaces a file or an empty folder at the destination.
+  void commit();
+
+ private:
+  void discard() const;
+
+  std::string destination_;
+  std::string staging_;
+  OnInterrupt on_interrupt_;
+};
+
+/// Writes a whole file. A pipe or device, such as /dev/stdout, is written in place.
+void write_file(const std::string& path, std::string_view content);
+
+}  // namespace whydiff

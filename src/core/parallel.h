@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace whydiff {
+
+/// The processors that this process may use, unless set_thread_count says otherwise.
+int thread_count();
+/// 0 restores the default.
+void set_thread_count(int count);
+
+/// Calls task(0) to task(count - 1) on up to thread_count() threads, starting them in that order. If tasks throw,
+/// the lowest one's exception is rethrown. A call from within a task runs on that task's thread.
+void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task);
+
+}  // namespace whydiff

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace whydiff {
+
+using Names = std::vector<std::string>;
+
+/// "65,536".
+std::string with_commas(std::int64_t number);
+/// "1 tensor", "2,000 tensors".
+std::string counted(std::int64_t count, std::string_view noun);
+std::string joined(const Names& parts, std::string_view separator);
+/// "a, b, c and 4 more", showing at most `limit`.
+std::string listed(const Names& names, std::size_t limit = 6);
+/// Keeps empty parts.
+Names split(std::string_view text, char separator);
+/// ASCII letters only.
+std::string lower_case(std::string_view text);
+
+}  // namespace whydiff

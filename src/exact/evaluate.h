@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace whydiff::exact {
+
+/// A tensor, or a sequence of them, as the evaluator holds it.
+struct Value {
+  Value() = default;
+  explicit Value(Tensor stored) : tensor(std::move(stored)), type(tensor.dtype()) {}
+  Value(Tensor stored, DType declared) : tensor(std::move(stored)), type(declared) {}
+
+  /// A float tensor may be stored in any float type: results are f64, and weights stay as the model has them.
+  /// Other tensors are stored in `type`.
+  Tensor tensor;
+  /// The element type that the model gives it.
+  DType type = DType::f32;
+  /// Set for a sequence, whose `tensor` is then unused.
+  std::shared_ptr<const std::vector<Value>> sequence;
+};
+
+/// A node's inputs or outputs by position, with nothing where an optional one is left out.
+using Values = std::vector<std::optional<Value>>;
+
+/// Finds a value by name. Gives nothing if there is none, as for a type that whydiff does not hold.
+using Lookup = std::function<std::optional<Value>(const std::string&)>;
+
+/// The operator, or this use of it, is not implemented. The message says what is lacking. Callers turn it into a result.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Changes to evaluation. Each is optional, and also applies to the nodes inside subgraphs and functions.
+struct Hooks {
+  /// Replaces input number `position` of a node before the node runs.
+  std::function<Value(const Node&, std::size_t position, const Value&)> on_input;
+  /// Replaces output number `position` of a node.
+  std::function<Value(const Node&, std::size_t position, const Value&)> on_output;
+  /// Runs a node that is unsupported here. It may throw Unsupported in turn.
+  std::function<Values(const Node&, const Values& inputs, const Opsets&)> fallback;
+};
+
+/// Runs one node of the model's main graph, reading its inputs and captures through `lookup`, and gives one entry for
+/// each of node.outputs. Throws Unsupported, or Error (naming the node) if the inputs break the operator's rules.
+Values evaluate(const Model& model, const Node& node, const Lookup& lookup, const Hooks& hooks = {});
+
+}  // namespace whydiff::exact
