@@ -17,7 +17,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Contraction would make results depend on the processor that the build targets.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off)
+add_compile_options(-ffp-contract=off)
+# GCC 12 reports overlapping copies inside std::string that cannot happen.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -Wno-restrict)
 if(WHYDIFF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)

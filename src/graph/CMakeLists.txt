@@ -1,0 +1,1 @@
+whydiff_library(graph USES core PRIVATE onnx_schema pugixml::pugixml)
