@@ -15,3 +15,9 @@ endfunction()
 
 # The build tree has the layout of an installation, so the program finds its workers the same way in both.
 set(WHYDIFF_WORKER_DIR libexec/whydiff)
+if(SKBUILD)
+  set(WHYDIFF_INSTALL_ROOT ${SKBUILD_DATA_DIR}/)
+  set(WHYDIFF_PROGRAM_DIR ${SKBUILD_SCRIPTS_DIR})
+else()
+  set(WHYDIFF_PROGRAM_DIR bin)
+endif()

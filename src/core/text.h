@@ -18,6 +18,8 @@ std::string joined(const Names& parts, std::string_view separator);
 std::string listed(const Names& names, std::size_t limit = 6);
 /// Keeps empty parts.
 Names split(std::string_view text, char separator);
+/// With a full stop at the end.
+std::string as_sentence(std::string_view text);
 /// ASCII letters only.
 std::string lower_case(std::string_view text);
 

@@ -92,8 +92,11 @@ struct Function {
 /// The file's own structure, kept so that an edit loses nothing that Graph leaves out.
 class ModelDocument;
 
+enum class ModelFormat : std::uint8_t { onnx, openvino_ir };
+
 struct Model {
   std::string path;
+  ModelFormat format = ModelFormat::onnx;
   Graph graph;
   Opsets opsets;
   /// By domain and name.

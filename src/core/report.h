@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/finding.h"
+#include "core/source.h"
+#include "core/statistics.h"
+
+namespace whydiff {
+
+/// What one side really was. Empty fields are unknown or don't apply.
+struct Identity {
+  /// The SPEC or path that the user gave.
+  std::string label;
+  std::string runtime;
+  std::string version;
+  std::string library;
+  std::string device;
+  std::optional<DType> precision;
+};
+
+/// One tensor that both sides have.
+struct TensorRow {
+  std::int64_t index = 0;
+  std::string name;
+  /// The node that computes it, if there is a model.
+  std::string node;
+  std::string op_type;
+  Role role = Role::intermediate;
+  Shape shape;
+  /// Nothing if the two could not be compared, and then `problem` says why.
+  std::optional<Metrics> metrics;
+  std::string problem;
+  bool meets_requirement = false;
+  /// The error that the target's operator introduced, in units of its rounding budget.
+  std::optional<double> score;
+};
+
+/// An operator that could not be judged, or only by another runtime.
+struct UncheckedNode {
+  std::string node;
+  std::string op_type;
+  std::string reason;
+};
+
+struct SampleResult {
+  std::string name;
+  bool fails = false;
+  double relative_l2 = 0;
+};
+
+/// Everything that a command found. Every rendering is made from this alone.
+struct Report {
+  std::string command;
+  std::string model;
+  Identity reference;
+  Identity target;
+  /// Failing ones first, in execution order.
+  std::vector<Finding> findings;
+  std::vector<TensorRow> tensors;
+  Names unpaired_reference;
+  Names unpaired_target;
+  /// How many operators were replayed and found within rounding, if there is a model.
+  std::optional<std::int64_t> healthy_operators;
+  std::vector<UncheckedNode> unchecked;
+  /// Operators that exact lacks, for which ONNX Runtime stood in.
+  std::vector<UncheckedNode> weakly_checked;
+  /// If there were several; the report is about `diagnosed_sample`.
+  std::vector<SampleResult> samples;
+  std::string diagnosed_sample;
+  /// What was assumed or inferred.
+  Names notes;
+  /// Set if the command could not do its job.
+  std::string error;
+
+  /// A report with no finding is never a pass.
+  Verdict verdict() const;
+};
+
+/// What `dump` wrote, or what `inspect` found.
+struct Listing {
+  struct Item {
+    std::int64_t index = 0;
+    std::string name;
+    Role role = Role::unknown;
+    std::string dtype;
+    std::string shape;
+  };
+
+  std::string command;
+  std::string path;
+  std::optional<Identity> producer;
+  std::vector<Item> tensors;
+  Names notes;
+};
+
+}  // namespace whydiff

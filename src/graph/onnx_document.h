@@ -1,0 +1,21 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "graph/edges.h"
+#include "graph/excerpt.h"
+
+namespace whydiff {
+
+class OnnxDocument final : public ModelDocument {
+ public:
+  WrittenExcerpt write(const Graph& graph, const Excerpt& excerpt, const File& file) const override;
+
+  /// The model without its graph, and the graph: apart, so that the first is cheap to copy.
+  onnx::ModelProto frame;
+  onnx::GraphProto body;
+  /// For each of Graph::nodes, its position in `body`.
+  NodeList stored_positions;
+};
+
+}  // namespace whydiff
