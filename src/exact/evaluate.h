@@ -17,8 +17,8 @@ struct Value {
   explicit Value(Tensor stored) : tensor(std::move(stored)), type(tensor.dtype()) {}
   Value(Tensor stored, DType declared) : tensor(std::move(stored)), type(declared) {}
 
-  /// A float tensor may be stored in any float type: results are f64, and weights stay as the model has them.
-  /// Other tensors are stored in `type`.
+  /// A float tensor may be stored in any float type: computed results are f64, while weights, and values that an
+  /// operator only moved, stay as they came. Other tensors are stored in `type`.
   Tensor tensor;
   /// The element type that the model gives it.
   DType type = DType::f32;
@@ -32,7 +32,8 @@ using Values = std::vector<std::optional<Value>>;
 /// Finds a value by name. Gives nothing if there is none, as for a type that whydiff does not hold.
 using Lookup = std::function<std::optional<Value>(const std::string&)>;
 
-/// The operator, or this use of it, is not implemented. The message says what is lacking. Callers turn it into a result.
+/// The operator, or this use of it, is not implemented. The message says what is lacking. Callers turn it into a
+/// result.
 class Unsupported : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -47,6 +48,11 @@ struct Hooks {
   /// Runs a node that is unsupported here. It may throw Unsupported in turn.
   std::function<Values(const Node&, const Values& inputs, const Opsets&)> fallback;
 };
+
+/// One call of `evaluate` runs at most this many subgraphs and functions in all, so that an endless Loop ends.
+constexpr std::int64_t kMaxGraphRuns = 1'000'000;
+/// How deeply subgraphs and functions may nest, so that a recursive function ends.
+constexpr int kMaxNesting = 64;
 
 /// Runs one node of the model's main graph, reading its inputs and captures through `lookup`, and gives one entry for
 /// each of node.outputs. Throws Unsupported, or Error (naming the node) if the inputs break the operator's rules.

@@ -1,0 +1,1 @@
+whydiff_library(exact USES graph PRIVATE Eigen3::Eigen)

@@ -1,0 +1,63 @@
+#include "exact/array.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/error.h"
+#include "core/parallel.h"
+
+namespace whydiff::exact {
+namespace {
+
+/// Fewer elements than this take less time than starting a thread.
+constexpr Index kElementsPerTask = 1 << 15;
+
+}  // namespace
+
+void in_ranges(Index count, Index cost, const std::function<void(Index, Index)>& task) {
+  const Index length = std::max<Index>(kElementsPerTask / std::max<Index>(cost, 1), 1);
+  parallel_for(ceil_div(count, length), [&](Index i) { task(i * length, std::min(count, (i + 1) * length)); });
+}
+
+Reals mapped(const Reals& x, const std::function<double(double)>& function) {
+  Reals y = Reals::uninitialized(x.shape());
+  in_ranges(x.size(), 1, [&](Index first, Index last) {
+    for (Index i = first; i < last; ++i) y[i] = function(x[i]);
+  });
+  return y;
+}
+
+double as_declared(double value, DType type) {
+  const double rounded = round_to(type, value);
+  return std::isinf(rounded) ? value : rounded;
+}
+
+std::pair<Index, Index> range_of(DType integer_type) {
+  switch (integer_type) {
+    case DType::boolean: return {0, 1};
+    case DType::u4: return {0, 15};
+    case DType::i4: return {-8, 7};
+    case DType::u8: return {0, UINT8_MAX};
+    case DType::i8: return {INT8_MIN, INT8_MAX};
+    case DType::u16: return {0, UINT16_MAX};
+    case DType::i16: return {INT16_MIN, INT16_MAX};
+    case DType::u32: return {0, UINT32_MAX};
+    case DType::i32: return {INT32_MIN, INT32_MAX};
+    case DType::u64: return {0, INT64_MAX};
+    default: return {INT64_MIN, INT64_MAX};
+  }
+}
+
+Value truncated(const Reals& x, DType integer_type) {
+  const auto [least, greatest] = range_of(integer_type);
+  const double beyond = integer_type == DType::u64 ? 0x1p64 : static_cast<double>(greatest) + 1;
+  for (const double value : x) {
+    if (std::isnan(value) || std::trunc(value) < static_cast<double>(least) || value >= beyond) {
+      throw Unsupported(fmt::format("{} does not fit in {}, so the result is undefined", value, name_of(integer_type)));
+    }
+  }
+  return x.as(integer_type);
+}
+
+}  // namespace whydiff::exact

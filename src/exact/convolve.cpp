@@ -1,0 +1,139 @@
+// Convolutions as matrix products: the patches that the kernel sees are laid out as columns, a tile at a time.
+
+#include "exact/convolve.h"
+
+#include <algorithm>
+
+#include "exact/layout.h"
+#include "exact/product.h"
+#include "exact/window.h"
+
+namespace whydiff::exact {
+namespace {
+
+/// Enough columns to pay for widening the weights, and few enough to stay in the cache.
+constexpr Index kStopsPerTile = 128;
+
+Index group_count(const Call& call, const Shape& x, const Shape& weights) {
+  if (x.size() < 3 || weights.size() != x.size())
+    throw Error("weights of {} do not suit an input of {}", shape_text(weights), shape_text(x));
+  const Index groups = call.int_attribute("group", 1);
+  if (groups < 1 || x[1] % groups != 0 || weights[0] % groups != 0 || groups > std::max(x[1], weights[0])) {
+    throw Error("the channels cannot make {} groups", groups);
+  }
+  return groups;
+}
+
+/// The window of the convolution that this one transposes: it slides over the output, and stops at each input.
+Window transposed_window(const Call& call, const Shape& input, const Shape& kernel) {
+  const std::size_t rank = input.size();
+  Window window = window_attributes(call, kernel, rank);
+  window.stops = input;
+  const Shape extra = spatial_attribute(call, "output_padding", rank, 0);
+  const std::string_view auto_pad = call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const bool sized = call.has_attribute("output_shape");
+  const Shape sizes = spatial_attribute(call, "output_shape", rank, 0);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    const Index full = window.strides[axis] * (input[axis] - 1) + extra[axis] + window.span(axis);
+    Index& before = window.pads_before[axis];
+    Index& after = window.pads_after[axis];
+    if (sized || auto_pad.starts_with("SAME")) {
+      const Index padding = full - (sized ? sizes[axis] : input[axis] * window.strides[axis]);
+      // The standard's own case grows by one at the end, and nothing says where further growth goes.
+      if (padding < (sized && auto_pad == "NOTSET" ? -1 : 0))
+        throw Unsupported("ConvTranspose with negative padding is undefined");
+      if (call.opset() < 11 && padding % 2 == 1) {
+        throw Unsupported(
+            "before opset 11, the specification contradicts itself on where ConvTranspose puts odd padding");
+      }
+      before = padding < 0 || auto_pad == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
+      after = padding - before;
+    }
+    require(full - before - after > 0, "the padding leaves no output");
+    window.image.push_back(full - before - after);
+  }
+  return window;
+}
+
+}  // namespace
+
+void add_bias(Reals& images, const Reals& bias) {
+  const Index plane = count_of(images.shape(), 2);
+  for (Index i = 0; i * plane < images.size(); ++i) {
+    for (double& element : images.row(i, plane)) element += bias[i % bias.size()];
+  }
+}
+
+Reals convolved(const Call& call, const Tensor& x, const Tensor& weights) {
+  const Index groups = group_count(call, x.shape(), weights.shape());
+  const Index channels = x.shape()[1] / groups;
+  const Index filters = weights.shape()[0] / groups;
+  if (weights.shape()[1] != channels)
+    throw Error("weights of {} do not suit an input of {}", shape_text(weights.shape()), shape_text(x.shape()));
+  const Window window = window_over(call, part_of(x.shape(), 2), part_of(weights.shape(), 2));
+  Reals y = Reals::uninitialized(followed_by({x.shape()[0], weights.shape()[0]}, window.stops));
+  if (y.size() == 0) return y;
+
+  const Reals images(x);
+  const Index plane = element_count(window.image);
+  const Index stops = element_count(window.stops);
+  const Index depth = count_of(weights.shape(), 1);
+  const Index width = piece_length(stops, kStopsPerTile);
+  const Index tiles = ceil_div(stops, width);
+  in_ranges(x.shape()[0] * tiles, width * weights.size(), [&](Index first_task, Index last_task) {
+    for (Index task = first_task; task < last_task; ++task) {
+      const Index first = task % tiles * width;
+      const Index count = std::min(width, stops - first);
+      const Integers sources = window.sources(first, count);
+      Reals patches = Reals::uninitialized({depth, count});
+      for (Index group = 0; group < groups; ++group) {
+        const Index image_group = task / tiles * groups + group;
+        double* patch = patches.begin();
+        for (Index channel = 0; channel < channels; ++channel) {
+          const auto image = images.row(image_group * channels + channel, plane);
+          for (const Index source : sources) *patch++ = source >= 0 ? image[source] : 0;
+        }
+        multiply({weights, group * filters * depth, filters, depth}, {patches.tensor(), 0, depth, count},
+                 &y[image_group * filters * stops + first], stops);
+      }
+    }
+  });
+  return y;
+}
+
+Reals convolved_backwards(const Call& call, const Tensor& x, const Tensor& weights) {
+  const Index groups = group_count(call, x.shape(), weights.shape());
+  const Index channels = x.shape()[1] / groups;
+  const Index filters = weights.shape()[1];
+  if (weights.shape()[0] != x.shape()[1])
+    throw Error("weights of {} do not suit an input of {}", shape_text(weights.shape()), shape_text(x.shape()));
+  const Window window = transposed_window(call, part_of(x.shape(), 2), part_of(weights.shape(), 2));
+  Reals y = Reals::zeros(followed_by({x.shape()[0], filters * groups}, window.image));
+  if (y.size() == 0) return y;
+
+  const Index plane = element_count(window.image);
+  const Index stops = element_count(window.stops);
+  const Index depth = count_of(weights.shape(), 1);
+  for (Index first = 0; first < stops; first += kStopsPerTile) {
+    const Index count = std::min(kStopsPerTile, stops - first);
+    const Integers targets = window.sources(first, count);
+    Reals patches = Reals::uninitialized({depth, count});
+    for (Index image_group = 0; image_group < x.shape()[0] * groups; ++image_group) {
+      const Matrix kernels(weights, image_group % groups * channels * depth, channels, depth);
+      const Matrix inputs(x, image_group * channels * stops, channels, stops);
+      multiply(kernels.transposed(), inputs.column_range(first, count), patches.begin(), count);
+      for (Index filter = 0; filter < filters; ++filter) {
+        add_patches(patches.row(filter, targets.size()), targets, y.row(image_group * filters + filter, plane));
+      }
+    }
+  }
+  return y;
+}
+
+void add_patches(std::span<const double> patches, const Integers& targets, std::span<double> image) {
+  for (Index i = 0; i < targets.size(); ++i) {
+    if (targets[i] >= 0) image[targets[i]] += patches[i];
+  }
+}
+
+}  // namespace whydiff::exact

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "exact/elementwise.h"
+#include "exact/registry.h"
+#include "exact/scalar.h"
+
+namespace whydiff::exact {
+namespace {
+
+Outputs relu(const Call& call) {
+  if (is_float(call.type(0))) return map_floats(call, [](double x) { return larger(x, 0); });
+  return larger_of(call.input(0), Value(Tensor(call.type(0), {})));
+}
+
+Outputs leaky_relu(const Call& call) {
+  const double alpha = call.float_attribute("alpha", 0.01F);
+  return map_floats(call, [=](double x) { return x < 0 ? alpha * x : x; });
+}
+
+Outputs parametric_relu(const Call& call) {
+  call.supported_from(7);
+  const Tensor slope = broadcast_to(call.float_input(1).tensor, call.shape(0));
+  return combined<double>(call.float_input(0).tensor, slope, [](double x, double a) { return x < 0 ? a * x : x; })
+      .as(call.type(0));
+}
+
+Outputs thresholded_relu(const Call& call) {
+  const double alpha = call.float_attribute("alpha", 1);
+  return map_floats(call, [=](double x) { return x > alpha ? x : 0; });
+}
+
+Outputs elu(const Call& call) {
+  const double alpha = call.float_attribute("alpha", 1);
+  return map_floats(call, [=](double x) { return x < 0 ? alpha * std::expm1(x) : x; });
+}
+
+Outputs celu(const Call& call) {
+  const double alpha = call.float_attribute("alpha", 1);
+  return map_floats(call, [=](double x) { return larger(x, 0) + smaller(alpha * std::expm1(x / alpha), 0); });
+}
+
+Outputs selu(const Call& call) {
+  call.supported_from(6);
+  const double alpha = call.float_attribute("alpha", 1.67326319217681884765625F);
+  const double gamma = call.float_attribute("gamma", 1.05070102214813232421875F);
+  return map_floats(call, [=](double x) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); });
+}
+
+Outputs gelu(const Call& call) {
+  // Written with erfc and sigmoid, since 1 + erf(x) and 1 + tanh(x) cancel for negative x.
+  if (call.choice("approximate", {"none", "tanh"}) == "none") {
+    return map_floats(call, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
+  }
+  const double factor = 2 * std::sqrt(2 / std::numbers::pi);
+  return map_floats(call, [=](double x) { return x * sigmoid(factor * (x + 0.044715 * x * x * x)); });
+}
+
+Outputs hard_sigmoid(const Call& call) {
+  const double alpha = call.float_attribute("alpha", 0.2F);
+  const double beta = call.float_attribute("beta", 0.5F);
+  return map_floats(call, [=](double x) { return clamped(alpha * x + beta, 0, 1); });
+}
+
+Outputs hard_swish(const Call& call) {
+  return map_floats(call, [](double x) { return x * clamped(x / 6 + 0.5, 0, 1); });
+}
+
+Outputs swish(const Call& call) {
+  const double alpha = call.float_attribute("alpha", 1);
+  return map_floats(call, [=](double x) { return x * sigmoid(alpha * x); });
+}
+
+Outputs mish(const Call& call) {
+  return map_floats(call, [](double x) { return x * std::tanh(softplus(x)); });
+}
+
+Outputs shrink(const Call& call) {
+  const double bias = call.float_attribute("bias", 0);
+  const double threshold = call.float_attribute("lambd", 0.5F);
+  return map_floats(call, [=](double x) {
+    if (x < -threshold) return x + bias;
+    return x > threshold ? x - bias : 0;
+  });
+}
+
+bool holds(const Value& value, double wanted) {
+  if (!is_float(value.type)) return false;
+  const Reals elements(value.tensor);
+  return std::find(elements.begin(), elements.end(), wanted) != elements.end();
+}
+
+Outputs clip(const Call& call) {
+  if (call.has_attribute("min") || call.has_attribute("max") || call.opset() < 11) {
+    const double least = call.float_attribute("min", std::numeric_limits<float>::lowest());
+    const double greatest = call.float_attribute("max", std::numeric_limits<float>::max());
+    return map_floats(call, [=](double x) { return clamped(x, least, greatest); });
+  }
+  const auto bound = [&](Index position) { return Value(call.tensor(position).reshaped({}), call.type(position)); };
+  Value y = call.input(0);
+  if (call.has(1)) y = larger_of(y, bound(1));
+  if (call.has(2)) y = smaller_of(y, bound(2));
+  if ((!call.has(1) && holds(y, -kInf)) || (!call.has(2) && holds(y, kInf))) {
+    throw Unsupported("the specification's text and its function disagree on whether Clip with no bound keeps Inf");
+  }
+  return y;
+}
+
+Outputs dropout(const Call& call) {
+  call.supported_from(7);
+  const bool training = call.has(2) && call.integer(2) != 0;
+  if (training && (!call.has(1) || call.real(1) != 0)) throw Unsupported("Dropout in training mode is random");
+  // Before opset 12, the mask outside training is not specified.
+  if (!call.wants(1) || call.opset() < 12) return call.input(0);
+  return {call.input(0), Value(broadcast_to(Tensor::from_integers(DType::boolean, {}, Shape{1}), call.shape(0)))};
+}
+
+constexpr Operator kOperators[] = {
+    {"Celu", celu, 1, "alpha"},
+    {"Clip", clip, 3, "min max"},
+    {"Dropout", dropout, 3, "ratio seed"},
+    {"Elu", elu, 1, "alpha"},
+    {"Gelu", gelu, 1, "approximate"},
+    {"HardSigmoid", hard_sigmoid, 1, "alpha beta"},
+    {"HardSwish", hard_swish},
+    {"LeakyRelu", leaky_relu, 1, "alpha"},
+    {"Mish", mish},
+    {"PRelu", parametric_relu, 2},
+    {"Relu", relu},
+    {"Selu", selu, 1, "alpha gamma"},
+    {"Shrink", shrink, 1, "bias lambd"},
+    {"Sigmoid", [](const Call& call) -> Outputs { return map_floats(call, sigmoid); }},
+    {"Softplus", [](const Call& call) -> Outputs { return map_floats(call, softplus); }},
+    {"Softsign", [](const Call& call) -> Outputs { return map_floats(call, softsign); }},
+    {"Swish", swish, 1, "alpha"},
+    {"ThresholdedRelu", thresholded_relu, 1, "alpha"},
+};
+
+}  // namespace
+
+Family activation_operators() { return kOperators; }
+
+}  // namespace whydiff::exact

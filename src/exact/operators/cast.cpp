@@ -1,0 +1,64 @@
+#include <cstring>
+
+#include "exact/registry.h"
+
+namespace whydiff::exact {
+namespace {
+
+/// Whether every value of one float type is also a value of another.
+bool widens(DType from, DType to) { return from == to || size_of(to) > size_of(from); }
+
+Value cast_to(const Value& x, DType to) {
+  if (!is_float(x.type)) {
+    // A 64-bit integer goes straight to f32, since a detour through f64 would round twice.
+    if (to == DType::f32 && size_of(x.type) == 8) {
+      const Integers whole(x.tensor);
+      Reals y = Reals::uninitialized(whole.shape());
+      for (Index i = 0; i < y.size(); ++i) {
+        y[i] = x.type == DType::u64 ? static_cast<float>(static_cast<std::uint64_t>(whole[i]))
+                                    : static_cast<float>(whole[i]);
+      }
+      return y.as(to);
+    }
+    return is_float(to) ? Value(rounded_to(x.tensor, to), to) : Value(converted(x.tensor, to));
+  }
+  if (is_float(to)) return {widens(x.type, to) ? x.tensor : rounded_to(x.tensor, to), to};
+  if (to == DType::boolean) return Value(converted(x.tensor, to));
+  return truncated(mapped(Reals(x.tensor), [&](double value) { return as_declared(value, x.type); }), to);
+}
+
+DType target_type(const Call& call) {
+  require(call.int_attribute("to") != 0, "attribute to names no type");
+  return call.type_attribute("to", DType::f32);
+}
+
+Outputs cast(const Call& call) { return cast_to(call.input(0), target_type(call)); }
+
+Outputs cast_like(const Call& call) { return cast_to(call.input(0), call.type(1)); }
+
+Outputs bit_cast(const Call& call) {
+  const DType from = call.type(0);
+  const DType to = target_type(call);
+  for (const DType type : {from, to}) {
+    if (type == DType::u4 || type == DType::i4) throw Unsupported("BitCast of 4-bit integers is not implemented");
+  }
+  if (to == DType::boolean && from != to) throw Unsupported("BitCast to bool is not implemented");
+  require(size_of(from) == size_of(to), "the two types must have one width");
+  const Tensor source = converted(call.tensor(0), from);
+  Tensor result = Tensor::uninitialized(to, source.shape());
+  if (result.size() > 0) std::memcpy(result.writable_data(), source.data(), source.byte_size());
+  return Value(result);
+}
+
+constexpr Operator kOperators[] = {
+    // saturate and round_mode concern only 8-bit floats, which whydiff does not hold.
+    {"BitCast", bit_cast, 1, "to"},
+    {"Cast", cast, 1, "to saturate round_mode"},
+    {"CastLike", cast_like, 2, "saturate round_mode"},
+};
+
+}  // namespace
+
+Family cast_operators() { return kOperators; }
+
+}  // namespace whydiff::exact

@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <cmath>
+
+#include "exact/layout.h"
+#include "exact/product.h"
+#include "exact/registry.h"
+
+namespace whydiff::exact {
+namespace {
+
+Outputs matmul(const Call& call) {
+  require_alike(call.input(0), call.input(1));
+  const Tensor product = matrix_product(call.tensor(0), call.tensor(1), call.type(0));
+  return is_float(call.type(0)) ? Value(product, call.type(0)) : Integers(product).as(call.type(0));
+}
+
+Matrix gemm_operand(const Call& call, Index position, const std::string& transpose_flag) {
+  const Shape& shape = call.shape_of_rank(position, 2);
+  const Matrix matrix(call.float_input(position).tensor, 0, shape[0], shape[1]);
+  return call.flag(transpose_flag) ? matrix.transposed() : matrix;
+}
+
+Outputs gemm(const Call& call) {
+  const Matrix a = gemm_operand(call, 0, "transA");
+  const Matrix b = gemm_operand(call, 1, "transB");
+  if (a.columns != b.rows) throw Error("cannot multiply {}x{} by {}x{}", a.rows, a.columns, b.rows, b.columns);
+  Reals y = Reals::uninitialized({a.rows, b.columns});
+  multiply(a, b, y.begin(), b.columns);
+  const double alpha = call.float_attribute("alpha", 1);
+  for (double& element : y) element *= alpha;
+  // As in BLAS, C is not read when beta is 0.
+  if (const double beta = call.float_attribute("beta", 1); call.has(2) && beta != 0) {
+    const Reals c(broadcast_to(call.reals(2).tensor(), y.shape()));
+    for (Index i = 0; i < y.size(); ++i) y[i] += beta * c[i];
+  }
+  return y.as(call.type(0));
+}
+
+/// Gaussian elimination with partial pivoting, which overwrites the matrix.
+double determinant_of(std::span<double> matrix, Index order) {
+  const auto at = [&](Index row, Index column) -> double& { return matrix[row * order + column]; };
+  double determinant = 1;
+  for (Index k = 0; k < order; ++k) {
+    Index pivot = k;
+    for (Index row = k + 1; row < order; ++row) {
+      if (std::abs(at(row, k)) > std::abs(at(pivot, k))) pivot = row;
+    }
+    if (pivot != k) {
+      std::swap_ranges(&at(k, 0), &at(k, 0) + order, &at(pivot, 0));
+      determinant = -determinant;
+    }
+    if (at(k, k) == 0) return 0;
+    determinant *= at(k, k);
+    for (Index row = k + 1; row < order; ++row) {
+      const double factor = at(row, k) / at(k, k);
+      for (Index column = k + 1; column < order; ++column) at(row, column) -= factor * at(k, column);
+    }
+  }
+  return determinant;
+}
+
+Outputs determinant(const Call& call) {
+  const Shape& shape = call.shape_of_rank_at_least(0, 2);
+  const Index order = shape.back();
+  require(shape[shape.size() - 2] == order, "its matrices must be square");
+  Reals matrices = Reals::copy_of(call.float_input(0).tensor);
+  for (const double element : matrices) {
+    if (!std::isfinite(element)) throw Unsupported("with NaN or Inf, a determinant depends on the algorithm");
+  }
+  Reals y = Reals::uninitialized(part_of(shape, 0, call.rank(0) - 2));
+  for (Index i = 0; i < y.size(); ++i) y[i] = determinant_of(matrices.row(i, order * order), order);
+  return y.as(call.type(0));
+}
+
+constexpr Operator kOperators[] = {
+    {"Det", determinant},
+    {"Gemm", gemm, 3, "alpha beta transA transB"},
+    {"MatMul", matmul, 2},
+};
+
+}  // namespace
+
+Family matrix_operators() { return kOperators; }
+
+}  // namespace whydiff::exact

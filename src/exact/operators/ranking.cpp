@@ -1,0 +1,105 @@
+// Operators whose answer is a position in some order.
+
+#include <algorithm>
+
+#include "exact/layout.h"
+#include "exact/registry.h"
+#include "exact/scalar.h"
+
+namespace whydiff::exact {
+namespace {
+
+Value position_of_extreme(const Call& call, bool largest) {
+  const Index axis = call.axis(0);
+  const Shape& shape = call.shape(0);
+  require(shape[axis] > 0, "its axis is empty");
+  const Integers keys = sort_keys(with_axis_moved(call.tensor(0), axis, call.rank(0) - 1));
+  const bool last_wins = call.flag("select_last_index");
+  Integers y =
+      Integers::zeros(call.flag("keepdims", true) ? with_extent(shape, axis, 1) : with_axis_removed(shape, axis));
+  for (Index i = 0; i < y.size(); ++i) {
+    const auto row = keys.row(i, shape[axis]);
+    for (Index k = 1; k < shape[axis]; ++k) {
+      const Index best = row[y[i]];
+      if (row[k] == best ? last_wins : (row[k] > best) == largest) y[i] = k;
+    }
+  }
+  return y.as(DType::i64);
+}
+
+Outputs arg_max(const Call& call) { return position_of_extreme(call, true); }
+Outputs arg_min(const Call& call) { return position_of_extreme(call, false); }
+
+Outputs top_k(const Call& call) {
+  const Index axis = call.axis(-1);
+  const Index last_axis = call.rank(0) - 1;
+  const Index length = call.shape(0)[axis];
+  const Index k = call.has_attribute("k") ? call.int_attribute("k") : call.integer(1);
+  if (k < 0 || k > length) throw Error("cannot take {} of {} values", k, length);
+  if (!call.flag("sorted", true) && k > 1) throw Unsupported("the order of TopK with sorted=0 is undefined");
+  const bool largest = call.flag("largest", true);
+
+  const Tensor x = with_axis_moved(call.tensor(0), axis, last_axis);
+  const Integers keys = sort_keys(x);
+  Integers indices = Integers::uninitialized(with_extent(x.shape(), last_axis, k));
+  Integers positions = Integers::uninitialized(indices.shape());
+  for (Index i = 0; i * k < indices.size(); ++i) {
+    const auto row = keys.row(i, length);
+    Shape order = first_numbers(length);
+    std::partial_sort(order.begin(), order.begin() + k, order.end(),
+                      [&](Index a, Index b) { return row[a] == row[b] ? a < b : (row[a] > row[b]) == largest; });
+    for (Index place = 0; place < k; ++place) {
+      indices[i * k + place] = order[place];
+      positions[i * k + place] = i * length + order[place];
+    }
+  }
+  return {Value(with_axis_moved(picked(x, positions), last_axis, axis), call.type(0)),
+          Value(with_axis_moved(indices.tensor(), last_axis, axis))};
+}
+
+Value index_list(const Shape& indices) {
+  return Value(Tensor::from_integers(DType::i64, {std::ssize(indices)}, indices));
+}
+
+Outputs unique(const Call& call) {
+  const bool flat = !call.has_attribute("axis");
+  const Tensor x = flat ? call.tensor(0).reshaped({call.tensor(0).size()}) : call.tensor(0);
+  const Index axis = flat ? 0 : call.axis(0);
+  const Index count = x.shape()[axis];
+  const Integers keys = sort_keys(with_axis_moved(x, axis, 0));
+  const Index length = count_of(keys.shape(), 1);
+  const auto before = [&](Index a, Index b) {
+    return std::ranges::lexicographical_compare(keys.row(a, length), keys.row(b, length));
+  };
+  Shape order = first_numbers(count);
+  std::stable_sort(order.begin(), order.end(), before);
+
+  Shape firsts;
+  Shape first_of(count);
+  for (const Index i : order) {
+    if (firsts.empty() || before(firsts.back(), i)) firsts.push_back(i);
+    first_of[i] = firsts.back();
+  }
+  if (!call.flag("sorted", true)) std::sort(firsts.begin(), firsts.end());
+  Shape inverse(count);
+  Shape counts(firsts.size());
+  for (Index place = 0; place < std::ssize(firsts); ++place) inverse[firsts[place]] = place;
+  for (Index i = 0; i < count; ++i) {
+    inverse[i] = inverse[first_of[i]];
+    ++counts[inverse[i]];
+  }
+  return {Value(taken(x, axis, firsts), call.type(0)), index_list(firsts), index_list(inverse), index_list(counts)};
+}
+
+constexpr Operator kOperators[] = {
+    {"ArgMax", arg_max, 1, "axis keepdims select_last_index"},
+    {"ArgMin", arg_min, 1, "axis keepdims select_last_index"},
+    {"TopK", top_k, 2, "axis k largest sorted"},
+    {"Unique", unique, 1, "axis sorted"},
+};
+
+}  // namespace
+
+Family ranking_operators() { return kOperators; }
+
+}  // namespace whydiff::exact

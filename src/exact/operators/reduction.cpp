@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "exact/layout.h"
+#include "exact/registry.h"
+#include "exact/scalar.h"
+
+namespace whydiff::exact {
+namespace {
+
+/// A tensor rearranged so that each output element comes from one row.
+struct Rows {
+  Tensor elements;
+  Index length;
+  Shape result_shape;
+};
+
+Rows rows_to_reduce(const Call& call) {
+  const Shape& shape = call.shape(0);
+  Shape axes = checked_axes(call.attribute_or_input("axes", 1).value_or(Shape()), call.rank(0));
+  if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = first_numbers(call.rank(0));
+  std::sort(axes.begin(), axes.end());
+  const bool keep = call.flag("keepdims", true);
+  Shape kept_axes;
+  Shape result_shape;
+  Index length = 1;
+  for (Index axis = 0; axis < call.rank(0); ++axis) {
+    if (std::binary_search(axes.begin(), axes.end(), axis)) {
+      length *= shape[axis];
+      if (keep) result_shape.push_back(1);
+    } else {
+      kept_axes.push_back(axis);
+      result_shape.push_back(shape[axis]);
+    }
+  }
+  return {permuted(call.tensor(0), followed_by(kept_axes, axes)), length, result_shape};
+}
+
+using RealRow = std::span<const double>;
+
+Value reduce_reals(const Call& call, double (*reduce)(RealRow)) {
+  const DType type = call.float_input(0).type;
+  const Rows rows = rows_to_reduce(call);
+  const Reals x(rows.elements);
+  Reals y = Reals::uninitialized(rows.result_shape);
+  in_ranges(y.size(), rows.length, [&](Index first, Index last) {
+    for (Index i = first; i < last; ++i) y[i] = reduce(x.row(i, rows.length));
+  });
+  return y.as(type);
+}
+
+Value fold_integers(const Call& call, Index start, const std::function<Index(Index, Index)>& step) {
+  const Rows rows = rows_to_reduce(call);
+  const Integers x(rows.elements);
+  Integers y = Integers::uninitialized(rows.result_shape);
+  for (Index i = 0; i < y.size(); ++i) {
+    y[i] = start;
+    for (const Index element : x.row(i, rows.length)) y[i] = step(y[i], element);
+  }
+  return y.as(call.type(0));
+}
+
+Outputs reduce_sum(const Call& call) {
+  return is_float(call.type(0)) ? reduce_reals(call, sum_of) : fold_integers(call, 0, wrapping_add);
+}
+
+Outputs reduce_sum_square(const Call& call) {
+  if (is_float(call.type(0))) return reduce_reals(call, sum_of_squares);
+  return fold_integers(call, 0, [](Index sum, Index x) { return wrapping_add(sum, wrapping_multiply(x, x)); });
+}
+
+Outputs reduce_product(const Call& call) {
+  if (!is_float(call.type(0))) return fold_integers(call, 1, wrapping_multiply);
+  return reduce_reals(call, [](RealRow row) {
+    double product = 1;
+    for (const double x : row) product *= x;
+    return product;
+  });
+}
+
+Outputs reduce_l1(const Call& call) {
+  if (!is_float(call.type(0))) {
+    const bool has_sign = call.type(0) != DType::u64;
+    return fold_integers(call, 0, [=](Index sum, Index x) {
+      return has_sign && x < 0 ? wrapping_subtract(sum, x) : wrapping_add(sum, x);
+    });
+  }
+  return reduce_reals(call, [](RealRow row) {
+    double sum = 0;
+    for (const double x : row) sum += std::abs(x);
+    return sum;
+  });
+}
+
+Outputs reduce_l2(const Call& call) {
+  return reduce_reals(call, [](RealRow row) { return std::sqrt(sum_of_squares(row)); });
+}
+
+Outputs reduce_mean(const Call& call) {
+  return reduce_reals(call, [](RealRow row) {
+    if (row.empty()) throw Unsupported("the mean of no values is undefined");
+    return sum_of(row) / static_cast<double>(row.size());
+  });
+}
+
+Outputs reduce_log_sum(const Call& call) {
+  return reduce_reals(call, [](RealRow row) { return std::log(sum_of(row)); });
+}
+
+Outputs reduce_log_sum_exp(const Call& call) {
+  return reduce_reals(call, [](RealRow row) {
+    const double maximum = maximum_of(row);
+    if (!std::isfinite(maximum)) return maximum;
+    double sum = 0;
+    for (const double x : row) sum += std::exp(x - maximum);
+    return maximum + std::log(sum);
+  });
+}
+
+Outputs reduce_max(const Call& call) {
+  if (is_float(call.type(0))) return reduce_reals(call, maximum_of);
+  const Index flip = order_flip(call.type(0));
+  return fold_integers(call, range_of(call.type(0)).first,
+                       [=](Index a, Index b) { return std::max(a ^ flip, b ^ flip) ^ flip; });
+}
+
+Outputs reduce_min(const Call& call) {
+  if (!is_float(call.type(0))) {
+    const Index flip = order_flip(call.type(0));
+    return fold_integers(call, range_of(call.type(0)).second ^ flip,
+                         [=](Index a, Index b) { return std::min(a ^ flip, b ^ flip) ^ flip; });
+  }
+  return reduce_reals(call, [](RealRow row) {
+    double minimum = kInf;
+    for (const double x : row) minimum = smaller(minimum, x);
+    return minimum;
+  });
+}
+
+template <typename T>
+Value accumulated(const Call& call, T start, T (*step)(T, T)) {
+  const Index axis = from_front(call.integer(1), call.rank(0), "axis");
+  const Index last_axis = call.rank(0) - 1;
+  const Index length = call.shape(0)[axis];
+  const bool reverse = call.flag("reverse");
+  const bool exclusive = call.flag("exclusive");
+  auto y = Array<T>::copy_of(with_axis_moved(call.tensor(0), axis, last_axis));
+  for (Index first = 0; first < y.size(); first += length) {
+    T total = start;
+    for (Index i = 0; i < length; ++i) {
+      T& element = y[first + (reverse ? length - 1 - i : i)];
+      const T before = std::exchange(total, step(total, element));
+      element = exclusive ? before : total;
+    }
+  }
+  return Array<T>(with_axis_moved(y.tensor(), last_axis, axis)).as(call.type(0));
+}
+
+Outputs cumulative_sum(const Call& call) {
+  if (!is_float(call.type(0))) return accumulated<Index>(call, 0, wrapping_add);
+  return accumulated<double>(call, 0, [](double a, double b) { return a + b; });
+}
+
+Outputs cumulative_product(const Call& call) {
+  if (!is_float(call.type(0))) return accumulated<Index>(call, 1, wrapping_multiply);
+  return accumulated<double>(call, 1, [](double a, double b) { return a * b; });
+}
+
+constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
+
+constexpr Operator kOperators[] = {
+    {"CumProd", cumulative_product, 2, "exclusive reverse"},
+    {"CumSum", cumulative_sum, 2, "exclusive reverse"},
+    {"ReduceL1", reduce_l1, 2, kReduceAttributes},
+    {"ReduceL2", reduce_l2, 2, kReduceAttributes},
+    {"ReduceLogSum", reduce_log_sum, 2, kReduceAttributes},
+    {"ReduceLogSumExp", reduce_log_sum_exp, 2, kReduceAttributes},
+    {"ReduceMax", reduce_max, 2, kReduceAttributes},
+    {"ReduceMean", reduce_mean, 2, kReduceAttributes},
+    {"ReduceMin", reduce_min, 2, kReduceAttributes},
+    {"ReduceProd", reduce_product, 2, kReduceAttributes},
+    {"ReduceSum", reduce_sum, 2, kReduceAttributes},
+    {"ReduceSumSquare", reduce_sum_square, 2, kReduceAttributes},
+};
+
+}  // namespace
+
+Family reduction_operators() { return kOperators; }
+
+}  // namespace whydiff::exact

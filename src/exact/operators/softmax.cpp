@@ -1,0 +1,92 @@
+// Softmax, its relatives, and the losses that are built on it.
+
+#include <algorithm>
+
+#include "exact/layout.h"
+#include "exact/registry.h"
+#include "exact/scalar.h"
+
+namespace whydiff::exact {
+namespace {
+
+using RowFunction = void (*)(std::span<double>);
+
+Reals along_axis(const Tensor& x, Index axis, RowFunction function) {
+  const Index last_axis = std::ssize(x.shape()) - 1;
+  const Index length = x.shape()[axis];
+  Reals y = Reals::copy_of(with_axis_moved(x, axis, last_axis));
+  in_ranges(y.size() / std::max<Index>(length, 1), length, [&](Index first, Index last) {
+    for (Index i = first; i < last; ++i) function(y.row(i, length));
+  });
+  return Reals(with_axis_moved(y.tensor(), last_axis, axis));
+}
+
+template <RowFunction Function>
+Outputs over_rows(const Call& call) {
+  const Tensor& x = call.float_input(0).tensor;
+  if (call.opset() >= 13) return along_axis(x, call.axis(-1), Function).as(call.type(0));
+  // Older opsets treat all the axes from `axis` on as one.
+  const Index axis = call.axis(1);
+  const Reals y = along_axis(x.reshaped({count_of(x.shape(), 0, axis), count_of(x.shape(), axis)}), 1, Function);
+  return Value(y.tensor().reshaped(x.shape()), call.type(0));
+}
+
+void hardmax_in_place(std::span<double> values) {
+  const double maximum = maximum_of(values);
+  if (std::isnan(maximum)) throw Unsupported("the specification does not say where NaN sorts");
+  const auto first = std::find(values.begin(), values.end(), maximum);
+  std::fill(values.begin(), values.end(), 0);
+  *first = 1;
+}
+
+Value negative_log_likelihood(const Call& call, const Reals& log_probabilities) {
+  const Shape& shape = log_probabilities.shape();
+  const Index classes = shape[1];
+  const Index inner = count_of(shape, 2);
+  call.require_shape(1, with_axis_removed(shape, 1));
+  const Integers labels = call.integers(1);
+  const Reals weights = call.reals_or_zeros(2, {classes});
+  const bool ignoring = call.has_attribute("ignore_index");
+  const Index ignored = call.int_attribute("ignore_index", 0);
+
+  Reals losses = Reals::zeros(labels.shape());
+  double total_weight = 0;
+  for (Index i = 0; i < labels.size(); ++i) {
+    const Index label = labels[i];
+    if (ignoring && label == ignored) continue;
+    if (label < 0 || label >= classes) throw Error("label {} is not one of {} classes", label, classes);
+    const double weight = call.has(2) ? weights[label] : 1;
+    losses[i] = -weight * log_probabilities[(i / inner * classes + label) * inner + i % inner];
+    total_weight += weight;
+  }
+  const std::string_view reduction = call.choice("reduction", {"mean", "sum", "none"});
+  if (reduction == "none") return losses.as(call.type(0));
+  Reals loss = Reals::zeros({});
+  loss[0] = sum_of(losses.row(0, losses.size())) / (reduction == "mean" ? total_weight : 1);
+  return loss.as(call.type(0));
+}
+
+Outputs likelihood_loss(const Call& call) {
+  call.shape_of_rank_at_least(0, 2);
+  return negative_log_likelihood(call, call.reals(0));
+}
+
+Outputs cross_entropy_loss(const Call& call) {
+  call.shape_of_rank_at_least(0, 2);
+  const Reals log_probabilities = along_axis(call.float_input(0).tensor, 1, log_softmax_in_place);
+  return {negative_log_likelihood(call, log_probabilities), log_probabilities.as(call.type(0))};
+}
+
+constexpr Operator kOperators[] = {
+    {"Hardmax", over_rows<hardmax_in_place>, 1, "axis"},
+    {"LogSoftmax", over_rows<log_softmax_in_place>, 1, "axis"},
+    {"NegativeLogLikelihoodLoss", likelihood_loss, 3, "ignore_index reduction"},
+    {"Softmax", over_rows<softmax_in_place>, 1, "axis"},
+    {"SoftmaxCrossEntropyLoss", cross_entropy_loss, 3, "ignore_index reduction"},
+};
+
+}  // namespace
+
+Family softmax_operators() { return kOperators; }
+
+}  // namespace whydiff::exact

@@ -1,0 +1,59 @@
+#include "exact/scalar.h"
+
+#include <bit>
+
+namespace whydiff::exact {
+
+double maximum_of(std::span<const double> values) {
+  double maximum = -kInf;
+  for (const double value : values) maximum = larger(maximum, value);
+  return maximum;
+}
+
+double sum_of(std::span<const double> values) {
+  double sum = 0;
+  for (const double value : values) sum += value;
+  return sum;
+}
+
+double sum_of_squares(std::span<const double> values) {
+  double sum = 0;
+  for (const double value : values) sum += value * value;
+  return sum;
+}
+
+void softmax_in_place(std::span<double> values) {
+  const double maximum = maximum_of(values);
+  for (double& value : values) value = std::exp(value - maximum);
+  const double sum = sum_of(values);
+  for (double& value : values) value /= sum;
+}
+
+void log_softmax_in_place(std::span<double> values) {
+  const double maximum = maximum_of(values);
+  double sum = 0;
+  for (double& value : values) {
+    value -= maximum;
+    sum += std::exp(value);
+  }
+  const double log_sum = std::log(sum);
+  for (double& value : values) value -= log_sum;
+}
+
+Integers sort_keys(const Tensor& tensor) {
+  if (!is_float(tensor.dtype())) {
+    Integers keys = Integers::copy_of(tensor);
+    for (Index& key : keys) key ^= order_flip(tensor.dtype());
+    return keys;
+  }
+  const Reals values(tensor);
+  Integers keys = Integers::uninitialized(tensor.shape());
+  for (Index i = 0; i < keys.size(); ++i) {
+    if (std::isnan(values[i])) throw Unsupported("the specification does not say where NaN sorts");
+    const auto size = std::bit_cast<Index>(std::abs(values[i]));
+    keys[i] = values[i] < 0 ? -size : size;
+  }
+  return keys;
+}
+
+}  // namespace whydiff::exact
