@@ -26,10 +26,13 @@ bool has_word(std::string_view words, std::string_view word) {
 std::unordered_map<std::string_view, const Operator*> all_operators() {
   std::unordered_map<std::string_view, const Operator*> operators;
   for (const Family family :
-       {activation_operators(), arithmetic_operators(), cast_operators(), convolution_operators(),
-        generator_operators(), indexing_operators(), logic_operators(), matrix_operators(), normalization_operators(),
-        pooling_operators(), quantization_operators(), ranking_operators(), reduction_operators(), shape_operators(),
-        slicing_operators(), softmax_operators(), unary_operators()}) {
+       {activation_operators(), arithmetic_operators(),    attention_operators(), cast_operators(),
+        control_operators(),    convolution_operators(),   detection_operators(), einsum_operators(),
+        generator_operators(),  grid_operators(),          indexing_operators(),  logic_operators(),
+        matrix_operators(),     normalization_operators(), pooling_operators(),   quantization_operators(),
+        ranking_operators(),    recurrent_operators(),     reduction_operators(), resize_operators(),
+        sequence_operators(),   shape_operators(),         signal_operators(),    slicing_operators(),
+        softmax_operators(),    unary_operators()}) {
     for (const Operator& entry : family) operators.emplace(entry.op_type, &entry);
   }
   return operators;
