@@ -49,11 +49,15 @@ std::pair<Index, Index> range_of(DType integer_type) {
   }
 }
 
-Value truncated(const Reals& x, DType integer_type) {
+bool fits(double value, DType integer_type) {
   const auto [least, greatest] = range_of(integer_type);
   const double beyond = integer_type == DType::u64 ? 0x1p64 : static_cast<double>(greatest) + 1;
+  return std::trunc(value) >= static_cast<double>(least) && value < beyond;
+}
+
+Value truncated(const Reals& x, DType integer_type) {
   for (const double value : x) {
-    if (std::isnan(value) || std::trunc(value) < static_cast<double>(least) || value >= beyond) {
+    if (!fits(value, integer_type)) {
       throw Unsupported(fmt::format("{} does not fit in {}, so the result is undefined", value, name_of(integer_type)));
     }
   }

@@ -64,6 +64,8 @@ double as_declared(double value, DType type);
 
 /// The least and greatest value of an integer type. u64 stops at the greatest i64.
 std::pair<Index, Index> range_of(DType integer_type);
+/// Whether an integer type holds the value once its fraction is dropped.
+bool fits(double value, DType integer_type);
 /// Drops fractions. The specification leaves a value that does not fit undefined, so that is Unsupported.
 Value truncated(const Reals& x, DType integer_type);
 

@@ -26,6 +26,7 @@ class Call {
   Call(const Node& node, const Values& inputs, Index opset, const Scope& scope)
       : node_(node), inputs_(inputs), opset_(opset), scope_(scope) {}
 
+  const Node& node() const { return node_; }
   const std::string& op_type() const { return node_.op_type; }
   Index opset() const { return opset_; }
   const Scope& scope() const { return scope_; }

@@ -47,6 +47,10 @@ struct Hooks {
   std::function<Value(const Node&, std::size_t position, const Value&)> on_output;
   /// Runs a node that is unsupported here. It may throw Unsupported in turn.
   std::function<Values(const Node&, const Values& inputs, const Opsets&)> fallback;
+  /// Told of the elements of a Cast's output (true in `places`) whose float did not fit the integer type. The
+  /// specification leaves them undefined, so no runtime is wrong there: T5 casts log(0) and then drops the result.
+  /// Without this hook such a Cast is Unsupported, unless all processors agree on the value.
+  std::function<void(const Node&, const Tensor& places)> on_undefined;
 };
 
 /// One call of `evaluate` runs at most this many subgraphs and functions in all, so that an endless Loop ends.

@@ -14,6 +14,7 @@ class Scope {
   Scope(const Model& model, const Lookup& lookup, const Hooks& hooks, std::int64_t& graph_runs)
       : model_(model), hooks_(hooks), graph_runs_(graph_runs), lookup_(&lookup), opsets_(&model.opsets) {}
 
+  const Hooks& hooks() const { return hooks_; }
   /// Gives one entry for each of node.outputs.
   Values run(const Node& node) const;
   /// Runs a subgraph, which sees this scope's values.

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cstring>
 
 #include "exact/registry.h"
+#include "exact/scope.h"
 
 namespace whydiff::exact {
 namespace {
@@ -8,7 +10,24 @@ namespace {
 /// Whether every value of one float type is also a value of another.
 bool widens(DType from, DType to) { return from == to || size_of(to) > size_of(from); }
 
-Value cast_to(const Value& x, DType to) {
+Value float_to_integer(const Call& call, DType to) {
+  const DType from = call.type(0);
+  const Reals x = mapped(call.reals(0), [=](double value) { return as_declared(value, from); });
+  const Reals misfits = mapped(x, [=](double value) { return !fits(value, to); });
+  if (std::find(misfits.begin(), misfits.end(), 1) == misfits.end()) return x.as(to);
+
+  // Every processor gives the least i32 or i64 for a value that is too low.
+  const auto least = static_cast<double>(range_of(to).first);
+  const Reals y =
+      to == DType::i32 || to == DType::i64 ? mapped(x, [=](double value) { return std::max(value, least); }) : x;
+  const auto& report = call.scope().hooks().on_undefined;
+  if (!report) return truncated(y, to);
+  report(call.node(), converted(misfits.tensor(), DType::boolean));
+  return y.as(to);
+}
+
+Value cast_to(const Call& call, DType to) {
+  const Value& x = call.input(0);
   if (!is_float(x.type)) {
     // A 64-bit integer goes straight to f32, since a detour through f64 would round twice.
     if (to == DType::f32 && size_of(x.type) == 8) {
@@ -24,7 +43,7 @@ Value cast_to(const Value& x, DType to) {
   }
   if (is_float(to)) return {widens(x.type, to) ? x.tensor : rounded_to(x.tensor, to), to};
   if (to == DType::boolean) return Value(converted(x.tensor, to));
-  return truncated(mapped(Reals(x.tensor), [&](double value) { return as_declared(value, x.type); }), to);
+  return float_to_integer(call, to);
 }
 
 DType target_type(const Call& call) {
@@ -32,9 +51,9 @@ DType target_type(const Call& call) {
   return call.type_attribute("to", DType::f32);
 }
 
-Outputs cast(const Call& call) { return cast_to(call.input(0), target_type(call)); }
+Outputs cast(const Call& call) { return cast_to(call, target_type(call)); }
 
-Outputs cast_like(const Call& call) { return cast_to(call.input(0), call.type(1)); }
+Outputs cast_like(const Call& call) { return cast_to(call, call.type(1)); }
 
 Outputs bit_cast(const Call& call) {
   const DType from = call.type(0);

@@ -105,6 +105,7 @@ Tensor centred(const Call& call, Index position, const Tensor& zero) {
   if (x.dtype() != DType::u8 && x.dtype() != DType::i8)
     throw Unsupported(fmt::format("{} of {} is not implemented", call.op_type(), name_of(x.dtype())));
   require(zero.dtype() == x.dtype(), "a zero point must have its tensor's type");
+  if (identical(zero, Tensor(zero.dtype(), zero.shape()))) return x;
   const Tensor values = converted(x, DType::i16);
   const Tensor offsets = broadcast_to(converted(zero, DType::i16), x.shape());
   Tensor result = Tensor::uninitialized(DType::i16, x.shape());

@@ -109,13 +109,14 @@ double source_coordinate(std::string_view mode, const Axis& axis, Index pixel, D
   };
   const auto x = static_cast<double>(pixel);
   const auto last = static_cast<double>(axis.input - 1);
+  const auto last_output = static_cast<double>(axis.output - 1);
   if (mode == "asymmetric") return unscaled(x);
   if (mode == "tf_half_pixel_for_nn") return unscaled(x + 0.5);
-  if (mode == "align_corners") return pixel == 0 ? 0 : rounded(x * last / (axis.fractional_output - 1));
+  if (mode == "align_corners") return pixel == 0 ? 0 : rounded(x * last / last_output);
   if (mode == "tf_crop_and_resize") {
     if (axis.output == 1) return rounded((axis.roi_start + axis.roi_end) * last / 2);
     const double length = rounded(rounded(x * rounded(axis.roi_end - axis.roi_start)) * last);
-    return rounded(rounded(axis.roi_start * last) + rounded(length / (axis.fractional_output - 1)));
+    return rounded(rounded(axis.roi_start * last) + rounded(length / last_output));
   }
   if (mode == "pytorch_half_pixel" && axis.output == 1) return 0;
   const double kept = rounded(static_cast<double>(axis.output) / axis.fractional_output);
@@ -125,6 +126,11 @@ double source_coordinate(std::string_view mode, const Axis& axis, Index pixel, D
 
 /// For each output pixel its coordinate, or NaN where it takes the extrapolation value.
 std::vector<double> source_coordinates(std::string_view mode, const Axis& axis, DType precision) {
+  // The text, like PyTorch, spreads the input over the whole output. The standard's cases use the fractional length.
+  const bool by_corners = mode == "align_corners" || mode == "tf_crop_and_resize";
+  if (by_corners && axis.output > 1 && axis.fractional_output != static_cast<double>(axis.output)) {
+    throw Unsupported("the specification's text and its tests disagree on aligning corners at a fractional length");
+  }
   std::vector<double> coordinates(axis.output);
   for (Index pixel = 0; pixel < axis.output; ++pixel) {
     const double at = source_coordinate(mode, axis, pixel, precision);

@@ -142,6 +142,17 @@ TEST(Hooks, SeeOuterAndInnerNodes) {
   EXPECT_EQ(seen, (Names{"condition into If", "x into Add", "x into Add", "inner from Add", "y from If"}));
 }
 
+TEST(Hooks, LearnWhereACastIsUndefined) {
+  const Node node = node_of("Cast", {"x"}, {"y"}, {{"to", 6}});
+  Ints places;
+  Hooks hooks;
+  hooks.on_undefined = [&](const Node& /*node*/, const Tensor& undefined) { places = ints_of(Value(undefined)); };
+  EXPECT_EQ(run_node(model_of(), node, {{"x", floats({-kInfinity, 2.5, kNotANumber, 1e10})}}, hooks)[0].tensor.at(1),
+            2);
+  EXPECT_EQ(places, (Ints{1, 0, 1, 1}));
+  EXPECT_EQ(ints_of(run_node(model_of(), node, {{"x", floats({-kInfinity, 2.5})}})[0]), (Ints{INT32_MIN, 2}));
+}
+
 TEST(Hooks, TheFallbackRunsOnlyTheUnsupportedNode) {
   Names seen;
   Hooks hooks;
