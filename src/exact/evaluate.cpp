@@ -37,6 +37,17 @@ void check_input(Value& value) {
   }
 }
 
+/// For each value that a graph's nodes read, the last node to do so, or null if it is an output.
+std::unordered_map<std::string_view, const Node*> last_readers(const Graph& graph) {
+  std::unordered_map<std::string_view, const Node*> readers;
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.inputs) readers[name] = &node;
+    for (const std::string& name : node.captures) readers[name] = &node;
+  }
+  for (const ValueInfo& output : graph.outputs) readers[output.name] = nullptr;
+  return readers;
+}
+
 }  // namespace
 
 Values Scope::run(const Node& node) const {
@@ -158,8 +169,14 @@ std::vector<Value> Scope::run_nested(const Graph& graph, const Values& inputs, c
   Scope inner = *this;
   inner.lookup_ = &lookup;
   ++inner.depth_;
+  const auto readers = last_readers(graph);
   for (const Node& node : graph.nodes) {
     Values outputs = inner.run(node);
+    // A branch can hold a whole model, so values go as soon as they can.
+    for (const std::string& name : node.inputs) {
+      if (const auto local = locals.find(name); local != locals.end() && readers.at(name) == &node)
+        local->second.reset();
+    }
     for (std::size_t i = 0; i < outputs.size(); ++i) locals[node.outputs[i]] = std::move(outputs[i]);
   }
 

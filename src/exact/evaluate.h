@@ -45,7 +45,7 @@ struct Hooks {
   std::function<Value(const Node&, std::size_t position, const Value&)> on_input;
   /// Replaces output number `position` of a node.
   std::function<Value(const Node&, std::size_t position, const Value&)> on_output;
-  /// Runs a node that is unsupported here. It may throw Unsupported in turn.
+  /// Runs a node that is unsupported here. It may throw Unsupported in turn. std::current_exception() holds the reason.
   std::function<Values(const Node&, const Values& inputs, const Opsets&)> fallback;
   /// Told of the elements of a Cast's output (true in `places`) whose float did not fit the integer type. The
   /// specification leaves them undefined, so no runtime is wrong there: T5 casts log(0) and then drops the result.
@@ -59,7 +59,8 @@ constexpr std::int64_t kMaxGraphRuns = 1'000'000;
 constexpr int kMaxNesting = 64;
 
 /// Runs one node of the model's main graph, reading its inputs and captures through `lookup`, and gives one entry for
-/// each of node.outputs. Throws Unsupported, or Error (naming the node) if the inputs break the operator's rules.
+/// each of node.outputs, with nothing for one that has no name or no specified value (Dropout's mask before opset 12).
+/// Throws Unsupported, or Error (naming the node) if the inputs break the operator's rules.
 Values evaluate(const Model& model, const Node& node, const Lookup& lookup, const Hooks& hooks = {});
 
 }  // namespace whydiff::exact

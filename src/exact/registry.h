@@ -11,6 +11,7 @@ namespace whydiff::exact {
 struct Outputs {
   Outputs(Value only) : values{std::move(only)} {}
   Outputs(std::initializer_list<Value> several) : values(several.begin(), several.end()) {}
+  Outputs(Values several) : values(std::move(several)) {}
   Outputs(const std::vector<Value>& several) : values(several.begin(), several.end()) {}
 
   Values values;

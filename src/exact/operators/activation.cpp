@@ -111,8 +111,8 @@ Outputs dropout(const Call& call) {
   call.supported_from(7);
   const bool training = call.has(2) && call.integer(2) != 0;
   if (training && (!call.has(1) || call.real(1) != 0)) throw Unsupported("Dropout in training mode is random");
-  // Before opset 12, the mask outside training is not specified.
-  if (!call.wants(1) || call.opset() < 12) return call.input(0);
+  // Before opset 12, the mask outside training is not specified. Old models name it and never read it.
+  if (!call.wants(1) || call.opset() < 12) return Values{call.input(0), std::nullopt};
   return {call.input(0), Value(broadcast_to(Tensor::from_integers(DType::boolean, {}, Shape{1}), call.shape(0)))};
 }
 

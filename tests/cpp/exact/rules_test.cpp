@@ -44,6 +44,13 @@ TEST(Opsets, OnlySplit18LeavesAShortPart) {
   EXPECT_THROW(run_all("Split", {floats({1, 2, 3})}, 2, {}, 13), Error);
 }
 
+TEST(Opsets, DropoutsMaskOnceHadNoValue) {
+  const Lookup lookup = [](const std::string& /*name*/) { return floats({1}); };
+  const Node node = node_of("Dropout", {"x"}, {"y", "mask"});
+  EXPECT_THAT(evaluate(model_of(9), node, lookup), testing::ElementsAre(testing::IsTrue(), testing::IsFalse()));
+  EXPECT_EQ(ints_of(run_all("Dropout", {floats({1})}, 2, {}, 12).back()), Ints{1});
+}
+
 TEST(Opsets, AnUnknownOneRunsOnlySettledOperators) {
   const Value x = floats({-1}, Shape{1, 1, 1});
   EXPECT_EQ(doubles_of(run("Relu", {x}, {}, 99)), Doubles{0});
