@@ -1,0 +1,1 @@
+whydiff_library(metrics USES core PRIVATE PkgConfig::highway)

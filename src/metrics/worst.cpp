@@ -1,0 +1,43 @@
+#include "metrics/worst.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace whydiff::metrics {
+namespace {
+
+/// Enough to show a pattern, and few enough for one screen.
+constexpr std::size_t kPlaces = 5;
+
+}  // namespace
+
+Wide WorstPlaces::threshold() const { return places_.size() < kPlaces ? 0 : places_.back().error; }
+
+void WorstPlaces::offer(std::int64_t position, Wide expected, Wide got) {
+  if (expected == got || (std::isnan(expected) && std::isnan(got))) return;
+  const bool finite = std::isfinite(expected) && std::isfinite(got);
+  keep({finite ? std::abs(got - expected) : std::numeric_limits<Wide>::infinity(), position,
+        static_cast<double>(expected), static_cast<double>(got)});
+}
+
+void WorstPlaces::merge(const WorstPlaces& later) {
+  for (const Place& place : later.places_) keep(place);
+}
+
+void WorstPlaces::keep(const Place& place) {
+  if (place.error <= threshold()) return;
+  places_.reserve(kPlaces);
+  if (places_.size() == kPlaces) places_.pop_back();
+  places_.insert(std::ranges::upper_bound(places_, place.error, std::greater(), &Place::error), place);
+}
+
+std::vector<Difference> WorstPlaces::differences(const Shape& shape) const {
+  std::vector<Difference> result;
+  result.reserve(places_.size());
+  for (const Place& place : places_)
+    result.push_back({coordinates_of(place.position, shape), place.expected, place.got});
+  return result;
+}
+
+}  // namespace whydiff::metrics
