@@ -1,11 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/output.h"
 #include "core/source.h"
+#include "formats/manifest.h"
 
 namespace whydiff {
 
@@ -21,16 +23,10 @@ class DumpWriter {
   void commit(const std::string& producer, std::optional<DType> precision);
 
  private:
-  struct Written {
-    std::string name;
-    std::string file;
-    std::int64_t index;
-    Role role;
-    DType dtype;
-  };
-
   StagedOutput output_;
-  std::vector<Written> written_;
+  std::vector<formats::ManifestEntry> written_;
+  /// In lower case, since a dump may be copied to a file system that ignores case.
+  std::set<std::string> files_;
 };
 
 }  // namespace whydiff

@@ -1,0 +1,1 @@
+whydiff_library(formats USES core PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
