@@ -1,0 +1,189 @@
+#include "align/pairing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <unordered_set>
+
+#include "align/device_words.h"
+#include "align/order.h"
+#include "align/words.h"
+
+namespace whydiff {
+namespace align {
+namespace {
+
+bool is_lone_file(const TensorSource& source) {
+  return source.entries.size() == 1 && source.entries[0].origin == source.label;
+}
+
+bool records_outputs(const Side& side) {
+  return std::ranges::count(side.naming.source().entries, Role::output, &TensorEntry::role) > 0;
+}
+
+template <typename Predicate>
+Names unmatched_names(const Side& side, Predicate wanted) {
+  Names names;
+  for (std::size_t i = 0; i < side.stems.size(); ++i) {
+    if (!side.is_matched(i) && wanted(i)) names.push_back(side.entry(i).name);
+  }
+  return names;
+}
+
+/// Those with no partner, among the entries that are or may be outputs.
+Names unmatched_outputs(const Side& reference, const Side& target) {
+  for (const Side* side : {&reference, &target}) {
+    if (!records_outputs(*side)) continue;
+    return unmatched_names(*side, [&](std::size_t i) { return side->entry(i).role == Role::output; });
+  }
+  // A stray file must not hide the order of the rest.
+  std::unordered_set<std::string> patterns;
+  for (std::size_t i = 0; i < reference.stems.size(); ++i) {
+    if (reference.is_matched(i)) patterns.insert(pattern_of(reference.stems[i].text));
+  }
+  Selection dumped{reference};
+  for (std::size_t i = 0; i < reference.stems.size(); ++i) {
+    if (reference.naming.source().ordered || reference.naming.number(i) ||
+        patterns.contains(pattern_of(reference.stems[i].text))) {
+      dumped.entries.push_back(i);
+    }
+  }
+  std::set<std::size_t> last;
+  if (const std::optional<Ranks> ranks = execution_ranks({dumped}); ranks && !ranks->empty()) {
+    const std::int64_t highest = std::ranges::max(*ranks);
+    for (std::size_t i = 0; i < ranks->size(); ++i) {
+      if ((*ranks)[i] == highest) last.insert(dumped.entries[i]);
+    }
+  }
+  return unmatched_names(reference, [&](std::size_t i) {
+    const Stem& stem = reference.stems[i];
+    return last.contains(i) || (says_output(stem.text) && (stem.only_counter || !reference.naming.number(i)));
+  });
+}
+
+TensorPair pair_of(const Side& reference, std::size_t r, const Side& target, std::size_t t) {
+  const bool target_names_it = target.naming.is_true(t) && !reference.naming.is_true(r);
+  TensorPair pair{target_names_it ? target.stems[t].text : reference.stems[r].text, 0, reference.entry(r),
+                  target.entry(t)};
+  pair.role = pair.reference.role != Role::unknown ? pair.reference.role : pair.target.role;
+  return pair;
+}
+
+/// PyTorch's exporter calls its input "input.1" and many later tensors "input.4", "input.8" and so on. So a numbered
+/// name is an input only if no number before it is skipped, and a name that recurs is one only the first time.
+void infer_inputs(std::vector<TensorPair>& pairs) {
+  std::set<std::string> named;
+  for (const TensorPair& pair : pairs) {
+    if (says_input(pair.name)) named.insert(loose_key(pair.name));
+  }
+  std::set<std::string> seen;
+  for (TensorPair& pair : pairs) {
+    if (pair.role != Role::unknown || !says_input(pair.name)) continue;
+    const std::string key = loose_key(pair.name);
+    const std::string noun = key.substr(0, key.find_last_not_of(kDigits) + 1);
+    std::int64_t number = number_from(key.substr(noun.size())).value_or(0);
+    while (number > 1 && named.contains(noun + std::to_string(number - 1))) --number;
+    if (number <= 1 && seen.insert(key).second) pair.role = Role::input;
+  }
+}
+
+/// In an ordered dump the last tensor is the output anyway, so roles are needed only where several share that place.
+void infer_outputs(std::vector<TensorPair>& pairs, const std::optional<Ranks>& ranks) {
+  if (std::ranges::count(pairs, Role::output, &TensorPair::role) > 0) return;
+  std::vector<TensorPair*> outputs;
+  for (std::size_t i = pairs.size(); i-- > 0;) {
+    const bool is_output = says_output(pairs[i].name) || (ranks && (*ranks)[i] == ranks->back());
+    if (ranks && !is_output) break;
+    if (is_output && pairs[i].role == Role::unknown) outputs.push_back(&pairs[i]);
+  }
+  if (ranks && outputs.size() < 2) return;
+  for (TensorPair* output : outputs) output->role = Role::output;
+}
+
+/// In execution order if that is known, else by name.
+void arrange(const Side& reference, const Side& target, Pairing& pairing) {
+  Selection references{reference};
+  Selection targets{target};
+  for (std::size_t i = 0; i < target.stems.size(); ++i) {
+    if (!target.is_matched(i)) continue;
+    targets.entries.push_back(i);
+    references.entries.push_back(target.partners[i]);
+  }
+  if (targets.entries.empty()) return;
+  std::optional<Ranks> ranks = execution_ranks({targets, references});
+
+  std::vector<std::size_t> order(targets.entries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::string> keys(order.size());
+  const auto name_key = [&](std::size_t i) -> const std::string& {
+    const std::size_t entry = targets.entries[i];
+    if (keys[i].empty())
+      keys[i] = (says_input(target.stems[entry].text) ? "0" : "1") + natural_key(target.entry(entry).name);
+    return keys[i];
+  };
+  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
+    return ranks && (*ranks)[a] != (*ranks)[b] ? (*ranks)[a] < (*ranks)[b] : name_key(a) < name_key(b);
+  });
+  if (ranks) std::ranges::sort(*ranks);
+
+  pairing.pairs.reserve(order.size());
+  for (const std::size_t i : order) {
+    const std::size_t entry = targets.entries[i];
+    const std::int64_t position = std::ssize(pairing.pairs);
+    TensorPair& pair = pairing.pairs.emplace_back(pair_of(reference, references.entries[i], target, entry));
+    const bool numbers_an_output = target.stems[entry].only_counter && says_output(pair.name);
+    pair.index = numbers_an_output ? position : target.naming.number(entry).value_or(position);
+  }
+  pairing.ordered = ranks.has_value();
+  infer_inputs(pairing.pairs);
+  infer_outputs(pairing.pairs, ranks);
+}
+
+Names device_notes(const Side& reference, const Side& target) {
+  const std::string ours = reference.naming.describe(reference.trim);
+  const std::string theirs = target.naming.describe(target.trim);
+  if (ours == theirs) return {};
+  Names parts;
+  if (!ours.empty()) parts.push_back(ours + " of the reference's");
+  if (!theirs.empty()) parts.push_back(theirs + " of the target's");
+  return {fmt::format("Names were paired without {}.", joined(parts, " and "))};
+}
+
+}  // namespace
+}  // namespace align
+
+Pairing pair_tensors(const TensorSource& reference, const TensorSource& target) {
+  const align::Naming reference_naming(reference);
+  const align::Naming target_naming(target);
+  const auto [reference_trim, target_trim] = align::trim_device_words(reference_naming, target_naming);
+  align::Side references(reference_naming, reference_trim);
+  align::Side targets(target_naming, target_trim);
+
+  Pairing pairing;
+  if (align::is_lone_file(reference) && align::is_lone_file(target)) {
+    references.partners[0] = targets.partners[0] = 0;
+  } else {
+    pairing.notes = align::device_notes(references, targets);
+    for (std::string& note : align::match_names(references, targets)) pairing.notes.push_back(std::move(note));
+  }
+  align::arrange(references, targets, pairing);
+  const auto all = [](std::size_t /*entry*/) { return true; };
+  pairing.unpaired_reference = align::unmatched_names(references, all);
+  pairing.unpaired_target = align::unmatched_names(targets, all);
+  if (!pairing.unpaired_reference.empty() || !pairing.unpaired_target.empty()) {
+    pairing.unpaired_outputs = align::unmatched_outputs(references, targets);
+  }
+  return pairing;
+}
+
+bool is_called(const TensorPair& pair, const std::string& typed) {
+  const std::string key =
+      align::loosest_key(lower_case(typed).ends_with(".npy") ? typed.substr(0, typed.size() - 4) : typed);
+  return std::ranges::any_of(
+      std::initializer_list<const std::string*>{&pair.name, &pair.reference.name, &pair.target.name},
+      [&](const std::string* name) { return *name == typed || (!key.empty() && align::loosest_key(*name) == key); });
+}
+
+}  // namespace whydiff

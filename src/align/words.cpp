@@ -1,0 +1,124 @@
+#include "align/words.h"
+
+#include <algorithm>
+#include <charconv>
+#include <initializer_list>
+
+#include "core/text.h"
+
+namespace whydiff::align {
+namespace {
+
+constexpr std::size_t kMaxDigits = 18;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+bool take_any(std::string_view& text, std::initializer_list<std::string_view> starts) {
+  for (const std::string_view start : starts) {
+    if (!text.starts_with(start)) continue;
+    text.remove_prefix(start.size());
+    return true;
+  }
+  return false;
+}
+
+bool says(std::string_view noun, std::string_view name) {
+  // Spares the long names of a large dump from being copied.
+  constexpr std::size_t kLongestPlainName = 32;
+  if (name.size() > kLongestPlainName) return false;
+  const std::string key = loose_key(name);
+  std::string_view rest = key;
+  take_any(rest, {"model", "graph", "network", "net"});
+  if (!take_any(rest, {noun})) return false;
+  take_any(rest, {"s"});
+  take_any(rest, {"ids", "tensor", "data", "images", "image", "features", "values", "mask", "embeds"});
+  // A number with leading zeros counts the tensors of a dump.
+  return rest.empty() || (is_number(rest) && (rest.size() == 1 || rest[0] != '0'));
+}
+
+}  // namespace
+
+bool is_separator(char c) {
+  return !(is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || static_cast<unsigned char>(c) >= 0x80);
+}
+
+bool is_number(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
+
+std::optional<std::int64_t> number_from(std::string_view text) {
+  if (!is_number(text) || text.size() > kMaxDigits) return std::nullopt;
+  std::int64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words;
+  for (auto begin = text.begin(); (begin = std::find_if_not(begin, text.end(), is_separator)) != text.end();) {
+    const auto end = std::find_if(begin, text.end(), is_separator);
+    words.emplace_back(begin, end);
+    begin = end;
+  }
+  return words;
+}
+
+std::string word_key(std::string_view name) {
+  std::string key;
+  for (const std::string_view word : words_of(name)) key.append(word).push_back('_');
+  return key;
+}
+
+std::string loose_key(std::string_view name) {
+  std::string key;
+  key.reserve(name.size());
+  bool after_separator = false;
+  for (const char c : name) {
+    if (!is_separator(c)) {
+      if (after_separator && is_digit(c) && !key.empty() && is_digit(key.back())) key += '_';
+      key += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    }
+    after_separator = is_separator(c);
+  }
+  return key;
+}
+
+std::string loosest_key(std::string_view name) {
+  const std::string loose = loose_key(name);
+  std::string key;
+  for (std::size_t i = 0; i < loose.size(); ++i) {
+    const bool starts_number = key.empty() || !is_digit(key.back());
+    if (!(loose[i] == '0' && starts_number && is_digit(loose[i + 1]))) key += loose[i];
+  }
+  constexpr std::string_view kFirstOutput = "output0";
+  if (key.size() > kFirstOutput.size() && key.ends_with(kFirstOutput)) key.resize(key.size() - kFirstOutput.size());
+  return key;
+}
+
+std::string natural_key(std::string_view name) {
+  std::string key;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (is_digit(name[i]) && (i == 0 || !is_digit(name[i - 1]))) {
+      const std::size_t digits = std::min(name.find_first_not_of(kDigits, i), name.size()) - i;
+      key.append(kMaxDigits - std::min(digits, kMaxDigits), '0');
+    }
+    key += name[i];
+  }
+  return key;
+}
+
+bool is_device_word(std::string_view word) {
+  return is_one_of(lower_case(word),
+                   {"cpu",      "gpu",      "npu",  "tpu",    "xpu",    "vpu",    "dsp",  "htp",       "ane",
+                    "fpga",     "cuda",     "rocm", "mps",    "ascend", "qnn",    "rknn", "ort",       "onnxruntime",
+                    "openvino", "tensorrt", "trt",  "tflite", "coreml", "golden", "ref",  "reference", "fp64",
+                    "fp32",     "fp16",     "bf16", "int8",   "f64",    "f32",    "f16"});
+}
+
+bool says_input(std::string_view name) { return says("input", name); }
+
+bool says_output(std::string_view name) { return says("output", name); }
+
+}  // namespace whydiff::align
