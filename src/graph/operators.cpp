@@ -19,8 +19,9 @@ std::vector<const Graph*> subgraphs_of(const Node& node) {
 bool draws_random_numbers(const Node& node) {
   return is_op(node, {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli",
                       "Multinomial"}) ||
-         std::ranges::any_of(subgraphs_of(node),
-                             [](const Graph* graph) { return std::ranges::any_of(graph->nodes, draws_random_numbers); });
+         std::ranges::any_of(subgraphs_of(node), [](const Graph* graph) {
+           return std::ranges::any_of(graph->nodes, draws_random_numbers);
+         });
 }
 
 bool is_setting(const Node& node, std::size_t input) {

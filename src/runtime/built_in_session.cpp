@@ -1,0 +1,79 @@
+#include "runtime/built_in_session.h"
+
+#include "core/error.h"
+#include "core/progress.h"
+#include "runtime/emulation.h"
+#include "runtime/interpreter.h"
+
+namespace whydiff {
+namespace {
+
+class BuiltInSession final : public Session {
+ public:
+  BuiltInSession(const Spec& spec, double timeout)
+      : timeout_(timeout),
+        precision_(dtype_named(spec.device).value_or(DType::f64)),
+        identity_{spec.text, "whydiff", WHYDIFF_VERSION, "", "", precision_} {}
+
+  const Identity& identity() const override { return identity_; }
+
+  void load(const Model& model) override { load(model, {names_of(model.graph.outputs)}); }
+
+  void load(const Model& model, const Excerpt& excerpt) override {
+    if (model_ != &model) interpreter_ = std::make_unique<Interpreter>(model, timeout_);
+    model_ = &model;
+    nodes_ = nodes_of(model.graph, excerpt);
+    wanted_ = {excerpt.outputs.begin(), excerpt.outputs.end()};
+  }
+
+  void run(const TensorMap& inputs, const TensorSink& sink) override {
+    const Graph& graph = model_->graph;
+    // An output may be an input or a weight.
+    for (const TensorMap* given : {&inputs, &graph.initializers}) {
+      for (const auto& [name, tensor] : *given) {
+        if (wanted_.contains(name)) sink(name, tensor);
+      }
+    }
+    Walk walk{lookup_in(inputs)};
+    if (precision_ != DType::f64) walk.hooks = storing_in(precision_, folded_tensors(graph));
+    std::size_t done = 0;
+    bool in_sink = false;
+    walk.after = [&](std::size_t node, exact::Values& outputs) {
+      report_progress("running on " + identity_.label, ++done, nodes_.size());
+      in_sink = true;
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        const std::optional<exact::Value>& output = outputs[i];
+        const std::string& name = graph.nodes[node].outputs[i];
+        if (output && !output->sequence && wanted_.contains(name)) sink(name, output->tensor);
+      }
+      in_sink = false;
+    };
+    try {
+      interpreter_->run(nodes_, walk);
+    } catch (const exact::Unsupported& lack) {
+      throw Error("{} cannot run node \"{}\" of {}: {} Use another runtime for this side.", identity_.label,
+                  graph.nodes[nodes_[done]].name, model_->path, as_sentence(lack.what()));
+    } catch (const Error& error) {
+      if (in_sink) throw;
+      throw Error("{} cannot run {}: {} Check the model, and the inputs' shapes and values (--input, --shape).",
+                  identity_.label, model_->path, as_sentence(error.what()));
+    }
+  }
+
+ private:
+  double timeout_;
+  DType precision_;
+  Identity identity_;
+  const Model* model_ = nullptr;
+  std::unique_ptr<Interpreter> interpreter_;
+  NodeList nodes_;
+  NameSet wanted_;
+};
+
+}  // namespace
+
+std::unique_ptr<Session> open_built_in_session(const Spec& spec, double timeout) {
+  return std::make_unique<BuiltInSession>(spec, timeout);
+}
+
+}  // namespace whydiff

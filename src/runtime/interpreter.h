@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "exact/evaluate.h"
+#include "graph/edges.h"
+
+namespace whydiff {
+
+class WorkerSession;
+
+/// How to walk through a list of nodes.
+struct Walk {
+  /// Gives the tensors that the nodes read and don't compute. Weights are found without it.
+  exact::Lookup outside;
+  exact::Hooks hooks;
+  /// Sees each node's outputs, and may change them before any other node does.
+  std::function<void(std::size_t node, exact::Values& outputs)> after;
+  /// If set, a node that cannot be evaluated is reported here and has no outputs, instead of ending the walk.
+  std::function<void(std::size_t node, const std::string& reason)> on_failure;
+  /// Nodes to run in place of the model's, by position. They may read fewer tensors, but no others.
+  const std::map<std::size_t, Node>* substitutes = nullptr;
+};
+
+/// Runs parts of a model on exact, with ONNX Runtime standing in for the operators that exact lacks.
+class Interpreter {
+ public:
+  Interpreter(const Model& model, double timeout);
+  ~Interpreter();
+
+  /// Each value is dropped after its last use. Throws exact::Unsupported or Error, unless `on_failure` is set.
+  void run(const NodeList& nodes, const Walk& walk);
+
+  /// The nodes of the main graph that needed ONNX Runtime so far, each with the operator that exact lacks.
+  const std::map<std::size_t, std::string>& borrowed() const { return borrowed_; }
+
+ private:
+  exact::Values borrow(const Node& node, const exact::Values& inputs, const Opsets& opsets);
+
+  const Model* model_;
+  double timeout_;
+  std::unique_ptr<WorkerSession> stand_in_;
+  std::map<std::size_t, std::string> borrowed_;
+};
+
+/// Gives the tensors of a map, which must outlive it.
+exact::Lookup lookup_in(const TensorMap& tensors);
+
+}  // namespace whydiff

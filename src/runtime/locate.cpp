@@ -1,0 +1,123 @@
+#include "runtime/locate.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "runtime/process.h"
+
+namespace whydiff {
+namespace fs = std::filesystem;
+namespace {
+
+using Paths = std::vector<fs::path>;
+
+struct Package {
+  std::string_view title;
+  /// On PyPI, and of the worker.
+  std::string_view name;
+  /// Wheels have only versioned names, which begin with this.
+  std::string_view library;
+  std::string_view folder_in_wheel;
+};
+
+Package package_of(const Spec& spec) {
+  if (spec.runtime == RuntimeKind::openvino) return {"OpenVINO", "openvino", "libopenvino_c.so", "libs"};
+  return {"ONNX Runtime", "onnxruntime", "libonnxruntime.so", "capi"};
+}
+
+/// The entries whose names begin with `prefix`, highest version first.
+Paths entries_of(const fs::path& folder, std::string_view prefix) {
+  Paths found;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
+    if (entry.path().filename().string().starts_with(prefix)) found.push_back(entry.path());
+  }
+  std::ranges::sort(found, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
+  return found;
+}
+
+Paths paths_in_variable(const char* variable) {
+  const char* value = std::getenv(variable);
+  Names parts = split(value == nullptr ? "" : value, ':');
+  std::erase(parts, "");
+  return {parts.begin(), parts.end()};
+}
+
+void add_prefix(const fs::path& prefix, const Package& package, Paths& folders) {
+  for (const fs::path& python : entries_of(prefix / "lib", "python3")) {
+    for (const char* packages : {"site-packages", "dist-packages"}) {
+      folders.push_back(python / packages / package.name / package.folder_in_wheel);
+    }
+  }
+  folders.push_back(prefix / "lib");
+}
+
+Paths default_folders(const Package& package) {
+  Paths folders;
+  add_prefix(fs::path(program_folder()).parent_path(), package, folders);
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    for (const fs::path& prefix : paths_in_variable(variable)) add_prefix(prefix, package, folders);
+  }
+  for (const fs::path& folder : paths_in_variable("PYTHONPATH")) {
+    folders.push_back(folder / package.name / package.folder_in_wheel);
+  }
+  // An environment is also active when its programs come first on PATH.
+  const Paths programs = paths_in_variable("PATH");
+  const auto python = std::ranges::find_if(programs, [](const fs::path& folder) {
+    std::error_code unreadable;
+    return fs::exists(folder / "python3", unreadable);
+  });
+  if (python != programs.end()) add_prefix(*python / "..", package, folders);
+
+  for (const fs::path& folder : paths_in_variable("LD_LIBRARY_PATH")) folders.push_back(folder);
+  for (const fs::path& list : entries_of("/etc/ld.so.conf.d", "")) {
+    std::ifstream lines(list);
+    for (std::string line; std::getline(lines, line);) {
+      if (line.starts_with('/')) folders.emplace_back(line);
+    }
+  }
+  folders.insert(folders.end(), {"/usr/local/lib", "/usr/lib64", "/usr/lib"});
+  return folders;
+}
+
+/// `lib=` may name the library's folder, a package's, the folder that holds the package, or a whole environment.
+Paths folders_below(const fs::path& folder, const Package& package) {
+  Paths folders{folder, folder / package.folder_in_wheel, folder / package.name / package.folder_in_wheel,
+                folder / "runtime/lib/intel64"};
+  add_prefix(folder, package, folders);
+  return folders;
+}
+
+}  // namespace
+
+std::string find_library(const Spec& spec) {
+  const Package package = package_of(spec);
+  const auto chosen = spec.options.find("lib");
+  const bool is_chosen = chosen != spec.options.end();
+  if (is_chosen && fs::is_regular_file(chosen->second)) return fs::absolute(chosen->second);
+  for (const fs::path& folder : is_chosen ? folders_below(chosen->second, package) : default_folders(package)) {
+    const Paths libraries = entries_of(folder, package.library);
+    if (!libraries.empty()) return fs::canonical(folder) / libraries.front().filename();
+  }
+  if (is_chosen) {
+    throw Error("in \"{}\", there is no {} at {}. Give the path of that file or of its folder.{}", spec.text,
+                package.library, chosen->second,
+                spec.runtime == RuntimeKind::openvino
+                    ? " OpenVINO's 2023 wheels lack it: use its archive, or conda-forge's libopenvino."
+                    : "");
+  }
+  throw Error("{} is not installed. Run `pip install {}`, or give its library as {},lib=PATH.", package.title,
+              package.name, spec.text);
+}
+
+std::string find_worker(const Spec& spec) {
+  return fs::path(program_folder()).parent_path() / WHYDIFF_WORKER_DIR /
+         fmt::format("{}-worker", package_of(spec).name);
+}
+
+}  // namespace whydiff

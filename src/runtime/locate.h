@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/spec.h"
+
+namespace whydiff {
+
+/// The path of the runtime's C library: from `lib=`, else from the Python environment that whydiff is installed in or
+/// that is active, else from the system's library path. Throws, saying how to install it, if there is none.
+std::string find_library(const Spec& spec);
+
+/// The path of the worker program for the runtime.
+std::string find_worker(const Spec& spec);
+
+}  // namespace whydiff

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "core/file.h"
+#include "core/interrupt.h"
+
+namespace whydiff {
+
+/// A worker process and the socket to it. It dies with this object, and with whydiff however that ends.
+class Process {
+ public:
+  /// The worker gets its socket as descriptor 3, and `files` as the ones after. What it prints is kept aside.
+  Process(const std::string& program, const std::vector<const File*>& files);
+  ~Process();
+
+  /// Sends a message and waits for the reply, which it gives without its length. If none comes in `timeout` seconds,
+  /// or the worker ends first, throws a WorkerFailure that says what it was `doing`.
+  std::string exchange(const std::string& request, double timeout, const std::string& doing);
+
+ private:
+  using Deadline = std::chrono::steady_clock::time_point;
+  enum class Outcome : std::uint8_t { done, closed, late };
+
+  Outcome transfer(char* bytes, std::size_t count, bool sending, Deadline deadline) const;
+  bool has_ended() const;
+  /// Kills the worker and whatever it started, and gives its wait status.
+  int stop();
+
+  File log_;
+  int socket_ = -1;
+  pid_t id_ = 0;
+  OnInterrupt on_interrupt_;
+};
+
+/// The folder that holds the running program.
+std::string program_folder();
+
+}  // namespace whydiff

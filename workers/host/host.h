@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "protocol/protocol.h"
+
+/// The part of a worker that every runtime shares.
+namespace whydiff::worker {
+
+using protocol::Message;
+using protocol::TensorRecord;
+
+/// A tensor in the worker's memory.
+struct HostTensor {
+  TensorRecord record;
+  void* data = nullptr;
+};
+
+/// One runtime behind its C API. A std::exception from any call becomes an `error` reply.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+  /// Settings: `library`, `device`, and the runtime's own options. Replies with `version`.
+  virtual Message open(const Message& request) = 0;
+  /// Settings: `path`. `edited` replaces that file's content unless it is empty. Replies with `device` and `precision`
+  /// as far as the runtime tells them.
+  virtual Message load(const Message& request, const std::string& edited) = 0;
+  /// Calls `give` once for each of `outputs`, in order.
+  virtual void run(const std::vector<HostTensor>& inputs, const std::vector<std::string>& outputs,
+                   const std::function<void(const HostTensor&)>& give) = 0;
+};
+
+/// Answers requests until whydiff goes away, then ends the process.
+[[noreturn]] void serve(Runtime& runtime);
+
+/// A library that stays loaded.
+class Library {
+ public:
+  explicit Library(const std::string& path);
+
+  /// Null if the library lacks it.
+  template <typename Function>
+  Function* find(const std::string& symbol) const {
+    return reinterpret_cast<Function*>(address_of(symbol));
+  }
+  template <typename Function>
+  Function* get(const std::string& symbol) const {
+    if (auto* function = find<Function>(symbol)) return function;
+    throw std::runtime_error(path_ + " has no function " + symbol + ", so it is not this runtime's C library");
+  }
+
+ private:
+  void* address_of(const std::string& symbol) const;
+
+  std::string path_;
+  void* handle_;
+};
+
+/// The bytes that a tensor of this ONNX type takes; negative for a type that whydiff does not hold.
+std::int64_t byte_size(int type, const std::vector<std::int64_t>& shape);
+
+/// The setting, or "" if it is absent.
+std::string setting(const Message& message, const std::string& key);
+
+}  // namespace whydiff::worker

@@ -1,0 +1,167 @@
+// The worker for ONNX Runtime.
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <mutex>
+
+#include "onnxruntime/providers.h"
+
+namespace whydiff::worker {
+namespace {
+
+/// The API tells neither which passes exist nor where the nodes were placed, but the log does.
+struct LoadLog {
+  std::mutex mutex;
+  std::vector<std::string> passes;
+  std::vector<std::string> providers;
+};
+
+void note_between(std::string_view text, std::string_view before, std::string_view after,
+                  std::vector<std::string>& found) {
+  const std::size_t start = text.find(before);
+  const std::size_t end = start == std::string_view::npos ? start : text.find(after, start + before.size());
+  if (end == std::string_view::npos) return;
+  const std::string name(text.substr(start + before.size(), end - start - before.size()));
+  if (std::ranges::find(found, name) == found.end()) found.push_back(name);
+}
+
+void on_log(void* state, OrtLoggingLevel level, const char* /*category*/, const char* /*logger*/,
+            const char* /*location*/, const char* message) {
+  auto& log = *static_cast<LoadLog*>(state);
+  const std::lock_guard lock(log.mutex);
+  note_between(message, "GraphTransformer ", " modified:", log.passes);
+  note_between(message, "placed on [", "ExecutionProvider]", log.providers);
+  if (level >= ORT_LOGGING_LEVEL_ERROR) std::fprintf(stderr, "%s\n", message);
+}
+
+GraphOptimizationLevel level_named(const std::string& name) {
+  if (name == "none") return ORT_DISABLE_ALL;
+  if (name == "basic") return ORT_ENABLE_BASIC;
+  return name == "extended" ? ORT_ENABLE_EXTENDED : ORT_ENABLE_ALL;
+}
+
+class OnnxRuntime final : public Runtime {
+ public:
+  Message open(const Message& request) override {
+    ort_ = std::make_unique<Ort>(setting(request, "library"));
+    opened_with_ = request;
+    provider_ = provider_named(ort(), setting(request, "device").empty() ? "cpu" : setting(request, "device"));
+    check(ort()->CreateEnvWithCustomLogger(on_log, &log_, ORT_LOGGING_LEVEL_WARNING, "whydiff", &environment_));
+    check(ort()->DisableTelemetryEvents(environment_));
+    check(ort()->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &host_memory_));
+    check(ort()->CreateRunOptions(&run_options_));
+    check(ort()->RunOptionsSetRunLogSeverityLevel(run_options_, ORT_LOGGING_LEVEL_ERROR));
+    return {{}, {{"version", ort().version()}}};
+  }
+
+  Message load(const Message& request, const std::string& edited) override {
+    ort()->ReleaseSession(session_);
+    session_ = nullptr;
+    log_.passes.clear();
+    log_.providers.clear();
+    const Owned<OrtSessionOptions> options = session_options();
+    const std::filesystem::path path = setting(request, "path");
+    if (edited.empty()) {
+      check(ort()->CreateSession(environment_, path.c_str(), options.get(), &session_));
+    } else {
+      if (!setting(request, "external_weights").empty()) {
+        check(ort()->AddSessionConfigEntry(options.get(), "session.model_external_initializers_file_folder_path",
+                                           path.parent_path().c_str()));
+      }
+      check(ort()->CreateSessionFromArray(environment_, edited.data(), edited.size(), options.get(), &session_));
+    }
+    std::string devices;
+    for (const std::string& provider : log_.providers) devices += (devices.empty() ? "" : "+") + provider;
+    return {{}, {{"device", devices.empty() ? provider_ : devices}}, {}, log_.passes};
+  }
+
+  void run(const std::vector<HostTensor>& inputs, const std::vector<std::string>& outputs,
+           const std::function<void(const HostTensor&)>& give) override {
+    std::vector<Owned<OrtValue>> owned;
+    std::vector<const char*> input_names;
+    std::vector<OrtValue*> input_values;
+    for (const auto& [record, data] : inputs) {
+      OrtValue*& value = input_values.emplace_back();
+      check(ort()->CreateTensorWithDataAsOrtValue(host_memory_, data, record.bytes, record.shape.data(),
+                                                  record.shape.size(),
+                                                  static_cast<ONNXTensorElementDataType>(record.type), &value));
+      owned.emplace_back(value, ort()->ReleaseValue);
+      input_names.push_back(record.name.c_str());
+    }
+    std::vector<const char*> output_names(outputs.size());
+    std::ranges::transform(outputs, output_names.begin(), &std::string::c_str);
+    std::vector<OrtValue*> results(outputs.size());
+    check(ort()->Run(session_, run_options_, input_names.data(), input_values.data(), inputs.size(),
+                     output_names.data(), outputs.size(), results.data()));
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Owned<OrtValue> result(results[i], ort()->ReleaseValue);
+      give(view_of(outputs[i], result.get()));
+    }
+  }
+
+ private:
+  const Ort& ort() const { return *ort_; }
+  void check(OrtStatus* status) const { ort().check(status); }
+
+  Owned<OrtSessionOptions> session_options() const {
+    OrtSessionOptions* created = nullptr;
+    check(ort()->CreateSessionOptions(&created));
+    Owned<OrtSessionOptions> options(created, ort()->ReleaseSessionOptions);
+    check(ort()->SetSessionLogSeverityLevel(created, ORT_LOGGING_LEVEL_VERBOSE));
+    check(ort()->SetSessionGraphOptimizationLevel(created, level_named(setting(opened_with_, "opt"))));
+    if (const std::string threads = setting(opened_with_, "threads"); !threads.empty()) {
+      check(ort()->SetIntraOpNumThreads(created, std::stoi(threads)));
+    }
+    // Idle threads would otherwise spin on the cores that the diagnosis needs.
+    check(ort()->AddSessionConfigEntry(created, "session.force_spinning_stop", "1"));
+    // Every key of the session's has a dot, and no provider's has.
+    protocol::Settings provider_options;
+    for (const auto& [key, value] : opened_with_.config) {
+      if (provider_ != "CPU" && key.find('.') == std::string::npos) {
+        provider_options[key] = value;
+      } else {
+        check(ort()->AddSessionConfigEntry(created, key.c_str(), value.c_str()));
+      }
+    }
+    if (provider_ != "CPU") append_provider(ort(), created, provider_, provider_options);
+    return options;
+  }
+
+  HostTensor view_of(const std::string& name, OrtValue* value) const {
+    int is_tensor = 0;
+    if (value != nullptr) check(ort()->HasValue(value, &is_tensor));
+    if (is_tensor != 0) check(ort()->IsTensor(value, &is_tensor));
+    if (is_tensor == 0) return {{name}};
+    OrtTensorTypeAndShapeInfo* created = nullptr;
+    check(ort()->GetTensorTypeAndShape(value, &created));
+    const Owned<OrtTensorTypeAndShapeInfo> info(created, ort()->ReleaseTensorTypeAndShapeInfo);
+    ONNXTensorElementDataType type{};
+    std::size_t rank = 0;
+    check(ort()->GetTensorElementType(created, &type));
+    check(ort()->GetDimensionsCount(created, &rank));
+    std::vector<std::int64_t> shape(rank);
+    check(ort()->GetDimensions(created, shape.data(), rank));
+    HostTensor view{{name, type, shape, 0, byte_size(type, shape)}};
+    if (view.record.bytes < 0) return {{name}};
+    check(ort()->GetTensorMutableData(value, &view.data));
+    return view;
+  }
+
+  std::unique_ptr<Ort> ort_;
+  Message opened_with_;
+  std::string provider_;
+  LoadLog log_;
+  OrtEnv* environment_ = nullptr;
+  OrtMemoryInfo* host_memory_ = nullptr;
+  OrtRunOptions* run_options_ = nullptr;
+  OrtSession* session_ = nullptr;
+};
+
+}  // namespace
+}  // namespace whydiff::worker
+
+int main() {
+  whydiff::worker::OnnxRuntime runtime;
+  whydiff::worker::serve(runtime);
+}
