@@ -13,6 +13,7 @@
 
 namespace whydiff {
 
+/// Numbered as the exit statuses are.
 enum class Verdict : std::uint8_t { pass, fail, inconclusive };
 
 enum class Cause : std::uint8_t {

@@ -88,6 +88,7 @@ struct Listing {
     Role role = Role::unknown;
     std::string dtype;
     std::string shape;
+    std::string node;
   };
 
   std::string command;

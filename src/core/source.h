@@ -34,6 +34,8 @@ std::shared_ptr<const TensorReader> reader_of(Tensor tensor);
 
 enum class Role : std::uint8_t { unknown, input, intermediate, output };
 
+std::string_view name_of(Role role);
+
 /// One tensor of a dump or a run.
 struct TensorEntry {
   /// As its source has it: a file's stem, an archive's member, or the model's own name.

@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+add_custom_target(cpp_tests)
+
 # One test program for each folder of src.
 file(GLOB folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *)
 foreach(folder ${folders})
@@ -13,6 +15,7 @@ foreach(folder ${folders})
   target_compile_definitions(${folder}_test PRIVATE WHYDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Test code is slow to optimise and quick to run.
   target_compile_options(${folder}_test PRIVATE -O0)
+  add_dependencies(cpp_tests ${folder}_test)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()

@@ -1,0 +1,1 @@
+whydiff_library(diagnose USES runtime align formats metrics)

@@ -1,0 +1,250 @@
+#include "diagnose/advisor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "align/pairing.h"
+#include "core/error.h"
+#include "diagnose/input_mismatch.h"
+#include "diagnose/onset.h"
+#include "diagnose/precision.h"
+#include "diagnose/rows.h"
+#include "diagnose/thresholds.h"
+
+namespace whydiff {
+namespace {
+
+/// Where the order is unknown, each failing tensor gets a finding, up to this many.
+constexpr std::size_t kMostUnordered = 5;
+
+void assign_role(const Names& typed, std::string_view option, Role role, std::vector<TensorPair>& pairs) {
+  if (typed.empty()) return;
+  for (TensorPair& pair : pairs) {
+    if (pair.role == role) pair.role = Role::unknown;
+  }
+  for (const std::string& name : typed) {
+    const auto pair = std::ranges::find_if(pairs, [&](const TensorPair& each) { return is_called(each, name); });
+    if (pair == pairs.end()) {
+      throw Error("{} names \"{}\", which is not among the paired tensors. `whydiff inspect` lists a dump's names.",
+                  option, name);
+    }
+    pair->role = role;
+  }
+}
+
+class Advisor {
+ public:
+  Advisor(const Pairing& pairing, const Options& options, Report& report)
+      : pairing_(pairing), options_(options), report_(report), rows_(report.tensors) {}
+
+  void advise() {
+    std::vector<std::size_t> failing;
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      if (rows_[i].role == Role::output && fails(i)) failing.push_back(i);
+    }
+    check_inputs(!failing.empty());
+    if (report_.findings.empty()) explain(failing);
+    check_coverage();
+    if (!report_.findings.empty()) return;
+    std::vector<const TensorRow*> all;
+    for (const TensorRow& row : rows_) all.push_back(&row);
+    report_.findings.push_back(passing_finding(all));
+  }
+
+ private:
+  bool fails(std::size_t i) const { return rows_[i].metrics && !rows_[i].meets_requirement; }
+  const Metrics& metrics(std::size_t i) const {
+    static const Metrics kNone;
+    const std::optional<Metrics>& measured = rows_[i].metrics;
+    return measured ? *measured : kNone;
+  }
+  double level(std::size_t i) const { return error_level(metrics(i)); }
+
+  void add(Finding finding, std::size_t i) {
+    finding.tensor = rows_[i].name;
+    finding.index = rows_[i].index;
+    report_.findings.push_back(std::move(finding));
+  }
+
+  void check_inputs(bool outputs_fail) {
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      const TensorPair& pair = pairing_.pairs[i];
+      if (pair.role != Role::input || (rows_[i].metrics && metrics(i).unequal_count == 0)) continue;
+      try {
+        auto finding =
+            find_input_mismatch(pair.reference.open()->load(), pair.target.open()->load(), options_.requirement,
+                                outputs_fail || (rows_.size() == 1 && !rows_[i].meets_requirement));
+        if (finding) add(std::move(*finding), i);
+      } catch (const Error&) {
+        // Its row already says that it cannot be read.
+      }
+    }
+  }
+
+  /// Whether tensor i shows that an error has gone. Exact integers and constants lie beside the data, so they don't.
+  bool has_recovered(std::size_t i, double former) const {
+    const bool beside_the_data =
+        !is_float(metrics(i).reference.dtype) || !(metrics(i).reference.min < metrics(i).reference.max);
+    const double rounding = format_of(report_.target.precision.value_or(DType::f32)).unit_roundoff;
+    return rows_[i].meets_requirement && !beside_the_data &&
+           level(i) <= thresholds::kRecoveredRatio * std::max({former, rounding, kNegligible});
+  }
+
+  /// The tensor where the error that reaches `output` starts. Dips that it excuses are added to `excused`.
+  std::size_t find_start(std::size_t output, Names& excused) const {
+    const double rounding = format_of(report_.target.precision.value_or(DType::f32)).unit_roundoff;
+    const std::size_t none = output + 1;
+    std::size_t start = none;
+    double former = 0;
+    for (std::size_t i = 0; i <= output; ++i) {
+      if (!rows_[i].metrics) continue;
+      if (start != none && has_recovered(i, former)) {
+        if (fails(start)) excused.push_back(rows_[start].name);
+        start = none;
+      }
+      // An error that is still within the requirement is the start if it came at once and never left.
+      const bool jumps = level(i) > thresholds::kJumpRatio * std::max({former, rounding, kNegligible});
+      if (start != none && !fails(start) && fails(i) && level(i) > thresholds::kJumpRatio * largest_level(start, i))
+        start = i;
+      if (start == none && (fails(i) || (jumps && i > 0))) start = i;
+      if (start == none) former = std::max(former, level(i));
+    }
+    return std::min(start, output);
+  }
+
+  double largest_level(std::size_t from, std::size_t to) const {
+    double largest = 0;
+    for (std::size_t i = from; i < to; ++i) largest = std::max(largest, level(i));
+    return largest;
+  }
+
+  Finding classify(std::size_t i) const {
+    const TensorPair& pair = pairing_.pairs[i];
+    Finding finding = classify_onset(*pair.reference.open(), *pair.target.open(), metrics(i), report_.target.precision,
+                                     options_.precision.has_value());
+    if (finding.cause != Cause::divergence) return finding;
+    finding.summary = fmt::format("The error that reaches the outputs starts here: {}.", error_text(metrics(i)));
+    if (i > 0 && pairing_.ordered) {
+      finding.details.push_back(
+          fmt::format("The tensor before it, \"{}\", has an error of {:.2g}.", rows_[i - 1].name, level(i - 1)));
+    }
+    return finding;
+  }
+
+  void explain(std::vector<std::size_t> failing) {
+    if (!pairing_.ordered && !failing.empty()) return explain_unordered(std::move(failing));
+    for (const std::size_t output : failing) {
+      Names excused;
+      const std::size_t start = find_start(output, excused);
+      if (std::ranges::count(report_.findings, rows_[start].name, &Finding::tensor) > 0) continue;
+      Finding finding = classify(start);
+      if (start == 0 && rows_.size() > 1) {
+        finding.details.emplace_back("No earlier tensor was compared, so check that both sides had the same input.");
+      }
+      if (!excused.empty()) {
+        finding.details.push_back(
+            fmt::format("Not blamed, as the error fell back afterwards: {}.", listed(excused, 3)));
+        finding.evidence.push_back({"recovered", excused});
+      }
+      add(std::move(finding), start);
+    }
+  }
+
+  /// NaN follows from an overflow and never the reverse, so the causes are ranked as they are numbered.
+  void explain_unordered(std::vector<std::size_t> failing) {
+    const std::size_t total = failing.size();
+    for (const std::size_t i : failing) {
+      Finding finding = classify(i);
+      if (finding.cause == Cause::divergence) finding.summary = fmt::format("It differs: {}.", error_text(metrics(i)));
+      if (finding.cause == Cause::non_finite) finding.summary.replace(0, finding.summary.find(" in the"), "NaN or Inf");
+      add(std::move(finding), i);
+    }
+    std::ranges::stable_sort(report_.findings, {}, &Finding::cause);
+    report_.findings.resize(std::min(total, kMostUnordered));
+    report_.notes.push_back(
+        fmt::format("The names give no execution order, so none of the {} is known to be the first. Number the files, "
+                    "or give --model.",
+                    counted(total, "failing tensor")));
+  }
+
+  void check_coverage() {
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      const std::string problem = rows_[i].metrics ? why_vacuous(metrics(i)) : rows_[i].problem;
+      if (rows_[i].role != Role::output || problem.empty() || fails(i)) continue;
+      add(unmeasured_finding("", as_sentence("The output could not be compared: " + problem),
+                             "Check that both files hold the same tensor, or choose another with --output-nodes."),
+          i);
+    }
+    if (options_.output_nodes.empty() && !pairing_.unpaired_outputs.empty()) {
+      report_.findings.push_back(
+          unmeasured_finding(pairing_.unpaired_outputs.front(),
+                             fmt::format("The target has nothing to pair with the reference's output {}.",
+                                         listed(pairing_.unpaired_outputs)),
+                             "Dump it on the target too, or name the tensors that decide with --output-nodes."));
+    }
+    const auto has_values = [](const TensorRow& row) { return row.metrics && row.metrics->count > 0; };
+    if (report_.findings.empty() && std::ranges::none_of(rows_, has_values)) {
+      report_.findings.push_back(unmeasured_finding("", "No value was compared.", "Dump tensors that are not empty."));
+    }
+  }
+
+  /// Errors below this never tell a fault from the ordinary growth of rounding.
+  static constexpr double kNegligible = 1e-4;
+
+  const Pairing& pairing_;
+  const Options& options_;
+  Report& report_;
+  const std::vector<TensorRow>& rows_;
+};
+
+std::optional<DType> detect_precision(const std::vector<TensorRow>& rows, bool of_target) {
+  std::vector<std::optional<DType>> apparent;
+  for (const TensorRow& row : rows) {
+    if (!row.metrics) continue;
+    // With no truth at hand, values that fit f16 on both sides are taken at their word.
+    SideStatistics other = of_target ? row.metrics->reference : row.metrics->target;
+    other.fits_f16 = other.fits_f16 && row.metrics->count < 16;
+    apparent.push_back(apparent_precision(of_target ? row.metrics->target : row.metrics->reference, other));
+  }
+  return prevailing_precision(apparent);
+}
+
+}  // namespace
+
+Report advise(const TensorSource& reference, const TensorSource& target, const Options& options) {
+  Pairing pairing = pair_tensors(reference, target);
+  Report report{"compare", "", {reference.label}, {target.label}};
+  report.unpaired_reference = pairing.unpaired_reference;
+  report.unpaired_target = pairing.unpaired_target;
+  report.notes = pairing.notes;
+  if (pairing.pairs.empty()) {
+    report.findings.push_back(
+        unmeasured_finding("", "No tensor of the reference has a partner in the target.",
+                           "Give the files the same names on both sides, apart from a number and a device."));
+    return report;
+  }
+  assign_role(options.input_nodes, "--input-nodes", Role::input, pairing.pairs);
+  assign_role(options.output_nodes, "--output-nodes", Role::output, pairing.pairs);
+
+  const bool outputs_known = std::ranges::count(pairing.pairs, Role::output, &TensorPair::role) > 0;
+  std::vector<EntryPair> entries;
+  for (const TensorPair& pair : pairing.pairs) {
+    // With no order, any tensor may be an output.
+    const bool decides =
+        !outputs_known && (&pair == &pairing.pairs.back() || (!pairing.ordered && pair.role != Role::input));
+    const Role role = decides ? Role::output : pair.role == Role::unknown ? Role::intermediate : pair.role;
+    report.tensors.push_back({pair.index, pair.name, "", "", role});
+    entries.push_back({pair.reference, pair.target});
+  }
+  const Names unreadable = measure_rows(entries, options.requirement, report.tensors);
+  if (unreadable.size() == entries.size()) throw Error("{}", unreadable.front());
+
+  report.reference.precision = reference.precision ? reference.precision : detect_precision(report.tensors, false);
+  report.target.precision = options.precision ? options.precision : target.precision;
+  if (!report.target.precision) report.target.precision = detect_precision(report.tensors, true);
+  Advisor(pairing, options, report).advise();
+  report_unreadable(unreadable, report);
+  return report;
+}
+
+}  // namespace whydiff

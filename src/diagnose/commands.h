@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/report.h"
+#include "diagnose/inputs.h"
+#include "diagnose/options.h"
+
+/// What the commands do. Each throws Error on bad input.
+namespace whydiff {
+
+struct RunRequest {
+  std::string model;
+  /// The quantized or converted twin that the target runs, if any.
+  std::string target_model;
+  std::string reference = "exact";
+  std::string target = "ort";
+  InputRequest inputs;
+};
+
+Report run(const RunRequest& request, const Options& options);
+
+struct CompareRequest {
+  std::string reference;
+  std::string target;
+  /// Optional.
+  std::string model;
+  std::string target_model;
+  /// For a model's inputs that the dumps lack.
+  Names inputs;
+};
+
+Report compare(const CompareRequest& request, const Options& options);
+
+struct DumpRequest {
+  std::string model;
+  std::string on = "ort";
+  InputRequest inputs;
+  std::string folder;
+};
+
+/// Throws WorkerFailure if the worker dies.
+Listing dump(const DumpRequest& request, const Options& options);
+
+Listing inspect(const std::string& path);
+
+}  // namespace whydiff

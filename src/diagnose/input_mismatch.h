@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/finding.h"
+#include "diagnose/options.h"
+
+namespace whydiff {
+
+/// A finding if the two sides were given different inputs, with the preprocessing that explains it where one does.
+/// A difference beyond storage rounding that still meets the requirement counts only if `outputs_fail`.
+std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor& target,
+                                           const Requirement& requirement, bool outputs_fail);
+
+}  // namespace whydiff

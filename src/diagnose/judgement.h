@@ -1,0 +1,17 @@
+#pragma once
+
+#include "diagnose/examination.h"
+
+namespace whydiff {
+
+/// A side and the truth of the model that it ran.
+struct Party {
+  Side& side;
+  Truth& truth;
+};
+
+/// Judges both sides by exact, and completes the report. Findings that it already holds are kept; one of
+/// `input-mismatch` means that the outputs' difference needs no other explanation.
+void judge(Party reference, Party target, const Options& options, Spill& spill, Report& report);
+
+}  // namespace whydiff

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "core/finding.h"
+#include "core/source.h"
+
+namespace whydiff {
+
+/// Names what happened in the tensor where an error starts, from its two sides alone: overflow, underflow, non-finite,
+/// or else divergence. `precision` is the target's, if known, and `given` says that the user chose it.
+Finding classify_onset(const TensorReader& reference, const TensorReader& target, const Metrics& metrics,
+                       std::optional<DType> precision, bool given);
+
+/// What to do about a value that does not fit the type.
+std::string range_advice(Cause cause, DType type, const std::string& subject);
+
+}  // namespace whydiff

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/statistics.h"
+#include "core/text.h"
+
+namespace whydiff {
+
+/// How close a tensor must be to count as the same.
+struct Requirement {
+  double min_cosine = 0.99;
+  double max_relative_l2 = 0.05;
+  /// The share of an integer or boolean tensor that may differ.
+  double max_mismatch = 0;
+  /// Excuses a tensor whose errors are all at most this.
+  double atol = 0;
+
+  bool met_by(const Metrics& metrics) const;
+};
+
+/// One number to rank errors by: relative L2, the share that differs for integers, and Inf for misplaced NaN or Inf.
+double error_level(const Metrics& metrics);
+/// The error in a few words: "relative L2 0.31, cosine 0.95".
+std::string error_text(const Metrics& metrics);
+
+struct Options {
+  Requirement requirement;
+  /// The type that the target computes in, if it should not be detected.
+  std::optional<DType> precision;
+  /// Seconds for each call to a worker.
+  double timeout = 300;
+  /// Bytes of tensors to hold in memory. The rest go to a temporary file, and a runtime gets the model in windows.
+  std::int64_t memory = std::int64_t{1} << 30;
+  Names input_nodes;
+  Names output_nodes;
+};
+
+}  // namespace whydiff

@@ -1,0 +1,208 @@
+#include "diagnose/range.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/progress.h"
+#include "diagnose/location.h"
+#include "diagnose/onset.h"
+#include "diagnose/pattern.h"
+#include "diagnose/search.h"
+
+namespace whydiff {
+namespace {
+
+/// A model that overflows in every block has one problem, not dozens.
+constexpr std::size_t kMostFindings = 4;
+
+struct Suspect {
+  const Check* check;
+  RangeEvent event;
+
+  bool is_own() const { return event.tensor == check->tensor; }
+};
+
+/// The values that were lost. The true value must be out of range too, or some earlier fault is to blame.
+Mask lost_values(const Tensor& truth, const Tensor& got, const RangeEvent& event) {
+  const FloatFormat& format = format_of(event.storage);
+  const Tensor wide_truth = converted(truth, DType::f64);
+  const Tensor wide_got = converted(got, DType::f64);
+  Mask lost(truth.size());
+  for (std::int64_t i = 0; i < truth.size() && truth.size() == got.size(); ++i) {
+    const double due = wide_truth.values<double>()[i];
+    const double made = wide_got.values<double>()[i];
+    lost[i] = event.cause == Cause::overflow
+                  ? std::isfinite(due) && std::abs(due) > format.largest / 2 && !(std::abs(made) < format.largest)
+                  : std::abs(due) < 2 * format.smallest_normal && std::abs(made) < format.smallest_normal &&
+                        std::abs(made - due) > thresholds::kUnderflowLoss * std::abs(due) && due != 0;
+  }
+  return lost;
+}
+
+class RangeSearch {
+ public:
+  explicit RangeSearch(Examination& examination) : examination_(examination), truth_(examination.truth) {
+    const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(examination.failing));
+    const NameSet relevant(upstream.begin(), upstream.end());
+    for (const Check& check : examination.checks) {
+      if (check.outcome != Check::Outcome::healthy || !relevant.contains(check.tensor) ||
+          !truth_.tensors.contains(check.tensor))
+        continue;
+      // Putting in a lost weight's error puts in all of the tensor's, so one such suspect is enough.
+      auto cause = std::ranges::min_element(check.events, {}, [&](const RangeEvent& event) {
+        return std::pair(event.tensor == check.tensor, event.cause);
+      });
+      for (auto event = check.events.begin(); event != check.events.end(); ++event) {
+        if (event != cause && event->tensor != check.tensor) continue;
+        keys_.push_back(std::to_string(suspects_.size()));
+        suspects_.push_back({&check, *event});
+      }
+    }
+  }
+
+  std::vector<Finding> findings() {
+    std::vector<Finding> found;
+    NameSet reported;
+    while (found.size() < kMostFindings && !keys_.empty() && !failing_with(keys_).empty()) {
+      const Names guilty = minimal_subset(keys_, [&](const Names& keys) { return !failing_with(keys).empty(); });
+      const Suspect& first = suspect(guilty.front());
+      if (reported.insert(first.event.tensor).second) found.push_back(describe(guilty));
+      std::erase_if(keys_, [&](const std::string& key) {
+        return std::ranges::count(guilty, key) > 0 || suspect(key).event.tensor == first.event.tensor;
+      });
+    }
+    return found;
+  }
+
+ private:
+  const Suspect& suspect(const std::string& key) const { return suspects_[std::stoul(key)]; }
+
+  Names failing_with(const Names& keys) const {
+    report_progress("trying each overflow and underflow");
+    Alterations alterations;
+    for (const std::string& key : keys) {
+      const Suspect& one = suspect(key);
+      const std::string& tensor = one.check->tensor;
+      auto& alter = alterations[tensor];
+      if (!one.is_own()) {
+        alter = examination_.replayer.injector(tensor, examination_.spill);
+        continue;
+      }
+      alter = [this, &one, earlier = alter](const Tensor& computed) {
+        Tensor result = rounded_to(earlier ? earlier(computed) : computed, DType::f64);
+        const Tensor got = examination_.replayer.recorded(one.check->tensor);
+        const Mask lost = lost_values(load(truth_.tensors, one.check->tensor), got, one.event);
+        for (std::size_t i = 0; i < lost.size() && lost.size() == result.size(); ++i) {
+          if (lost[i]) result.writable<double>()[i] = got.at(i);
+        }
+        return result;
+      };
+    }
+    return examination_.failing_with(alterations).value_or(Names{});
+  }
+
+  void describe_own(const Suspect& one, Finding& finding) const {
+    const std::string_view type = name_of(one.event.storage);
+    const FloatFormat& format = format_of(one.event.storage);
+    const Tensor truth = load(truth_.tensors, one.check->tensor);
+    const Tensor got = examination_.replayer.recorded(one.check->tensor);
+    const Mask lost = lost_values(truth, got, one.event);
+    const Region region = region_of(lost, truth.shape());
+    const double peak = peak_of(truth);
+    const std::string ending = region.count() == 1 ? "s" : "";
+    finding.summary = one.event.cause == Cause::overflow
+                          ? fmt::format("{} overflow{} {}{}: the true values reach {:g}, and {} ends at {:g}.",
+                                        region.share(), ending, type, region.where(), peak, type, format.largest)
+                          : fmt::format("{} underflow{} {}{}: below {:.2g} it loses digits, and then gives zero.",
+                                        region.share(), ending, type, region.where(), format.smallest_normal);
+    finding.examples = examples_of(lost, truth, got);
+    add_region(region, finding.evidence);
+    if (one.event.cause == Cause::overflow) finding.evidence.push_back({"largest_true_value", peak});
+    finding.advice = range_advice(one.event.cause, one.event.storage, finding.nodes.back());
+  }
+
+  /// The value that does not fit is a weight, an input, or a tensor that was not recorded.
+  void describe_operand(const Suspect& one, Finding& finding) const {
+    const std::string& name = one.event.tensor;
+    const FloatFormat& format = format_of(one.event.storage);
+    const bool overflows = one.event.cause == Cause::overflow;
+    const bool is_constant = truth_.edges.is_constant(name);
+    const TensorMap& weights = truth_.model.graph.initializers;
+    std::string size;
+    if (weights.contains(name) || truth_.tensors.contains(name)) {
+      const Tensor values = weights.contains(name) ? weights.at(name) : load(truth_.tensors, name);
+      if (values.size() == 1) size = fmt::format(", {:g},", values.at(0));
+      if (values.size() > 1 && overflows) size = fmt::format(", which reaches {:g},", peak_of(values));
+      if (overflows) finding.evidence.push_back({"largest_true_value", peak_of(values)});
+    }
+    if (const auto producer = truth_.edges.producer(name)) {
+      if (!is_constant) finding.nodes.clear();
+      finding.nodes.insert(finding.nodes.begin(), truth_.node(*producer).name);
+    }
+    const std::string kind = is_constant ? "constant" : truth_.edges.producer(name) ? "unrecorded tensor" : "input";
+    finding.summary =
+        fmt::format("The {} \"{}\"{} is too {} for {}, {} {:g}.", kind, name, size, overflows ? "large" : "small",
+                    name_of(one.event.storage), overflows ? "which ends at" : "which loses digits below",
+                    overflows ? format.largest : format.smallest_normal);
+    Expectation expectation(truth_, examination_.replayer.scenario(one.check->tensor));
+    const Tensor got = examination_.replayer.recorded(one.check->tensor);
+    const Mask wrong = wrong_values(assess(expectation, got));
+    finding.details.push_back(
+        fmt::format("That spoils {} of \"{}\":", region_of(wrong, got.shape()).share(), one.check->tensor));
+    finding.examples = examples_of(wrong, expectation.value(), got);
+    finding.evidence.push_back({is_constant ? "constant" : "operand", name});
+    finding.advice = range_advice(one.event.cause, one.event.storage, finding.nodes.back());
+    if (is_constant) {
+      finding.advice = fmt::format(
+          "Replace the constant by one that {} holds (a size of at {} {:g}), or keep {} and what reads its result in "
+          "f32.",
+          name_of(one.event.storage), overflows ? "most" : "least", overflows ? format.largest : format.smallest_normal,
+          finding.nodes.back());
+    }
+  }
+
+  /// Later tensors that are too large are hidden by the first, and the user would meet them next.
+  void list_other_overflows(const Suspect& one, Finding& finding) const {
+    const NameSet after = truth_.edges.tensors_after({one.check->nodes.back()});
+    Names others;
+    for (const std::string& name : activations_of(truth_.model.graph)) {
+      const auto facts = truth_.facts.find(name);
+      if (name != one.check->tensor && facts != truth_.facts.end() && is_float(facts->second.type) &&
+          after.contains(name) && facts->second.peak > format_of(one.event.storage).largest) {
+        others.push_back(name);
+      }
+    }
+    if (others.empty()) return;
+    finding.details.push_back(fmt::format("Later tensors that are too large as well: {}.", listed(others, 3)));
+    finding.evidence.push_back({"also_too_large", others});
+  }
+
+  Finding describe(const Names& guilty) const {
+    const Suspect& one = suspect(guilty.front());
+    Finding finding = examination_.finding_at(*one.check, one.event.cause);
+    finding.evidence.push_back({"type", std::string(name_of(one.event.storage))});
+    one.is_own() ? describe_own(one, finding) : describe_operand(one, finding);
+    Names companions;
+    for (std::size_t i = 1; i < guilty.size(); ++i) companions.push_back(suspect(guilty[i]).event.tensor);
+    finding.confirmed = true;
+    finding.details.push_back(fmt::format(
+        "Confirmed: with only this {}{} put into an exact run, {} fails too.", name_of(one.event.cause),
+        companions.empty() ? "" : " and the losses in " + listed(companions, 3), outputs_text(failing_with(guilty))));
+    if (one.event.cause == Cause::overflow) list_other_overflows(one, finding);
+    return finding;
+  }
+
+  Examination& examination_;
+  Truth& truth_;
+  std::vector<Suspect> suspects_;
+  /// Positions in `suspects_`, as text for minimal_subset.
+  Names keys_;
+};
+
+}  // namespace
+
+std::vector<Finding> find_range_faults(Examination& examination) { return RangeSearch(examination).findings(); }
+
+}  // namespace whydiff

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/finding.h"
+#include "diagnose/assessment.h"
+
+namespace whydiff {
+
+/// A value that did not fit the device's type.
+struct RangeEvent {
+  /// Overflow or underflow.
+  Cause cause;
+  /// The tensor that holds it: the checked one, a weight, or one that was not recorded.
+  std::string tensor;
+  DType storage;
+};
+
+/// The verdict on one recorded tensor, and so on the nodes between it and the recorded ones before.
+struct Check {
+  enum class Outcome : std::uint8_t {
+    healthy,
+    wrong,
+    /// It differs only in how it treats NaN, which is a fault only if the outputs show it.
+    doubtful,
+    unchecked,
+  };
+
+  std::string tensor;
+  NodeList nodes;
+  Outcome outcome = Outcome::unchecked;
+  /// Why it is unchecked, or what had to be allowed for it to be healthy.
+  std::string reason;
+  double score = 0;
+  std::vector<RangeEvent> events;
+  /// Whether the device holds this float tensor as 8-bit integers.
+  bool quantized = false;
+  /// Whether it is healthy only as a sum that is accumulated in f16.
+  bool accumulates_narrow = false;
+  /// The terms that its last node sums.
+  double terms = 0;
+};
+
+/// Runs operators on exact with a side's own inputs, and judges the side's outputs by that.
+class Replayer {
+ public:
+  Replayer(Truth& truth, Recording recording, DType precision);
+
+  /// Checks every recorded tensor that a node computes, in execution order. A dump's tensor that really holds the end
+  /// of a fused group moves to that name.
+  std::vector<Check> check_all(bool is_dump);
+  Check check(const std::string& tensor);
+
+  /// The nodes since the nearest recorded tensors, on those, in plain arithmetic. It refers to this object.
+  Scenario scenario(const std::string& tensor) const;
+  /// Adds to a tensor the error that the device introduced there. It refers to this object.
+  std::function<Tensor(const Tensor&)> injector(const std::string& tensor, Spill& spill);
+  /// The recorded tensors that these nodes start from.
+  Names leaves_of(const NodeList& nodes) const;
+
+  Truth& truth() const { return *truth_; }
+  const Recording& recording() const { return recording_; }
+  Tensor recorded(const std::string& tensor) const { return load(recording_, tensor); }
+  DType precision() const { return precision_; }
+
+ private:
+  bool has_poisoned_input(const NodeList& nodes) const;
+  void judge(Check& check);
+  bool move_to_fused_end(const std::string& tensor);
+
+  Truth* truth_;
+  Recording recording_;
+  DType precision_;
+  Recording replayed_;
+};
+
+}  // namespace whydiff

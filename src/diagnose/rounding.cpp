@@ -1,0 +1,210 @@
+#include "diagnose/rounding.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/progress.h"
+#include "diagnose/shares.h"
+#include "diagnose/traits.h"
+#include "graph/operators.h"
+
+namespace whydiff {
+namespace {
+
+/// Each candidate costs a run.
+constexpr std::size_t kMostAmplifiers = 24;
+
+struct Amplifier {
+  const Check* check;
+  Metrics metrics;
+  double input_error;
+  bool flips;
+};
+
+Names among(Names names, const Names& allowed) {
+  std::erase_if(names, [&](const std::string& name) { return std::ranges::count(allowed, name) == 0; });
+  return names;
+}
+
+class RoundingSearch {
+ public:
+  RoundingSearch(Examination& examination, Names goals)
+      : examination_(examination),
+        truth_(examination.truth),
+        replayer_(examination.replayer),
+        goals_(std::move(goals)) {
+    const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(goals_));
+    const NameSet relevant(upstream.begin(), upstream.end());
+    for (const Check& check : examination.checks) {
+      if (check.outcome != Check::Outcome::healthy || !relevant.contains(check.tensor)) continue;
+      checks_[check.tensor] = &check;
+      if (check.score > 0 ||
+          !is_float(truth_.facts.contains(check.tensor) ? truth_.facts.at(check.tensor).type : DType::f32) ||
+          !check.events.empty() || !check.reason.empty() || check.nodes.size() > 1) {
+        add_error(check.tensor);
+      }
+    }
+    for (const ValueInfo& input : truth_.model.graph.inputs) add_error(input.name);
+  }
+
+  std::vector<Finding> findings() {
+    goals_ = failing_with(errors_);
+    std::vector<Finding> found;
+    for (const Amplifier& amplifier : amplifiers()) {
+      if (goals_.empty()) break;
+      const std::string& tensor = amplifier.check->tensor;
+      const auto follows = [&](const Finding& earlier) { return examination_.reaches(earlier.tensor, {tensor}); };
+      if (std::ranges::any_of(found, follows)) continue;
+      const Names spoiled = failing_with({{tensor, replacing_by(replayer_.recorded(tensor))}});
+      if (spoiled.empty()) continue;
+      found.push_back(describe(amplifier, spoiled));
+      std::erase_if(goals_, [&](const std::string& goal) { return std::ranges::count(spoiled, goal) > 0; });
+    }
+    if (!goals_.empty()) found.push_back(describe_accumulation());
+    return found;
+  }
+
+ private:
+  std::optional<Metrics> against_truth(const std::string& tensor) const {
+    if (!truth_.tensors.contains(tensor) || !replayer_.recording().contains(tensor)) return std::nullopt;
+    return measure_alike(load(truth_.tensors, tensor), replayer_.recorded(tensor));
+  }
+
+  void add_error(const std::string& tensor) {
+    const std::optional<Metrics> metrics = against_truth(tensor);
+    if (metrics && metrics->unequal_count > 0) errors_[tensor] = replayer_.injector(tensor, examination_.spill);
+  }
+
+  static std::function<Tensor(const Tensor&)> replacing_by(const Tensor& tensor) {
+    return [tensor](const Tensor& computed) {
+      if (tensor.size() != computed.size()) return tensor;
+      return converted(tensor, is_float(computed.dtype()) ? DType::f64 : computed.dtype()).reshaped(computed.shape());
+    };
+  }
+
+  Names failing_with(const Alterations& alterations) const {
+    report_progress("following the rounding errors");
+    return among(examination_.failing_with(alterations).value_or(Names{}), goals_);
+  }
+
+  /// The operators whose inputs are good and whose result is much worse, in execution order.
+  std::vector<Amplifier> amplifiers() const {
+    std::vector<Amplifier> found;
+    for (const Check& check : examination_.checks) {
+      const std::optional<Metrics> metrics =
+          checks_.contains(check.tensor) ? against_truth(check.tensor) : std::nullopt;
+      const auto any_node = [&](const auto& test) {
+        return std::ranges::any_of(check.nodes, [&](std::size_t position) { return test(truth_.node(position)); });
+      };
+      if (!metrics || metrics->unequal_count == 0 || check.quantized || any_node(traits::quantizes)) continue;
+      double input_error =
+          format_of(Arithmetic{replayer_.precision()}.storage_of(truth_.facts.at(check.tensor).type)).unit_roundoff;
+      bool inputs_good = true;
+      for (const std::string& leaf : replayer_.leaves_of(check.nodes)) {
+        const std::optional<Metrics> before = against_truth(leaf);
+        inputs_good = inputs_good && before && examination_.requirement.met_by(*before);
+        if (before) input_error = std::max(input_error, error_level(*before));
+      }
+      const bool flips = any_node(traits::has_steps);
+      const bool amplifies = error_level(*metrics) >= thresholds::kIllConditionedGain * input_error;
+      if (inputs_good && (amplifies || (flips && !is_float(metrics->reference.dtype)))) {
+        found.push_back({&check, *metrics, input_error, flips});
+      }
+    }
+    if (found.size() > kMostAmplifiers) {
+      std::vector<double> levels(found.size());
+      std::ranges::transform(found, levels.begin(), [](const Amplifier& one) { return error_level(one.metrics); });
+      std::ranges::sort(levels, std::greater());
+      std::erase_if(found, [&](const Amplifier& one) {
+        return !one.flips && error_level(one.metrics) < levels[kMostAmplifiers];
+      });
+    }
+    return found;
+  }
+
+  Finding describe(const Amplifier& amplifier, const Names& spoiled) const {
+    const Check& check = *amplifier.check;
+    const Metrics& metrics = amplifier.metrics;
+    const bool is_non_finite = metrics.non_finite_mismatches > 0;
+    Finding finding = examination_.finding_at(check, is_non_finite ? Cause::non_finite : Cause::ill_conditioned);
+    const bool cancels =
+        is_op(truth_.node(check.nodes.back()), {"Add", "Sub", "Sum", "Mean", "MatMul", "Gemm", "Conv", "ReduceSum",
+                                                "ReduceMean", "CumSum", "LayerNormalization"});
+    const std::string kind = amplifier.flips ? "near-tie" : cancels ? "cancellation" : "sensitivity";
+    const std::string how = amplifier.flips ? "tips a near tie or a threshold"
+                            : is_non_finite
+                                ? "leaves its domain"
+                                : fmt::format("grows {:.3g} times{}", error_level(metrics) / amplifier.input_error,
+                                              cancels ? ", as nearly equal terms cancel" : "");
+    finding.summary = fmt::format("The operator is right, but the rounding that it inherits ({:.2g}) {}: {}.",
+                                  amplifier.input_error, how, error_text(metrics));
+    finding.examples.assign(metrics.worst.begin(),
+                            metrics.worst.begin() + std::min<std::size_t>(3, metrics.worst.size()));
+    finding.evidence.insert(
+        finding.evidence.end(),
+        {{"kind", kind}, {"input_error", amplifier.input_error}, {"output_error", error_level(metrics)}});
+
+    Alterations healed = errors_;
+    healed[check.tensor] = replacing_by(load(truth_.tensors, check.tensor));
+    const bool cures = among(failing_with(healed), spoiled).empty();
+    finding.confirmed = true;
+    finding.details.push_back(fmt::format("Confirmed: with only this tensor put into an exact run, {} fails too{}.",
+                                          outputs_text(spoiled),
+                                          cures ? "; with only this tensor corrected, it passes" : ""));
+    finding.advice =
+        amplifier.flips
+            ? "Compare the scores before this operator instead of its choice, or compute them in higher precision."
+            : "Compute this operator and those that feed it in higher precision, or rewrite the formula so that it is "
+              "stable.";
+    return finding;
+  }
+
+  Finding describe_accumulation() const {
+    const std::vector<Share> shares = largest_shares(truth_, errors_, goals_);
+    const auto nodes_of = [&](const std::string& tensor) {
+      return checks_.contains(tensor) ? checks_.at(tensor)->nodes : NodeList{};
+    };
+    const auto is_quantized = [&](const Share& share) {
+      return (checks_.contains(share.tensor) && checks_.at(share.tensor)->quantized) ||
+             std::ranges::any_of(nodes_of(share.tensor),
+                                 [&](std::size_t position) { return traits::quantizes(truth_.node(position)); });
+    };
+    // In a quantized model, any rounding reaches the outputs as whole steps.
+    const NodeList upstream = truth_.edges.nodes_behind(goals_);
+    const bool quantized =
+        std::ranges::any_of(shares, is_quantized) ||
+        std::ranges::any_of(upstream, [&](std::size_t position) { return traits::quantizes(truth_.node(position)); });
+    Finding finding{quantized ? Cause::quantization : Cause::accumulated_rounding};
+    finding.wrong_side = examination_.side.which;
+    finding.confirmed = true;
+    finding.summary = fmt::format(
+        "No operator is wrong, but their legal {} errors add up until {} fails. The largest shares:",
+        quantized ? "quantization" : std::string(name_of(replayer_.precision())) + " rounding", outputs_text(goals_));
+    describe_shares(
+        truth_, shares, nodes_of, [](const Share&, Evidence&) { return std::string(); }, finding);
+    finding.details.emplace_back("Confirmed: with the operators' measured errors put into an exact run, it fails too.");
+    finding.advice =
+        quantized
+            ? "Keep these layers in float, or calibrate them again. With the float model as MODEL and this one as "
+              "--target-model, whydiff tells clipping from rounding."
+            : "Keep these nodes in f32, or loosen the requirement if the application tolerates this error.";
+    return finding;
+  }
+
+  Examination& examination_;
+  Truth& truth_;
+  Replayer& replayer_;
+  Names goals_;
+  std::map<std::string, const Check*> checks_;
+  Alterations errors_;
+};
+
+}  // namespace
+
+std::vector<Finding> explain_rounding(Examination& examination, Names goals) {
+  return RoundingSearch(examination, std::move(goals)).findings();
+}
+
+}  // namespace whydiff

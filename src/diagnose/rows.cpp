@@ -1,0 +1,105 @@
+#include "diagnose/rows.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/error.h"
+#include "core/parallel.h"
+#include "core/progress.h"
+#include "diagnose/recording.h"
+#include "metrics/metrics.h"
+
+namespace whydiff {
+namespace {
+
+/// A smaller tensor gets one thread, beside others; a larger one gets all of them.
+constexpr std::int64_t kLargeTensor = 1 << 22;
+
+}  // namespace
+
+Names measure_rows(const std::vector<EntryPair>& pairs, const Requirement& requirement, std::vector<TensorRow>& rows) {
+  Names unreadable(pairs.size());
+  std::atomic<std::int64_t> done = 0;
+  const auto measure_row = [&](std::size_t i, bool large) {
+    TensorRow& row = rows[i];
+    try {
+      const auto reference = pairs[i].reference.open();
+      row.shape = reference->shape();
+      if (!large && element_count(row.shape) > kLargeTensor) return;
+      const auto target = pairs[i].target.open();
+      if (same_extents(row.shape, target->shape())) {
+        row.meets_requirement = requirement.met_by(row.metrics.emplace(measure(*reference, *target)));
+      } else {
+        row.problem = fmt::format("the reference's shape is {} and the target's is {}", shape_text(row.shape),
+                                  shape_text(target->shape()));
+      }
+    } catch (const Error& error) {
+      unreadable[i] = row.problem = error.what();
+    }
+    report_progress("comparing tensors", ++done, pairs.size());
+  };
+  parallel_for(pairs.size(), [&](std::int64_t i) { measure_row(i, false); });
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    if (!rows[i].metrics && rows[i].problem.empty()) measure_row(i, true);
+  }
+  std::erase(unreadable, "");
+  return unreadable;
+}
+
+Finding passing_finding(const std::vector<const TensorRow*>& rows) {
+  Finding finding{Cause::consistent};
+  Names dips;
+  const TensorRow* worst = nullptr;
+  double worst_level = 0;
+  for (const TensorRow* row : rows) {
+    if (!row->metrics) continue;
+    if (error_level(*row->metrics) > worst_level)
+      std::tie(worst, worst_level) = std::pair(row, error_level(*row->metrics));
+    if (row->meets_requirement) continue;
+    if (dips.empty()) {
+      finding = {Cause::recovered_dip, row->node.empty() ? Names{} : Names{row->node}, row->name, row->index};
+      finding.details.push_back(fmt::format("Here: {}.", error_text(*row->metrics)));
+    }
+    dips.push_back(row->name);
+  }
+  finding.evidence.push_back({"largest_error", worst_level});
+  if (dips.empty()) {
+    finding.summary =
+        worst == nullptr
+            ? "Every compared tensor is equal."
+            : fmt::format("Every compared tensor meets the requirement; the largest error is {:.2g}, in \"{}\".",
+                          worst_level, worst->name);
+    finding.advice =
+        "If the application is still wrong, look at its pre- and post-processing, or try the inputs on which it fails.";
+    return finding;
+  }
+  finding.summary = fmt::format("{} the requirement, but the outputs meet it.",
+                                dips.size() == 1 ? "This tensor misses" : counted(dips.size(), "tensor") + " miss");
+  finding.evidence.push_back({"tensors", dips});
+  finding.advice = "Nothing is needed for this input. Try others to see that the outputs always recover.";
+  return finding;
+}
+
+Finding unmeasured_finding(const std::string& tensor, std::string summary, std::string advice) {
+  Finding finding{Cause::unmeasured, {}, tensor};
+  finding.summary = std::move(summary);
+  finding.advice = std::move(advice);
+  return finding;
+}
+
+std::string why_vacuous(const Metrics& metrics) {
+  return metrics.count > 0 && metrics.reference.nan_count == metrics.count ? "it is all NaN on both sides" : "";
+}
+
+void report_unreadable(const Names& messages, Report& report) {
+  if (messages.empty()) return;
+  std::erase_if(report.findings, [](const Finding& finding) { return verdict_of(finding.cause) == Verdict::pass; });
+  Finding finding = unmeasured_finding("", fmt::format("{} could not be read.", counted(messages.size(), "tensor")),
+                                       "Replace or remove those files, then compare again.");
+  finding.details.assign(messages.begin(), messages.begin() + std::min<std::size_t>(messages.size(), 3));
+  finding.evidence.push_back({"problems", messages});
+  report.findings.push_back(finding);
+  if (report.verdict() != Verdict::fail) report.error = messages.front();
+}
+
+}  // namespace whydiff

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "core/report.h"
+#include "diagnose/options.h"
+
+namespace whydiff {
+
+struct EntryPair {
+  TensorEntry reference;
+  TensorEntry target;
+};
+
+/// Fills in each row's shape, metrics and whether it meets the requirement, or else its problem.
+/// Gives the messages about tensors that could not be read.
+Names measure_rows(const std::vector<EntryPair>& pairs, const Requirement& requirement, std::vector<TensorRow>& rows);
+
+/// The finding for a comparison in which nothing is wrong: `consistent`, or `recovered-dip` if any of `rows` misses.
+Finding passing_finding(const std::vector<const TensorRow*>& rows);
+
+Finding unmeasured_finding(const std::string& tensor, std::string summary, std::string advice);
+
+/// Why a pair that meets the requirement still shows nothing, or "" if it does show something.
+std::string why_vacuous(const Metrics& metrics);
+
+/// Adds what could not be read to a finished report, which then is no pass.
+void report_unreadable(const Names& messages, Report& report);
+
+}  // namespace whydiff

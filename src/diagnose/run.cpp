@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/progress.h"
+#include "diagnose/commands.h"
+#include "diagnose/judgement.h"
+#include "diagnose/live.h"
+#include "diagnose/twin.h"
+#include "graph/read_model.h"
+
+namespace whydiff {
+namespace {
+
+class Run {
+ public:
+  Run(const RunRequest& request, const Options& options, Report& report)
+      : request_(request), options_(options), report_(report), spill_(options.memory) {}
+
+  void diagnose() {
+    const Spec reference_spec = parse_spec(request_.reference);
+    const Spec target_spec = parse_spec(request_.target);
+    const Model model = read_model(request_.model);
+    const std::optional<Model> twin =
+        request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
+    const Model& target_model = twin ? *twin : model;
+    const Twin names(model.graph, target_model.graph);
+    const std::vector<Sample> samples = gather_samples(model, request_.inputs, report_.notes);
+
+    LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
+    LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
+    std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
+    const Sample& sample = samples.size() == 1 ? samples[0] : worst_sample(samples, names, reference, target);
+    const TensorMap inputs = sample.load(model);
+    const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
+    on(target).run_untouched(target_inputs);
+    on(reference).run_untouched(inputs);
+    if (options_.precision) target.side.identity.precision = options_.precision;
+
+    auto truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
+    on(reference).expose(*truth, inputs, spill_, report_.notes);
+    if (!truth->failures.empty())
+      truth = std::make_unique<Truth>(model, inputs, reference.side.tensors, spill_, options_.timeout);
+    const auto twin_truth =
+        twin ? std::make_unique<Truth>(*twin, target_inputs, Recording{}, spill_, options_.timeout) : nullptr;
+    Truth& target_truth = twin ? *twin_truth : *truth;
+    on(target).expose(target_truth, target_inputs, spill_, report_.notes);
+
+    for (const auto& [live, its_truth] : {std::pair(&reference, truth.get()), {&target, &target_truth}}) {
+      if (auto finding = on(*live).check_steadiness(*its_truth, spill_))
+        report_.findings.push_back(std::move(*finding));
+      live->close();
+      choose_outputs(options_.output_nodes, its_truth->model.graph, live->side);
+    }
+    judge({reference.side, *truth}, {target.side, target_truth}, options_, spill_, report_);
+  }
+
+  /// The side whose worker was last called.
+  WrongSide active() const { return active_; }
+
+ private:
+  WrongSide turn_to(WrongSide side) { return active_ = side; }
+  LiveSide& on(LiveSide& live) {
+    turn_to(live.side.which);
+    return live;
+  }
+
+  const Sample& worst_sample(const std::vector<Sample>& samples, const Twin& names, LiveSide& reference,
+                             LiveSide& target) {
+    for (const Sample& sample : samples) {
+      report_progress("running the samples", report_.samples.size(), samples.size());
+      report_.diagnosed_sample = sample.name;
+      const TensorMap expected = on(reference).infer(sample.load(reference.model()));
+      SampleResult result{sample.name};
+      for (const auto& [name, got] : on(target).infer(sample.load(target.model()))) {
+        if (!expected.contains(names.original_output(name))) continue;
+        const std::optional<Metrics> metrics = measure_alike(expected.at(names.original_output(name)), got);
+        result.fails = result.fails || !metrics || !options_.requirement.met_by(*metrics);
+        result.relative_l2 = std::max(result.relative_l2, metrics ? error_level(*metrics) : HUGE_VAL);
+      }
+      report_.samples.push_back(result);
+    }
+    const auto worst = std::ranges::max_element(
+        report_.samples, {}, [](const SampleResult& result) { return std::pair(result.fails, result.relative_l2); });
+    report_.diagnosed_sample = worst->name;
+    return samples[worst - report_.samples.begin()];
+  }
+
+  const RunRequest& request_;
+  const Options& options_;
+  Report& report_;
+  Spill spill_;
+  WrongSide active_ = WrongSide::target;
+};
+
+}  // namespace
+
+Report run(const RunRequest& request, const Options& options) {
+  Report report{"run", request.model, {request.reference}, {request.target}};
+  Run run(request, options, report);
+  try {
+    run.diagnose();
+  } catch (const WorkerFailure& failure) {
+    report.findings = {
+        failure_finding(failure, run.active() == WrongSide::target ? request.target : request.reference, run.active())};
+  }
+  return report;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+
+/// Every number that a diagnosis turns on. docs/method.md explains them in context.
+namespace whydiff::thresholds {
+
+/// An operator is wrong when its error passes this many rounding budgets. Healthy runtimes stay under 2.
+constexpr double kWrongScore = 4;
+/// The least roundoff assumed of arithmetic: four times f32's, as kernels approximate and reorder at that level.
+constexpr double kLeastRoundoff = 0x1p-22;
+/// Sums are assumed to accumulate in f32.
+constexpr double kAccumulatorRoundoff = 0x1p-24;
+/// Polynomial and table approximations of exp, erf and the like are good to a few more f32 roundoffs.
+constexpr double kApproximationRoundoff = 0x1p-20;
+/// Values this many times smaller than a tensor's largest are also scored by themselves, or a mask would hide them.
+constexpr double kSmallValueRatio = 256;
+/// Fewer small values than this give no steady budget.
+constexpr std::size_t kLeastSmallValues = 16;
+/// One perturbed run settles a clear case; a doubtful one gets this many in all.
+constexpr int kCarefulRuns = 8;
+/// Perturbations are this much larger ahead of a threshold or tie, so that any flip that rounding allows is seen.
+constexpr double kStepAmplitude = 4;
+/// A subnormal result has underflowed when it is off by more than this share.
+constexpr double kUnderflowLoss = 0.05;
+/// An operator whose inputs are this many times too large is fed garbage, and is not judged by it.
+constexpr double kGarbageRatio = 1000;
+
+/// An operator is ill-conditioned when it multiplies the relative error by this much. Ordinary layers stay under 4.
+constexpr double kIllConditionedGain = 10;
+/// Without a model, an error has fallen back when it is within this factor of its former level.
+constexpr double kRecoveredRatio = 4;
+/// Without a model, an error starts where it grows by this factor at once.
+constexpr double kJumpRatio = 10;
+/// An explanation of differing inputs must leave less than this relative error, which bf16 storage does.
+constexpr double kInputFitResidual = 0.01;
+
+/// Each experiment is a run of the model, so only the first findings get them.
+constexpr std::size_t kMostConfirmed = 8;
+constexpr int kMostShareRuns = 48;
+constexpr std::size_t kSharesListed = 5;
+/// Leads that turn out harmless count too.
+constexpr int kMostHiddenSearches = 6;
+
+}  // namespace whydiff::thresholds

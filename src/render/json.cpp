@@ -1,0 +1,182 @@
+#include "render/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace whydiff {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Raised only when a key changes its meaning or goes away.
+constexpr int kSchema = 1;
+
+Json number(double value) {
+  if (std::isnan(value)) return "nan";
+  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
+  return value;
+}
+
+template <typename T>
+void set_unless_empty(Json& object, const char* key, const T& value) {
+  if (!value.empty()) object[key] = value;
+}
+
+template <typename T>
+Json list_of(const std::vector<T>& items, Json (*convert)(const T&)) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json evidence_json(const Evidence& evidence) {
+  Json object = Json::object();
+  for (const Fact& fact : evidence) {
+    object[fact.key] = std::visit(
+        []<typename T>(const T& value) -> Json {
+          if constexpr (std::is_same_v<T, double>) {
+            return number(value);
+          } else if constexpr (std::is_same_v<T, std::vector<Evidence>>) {
+            return list_of(value, evidence_json);
+          } else {
+            return value;
+          }
+        },
+        fact.value);
+  }
+  return object;
+}
+
+Json difference_json(const Difference& difference) {
+  return {{"at", difference.at}, {"expected", number(difference.expected)}, {"got", number(difference.got)}};
+}
+
+Json finding_json(const Finding& finding) {
+  Json object{{"cause", name_of(finding.cause)}};
+  set_unless_empty(object, "nodes", finding.nodes);
+  set_unless_empty(object, "tensor", finding.tensor);
+  if (finding.index) object["index"] = *finding.index;
+  set_unless_empty(object, "passes", finding.passes);
+  if (finding.wrong_side) object["wrong_side"] = name_of(*finding.wrong_side);
+  if (finding.confirmed) object["confirmed"] = *finding.confirmed;
+  object["summary"] = finding.summary;
+  set_unless_empty(object, "details", finding.details);
+  object["evidence"] = evidence_json(finding.evidence);
+  set_unless_empty(object["evidence"], "examples", list_of(finding.examples, difference_json));
+  object["advice"] = finding.advice;
+  return object;
+}
+
+Json side_json(const SideStatistics& side) {
+  Json object;
+  object["dtype"] = name_of(side.dtype);
+  object["min"] = number(side.min);
+  object["max"] = number(side.max);
+  object["mean"] = number(side.mean);
+  object["deviation"] = number(side.deviation);
+  object["nan_count"] = side.nan_count;
+  object["inf_count"] = side.inf_count;
+  object["fits_f16"] = side.fits_f16;
+  object["fits_bf16"] = side.fits_bf16;
+  return object;
+}
+
+Json metrics_json(const Metrics& metrics) {
+  Json object;
+  object["cosine"] = number(metrics.cosine);
+  object["relative_l2"] = number(metrics.relative_l2);
+  object["max_abs"] = number(metrics.max_abs);
+  object["mean_abs"] = number(metrics.mean_abs);
+  object["rms"] = number(metrics.rms);
+  object["max_relative"] = number(metrics.max_relative);
+  object["mean_relative"] = number(metrics.mean_relative);
+  object["count"] = metrics.count;
+  object["finite_count"] = metrics.finite_count;
+  object["unequal_count"] = metrics.unequal_count;
+  object["non_finite_mismatches"] = metrics.non_finite_mismatches;
+  object["reference"] = side_json(metrics.reference);
+  object["target"] = side_json(metrics.target);
+  object["worst"] = list_of(metrics.worst, difference_json);
+  return object;
+}
+
+Json row_json(const TensorRow& row) {
+  Json object{{"index", row.index}, {"name", row.name}};
+  set_unless_empty(object, "node", row.node);
+  set_unless_empty(object, "op_type", row.op_type);
+  object["role"] = name_of(row.role);
+  object["shape"] = row.shape;
+  object["meets_requirement"] = row.meets_requirement;
+  if (row.score) object["score"] = number(*row.score);
+  if (row.metrics) object["metrics"] = metrics_json(*row.metrics);
+  set_unless_empty(object, "problem", row.problem);
+  return object;
+}
+
+Json identity_json(const Identity& identity) {
+  Json object = Json::object();
+  set_unless_empty(object, "label", identity.label);
+  set_unless_empty(object, "runtime", identity.runtime);
+  set_unless_empty(object, "version", identity.version);
+  set_unless_empty(object, "library", identity.library);
+  set_unless_empty(object, "device", identity.device);
+  if (identity.precision) object["precision"] = name_of(*identity.precision);
+  return object;
+}
+
+Json unchecked_json(const UncheckedNode& node) {
+  return {{"node", node.node}, {"op_type", node.op_type}, {"reason", node.reason}};
+}
+
+Json sample_json(const SampleResult& sample) {
+  return {{"name", sample.name}, {"fails", sample.fails}, {"relative_l2", number(sample.relative_l2)}};
+}
+
+Json item_json(const Listing::Item& item) {
+  Json object{{"index", item.index}, {"name", item.name}};
+  if (item.role != Role::unknown) object["role"] = name_of(item.role);
+  set_unless_empty(object, "dtype", item.dtype);
+  set_unless_empty(object, "shape", item.shape);
+  set_unless_empty(object, "node", item.node);
+  return object;
+}
+
+std::string text_of(const Json& document) { return document.dump(1, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  Json document{{"schema", kSchema}, {"verdict", name_of(report.verdict())}};
+  if (!report.error.empty()) document["error"]["message"] = report.error;
+  set_unless_empty(document, "command", report.command);
+  set_unless_empty(document, "model", report.model);
+  set_unless_empty(document, "reference", identity_json(report.reference));
+  set_unless_empty(document, "target", identity_json(report.target));
+  document["findings"] = list_of(report.findings, finding_json);
+  set_unless_empty(document, "notes", report.notes);
+  if (!report.samples.empty()) {
+    document["samples"] = {{"count", report.samples.size()},
+                           {"failed", std::ranges::count(report.samples, true, &SampleResult::fails)},
+                           {"diagnosed", report.diagnosed_sample},
+                           {"results", list_of(report.samples, sample_json)}};
+  }
+  if (report.healthy_operators) {
+    document["healthy_operators"] = *report.healthy_operators;
+    document["unchecked"] = list_of(report.unchecked, unchecked_json);
+    document["weakly_checked"] = list_of(report.weakly_checked, unchecked_json);
+  }
+  document["unpaired"]["reference"] = report.unpaired_reference;
+  document["unpaired"]["target"] = report.unpaired_target;
+  document["tensors"] = list_of(report.tensors, row_json);
+  return text_of(document);
+}
+
+std::string render_json(const Listing& listing) {
+  Json document{{"schema", kSchema}, {"command", listing.command}, {"path", listing.path}};
+  if (listing.producer) document["producer"] = identity_json(*listing.producer);
+  set_unless_empty(document, "notes", listing.notes);
+  document["tensors"] = list_of(listing.tensors, item_json);
+  return text_of(document);
+}
+
+}  // namespace whydiff

@@ -1,0 +1,53 @@
+#include "render/page.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace whydiff {
+namespace {
+
+constexpr std::size_t kWidth = 110;
+constexpr std::array<std::string_view, 6> kEscapes{"", "\033[1m", "\033[2m", "\033[1;32m", "\033[1;31m", "\033[1;33m"};
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  // The bytes that the last lead byte still expects.
+  int continuing = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const bool is_continuation = (byte & 0xc0) == 0x80;
+    const bool starts_c1 = byte == 0xc2 && i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) < 0xa0;
+    const bool is_control = byte < 0x20 || byte == 0x7f || starts_c1 || (is_continuation && continuing == 0);
+    result += is_control ? fmt::format("\\x{:02x}", byte) : std::string(1, text[i]);
+    continuing = is_control        ? 0
+                 : is_continuation ? continuing - 1
+                                   : int{byte >= 0xc0} + int{byte >= 0xe0} + int{byte >= 0xf0};
+  }
+  return result;
+}
+
+Page& Page::add(std::string_view text, Tone tone) {
+  const std::string_view escape = coloured_ ? kEscapes.at(static_cast<std::size_t>(tone)) : "";
+  text_.append(escape).append(printable(text)).append(escape.empty() ? "" : "\033[0m");
+  return *this;
+}
+
+Page& Page::end_line() {
+  text_ += '\n';
+  return *this;
+}
+
+void Page::paragraph(std::string_view text, std::size_t indent, Tone tone) {
+  for (std::size_t margin = indent; !text.empty(); margin = indent + 2) {
+    std::size_t length = text.size();
+    if (margin + length > kWidth) length = text.rfind(' ', kWidth - margin);
+    if (length == std::string_view::npos || length == 0) length = std::min(text.find(' ', 1), text.size());
+    add(std::string(margin, ' ')).add(text.substr(0, length), tone).end_line();
+    text.remove_prefix(std::min(length + 1, text.size()));
+  }
+}
+
+}  // namespace whydiff

@@ -1,0 +1,206 @@
+#include "render/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "render/page.h"
+
+namespace whydiff {
+namespace {
+
+/// What fits on one screen.
+constexpr std::size_t kFullFindings = 2;
+constexpr std::size_t kBriefFindings = 6;
+constexpr std::size_t kNamesListed = 3;
+
+std::string side_name(const Identity& side) {
+  const bool says_it = side.precision && (side.label == "exact" || side.label.ends_with(name_of(*side.precision)));
+  return side.precision && !says_it ? fmt::format("{} ({})", side.label, name_of(*side.precision)) : side.label;
+}
+
+std::string runtime_text(const Identity& side) {
+  return fmt::format("{} {}{}, from {}", side.runtime, side.version, side.device.empty() ? "" : " on " + side.device,
+                     side.library);
+}
+
+void add_headline(const Report& report, Page& page) {
+  Names failing;
+  for (const TensorRow& row : report.tensors) {
+    if (row.role == Role::output && !row.meets_requirement) failing.push_back(fmt::format("\"{}\"", row.name));
+  }
+  const std::string target = side_name(report.target);
+  const std::string reference = side_name(report.reference);
+  if (report.verdict() == Verdict::pass) {
+    page.add("PASS", Tone::good).add(fmt::format("  {} agrees with {}", target, reference));
+  } else if (report.verdict() == Verdict::inconclusive) {
+    page.add("INCONCLUSIVE", Tone::doubtful)
+        .add(fmt::format("  {} could not be fully compared with {}", target, reference));
+  } else if (!failing.empty()) {
+    page.add("FAIL", Tone::bad)
+        .add(fmt::format("  {} differs from {} on output{} {}", target, reference, failing.size() == 1 ? "" : "s",
+                         listed(failing, kNamesListed)));
+  } else if (report.tensors.empty()) {
+    page.add("FAIL", Tone::bad)
+        .add(fmt::format("  {} could not be compared with {}: a worker failed", target, reference));
+  } else {
+    page.add("FAIL", Tone::bad)
+        .add(fmt::format("  {} agrees with {} on the compared outputs, but there is a fault", target, reference));
+  }
+  page.end_line();
+  if (!report.samples.empty()) {
+    const auto failed = std::ranges::count(report.samples, true, &SampleResult::fails);
+    page.paragraph(
+        fmt::format("{} of {} fail{}. This is the worst, {}.", failed, counted(report.samples.size(), "sample"),
+                    failed == 1 ? "s" : "", report.diagnosed_sample),
+        6);
+  }
+}
+
+void add_title(const Finding& finding, Page& page) {
+  std::string cause(name_of(finding.cause));
+  const Verdict verdict = verdict_of(finding.cause);
+  page.add(cause, verdict == Verdict::fail ? Tone::bad : verdict == Verdict::pass ? Tone::good : Tone::doubtful);
+  const std::string place = finding.nodes.empty() ? finding.tensor : listed(finding.nodes, 4);
+  if (!place.empty())
+    page.add("  ").add(finding.index ? fmt::format("#{} {}", *finding.index, place) : place, Tone::strong);
+  if (finding.wrong_side == WrongSide::reference) page.add("  (in the reference)");
+  if (finding.wrong_side == WrongSide::both) page.add("  (on both sides)");
+  page.end_line();
+}
+
+/// With as many digits as it takes to show the difference.
+std::pair<std::string, std::string> values_text(const Difference& difference) {
+  std::pair<std::string, std::string> texts;
+  for (int digits = 6; digits <= 18 && texts.first == texts.second; digits += 3) {
+    const auto text = [&](double value) {
+      return std::isnan(value) ? "nan" : fmt::format("{:.{}g}", value == 0 ? 0 : value, digits);
+    };
+    texts = {text(difference.expected), text(difference.got)};
+  }
+  return texts;
+}
+
+void add_examples(const std::vector<Difference>& examples, Page& page) {
+  std::vector<std::array<std::string, 3>> lines;
+  std::array<std::size_t, 2> widths{};
+  for (const Difference& example : examples) {
+    Names at;
+    for (const std::int64_t coordinate : example.at) at.push_back(std::to_string(coordinate));
+    const auto [expected, got] = values_text(example);
+    const auto& line = lines.emplace_back(std::array{fmt::format("[{}]", joined(at, ",")), expected, got});
+    widths = {std::max(widths[0], line[0].size()), std::max(widths[1], line[1].size())};
+  }
+  for (const auto& [at, expected, got] : lines) {
+    page.add(fmt::format("    {:{}}   expected {:{}}   got {}", at, widths[0], expected, widths[1], got)).end_line();
+  }
+}
+
+void add_finding(const Finding& finding, Page& page) {
+  add_title(finding, page);
+  page.paragraph(finding.summary, 2);
+  add_examples(finding.examples, page);
+  for (const std::string& detail : finding.details) page.paragraph(detail, 2);
+  if (!finding.passes.empty())
+    page.paragraph(fmt::format("Optimiser passes at fault: {}.", joined(finding.passes, ", ")), 2);
+  page.end_line().paragraph("Next: " + finding.advice, 2, Tone::strong);
+}
+
+void add_findings(const Report& report, const TextStyle& style, Page& page) {
+  const std::size_t full = style.verbose ? report.findings.size() : std::min(report.findings.size(), kFullFindings);
+  const std::size_t brief = std::min(report.findings.size(), full + kBriefFindings);
+  for (std::size_t i = 0; i < full; ++i) add_finding(report.findings[i], page.end_line());
+  if (brief == full) return;
+  page.end_line();
+  for (std::size_t i = full; i < brief; ++i) add_title(report.findings[i], page);
+  page.paragraph(fmt::format("--verbose shows all {} findings in full.", report.findings.size()), 0, Tone::faint);
+}
+
+void add_nodes(const std::vector<UncheckedNode>& nodes, std::string_view heading, const TextStyle& style, Page& page) {
+  std::map<std::string, Names> by_reason;
+  for (const UncheckedNode& node : nodes) by_reason[node.reason].push_back(node.node);
+  std::size_t shown = 0;
+  for (const auto& [reason, names] : by_reason) {
+    if (!style.verbose && ++shown > kFullFindings) break;
+    page.paragraph(
+        as_sentence(fmt::format("{} ({}): {}", heading, listed(names, style.verbose ? names.size() : 2), reason)), 0);
+  }
+}
+
+void add_coverage(const Report& report, const TextStyle& style, Page& page) {
+  const auto missed = std::ranges::count(report.tensors, false, &TensorRow::meets_requirement);
+  std::string line = fmt::format("{} compared, {} outside the requirement.", counted(report.tensors.size(), "tensor"),
+                                 with_commas(missed));
+  if (report.healthy_operators) {
+    line += fmt::format(" {} replayed within rounding", counted(*report.healthy_operators, "operator"));
+    line += report.unchecked.empty() ? "." : fmt::format(", {} unchecked.", with_commas(report.unchecked.size()));
+  }
+  if (!report.tensors.empty()) page.paragraph(line, 0);
+  add_nodes(report.unchecked, "Unchecked", style, page);
+  add_nodes(report.weakly_checked, "Judged by ONNX Runtime, on weaker evidence", style, page);
+  for (const auto& [side, names] :
+       {std::pair("reference", &report.unpaired_reference), {"target", &report.unpaired_target}}) {
+    if (!names->empty())
+      page.paragraph(
+          fmt::format("Unpaired in the {}: {}.", side, listed(*names, style.verbose ? names->size() : kNamesListed)),
+          0);
+  }
+  for (const std::string& note : report.notes) page.paragraph(note, 0);
+  for (const Identity* side : {&report.reference, &report.target}) {
+    if (!side->library.empty())
+      page.add(fmt::format("{}: {}", side == &report.target ? "target" : "reference", runtime_text(*side)), Tone::faint)
+          .end_line();
+  }
+}
+
+void add_table(const Report& report, Page& page) {
+  page.end_line()
+      .add(fmt::format("{:>6}  {:>9}  {:>9}  {:>9}  {:>7}  {:>7}  {}", "#", "cosine", "rel. L2", "max abs", "NaN/Inf",
+                       "score", "tensor"),
+           Tone::strong)
+      .end_line();
+  for (const TensorRow& row : report.tensors) {
+    const std::string cells = !row.metrics ? row.problem
+                                           : fmt::format("{:9.6f}  {:9.2e}  {:9.2e}  {:7}  {:>7}", row.metrics->cosine,
+                                                         row.metrics->relative_l2, row.metrics->max_abs,
+                                                         row.metrics->target.nan_count + row.metrics->target.inf_count,
+                                                         row.score ? fmt::format("{:.2g}", *row.score) : "");
+    page.add(fmt::format("{:6}  {} {}{}", row.index, cells, row.meets_requirement ? ' ' : '!', row.name),
+             row.meets_requirement ? Tone::plain : Tone::bad)
+        .end_line();
+  }
+}
+
+}  // namespace
+
+std::string render_text(const Report& report, const TextStyle& style) {
+  Page page(style.coloured);
+  add_headline(report, page);
+  add_findings(report, style, page);
+  add_coverage(report, style, page.end_line());
+  if (style.verbose && !report.tensors.empty()) add_table(report, page);
+  return page.text();
+}
+
+std::string render_text(const Listing& listing, const TextStyle& style) {
+  Page page(style.coloured);
+  if (listing.producer) {
+    page.add(fmt::format("Wrote {} from {} to {}", counted(listing.tensors.size(), "tensor"),
+                         side_name(*listing.producer), listing.path))
+        .end_line();
+    if (!listing.producer->library.empty()) page.add(runtime_text(*listing.producer), Tone::faint).end_line();
+  }
+  if (!listing.producer || style.verbose) {
+    for (const Listing::Item& item : listing.tensors) {
+      const std::string_view role = item.role == Role::input || item.role == Role::output ? name_of(item.role) : "";
+      page.add(fmt::format("{:6}  {:6}  {:4}  {:16}  {}", item.index, role, item.dtype, item.shape, item.name));
+      page.add(item.node.empty() ? "" : "  from " + item.node, Tone::faint).end_line();
+    }
+  }
+  for (const std::string& note : listing.notes) page.paragraph(note, 0);
+  return page.text();
+}
+
+}  // namespace whydiff
