@@ -93,10 +93,26 @@ std::optional<Ranks> by_sequence(const Selection& selection) {
 
 Ranks by_position(const Selection& selection) { return {selection.entries.begin(), selection.entries.end()}; }
 
+/// An archive's member order, with "input" moved first. Nothing if a tensor follows "output", since the members were
+/// then not saved as they were computed.
+std::optional<Ranks> by_members(const Selection& selection) {
+  Ranks ranks = by_position(selection);
+  std::int64_t first_output = std::numeric_limits<std::int64_t>::max();
+  std::int64_t last_inner = 0;
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    const std::string& name = name_at(selection, i);
+    const bool unnumbered = name.find_first_of(kDigits) == std::string::npos;
+    if (!says_role(name)) last_inner = std::max(last_inner, ranks[i]);
+    if (unnumbered && says_output(name)) first_output = std::min(first_output, ranks[i]);
+    if (unnumbered && says_input(name)) ranks[i] = -1;
+  }
+  return first_output < last_inner ? std::nullopt : std::optional(ranks);
+}
+
 std::vector<std::size_t> sorted_by(const Ranks& ranks) {
   std::vector<std::size_t> order(ranks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t i) { return ranks[i]; });
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return ranks[i]; });
   return order;
 }
 
@@ -117,8 +133,9 @@ std::optional<Ranks> execution_ranks(const std::vector<Selection>& sides) {
   std::optional<Ranks> ranks;
   for (const Selection& selection : sides) {
     if (!selection.side.naming.source().ordered) continue;
-    if (ranks && sorted_by(*ranks) != sorted_by(by_position(selection))) return std::nullopt;
-    ranks = by_position(selection);
+    std::optional<Ranks> members = by_members(selection);
+    if (!members || (ranks && sorted_by(*ranks) != sorted_by(*members))) return std::nullopt;
+    ranks = std::move(members);
   }
   return ranks;
 }

@@ -147,6 +147,13 @@ TEST(Order, ComesFromAnArchiveUnlessNumbersOrAnotherArchiveDisagree) {
   EXPECT_FALSE(pair_tensors(archive_of({"z", "a"}), archive_of({"a", "z"})).ordered);
 }
 
+TEST(Order, OfAnArchiveNeverMakesItsOutputAnInnerTensor) {
+  const TensorSource input_last = archive_of({"hidden", "output", "input"});
+  EXPECT_EQ(outline(pair_tensors(input_last, input_last)), "0:input< 1:hidden 2:output");
+  const TensorSource output_first = archive_of({"output", "hidden"});
+  EXPECT_EQ(outline(pair_tensors(output_first, output_first)), "? 0:hidden 1:output>");
+}
+
 TEST(Roles, InputsAreThoseThatPlainlySaySo) {
   for (const char* name : {"input", "input_0", "input.1", "inputs", "input_ids", "model_input", "INPUT"}) {
     EXPECT_EQ(paired({name, "y"}, {name, "y"}).pairs[0].role, Role::input) << name;
