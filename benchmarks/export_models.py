@@ -1,6 +1,6 @@
 """Puts the real models that the benchmarks use into a folder, each as NAME.onnx with NAME.inputs.npz.
 
-Needs the packages in benchmarks/requirements.txt. Weights come from the Hugging Face hub.
+`./dev bench export_models` installs what it needs. Weights come from the Hugging Face hub.
 """
 
 import argparse

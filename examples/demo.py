@@ -25,7 +25,9 @@ def write_layer_norm_model(folder: Path) -> None:
     bias[7] = 400
     projected = graph.node("MatMul", graph.input("x", [4, 64]), graph.weight(rng.normal(size=(64, 64))), out="dense")
     normed = graph.layer_norm(graph.node("Add", projected, graph.weight(bias), out="hidden"))
-    graph.save(folder / "layernorm.onnx", graph.node("MatMul", normed, graph.weight(rng.normal(size=(64, 10))), out="y"))
+    graph.save(
+        folder / "layernorm.onnx", graph.node("MatMul", normed, graph.weight(rng.normal(size=(64, 10))), out="y")
+    )
 
 
 def fetch_minilm(folder: Path) -> None:

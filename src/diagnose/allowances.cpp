@@ -98,21 +98,23 @@ double truncated_to_tf32(double value) {
 /// Matrix units read narrower operands than the results they give, and converters compress weights.
 bool reads_narrow_operands(const Attempt& attempt) {
   const Truth& truth = attempt.replayer.truth();
-  const auto try_rounding = [&](const Rounding& round, bool only_weights, const std::string& reason) {
+  const auto try_rounding = [&](const Rounding& round, bool only_weights, bool only_factors,
+                                const std::string& reason) {
     Scenario scenario = attempt.plain.scenario();
     scenario.hooks.on_input = [&](const Node& node, std::size_t position, const exact::Value& value) {
       const bool multiplies = is_op(node, {"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum"}) && position < 2;
       const bool is_weight = truth.edges.is_constant(node.inputs[position]) && !is_setting(node, position);
-      return (only_weights ? is_weight : multiplies) ? mapped(value, round) : value;
+      return (is_weight || !only_weights) && (multiplies || !only_factors) ? mapped(value, round) : value;
     };
     return attempt.fits(scenario, reason);
   };
   const Rounding to_f16 = [](double value) { return round_to(DType::f16, value); };
   const Rounding to_bf16 = [](double value) { return round_to(DType::bf16, value); };
-  return try_rounding(to_f16, true, "keeps weights in f16") ||
-         try_rounding(to_tf32, false, "multiplies in TF32 or f16") ||
-         try_rounding(truncated_to_tf32, false, "multiplies in TF32 or f16") ||
-         try_rounding(to_bf16, false, "multiplies in bf16");
+  return try_rounding(to_f16, true, false, "keeps weights in f16") ||
+         try_rounding(to_f16, true, true, "keeps weights in f16") ||
+         try_rounding(to_tf32, false, true, "multiplies in TF32 or f16") ||
+         try_rounding(truncated_to_tf32, false, true, "multiplies in TF32 or f16") ||
+         try_rounding(to_bf16, false, true, "multiplies in bf16");
 }
 
 /// Inside a fusion, an operator reads a wider value than the one that was recorded.

@@ -62,7 +62,7 @@ void report_coverage(const Examination& examination, bool list_operators, Report
       report.unchecked.push_back({node.name, node.op_type, check->second->reason});
     } else if (truth.interpreter.borrowed().contains(position)) {
       report.weakly_checked.push_back(
-          {node.name, node.op_type, "exact lacks " + truth.interpreter.borrowed().at(position)});
+          {node.name, node.op_type, "in exact, " + truth.interpreter.borrowed().at(position).reason});
     } else if (check->second->outcome == Check::Outcome::healthy) {
       ++healthy;
     }

@@ -43,7 +43,7 @@ Examination::Examination(Truth& model_truth, Side& examined, const Options& give
       requirement(given.requirement) {
   const bool known = side.identity.precision.has_value();
   const auto replay_at = [&](DType precision) {
-    Replayer fresh(truth, side.tensors, precision);
+    Replayer fresh(truth, side.tensors, precision, options.precision && side.which == WrongSide::target);
     std::vector<Check> results = fresh.check_all(!side.spec);
     return std::pair(std::move(fresh), std::move(results));
   };

@@ -39,8 +39,8 @@ Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scen
   exact::Hooks watching = base;
   watching.on_input = [&](const Node& node, std::size_t position, const exact::Value& value) {
     if (&node == &last()) {
-      input_shapes_.resize(std::max(input_shapes_.size(), position + 1));
-      input_shapes_[position] = value.tensor.shape();
+      inputs_.resize(std::max(inputs_.size(), position + 1));
+      inputs_[position] = value.tensor;
     }
     const bool is_folded = &node != &last() && !node.outputs.empty() && truth.folded.contains(node.outputs[0]);
     if (is_float(value.type) && !is_folded) {
@@ -48,6 +48,10 @@ Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scen
       has_steps_ = has_steps_ || (has_arithmetic_ && traits::has_steps(node));
     }
     return base.on_input ? base.on_input(node, position, value) : value;
+  };
+  watching.on_undefined = [&](const Node& node, const Tensor& places) {
+    if (&node == &last()) undefined_ = places;
+    passes_undefined_ = passes_undefined_ || &node != &last();
   };
   value_ = evaluate_with(truth, scenario_, watching);
   spread_.resize(value().size());
@@ -59,7 +63,7 @@ const Node& Expectation::last() const {
   return substitute == scenario_.substitutes.end() ? truth_->node(scenario_.nodes.back()) : substitute->second;
 }
 
-double Expectation::terms() const { return traits::terms_summed(last(), input_shapes_, value().shape()); }
+double Expectation::terms() const { return traits::terms_summed(last(), inputs_, value().shape()); }
 
 void Expectation::refine() {
   while (has_arithmetic_ && runs_ < thresholds::kCarefulRuns) add_noisy_run();
@@ -102,9 +106,12 @@ std::vector<double> Expectation::budget() const {
         traits::quantizes(last()) && (arithmetic.requantizes || !is_op(last(), {"QuantizeLinear"}));
     std::vector<double> budget = spread_;
     for (double& allowed : budget) allowed = std::max(allowed, requantizes ? 1.0 : 0.0);
+    for (std::int64_t i = 0; i < undefined_.size(); ++i) {
+      if (undefined_.at(i) != 0) budget[i] = HUGE_VAL;
+    }
     return budget;
   }
-  std::vector<double> budget = own_budget(*truth_, last(), input_shapes_, value_, arithmetic);
+  std::vector<double> budget = own_budget(*truth_, last(), inputs_, value_, arithmetic);
   if (runs_ == 0) return budget;
   // Where terms cancel, the partial sums are larger than the result, and the spread shows by how much.
   const double accumulation = arithmetic.accumulator_roundoff * std::sqrt(terms()) / arithmetic.roundoff_of(type());

@@ -43,6 +43,8 @@ class Expectation {
   std::int64_t flips() const { return flips_; }
   /// Whether a noisy run changed the shape or failed.
   bool unstable() const { return unstable_; }
+  /// Whether a node before the last gave values that ONNX leaves undefined. The last one's get an infinite budget.
+  bool passes_undefined() const { return passes_undefined_; }
   /// The terms summed by the last node.
   double terms() const;
 
@@ -53,7 +55,10 @@ class Expectation {
   Truth* truth_;
   Scenario scenario_;
   exact::Value value_;
-  std::vector<Shape> input_shapes_;
+  std::vector<Tensor> inputs_;
+  /// Flags the undefined values of the result, if it has any.
+  Tensor undefined_;
+  bool passes_undefined_ = false;
   bool has_arithmetic_ = false;
   bool has_steps_ = false;
   int runs_ = 0;

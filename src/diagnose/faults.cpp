@@ -90,6 +90,7 @@ Finding describe_fault(const Examination& examination, Replayer& replayer, const
   }
   for (const std::size_t position : check.nodes) {
     if (!examination.truth.interpreter.borrowed().contains(position)) continue;
+    finding.wrong_side.reset();
     finding.details.emplace_back(
         "Weaker evidence: exact lacks this operator, so ONNX Runtime gave the expected values.");
     break;

@@ -58,7 +58,8 @@ std::string Region::axis_text(std::size_t axis) const {
     from = std::find(to, used.end(), true);
   }
   if (ranges.size() > 1 && 2 * total > used.size()) return "";
-  return fmt::format("{}{} {}{}", axis_noun(axis, shape_.size()), total == 1 ? "" : "s", joined(ranges, " and "),
+  return fmt::format("{}{} {}{}", axis_noun(axis, shape_.size()), total == 1 ? "" : "s",
+                     joined(ranges, ranges.size() == 2 ? " and " : "/"),
                      ranges.size() == 1 && used.back() ? " (the last)" : "");
 }
 

@@ -32,7 +32,7 @@ double Arithmetic::roundoff_of(DType declared) const {
   return std::max(format_of(storage_of(declared)).unit_roundoff, thresholds::kLeastRoundoff);
 }
 
-std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Shape>& inputs,
+std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
                                const exact::Value& result, const Arithmetic& arithmetic) {
   const Tensor wide = converted(result.tensor, DType::f64);
   const std::span<const double> values = wide.values<double>();
@@ -41,7 +41,12 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
   if (!traits::is_exact(truth.model, node)) {
     if (traits::is_approximated(node)) relative = std::max(relative, thresholds::kApproximationRoundoff);
     // Half a roundoff of 1 is what a formula such as 1 + tanh(x) loses.
-    if (traits::has_absolute_error(node)) absolute += arithmetic.roundoff_of(result.type) / 2;
+    if (traits::has_absolute_error(node))
+      absolute += std::max(arithmetic.roundoff_of(result.type) / 2, thresholds::kApproximationRoundoff);
+    // Kernels may subtract the zero point after scaling, and then round numbers as large as that.
+    if (node.op_type == "DequantizeLinear" && inputs.size() > 2) {
+      absolute += thresholds::kLeastRoundoff * peak_of(inputs[1]) * peak_of(inputs[2]);
+    }
     if (const double terms = traits::terms_summed(node, inputs, wide.shape()); terms > 1) {
       absolute += arithmetic.accumulator_roundoff * std::sqrt(terms) * finite_rms(values);
     }
@@ -72,9 +77,9 @@ bool Noise::disturbs(const Node& node) const {
 }
 
 exact::Value Noise::on_input(const Node& node, std::size_t position, const exact::Value& value) {
-  std::vector<Shape>& shapes = input_shapes_[&node];
-  shapes.resize(std::max(shapes.size(), position + 1));
-  shapes[position] = value.tensor.shape();
+  std::vector<Tensor>& inputs = inputs_[&node];
+  inputs.resize(std::max(inputs.size(), position + 1));
+  inputs[position] = value.tensor;
   if (value.sequence || !is_float(value.type) || is_setting(node, position) || !disturbs(node)) return value;
   const double roundoff = arithmetic_.roundoff_of(value.type);
   Tensor moved = writable_copy(value.tensor, DType::f64);
@@ -83,9 +88,10 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
 }
 
 exact::Value Noise::on_output(const Node& node, const exact::Value& value) {
+  const std::vector<Tensor> inputs = node.outputs.size() > 1 ? inputs_[&node] : std::move(inputs_[&node]);
   if (value.sequence || &node == last_ || !disturbs(node)) return value;
   if (is_float(value.type)) {
-    const std::vector<double> budget = own_budget(*truth_, node, input_shapes_[&node], value, arithmetic_);
+    const std::vector<double> budget = own_budget(*truth_, node, inputs, value, arithmetic_);
     Tensor moved = writable_copy(value.tensor, DType::f64);
     const std::span<double> elements = moved.writable<double>();
     for (std::size_t i = 0; i < elements.size(); ++i) {

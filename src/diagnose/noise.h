@@ -22,7 +22,7 @@ struct Arithmetic {
 };
 
 /// For each value of a node's result, the error that the node may add by itself, apart from its inputs' rounding.
-std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Shape>& inputs,
+std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
                                const exact::Value& result, const Arithmetic& arithmetic);
 
 /// Hooks that disturb a run on exact as much as rounding may, in random directions.
@@ -48,7 +48,7 @@ class Noise {
   std::uint64_t state_;
   std::uint64_t bits_ = 0;
   int bits_left_ = 0;
-  std::map<const Node*, std::vector<Shape>> input_shapes_;
+  std::map<const Node*, std::vector<Tensor>> inputs_;
 };
 
 }  // namespace whydiff

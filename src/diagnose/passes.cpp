@@ -76,6 +76,7 @@ void add_workaround(const Examination& examination, std::vector<Finding>& findin
     // With one pass off, another may make a mistake of its own.
     const Names more = guilty_passes(examination, passes, cure);
     passes.insert(passes.end(), more.begin(), more.end());
+    if (std::ranges::count_if(findings, is_rewrite) == 1) std::ranges::find_if(findings, is_rewrite)->passes.clear();
     works = !more.empty();
   }
   const bool outputs_pass = examination.failing_in(unoptimised).empty();

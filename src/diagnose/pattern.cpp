@@ -13,10 +13,13 @@ constexpr std::int64_t kLeastValuesPerParameter = 4;
 /// A rule must explain the error well, not just bring it under the threshold.
 constexpr double kExplainedScore = 2;
 
+constexpr double kUnexplainedShare = 0.01;
+
 class Fitter {
  public:
   Fitter(const Expectation& expectation, const Assessment& assessment, const Tensor& got)
       : expectation_(expectation),
+        score_(assessment.score),
         wrong_(wrong_values(assessment)),
         wide_expected_(converted(expectation.value(), DType::f64)),
         wide_got_(converted(got, DType::f64)),
@@ -104,10 +107,14 @@ class Fitter {
     Tensor repaired = Tensor::uninitialized(DType::f64, wide_expected_.shape());
     for (std::size_t i = 0; i < got_.size(); ++i) repaired.writable<double>()[i] = undone(i);
     const Assessment assessment = assess(expectation_, wide_expected_, repaired);
-    return assessment.acceptable() && assessment.score <= kExplainedScore;
+    if (assessment.acceptable() && assessment.score <= kExplainedScore) return true;
+    // A value that a large offset moved was rounded at its new size, for which there is no budget.
+    return std::isfinite(score_) && assessment.count(Mark::non_finite) == 0 &&
+           assessment.score < kUnexplainedShare * score_;
   }
 
   const Expectation& expectation_;
+  double score_;
   Mask wrong_;
   Tensor wide_expected_;
   Tensor wide_got_;

@@ -15,7 +15,10 @@ namespace whydiff {
 namespace {
 
 /// A model that overflows in every block has one problem, not dozens.
-constexpr std::size_t kMostFindings = 4;
+constexpr std::size_t kMostFindings = 3;
+
+/// The error that a value inherits can carry it over the limit from this close.
+constexpr double kNearlyLargest = 0.98;
 
 struct Suspect {
   const Check* check;
@@ -34,7 +37,8 @@ Mask lost_values(const Tensor& truth, const Tensor& got, const RangeEvent& event
     const double due = wide_truth.values<double>()[i];
     const double made = wide_got.values<double>()[i];
     lost[i] = event.cause == Cause::overflow
-                  ? std::isfinite(due) && std::abs(due) > format.largest / 2 && !(std::abs(made) < format.largest)
+                  ? std::isfinite(due) && std::abs(due) > kNearlyLargest * format.largest &&
+                        !(std::abs(made) < format.largest)
                   : std::abs(due) < 2 * format.smallest_normal && std::abs(made) < format.smallest_normal &&
                         std::abs(made - due) > thresholds::kUnderflowLoss * std::abs(due) && due != 0;
   }
@@ -149,8 +153,8 @@ class RangeSearch {
     Expectation expectation(truth_, examination_.replayer.scenario(one.check->tensor));
     const Tensor got = examination_.replayer.recorded(one.check->tensor);
     const Mask wrong = wrong_values(assess(expectation, got));
-    finding.details.push_back(
-        fmt::format("That spoils {} of \"{}\":", region_of(wrong, got.shape()).share(), one.check->tensor));
+    finding.summary +=
+        fmt::format(" That spoils {} of \"{}\".", region_of(wrong, got.shape()).share(), one.check->tensor);
     finding.examples = examples_of(wrong, expectation.value(), got);
     finding.evidence.push_back({is_constant ? "constant" : "operand", name});
     finding.advice = range_advice(one.event.cause, one.event.storage, finding.nodes.back());

@@ -46,8 +46,8 @@ Tensor with_error(const Tensor& computed, const Tensor& replayed, const Tensor& 
 
 }  // namespace
 
-Replayer::Replayer(Truth& truth, Recording recording, DType precision)
-    : truth_(&truth), recording_(std::move(recording)), precision_(precision) {}
+Replayer::Replayer(Truth& truth, Recording recording, DType precision, bool precision_given)
+    : truth_(&truth), recording_(std::move(recording)), precision_(precision), precision_given_(precision_given) {}
 
 Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
@@ -80,14 +80,25 @@ bool Replayer::has_poisoned_input(const NodeList& nodes) const {
   });
 }
 
+std::string Replayer::why_open(const Expectation& expectation) const {
+  for (const std::size_t position : expectation.scenario().nodes) {
+    const auto loan = truth_->interpreter.borrowed().find(position);
+    if (loan != truth_->interpreter.borrowed().end() && loan->second.declined) {
+      return "it differs from ONNX Runtime, but exact does not settle which is right: " + loan->second.reason;
+    }
+  }
+  return expectation.passes_undefined() ? "it reads a Cast that ONNX leaves undefined" : "";
+}
+
 void Replayer::judge(Check& check) {
   const Tensor got = recorded(check.tensor);
   Scenario plain = scenario(check.tensor);
-  if (truth_->tensors.contains(check.tensor) && got.size() >= kLeastTellingSize) {
+  const bool may_be_narrower = !precision_given_ && size_of(precision_) > 2 && got.size() >= kLeastTellingSize;
+  if (may_be_narrower && truth_->tensors.contains(check.tensor)) {
     // A device may keep only some layers in a narrow type.
     const std::optional<Metrics> metrics = measure_alike(load(truth_->tensors, check.tensor), got);
     const auto apparent = metrics ? apparent_precision(metrics->target, metrics->reference) : std::nullopt;
-    if (apparent && size_of(precision_) > 2) plain.arithmetic.precision = coarser(precision_, *apparent);
+    if (apparent) plain.arithmetic.precision = coarser(precision_, *apparent);
   }
   Expectation expectation(*truth_, plain);
   const Assessment assessment = assess(expectation, got);
@@ -109,6 +120,11 @@ void Replayer::judge(Check& check) {
     check.outcome = Outcome::unchecked;
     check.reason = "rounding can change the shape of its output";
   } else if (!assessment.acceptable() && !find_allowance(*this, expectation, assessment, check)) {
+    check.reason = why_open(expectation);
+    if (!check.reason.empty()) {
+      check.outcome = Outcome::unchecked;
+      return;
+    }
     const bool reads_nan = std::ranges::any_of(leaves_of(check.nodes), [&](const std::string& name) {
       const Tensor leaf = recorded(name);
       return measure(leaf, leaf).target.nan_count > 0;

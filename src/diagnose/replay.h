@@ -47,7 +47,8 @@ struct Check {
 /// Runs operators on exact with a side's own inputs, and judges the side's outputs by that.
 class Replayer {
  public:
-  Replayer(Truth& truth, Recording recording, DType precision);
+  /// Unless the user gave the precision, a tensor whose values show a narrower one is judged by that.
+  Replayer(Truth& truth, Recording recording, DType precision, bool precision_given = false);
 
   /// Checks every recorded tensor that a node computes, in execution order. A dump's tensor that really holds the end
   /// of a fused group moves to that name.
@@ -68,12 +69,15 @@ class Replayer {
 
  private:
   bool has_poisoned_input(const NodeList& nodes) const;
+  /// Why a difference from the expectation proves no fault, or "".
+  std::string why_open(const Expectation& expectation) const;
   void judge(Check& check);
   bool move_to_fused_end(const std::string& tensor);
 
   Truth* truth_;
   Recording recording_;
   DType precision_;
+  bool precision_given_;
   Recording replayed_;
 };
 

@@ -28,6 +28,20 @@ Names among(Names names, const Names& allowed) {
   return names;
 }
 
+/// An attention mask adds huge numbers to some scores, beside which no error in the others would show.
+std::optional<Metrics> measure_without_masks(const Tensor& truth, const Tensor& got) {
+  const std::optional<Metrics> whole = measure_alike(truth, got);
+  if (!whole || !is_float(truth.dtype()) || whole->non_finite_mismatches > 0) return whole;
+  const double mask_limit = whole->reference.min / 2;
+  Tensor expected = rounded_to(truth, DType::f64);
+  Tensor actual = rounded_to(got, DType::f64);
+  for (std::int64_t i = 0; i < expected.size(); ++i) {
+    if (expected.values<double>()[i] < mask_limit) expected.writable<double>()[i] = actual.writable<double>()[i] = 0;
+  }
+  const double rest = peak_of(expected);
+  return rest > 0 && rest * thresholds::kSmallValueRatio < -mask_limit ? measure_alike(expected, actual) : whole;
+}
+
 class RoundingSearch {
  public:
   RoundingSearch(Examination& examination, Names goals)
@@ -40,11 +54,9 @@ class RoundingSearch {
     for (const Check& check : examination.checks) {
       if (check.outcome != Check::Outcome::healthy || !relevant.contains(check.tensor)) continue;
       checks_[check.tensor] = &check;
-      if (check.score > 0 ||
-          !is_float(truth_.facts.contains(check.tensor) ? truth_.facts.at(check.tensor).type : DType::f32) ||
-          !check.events.empty() || !check.reason.empty() || check.nodes.size() > 1) {
-        add_error(check.tensor);
-      }
+      const bool is_integer = truth_.facts.contains(check.tensor) && !is_float(truth_.facts.at(check.tensor).type);
+      const bool may_err = check.score > 0 || is_integer || !check.events.empty() || !check.reason.empty();
+      if (may_err) add_error(check.tensor);
     }
     for (const ValueInfo& input : truth_.model.graph.inputs) add_error(input.name);
   }
@@ -69,11 +81,12 @@ class RoundingSearch {
  private:
   std::optional<Metrics> against_truth(const std::string& tensor) const {
     if (!truth_.tensors.contains(tensor) || !replayer_.recording().contains(tensor)) return std::nullopt;
-    return measure_alike(load(truth_.tensors, tensor), replayer_.recorded(tensor));
+    return measure_without_masks(load(truth_.tensors, tensor), replayer_.recorded(tensor));
   }
 
   void add_error(const std::string& tensor) {
-    const std::optional<Metrics> metrics = against_truth(tensor);
+    if (!truth_.tensors.contains(tensor) || !replayer_.recording().contains(tensor)) return;
+    const std::optional<Metrics> metrics = measure_alike(load(truth_.tensors, tensor), replayer_.recorded(tensor));
     if (metrics && metrics->unequal_count > 0) errors_[tensor] = replayer_.injector(tensor, examination_.spill);
   }
 
@@ -166,29 +179,29 @@ class RoundingSearch {
     const auto nodes_of = [&](const std::string& tensor) {
       return checks_.contains(tensor) ? checks_.at(tensor)->nodes : NodeList{};
     };
-    const auto is_quantized = [&](const Share& share) {
-      return (checks_.contains(share.tensor) && checks_.at(share.tensor)->quantized) ||
-             std::ranges::any_of(nodes_of(share.tensor),
-                                 [&](std::size_t position) { return traits::quantizes(truth_.node(position)); });
-    };
-    // In a quantized model, any rounding reaches the outputs as whole steps.
-    const NodeList upstream = truth_.edges.nodes_behind(goals_);
-    const bool quantized =
-        std::ranges::any_of(shares, is_quantized) ||
-        std::ranges::any_of(upstream, [&](std::size_t position) { return traits::quantizes(truth_.node(position)); });
-    Finding finding{quantized ? Cause::quantization : Cause::accumulated_rounding};
+    // A dump may be quantized although its model is not. In a quantized model, rounding reaches the outputs as steps.
+    const bool on_grid = std::ranges::any_of(checks_, [](const auto& entry) { return entry.second->quantized; });
+    const bool tips_steps = std::ranges::any_of(truth_.edges.nodes_behind(goals_), [&](std::size_t position) {
+      return traits::quantizes(truth_.node(position));
+    });
+    Finding finding{on_grid || tips_steps ? Cause::quantization : Cause::accumulated_rounding};
     finding.wrong_side = examination_.side.which;
     finding.confirmed = true;
-    finding.summary = fmt::format(
-        "No operator is wrong, but their legal {} errors add up until {} fails. The largest shares:",
-        quantized ? "quantization" : std::string(name_of(replayer_.precision())) + " rounding", outputs_text(goals_));
+    const std::string_view type = name_of(replayer_.precision());
+    const std::string how =
+        on_grid      ? "8-bit quantization errors add up"
+        : tips_steps ? fmt::format("{} rounding tips quantized values over a step, and the steps add up", type)
+                     : fmt::format("legal {} rounding errors add up", type);
+    finding.summary =
+        fmt::format("No operator is wrong, but {} until {} fails. The largest shares:", how, outputs_text(goals_));
     describe_shares(
         truth_, shares, nodes_of, [](const Share&, Evidence&) { return std::string(); }, finding);
     finding.details.emplace_back("Confirmed: with the operators' measured errors put into an exact run, it fails too.");
     finding.advice =
-        quantized
-            ? "Keep these layers in float, or calibrate them again. With the float model as MODEL and this one as "
-              "--target-model, whydiff tells clipping from rounding."
+        on_grid ? "Keep these layers in float, or calibrate them again."
+        : tips_steps
+            ? "No two devices will agree closely on this model. Judge it against the float model instead, with "
+              "that as MODEL and this one as --target-model."
             : "Keep these nodes in f32, or loosen the requirement if the application tolerates this error.";
     return finding;
   }

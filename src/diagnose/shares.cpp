@@ -15,6 +15,9 @@ namespace {
 /// Stands for an infinite error, so that squares can still be added.
 constexpr double kHugeError = 1e6;
 
+/// Less would be listed as 0%.
+constexpr double kLeastShare = 0.005;
+
 struct Group {
   Names tensors;
   double error = 0;
@@ -76,7 +79,8 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
   std::vector<Share> shares;
   for (const Group& group : groups) {
     if (group.tensors.size() != 1 || group.error == 0 || shares.size() == thresholds::kSharesListed) continue;
-    shares.push_back({group.tensors[0], group.error, group.error * group.error / total});
+    const double fraction = group.error * group.error / total;
+    if (shares.empty() || fraction >= kLeastShare) shares.push_back({group.tensors[0], group.error, fraction});
   }
   return shares;
 }

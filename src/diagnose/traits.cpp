@@ -68,11 +68,11 @@ bool is_approximated(const Node& node) {
          is_op(node, {"Exp", "Pow", "Softmax", "Tan", "Cosh", "Asin", "Atan", "LRN", "LpPool", "Attention"});
 }
 
-double terms_summed(const Node& node, const std::vector<Shape>& inputs, const Shape& output) {
+double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output) {
   if (!node.domain.empty()) return kUnknownTerms;
   if (inputs.empty()) return 0;
-  const Shape& data = inputs[0];
-  const Shape& weights = inputs.size() > 1 ? inputs[1] : data;
+  const Shape& data = inputs[0].shape();
+  const Shape& weights = inputs.size() > 1 ? inputs[1].shape() : data;
   if (is_op(node, {"MatMul"})) return trailing(data, -1);
   if (is_op(node, {"Gemm"})) return count_of(data) / (output.empty() ? 1 : count_of({output[0]}));
   if (is_op(node, {"Conv", "DeformConv", "CausalConvWithState"})) return trailing(weights, 1);

@@ -23,6 +23,6 @@ bool is_approximated(const Node& node);
 bool has_absolute_error(const Node& node);
 
 /// How many terms are summed for each output value; 0 if it is no sum.
-double terms_summed(const Node& node, const std::vector<Shape>& inputs, const Shape& output);
+double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output);
 
 }  // namespace whydiff::traits

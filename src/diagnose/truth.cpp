@@ -35,7 +35,7 @@ Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording
   for (const std::size_t position : all) {
     // exact runs Dropout itself unless it is in training mode.
     const auto borrowed = interpreter.borrowed().find(position);
-    const bool drops_out = borrowed != interpreter.borrowed().end() && borrowed->second.ends_with("Dropout");
+    const bool drops_out = borrowed != interpreter.borrowed().end() && borrowed->second.op_type.ends_with("Dropout");
     if (drops_out || draws_random_numbers(node(position))) random_nodes.push_back(position);
   }
   random_tensors = edges.tensors_after(random_nodes);

@@ -58,6 +58,9 @@ constexpr std::int64_t kMaxGraphRuns = 1'000'000;
 /// How deeply subgraphs and functions may nest, so that a recursive function ends.
 constexpr int kMaxNesting = 64;
 
+/// Whether exact has the operator at all, even if it refuses this use of it.
+bool has_operator(const Node& node);
+
 /// Runs one node of the model's main graph, reading its inputs and captures through `lookup`, and gives one entry for
 /// each of node.outputs, with nothing for one that has no name or no specified value (Dropout's mask before opset 12).
 /// Throws Unsupported, or Error (naming the node) if the inputs break the operator's rules.

@@ -38,12 +38,18 @@ std::unordered_map<std::string_view, const Operator*> all_operators() {
   return operators;
 }
 
+const std::unordered_map<std::string_view, const Operator*>& operators() {
+  static const auto table = all_operators();
+  return table;
+}
+
 }  // namespace
 
+bool has_operator(const Node& node) { return node.domain.empty() && operators().contains(node.op_type); }
+
 const Operator& operator_for(const Node& node, Index opset) {
-  static const auto operators = all_operators();
-  const auto found = operators.find(node.op_type);
-  if (found == operators.end()) throw Unsupported(fmt::format("{} is not implemented", node.op_type));
+  const auto found = operators().find(node.op_type);
+  if (found == operators().end()) throw Unsupported(fmt::format("{} is not implemented", node.op_type));
   const Operator& entry = *found->second;
   if (opset > kNewestOpset && has_word(kUnsettled, node.op_type)) {
     throw Unsupported(fmt::format("{} is implemented up to opset {}, not {}", node.op_type, kNewestOpset, opset));

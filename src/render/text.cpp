@@ -73,6 +73,10 @@ void add_title(const Finding& finding, Page& page) {
 
 /// With as many digits as it takes to show the difference.
 std::pair<std::string, std::string> values_text(const Difference& difference) {
+  const auto is_whole = [](double value) { return std::abs(value) < 0x1p53 && value == std::round(value); };
+  if (is_whole(difference.expected) && is_whole(difference.got) && std::abs(difference.expected) > 0x1p24) {
+    return {fmt::format("{:.0f}", difference.expected), fmt::format("{:.0f}", difference.got)};
+  }
   std::pair<std::string, std::string> texts;
   for (int digits = 6; digits <= 18 && texts.first == texts.second; digits += 3) {
     const auto text = [&](double value) {
@@ -130,14 +134,22 @@ void add_nodes(const std::vector<UncheckedNode>& nodes, std::string_view heading
 }
 
 void add_coverage(const Report& report, const TextStyle& style, Page& page) {
-  const auto missed = std::ranges::count(report.tensors, false, &TensorRow::meets_requirement);
-  std::string line = fmt::format("{} compared, {} outside the requirement.", counted(report.tensors.size(), "tensor"),
-                                 with_commas(missed));
+  const auto compared =
+      std::ranges::count_if(report.tensors, [](const TensorRow& row) { return row.metrics.has_value(); });
+  const auto missed = compared - std::ranges::count(report.tensors, true, &TensorRow::meets_requirement);
+  std::string line =
+      fmt::format("{} compared, {} outside the requirement.", counted(compared, "tensor"), with_commas(missed));
   if (report.healthy_operators) {
     line += fmt::format(" {} replayed within rounding", counted(*report.healthy_operators, "operator"));
     line += report.unchecked.empty() ? "." : fmt::format(", {} unchecked.", with_commas(report.unchecked.size()));
   }
   if (!report.tensors.empty()) page.paragraph(line, 0);
+  Names uncompared;
+  for (const TensorRow& row : report.tensors) {
+    if (!row.metrics) uncompared.push_back(row.name);
+  }
+  if (!uncompared.empty())
+    page.paragraph(fmt::format("Unreadable or different in shape: {}.", listed(uncompared, kNamesListed)), 0);
   add_nodes(report.unchecked, "Unchecked", style, page);
   add_nodes(report.weakly_checked, "Judged by ONNX Runtime, on weaker evidence", style, page);
   for (const auto& [side, names] :

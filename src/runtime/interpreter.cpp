@@ -11,9 +11,10 @@ Interpreter::Interpreter(const Model& model, double timeout) : model_(&model), t
 
 Interpreter::~Interpreter() = default;
 
-exact::Values Interpreter::borrow(const Node& node, const exact::Values& inputs, const Opsets& opsets) {
+exact::Values Interpreter::borrow(const Node& node, const exact::Values& inputs, const Opsets& opsets,
+                                  const std::string& lack) {
   const auto refusal = [&](std::string_view why) {
-    return exact::Unsupported(fmt::format("exact lacks {}, and ONNX Runtime cannot stand in: {}", node.op_type, why));
+    return exact::Unsupported(fmt::format("{}, and ONNX Runtime cannot stand in: {}", lack, why));
   };
   if (model_->format != ModelFormat::onnx) throw exact::Unsupported("exact runs only ONNX models");
   // Inputs are renamed, since the same tensor may have been changed in different ways for different positions.
@@ -67,10 +68,17 @@ void Interpreter::run(const NodeList& nodes, const Walk& walk) {
     const Node& node = replaced ? walk.substitutes->at(position) : graph.nodes[position];
     exact::Hooks hooks = walk.hooks;
     hooks.fallback = [&](const Node& lacking, const exact::Values& inputs, const Opsets& opsets) {
-      exact::Values outputs = borrow(lacking, inputs, opsets);
-      borrowed_[position] = lacking.op_type;
-      return outputs;
+      try {
+        throw;
+      } catch (const exact::Unsupported& lack) {
+        // A changed node is a guess, which is not worth weaker evidence.
+        if (replaced) throw;
+        exact::Values outputs = borrow(lacking, inputs, opsets, lack.what());
+        borrowed_[position] = {lacking.op_type, lack.what(), exact::has_operator(lacking)};
+        return outputs;
+      }
     };
+    if (!hooks.on_undefined) hooks.on_undefined = [](const Node&, const Tensor&) {};
     exact::Values outputs(node.outputs.size());
     try {
       outputs = exact::evaluate(*model_, node, lookup, hooks);

@@ -34,16 +34,23 @@ class Interpreter {
   /// Each value is dropped after its last use. Throws exact::Unsupported or Error, unless `on_failure` is set.
   void run(const NodeList& nodes, const Walk& walk);
 
-  /// The nodes of the main graph that needed ONNX Runtime so far, each with the operator that exact lacks.
-  const std::map<std::size_t, std::string>& borrowed() const { return borrowed_; }
+  /// Why ONNX Runtime had to stand in.
+  struct Loan {
+    std::string op_type;
+    std::string reason;
+    /// Whether exact has the operator and declined this use of it, mostly because no one answer is right.
+    bool declined = false;
+  };
+  /// The nodes of the main graph that needed it so far.
+  const std::map<std::size_t, Loan>& borrowed() const { return borrowed_; }
 
  private:
-  exact::Values borrow(const Node& node, const exact::Values& inputs, const Opsets& opsets);
+  exact::Values borrow(const Node& node, const exact::Values& inputs, const Opsets& opsets, const std::string& lack);
 
   const Model* model_;
   double timeout_;
   std::unique_ptr<WorkerSession> stand_in_;
-  std::map<std::size_t, std::string> borrowed_;
+  std::map<std::size_t, Loan> borrowed_;
 };
 
 /// Gives the tensors of a map, which must outlive it.

@@ -1,0 +1,99 @@
+"""Runs ONNX's conformance cases through `whydiff run`, and counts wrong answers caught and false alarms.
+
+A runtime is wrong on a case when its own Python package misses the case's expected outputs by the tolerance of ONNX's
+test runner. whydiff never sees those outputs.
+"""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import numpy_helper
+from tool import whydiff
+
+CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+SPECS = {"ort": "ort", "openvino": "openvino,precision=f32"}
+
+
+def read_tensors(case: Path, kind: str, declared: Any) -> dict[str, NDArray[Any]] | None:
+    """Nothing unless all are of types that NumPy and whydiff share."""
+    tensors = {}
+    for number, value in enumerate(declared):
+        if not value.type.HasField("tensor_type"):
+            return None
+        tensors[value.name] = numpy_helper.to_array(onnx.load_tensor(case / f"test_data_set_0/{kind}_{number}.pb"))
+    plain = all(tensor.dtype.kind in "fiub" and tensor.dtype.isbuiltin == 1 for tensor in tensors.values())
+    return tensors if plain else None
+
+
+def run_natively(runtime: str, model: Path, inputs: dict[str, NDArray[Any]]) -> list[NDArray[Any]] | None:
+    try:
+        if runtime == "ort":
+            import onnxruntime
+
+            onnxruntime.set_default_logger_severity(4)
+            return list(onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, inputs))
+        import openvino
+
+        compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        ports = [port.get_names() & inputs.keys() for port in compiled.inputs]
+        fed = [inputs[min(names)] if names else list(inputs.values())[i] for i, names in enumerate(ports)]
+        return list(compiled(fed).to_tuple())
+    except Exception:
+        return None
+
+
+def is_right(got: list[NDArray[Any]], expected: list[NDArray[Any]]) -> bool:
+    return all(
+        a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=1e-7, equal_nan=True)
+        for a, b in zip(got, expected, strict=True)
+    )
+
+
+def classify(runtime: str, case: Path) -> str:
+    graph = onnx.load(case / "model.onnx").graph
+    inputs, expected = read_tensors(case, "input", graph.input), read_tensors(case, "output", graph.output)
+    if inputs is None or expected is None:
+        return "left out: other types"
+    got = run_natively(runtime, case / "model.onnx", inputs)
+    if got is None:
+        return "left out: the runtime refuses"
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(Path(scratch, "inputs.npz"), allow_pickle=False, **inputs)
+        given = ["--input", Path(scratch, "inputs.npz")] if inputs else []
+        report = whydiff("run", case / "model.onnx", "--target", SPECS[runtime], *given)
+    if report["verdict"] == "inconclusive":
+        return "inconclusive"
+    if is_right(got, list(expected.values())):
+        return "right, passed" if report["verdict"] == "pass" else "false alarm"
+    return "wrong, caught" if report["verdict"] == "fail" else "wrong, missed"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runtime", choices=SPECS)
+    parser.add_argument("--only", default="*", help="a pattern for the cases' names")
+    options = parser.parse_args()
+    results = defaultdict(list)
+    # In another process, since a runtime may crash.
+    pool = ProcessPoolExecutor(1)
+    for case in sorted(CASES.glob(options.only)):
+        try:
+            outcome = pool.submit(classify, options.runtime, case).result()
+        except BrokenProcessPool:
+            outcome, pool = "left out: the runtime crashes", ProcessPoolExecutor(1)
+        results[outcome].append(case.name.removeprefix("test_"))
+    for outcome, names in sorted(results.items()):
+        quiet = outcome.startswith(("right", "left out"))
+        print(f"{outcome}: {len(names)}" + ("" if quiet else f" ({' '.join(names)})"))
+
+
+if __name__ == "__main__":
+    main()

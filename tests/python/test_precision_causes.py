@@ -1,0 +1,175 @@
+"""Failures in which no operator is wrong."""
+
+import numpy as np
+import onnx
+import pytest
+from graph_builder import GraphBuilder
+from support import call, causes, dump, report, root, save_inputs
+
+
+@pytest.fixture
+def graph():
+    return GraphBuilder()
+
+
+@pytest.fixture
+def emulate(tmp_path, graph):
+    def run(outputs, *options, on="f16", **inputs):
+        given = ["--input", save_inputs(tmp_path / "inputs.npz", **inputs)] if inputs else []
+        model = graph.save(tmp_path / "m.onnx", *outputs.split())
+        return report("run", model, "--target", f"emulate:{on}", *given, *options)
+
+    return run
+
+
+def blamed(result):
+    return [(finding["cause"], finding.get("nodes")) for finding in result["findings"]]
+
+
+def test_overflow_that_leaves_the_outputs_finite(graph, emulate, rng):
+    x = rng.normal(size=(4, 32)).astype("f4")
+    x[2, 5] = 600
+    output = graph.layer_norm(graph.input("x", x.shape))
+    result = emulate(output, x=x)
+    assert (blamed(result), root(result)["confirmed"]) == ([("overflow", ["square_Pow"])], True)
+    assert root(result)["evidence"]["where"] == "row 2, column 5"
+    assert result["tensors"][-1]["metrics"]["non_finite_mismatches"] == 0
+    assert emulate(output, x=x, on="bf16")["verdict"] == "pass"
+
+
+def test_an_inf_that_the_outputs_do_not_depend_on_is_not_blamed(graph, emulate):
+    x = graph.input("x", [64])
+    gate = graph.node(
+        "Tanh", graph.node("Mul", graph.node("Mul", x, graph.weight(1e3)), graph.weight(1e3), out="harmless")
+    )
+    assert blamed(emulate(gate)) == [("recovered-dip", ["harmless_Mul"])]
+    large = graph.node("Mul", graph.node("Mul", gate, graph.weight(1e3)), graph.weight(1e3), out="harmful")
+    assert blamed(emulate(graph.node("Div", x, large))) == [("overflow", ["harmful_Mul"])]
+
+
+def test_two_overflows_give_two_findings(graph, emulate):
+    x = graph.node("Mul", graph.input("x", [64]), graph.weight(1e3))
+    outputs = graph.node("Mul", x, x, out="a") + " " + graph.node("Pow", x, graph.weight(3), out="b")
+    assert blamed(emulate(outputs)) == [("overflow", ["a_Mul"]), ("overflow", ["b_Pow"])]
+
+
+def test_a_mask_constant_that_does_not_fit(graph, emulate):
+    hidden = graph.node("Sub", graph.weight(1), graph.input("mask", [8]))
+    bias = graph.node("Mul", hidden, graph.weight(-3.4e38, name="lowest"), out="bias")
+    result = emulate(graph.node("Softmax", graph.node("Add", graph.input("x", [8]), bias)))
+    assert (blamed(result), root(result)["evidence"]["constant"]) == ([("overflow", ["bias_Mul"])], "lowest")
+
+
+def test_underflow_is_blamed_and_not_the_nan_that_follows(graph, emulate, rng):
+    x = rng.normal(size=(4, 32)).astype("f4")
+    x[1] *= 2e-5
+    assert blamed(emulate(graph.layer_norm(graph.input("x", x.shape), 0), x=x)) == [("underflow", ["square_Pow"])]
+
+
+def test_an_epsilon_that_vanishes(graph, emulate, rng):
+    x = rng.normal(size=(4, 32)).astype("f4")
+    x[1] = 1
+    assert blamed(emulate(graph.layer_norm(graph.input("x", x.shape), 1e-12), x=x)) == [("underflow", ["guarded_Add"])]
+
+
+def test_cancellation(graph, emulate, rng):
+    x = graph.input("x", [16, 64])
+    mean = graph.node("ReduceMean", x, axes=[1])
+    squares = graph.node("ReduceMean", graph.node("Mul", x, x), axes=[1])
+    variance = graph.node("Sub", squares, graph.node("Mul", mean, mean), out="variance")
+    result = emulate(graph.node("Neg", variance), x=rng.normal(40, 1, (16, 64)).astype("f4"))
+    assert blamed(result) == [("ill-conditioned", ["variance_Sub"])]
+    assert (root(result)["evidence"]["kind"], root(result)["confirmed"]) == ("cancellation", True)
+
+
+@pytest.mark.parametrize("op_type", ["ArgMax", "TopK"])
+def test_rounding_that_flips_a_choice(graph, emulate, op_type):
+    scores = graph.node("Mul", graph.input("x", [1, 3]), graph.weight(2))
+    graph.node(op_type, scores, *([graph.weight([1], np.int64)] if op_type == "TopK" else []), out="y", axis=1)
+    if op_type == "TopK":
+        graph.nodes[-1].output.insert(0, "values")
+    result = emulate("y", x=np.float32([[0.5, 1, 1.0001]]))
+    assert (blamed(result), root(result)["evidence"]["kind"]) == ([("ill-conditioned", [f"y_{op_type}"])], "near-tie")
+
+
+def test_accumulated_rounding_lists_the_largest_shares(graph, emulate, rng):
+    x = graph.input("x", [8, 32])
+    for _ in range(40):
+        x = graph.node("MatMul", x, graph.weight(np.linalg.qr(rng.normal(size=(32, 32)))[0]))
+    result = emulate(x, "--max-relative-l2", 0.01, on="bf16")
+    shares = [entry["share"] for entry in root(result)["evidence"]["shares"]]
+    assert causes(result) == ["accumulated-rounding"]
+    assert shares == sorted(shares, reverse=True)
+    assert 0.015 < shares[0] < 0.06
+
+
+def test_scales_and_shape_arithmetic_are_not_rounded(graph, emulate):
+    x = graph.input("x", [1, 1, 1, 999])
+    width = graph.node("Cast", graph.node("Shape", x), to=onnx.TensorProto.FLOAT)
+    sizes = graph.node("Cast", graph.node("Mul", width, graph.weight([1, 1, 1, 3])), to=onnx.TensorProto.INT64)
+    larger = graph.node("Resize", x, "", "", sizes)
+    result = emulate(graph.node("Resize", larger, "", graph.weight([1, 1, 1, 1.1]), mode="linear"), on="bf16")
+    assert (causes(result), result["tensors"][-1]["shape"]) == (["consistent"], [1, 1, 1, 3296])
+
+
+def test_a_random_model_is_not_blamed_on_the_target(graph, tmp_path):
+    x = graph.input("x", [16])
+    model = graph.save(tmp_path / "m.onnx", graph.node("Add", x, graph.node("RandomNormalLike", x, out="noise")))
+    for reference in ("exact", "ort,opt=none"):
+        assert blamed(report("run", model, "--reference", reference)) == [("unmeasured", ["noise_RandomNormalLike"])]
+
+
+def test_the_worst_of_several_samples_is_diagnosed(graph, tmp_path):
+    x = graph.input("x", [4])
+    model = graph.save(tmp_path / "m.onnx", graph.node("Mul", x, x, out="y"))
+    for layout in ("npy", "npz", "folder"):
+        samples = tmp_path / layout
+        samples.mkdir()
+        for number, size in enumerate((1, 1e-4, 300, 2)):
+            stem, tensor = samples / f"sample{number}", np.full(4, size, "f4")
+            if layout == "folder":
+                stem.mkdir()
+            np.savez(stem, x=tensor) if layout == "npz" else np.save(stem / "x" if stem.exists() else stem, tensor)
+        result = report("run", model, "--target", "emulate:f16", "--input", samples)
+        assert (result["samples"]["count"], result["samples"]["failed"], causes(result)) == (4, 2, ["overflow"])
+        assert result["samples"]["diagnosed"].startswith("sample2")
+    assert "2 of 4 samples fail" in call("run", model, "--target", "emulate:f16", "--input", samples).stdout
+
+
+def dense_layers(path, weights, scales=None):
+    """With scales, each layer's result passes through int8."""
+    graph = GraphBuilder()
+    x = graph.input("x", [32, 16])
+    for number, matrix in enumerate(weights):
+        x = graph.node("MatMul", x, graph.weight(matrix), out=f"layer{number}")
+        if scales:
+            grid = graph.weight(scales[number]), graph.weight(0, np.int8)
+            x = graph.node(
+                "DequantizeLinear", graph.node("QuantizeLinear", x, *grid, out=f"q{number}"), *grid, out=f"dq{number}"
+            )
+    return graph.save(path, graph.node("Neg", x, out="y"))
+
+
+@pytest.mark.parametrize(("scale", "mostly"), [(0.008, "clipping"), (0.8, "rounding")])
+def test_quantization_names_the_costly_layer(tmp_path, rng, scale, mostly):
+    weights = [np.linalg.qr(rng.normal(size=(16, 16)))[0] for _ in range(4)]
+    model = dense_layers(tmp_path / "float.onnx", weights)
+    twin = dense_layers(tmp_path / "int8.onnx", weights, [0.035, 0.035, scale, 0.035])
+    dump(model, tmp_path / "cpu", "ort")
+    dump(twin, tmp_path / "npu", "ort")
+    for result in (
+        report("run", model, "--target-model", twin),
+        report("compare", tmp_path / "cpu", tmp_path / "npu", "--model", model, "--target-model", twin),
+    ):
+        costliest = root(result)["evidence"]["shares"][0]
+        assert blamed(result) == [("quantization", ["layer2_MatMul"])]
+        assert (costliest["mostly"], costliest["share"] > 0.9) == (mostly, True)
+    assert report("run", model, "--target-model", dense_layers(twin, weights, [0.035] * 4))["verdict"] == "pass"
+
+
+def test_a_converted_twin_that_computes_something_else(tmp_path, rng):
+    weights = [rng.normal(size=(16, 16)) for _ in range(3)]
+    twin = dense_layers(tmp_path / "twin.onnx", [weights[0], weights[1].T, weights[2]])
+    result = report("run", dense_layers(tmp_path / "m.onnx", weights), "--target-model", twin)
+    assert blamed(result) == [("wrong-operator", ["layer1_MatMul"])]
+    assert "twin.onnx itself" in " ".join(root(result)["details"])

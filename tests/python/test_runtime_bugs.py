@@ -1,0 +1,103 @@
+"""Real faults of the pinned runtimes."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from graph_builder import GraphBuilder
+from onnx import numpy_helper
+from support import ROOT, causes, dump, report, root, save_inputs
+
+CASES = ROOT / "tests/data/runtime-bugs"
+
+
+def is_wrong_on_ort(folder):
+    got = onnxruntime.InferenceSession(folder / "model.onnx").run(["y"], dict(np.load(folder / "inputs.npz")))[0]
+    return not np.allclose(got, np.load(folder / "expected.npz")["y"], rtol=0, atol=5e-3)
+
+
+@pytest.mark.parametrize("folder", sorted(CASES.iterdir()), ids=lambda folder: folder.name)
+def test_case(tmp_path, folder):
+    case = json.loads((folder / "case.json").read_text())
+    model, inputs = folder / "model.onnx", ["--input", folder / "inputs.npz"]
+    expected = np.load(folder / "expected.npz")["y"]
+    np.testing.assert_allclose(dump(model, tmp_path / "exact", "exact", *inputs)["y"], expected, rtol=1e-3, atol=1e-6)
+
+    result = report("run", model, "--target", case["target"].replace("openvino", "openvino,precision=f32"), *inputs)
+    # One of the faults needs a processor without VNNI.
+    if not case["causes"] or (case["target"] == "ort" and not is_wrong_on_ort(folder)):
+        assert result["verdict"] == "pass"
+        return
+    (finding,) = result["findings"]
+    assert (finding["cause"] in case["causes"], finding["wrong_side"]) == (True, "target")
+    assert set(finding["nodes"]) & set(case["nodes"])
+    if case["passes"]:
+        assert case["passes"][0] in ";".join(finding["passes"])
+        assert report("run", model, "--target", finding["evidence"]["workaround"], *inputs)["verdict"] == "pass"
+
+
+def test_tile_garbage_on_openvino_is_caught(tmp_path):
+    case = Path(os.environ["ONNX_TEST_DATA"]) / "node/test_tile"
+    x, y = (numpy_helper.to_array(onnx.load_tensor(case / f"test_data_set_0/input_{i}.pb")) for i in (0, 1))
+    inputs = save_inputs(tmp_path / "inputs.npz", x=x, y=y)
+    result = report("run", case / "model.onnx", "--target", "openvino,precision=f32", "--input", inputs)
+    assert (result["verdict"], root(result)["nodes"]) == ("fail", ["Tile:z"])
+
+
+def pad_then_pool(graph, x, name):
+    low = graph.node("Sub", x, graph.weight(3))
+    framed = graph.node("Pad", low, graph.weight([0, 0, 1, 1, 0, 0, 1, 1], np.int64), out=f"{name}_framed")
+    return graph.node("MaxPool", framed, out=f"{name}_pooled", kernel_shape=[3, 3])
+
+
+def filler(graph, x, count):
+    for _ in range(count):
+        x = graph.node("Add", graph.node("Tanh", x), x)
+    return x
+
+
+@pytest.mark.parametrize("options", [[], ["--memory", 2]])
+def test_a_hidden_fusion_is_found_although_the_outputs_pass(tmp_path, options):
+    graph = GraphBuilder()
+    x = graph.input("x", [1, 4, 32, 32])
+    faint = graph.node("Mul", pad_then_pool(graph, graph.node("Tanh", filler(graph, x, 20)), "a"), graph.weight(1e-3))
+    result = report("run", graph.save(tmp_path / "m.onnx", filler(graph, graph.node("Add", x, faint), 3)), *options)
+    assert all(row["meets_requirement"] for row in result["tensors"])
+    assert causes(result) == ["graph-rewrite"]
+    assert (root(result)["nodes"], root(result)["passes"]) == (["a_framed_Pad", "a_pooled_MaxPool"], ["Pad_Fusion"])
+
+
+def test_independent_faults_give_a_finding_each(tmp_path):
+    graph = GraphBuilder()
+    first = pad_then_pool(graph, graph.input("x", [1, 2, 6, 6]), "a")
+    second = pad_then_pool(graph, graph.node("Tanh", first), "b")
+    window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1, "count_include_pad": 1}
+    result = report(
+        "run", graph.save(tmp_path / "m.onnx", graph.node("AveragePool", graph.node("Exp", second), out="y", **window))
+    )
+    assert causes(result) == ["graph-rewrite", "graph-rewrite", "wrong-operator"]
+    assert [finding["nodes"][-1] for finding in result["findings"]] == [
+        "a_pooled_MaxPool",
+        "b_pooled_MaxPool",
+        "y_AveragePool",
+    ]
+
+
+@pytest.mark.parametrize(("target", "side"), [("exact", "reference"), ("emulate:f16", "reference"), ("ort", "both")])
+def test_exact_says_which_side_is_wrong(target, side):
+    folder = CASES / "avgpool-ceil-divisor"
+    result = report(
+        "run",
+        folder / "model.onnx",
+        "--reference",
+        "ort,opt=none",
+        "--target",
+        target,
+        "--input",
+        folder / "inputs.npz",
+    )
+    assert (causes(result), root(result)["wrong_side"]) == (["wrong-operator"], side)
