@@ -1,7 +1,7 @@
 """Times a full diagnosis of a 300-node model beside Polygraphy's `run` with all outputs marked plus `debug reduce`.
 
-The fault is real: ONNX Runtime's AveragePool divides an overhanging window by the wrong count. Polygraphy needs a second
-runtime as its reference, and gets OpenVINO's results.
+The fault is real: ONNX Runtime's AveragePool divides an overhanging window by the wrong count. Polygraphy needs a
+second runtime as its reference, and gets OpenVINO's results.
 """
 
 import subprocess

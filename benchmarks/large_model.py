@@ -77,9 +77,8 @@ def main() -> None:
             peak = max(peak, resident_bytes(process.pid) + shared_memory_bytes() - before)
             time.sleep(0.01)
         finding = json.loads(report.read_text())["findings"][0]
-    print(
-        f"model {size / 1e9:.2f} GB, peak {peak / 1e9:.2f} GB ({peak / size:.2f} times), {time.perf_counter() - start:.0f} s"
-    )
+    seconds = time.perf_counter() - start
+    print(f"model {size / 1e9:.2f} GB, peak {peak / 1e9:.2f} GB ({peak / size:.2f} times), {seconds:.0f} s")
     print(finding["cause"], finding.get("nodes", ""))
 
 

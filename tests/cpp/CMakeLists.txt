@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_custom_target(cpp_tests)
+add_custom_target(cpp_tests DEPENDS onnxruntime-worker openvino-worker)
 
 # One test program for each folder of src.
 file(GLOB folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *)
@@ -15,6 +15,8 @@ foreach(folder ${folders})
   target_compile_definitions(${folder}_test PRIVATE WHYDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Test code is slow to optimise and quick to run.
   target_compile_options(${folder}_test PRIVATE -O0)
+  # One folder below the build tree, as bin is, so that they find the workers.
+  set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_dependencies(cpp_tests ${folder}_test)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
