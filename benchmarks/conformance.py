@@ -19,6 +19,8 @@ from onnx import numpy_helper
 from tool import whydiff
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+# A value that should be zero beside large ones misses that tolerance by rounding alone. Such cases count apart.
+ROUNDING = 1e-5
 SPECS = {"ort": "ort", "openvino": "openvino,precision=f32"}
 
 
@@ -50,9 +52,13 @@ def run_natively(runtime: str, model: Path, inputs: dict[str, NDArray[Any]]) -> 
         return None
 
 
-def is_right(got: list[NDArray[Any]], expected: list[NDArray[Any]]) -> bool:
+def peak(tensor: NDArray[Any]) -> float:
+    return float(np.abs(tensor[np.isfinite(tensor)]).max(initial=0)) if tensor.dtype.kind == "f" else 0
+
+
+def is_right(got: list[NDArray[Any]], expected: list[NDArray[Any]], share_of_peak: float = 0) -> bool:
     return all(
-        a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=1e-7, equal_nan=True)
+        a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=1e-7 + share_of_peak * peak(b), equal_nan=True)
         for a, b in zip(got, expected, strict=True)
     )
 
@@ -73,6 +79,8 @@ def classify(runtime: str, case: Path) -> str:
         return "inconclusive"
     if is_right(got, list(expected.values())):
         return "right, passed" if report["verdict"] == "pass" else "false alarm"
+    if report["verdict"] == "pass" and is_right(got, list(expected.values()), ROUNDING):
+        return "off only by rounding, passed"
     return "wrong, caught" if report["verdict"] == "fail" else "wrong, missed"
 
 

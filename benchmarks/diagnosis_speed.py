@@ -1,7 +1,7 @@
 """Times a full diagnosis of a 300-node model beside Polygraphy's `run` with all outputs marked plus `debug reduce`.
 
-The fault is real: ONNX Runtime's AveragePool divides an overhanging window by the wrong count. Polygraphy needs a
-second runtime as its reference, and gets OpenVINO's results.
+The fault is real: ONNX Runtime's AveragePool divides an overhanging window by the wrong count. Polygraphy needs
+the right values from elsewhere, and is given exact's.
 """
 
 import subprocess
@@ -14,24 +14,12 @@ import numpy as np
 import onnx
 from networks import transformer
 from onnx import helper, numpy_helper
-from tool import whydiff
+from polygraphy.comparator import IterationResult, RunResults
+from polygraphy.json import save_json
+from tool import dump, whydiff
 
 # Tight enough to see the fault, and loose enough to pass healthy layers, which Polygraphy's default is not.
 TOLERANCE = ["--atol", "1e-3", "--rtol", "1e-3"]
-
-# Runs the model on OpenVINO, which pools correctly, and saves the results in Polygraphy's format.
-REFERENCE_RUNNER = """
-import sys
-import openvino
-from polygraphy.comparator import IterationResult, RunResults
-from polygraphy.json import load_json
-
-compiled = openvino.Core().compile_model(sys.argv[1], "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-outputs = compiled(dict(load_json("inputs.json")[0]))
-results = RunResults()
-results.append(("openvino", [IterationResult({name: value for port, value in outputs.items() for name in port.names})]))
-results.save("reference.json")
-"""
 
 
 def model_with_fault() -> onnx.ModelProto:
@@ -56,19 +44,25 @@ def model_with_fault() -> onnx.ModelProto:
 
 def timed(folder: Path, *command: str) -> float:
     start = time.perf_counter()
-    subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    # A failed comparison is expected, but the time of a step that broke means nothing.
+    if "Traceback" in done.stdout + done.stderr or "[!]" in done.stderr:
+        sys.exit(done.stdout[-2000:] + done.stderr[-2000:])
     return time.perf_counter() - start
 
 
 def time_polygraphy(folder: Path) -> tuple[float, float, list[str]]:
     """Making the reference's results is left out of the time, in Polygraphy's favour."""
     program = [sys.executable, str(Path(sys.executable).with_name("polygraphy"))]
-    marked = onnx.load(folder / "model.onnx")
-    marked.graph.output.extend(marked.graph.value_info)
-    onnx.save(marked, folder / "marked.onnx")
-    timed(folder, *program, "run", "model.onnx", "--onnxrt", "--save-inputs", "inputs.json")
-    subprocess.run([sys.executable, "-c", REFERENCE_RUNNER, "marked.onnx"], cwd=folder, check=True)
-    timed(folder, *program, "data", "to-input", "inputs.json", "reference.json", "-o", "layers.json")
+    right = {
+        name: tensor.astype(np.float32)
+        for name, tensor in dump(folder / "model.onnx", "exact", folder / "dump").items()
+    }
+    save_json([{"embeddings": right["embeddings"]}], str(folder / "inputs.json"))
+    save_json([right], str(folder / "layers.json"))
+    results = RunResults()
+    results.append(("exact", [IterationResult(right)]))
+    results.save(str(folder / "reference.json"))
 
     compare = ["--onnxrt", "--load-outputs", "reference.json", *TOLERANCE]
     run = timed(

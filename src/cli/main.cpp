@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
@@ -16,6 +18,12 @@ namespace whydiff {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// A replay frees and allocates tensors of the same sizes thousands of times, and fresh pages are slow.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
 
 /// Refuses a report path that would replace an input or cannot be written, before any work is done.
 void check_report_path(Arguments& arguments) {
@@ -102,6 +110,7 @@ int main(int argc, char** argv) {
   Arguments arguments;
   try {
     clean_up_on_interrupt();
+    keep_freed_memory();
     Arguments parsed;
     try {
       parse_arguments(argc, argv, parsed);

@@ -68,6 +68,8 @@ struct Report {
   std::vector<UncheckedNode> unchecked;
   /// Operators that exact lacks, for which ONNX Runtime stood in.
   std::vector<UncheckedNode> weakly_checked;
+  /// The twin that the target ran in place of the model, if any.
+  std::string target_model;
   /// If there were several; the report is about `diagnosed_sample`.
   std::vector<SampleResult> samples;
   std::string diagnosed_sample;

@@ -133,7 +133,7 @@ bool reads_wider_inputs(const Attempt& attempt) {
     });
     if (frontier.empty()) break;
     for (const std::string& name : frontier) earlier.erase(name);
-    const Replayer further(truth, earlier, attempt.replayer.precision());
+    const Replayer further = attempt.replayer.with(earlier);
     frontier.clear();
     for (const std::string& leaf : leaves) {
       if (earlier.contains(leaf)) continue;
@@ -149,6 +149,28 @@ bool reads_wider_inputs(const Attempt& attempt) {
   }
   scenario.leaves = truth.lookup_in(truth.tensors);
   return attempt.fits(scenario, reason);
+}
+
+/// Runtimes move a DequantizeLinear past the operator that reads it, even when its result is exposed.
+bool folds_dequantization(const Attempt& attempt) {
+  Truth& truth = attempt.replayer.truth();
+  Recording earlier = attempt.replayer.recording();
+  for (const std::string& leaf : attempt.replayer.leaves_of(attempt.plain.scenario().nodes)) {
+    const auto maker = truth.edges.producer(leaf);
+    if (maker && is_op(truth.node(*maker), {"DequantizeLinear"})) earlier.erase(leaf);
+  }
+  if (earlier.size() == attempt.replayer.recording().size()) return false;
+  const Replayer further = attempt.replayer.with(earlier);
+  Scenario scenario = further.scenario(attempt.check.tensor);
+  scenario.arithmetic = attempt.plain.scenario().arithmetic;
+  return attempt.fits(scenario, "folds dequantization into the next operator");
+}
+
+/// Equal terms, as in the bars of a letterboxed image, all round the same way when they are added one by one.
+bool sums_in_sequence(const Attempt& attempt) {
+  Scenario scenario = attempt.plain.scenario();
+  scenario.arithmetic.drifts = true;
+  return attempt.fits(scenario, "adds long sums one term at a time");
 }
 
 bool accumulates_in_f16(const Attempt& attempt, const Assessment& assessment) {
@@ -215,7 +237,8 @@ bool find_allowance(const Replayer& replayer, const Expectation& plain, const As
   const Attempt attempt{replayer, plain, replayer.recorded(check.tensor), check};
   return stores_everything(attempt, false) || stores_everything(attempt, true) ||
          (size_of(plain.storage()) > 2 && reads_narrow_operands(attempt)) || reads_wider_inputs(attempt) ||
-         accumulates_in_f16(attempt, assessment) || is_quantized(attempt);
+         folds_dequantization(attempt) || sums_in_sequence(attempt) || accumulates_in_f16(attempt, assessment) ||
+         is_quantized(attempt);
 }
 
 }  // namespace whydiff

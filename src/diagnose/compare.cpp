@@ -156,7 +156,7 @@ Report compare_by_model(const CompareRequest& request, const TensorSource& refer
     for (const ValueInfo& input : its_truth->model.graph.inputs) {
       if (side->tensors.contains(input.name) || !its_truth->tensors.contains(input.name) || !same_inputs) continue;
       side->tensors[input.name] = its_truth->tensors.at(input.name);
-      side->assumed_inputs.push_back(input.name);
+      if (request.inputs.empty()) side->assumed_inputs.push_back(input.name);
     }
     take_outputs(*its_truth, *side);
     choose_outputs(options.output_nodes, its_truth->model.graph, *side);

@@ -23,7 +23,8 @@ void note_habits(const Examination& examination, Names& notes) {
   }
   const bool has_f16 =
       std::ranges::any_of(examination.truth.facts, [](const auto& entry) { return entry.second.type == DType::f16; });
-  if (has_f16 && side.is_vendor_runtime() && side.identity.device == "CPU" && side.identity.precision != DType::f16) {
+  if (has_f16 && side.spec && !side.spec->is_built_in() && side.identity.device == "CPU" &&
+      (side.spec->runtime == RuntimeKind::onnxruntime || side.identity.precision != DType::f16)) {
     notes.push_back(
         fmt::format("On the CPU, {} computes f16 models in f32, which hides overflow. emulate:f16 shows it.",
                     side.identity.runtime));

@@ -10,7 +10,7 @@ namespace whydiff {
 class Deviation {
  public:
   /// `start` holds the tensors that the nodes start from.
-  Deviation(Truth& truth, Recording start, DType precision) : replayer_(truth, std::move(start), precision) {}
+  Deviation(Truth& truth, Recording start, DType precision) : replayer_(truth, std::move(start), {precision}) {}
 
   /// The first tensor, of those in both, on which they do; or "".
   std::string first(const TensorMap& baseline, const TensorMap& other);

@@ -15,8 +15,11 @@ constexpr std::size_t kKindsThatDoubtPrecision = 3;
 std::optional<DType> detect_precision(const Truth& truth, const Recording& recording) {
   std::vector<std::optional<DType>> apparent;
   for (const auto& [name, entry] : recording) {
-    // A tensor that the model declares narrow says nothing about the device.
-    if (!truth.facts.contains(name) || size_of(truth.facts.at(name).type) < 4 || !truth.edges.producer(name)) continue;
+    // A tensor that the model declares narrow, or casts from such a one, says nothing about the device.
+    const std::optional<std::size_t> maker = truth.edges.producer(name);
+    if (!truth.facts.contains(name) || size_of(truth.facts.at(name).type) < 4 || !maker ||
+        truth.node(*maker).op_type == "Cast")
+      continue;
     if (const auto metrics = measure_alike(load(truth.tensors, name), entry.open()->load())) {
       apparent.push_back(apparent_precision(metrics->target, metrics->reference));
     }
@@ -39,12 +42,12 @@ Examination::Examination(Truth& model_truth, Side& examined, const Options& give
       side(examined),
       options(given),
       spill(store),
-      replayer(truth, {}, DType::f32),
+      replayer(truth, {}, {}),
       requirement(given.requirement) {
   const bool known = side.identity.precision.has_value();
   const auto replay_at = [&](DType precision) {
-    Replayer fresh(truth, side.tensors, precision, options.precision && side.which == WrongSide::target);
-    std::vector<Check> results = fresh.check_all(!side.spec);
+    Replayer fresh(truth, side.tensors, {precision, options.precision && side.which == WrongSide::target, !side.spec});
+    std::vector<Check> results = fresh.check_all();
     return std::pair(std::move(fresh), std::move(results));
   };
   std::tie(replayer, checks) =
@@ -89,8 +92,21 @@ bool Examination::reaches(const std::string& tensor, const Names& wanted) const 
   return std::ranges::any_of(wanted, [&](const std::string& goal) { return goal == tensor || after.contains(goal); });
 }
 
+NodeList Examination::suspects_in(const Check& check) const {
+  NodeList nodes = check.nodes;
+  for (const Check& other : checks) {
+    // A recorded tensor's own check clears its node only when alone, not when fused.
+    if (other.outcome != Check::Outcome::healthy || other.tensor == check.tensor || nodes.size() == 1) continue;
+    std::erase_if(nodes, [&](std::size_t position) {
+      return position != check.nodes.back() && position != other.nodes.back() &&
+             std::ranges::binary_search(other.nodes, position);
+    });
+  }
+  return nodes;
+}
+
 Finding Examination::finding_at(const Check& check, Cause cause) const {
-  Finding finding{cause, truth.node_names(check.nodes), check.tensor};
+  Finding finding{cause, truth.node_names(suspects_in(check)), check.tensor};
   finding.wrong_side = side.which;
   finding.evidence.push_back({"op_type", truth.node(check.nodes.back()).op_type});
   return finding;

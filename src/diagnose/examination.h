@@ -45,6 +45,8 @@ struct Examination {
   std::optional<Names> failing_with(const Alterations& alterations) const;
   /// Whether any of `goals` depends on the tensor.
   bool reaches(const std::string& tensor, const Names& goals) const;
+  /// A check's nodes, without those that a healthy check went through too, as every layer does the making of a mask.
+  NodeList suspects_in(const Check& check) const;
   /// A finding about a check's nodes and tensor.
   Finding finding_at(const Check& check, Cause cause) const;
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/progress.h"
+#include "diagnose/assumed_input.h"
 #include "diagnose/neighbours.h"
 
 namespace whydiff {
@@ -13,6 +14,9 @@ namespace {
 
 /// An error explains an output when putting it into an exact run leaves less than this share of the output's error.
 constexpr double kUnexplainedShare = 0.5;
+
+/// A longer group is more likely a gap in the dump than one kernel.
+constexpr std::size_t kLargestFusion = 4;
 
 void describe_values(const Expectation& expectation, const Assessment& assessment, const Tensor& got,
                      Finding& finding) {
@@ -79,7 +83,9 @@ Finding describe_fault(const Examination& examination, Replayer& replayer, const
   const Tensor got = replayer.recorded(check.tensor);
   Expectation expectation(examination.truth, replayer.scenario(check.tensor));
   const Assessment assessment = assess(expectation, got);
-  if (assessment.same_shape) {
+  const bool same_shape =
+      assessment.same_shape && (!examination.side.spec || got.shape() == expectation.value().shape());
+  if (same_shape) {
     describe_values(expectation, assessment, got, finding);
   } else {
     finding.summary = fmt::format("Its result has the shape {}, where its own inputs call for {}.",
@@ -95,16 +101,14 @@ Finding describe_fault(const Examination& examination, Replayer& replayer, const
         "Weaker evidence: exact lacks this operator, so ONNX Runtime gave the expected values.");
     break;
   }
-  for (const std::string& leaf : replayer.leaves_of(check.nodes)) {
-    if (std::ranges::count(examination.side.assumed_inputs, leaf) == 0) continue;
-    finding.details.push_back(fmt::format(
-        "This dump lacks the input \"{}\". If it was not the same on both sides, that is the cause instead.", leaf));
-  }
+  const std::string& runtime = examination.side.identity.runtime;
   finding.advice = fmt::format(
       "Report this {} to the maintainers of {}. Until it is mended, run it on another device or replace it.",
-      examination.truth.node(check.nodes.back()).op_type,
-      examination.side.identity.runtime.empty() ? "the device's runtime" : examination.side.identity.runtime);
-  if (!in_depth) return finding;
+      finding.nodes.size() == 1 ? examination.truth.node(check.nodes.back()).op_type : "group",
+      runtime.empty() ? "the device's runtime" : runtime);
+  if (finding.nodes.size() > kLargestFusion)
+    finding.advice = "Dump the tensors between these nodes too, to narrow it down.";
+  if (!in_depth || same_shape != assessment.same_shape) return finding;
 
   std::optional<Pattern> pattern = find_neighbour(examination.truth, expectation, got);
   if (!pattern) pattern = find_pattern(expectation, assessment, got);
@@ -130,12 +134,14 @@ std::vector<Finding> find_faults(Examination& examination) {
       check.reason = "it treats NaN in its own way, which ONNX leaves open";
     }
     // A node with several outputs, or one that several groups share, is one fault.
-    const bool repeats = std::ranges::find_first_of(check.nodes, blamed) != check.nodes.end();
-    if (check.outcome != Check::Outcome::wrong || repeats) continue;
+    if (check.outcome != Check::Outcome::wrong) continue;
+    const NodeList suspects = examination.suspects_in(check);
+    if (std::ranges::find_first_of(suspects, blamed) != suspects.end()) continue;
     report_progress("examining wrong operators", findings.size());
     findings.push_back(
         describe_fault(examination, examination.replayer, check, findings.size() < thresholds::kMostConfirmed));
-    for (const std::size_t position : check.nodes) {
+    doubt_assumed_input(examination, check, findings.back());
+    for (const std::size_t position : suspects) {
       if (!examination.truth.edges.is_constant(examination.truth.node(position).outputs[0]) ||
           position == check.nodes.back())
         blamed.push_back(position);

@@ -165,4 +165,28 @@ std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor
   return finding;
 }
 
+std::vector<Tensor> usual_mistakes(const Tensor& input) {
+  if (!is_float(input.dtype()) || input.size() == 0) return {};
+  const Tensor wide = converted(input, DType::f64);
+  std::vector<Guess> orders{{wide}};
+  if (const auto colours = colour_axis(wide.shape())) {
+    orders.push_back(with_colours_swapped(orders[0], *colours));
+    if (*colours == wide.shape().size() - 3) {
+      const Shape& shape = wide.shape();
+      const std::int64_t plane = stride_of(shape, *colours);
+      orders.push_back(
+          {transposed(wide.reshaped({wide.size() / (shape[*colours] * plane), shape[*colours], plane}), {0, 2, 1})
+               .reshaped(shape)});
+    }
+  }
+  std::vector<Tensor> mistakes;
+  for (const Line line : {Line{1, 0}, {255, 0}, {1 / 255.0, 0}, {2, -1}, {0.5, 0.5}, {1 / 127.5, -1}, {127.5, 127.5}}) {
+    for (const Guess& order : orders) {
+      Tensor& mistake = mistakes.emplace_back(rounded_to(order.tensor, DType::f64));
+      for (double& value : mistake.writable<double>()) value = value * line.scale + line.offset;
+    }
+  }
+  return mistakes;
+}
+
 }  // namespace whydiff

@@ -13,4 +13,7 @@ namespace whydiff {
 std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor& target,
                                            const Requirement& requirement, bool outputs_fail);
 
+/// What a float input becomes under the commonest slips in preprocessing.
+std::vector<Tensor> usual_mistakes(const Tensor& input);
+
 }  // namespace whydiff

@@ -4,9 +4,9 @@
 
 #include "core/error.h"
 #include "diagnose/causes.h"
+#include "diagnose/conversion.h"
 #include "diagnose/coverage.h"
 #include "diagnose/rows.h"
-#include "diagnose/twin.h"
 
 namespace whydiff {
 namespace {
@@ -20,7 +20,9 @@ class Judge {
         options_(options),
         spill_(spill),
         report_(report) {
-    if (&target.truth != &truth_) twin_.emplace(truth_.model.graph, target.truth.model.graph);
+    if (&target.truth == &truth_) return;
+    twin_.emplace(truth_.model.graph, target.truth.model.graph);
+    report.target_model = target.truth.model.path;
   }
 
   void judge() {
@@ -73,7 +75,8 @@ class Judge {
       spoiled.push_back(goal);
       return true;
     });
-    return spoiled.empty() ? std::vector<Finding>{} : twin.explain(truth_, target_.truth, spoiled, options_, spill_);
+    return spoiled.empty() ? std::vector<Finding>{}
+                           : whydiff::explain_conversion(twin, truth_, target_.truth, spoiled, options_, spill_);
   }
 
   void examine(Party& party, const Party& other, const Names& to_explain) {

@@ -57,7 +57,8 @@ std::string Region::axis_text(std::size_t axis) const {
     if (ranges.size() > kMostRanges) return "";
     from = std::find(to, used.end(), true);
   }
-  if (ranges.size() > 1 && 2 * total > used.size()) return "";
+  // A few scattered values always lie in a few rows.
+  if ((ranges.size() > 1 && 2 * total > used.size()) || (ranges.size() > 2 && count_ < 4 * total)) return "";
   return fmt::format("{}{} {}{}", axis_noun(axis, shape_.size()), total == 1 ? "" : "s",
                      joined(ranges, ranges.size() == 2 ? " and " : "/"),
                      ranges.size() == 1 && used.back() ? " (the last)" : "");

@@ -13,6 +13,7 @@ namespace {
 
 /// A neighbour must explain the error well, not just bring it under the threshold.
 constexpr double kMatchScore = 2;
+constexpr double kErrorLeft = 0.5;
 /// Each trial runs the whole scenario, so long ones are not searched.
 constexpr std::size_t kMostNodesSearched = 16;
 constexpr int kFittingSteps = 8;
@@ -114,7 +115,10 @@ class Search {
   }
 
   bool matches(const Node& changed) const {
-    if (!result_of(changed)) return false;
+    // Where the budget is large, as for masked scores, many changes fit it. The true one also removes the error.
+    const std::optional<Tensor> result = result_of(changed);
+    if (!result || !(level_between(*result, got_) < kErrorLeft * level_between(expectation_.value(), got_)))
+      return false;
     Scenario scenario = expectation_.scenario();
     scenario.substitutes[position_] = changed;
     const Expectation expectation(truth_, scenario);

@@ -16,6 +16,16 @@ double finite_rms(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(std::max<std::size_t>(values.size(), 1)));
 }
 
+/// Masks, counts and pixels are stored exactly by every type, so nothing rounds them.
+bool holds_small_integers(const Tensor& tensor) {
+  constexpr double kLargestInBf16 = 256;
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.at(i);
+    if (!(std::abs(value) <= kLargestInBf16) || value != std::trunc(value)) return false;
+  }
+  return true;
+}
+
 Tensor writable_copy(const Tensor& tensor, DType dtype) {
   Tensor copy = Tensor::uninitialized(dtype, tensor.shape());
   convert_elements(tensor.dtype(), tensor.data(), dtype, copy.writable_data(), tensor.size());
@@ -29,7 +39,7 @@ DType Arithmetic::storage_of(DType declared) const {
 }
 
 double Arithmetic::roundoff_of(DType declared) const {
-  return std::max(format_of(storage_of(declared)).unit_roundoff, thresholds::kLeastRoundoff);
+  return std::max(format_of(coarser(least_precise, storage_of(declared))).unit_roundoff, thresholds::kLeastRoundoff);
 }
 
 std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
@@ -37,7 +47,7 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
   const Tensor wide = converted(result.tensor, DType::f64);
   const std::span<const double> values = wide.values<double>();
   double relative = arithmetic.roundoff_of(result.type);
-  double absolute = format_of(arithmetic.storage_of(result.type)).smallest_subnormal;
+  double absolute = format_of(coarser(arithmetic.least_precise, arithmetic.storage_of(result.type))).smallest_subnormal;
   if (!traits::is_exact(truth.model, node)) {
     if (traits::is_approximated(node)) relative = std::max(relative, thresholds::kApproximationRoundoff);
     // Half a roundoff of 1 is what a formula such as 1 + tanh(x) loses.
@@ -48,7 +58,10 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
       absolute += thresholds::kLeastRoundoff * peak_of(inputs[1]) * peak_of(inputs[2]);
     }
     if (const double terms = traits::terms_summed(node, inputs, wide.shape()); terms > 1) {
-      absolute += arithmetic.accumulator_roundoff * std::sqrt(terms) * finite_rms(values);
+      // At the threshold, this is the worst case of K/2 roundoffs.
+      const double drift =
+          arithmetic.drifts && !traits::rounds_coordinates(node) ? terms / (2 * thresholds::kWrongScore) : 0;
+      absolute += arithmetic.accumulator_roundoff * std::max(std::sqrt(terms), drift) * finite_rms(values);
     }
   }
   std::vector<double> budget(values.size());
@@ -81,9 +94,14 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
   inputs.resize(std::max(inputs.size(), position + 1));
   inputs[position] = value.tensor;
   if (value.sequence || !is_float(value.type) || is_setting(node, position) || !disturbs(node)) return value;
+  if (holds_small_integers(value.tensor) && !traits::has_steps(node)) return value;
   const double roundoff = arithmetic_.roundoff_of(value.type);
   Tensor moved = writable_copy(value.tensor, DType::f64);
-  for (double& element : moved.writable<double>()) element *= 1 + roundoff * draw();
+  // Quantizers may work from the end of their range, and then round numbers as large as that.
+  const double floor = traits::quantizes(node) ? thresholds::kLeastRoundoff * peak_of(moved) : 0;
+  for (double& element : moved.writable<double>()) {
+    if (std::isfinite(element)) element += (roundoff * std::abs(element) + floor) * draw();
+  }
   return {moved, value.type};
 }
 
@@ -91,12 +109,17 @@ exact::Value Noise::on_output(const Node& node, const exact::Value& value) {
   const std::vector<Tensor> inputs = node.outputs.size() > 1 ? inputs_[&node] : std::move(inputs_[&node]);
   if (value.sequence || &node == last_ || !disturbs(node)) return value;
   if (is_float(value.type)) {
+    if (is_op(node, {"Add", "Sub", "Mul"}) && holds_small_integers(value.tensor) &&
+        std::ranges::all_of(inputs, holds_small_integers))
+      return value;
+    const bool keeps_signs = node.op_type != "DequantizeLinear";
     const std::vector<double> budget = own_budget(*truth_, node, inputs, value, arithmetic_);
     Tensor moved = writable_copy(value.tensor, DType::f64);
     const std::span<double> elements = moved.writable<double>();
     for (std::size_t i = 0; i < elements.size(); ++i) {
       // Rounding changes no sign and leaves zeros alone, on which a later root or division may depend.
-      elements[i] += std::clamp(budget[i] * draw(), -std::abs(elements[i]) / 2, std::abs(elements[i]) / 2);
+      const double limit = keeps_signs ? std::abs(elements[i]) / 2 : HUGE_VAL;
+      elements[i] += std::clamp(budget[i] * draw(), -limit, limit);
     }
     return {moved, value.type};
   }

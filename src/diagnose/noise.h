@@ -17,6 +17,11 @@ struct Arithmetic {
   /// Whether a quantized result may be one step off, as from an integer kernel that replaces several nodes.
   bool requantizes = false;
 
+  /// Whether long sums add one term at a time, so that the errors of like terms all point the same way.
+  bool drifts = false;
+  /// The narrowest type that the values pass through. It limits their digits, but not their range.
+  DType least_precise = DType::f64;
+
   DType storage_of(DType declared) const;
   double roundoff_of(DType declared) const;
 };

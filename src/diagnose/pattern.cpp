@@ -48,7 +48,7 @@ class Fitter {
       squares += expected_[i] * expected_[i];
     }
     const double factor = products / squares;
-    if (!explains(1, [&](std::size_t i) { return got_[i] / factor; })) return std::nullopt;
+    if (!(score_after(1, [&](std::size_t i) { return got_[i] / factor; }) <= kExplainedScore)) return std::nullopt;
     return Pattern{
         "constant-factor", fmt::format("Every value is {:.5g} times the right one.", factor), {{"factor", factor}}};
   }
@@ -62,7 +62,9 @@ class Fitter {
     std::vector<double> offsets(groups);
     for (std::size_t i = 0; i < got_.size(); ++i) offsets[i / stride % groups] += got_[i] - expected_[i];
     for (double& offset : offsets) offset /= static_cast<double>(got_.size()) / groups;
-    if (!explains(groups, [&](std::size_t i) { return got_[i] - offsets[i / stride % groups]; })) return std::nullopt;
+    const double left = score_after(groups, [&](std::size_t i) { return got_[i] - offsets[i / stride % groups]; });
+    // A value that a large offset moved was rounded at its new size, for which there is no budget.
+    if (!(left <= kExplainedScore || left < kUnexplainedShare * score_)) return std::nullopt;
     if (uniform) {
       return Pattern{
           "constant-offset", fmt::format("Every value is off by {:.5g}.", offsets[0]), {{"offset", offsets[0]}}};
@@ -101,16 +103,13 @@ class Fitter {
   }
 
  private:
-  /// Whether undoing the rule leaves only rounding.
-  bool explains(std::int64_t parameters, const std::function<double(std::size_t)>& undone) const {
-    if (!is_float(expectation_.type()) || got_.size() < kLeastValuesPerParameter * parameters) return false;
+  /// The score once the rule is undone; Inf if that cannot tell.
+  double score_after(std::int64_t parameters, const std::function<double(std::size_t)>& undone) const {
+    if (!is_float(expectation_.type()) || got_.size() < kLeastValuesPerParameter * parameters) return HUGE_VAL;
     Tensor repaired = Tensor::uninitialized(DType::f64, wide_expected_.shape());
     for (std::size_t i = 0; i < got_.size(); ++i) repaired.writable<double>()[i] = undone(i);
     const Assessment assessment = assess(expectation_, wide_expected_, repaired);
-    if (assessment.acceptable() && assessment.score <= kExplainedScore) return true;
-    // A value that a large offset moved was rounded at its new size, for which there is no budget.
-    return std::isfinite(score_) && assessment.count(Mark::non_finite) == 0 &&
-           assessment.score < kUnexplainedShare * score_;
+    return assessment.count(Mark::non_finite) == 0 ? assessment.score : HUGE_VAL;
   }
 
   const Expectation& expectation_;

@@ -132,8 +132,10 @@ class RangeSearch {
     const std::string& name = one.event.tensor;
     const FloatFormat& format = format_of(one.event.storage);
     const bool overflows = one.event.cause == Cause::overflow;
-    const bool is_constant = truth_.edges.is_constant(name);
     const TensorMap& weights = truth_.model.graph.initializers;
+    // The main graph knows nothing of the tensors inside an If, a Loop or a function.
+    const bool is_inner = !weights.contains(name) && !truth_.facts.contains(name);
+    const bool is_constant = !is_inner && truth_.edges.is_constant(name);
     std::string size;
     if (weights.contains(name) || truth_.tensors.contains(name)) {
       const Tensor values = weights.contains(name) ? weights.at(name) : load(truth_.tensors, name);
@@ -145,7 +147,10 @@ class RangeSearch {
       if (!is_constant) finding.nodes.clear();
       finding.nodes.insert(finding.nodes.begin(), truth_.node(*producer).name);
     }
-    const std::string kind = is_constant ? "constant" : truth_.edges.producer(name) ? "unrecorded tensor" : "input";
+    const std::string kind = is_inner                      ? "inner tensor"
+                             : is_constant                 ? "constant"
+                             : truth_.edges.producer(name) ? "unrecorded tensor"
+                                                           : "input";
     finding.summary =
         fmt::format("The {} \"{}\"{} is too {} for {}, {} {:g}.", kind, name, size, overflows ? "large" : "small",
                     name_of(one.event.storage), overflows ? "which ends at" : "which loses digits below",

@@ -46,13 +46,22 @@ Tensor with_error(const Tensor& computed, const Tensor& replayed, const Tensor& 
 
 }  // namespace
 
-Replayer::Replayer(Truth& truth, Recording recording, DType precision, bool precision_given)
-    : truth_(&truth), recording_(std::move(recording)), precision_(precision), precision_given_(precision_given) {}
+Replayer::Replayer(Truth& truth, Recording recording, Rules rules)
+    : truth_(&truth), recording_(std::move(recording)), rules_(rules) {}
 
 Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
-  Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), {precision_}};
+  Scenario scenario{
+      tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), {rules_.precision}};
   scenario.arithmetic.requantizes = truth_->node_names(scenario.nodes).size() > 1;
+  // A runtime may skip a Cast to a narrow type and back, so what follows one is only as precise as that type.
+  for (const std::size_t position : scenario.nodes) {
+    for (const std::string& name : truth_->node(position).inputs) {
+      const auto facts = truth_->facts.find(name);
+      if (facts == truth_->facts.end() || !is_float(facts->second.type) || truth_->edges.is_constant(name)) continue;
+      scenario.arithmetic.least_precise = coarser(scenario.arithmetic.least_precise, facts->second.type);
+    }
+  }
   return scenario;
 }
 
@@ -66,6 +75,14 @@ Names Replayer::leaves_of(const NodeList& nodes) const {
     }
   }
   return leaves;
+}
+
+bool Replayer::has_misshapen_input(const NodeList& nodes) const {
+  return std::ranges::any_of(leaves_of(nodes), [&](const std::string& name) {
+    const Shape shape = recording_.at(name).open()->shape();
+    const auto facts = truth_->facts.find(name);
+    return facts != truth_->facts.end() && shape != facts->second.shape && same_extents(shape, facts->second.shape);
+  });
 }
 
 bool Replayer::has_poisoned_input(const NodeList& nodes) const {
@@ -93,12 +110,13 @@ std::string Replayer::why_open(const Expectation& expectation) const {
 void Replayer::judge(Check& check) {
   const Tensor got = recorded(check.tensor);
   Scenario plain = scenario(check.tensor);
-  const bool may_be_narrower = !precision_given_ && size_of(precision_) > 2 && got.size() >= kLeastTellingSize;
+  const bool may_be_narrower =
+      !rules_.precision_given && size_of(rules_.precision) > 2 && got.size() >= kLeastTellingSize;
   if (may_be_narrower && truth_->tensors.contains(check.tensor)) {
     // A device may keep only some layers in a narrow type.
     const std::optional<Metrics> metrics = measure_alike(load(truth_->tensors, check.tensor), got);
     const auto apparent = metrics ? apparent_precision(metrics->target, metrics->reference) : std::nullopt;
-    if (apparent) plain.arithmetic.precision = coarser(precision_, *apparent);
+    if (apparent) plain.arithmetic.precision = coarser(rules_.precision, *apparent);
   }
   Expectation expectation(*truth_, plain);
   const Assessment assessment = assess(expectation, got);
@@ -108,6 +126,15 @@ void Replayer::judge(Check& check) {
   for (const auto& [mark, cause] :
        {std::pair(Mark::overflowed, Cause::overflow), {Mark::underflowed, Cause::underflow}}) {
     if (assessment.count(mark) > 0) check.events.push_back({cause, check.tensor, expectation.storage()});
+  }
+  if (!rules_.is_dump && !assessment.acceptable() && has_misshapen_input(check.nodes)) {
+    check.outcome = Outcome::unchecked;
+    check.reason = "its input has gained or lost an axis";
+    return;
+  }
+  if (!rules_.is_dump && assessment.acceptable() && got.shape() != expectation.value().shape()) {
+    if (!has_misshapen_input(check.nodes)) check.outcome = Outcome::wrong;
+    return;
   }
   const Metrics own = measure(expectation.value(), expectation.value());
   const bool shows_nothing = own.count > 0 && own.finite_count == 0;
@@ -171,7 +198,7 @@ bool Replayer::move_to_fused_end(const std::string& tensor) {
   return false;
 }
 
-std::vector<Check> Replayer::check_all(bool is_dump) {
+std::vector<Check> Replayer::check_all() {
   const Names tensors = computed_tensors(truth_->model.graph);
   std::vector<Check> checks;
   std::int64_t done = 0;
@@ -179,7 +206,7 @@ std::vector<Check> Replayer::check_all(bool is_dump) {
     report_progress("replaying operators", ++done, tensors.size());
     if (!recording_.contains(tensor)) continue;
     Check result = check(tensor);
-    if (is_dump && result.outcome == Outcome::wrong && move_to_fused_end(tensor)) continue;
+    if (rules_.is_dump && result.outcome == Outcome::wrong && move_to_fused_end(tensor)) continue;
     checks.push_back(std::move(result));
   }
   // A device that accumulates in f16 does so in every such operator.

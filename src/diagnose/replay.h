@@ -47,12 +47,21 @@ struct Check {
 /// Runs operators on exact with a side's own inputs, and judges the side's outputs by that.
 class Replayer {
  public:
-  /// Unless the user gave the precision, a tensor whose values show a narrower one is judged by that.
-  Replayer(Truth& truth, Recording recording, DType precision, bool precision_given = false);
+  struct Rules {
+    DType precision = DType::f32;
+    /// Unless the user gave the precision, a tensor whose values show a narrower one is judged by that.
+    bool precision_given = false;
+    /// A dump may drop axes of extent 1, and hold a fused group's result under its first node's name.
+    bool is_dump = true;
+  };
 
-  /// Checks every recorded tensor that a node computes, in execution order. A dump's tensor that really holds the end
-  /// of a fused group moves to that name.
-  std::vector<Check> check_all(bool is_dump);
+  Replayer(Truth& truth, Recording recording, Rules rules);
+  /// The same rules for other tensors.
+  Replayer with(Recording recording) const { return {*truth_, std::move(recording), rules_}; }
+
+  /// Checks every recorded tensor that a node computes, in execution order. One that really holds the end of a
+  /// fused group moves to that name.
+  std::vector<Check> check_all();
   Check check(const std::string& tensor);
 
   /// The nodes since the nearest recorded tensors, on those, in plain arithmetic. It refers to this object.
@@ -65,9 +74,10 @@ class Replayer {
   Truth& truth() const { return *truth_; }
   const Recording& recording() const { return recording_; }
   Tensor recorded(const std::string& tensor) const { return load(recording_, tensor); }
-  DType precision() const { return precision_; }
+  DType precision() const { return rules_.precision; }
 
  private:
+  bool has_misshapen_input(const NodeList& nodes) const;
   bool has_poisoned_input(const NodeList& nodes) const;
   /// Why a difference from the expectation proves no fault, or "".
   std::string why_open(const Expectation& expectation) const;
@@ -76,8 +86,7 @@ class Replayer {
 
   Truth* truth_;
   Recording recording_;
-  DType precision_;
-  bool precision_given_;
+  Rules rules_;
   Recording replayed_;
 };
 

@@ -105,7 +105,7 @@ class RewriteSearch {
     Recording recording = side_.tensors;
     for (const std::string& name : outputs_of(truth_.model.graph, probe.nodes)) recording.erase(name);
     for (const auto& [name, tensor] : results) recording[name] = entry_of(name, tensor);
-    return {truth_, recording, examination_.replayer.precision()};
+    return examination_.replayer.with(recording);
   }
 
   Cure cure_of(const Probe& probe, const std::string& tensor) const {

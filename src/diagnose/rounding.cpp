@@ -142,16 +142,19 @@ class RoundingSearch {
     const Metrics& metrics = amplifier.metrics;
     const bool is_non_finite = metrics.non_finite_mismatches > 0;
     Finding finding = examination_.finding_at(check, is_non_finite ? Cause::non_finite : Cause::ill_conditioned);
+    const bool alone = finding.nodes.size() == 1;
     const bool cancels =
-        is_op(truth_.node(check.nodes.back()), {"Add", "Sub", "Sum", "Mean", "MatMul", "Gemm", "Conv", "ReduceSum",
-                                                "ReduceMean", "CumSum", "LayerNormalization"});
+        alone && is_op(truth_.node(check.nodes.back()), {"Add", "Sub", "Sum", "Mean", "MatMul", "Gemm", "Conv",
+                                                         "ReduceSum", "ReduceMean", "CumSum", "LayerNormalization"});
     const std::string kind = amplifier.flips ? "near-tie" : cancels ? "cancellation" : "sensitivity";
     const std::string how = amplifier.flips ? "tips a near tie or a threshold"
                             : is_non_finite
                                 ? "leaves its domain"
                                 : fmt::format("grows {:.3g} times{}", error_level(metrics) / amplifier.input_error,
                                               cancels ? ", as nearly equal terms cancel" : "");
-    finding.summary = fmt::format("The operator is right, but the rounding that it inherits ({:.2g}) {}: {}.",
+    finding.summary = fmt::format("{} ({:.2g}) {}: {}.",
+                                  alone ? "The operator is right, but the rounding that it inherits"
+                                        : "This group is within its wide rounding budget, but the error of its inputs",
                                   amplifier.input_error, how, error_text(metrics));
     finding.examples.assign(metrics.worst.begin(),
                             metrics.worst.begin() + std::min<std::size_t>(3, metrics.worst.size()));
@@ -192,8 +195,8 @@ class RoundingSearch {
         on_grid      ? "8-bit quantization errors add up"
         : tips_steps ? fmt::format("{} rounding tips quantized values over a step, and the steps add up", type)
                      : fmt::format("legal {} rounding errors add up", type);
-    finding.summary =
-        fmt::format("No operator is wrong, but {} until {} fails. The largest shares:", how, outputs_text(goals_));
+    finding.summary = fmt::format("No operator is shown wrong, but {} until {} fails. The largest shares:", how,
+                                  outputs_text(goals_));
     describe_shares(
         truth_, shares, nodes_of, [](const Share&, Evidence&) { return std::string(); }, finding);
     finding.details.emplace_back("Confirmed: with the operators' measured errors put into an exact run, it fails too.");

@@ -49,6 +49,7 @@ Names measure_rows(const std::vector<EntryPair>& pairs, const Requirement& requi
 Finding passing_finding(const std::vector<const TensorRow*>& rows) {
   Finding finding{Cause::consistent};
   Names dips;
+  bool has_non_finite = false;
   const TensorRow* worst = nullptr;
   double worst_level = 0;
   for (const TensorRow* row : rows) {
@@ -61,6 +62,7 @@ Finding passing_finding(const std::vector<const TensorRow*>& rows) {
       finding.details.push_back(fmt::format("Here: {}.", error_text(*row->metrics)));
     }
     dips.push_back(row->name);
+    has_non_finite = has_non_finite || row->metrics->non_finite_mismatches > 0;
   }
   finding.evidence.push_back({"largest_error", worst_level});
   if (dips.empty()) {
@@ -76,7 +78,9 @@ Finding passing_finding(const std::vector<const TensorRow*>& rows) {
   finding.summary = fmt::format("{} the requirement, but the outputs meet it.",
                                 dips.size() == 1 ? "This tensor misses" : counted(dips.size(), "tensor") + " miss");
   finding.evidence.push_back({"tensors", dips});
-  finding.advice = "Nothing is needed for this input. Try others to see that the outputs always recover.";
+  finding.advice = has_non_finite
+                       ? "NaN or Inf did no harm this time, but may with another input or on another device."
+                       : "Nothing is needed for this input. Try others to see that the outputs always recover.";
   return finding;
 }
 

@@ -68,6 +68,10 @@ bool is_approximated(const Node& node) {
          is_op(node, {"Exp", "Pow", "Softmax", "Tan", "Cosh", "Asin", "Atan", "LRN", "LpPool", "Attention"});
 }
 
+bool rounds_coordinates(const Node& node) {
+  return is_op(node, {"Resize", "Upsample", "GridSample", "RoiAlign", "DFT", "STFT", "Range"});
+}
+
 double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output) {
   if (!node.domain.empty()) return kUnknownTerms;
   if (inputs.empty()) return 0;
@@ -85,11 +89,7 @@ double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const S
     return trailing(data, node.get<std::int64_t>("axis", -1));
   if (is_op(node, {"InstanceNormalization", "GroupNormalization"})) return trailing(data, 1);
   if (is_op(node, {"MeanVarianceNormalization", "Det"})) return count_of(data);
-  // A coordinate or an angle is rounded too, and moves the result in proportion to the length of the axis.
-  if (is_op(node, {"Resize", "Upsample", "GridSample", "RoiAlign", "DFT", "STFT"})) {
-    return std::pow(longest_axis(data), 2);
-  }
-  if (is_op(node, {"Range"})) return std::pow(count_of(output), 2);
+  if (rounds_coordinates(node)) return std::pow(longest_axis(is_op(node, {"Range"}) ? output : data), 2);
   if (is_op(node, {"Einsum", "Softmax", "LogSoftmax", "CumSum", "CumProd", "LpNormalization", "LSTM", "GRU", "RNN"}) ||
       node.op_type.ends_with("Attention")) {
     return std::max(longest_axis(data), longest_axis(weights));

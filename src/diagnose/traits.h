@@ -22,6 +22,9 @@ bool is_approximated(const Node& node);
 /// Whether such an approximation has an absolute error, as of a number near 1, however small the result is.
 bool has_absolute_error(const Node& node);
 
+/// Whether it computes a coordinate or an angle, whose rounding moves the result in proportion to the axis's length.
+bool rounds_coordinates(const Node& node);
+
 /// How many terms are summed for each output value; 0 if it is no sum.
 double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output);
 

@@ -1,34 +1,37 @@
 #pragma once
 
-#include "diagnose/examination.h"
+#include "diagnose/recording.h"
+#include "graph/edges.h"
 
 namespace whydiff {
 
 /// How the tensors of a quantized or converted model answer to those of its original.
 class Twin {
  public:
-  /// Throws unless the two have as many outputs.
+  /// What the twin has in place of one of the original's tensors.
+  struct Counterpart {
+    /// As its readers see it: after any Q/DQ pair.
+    std::string tensor;
+    /// The same before it was quantized, if the twin computes that.
+    std::string unquantized;
+    /// The names of its grid, if it is quantized.
+    std::string scale;
+    std::string zero_point;
+  };
+
+  /// Throws unless the two have the same inputs and as many outputs.
   Twin(const Graph& original, const Graph& twin);
 
-  /// The twin's tensors under the original's names, each as its readers see it: after any Q/DQ pair.
+  /// The twin's tensors under the original's names. Those that it keeps as integers are dequantized.
   Recording renamed(const Recording& recording) const;
+  const Counterpart& counterpart(const std::string& tensor) const { return counterparts_.at(tensor); }
   /// The original's name for one of the twin's outputs.
   const std::string& original_output(const std::string& output) const { return outputs_.at(output); }
 
-  /// Why the twin's exact outputs miss the original's `goals`.
-  std::vector<Finding> explain(Truth& original, const Truth& twin, const Names& goals, const Options& options,
-                               Spill& spill) const;
-
  private:
-  struct Counterpart {
-    std::string tensor;
-    /// The QuantizeLinear that it passed through, if any.
-    const Node* quantizer = nullptr;
-  };
-
   Counterpart follow(const std::string& tensor) const;
-  std::string split_error(const Truth& twin, const std::string& tensor, const Tensor& replayed,
-                          Evidence& evidence) const;
+  /// The counterpart for an integer tensor, which has no scale if its grid cannot be found.
+  Counterpart on_grid(const std::string& tensor) const;
 
   const Graph* graph_;
   Edges edges_;

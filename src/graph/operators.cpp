@@ -5,7 +5,10 @@
 namespace whydiff {
 
 bool is_op(const Node& node, std::initializer_list<std::string_view> op_types) {
-  return node.domain.empty() && std::ranges::find(op_types, node.op_type) != op_types.end();
+  // Before ONNX had 16-bit quantization, ONNX Runtime gave it to copies of these two.
+  const bool is_copy =
+      node.domain == "com.microsoft" && (node.op_type == "QuantizeLinear" || node.op_type == "DequantizeLinear");
+  return (node.domain.empty() || is_copy) && std::ranges::find(op_types, node.op_type) != op_types.end();
 }
 
 std::vector<const Graph*> subgraphs_of(const Node& node) {

@@ -150,6 +150,7 @@ std::string render_json(const Report& report) {
   if (!report.error.empty()) document["error"]["message"] = report.error;
   set_unless_empty(document, "command", report.command);
   set_unless_empty(document, "model", report.model);
+  set_unless_empty(document, "target_model", report.target_model);
   set_unless_empty(document, "reference", identity_json(report.reference));
   set_unless_empty(document, "target", identity_json(report.target));
   document["findings"] = list_of(report.findings, finding_json);

@@ -31,7 +31,8 @@ void add_headline(const Report& report, Page& page) {
   for (const TensorRow& row : report.tensors) {
     if (row.role == Role::output && !row.meets_requirement) failing.push_back(fmt::format("\"{}\"", row.name));
   }
-  const std::string target = side_name(report.target);
+  const std::string target =
+      (report.target_model.empty() ? "" : report.target_model + " on ") + side_name(report.target);
   const std::string reference = side_name(report.reference);
   if (report.verdict() == Verdict::pass) {
     page.add("PASS", Tone::good).add(fmt::format("  {} agrees with {}", target, reference));
@@ -63,7 +64,11 @@ void add_title(const Finding& finding, Page& page) {
   std::string cause(name_of(finding.cause));
   const Verdict verdict = verdict_of(finding.cause);
   page.add(cause, verdict == Verdict::fail ? Tone::bad : verdict == Verdict::pass ? Tone::good : Tone::doubtful);
-  const std::string place = finding.nodes.empty() ? finding.tensor : listed(finding.nodes, 4);
+  const Names& nodes = finding.nodes;
+  const std::string place = nodes.empty() ? finding.tensor
+                            : nodes.size() <= 4
+                                ? joined(nodes, ", ")
+                                : fmt::format("{} nodes, from {} to {}", nodes.size(), nodes.front(), nodes.back());
   if (!place.empty())
     page.add("  ").add(finding.index ? fmt::format("#{} {}", *finding.index, place) : place, Tone::strong);
   if (finding.wrong_side == WrongSide::reference) page.add("  (in the reference)");

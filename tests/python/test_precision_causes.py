@@ -173,3 +173,29 @@ def test_a_converted_twin_that_computes_something_else(tmp_path, rng):
     result = report("run", dense_layers(tmp_path / "m.onnx", weights), "--target-model", twin)
     assert blamed(result) == [("wrong-operator", ["layer1_MatMul"])]
     assert "twin.onnx itself" in " ".join(root(result)["details"])
+
+
+def test_a_twin_of_integer_kernels_is_split_into_layers(tmp_path, rng):
+    steps = [np.round(np.linalg.qr(rng.normal(size=(16, 16)))[0] * 64) for _ in range(3)]
+    graph = GraphBuilder()
+    grid = graph.weight(0.035), graph.weight(0, np.int8)
+    x = graph.node("QuantizeLinear", graph.input("x", [32, 16]), *grid)
+    for number, scale in enumerate([0.035, 0.008, 0.035]):
+        weights = graph.weight(steps[number], np.int8), graph.weight(1 / 64), grid[1]
+        after = graph.weight(scale), grid[1]
+        x, grid = graph.node("QLinearMatMul", x, *grid, *weights, *after, out=f"layer{number}_quantized"), after
+    twin = graph.save(tmp_path / "twin.onnx", graph.node("Neg", graph.node("DequantizeLinear", x, *grid), out="y"))
+    model = dense_layers(tmp_path / "m.onnx", [matrix / 64 for matrix in steps])
+    result = report("run", model, "--target-model", twin, "--target", "exact")
+    assert blamed(result) == [("quantization", ["layer1_MatMul"])]
+    assert root(result)["evidence"]["shares"][0]["mostly"] == "clipping"
+
+
+def test_weights_that_a_converter_clamped_are_an_overflow(tmp_path, rng):
+    weights = rng.normal(size=(16, 16)) * 1e5
+    graph = GraphBuilder()
+    narrow = graph.node("Cast", graph.input("x", [32, 16]), to=onnx.TensorProto.FLOAT16)
+    product = graph.node("MatMul", narrow, graph.weight(weights.clip(-1e3, 1e3), np.float16), out="layer0")
+    twin = graph.save(tmp_path / "twin.onnx", graph.node("Neg", product, out="y"))
+    result = report("run", dense_layers(tmp_path / "m.onnx", [weights]), "--target-model", twin)
+    assert blamed(result) == [("overflow", ["layer0_MatMul"])]

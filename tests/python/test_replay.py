@@ -201,3 +201,35 @@ def test_windows_give_the_same_diagnosis(tmp_path, target):
     assert causes(windowed) == ["consistent"]
     assert [row["name"] for row in windowed["tensors"]] == [row["name"] for row in whole["tensors"]]
     assert windowed["healthy_operators"] == whole["healthy_operators"]
+
+
+def test_a_target_dump_without_its_input(device):
+    device.x = device.x * 255
+    result = device.compare(device.tensors(), without=["x"])
+    assert (causes(result), root(result)["evidence"]["scale"]) == (["input-mismatch"], pytest.approx(255))
+    device.x = device.x[::-1] ** 2
+    assert causes(device.compare(device.tensors(), without=["x"])) == ["divergence"]
+
+
+def masked_attention(path, scales):
+    """The mask is made by arithmetic, as BERT's is, and every layer reads it."""
+    graph = GraphBuilder()
+    x = graph.input("x", [8, 8])
+    keep = graph.node("Cast", graph.input("mask", [8], np.int64), to=onnx.TensorProto.FLOAT)
+    bias = graph.node("Mul", graph.node("Sub", graph.weight(1), keep), graph.weight(-1e4))
+    for layer, scale in enumerate(scales):
+        scores = graph.node("Add", graph.node("Mul", x, graph.weight(scale), out=f"scaled{layer}"), bias)
+        x = graph.node("Add", graph.node("Softmax", scores, out=f"weights{layer}"), x, out=f"layer{layer}")
+    return graph.save(path, x)
+
+
+def test_an_unrecorded_mask_neither_hides_faults_nor_joins_them(tmp_path, rng):
+    np.savez(tmp_path / "in.npz", x=rng.normal(size=(8, 8)).astype("f4"), mask=np.int64([1] * 6 + [0] * 2))
+    model, inputs = masked_attention(tmp_path / "m.onnx", [1, 1, 1]), ["--input", tmp_path / "in.npz"]
+    dump(model, tmp_path / "cpu", "exact", *inputs)
+    tensors = dump(masked_attention(tmp_path / "bad.onnx", [0.9, 1, 0.9]), tmp_path / "all", "emulate:f16", *inputs)
+    kept = {name: tensor for name, tensor in tensors.items() if name.startswith(("x", "mask", "weights", "layer"))}
+    result = report("compare", tmp_path / "cpu", save_dump(tmp_path / "npu", kept), "--model", model)
+    assert causes(result) == ["wrong-operator"] * 2
+    assert [finding["nodes"][0] for finding in result["findings"]] == ["scaled0_Mul", "scaled2_Mul"]
+    assert all("attribute" not in finding["evidence"] for finding in result["findings"])

@@ -48,6 +48,12 @@ def test_tile_garbage_on_openvino_is_caught(tmp_path):
     assert (result["verdict"], root(result)["nodes"]) == ("fail", ["Tile:z"])
 
 
+def test_an_extra_axis_from_a_live_runtime_is_a_fault(tmp_path):
+    case = Path(os.environ["ONNX_TEST_DATA"]) / "node/test_dft_rfft_opset19"
+    result = report("run", case / "model.onnx", "--target", "openvino,precision=f32")
+    assert (causes(result), "1x6x10x1x2" in root(result)["summary"]) == (["wrong-operator"], True)
+
+
 def pad_then_pool(graph, x, name):
     low = graph.node("Sub", x, graph.weight(3))
     framed = graph.node("Pad", low, graph.weight([0, 0, 1, 1, 0, 0, 1, 1], np.int64), out=f"{name}_framed")

@@ -108,7 +108,7 @@ class OpenVino final : public Runtime {
     try {
       api_->check("compiling for " + device_, status);
     } catch (const std::runtime_error& error) {
-      throw std::runtime_error(error.what() + (" The devices here are: " + available_devices()));
+      throw std::runtime_error(error.what() + (" (the devices here are " + available_devices() + ")"));
     }
     compiled_ = api_->own(compiled, "ov_compiled_model_free");
   }

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "diagnose/examination.h"
+#include "diagnose/twin.h"
+
+namespace whydiff {
+
+/// Why the twin's exact outputs miss the original's `goals`: no runtime is involved, so the conversion is the cause.
+std::vector<Finding> explain_conversion(const Twin& twin, Truth& original, const Truth& converted, const Names& goals,
+                                        const Options& options, Spill& spill);
+
+}  // namespace whydiff
