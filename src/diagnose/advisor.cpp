@@ -131,8 +131,8 @@ class Advisor {
     return finding;
   }
 
-  void explain(std::vector<std::size_t> failing) {
-    if (!pairing_.ordered && !failing.empty()) return explain_unordered(std::move(failing));
+  void explain(const std::vector<std::size_t>& failing) {
+    if (!pairing_.ordered && !failing.empty()) return explain_unordered(failing);
     for (const std::size_t output : failing) {
       Names excused;
       const std::size_t start = find_start(output, excused);
@@ -151,7 +151,7 @@ class Advisor {
   }
 
   /// NaN follows from an overflow and never the reverse, so the causes are ranked as they are numbered.
-  void explain_unordered(std::vector<std::size_t> failing) {
+  void explain_unordered(const std::vector<std::size_t>& failing) {
     const std::size_t total = failing.size();
     for (const std::size_t i : failing) {
       Finding finding = classify(i);

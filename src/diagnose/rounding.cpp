@@ -30,7 +30,7 @@ Names among(Names names, const Names& allowed) {
 
 /// An attention mask adds huge numbers to some scores, beside which no error in the others would show.
 std::optional<Metrics> measure_without_masks(const Tensor& truth, const Tensor& got) {
-  const std::optional<Metrics> whole = measure_alike(truth, got);
+  std::optional<Metrics> whole = measure_alike(truth, got);
   if (!whole || !is_float(truth.dtype()) || whole->non_finite_mismatches > 0) return whole;
   const double mask_limit = whole->reference.min / 2;
   Tensor expected = rounded_to(truth, DType::f64);

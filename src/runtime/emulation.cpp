@@ -1,7 +1,6 @@
 #include "runtime/emulation.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "graph/operators.h"
 
@@ -33,7 +32,8 @@ NameSet folded_tensors(const Graph& graph) {
   const Names outputs = names_of(graph.outputs);
   NameSet stored(outputs.begin(), outputs.end());
   NameSet folded;
-  for (const Node& node : std::views::reverse(graph.nodes)) {
+  for (std::size_t position = graph.nodes.size(); position-- > 0;) {
+    const Node& node = graph.nodes[position];
     const bool on_device = std::ranges::any_of(node.outputs, [&](const std::string& name) {
       return data.contains(name) || (stored.contains(name) && !casts_to_integer(node));
     });

@@ -77,8 +77,9 @@ void WorkerSession::load(const Model& model) {
   model_file_.clear();
   inputs_ = names_of(model.graph.inputs);
   const Edges edges(model.graph);
-  std::ranges::stable_partition(
-      inputs_, [&](const std::string& name) { return !edges.consumers(name).empty() || edges.is_output(name); });
+  std::stable_partition(inputs_.begin(), inputs_.end(), [&](const std::string& name) {
+    return !edges.consumers(name).empty() || edges.is_output(name);
+  });
   outputs_ = names_of(model.graph.outputs);
   load_file(model, false);
 }

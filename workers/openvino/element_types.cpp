@@ -34,13 +34,14 @@ std::map<int, int> probe_element_types(const OpenVinoApi& api) {
   constexpr std::array<int, 4> kSecondTypes{2, 4, 12, 13};
   constexpr int kUnsignedFourBit = 21;
 
-  const auto first = std::ranges::search(widths, kFirstWidths);
-  const auto second = std::search(first.end(), widths.end(), kSecondWidths.begin(), kSecondWidths.end());
+  const auto first = std::search(widths.begin(), widths.end(), kFirstWidths.begin(), kFirstWidths.end());
+  const auto second = std::search(first == widths.end() ? first : first + kFirstWidths.size(), widths.end(),
+                                  kSecondWidths.begin(), kSecondWidths.end());
   if (second == widths.end()) throw std::runtime_error("this OpenVINO numbers its element types in an unknown way");
   std::map<int, int> numbers;
-  for (std::size_t i = 0; i < kFirstTypes.size(); ++i) numbers[kFirstTypes[i]] = first.begin() - widths.begin() + i;
+  for (std::size_t i = 0; i < kFirstTypes.size(); ++i) numbers[kFirstTypes[i]] = first - widths.begin() + i;
   for (std::size_t i = 0; i < kSecondTypes.size(); ++i) numbers[kSecondTypes[i]] = second - widths.begin() + i;
-  numbers[kUnsignedFourBit] = std::find(first.end(), second, 4) - widths.begin();
+  numbers[kUnsignedFourBit] = std::find(first + kFirstWidths.size(), second, 4) - widths.begin();
   return numbers;
 }
 
