@@ -29,6 +29,7 @@ class Judge {
     find_disputes();
     std::vector<Finding> conversion;
     Names to_explain = has(Cause::input_mismatch) ? Names{} : disputed_;
+    if (twin_) blame_random_twin(to_explain);
     if (twin_) conversion = explain_conversion(*twin_, to_explain);
     examine(target_, reference_, to_explain);
     examine(reference_, target_, to_explain);
@@ -62,6 +63,26 @@ class Judge {
           truth_.random_tensors.contains(goal) || std::ranges::count(reference_.side.unsteady, goal) > 0;
       if (!is_unsteady && !passes(expected_[goal], tensor)) disputed_.push_back(goal);
     }
+  }
+
+  /// A twin that draws random numbers where its original does not, as when Dropout was left in training mode.
+  void blame_random_twin(Names& goals) {
+    const Truth& twin = target_.truth;
+    Names random;
+    for (const auto& [name, tensor] : target_.side.outputs) {
+      const std::string goal = common_name(target_, name);
+      if (!twin.random_tensors.contains(name) || truth_.random_tensors.contains(goal) || !expected_.contains(goal))
+        continue;
+      if (level_between(expected_.at(goal), tensor) > thresholds::kApproximationRoundoff) random.push_back(goal);
+      std::erase(goals, goal);
+    }
+    if (random.empty()) return;
+    Finding finding{Cause::nondeterministic, twin.node_names(twin.random_nodes), random.front()};
+    finding.wrong_side = WrongSide::target;
+    finding.summary = fmt::format("{} draws random numbers that reach {}, and the reference's model does not.",
+                                  twin.model.path, outputs_text(random));
+    finding.advice = "Export or convert the model again, in inference mode.";
+    report_.findings.push_back(finding);
   }
 
   /// Takes the goals that the conversion itself spoils out of `goals`.

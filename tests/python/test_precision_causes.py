@@ -199,3 +199,12 @@ def test_weights_that_a_converter_clamped_are_an_overflow(tmp_path, rng):
     twin = graph.save(tmp_path / "twin.onnx", graph.node("Neg", product, out="y"))
     result = report("run", dense_layers(tmp_path / "m.onnx", [weights]), "--target-model", twin)
     assert blamed(result) == [("overflow", ["layer0_MatMul"])]
+
+
+def test_a_twin_that_draws_random_numbers_is_nondeterministic(tmp_path):
+    graph = GraphBuilder()
+    x = graph.input("x", [64])
+    model = graph.save(tmp_path / "m.onnx", graph.node("Neg", x, out="y"))
+    noisy = graph.node("Add", "y", graph.node("RandomNormalLike", x, out="noise"))
+    result = report("run", model, "--target-model", graph.save(tmp_path / "twin.onnx", noisy))
+    assert blamed(result) == [("nondeterministic", ["noise_RandomNormalLike"])]
