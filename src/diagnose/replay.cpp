@@ -19,6 +19,16 @@ constexpr int kLongestFusedTail = 3;
 /// A smaller tensor may fit a narrow type by chance.
 constexpr std::int64_t kLeastTellingSize = 16;
 
+/// The values that are -Inf because the true ones are too far below zero for f16.
+std::int64_t count_masked(const Tensor& truth, const Tensor& got) {
+  std::int64_t count = 0;
+  for (std::int64_t i = 0; i < got.size(); ++i) {
+    const double due = truth.at(i);
+    count += got.at(i) == -HUGE_VAL && std::isfinite(due) && due < -format_of(DType::f16).largest ? 1 : 0;
+  }
+  return count;
+}
+
 /// The value that exact computed, moved by the error that the device made.
 Tensor with_error(const Tensor& computed, const Tensor& replayed, const Tensor& got) {
   if (computed.size() != got.size() || replayed.size() != got.size()) return computed;
@@ -85,14 +95,16 @@ bool Replayer::has_misshapen_input(const NodeList& nodes) const {
   });
 }
 
-bool Replayer::has_poisoned_input(const NodeList& nodes) const {
+bool Replayer::has_poisoned_input(const NodeList& nodes, bool masks_count) const {
   return std::ranges::any_of(leaves_of(nodes), [&](const std::string& name) {
     if (!truth_->tensors.contains(name) || truth_->random_tensors.contains(name)) return false;
     const std::optional<Metrics> metrics = measure_alike(load(truth_->tensors, name), recorded(name));
     if (!metrics) return false;
     const double peak = std::max(std::abs(metrics->target.min), std::abs(metrics->target.max));
     const double true_peak = std::max(truth_->facts.at(name).peak, 1.0);
-    return metrics->non_finite_mismatches > 0 ||
+    const bool may_be_mask = !masks_count && metrics->non_finite_mismatches > 0;
+    const std::int64_t masked = may_be_mask ? count_masked(load(truth_->tensors, name), recorded(name)) : 0;
+    return metrics->non_finite_mismatches > masked ||
            (is_float(metrics->reference.dtype) && peak > thresholds::kGarbageRatio * true_peak);
   });
 }
@@ -140,7 +152,9 @@ void Replayer::judge(Check& check) {
   const bool shows_nothing = own.count > 0 && own.finite_count == 0;
   if (assessment.acceptable() && !shows_nothing) return;
 
-  if (has_poisoned_input(check.nodes)) {
+  // A mask that became -Inf still works, so finite errors beside it are the operator's own.
+  const bool has_finite_errors = assessment.same_shape && assessment.score > thresholds::kWrongScore;
+  if (has_poisoned_input(check.nodes, !has_finite_errors)) {
     check.outcome = Outcome::unchecked;
     check.reason = "its inputs already hold NaN, Inf or garbage";
   } else if (!assessment.same_shape && expectation.unstable()) {

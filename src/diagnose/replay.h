@@ -78,7 +78,7 @@ class Replayer {
 
  private:
   bool has_misshapen_input(const NodeList& nodes) const;
-  bool has_poisoned_input(const NodeList& nodes) const;
+  bool has_poisoned_input(const NodeList& nodes, bool masks_count) const;
   /// Why a difference from the expectation proves no fault, or "".
   std::string why_open(const Expectation& expectation) const;
   void judge(Check& check);

@@ -233,3 +233,19 @@ def test_an_unrecorded_mask_neither_hides_faults_nor_joins_them(tmp_path, rng):
     assert causes(result) == ["wrong-operator"] * 2
     assert [finding["nodes"][0] for finding in result["findings"]] == ["scaled0_Mul", "scaled2_Mul"]
     assert all("attribute" not in finding["evidence"] for finding in result["findings"])
+
+
+def test_a_mask_that_became_minus_inf_hides_no_fault(tmp_path):
+    def attention(name, gain):
+        graph = GraphBuilder()
+        keep = graph.weight(np.arange(8) < 6, bool)
+        scores = graph.node("Where", keep, graph.input("x", [4, 8]), graph.weight(-3.4e38), out="scores")
+        scores = graph.node("Mul", scores, graph.weight(gain), out="planted") if gain != 1 else scores
+        return graph.save(tmp_path / name, graph.node("Softmax", scores, out="y"))
+
+    model = attention("m.onnx", 1)
+    dump(model, tmp_path / "cpu", "exact")
+    for gain, expected in ((1, "recovered-dip"), (0.8, "wrong-operator")):
+        tensors = dump(attention("device.onnx", gain), tmp_path / f"all{gain}", "emulate:f16")
+        target = save_dump(tmp_path / f"npu{gain}", {name: tensors[name] for name in ("x", "scores", "y")})
+        assert causes(report("compare", tmp_path / "cpu", target, "--model", model)) == [expected]
