@@ -26,7 +26,12 @@ def test_pip_install_gives_a_program_that_finds_its_runtime(tmp_path, tiny_model
     venv = tmp_path / "venv"
     check(sys.executable, "-m", "venv", venv)
     # A build folder as deep as build/dev lets ccache reuse that one's objects.
-    settings = ["-C", f"build-dir={ROOT}/build/wheel", "-C", f"cmake.define.ONNXRUNTIME_ROOT={header_folder()}"]
+    settings = [
+        "--config-settings",
+        f"build-dir={ROOT}/build/wheel",
+        "--config-settings",
+        f"cmake.define.ONNXRUNTIME_ROOT={header_folder()}",
+    ]
     check(venv / "bin/pip", "install", "--no-index", "--find-links", ROOT / "build/runtimes/wheels", *settings, ROOT)
     (next(venv.glob("lib/*/site-packages")) / "onnxruntime").symlink_to(Path(onnxruntime.__file__).parent)
     shutil.rmtree(ROOT / "build/wheel")
