@@ -1,5 +1,11 @@
 include(${PROJECT_SOURCE_DIR}/cmake/OnnxRuntimeHeader.cmake)
 
+if(WHYDIFF_SANITIZE)
+  # OpenVINO loads libraries with RTLD_DEEPBIND, which AddressSanitizer refuses. UBSan stays on.
+  add_compile_options(-fno-sanitize=address)
+  add_link_options(-fno-sanitize=address)
+endif()
+
 add_library(whydiff_protocol STATIC protocol/protocol.cpp)
 target_include_directories(whydiff_protocol PUBLIC .)
 target_link_libraries(whydiff_protocol PRIVATE nlohmann_json::nlohmann_json)

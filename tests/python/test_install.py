@@ -16,23 +16,33 @@ def check(*command, **options):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def header_folder():
-    """The one that the build found, so that no test needs the network."""
+def cached(variable):
+    """What the development build found."""
     cache = (ROOT / "build/dev/CMakeCache.txt").read_text()
-    return next(line for line in cache.splitlines() if line.startswith("ONNXRUNTIME_INCLUDE_DIR:")).split("=")[1]
+    return next(line for line in cache.splitlines() if line.startswith(f"{variable}:")).split("=")[1]
 
 
 def test_pip_install_gives_a_program_that_finds_its_runtime(tmp_path, tiny_model):
     venv = tmp_path / "venv"
     check(sys.executable, "-m", "venv", venv)
-    # A build folder as deep as build/dev lets ccache reuse that one's objects.
+    # Its header needs no network. Its compiler, and a build folder as deep, let ccache reuse its objects.
+    env = {**os.environ, "CXX": cached("CMAKE_CXX_COMPILER")}
     settings = [
         "--config-settings",
         f"build-dir={ROOT}/build/wheel",
         "--config-settings",
-        f"cmake.define.ONNXRUNTIME_ROOT={header_folder()}",
+        f"cmake.define.ONNXRUNTIME_ROOT={cached('ONNXRUNTIME_INCLUDE_DIR')}",
     ]
-    check(venv / "bin/pip", "install", "--no-index", "--find-links", ROOT / "build/runtimes/wheels", *settings, ROOT)
+    check(
+        venv / "bin/pip",
+        "install",
+        "--no-index",
+        "--find-links",
+        ROOT / "build/runtimes/wheels",
+        *settings,
+        ROOT,
+        env=env,
+    )
     (next(venv.glob("lib/*/site-packages")) / "onnxruntime").symlink_to(Path(onnxruntime.__file__).parent)
     shutil.rmtree(ROOT / "build/wheel")
     (tmp_path / "links").mkdir()
