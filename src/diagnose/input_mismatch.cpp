@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diagnose/location.h"
 #include "diagnose/recording.h"
 #include "diagnose/thresholds.h"
 
@@ -157,8 +158,7 @@ std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor
     finding.advice = "Save the input once, feed that same file to both sides, then compare again.";
   }
   if (metrics) {
-    finding.examples.assign(metrics->worst.begin(),
-                            metrics->worst.begin() + std::min<std::size_t>(3, metrics->worst.size()));
+    finding.examples = examples_of(*metrics);
     finding.evidence.insert(finding.evidence.end(),
                             {{"cosine", metrics->cosine}, {"relative_l2", metrics->relative_l2}});
   }

@@ -107,6 +107,10 @@ std::vector<Difference> examples_of(const Mask& mask, const Tensor& expected, co
   return examples;
 }
 
+std::vector<Difference> examples_of(const Metrics& metrics) {
+  return {metrics.worst.begin(), metrics.worst.begin() + std::min(kExamples, metrics.worst.size())};
+}
+
 void add_region(const Region& region, Evidence& evidence) {
   evidence.push_back({"count", region.count()});
   const std::string where = region.where();

@@ -42,6 +42,9 @@ Region region_of(const Mask& mask, const Shape& shape);
 /// A few flagged values: non-finite ones, then the largest errors.
 std::vector<Difference> examples_of(const Mask& mask, const Tensor& expected, const Tensor& got);
 
+/// The first few of the worst differences.
+std::vector<Difference> examples_of(const Metrics& metrics);
+
 /// Adds the count and the location to a finding's evidence.
 void add_region(const Region& region, Evidence& evidence);
 

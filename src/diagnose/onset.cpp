@@ -13,7 +13,6 @@ namespace whydiff {
 namespace {
 
 constexpr std::int64_t kBlock = 1 << 14;
-constexpr std::size_t kExamples = 3;
 /// Errors this close to the largest show where a divergence lies.
 constexpr double kLargeErrorShare = 0.1;
 /// Underflow is the cause when it makes this much of the squared error.
@@ -128,7 +127,7 @@ Finding classify_onset(const TensorReader& reference, const TensorReader& target
   }
 
   Finding finding{Cause::divergence};
-  finding.examples.assign(metrics.worst.begin(), metrics.worst.begin() + std::min(kExamples, metrics.worst.size()));
+  finding.examples = examples_of(metrics);
   if (survey.overflowed.count() > 0) {
     describe_overflow(survey, type, finding);
   } else if (survey.non_finite.count() > 0) {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/progress.h"
+#include "diagnose/location.h"
 #include "diagnose/shares.h"
 #include "diagnose/traits.h"
 #include "graph/operators.h"
@@ -156,8 +157,7 @@ class RoundingSearch {
                                   alone ? "The operator is right, but the rounding that it inherits"
                                         : "This group is within its wide rounding budget, but the error of its inputs",
                                   amplifier.input_error, how, error_text(metrics));
-    finding.examples.assign(metrics.worst.begin(),
-                            metrics.worst.begin() + std::min<std::size_t>(3, metrics.worst.size()));
+    finding.examples = examples_of(metrics);
     finding.evidence.insert(
         finding.evidence.end(),
         {{"kind", kind}, {"input_error", amplifier.input_error}, {"output_error", error_level(metrics)}});
