@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-/// Every number that a diagnosis turns on. docs/method.md explains them in context.
+/// The main numbers that a diagnosis turns on. docs/method.md explains them in context.
 namespace whydiff::thresholds {
 
 /// An operator is wrong when its error passes this many rounding budgets. Healthy runtimes stay under 2.
