@@ -13,6 +13,15 @@ function(whydiff_library name)
   target_link_libraries(whydiff_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# Adds each folder below this one that has a CMakeLists.txt.
+function(whydiff_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list ${lists})
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
 # The build tree has the layout of an installation, so the program finds its workers the same way in both.
 set(WHYDIFF_WORKER_DIR libexec/whydiff)
 if(SKBUILD)

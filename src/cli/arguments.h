@@ -1,25 +1,21 @@
 #pragma once
 
-#include <string>
+#include <memory>
 
-#include "diagnose/commands.h"
+#include "command.h"
 
 namespace whydiff {
 
 struct Arguments {
-  /// Empty if the help or the version was asked for, and has been printed.
-  std::string command;
-  RunRequest run;
-  CompareRequest compare;
-  DumpRequest dump;
-  std::string inspected;
-  Options options;
-  std::string json;
-  bool verbose = false;
-  int threads = 0;
+  /// Null if the help or the version was asked for, and has been printed.
+  std::unique_ptr<Command> command;
+  std::unique_ptr<Settings> settings = std::make_unique<Settings>();
 };
 
-/// Throws Error on a bad command line. `arguments.json` is set first, so that even this error can be reported there.
-void parse_arguments(int argc, char** argv, Arguments& arguments);
+/// Throws Error on a bad command line.
+Arguments parse_arguments(int argc, char** argv);
+
+/// Whether it has `--json -`, which holds even for an error in the rest of it.
+bool wants_json_output(int argc, char** argv);
 
 }  // namespace whydiff

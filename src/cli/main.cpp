@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "core/output.h"
 #include "core/parallel.h"
-#include "diagnose/live.h"
+#include "render/csv.h"
 #include "render/json.h"
 #include "render/page.h"
 #include "render/text.h"
@@ -26,76 +26,59 @@ void keep_freed_memory() {
 }
 
 /// Refuses a report path that would replace an input or cannot be written, before any work is done.
-void check_report_path(Arguments& arguments) {
-  if (arguments.json.empty() || arguments.json == "-" || fs::is_other(arguments.json)) return;
-  const std::string path = std::exchange(arguments.json, "");
-  Names inputs{arguments.run.model,      arguments.run.target_model, arguments.compare.reference,
-               arguments.compare.target, arguments.compare.model,    arguments.compare.target_model,
-               arguments.dump.model,     arguments.inspected};
-  for (const Names* given : {&arguments.run.inputs.inputs, &arguments.compare.inputs, &arguments.dump.inputs.inputs}) {
-    for (const std::string& input : *given) inputs.insert(inputs.end(), {input, input.substr(input.find('=') + 1)});
-  }
+void check_report_path(const std::string& flag, const std::string& path, const Names& inputs) {
+  if (path.empty() || fs::is_other(path)) return;
   // Weights lie beside a model, and tensors inside a dump, under names that are not on the command line.
   const std::string extension = lower_case(fs::path(path).extension().string());
-  const bool holds_data = extension == ".npy" || extension == ".npz" || extension == ".bin" ||
-                          extension.ends_with("data") || fs::path(path).filename() == "whydiff-dump.json";
+  const Names kDataExtensions{".npy", ".npz", ".bin", ".raw", ".pb", ".tensorproto", ".safetensors", ".onnx"};
+  const bool holds_data = std::ranges::count(kDataExtensions, extension) > 0 || extension.ends_with("data") ||
+                          fs::path(path).filename() == "whydiff-dump.json";
   std::error_code absent;
-  const auto is_input = [&](const std::string& input) { return fs::equivalent(input, path, absent); };
+  const auto is_input = [&](const std::string& input) {
+    return fs::equivalent(input, path, absent) || fs::equivalent(input.substr(input.find('=') + 1), path, absent);
+  };
   if (fs::is_directory(path) || (fs::exists(path) && (holds_data || std::ranges::any_of(inputs, is_input)))) {
-    throw Error("--json {} would replace a folder, or a file of tensors or of a model. Choose another path.", path);
+    throw Error("{} {} would replace a folder, an input, or a file of tensors or of a model. Choose another path.",
+                flag, path);
   }
   const StagedOutput writable(path);
-  arguments.json = path;
 }
 
 template <typename Result>
-void print(const Result& result, const Arguments& arguments, bool has_text) {
-  if (arguments.json == "-") {
+void print(const Result& result, const Settings& settings, bool has_text) {
+  if (settings.json == "-") {
     std::cout << render_json(result);
   } else {
-    if (has_text) std::cout << render_text(result, {wants_colour(), arguments.verbose});
+    if (has_text) std::cout << render_text(result, {wants_colour(), settings.verbose});
     std::cout.flush();
-    if (!arguments.json.empty()) write_file(arguments.json, render_json(result));
+    if (!settings.json.empty()) write_file(settings.json, render_json(result));
   }
   if (!std::cout.flush()) throw Error("cannot write to standard output. Check the disk or pipe behind it.");
 }
 
-int finish(const Report& report, const Arguments& arguments) {
+int finish(const Report& report, const Settings& settings) {
   if (!report.error.empty()) std::cerr << "whydiff: " << printable(report.error) << '\n';
-  print(report, arguments, !report.findings.empty());
+  if (report.error.empty() && !settings.csv.empty()) write_file(settings.csv, render_csv(report));
+  print(report, settings, !report.findings.empty());
   return static_cast<int>(report.verdict());
 }
 
-template <typename Work>
-auto with_progress(const Work& work) {
+int finish(const Listing& listing, const Settings& settings) {
+  print(listing, settings, true);
+  return 0;
+}
+
+Outcome execute(Command& command, const Settings& settings) {
+  set_thread_count(settings.threads);
   const ProgressLine progress;
-  return work();
+  return command.execute(settings);
 }
 
-int execute(const Arguments& arguments) {
-  set_thread_count(arguments.threads);
-  const Options& options = arguments.options;
-  if (arguments.command == "run") return finish(with_progress([&] { return run(arguments.run, options); }), arguments);
-  if (arguments.command == "compare")
-    return finish(with_progress([&] { return compare(arguments.compare, options); }), arguments);
-  try {
-    print(with_progress([&] {
-            return arguments.command == "dump" ? dump(arguments.dump, options) : inspect(arguments.inspected);
-          }),
-          arguments, true);
-    return 0;
-  } catch (const WorkerFailure& failure) {
-    Report report{"dump", arguments.dump.model, {}, {arguments.dump.on}};
-    report.findings.push_back(failure_finding(failure, arguments.dump.on, WrongSide::target));
-    return finish(report, arguments);
-  }
-}
-
-int report_error(const std::string& message, const Arguments& arguments) {
-  Report report{arguments.command};
+int report_error(const std::string& command, const std::string& message, const Settings& settings) {
+  Report report{command};
   report.error = message;
   try {
-    return finish(report, arguments);
+    return finish(report, settings);
   } catch (const std::exception&) {
     // The message is already on standard error.
     return static_cast<int>(Verdict::inconclusive);
@@ -107,25 +90,23 @@ int report_error(const std::string& message, const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   using namespace whydiff;
-  Arguments arguments;
+  std::string name;
+  // Until a path has been checked, only standard output is safe to report an error to.
+  Settings settings;
   try {
+    if (wants_json_output(argc, argv)) settings.json = "-";
     clean_up_on_interrupt();
     keep_freed_memory();
-    Arguments parsed;
-    try {
-      parse_arguments(argc, argv, parsed);
-    } catch (const Error&) {
-      // A path has not been checked yet, so only standard output is safe to report to.
-      if (parsed.json == "-") arguments.json = "-";
-      throw;
-    }
-    arguments = parsed;
-    if (arguments.command.empty()) return 0;
-    check_report_path(arguments);
-    return execute(arguments);
+    const auto [command, given] = parse_arguments(argc, argv);
+    if (!command) return 0;
+    name = command->name;
+    if (given->json != "-") check_report_path("--json", given->json, command->inputs());
+    settings = *given;
+    check_report_path("--csv", settings.csv, command->inputs());
+    return std::visit([&](const auto& result) { return finish(result, settings); }, execute(*command, settings));
   } catch (const std::bad_alloc&) {
-    return report_error("out of memory. Use smaller inputs, or a lower --memory.", arguments);
+    return report_error(name, "out of memory. Use smaller inputs, or a lower --memory.", settings);
   } catch (const std::exception& error) {
-    return report_error(error.what(), arguments);
+    return report_error(name, error.what(), settings);
   }
 }

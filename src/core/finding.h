@@ -34,6 +34,26 @@ enum class Cause : std::uint8_t {
   hang,
   silent_exit,
   unmeasured,
+  runtime_error,
+  repaired,
+  unrepairable,
+  stale_output,
+  swapped_output,
+  corrupt_output,
+  unwritten_output,
+  request_limit,
+  leak,
+  driver_missing,
+  driver_unloadable,
+  driver_conflict,
+  driver_error,
+  no_device,
+  duplicate_device,
+  emulator,
+  idle_driver,
+  chaotic,
+  wrong_result,
+  fast_math,
 };
 
 enum class WrongSide : std::uint8_t { target, reference, both };
@@ -71,6 +91,10 @@ struct Finding {
   Names details;
   Evidence evidence;
   std::string advice;
+  /// Of `kernel`: the items that it is about.
+  std::vector<std::int64_t> items;
+  /// Of `soak`: the first bad request, from 1.
+  std::optional<std::int64_t> request;
 };
 
 }  // namespace whydiff

@@ -1,15 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/finding.h"
-#include "core/source.h"
+#include "core/role.h"
 #include "core/statistics.h"
 
 namespace whydiff {
+
+// What only some commands report. Each has a header of its own in this folder.
+struct AscendAdvice;
+struct AscendMetrics;
+struct DoctorResults;
+struct FixResults;
+struct KernelResults;
+struct Reproducer;
+struct SoakResults;
 
 /// What one side really was. Empty fields are unknown or don't apply.
 struct Identity {
@@ -37,6 +47,8 @@ struct TensorRow {
   bool meets_requirement = false;
   /// The error that the target's operator introduced, in units of its rounding budget.
   std::optional<double> score;
+  /// Measured only for `--csv`.
+  std::shared_ptr<const AscendMetrics> ascend;
 };
 
 /// An operator that could not be judged, or only by another runtime.
@@ -77,6 +89,14 @@ struct Report {
   Names notes;
   /// Set if the command could not do its job.
   std::string error;
+  /// What follows the verdict, for a command that does not compare the tensors of two sides.
+  std::string headline;
+  std::shared_ptr<const Reproducer> reproducer;
+  std::shared_ptr<const FixResults> fix;
+  std::shared_ptr<const AscendAdvice> ascend;
+  std::shared_ptr<const SoakResults> soak;
+  std::shared_ptr<const DoctorResults> doctor;
+  std::shared_ptr<const KernelResults> kernel;
 
   /// A report with no finding is never a pass.
   Verdict verdict() const;

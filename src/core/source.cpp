@@ -1,6 +1,5 @@
 #include "core/source.h"
 
-#include <array>
 #include <cstring>
 
 namespace whydiff {
@@ -20,11 +19,6 @@ class MemoryReader final : public TensorReader {
 };
 
 }  // namespace
-
-std::string_view name_of(Role role) {
-  constexpr std::array<std::string_view, 4> kNames{"unknown", "input", "intermediate", "output"};
-  return kNames.at(static_cast<std::size_t>(role));
-}
 
 Tensor TensorReader::load() const {
   Tensor tensor = Tensor::uninitialized(dtype_, shape_);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/role.h"
 #include "core/tensor.h"
 
 namespace whydiff {
@@ -31,10 +32,6 @@ class TensorReader {
 };
 
 std::shared_ptr<const TensorReader> reader_of(Tensor tensor);
-
-enum class Role : std::uint8_t { unknown, input, intermediate, output };
-
-std::string_view name_of(Role role);
 
 /// One tensor of a dump or a run.
 struct TensorEntry {

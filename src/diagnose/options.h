@@ -35,6 +35,10 @@ struct Options {
   std::int64_t memory = std::int64_t{1} << 30;
   Names input_nodes;
   Names output_nodes;
+  /// Whether to measure the columns of Ascend's table as well.
+  bool ascend_metrics = false;
+  /// The folder to write a reproducer to, if any.
+  std::string reproducer;
 };
 
 }  // namespace whydiff

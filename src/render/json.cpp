@@ -1,33 +1,13 @@
 #include "render/json.h"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
+#include "render/json_values.h"
+#include "render/sections.h"
 
 namespace whydiff {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 /// Raised only when a key changes its meaning or goes away.
 constexpr int kSchema = 1;
-
-Json number(double value) {
-  if (std::isnan(value)) return "nan";
-  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
-  return value;
-}
-
-template <typename T>
-void set_unless_empty(Json& object, const char* key, const T& value) {
-  if (!value.empty()) object[key] = value;
-}
-
-template <typename T>
-Json list_of(const std::vector<T>& items, Json (*convert)(const T&)) {
-  Json list = Json::array();
-  for (const T& item : items) list.push_back(convert(item));
-  return list;
-}
 
 Json evidence_json(const Evidence& evidence) {
   Json object = Json::object();
@@ -56,6 +36,8 @@ Json finding_json(const Finding& finding) {
   set_unless_empty(object, "nodes", finding.nodes);
   set_unless_empty(object, "tensor", finding.tensor);
   if (finding.index) object["index"] = *finding.index;
+  set_unless_empty(object, "items", finding.items);
+  if (finding.request) object["request"] = *finding.request;
   set_unless_empty(object, "passes", finding.passes);
   if (finding.wrong_side) object["wrong_side"] = name_of(*finding.wrong_side);
   if (finding.confirmed) object["confirmed"] = *finding.confirmed;
@@ -166,9 +148,12 @@ std::string render_json(const Report& report) {
     document["unchecked"] = list_of(report.unchecked, unchecked_json);
     document["weakly_checked"] = list_of(report.weakly_checked, unchecked_json);
   }
-  document["unpaired"]["reference"] = report.unpaired_reference;
-  document["unpaired"]["target"] = report.unpaired_target;
-  document["tensors"] = list_of(report.tensors, row_json);
+  for_each_section(report, [&](const auto& section) { add_json(section, document); });
+  if (report.headline.empty() || !report.tensors.empty()) {
+    document["unpaired"]["reference"] = report.unpaired_reference;
+    document["unpaired"]["target"] = report.unpaired_target;
+    document["tensors"] = list_of(report.tensors, row_json);
+  }
   return text_of(document);
 }
 

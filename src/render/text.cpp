@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "render/page.h"
+#include "render/sections.h"
 
 namespace whydiff {
 namespace {
@@ -26,7 +27,11 @@ std::string runtime_text(const Identity& side) {
                      side.library);
 }
 
-void add_headline(const Report& report, Page& page) {
+Tone tone_of(Verdict verdict) {
+  return verdict == Verdict::fail ? Tone::bad : verdict == Verdict::pass ? Tone::good : Tone::doubtful;
+}
+
+std::string comparison_headline(const Report& report) {
   Names failing;
   for (const TensorRow& row : report.tensors) {
     if (row.role == Role::output && !row.meets_requirement) failing.push_back(fmt::format("\"{}\"", row.name));
@@ -34,22 +39,23 @@ void add_headline(const Report& report, Page& page) {
   const std::string target =
       (report.target_model.empty() ? "" : report.target_model + " on ") + side_name(report.target);
   const std::string reference = side_name(report.reference);
-  if (report.verdict() == Verdict::pass) {
-    page.add("PASS", Tone::good).add(fmt::format("  {} agrees with {}", target, reference));
-  } else if (report.verdict() == Verdict::inconclusive) {
-    page.add("INCONCLUSIVE", Tone::doubtful)
-        .add(fmt::format("  {} could not be fully compared with {}", target, reference));
-  } else if (!failing.empty()) {
-    page.add("FAIL", Tone::bad)
-        .add(fmt::format("  {} differs from {} on output{} {}", target, reference, failing.size() == 1 ? "" : "s",
-                         listed(failing, kNamesListed)));
-  } else if (report.tensors.empty()) {
-    page.add("FAIL", Tone::bad)
-        .add(fmt::format("  {} could not be compared with {}: a worker failed", target, reference));
-  } else {
-    page.add("FAIL", Tone::bad)
-        .add(fmt::format("  {} agrees with {} on the compared outputs, but there is a fault", target, reference));
+  if (report.verdict() == Verdict::pass) return fmt::format("{} agrees with {}", target, reference);
+  if (report.verdict() == Verdict::inconclusive) {
+    return fmt::format("{} could not be fully compared with {}", target, reference);
   }
+  if (!failing.empty()) {
+    return fmt::format("{} differs from {} on output{} {}", target, reference, failing.size() == 1 ? "" : "s",
+                       listed(failing, kNamesListed));
+  }
+  if (report.tensors.empty())
+    return fmt::format("{} could not be compared with {}: a worker failed", target, reference);
+  return fmt::format("{} agrees with {} on the compared outputs, but there is a fault", target, reference);
+}
+
+void add_headline(const Report& report, Page& page) {
+  constexpr std::array<std::string_view, 3> kWords{"PASS", "FAIL", "INCONCLUSIVE"};
+  page.add(kWords.at(static_cast<std::size_t>(report.verdict())), tone_of(report.verdict()))
+      .add("  " + (report.headline.empty() ? comparison_headline(report) : report.headline));
   page.end_line();
   if (!report.samples.empty()) {
     const auto failed = std::ranges::count(report.samples, true, &SampleResult::fails);
@@ -60,10 +66,18 @@ void add_headline(const Report& report, Page& page) {
   }
 }
 
+/// "items 0-3, 7".
+std::string items_text(const std::vector<std::int64_t>& items) {
+  Names runs;
+  for (std::size_t first = 0, last = 0; first < items.size(); first = ++last) {
+    while (last + 1 < items.size() && items[last + 1] == items[last] + 1) ++last;
+    runs.push_back(first == last ? std::to_string(items[first]) : fmt::format("{}-{}", items[first], items[last]));
+  }
+  return (items.size() == 1 ? "item " : "items ") + listed(runs);
+}
+
 void add_title(const Finding& finding, Page& page) {
-  std::string cause(name_of(finding.cause));
-  const Verdict verdict = verdict_of(finding.cause);
-  page.add(cause, verdict == Verdict::fail ? Tone::bad : verdict == Verdict::pass ? Tone::good : Tone::doubtful);
+  page.add(name_of(finding.cause), tone_of(verdict_of(finding.cause)));
   const Names& nodes = finding.nodes;
   const std::string place = nodes.empty() ? finding.tensor
                             : nodes.size() <= 4
@@ -71,6 +85,8 @@ void add_title(const Finding& finding, Page& page) {
                                 : fmt::format("{} nodes, from {} to {}", nodes.size(), nodes.front(), nodes.back());
   if (!place.empty())
     page.add("  ").add(finding.index ? fmt::format("#{} {}", *finding.index, place) : place, Tone::strong);
+  if (!finding.items.empty()) page.add("  ").add(items_text(finding.items), Tone::strong);
+  if (finding.request) page.add("  ").add("from request " + with_commas(*finding.request), Tone::strong);
   if (finding.wrong_side == WrongSide::reference) page.add("  (in the reference)");
   if (finding.wrong_side == WrongSide::both) page.add("  (on both sides)");
   page.end_line();
@@ -196,6 +212,7 @@ std::string render_text(const Report& report, const TextStyle& style) {
   Page page(style.coloured);
   add_headline(report, page);
   add_findings(report, style, page);
+  for_each_section(report, [&](const auto& section) { add_text(section, style, page); });
   add_coverage(report, style, page.end_line());
   if (style.verbose && !report.tensors.empty()) add_table(report, page);
   return page.text();

@@ -1,7 +1,8 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_custom_target(cpp_tests DEPENDS onnxruntime-worker openvino-worker)
+add_custom_target(cpp_tests)
+add_dependencies(cpp_tests workers)
 
 # One test program for each folder of src.
 file(GLOB folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *)

@@ -1,0 +1,43 @@
+#include "diagnose/commands.h"
+#include "diagnose/live.h"
+#include "input_flags.h"
+#include "shared_flags.h"
+
+namespace whydiff {
+namespace {
+
+class DumpCommand final : public Command {
+ public:
+  DumpCommand() : Command("dump", "Save every tensor of a run") {}
+
+  void declare(const Syntax& syntax, Settings& settings) override {
+    syntax.add("MODEL", "", "An ONNX file, or OpenVINO IR (.xml)", &request_.model).required();
+    syntax.add("--on", "SPEC", "What to run it on (ort)", &request_.on);
+    syntax.add("-o,--output", "DIR", "A new or empty folder", &request_.folder).required();
+    add_input_flags(syntax, request_.inputs);
+    add_report_flags(syntax, settings);
+    add_resource_flags(syntax, settings);
+    syntax.footer(kSpecHelp + "\nExamples:\n  whydiff dump model.onnx --on ort,opt=none --input inputs.npz -o cpu/");
+  }
+
+  Names inputs() const override { return followed_by({request_.model}, request_.inputs.inputs); }
+
+  Outcome execute(const Settings& settings) override {
+    try {
+      return dump(request_, settings.options);
+    } catch (const WorkerFailure& failure) {
+      Report report{"dump", request_.model, {}, {request_.on}};
+      report.findings.push_back(failure_finding(failure, request_.on, WrongSide::target));
+      return report;
+    }
+  }
+
+ private:
+  DumpRequest request_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> dump_command() { return std::make_unique<DumpCommand>(); }
+
+}  // namespace whydiff

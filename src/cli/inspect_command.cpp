@@ -1,0 +1,29 @@
+#include "diagnose/commands.h"
+#include "shared_flags.h"
+
+namespace whydiff {
+namespace {
+
+class InspectCommand final : public Command {
+ public:
+  InspectCommand() : Command("inspect", "List the tensors of a dump or a model") {}
+
+  void declare(const Syntax& syntax, Settings& settings) override {
+    syntax.add("PATH", "", "A dump, or an .onnx or .xml file", &path_).required();
+    add_report_flags(syntax, settings);
+    syntax.footer("Examples:\n  whydiff inspect npu/\n  whydiff inspect model.onnx");
+  }
+
+  Names inputs() const override { return {path_}; }
+
+  Outcome execute(const Settings&) override { return inspect(path_); }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> inspect_command() { return std::make_unique<InspectCommand>(); }
+
+}  // namespace whydiff

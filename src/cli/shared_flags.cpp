@@ -1,0 +1,74 @@
+#include "shared_flags.h"
+
+#include <cmath>
+
+namespace whydiff {
+
+const std::string kSpecHelp = R"(A SPEC is runtime[:device][,key=value...]:
+  exact                        the built-in float64 evaluator
+  emulate:f16, emulate:bf16    a device that stores weights and activations in that type
+  ort, ort:cuda                ONNX Runtime; keys: opt=none|basic|extended|all, threads, lib, config.KEY
+  openvino, openvino:NPU       OpenVINO; keys: precision=f32|f16|bf16, threads, lib, config.KEY
+  python:runner.py             any other runtime, behind a Python file; keys: config.KEY
+)";
+
+void add_report_flags(const Syntax& syntax, Settings& settings) {
+  syntax.add("--json", "FILE", "Also write JSON here; - puts it, alone, on standard output", &settings.json);
+  syntax.add("-v,--verbose", "", "Show every finding and every detail", &settings.verbose);
+}
+
+Flag add_timeout_flag(const Syntax& syntax, Settings& settings) {
+  const auto seconds = std::lround(settings.options.timeout);
+  return syntax
+      .add("--timeout", "SECONDS", "Limit for each call to a runtime (" + std::to_string(seconds) + ")",
+           &settings.options.timeout)
+      .between(1e-3, 1e6);
+}
+
+void add_resource_flags(const Syntax& syntax, Settings& settings) {
+  const auto* group = "Resources";
+  add_timeout_flag(syntax, settings).group(group);
+  syntax
+      .add("--memory", "MIB", "Tensors to keep in memory; the rest go to TMPDIR (1024)",
+           [&](const std::string& size) { settings.options.memory = std::llround(std::stod(size) * (1 << 20)); })
+      .between(0, 1e9)
+      .group(group);
+  syntax.add("--threads", "N", "Threads for whydiff's own work (all cores)", &settings.threads)
+      .between(1, 1024)
+      .group(group);
+}
+
+void add_requirement_flags(const Syntax& syntax, Settings& settings) {
+  Requirement& requirement = settings.options.requirement;
+  const auto limit = [&](const std::string& flag, double& value, double low, double high, const std::string& help) {
+    syntax.add(flag, "X", help, &value).between(low, high).group("Accuracy requirement");
+  };
+  limit("--min-cosine", requirement.min_cosine, -1, 1, "Least cosine similarity (0.99)");
+  limit("--max-relative-l2", requirement.max_relative_l2, 0, HUGE_VAL, "Largest relative L2 error (0.05)");
+  limit("--max-mismatch", requirement.max_mismatch, 0, 1, "Share of an integer tensor that may differ (0)");
+  limit("--atol", requirement.atol, 0, HUGE_VAL, "Excuse tensors whose errors are all below this");
+}
+
+void add_diagnosis_flags(const Syntax& syntax, Settings& settings) {
+  Options& options = settings.options;
+  syntax
+      .add("--precision", "", "The type that the target computes in (detected)",
+           [&](const std::string& name) { options.precision = dtype_named(name); })
+      .one_of({"f64", "f32", "f16", "bf16"});
+  add_requirement_flags(syntax, settings);
+  syntax.add("--output-nodes", "'A;B'", "The tensors that decide the verdict", &options.output_nodes).split_at(';');
+  syntax.add("--repro", "DIR", "Write a reproducer of the root cause to this new or empty folder", &options.reproducer);
+  syntax.add("--csv", "FILE", "Also write the tensors as Ascend's result table", [&](const std::string& path) {
+    settings.csv = path;
+    options.ascend_metrics = true;
+  });
+  add_report_flags(syntax, settings);
+  add_resource_flags(syntax, settings);
+}
+
+Names followed_by(Names names, const Names& more) {
+  names.insert(names.end(), more.begin(), more.end());
+  return names;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "core/report.h"
+#include "render/page.h"
+#include "render/text.h"
+
+/// The parts of a report that only some commands have. `add_json` sets top-level keys; `add_text` writes below the
+/// findings, and starts with an empty line.
+namespace whydiff {
+
+void add_json(const Reproducer& reproducer, nlohmann::ordered_json& document);
+void add_text(const Reproducer& reproducer, const TextStyle& style, Page& page);
+
+void add_json(const FixResults& fix, nlohmann::ordered_json& document);
+void add_text(const FixResults& fix, const TextStyle& style, Page& page);
+
+void add_json(const AscendAdvice& ascend, nlohmann::ordered_json& document);
+void add_text(const AscendAdvice& ascend, const TextStyle& style, Page& page);
+
+void add_json(const SoakResults& soak, nlohmann::ordered_json& document);
+void add_text(const SoakResults& soak, const TextStyle& style, Page& page);
+
+void add_json(const DoctorResults& doctor, nlohmann::ordered_json& document);
+void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page);
+
+void add_json(const KernelResults& kernel, nlohmann::ordered_json& document);
+void add_text(const KernelResults& kernel, const TextStyle& style, Page& page);
+
+template <typename Visit>
+void for_each_section(const Report& report, const Visit& visit) {
+  if (report.reproducer) visit(*report.reproducer);
+  if (report.fix) visit(*report.fix);
+  if (report.ascend) visit(*report.ascend);
+  if (report.soak) visit(*report.soak);
+  if (report.doctor) visit(*report.doctor);
+  if (report.kernel) visit(*report.kernel);
+}
+
+}  // namespace whydiff

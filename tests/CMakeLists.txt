@@ -1,0 +1,1 @@
+whydiff_add_subdirectories()

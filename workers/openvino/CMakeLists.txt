@@ -1,0 +1,1 @@
+whydiff_worker(openvino)
