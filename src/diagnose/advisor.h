@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/report.h"
+#include "core/source.h"
 #include "diagnose/options.h"
 
 namespace whydiff {

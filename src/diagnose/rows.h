@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/report.h"
+#include "core/source.h"
 #include "diagnose/options.h"
 
 namespace whydiff {
