@@ -25,13 +25,14 @@ using std::chrono::steady_clock;
 constexpr int kPollMilliseconds = 100;
 /// Replies hold names and shapes, never data, so a longer one means that the worker's memory is corrupt.
 constexpr std::uint64_t kMaxReplyBytes = std::uint64_t{1} << 30;
+constexpr std::int64_t kMaxOutputBytes = std::int64_t{1} << 20;
 constexpr std::int64_t kLogTailBytes = 1000;
 constexpr std::size_t kLogTailLines = 5;
 /// Above every descriptor that a worker is given.
 constexpr int kSpareDescriptors = 16;
 
 /// Runs between fork and exec, so it may not allocate.
-[[noreturn]] void become_worker(const char* program, std::vector<int>& descriptors, pid_t parent) {
+[[noreturn]] void become_worker(char** command, char** variables, std::vector<int>& descriptors, pid_t parent) {
   // A group of its own keeps the terminal's Ctrl-C away, which would look like a crash.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -41,8 +42,29 @@ constexpr int kSpareDescriptors = 16;
   sigprocmask(SIG_SETMASK, &none, nullptr);
   for (int& descriptor : descriptors) descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, kSpareDescriptors);
   for (std::size_t number = 0; number < descriptors.size(); ++number) dup2(descriptors[number], number);
-  execl(program, program, nullptr);
+  execve(command[0], command, variables);
   _exit(127);
+}
+
+Names variables_with(const Environment& environment) {
+  Names variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!environment.contains(std::string(*entry, std::strcspn(*entry, "=")))) variables.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : environment) variables.push_back(fmt::format("{}={}", name, value));
+  return variables;
+}
+
+/// Ends with a null pointer, as exec wants.
+std::vector<char*> pointers_to(Names& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  for (std::size_t i = 0; i < strings.size(); ++i) pointers[i] = strings[i].data();
+  return pointers;
+}
+
+steady_clock::time_point after(double seconds) {
+  return steady_clock::now() +
+         std::chrono::duration_cast<steady_clock::duration>(std::chrono::duration<double>(seconds));
 }
 
 Names last_lines(const File& log) {
@@ -56,7 +78,8 @@ Names last_lines(const File& log) {
 
 }  // namespace
 
-Process::Process(const std::string& program, const std::vector<const File*>& files)
+Process::Process(const std::string& program, const std::vector<const File*>& files, const Names& arguments,
+                 const Environment& environment)
     : log_(File::in_memory("worker log")), on_interrupt_([this] { stop(); }) {
   if (access(program.c_str(), X_OK) != 0) throw Error("the worker {} is missing. Reinstall whydiff.", program);
   std::array<int, 2> ends{};
@@ -67,11 +90,16 @@ Process::Process(const std::string& program, const std::vector<const File*>& fil
   const File no_input = File::in_memory("worker input");
   std::vector<int> descriptors{no_input.descriptor(), log_.descriptor(), log_.descriptor(), ends[1]};
   for (const File* file : files) descriptors.push_back(file->descriptor());
+  Names command{program};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  Names variables = variables_with(environment);
+  std::vector<char*> command_pointers = pointers_to(command);
+  std::vector<char*> variable_pointers = pointers_to(variables);
 
   const auto lock = hold_off_interrupts();
   const pid_t parent = getpid();
   id_ = fork();
-  if (id_ == 0) become_worker(program.c_str(), descriptors, parent);
+  if (id_ == 0) become_worker(command_pointers.data(), variable_pointers.data(), descriptors, parent);
   close(ends[1]);
   if (id_ < 0) throw Error("cannot start a worker: {}", std::strerror(errno));
 }
@@ -115,8 +143,7 @@ Process::Outcome Process::transfer(char* bytes, std::size_t count, bool sending,
 }
 
 std::string Process::exchange(const std::string& request, double timeout, const std::string& doing) {
-  const Deadline deadline =
-      steady_clock::now() + std::chrono::duration_cast<steady_clock::duration>(std::chrono::duration<double>(timeout));
+  const Deadline deadline = after(timeout);
   std::string message = request;
   std::uint64_t length = 0;
   Outcome outcome = transfer(message.data(), message.size(), true, deadline);
@@ -128,7 +155,20 @@ std::string Process::exchange(const std::string& request, double timeout, const 
   message.resize(length);
   if (outcome == Outcome::done) outcome = transfer(message.data(), length, false, deadline);
   if (outcome == Outcome::done) return message;
+  const int status = exit_status(deadline, timeout, doing);
+  throw WorkerFailure(Cause::silent_exit, fmt::format("exited with status {} while {}", status, doing),
+                      last_lines(log_));
+}
 
+int Process::wait(double timeout, const std::string& doing) { return exit_status(after(timeout), timeout, doing); }
+
+std::string Process::output() const {
+  std::string text(std::min(log_.size(), kMaxOutputBytes), '\0');
+  log_.read(0, text.data(), text.size());
+  return text;
+}
+
+int Process::exit_status(Deadline deadline, double timeout, const std::string& doing) {
   // The socket closes a moment before the status can be read.
   while (!has_ended() && steady_clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   const bool ended = has_ended();
@@ -144,8 +184,7 @@ std::string Process::exchange(const std::string& request, double timeout, const 
                                     signal == SIGKILL ? "often for lack of memory" : strsignal(signal), doing),
                         last_lines(log_));
   }
-  throw WorkerFailure(Cause::silent_exit, fmt::format("exited with status {} while {}", WEXITSTATUS(status), doing),
-                      last_lines(log_));
+  return WEXITSTATUS(status);
 }
 
 std::string program_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }

@@ -62,27 +62,16 @@ Message run(Runtime& runtime, const Message& request) {
     inputs.push_back({record, static_cast<char*>(start) + record.offset});
 
   Message reply;
-  std::int64_t end = length;
-  runtime.run(inputs, request.names, [&](const HostTensor& output) {
-    TensorRecord& record = reply.tensors.emplace_back(output.record);
-    record.offset = protocol::aligned(end);
-    end = record.offset + record.bytes;
-    const bool written = transfer(record.bytes, [&](std::size_t done, std::size_t left) {
-      return pwrite(protocol::kTensorFile, static_cast<const char*>(output.data) + done, left, record.offset + done);
-    });
-    if (!written) throw std::runtime_error("cannot copy the output " + record.name + ": " + std::strerror(errno));
-  });
+  runtime.run(inputs, request.names, [&](const HostTensor& output) { reply.tensors.push_back(append_tensor(output)); });
   return reply;
 }
 
-Message answer(Runtime& runtime, const Message& request) {
+Message answer(const Handler& handler, const Message& request) {
   try {
     if (request.verb == "open" && setting(request, "protocol") != protocol::kVersion) {
       throw std::runtime_error("the worker belongs to another version of whydiff; reinstall whydiff");
     }
-    Message reply = request.verb == "open"   ? runtime.open(request)
-                    : request.verb == "load" ? load(runtime, request)
-                                             : run(runtime, request);
+    Message reply = handler(request);
     reply.verb = "done";
     return reply;
   } catch (const std::exception& error) {
@@ -92,16 +81,43 @@ Message answer(Runtime& runtime, const Message& request) {
 
 }  // namespace
 
-void serve(Runtime& runtime) {
+Message Runtime::other(const Message& request) { throw std::runtime_error("the worker cannot " + request.verb); }
+
+void serve(const Handler& handler) {
   for (std::uint64_t length = 0; receive(&length, sizeof length);) {
     std::string request(length, '\0');
     if (!receive(request.data(), length)) break;
-    const std::string reply = protocol::encode(answer(runtime, protocol::decode(request)));
+    const std::string reply = protocol::encode(answer(handler, protocol::decode(request)));
     transfer(reply.size(),
              [&](std::size_t done, std::size_t left) { return write(protocol::kSocket, reply.data() + done, left); });
   }
   // Drivers crash or hang in their exit handlers, and there is nothing left to save.
   _exit(0);
+}
+
+void serve(Runtime& runtime) {
+  serve([&](const Message& request) {
+    if (request.verb == "open") return runtime.open(request);
+    if (request.verb == "load") return load(runtime, request);
+    return request.verb == "run" ? run(runtime, request) : runtime.other(request);
+  });
+}
+
+void read_tensor(const TensorRecord& record, void* destination) {
+  const bool read = transfer(record.bytes, [&](std::size_t done, std::size_t left) {
+    return pread(protocol::kTensorFile, static_cast<char*>(destination) + done, left, record.offset + done);
+  });
+  if (!read) throw std::runtime_error("cannot read the input " + record.name);
+}
+
+TensorRecord append_tensor(const HostTensor& tensor) {
+  TensorRecord record = tensor.record;
+  record.offset = protocol::aligned(size_of_file(protocol::kTensorFile));
+  const bool written = transfer(record.bytes, [&](std::size_t done, std::size_t left) {
+    return pwrite(protocol::kTensorFile, static_cast<const char*>(tensor.data) + done, left, record.offset + done);
+  });
+  if (!written) throw std::runtime_error("cannot copy the output " + record.name + ": " + std::strerror(errno));
+  return record;
 }
 
 Library::Library(const std::string& path) : path_(path), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {

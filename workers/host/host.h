@@ -33,10 +33,21 @@ class Runtime {
   /// Calls `give` once for each of `outputs`, in order.
   virtual void run(const std::vector<HostTensor>& inputs, const std::vector<std::string>& outputs,
                    const std::function<void(const HostTensor&)>& give) = 0;
+  /// Answers any other verb. By default it refuses.
+  virtual Message other(const Message& request);
 };
 
-/// Answers requests until whydiff goes away, then ends the process.
+/// Gives the reply to a request. Its verb is set to `done`; a std::exception becomes an `error` reply.
+using Handler = std::function<Message(const Message& request)>;
+
+/// Answers requests until whydiff goes away, then ends the process. `open` must carry the setting `protocol`.
+[[noreturn]] void serve(const Handler& handler);
 [[noreturn]] void serve(Runtime& runtime);
+
+/// Copies the record's bytes out of the tensor file.
+void read_tensor(const TensorRecord& record, void* destination);
+/// Copies a tensor to the end of the tensor file, and gives its record with the offset set.
+TensorRecord append_tensor(const HostTensor& tensor);
 
 /// A library that stays loaded.
 class Library {
