@@ -1,0 +1,120 @@
+#include "runtime/opencl_errors.h"
+
+#include <algorithm>
+
+namespace whydiff {
+namespace {
+
+constexpr ErrorCode kCodes[] = {
+    {0, "CL_SUCCESS", "The call succeeded."},
+    {-1, "CL_DEVICE_NOT_FOUND", "The platform has no device of the requested type.",
+     "The program asks the first platform for a GPU that another platform has, or the user may not open the GPU's "
+     "device file.",
+     "Search every platform, and check that you are in the group that owns /dev/dri/renderD*."},
+    {-2, "CL_DEVICE_NOT_AVAILABLE", "The device was listed but cannot be used now.",
+     "Another process holds it exclusively, or it is being reset.", "Stop other programs that use the device."},
+    {-3, "CL_COMPILER_NOT_AVAILABLE", "The device has no compiler for source code.",
+     "The driver's compiler package is missing, or this is an FPGA that takes only binaries.",
+     "Install the driver's compiler package, or load a binary."},
+    {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE", "Memory for a buffer or image could not be allocated.",
+     "The device's memory is full. Drivers allocate on first use, so this often comes from a later call.",
+     "Use smaller buffers, or release some."},
+    {-5, "CL_OUT_OF_RESOURCES", "The driver could not get something that it needs on the device.",
+     "An earlier kernel went out of bounds or ran into the display's watchdog, or the work-group is too large.",
+     "Check the kernel's indices, and try a smaller work-group."},
+    {-6, "CL_OUT_OF_HOST_MEMORY", "The driver could not get something that it needs on the host.",
+     "Drivers also return it when they cannot reach their kernel module or device file.",
+     "Check memory limits, the kernel's log and the permissions of the device files."},
+    {-7, "CL_PROFILING_INFO_NOT_AVAILABLE",
+     "The event has no timings: the queue does not profile, or the command is not complete."},
+    {-8, "CL_MEM_COPY_OVERLAP", "The source and destination of a copy overlap."},
+    {-9, "CL_IMAGE_FORMAT_MISMATCH", "The two images have different formats."},
+    {-10, "CL_IMAGE_FORMAT_NOT_SUPPORTED", "The device does not support this image format."},
+    {-11, "CL_BUILD_PROGRAM_FAILURE", "The program did not compile.",
+     "An error in the source, an extension that this device lacks, or a driver whose compiler is incomplete.",
+     "Read the log that clGetProgramBuildInfo gives."},
+    {-12, "CL_MAP_FAILURE", "The buffer could not be mapped into the host's memory."},
+    {-13, "CL_MISALIGNED_SUB_BUFFER_OFFSET",
+     "A sub-buffer does not start at a multiple of CL_DEVICE_MEM_BASE_ADDR_ALIGN."},
+    {-14, "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST", "A command that this one waited for failed.", "",
+     "Ask each event for its execution status to find the first failure."},
+    {-15, "CL_COMPILE_PROGRAM_FAILURE", "The source did not compile.", "",
+     "Read the log that clGetProgramBuildInfo gives."},
+    {-16, "CL_LINKER_NOT_AVAILABLE", "The device has no linker."},
+    {-17, "CL_LINK_PROGRAM_FAILURE", "The compiled programs did not link.", "",
+     "Read the log that clGetProgramBuildInfo gives."},
+    {-18, "CL_DEVICE_PARTITION_FAILED", "The device could not be partitioned further."},
+    {-19, "CL_KERNEL_ARG_INFO_NOT_AVAILABLE", "The program keeps no description of its arguments.", "",
+     "Build it from source with -cl-kernel-arg-info."},
+    {-30, "CL_INVALID_VALUE",
+     "An argument of the call is not allowed, such as a null pointer, an unknown flag or a range outside the buffer."},
+    {-31, "CL_INVALID_DEVICE_TYPE", "The device type is none that OpenCL defines."},
+    {-32, "CL_INVALID_PLATFORM", "The platform is not valid, or none was given and none could be chosen.", "",
+     "Pass a platform from clGetPlatformIDs."},
+    {-33, "CL_INVALID_DEVICE", "The device is not valid, or does not belong to this context or platform."},
+    {-34, "CL_INVALID_CONTEXT", "The context is not valid, or the call's objects belong to different contexts."},
+    {-35, "CL_INVALID_QUEUE_PROPERTIES", "The device does not support these queue properties."},
+    {-36, "CL_INVALID_COMMAND_QUEUE", "The queue is not valid.",
+     "Some drivers return it after a kernel has gone out of bounds.", "Check the indices of the kernel that ran last."},
+    {-37, "CL_INVALID_HOST_PTR", "The host pointer does not agree with the memory flags."},
+    {-38, "CL_INVALID_MEM_OBJECT", "The buffer or image is not valid.",
+     "It was released, or its creation failed unnoticed."},
+    {-39, "CL_INVALID_IMAGE_FORMAT_DESCRIPTOR", "The image format is not valid."},
+    {-40, "CL_INVALID_IMAGE_SIZE", "The device does not support an image of this size."},
+    {-41, "CL_INVALID_SAMPLER", "The sampler is not valid."},
+    {-42, "CL_INVALID_BINARY", "The program's binary is not valid for this device.",
+     "It was cached by another driver or version.", "Delete the cached binary and build from source."},
+    {-43, "CL_INVALID_BUILD_OPTIONS", "The compiler does not accept the build options."},
+    {-44, "CL_INVALID_PROGRAM", "The program is not valid."},
+    {-45, "CL_INVALID_PROGRAM_EXECUTABLE", "The program has not been built for this device.",
+     "clBuildProgram failed unnoticed.", "Check its status and its log."},
+    {-46, "CL_INVALID_KERNEL_NAME", "The program has no kernel of this name."},
+    {-47, "CL_INVALID_KERNEL_DEFINITION", "The kernel's arguments differ between the devices that it was built for."},
+    {-48, "CL_INVALID_KERNEL", "The kernel is not valid."},
+    {-49, "CL_INVALID_ARG_INDEX", "The kernel has no argument at this position."},
+    {-50, "CL_INVALID_ARG_VALUE", "The value does not suit the kernel's argument."},
+    {-51, "CL_INVALID_ARG_SIZE", "The size is not that of the kernel's argument.",
+     "A double was passed for a float, or a size_t for an int."},
+    {-52, "CL_INVALID_KERNEL_ARGS", "Not all of the kernel's arguments have been set."},
+    {-53, "CL_INVALID_WORK_DIMENSION", "The device does not support this number of dimensions."},
+    {-54, "CL_INVALID_WORK_GROUP_SIZE",
+     "The work-group size does not divide the global size, exceeds the kernel's limit, or is not the one that it "
+     "requires.",
+     "", "Ask for CL_KERNEL_WORK_GROUP_SIZE, or pass no local size."},
+    {-55, "CL_INVALID_WORK_ITEM_SIZE", "The work-group exceeds CL_DEVICE_MAX_WORK_ITEM_SIZES in some dimension."},
+    {-56, "CL_INVALID_GLOBAL_OFFSET", "The global offset is out of range."},
+    {-57, "CL_INVALID_EVENT_WAIT_LIST", "The wait list does not agree with its length, or holds an invalid event."},
+    {-58, "CL_INVALID_EVENT", "The event is not valid."},
+    {-59, "CL_INVALID_OPERATION", "The device does not support the call, or the object's state does not allow it."},
+    {-60, "CL_INVALID_GL_OBJECT", "The OpenGL object is not valid."},
+    {-61, "CL_INVALID_BUFFER_SIZE", "The size is zero or exceeds CL_DEVICE_MAX_MEM_ALLOC_SIZE."},
+    {-62, "CL_INVALID_MIP_LEVEL", "The mipmap level is not valid."},
+    {-63, "CL_INVALID_GLOBAL_WORK_SIZE", "The global size is missing, zero or too large."},
+    {-64, "CL_INVALID_PROPERTY", "A property is unknown, repeated or has a value that is not allowed."},
+    {-65, "CL_INVALID_IMAGE_DESCRIPTOR", "The image's description is not valid."},
+    {-66, "CL_INVALID_COMPILER_OPTIONS", "The compiler does not accept the options."},
+    {-67, "CL_INVALID_LINKER_OPTIONS", "The linker does not accept the options."},
+    {-68, "CL_INVALID_DEVICE_PARTITION_COUNT",
+     "The partition asks for more sub-devices or compute units than there are."},
+    {-69, "CL_INVALID_PIPE_SIZE", "The pipe's packet size or count is zero or too large."},
+    {-70, "CL_INVALID_DEVICE_QUEUE", "The argument is not a valid device queue."},
+    {-71, "CL_INVALID_SPEC_ID", "The program has no specialisation constant with this number."},
+    {-72, "CL_MAX_SIZE_RESTRICTION_EXCEEDED", "The argument exceeds a size limit that the kernel states."},
+    {-1000, "CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR", "The OpenGL context to share with is not valid.",
+     "OpenGL runs on another GPU or driver."},
+    {-1001, "CL_PLATFORM_NOT_FOUND_KHR", "The ICD loader found no platform.",
+     "No driver is registered, or each one failed to load, which the loader does not report.",
+     "Run `whydiff doctor`, which loads each driver and says why it fails."},
+};
+
+}  // namespace
+
+std::span<const ErrorCode> opencl_error_codes() { return kCodes; }
+
+std::string opencl_error_text(int code) {
+  const auto* known = std::ranges::find(kCodes, code, &ErrorCode::number);
+  if (known == std::end(kCodes)) return fmt::format("{}, which is no OpenCL code", code);
+  return fmt::format("{} ({})", known->name, code);
+}
+
+}  // namespace whydiff

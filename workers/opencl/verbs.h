@@ -1,0 +1,16 @@
+#pragma once
+
+#include "host/host.h"
+#include "opencl/api.h"
+
+/// One function for each verb. src/runtime/opencl_worker.cpp writes the requests and reads the replies.
+namespace whydiff::worker::opencl {
+
+Message load_driver(State& state, const Message& request);
+Message list_platforms(State& state, const Message& request);
+Message list_devices(State& state, const Message& request);
+Message create_context(State& state, const Message& request);
+Message build_program(State& state, const Message& request);
+Message run_kernel(State& state, const Message& request);
+
+}  // namespace whydiff::worker::opencl
