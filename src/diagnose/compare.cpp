@@ -2,8 +2,8 @@
 
 #include "align/binding.h"
 #include "core/error.h"
-#include "diagnose/advisor.h"
 #include "diagnose/commands.h"
+#include "diagnose/dump_advisor.h"
 #include "diagnose/input_mismatch.h"
 #include "diagnose/judgement.h"
 #include "diagnose/live.h"

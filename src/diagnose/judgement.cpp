@@ -170,7 +170,7 @@ class Judge {
       entries.push_back(decides ? EntryPair{entry_of(name, expected_.at(name)), entry_of(name, got_.at(name))}
                                 : EntryPair{reference.at(name), target.at(name)});
     }
-    measure_rows(entries, options_.requirement, report_.tensors);
+    measure_rows(entries, options_, report_.tensors);
   }
 
   void report_unmeasured() {

@@ -17,7 +17,7 @@ constexpr std::int64_t kLargeTensor = 1 << 22;
 
 }  // namespace
 
-Names measure_rows(const std::vector<EntryPair>& pairs, const Requirement& requirement, std::vector<TensorRow>& rows) {
+Names measure_rows(const std::vector<EntryPair>& pairs, const Options& options, std::vector<TensorRow>& rows) {
   Names unreadable(pairs.size());
   std::atomic<std::int64_t> done = 0;
   const auto measure_row = [&](std::size_t i, bool large) {
@@ -28,7 +28,7 @@ Names measure_rows(const std::vector<EntryPair>& pairs, const Requirement& requi
       if (!large && element_count(row.shape) > kLargeTensor) return;
       const auto target = pairs[i].target.open();
       if (same_extents(row.shape, target->shape())) {
-        row.meets_requirement = requirement.met_by(row.metrics.emplace(measure(*reference, *target)));
+        row.meets_requirement = options.requirement.met_by(row.metrics.emplace(measure(*reference, *target)));
       } else {
         row.problem = fmt::format("the reference's shape is {} and the target's is {}", shape_text(row.shape),
                                   shape_text(target->shape()));

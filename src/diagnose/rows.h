@@ -15,7 +15,7 @@ struct EntryPair {
 
 /// Fills in each row's shape, metrics and whether it meets the requirement, or else its problem.
 /// Gives the messages about tensors that could not be read.
-Names measure_rows(const std::vector<EntryPair>& pairs, const Requirement& requirement, std::vector<TensorRow>& rows);
+Names measure_rows(const std::vector<EntryPair>& pairs, const Options& options, std::vector<TensorRow>& rows);
 
 /// The finding for a comparison in which nothing is wrong: `consistent`, or `recovered-dip` if any of `rows` misses.
 Finding passing_finding(const std::vector<const TensorRow*>& rows);
