@@ -7,6 +7,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "core/float8.h"
 #include "core/tensor.h"
 
 namespace whydiff {
@@ -31,6 +32,11 @@ void widen(DType from, const std::byte* source, Wide* wide, std::int64_t count) 
     case DType::f32: return load<float>(source, wide, count, cast);
     case DType::f16: return load<std::uint16_t>(source, wide, count, f16_to_double);
     case DType::bf16: return load<std::uint16_t>(source, wide, count, bf16_to_double);
+    case DType::f8e4m3fn:
+    case DType::f8e4m3fnuz:
+    case DType::f8e5m2:
+    case DType::f8e5m2fnuz:
+      return load<std::uint8_t>(source, wide, count, [&values = f8_values(from)](auto bits) { return values[bits]; });
     case DType::i64: return load<std::int64_t>(source, wide, count, cast);
     case DType::i32: return load<std::int32_t>(source, wide, count, cast);
     case DType::i16: return load<std::int16_t>(source, wide, count, cast);
@@ -73,6 +79,11 @@ void narrow(const Wide* wide, DType to, std::byte* destination, std::int64_t cou
     case DType::f32: return store<float>(wide, destination, count, same);
     case DType::f16: return store<std::uint16_t>(wide, destination, count, double_to_f16);
     case DType::bf16: return store<std::uint16_t>(wide, destination, count, double_to_bf16);
+    case DType::f8e4m3fn:
+    case DType::f8e4m3fnuz:
+    case DType::f8e5m2:
+    case DType::f8e5m2fnuz:
+      return store<std::uint8_t>(wide, destination, count, [to](double x) { return double_to_f8(to, x); });
     case DType::i64:
     case DType::u64: return store<std::uint64_t>(wide, destination, count, integer);
     case DType::i32:

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/float8.h"
+
 namespace whydiff {
 namespace {
 
@@ -15,7 +17,7 @@ struct TypeRow {
   std::size_t size;
 };
 
-constexpr std::array<TypeRow, 15> kTypes{{
+constexpr std::array<TypeRow, 19> kTypes{{
     {DType::f32, "f32", 4},
     {DType::f64, "f64", 8},
     {DType::f16, "f16", 2},
@@ -31,8 +33,16 @@ constexpr std::array<TypeRow, 15> kTypes{{
     {DType::u8, "u8", 1},
     {DType::u4, "u4", 1},
     {DType::boolean, "bool", 1},
+    {DType::f8e4m3fn, "f8e4m3fn", 1},
+    {DType::f8e4m3fnuz, "f8e4m3fnuz", 1},
+    {DType::f8e5m2, "f8e5m2", 1},
+    {DType::f8e5m2fnuz, "f8e5m2fnuz", 1},
 }};
 
+constexpr FloatFormat kF8e4m3fn{0x1p-4, 448.0, 0x1p-6, 0x1p-9};
+constexpr FloatFormat kF8e4m3fnuz{0x1p-4, 240.0, 0x1p-7, 0x1p-10};
+constexpr FloatFormat kF8e5m2{0x1p-3, 57344.0, 0x1p-14, 0x1p-16};
+constexpr FloatFormat kF8e5m2fnuz{0x1p-3, 57344.0, 0x1p-15, 0x1p-17};
 constexpr FloatFormat kF16{0x1p-11, 65504.0, 0x1p-14, 0x1p-24};
 constexpr FloatFormat kBf16{0x1p-8, 0x1.fep127, 0x1p-126, 0x1p-133};
 constexpr FloatFormat kF32{0x1p-24, 0x1.fffffep127, 0x1p-126, 0x1p-149};
@@ -61,7 +71,7 @@ std::string_view name_of(DType type) { return row_of(type).name; }
 std::size_t size_of(DType type) { return row_of(type).size; }
 
 bool is_float(DType type) {
-  return type == DType::f32 || type == DType::f64 || type == DType::f16 || type == DType::bf16;
+  return type == DType::f32 || type == DType::f64 || type == DType::f16 || type == DType::bf16 || is_f8(type);
 }
 
 std::optional<DType> dtype_named(std::string_view name) {
@@ -78,6 +88,10 @@ std::optional<DType> dtype_from_onnx(std::int64_t number) {
 
 const FloatFormat& format_of(DType float_type) {
   switch (float_type) {
+    case DType::f8e4m3fn: return kF8e4m3fn;
+    case DType::f8e4m3fnuz: return kF8e4m3fnuz;
+    case DType::f8e5m2: return kF8e5m2;
+    case DType::f8e5m2fnuz: return kF8e5m2fnuz;
     case DType::f16: return kF16;
     case DType::bf16: return kBf16;
     case DType::f32: return kF32;
@@ -86,7 +100,9 @@ const FloatFormat& format_of(DType float_type) {
 }
 
 double round_to(DType float_type, double value) {
-  return float_type == DType::f64 ? value : round_to_format(format_of(float_type), value);
+  if (float_type == DType::f64) return value;
+  const double rounded = round_to_format(format_of(float_type), value);
+  return is_fnuz(float_type) && rounded == 0 ? 0 : rounded;
 }
 
 double f16_to_double(std::uint16_t bits) {

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "core/error.h"
+#include "core/float8.h"
 #include "core/parallel.h"
 #include "metrics/kernels.h"
 #include "metrics/worst.h"
@@ -64,7 +65,14 @@ const T* whole_vectors(const Block& block, std::array<T, kBlock>& room, T nan) {
 
 const float* as_floats(const Block& block, const Kernels& simd) {
   Buffers& room = block.buffers;
-  if (block.dtype == DType::f32) return whole_vectors(block, room.floats, std::numeric_limits<float>::quiet_NaN());
+  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+  if (block.dtype == DType::f32) return whole_vectors(block, room.floats, kNan);
+  if (is_f8(block.dtype)) {
+    const std::array<float, 256>& values = f8_values(block.dtype);
+    for (std::int64_t i = 0; i < block.count; ++i) room.floats[i] = values[std::to_integer<int>(block.data[i])];
+    std::fill(room.floats.begin() + block.count, room.floats.begin() + block.padded_count(), kNan);
+    return room.floats.data();
+  }
   constexpr std::uint16_t kNanInBothTypes = 0x7fff;
   const auto widen = block.dtype == DType::f16 ? simd.widen_f16 : simd.widen_bf16;
   widen(whole_vectors(block, room.halves, kNanInBothTypes), block.padded_count(), room.floats.data());

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/float8.h"
+#include "exact/float8.h"
 #include "exact/registry.h"
 #include "exact/scope.h"
 
@@ -28,6 +30,7 @@ Value float_to_integer(const Call& call, DType to) {
 
 Value cast_to(const Call& call, DType to) {
   const Value& x = call.input(0);
+  if (is_f8(to)) return to_f8(call, Reals(x.tensor), to);
   if (!is_float(x.type)) {
     // A 64-bit integer goes straight to f32, since a detour through f64 would round twice.
     if (to == DType::f32 && size_of(x.type) == 8) {
@@ -70,7 +73,7 @@ Outputs bit_cast(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    // saturate and round_mode concern only 8-bit floats, which whydiff does not hold.
+    // round_mode concerns only the type E8M0, which whydiff does not hold.
     {"BitCast", bit_cast, 1, "to"},
     {"Cast", cast, 1, "to saturate round_mode"},
     {"CastLike", cast_like, 2, "saturate round_mode"},

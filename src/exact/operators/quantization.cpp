@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/float8.h"
 #include "exact/convolve.h"
 #include "exact/elementwise.h"
+#include "exact/float8.h"
 #include "exact/product.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
@@ -16,7 +18,11 @@ namespace {
 Tensor zero_point(const Call& call, Index position, const Shape& scale_shape) {
   if (!call.has(position)) return {DType::i64, scale_shape};
   if (call.tensor(position).size() != 1 || element_count(scale_shape) != 1) call.require_shape(position, scale_shape);
-  return call.integers(position).tensor().reshaped(scale_shape);
+  if (!is_f8(call.type(position))) return call.integers(position).tensor().reshaped(scale_shape);
+  // Runtimes ignore or refuse any other, although the specification's formula adds it.
+  if (std::ranges::any_of(call.reals(position), [](double zero) { return zero != 0; }))
+    throw Unsupported("a zero point other than 0 is not implemented for 8-bit floats");
+  return {DType::i64, scale_shape};
 }
 
 /// A per-tensor or per-axis parameter, in a shape that broadcasts to `shape`.
@@ -68,11 +74,12 @@ Outputs quantize(const Call& call) {
   const DType precision = call.type_attribute("precision", call.float_input(1).type);
   require(is_float(precision), "precision must be a float type");
   const Reals steps = divided(call.tensor(0), spread(call, call.tensor(1)), precision);
-  return to_grid(steps, spread(call, zero_point(call, 2, call.shape(1))), type);
+  const Tensor zero = spread(call, zero_point(call, 2, call.shape(1)));
+  return is_f8(type) ? to_f8(call, steps, type) : to_grid(steps, zero, type);
 }
 
 Outputs dequantize(const Call& call) {
-  require(!is_float(call.type(0)), "input 0 must hold integers");
+  require(!is_float(call.type(0)) || is_f8(call.type(0)), "input 0 must hold integers or 8-bit floats");
   const DType type = call.type_attribute("output_dtype", call.float_input(1).type);
   require(is_float(type), "output_dtype must be a float type");
   const Reals steps = combined<double>(call.tensor(0), spread(call, zero_point(call, 2, call.shape(1))), std::minus());

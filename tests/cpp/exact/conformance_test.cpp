@@ -10,6 +10,7 @@
 #include <map>
 #include <set>
 
+#include "core/float8.h"
 #include "exact/evaluate.h"
 #include "graph/onnx_reader.h"
 
@@ -25,6 +26,8 @@ const std::set<std::string> kFourDecimals = {"test_averagepool_2d_ceil_last_wind
 
 /// The expected values were computed in the tensors' own types, so they carry that rounding.
 double tolerance_for(DType type) {
+  // Operators only round to an 8-bit float, or move it.
+  if (is_f8(type)) return 0;
   switch (type) {
     case DType::f64: return 1e-6;
     case DType::f32: return 2e-5;
@@ -121,7 +124,7 @@ int run_suite(const std::string& suite) {
   return passed;
 }
 
-TEST(Conformance, NodeCases) { EXPECT_GE(run_suite("node"), 1500); }
+TEST(Conformance, NodeCases) { EXPECT_GE(run_suite("node"), 1590); }
 TEST(Conformance, ConvertedPyTorchModules) { EXPECT_GE(run_suite("pytorch-converted"), 69); }
 TEST(Conformance, PyTorchOperators) { EXPECT_GE(run_suite("pytorch-operator"), 28); }
 TEST(Conformance, SimpleModels) { EXPECT_GE(run_suite("simple"), 15); }
