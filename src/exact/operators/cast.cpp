@@ -44,6 +44,8 @@ Value cast_to(const Call& call, DType to) {
     }
     return is_float(to) ? Value(rounded_to(x.tensor, to), to) : Value(converted(x.tensor, to));
   }
+  // Whoever sees the result should not take it for an 8-bit tensor.
+  if (is_float(to) && is_f8(x.tensor.dtype())) return Value(converted(x.tensor, to));
   if (is_float(to)) return {widens(x.type, to) ? x.tensor : rounded_to(x.tensor, to), to};
   if (to == DType::boolean) return Value(converted(x.tensor, to));
   return float_to_integer(call, to);
