@@ -4,11 +4,12 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/float8.h"
+#include "diagnose/course.h"
 #include "diagnose/input_mismatch.h"
 #include "diagnose/onset.h"
 #include "diagnose/precision.h"
 #include "diagnose/rows.h"
-#include "diagnose/thresholds.h"
 
 namespace whydiff {
 namespace {
@@ -65,41 +66,16 @@ class Advisor {
     }
   }
 
-  /// Whether tensor i shows that an error has gone. Exact integers and constants lie beside the data, so they don't.
-  bool has_recovered(std::size_t i, double former) const {
-    const bool beside_the_data =
-        !is_float(metrics(i).reference.dtype) || !(metrics(i).reference.min < metrics(i).reference.max);
-    const double rounding = format_of(report_.target.precision.value_or(DType::f32)).unit_roundoff;
-    return rows_[i].meets_requirement && !beside_the_data &&
-           level(i) <= thresholds::kRecoveredRatio * std::max({former, rounding, kNegligible});
-  }
-
-  /// The tensor where the error that reaches `output` starts. Dips that it excuses are added to `excused`.
-  std::size_t find_start(std::size_t output, Names& excused) const {
-    const double rounding = format_of(report_.target.precision.value_or(DType::f32)).unit_roundoff;
-    const std::size_t none = output + 1;
-    std::size_t start = none;
-    double former = 0;
-    for (std::size_t i = 0; i <= output; ++i) {
-      if (!rows_[i].metrics) continue;
-      if (start != none && has_recovered(i, former)) {
-        if (fails(start)) excused.push_back(rows_[start].name);
-        start = none;
-      }
-      // An error that is still within the requirement is the start if it came at once and never left.
-      const bool jumps = level(i) > thresholds::kJumpRatio * std::max({former, rounding, kNegligible});
-      if (start != none && !fails(start) && fails(i) && level(i) > thresholds::kJumpRatio * largest_level(start, i))
-        start = i;
-      if (start == none && (fails(i) || (jumps && i > 0))) start = i;
-      if (start == none) former = std::max(former, level(i));
+  Course course() const {
+    Course course{.rounding = format_of(report_.target.precision.value_or(DType::f32)).unit_roundoff};
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      const SideStatistics& reference = metrics(i).reference;
+      course.steps.push_back({.measured = rows_[i].metrics.has_value(),
+                              .fails = fails(i),
+                              .level = level(i),
+                              .beside_the_data = !is_float(reference.dtype) || !(reference.min < reference.max)});
     }
-    return std::min(start, output);
-  }
-
-  double largest_level(std::size_t from, std::size_t to) const {
-    double largest = 0;
-    for (std::size_t i = from; i < to; ++i) largest = std::max(largest, level(i));
-    return largest;
+    return course;
   }
 
   Finding classify(std::size_t i) const {
@@ -117,19 +93,14 @@ class Advisor {
 
   void explain(const std::vector<std::size_t>& failing) {
     if (!pairing_.ordered && !failing.empty()) return explain_unordered(failing);
+    const Course errors = course();
     for (const std::size_t output : failing) {
-      Names excused;
-      const std::size_t start = find_start(output, excused);
+      const auto [start, dips] = errors.start_of(output);
       if (std::ranges::count(report_.findings, rows_[start].name, &Finding::tensor) > 0) continue;
       Finding finding = classify(start);
-      if (start == 0 && rows_.size() > 1) {
-        finding.details.emplace_back("No earlier tensor was compared, so check that both sides had the same input.");
-      }
-      if (!excused.empty()) {
-        finding.details.push_back(
-            fmt::format("Not blamed, as the error fell back afterwards: {}.", listed(excused, 3)));
-        finding.evidence.push_back({"recovered", excused});
-      }
+      Names excused;
+      for (const std::size_t dip : dips) excused.push_back(rows_[dip].name);
+      describe_what_precedes(start == 0 && rows_.size() > 1, excused, finding);
       add(std::move(finding), start);
     }
   }
@@ -172,9 +143,6 @@ class Advisor {
     }
   }
 
-  /// Errors below this never tell a fault from the ordinary growth of rounding.
-  static constexpr double kNegligible = 1e-4;
-
   const Pairing& pairing_;
   const Options& options_;
   Report& report_;
@@ -186,7 +154,8 @@ class Advisor {
 std::optional<DType> detect_precision(const std::vector<TensorRow>& rows, bool of_target) {
   std::vector<std::optional<DType>> apparent;
   for (const TensorRow& row : rows) {
-    if (!row.metrics) continue;
+    // A device stores a few tensors in f8, and computes in something wider.
+    if (!row.metrics || is_f8((of_target ? row.metrics->target : row.metrics->reference).dtype)) continue;
     // With no truth at hand, values that fit f16 on both sides are taken at their word.
     SideStatistics other = of_target ? row.metrics->reference : row.metrics->target;
     other.fits_f16 = other.fits_f16 && row.metrics->count < 16;

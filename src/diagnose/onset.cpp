@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/float8.h"
 #include "diagnose/location.h"
 #include "diagnose/precision.h"
 #include "diagnose/thresholds.h"
+#include "metrics/doubles.h"
 
 namespace whydiff {
 namespace {
@@ -30,10 +32,8 @@ struct Survey {
     std::vector<double> got(kBlock);
     for (std::int64_t first = 0; first < metrics.count; first += kBlock) {
       const std::int64_t count = std::min(kBlock, metrics.count - first);
-      for (const auto& [reader, wide] : {std::pair(&reference, expected.data()), {&target, got.data()}}) {
-        convert_elements(reader->dtype(), reader->read(first, count, scratch.data()), DType::f64,
-                         reinterpret_cast<std::byte*>(wide), count);
-      }
+      read_doubles(reference, first, count, scratch.data(), expected.data());
+      read_doubles(target, first, count, scratch.data(), got.data());
       for (std::int64_t i = 0; i < count; ++i) add(first + i, expected[i], got[i], metrics, format_of(type));
     }
   }
@@ -114,7 +114,9 @@ std::string range_advice(Cause cause, DType type, const std::string& subject) {
 
 Finding classify_onset(const TensorReader& reference, const TensorReader& target, const Metrics& metrics,
                        std::optional<DType> precision, bool given) {
-  if (const auto own = apparent_precision(metrics.target, metrics.reference); own && !given) {
+  if (is_f8(metrics.target.dtype)) {
+    std::tie(precision, given) = std::pair(metrics.target.dtype, true);
+  } else if (const auto own = apparent_precision(metrics.target, metrics.reference); own && !given) {
     precision = precision ? coarser(*precision, *own) : *own;
   }
   DType type = precision.value_or(metrics.target.fits_f16 ? DType::f16 : DType::f32);

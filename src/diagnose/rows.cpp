@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "core/progress.h"
 #include "diagnose/recording.h"
+#include "metrics/ascend.h"
 #include "metrics/metrics.h"
 
 namespace whydiff {
@@ -29,6 +30,8 @@ Names measure_rows(const std::vector<EntryPair>& pairs, const Options& options, 
       const auto target = pairs[i].target.open();
       if (same_extents(row.shape, target->shape())) {
         row.meets_requirement = options.requirement.met_by(row.metrics.emplace(measure(*reference, *target)));
+        if (options.ascend_metrics)
+          row.ascend = std::make_shared<AscendMetrics>(measure_for_ascend(*reference, *target, *row.metrics));
       } else {
         row.problem = fmt::format("the reference's shape is {} and the target's is {}", shape_text(row.shape),
                                   shape_text(target->shape()));
@@ -71,17 +74,21 @@ Finding passing_finding(const std::vector<const TensorRow*>& rows) {
             ? "Every compared tensor is equal."
             : fmt::format("Every compared tensor meets the requirement; the largest error is {:.2g}, in \"{}\".",
                           worst_level, worst->name);
-    finding.advice =
-        "If the application is still wrong, look at its pre- and post-processing, or try the inputs on which it fails.";
-    return finding;
+    finding.advice = kConsistentAdvice;
+  } else {
+    describe_dips(dips, has_non_finite, finding);
   }
+  return finding;
+}
+
+void describe_dips(const Names& dips, bool has_non_finite, Finding& finding) {
+  finding.cause = Cause::recovered_dip;
   finding.summary = fmt::format("{} the requirement, but the outputs meet it.",
                                 dips.size() == 1 ? "This tensor misses" : counted(dips.size(), "tensor") + " miss");
   finding.evidence.push_back({"tensors", dips});
   finding.advice = has_non_finite
                        ? "NaN or Inf did no harm this time, but may with another input or on another device."
                        : "Nothing is needed for this input. Try others to see that the outputs always recover.";
-  return finding;
 }
 
 Finding unmeasured_finding(const std::string& tensor, std::string summary, std::string advice) {

@@ -20,6 +20,11 @@ Names measure_rows(const std::vector<EntryPair>& pairs, const Options& options, 
 /// The finding for a comparison in which nothing is wrong: `consistent`, or `recovered-dip` if any of `rows` misses.
 Finding passing_finding(const std::vector<const TensorRow*>& rows);
 
+constexpr std::string_view kConsistentAdvice =
+    "If the application is still wrong, look at its pre- and post-processing, or try the inputs on which it fails.";
+/// Makes it a `recovered-dip` about the tensors that miss the requirement.
+void describe_dips(const Names& dips, bool has_non_finite, Finding& finding);
+
 Finding unmeasured_finding(const std::string& tensor, std::string summary, std::string advice);
 
 /// Why a pair that meets the requirement still shows nothing, or "" if it does show something.
