@@ -1,7 +1,39 @@
-#include "command.h"
+#include "diagnose/fix/fix.h"
+#include "input_flags.h"
+#include "shared_flags.h"
 
 namespace whydiff {
+namespace {
 
-std::unique_ptr<Command> fix_command() { return nullptr; }
+constexpr const char* kExamples = R"(Examples:
+  whydiff fix model.onnx --precision f16 --input samples/ -o model.f16.onnx
+  whydiff fix model.onnx --precision f16 --input inputs.npz --max-relative-l2 0.002 -o model.f16.onnx)";
+
+class FixCommand final : public Command {
+ public:
+  FixCommand() : Command("fix", "Convert a model to f16, keeping the fewest nodes in f32") {}
+
+  void declare(const Syntax& syntax, Settings& settings) override {
+    syntax.add("MODEL", "", "An ONNX file, in f32 or f16", &request_.model).required();
+    syntax.add("--precision", "", "The type to convert to (f16)", [](const std::string&) {}).one_of({"f16"});
+    syntax.add("-o,--output", "FILE", "The model to write", &request_.output).required();
+    add_input_flags(syntax, request_.inputs);
+    add_requirement_flags(syntax, settings);
+    add_report_flags(syntax, settings);
+    add_resource_flags(syntax, settings);
+    syntax.footer(kExamples);
+  }
+
+  Names inputs() const override { return followed_by({request_.model, request_.output}, request_.inputs.inputs); }
+
+  Outcome execute(const Settings& settings) override { return fix(request_, settings.options); }
+
+ private:
+  FixRequest request_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> fix_command() { return std::make_unique<FixCommand>(); }
 
 }  // namespace whydiff

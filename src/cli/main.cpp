@@ -71,7 +71,12 @@ int finish(const Listing& listing, const Settings& settings) {
 Outcome execute(Command& command, const Settings& settings) {
   set_thread_count(settings.threads);
   const ProgressLine progress;
-  return command.execute(settings);
+  Outcome outcome = command.execute(settings);
+  Report* report = std::get_if<Report>(&outcome);
+  if (report != nullptr && report->model.empty() && !settings.options.reproducer.empty()) {
+    report->notes.emplace_back("No reproducer was written: that needs --model.");
+  }
+  return outcome;
 }
 
 int report_error(const std::string& command, const std::string& message, const Settings& settings) {
@@ -103,6 +108,9 @@ int main(int argc, char** argv) {
     if (given->json != "-") check_report_path("--json", given->json, command->inputs());
     settings = *given;
     check_report_path("--csv", settings.csv, command->inputs());
+    if (const std::string& folder = settings.options.reproducer; !folder.empty()) {
+      const StagedOutput writable(unused_folder(folder));
+    }
     return std::visit([&](const auto& result) { return finish(result, settings); }, execute(*command, settings));
   } catch (const std::bad_alloc&) {
     return report_error(name, "out of memory. Use smaller inputs, or a lower --memory.", settings);

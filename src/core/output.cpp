@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <vector>
 
 #include "core/error.h"
 
@@ -44,8 +45,9 @@ File StagedOutput::create_file() {
 
 File StagedOutput::create_member(const std::string& name) {
   const auto lock = hold_off_interrupts();
-  fs::create_directory(staging_);
-  return File::create(fs::path(staging_) / name);
+  const fs::path path = fs::path(staging_) / name;
+  fs::create_directories(path.parent_path());
+  return File::create(path);
 }
 
 void StagedOutput::commit() {
@@ -53,6 +55,24 @@ void StagedOutput::commit() {
   std::error_code error;
   fs::rename(staging_, destination_, error);
   if (error) throw Error("cannot write {}: {}. Choose another path.", destination_, error.message());
+}
+
+void StagedOutput::commit_members() {
+  const auto lock = hold_off_interrupts();
+  const std::vector<fs::path> members(fs::directory_iterator(staging_), {});
+  for (const fs::path& member : members) {
+    std::error_code error;
+    fs::rename(member, fs::path(destination_).parent_path() / member.filename(), error);
+    if (error) throw Error("cannot write {}: {}. Choose another path.", destination_, error.message());
+  }
+}
+
+const std::string& unused_folder(const std::string& folder) {
+  std::error_code error;
+  if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
+    throw Error("{} already exists and is not an empty folder. Remove it, or choose another path.", folder);
+  }
+  return folder;
 }
 
 void write_file(const std::string& path, std::string_view content) {

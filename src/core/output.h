@@ -20,6 +20,8 @@ class StagedOutput {
   File create_member(const std::string& name);
   /// Replaces a file or an empty folder at the destination.
   void commit();
+  /// Moves the folder's files beside the destination instead, for a file that comes with others.
+  void commit_members();
 
  private:
   void discard() const;
@@ -28,6 +30,9 @@ class StagedOutput {
   std::string staging_;
   OnInterrupt on_interrupt_;
 };
+
+/// Gives its argument back. Throws if something other than an empty folder is there.
+const std::string& unused_folder(const std::string& folder);
 
 /// Writes a whole file. A pipe or device, such as /dev/stdout, is written in place.
 void write_file(const std::string& path, std::string_view content);

@@ -6,6 +6,7 @@
 #include "diagnose/causes.h"
 #include "diagnose/conversion.h"
 #include "diagnose/coverage.h"
+#include "diagnose/reproducer/reproducer.h"
 #include "diagnose/rows.h"
 
 namespace whydiff {
@@ -252,6 +253,9 @@ class Judge {
 
 void judge(Party reference, Party target, const Options& options, Spill& spill, Report& report) {
   Judge(reference, target, options, spill, report).judge();
+  if (options.reproducer.empty()) return;
+  const Party& party = report.findings.front().wrong_side == WrongSide::reference ? reference : target;
+  add_reproducer(party.truth, party.side, options, report);
 }
 
 }  // namespace whydiff

@@ -5,6 +5,7 @@
 #include "diagnose/commands.h"
 #include "diagnose/judgement.h"
 #include "diagnose/live.h"
+#include "diagnose/reproducer/reproducer.h"
 #include "diagnose/twin.h"
 #include "graph/read_model.h"
 
@@ -54,8 +55,21 @@ class Run {
     judge({reference.side, *truth}, {target.side, target_truth}, options_, spill_, report_);
   }
 
-  /// The side whose worker was last called.
-  WrongSide active() const { return active_; }
+  /// Makes the death of the worker that was last called the finding.
+  void blame_worker(const WorkerFailure& failure) {
+    const bool is_target = active_ == WrongSide::target;
+    const std::string& spec = is_target ? request_.target : request_.reference;
+    report_.findings = {failure_finding(failure, spec, active_)};
+    if (options_.reproducer.empty()) return;
+    const Model model =
+        read_model(is_target && !request_.target_model.empty() ? request_.target_model : request_.model);
+    Names said_before;
+    const std::vector<Sample> samples = gather_samples(model, request_.inputs, said_before);
+    const auto sample = std::ranges::find(samples, report_.diagnosed_sample, &Sample::name);
+    Truth truth(model, (sample == samples.end() ? samples[0] : *sample).load(model), {}, spill_, options_.timeout);
+    add_reproducer(truth, {active_, is_target ? report_.target : report_.reference, parse_spec(spec)}, options_,
+                   report_);
+  }
 
  private:
   WrongSide turn_to(WrongSide side) { return active_ = side; }
@@ -100,8 +114,7 @@ Report run(const RunRequest& request, const Options& options) {
   try {
     run.diagnose();
   } catch (const WorkerFailure& failure) {
-    report.findings = {
-        failure_finding(failure, run.active() == WrongSide::target ? request.target : request.reference, run.active())};
+    run.blame_worker(failure);
   }
   return report;
 }

@@ -18,4 +18,9 @@ class OnnxDocument final : public ModelDocument {
   NodeList stored_positions;
 };
 
+void declare(const ValueInfo& info, onnx::ValueInfoProto& proto);
+/// False for a kind that cannot be written, such as a graph.
+bool store_attribute(const Attribute& value, onnx::AttributeProto& proto);
+void save(const google::protobuf::MessageLite& message, const File& file);
+
 }  // namespace whydiff

@@ -14,6 +14,35 @@ constexpr std::size_t kMaxEmbeddedBytes = std::size_t{1} << 30;
 /// The first version in which initializers need not be inputs; every runtime reads it.
 constexpr int kSingleNodeIrVersion = 7;
 
+bool has_external_weights(const onnx::GraphProto& graph) {
+  const auto is_external = [](const onnx::TensorProto& tensor) { return tensor.external_data_size() > 0; };
+  return std::ranges::any_of(graph.initializer(), is_external) ||
+         std::ranges::any_of(graph.node(), [&](const onnx::NodeProto& node) {
+           return std::ranges::any_of(node.attribute(), [&](const onnx::AttributeProto& attribute) {
+             return is_external(attribute.t()) || has_external_weights(attribute.g());
+           });
+         });
+}
+
+void copy_initializers(const onnx::GraphProto& from, const Graph& graph, const NameSet& used, onnx::GraphProto& to) {
+  std::size_t total = 0;
+  for (const auto& [name, tensor] : graph.initializers) total += used.contains(name) ? tensor.byte_size() : 0;
+  for (const auto& stored : from.initializer()) {
+    if (!used.contains(stored.name())) continue;
+    auto& copy = *to.add_initializer() = stored;
+    const auto tensor = graph.initializers.find(stored.name());
+    if (stored.data_location() == onnx::TensorProto::EXTERNAL && total <= kMaxEmbeddedBytes &&
+        tensor != graph.initializers.end()) {
+      store_tensor(tensor->second, copy);
+    }
+  }
+  for (const auto& stored : from.sparse_initializer()) {
+    if (used.contains(stored.values().name())) *to.add_sparse_initializer() = stored;
+  }
+}
+
+}  // namespace
+
 void declare(const ValueInfo& info, onnx::ValueInfoProto& proto) {
   proto.set_name(info.name);
   if (!info.dtype) return;
@@ -27,9 +56,9 @@ void declare(const ValueInfo& info, onnx::ValueInfoProto& proto) {
   }
 }
 
-void save(const onnx::ModelProto& model, const File& file) {
+void save(const google::protobuf::MessageLite& message, const File& file) {
   std::string bytes;
-  if (!model.SerializeToString(&bytes)) throw Error("the edited model passes protobuf's limit of 2 GB");
+  if (!message.SerializeToString(&bytes)) throw Error("the edited model passes protobuf's limit of 2 GB");
   file.write(0, bytes.data(), bytes.size());
 }
 
@@ -59,35 +88,6 @@ bool store_attribute(const Attribute& value, onnx::AttributeProto& proto) {
   }
   return proto.has_type();
 }
-
-bool has_external_weights(const onnx::GraphProto& graph) {
-  const auto is_external = [](const onnx::TensorProto& tensor) { return tensor.external_data_size() > 0; };
-  return std::ranges::any_of(graph.initializer(), is_external) ||
-         std::ranges::any_of(graph.node(), [&](const onnx::NodeProto& node) {
-           return std::ranges::any_of(node.attribute(), [&](const onnx::AttributeProto& attribute) {
-             return is_external(attribute.t()) || has_external_weights(attribute.g());
-           });
-         });
-}
-
-void copy_initializers(const onnx::GraphProto& from, const Graph& graph, const NameSet& used, onnx::GraphProto& to) {
-  std::size_t total = 0;
-  for (const auto& [name, tensor] : graph.initializers) total += used.contains(name) ? tensor.byte_size() : 0;
-  for (const auto& stored : from.initializer()) {
-    if (!used.contains(stored.name())) continue;
-    auto& copy = *to.add_initializer() = stored;
-    const auto tensor = graph.initializers.find(stored.name());
-    if (stored.data_location() == onnx::TensorProto::EXTERNAL && total <= kMaxEmbeddedBytes &&
-        tensor != graph.initializers.end()) {
-      store_tensor(tensor->second, copy);
-    }
-  }
-  for (const auto& stored : from.sparse_initializer()) {
-    if (used.contains(stored.values().name())) *to.add_sparse_initializer() = stored;
-  }
-}
-
-}  // namespace
 
 WrittenExcerpt OnnxDocument::write(const Graph& graph, const Excerpt& excerpt, const File& file) const {
   onnx::ModelProto model = frame;

@@ -1,9 +1,79 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/fix_results.h"
+#include "render/json_values.h"
 #include "render/sections.h"
 
 namespace whydiff {
+namespace {
 
-void add_json(const FixResults&, nlohmann::ordered_json&) {}
+/// With the rest of the report, this fills one screen.
+constexpr std::size_t kNodesListed = 12;
 
-void add_text(const FixResults&, const TextStyle&, Page&) {}
+Json kept_json(const KeptNode& kept) {
+  Json object{{"node", kept.node}, {"op_type", kept.op_type}, {"reason", kept.reason}, {"why", kept.why}};
+  set_unless_empty(object, "otherwise", kept.otherwise);
+  return object;
+}
+
+Json clamped_json(const ClampedConstant& constant) {
+  return {{"tensor", constant.tensor}, {"from", number(constant.from)}, {"to", number(constant.to)}};
+}
+
+void add_needed(const FixResults& fix, const TextStyle& style, Page& page) {
+  std::size_t count = 0;
+  for (const KeptNode& kept : fix.kept) {
+    if (kept.otherwise.empty() || (++count > kNodesListed && !style.verbose)) continue;
+    if (count == 1) page.add("Kept in f32, as the outputs fail without each one:", Tone::strong).end_line();
+    const std::string outcome = style.verbose || kept.reason == "rounding" ? "; in f16, " + kept.otherwise : "";
+    page.paragraph(fmt::format("{}  {}: {}{}", kept.node, kept.reason, kept.why, outcome), 2);
+  }
+  if (count > kNodesListed && !style.verbose)
+    page.paragraph(fmt::format("and {} more, which --verbose lists.", count - kNodesListed), 2, Tone::faint);
+}
+
+void add_unconverted(const FixResults& fix, const TextStyle& style, Page& page) {
+  std::map<std::string, Names> by_reason;
+  for (const KeptNode& kept : fix.kept) {
+    if (kept.otherwise.empty()) by_reason[kept.why].push_back(kept.node);
+  }
+  for (const auto& [why, names] : by_reason) {
+    page.paragraph(fmt::format("Not converted, as {}: {}.", why, listed(names, style.verbose ? names.size() : 3)), 0);
+  }
+}
+
+}  // namespace
+
+void add_json(const FixResults& fix, Json& document) {
+  document["fix"] = {{"path", fix.path},
+                     {"precision", "f16"},
+                     {"kept", list_of(fix.kept, kept_json)},
+                     {"node_block_list", fix.node_block_list},
+                     {"clamped", list_of(fix.clamped, clamped_json)},
+                     {"f16_nodes", fix.narrow_nodes},
+                     {"f16_work_share", number(fix.narrow_work)},
+                     {"casts", fix.casts},
+                     {"trials", fix.trials},
+                     {"loaded_by", fix.loaded_by}};
+}
+
+void add_text(const FixResults& fix, const TextStyle& style, Page& page) {
+  add_needed(fix, style, page.end_line());
+  add_unconverted(fix, style, page);
+  Names clamped;
+  for (const auto& [tensor, from, to] : fix.clamped)
+    clamped.push_back(fmt::format("{} ({:.3g} to {:.5g})", tensor, from, to));
+  if (!clamped.empty()) {
+    page.paragraph(
+        fmt::format("Constants moved into f16's range: {}.", listed(clamped, style.verbose ? clamped.size() : 3)), 0);
+  }
+  if (fix.node_block_list.empty()) return;
+  // A JSON list of strings is a Python one too.
+  const std::string list = Json(fix.node_block_list).dump(-1, ' ', false, Json::error_handler_t::replace);
+  page.end_line().add("For ONNX Runtime's convert_float_to_float16:", Tone::strong).end_line();
+  page.add("  node_block_list=" + list).end_line();
+}
 
 }  // namespace whydiff

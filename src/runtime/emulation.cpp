@@ -7,7 +7,13 @@
 namespace whydiff {
 namespace {
 
-/// The tensors that depend on the values of the inputs, not just on their shapes.
+bool casts_to_integer(const Node& node) {
+  const std::optional<DType> to = dtype_from_onnx(node.get<std::int64_t>("to", 0));
+  return is_op(node, {"Cast"}) && to && !is_float(*to);
+}
+
+}  // namespace
+
 NameSet data_tensors(const Graph& graph) {
   const Names inputs = names_of(graph.inputs);
   NameSet data(inputs.begin(), inputs.end());
@@ -19,13 +25,6 @@ NameSet data_tensors(const Graph& graph) {
   }
   return data;
 }
-
-bool casts_to_integer(const Node& node) {
-  const std::optional<DType> to = dtype_from_onnx(node.get<std::int64_t>("to", 0));
-  return is_op(node, {"Cast"}) && to && !is_float(*to);
-}
-
-}  // namespace
 
 NameSet folded_tensors(const Graph& graph) {
   const NameSet data = data_tensors(graph);

@@ -5,6 +5,9 @@
 
 namespace whydiff {
 
+/// The tensors that depend on the values of the inputs, not just on their shapes.
+NameSet data_tensors(const Graph& graph);
+
 /// The float tensors that only decide shapes and settings. Compilers fold them, so no device stores them.
 NameSet folded_tensors(const Graph& graph);
 
