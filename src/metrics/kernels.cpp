@@ -28,6 +28,8 @@ constexpr double kSmallestSafe = 0x1p-400;
 constexpr double kLargestSafe = 0x1p400;
 /// From here on a double may have rounded an integer.
 constexpr double kFirstInexactInteger = 0x1p53;
+/// A variance taken from plain sums keeps twelve digits while it is at least this share of the mean square.
+constexpr double kLeastVarianceShare = 0x1p-10;
 
 HWY_INLINE DoubleVector load_doubles(const double* values) { return hn::LoadU(Doubles(), values); }
 
@@ -46,14 +48,17 @@ HWY_INLINE hn::Mask<Doubles> same(DoubleVector a, DoubleVector b) {
 
 void widen_f16(const std::uint16_t* bits, std::int64_t count, float* values) {
   const Floats d;
-  const hn::RebindToSigned<Floats> words;
   const hn::Rebind<hwy::float16_t, Floats> halves;
+  constexpr bool kHasF16c = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+#pragma GCC unroll 4
   for (std::int64_t i = 0; i < count; i += hn::Lanes(d)) {
-    const auto wide = hn::PromoteTo(d, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(bits + i)));
-    // Without F16C, Highway gives Inf and NaN the exponent of 65536.
-    const auto special = hn::Ge(hn::Abs(wide), hn::Set(d, 65536.0F));
-    const auto exponent = hn::BitCast(d, hn::Set(words, 0x7f800000));
-    hn::StoreU(hn::Or(wide, hn::IfThenElseZero(special, exponent)), d, values + i);
+    auto wide = hn::PromoteTo(d, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(bits + i)));
+    if constexpr (!kHasF16c) {
+      // Highway then gives Inf and NaN the exponent of 65536.
+      const auto special = hn::Ge(hn::Abs(wide), hn::Set(d, 65536.0F));
+      wide = hn::Or(wide, hn::IfThenElseZero(special, hn::Set(d, std::numeric_limits<float>::infinity())));
+    }
+    hn::StoreU(wide, d, values + i);
   }
 }
 
@@ -81,22 +86,20 @@ struct Range {
   std::int64_t inf_count;
 };
 
-/// With kAllFinite, nothing if that turns out to be untrue.
 template <bool kAllFinite, typename T>
-std::optional<Range> range_of(const T* values, std::int64_t count) {
+Range range_of(const T* values, std::int64_t count) {
   const hn::ScalableTag<T> d;
   const hn::RebindToUnsigned<decltype(d)> words;
   const auto infinity = hn::Set(d, std::numeric_limits<T>::infinity());
   auto low = infinity;
   auto high = hn::Neg(infinity);
   auto bits = hn::Zero(d);
-  auto non_finite = hn::Zero(d);
   auto tiny = hn::Zero(d);
   Range range{};
+#pragma GCC unroll 4
   for (std::int64_t i = 0; i < count; i += hn::Lanes(d)) {
     auto value = hn::LoadU(d, values + i);
     if constexpr (kAllFinite) {
-      non_finite = hn::Or(non_finite, hn::Sub(value, value));
       low = hn::Min(low, value);
       high = hn::Max(high, value);
     } else {
@@ -112,7 +115,6 @@ std::optional<Range> range_of(const T* values, std::int64_t count) {
       tiny = hn::Or(tiny, hn::IfThenElseZero(hn::Lt(hn::Abs(value), hn::Set(d, kSmallestSafe)), value));
     }
   }
-  if (!hn::AllTrue(d, hn::IsFinite(non_finite))) return std::nullopt;
 
   hwy::MakeUnsigned<T> lanes[kVectorMultiple];
   hn::StoreU(hn::BitCast(words, bits), words, lanes);
@@ -173,70 +175,98 @@ void add_moments(const T* values, std::int64_t count, SideSums& sums) {
   sums.squared_deviations = total(hn::Add(squares, odd_squares)) - sum * mean_offset;
 }
 
-template <typename T>
-std::optional<SideSums> sum_side(const T* values, std::int64_t count, DType stored) {
-  std::optional<Range> range = range_of<true>(values, count);
-  if (!range) range = range_of<false>(values, count);
-  const double limit = is_float(stored) ? kLargestSafe : kFirstInexactInteger;
-  if (!range || range->has_tiny || std::max(-range->min, range->max) >= limit) return std::nullopt;
+/// `sum` and `squares` are those of all the values, and are used only with kAllFinite.
+template <bool kAllFinite, typename T>
+bool sum_side(const T* values, std::int64_t count, DType stored, double sum, double squares, SideSums& sums) {
+  const Range range = range_of<kAllFinite>(values, count);
+  const bool is_real = is_float(stored);
+  if (range.has_tiny || std::max(-range.min, range.max) >= (is_real ? kLargestSafe : kFirstInexactInteger))
+    return false;
 
-  SideSums sums{count - range->nan_count - range->inf_count, range->nan_count, range->inf_count, range->min,
-                range->max};
-  if (sums.finite_count == 0) return sums;
-  sums.fits_f16 = stored == DType::f16 || (is_float(stored) && fits(DType::f16, values, count, *range));
-  sums.fits_bf16 = stored == DType::bf16 || (is_float(stored) && fits(DType::bf16, values, count, *range));
-  (sums.finite_count == count ? add_moments<true, T> : add_moments<false, T>)(values, count, sums);
-  return sums;
+  sums = {count - range.nan_count - range.inf_count, range.nan_count, range.inf_count, range.min, range.max};
+  if (sums.finite_count == 0) return true;
+  sums.fits_f16 = stored == DType::f16 || (is_real && fits(DType::f16, values, count, range));
+  sums.fits_bf16 = stored == DType::bf16 || (is_real && fits(DType::bf16, values, count, range));
+  const double mean = sum / count;
+  const double squared_deviations = squares - sum * mean;
+  if (kAllFinite && squared_deviations >= kLeastVarianceShare * squares) {
+    sums.mean = mean;
+    sums.squared_deviations = squared_deviations;
+  } else {
+    add_moments<kAllFinite>(values, count, sums);
+  }
+  return true;
 }
 
+/// With kAllFinite, false also if that turns out to be untrue.
 template <bool kAllFinite, typename T>
-PairSums sum_errors(const T* reference, const T* target, std::int64_t count) {
+bool sum_block_as(const T* reference, DType reference_type, const T* target, DType target_type, std::int64_t count,
+                  Sums& block) {
   const Doubles d;
   const hn::RebindToSigned<Doubles> counters;
   const auto zero = hn::Zero(d);
+  auto reference_sum = zero, target_sum = zero;
   auto reference_squares = zero, target_squares = zero, products = zero;
   auto errors = zero, squared_errors = zero, max_error = zero;
   auto relative_errors = zero, max_relative = zero;
   auto equal = hn::Zero(counters);
-  PairSums sums{.finite_count = kAllFinite ? count : 0};
+  std::int64_t finite_count = kAllFinite ? count : 0;
+  std::int64_t mismatches = 0;
+  // This loop comes first because it has the most to compute, which hides the wait for the values.
   for (std::int64_t i = 0; i < count; i += hn::Lanes(d)) {
     auto expected = load_doubles(reference + i);
     auto got = load_doubles(target + i);
-    if constexpr (!kAllFinite) {
+    if constexpr (kAllFinite) {
+      reference_sum = hn::Add(reference_sum, expected);
+      target_sum = hn::Add(target_sum, got);
+    } else {
       const auto finite = hn::IsFinite(hn::Sub(got, expected));
-      sums.finite_count += hn::CountTrue(d, finite);
-      sums.non_finite_mismatches += hn::Lanes(d) - hn::CountTrue(d, hn::Or(finite, same(expected, got)));
+      finite_count += hn::CountTrue(d, finite);
+      mismatches += hn::Lanes(d) - hn::CountTrue(d, hn::Or(finite, same(expected, got)));
       expected = hn::IfThenElseZero(finite, expected);
       got = hn::IfThenElseZero(finite, got);
     }
-    const auto error = hn::Abs(hn::Sub(got, expected));
-    const auto relative = hn::IfThenZeroElse(hn::Eq(expected, zero), hn::Div(error, hn::Abs(expected)));
-    // A true lane is -1.
-    equal = hn::Sub(equal, hn::BitCast(counters, hn::VecFromMask(d, hn::Eq(error, zero))));
     reference_squares = hn::MulAdd(expected, expected, reference_squares);
     target_squares = hn::MulAdd(got, got, target_squares);
     products = hn::MulAdd(expected, got, products);
+    const auto error = hn::Abs(hn::Sub(got, expected));
+    // A true lane is -1.
+    equal = hn::Sub(equal, hn::BitCast(counters, hn::VecFromMask(d, hn::Eq(error, zero))));
     errors = hn::Add(errors, error);
     squared_errors = hn::MulAdd(error, error, squared_errors);
     max_error = hn::Max(max_error, error);
+    const auto relative = hn::IfThenZeroElse(hn::Eq(expected, zero), hn::Div(error, hn::Abs(expected)));
     relative_errors = hn::Add(relative_errors, relative);
     max_relative = hn::Max(max_relative, relative);
   }
-  sums.finite_unequal = count - hn::GetLane(hn::SumOfLanes(counters, equal));
-  sums.reference_squares = total(reference_squares);
-  sums.target_squares = total(target_squares);
-  sums.products = total(products);
-  sums.errors = total(errors);
-  sums.squared_errors = total(squared_errors);
-  sums.relative_errors = total(relative_errors);
-  sums.max_error = largest(max_error);
-  sums.max_relative = largest(max_relative);
-  return sums;
+  const double all_reference_squares = total(reference_squares);
+  const double all_target_squares = total(target_squares);
+  if (kAllFinite && !std::isfinite(all_reference_squares + all_target_squares)) return false;
+  block.pair = {.finite_count = finite_count,
+                .finite_unequal = count - hn::GetLane(hn::SumOfLanes(counters, equal)),
+                .non_finite_mismatches = mismatches,
+                .reference_squares = all_reference_squares,
+                .target_squares = all_target_squares,
+                .products = total(products),
+                .errors = total(errors),
+                .squared_errors = total(squared_errors),
+                .relative_errors = total(relative_errors),
+                .max_error = largest(max_error),
+                .max_relative = largest(max_relative)};
+  const double all_reference = total(reference_sum);
+  const double all_target = total(target_sum);
+  return sum_side<kAllFinite>(reference, count, reference_type, all_reference, all_reference_squares,
+                              block.reference) &&
+         sum_side<kAllFinite>(target, count, target_type, all_target, all_target_squares, block.target);
 }
 
 template <typename T>
-PairSums sum_pair(const T* reference, const T* target, std::int64_t count, bool all_finite) {
-  return all_finite ? sum_errors<true>(reference, target, count) : sum_errors<false>(reference, target, count);
+bool sum_block(const T* reference, DType reference_type, const T* target, DType target_type, std::int64_t count,
+               Sums& block) {
+  // The last place holds any padding, and often a mask's Inf.
+  const bool may_be_finite = std::isfinite(reference[count - 1]) && std::isfinite(target[count - 1]);
+  return (may_be_finite && sum_block_as<true>(reference, reference_type, target, target_type, count, block)) ||
+         sum_block_as<false>(reference, reference_type, target, target_type, count, block);
 }
 
 template <typename T>
@@ -255,11 +285,8 @@ std::int64_t find_error(const T* reference, const T* target, std::int64_t first,
 }
 
 const Kernels* table() {
-  static constexpr Kernels kTable{widen_f16,
-                                  widen_bf16,
-                                  widen_f32,
-                                  {sum_side<float>, sum_pair<float>, find_error<float>},
-                                  {sum_side<double>, sum_pair<double>, find_error<double>}};
+  static constexpr Kernels kTable{
+      widen_f16, widen_bf16, widen_f32, {sum_block<float>, find_error<float>}, {sum_block<double>, find_error<double>}};
   return &kTable;
 }
 

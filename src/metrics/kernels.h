@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "metrics/sums.h"
 
@@ -13,9 +12,9 @@ constexpr std::int64_t kVectorMultiple = 64;
 /// The vector loops over one block of floats or doubles. They compute in double.
 template <typename T>
 struct BlockKernels {
-  /// `stored` is the type that the values were widened from. Nothing if they need sum_wide.
-  std::optional<SideSums> (*sum_side)(const T* values, std::int64_t count, DType stored);
-  PairSums (*sum_pair)(const T* reference, const T* target, std::int64_t count, bool all_finite);
+  /// The types are those that the values were widened from. False if they need sum_wide.
+  bool (*sum_block)(const T* reference, DType reference_type, const T* target, DType target_type, std::int64_t count,
+                    Sums& block);
   /// The first place from `first` on whose error exceeds `threshold` or is a non-finite mismatch, else `count`.
   /// `first` may be any position.
   std::int64_t (*find_error)(const T* reference, const T* target, std::int64_t first, std::int64_t count,

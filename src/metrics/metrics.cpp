@@ -19,7 +19,7 @@ namespace metrics {
 namespace {
 
 /// Both sides' blocks stay in the first-level cache while the loops go over them.
-constexpr std::int64_t kBlock = 2048;
+constexpr std::int64_t kBlock = 4096;
 /// Both sides' reads stay in the second-level cache.
 constexpr std::int64_t kRead = 16 * kBlock;
 /// Worth starting a thread for.
@@ -109,11 +109,8 @@ template <typename T>
 bool add_vectors(const BlockKernels<T>& simd, const Block& reference, const T* expected, const Block& target,
                  const T* got, std::int64_t position, Tally& tally) {
   const std::int64_t count = reference.padded_count();
-  const std::optional<SideSums> reference_sums = simd.sum_side(expected, count, reference.dtype);
-  const std::optional<SideSums> target_sums = simd.sum_side(got, count, target.dtype);
-  if (!reference_sums || !target_sums) return false;
-  const bool all_finite = reference_sums->finite_count == count && target_sums->finite_count == count;
-  Sums sums{*reference_sums, *target_sums, simd.sum_pair(expected, got, count, all_finite)};
+  Sums sums;
+  if (!simd.sum_block(expected, reference.dtype, got, target.dtype, count, sums)) return false;
   sums.reference.nan_count -= count - reference.count;
   sums.target.nan_count -= count - reference.count;
   tally.sums.merge(sums);

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import report
 
-COUNT = 300_007  # More than one thread's share, and no multiple of a vector.
+COUNT = 600_011  # More than one thread's share, and no multiple of a vector.
 
 
 def measured(folder, reference, target, *args):

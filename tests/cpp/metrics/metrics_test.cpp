@@ -19,9 +19,10 @@ using Values = std::vector<double>;
 
 constexpr double kInf = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-const std::vector<DType> kTypes{DType::f64, DType::f32, DType::f16, DType::bf16, DType::i64,
-                                DType::i32, DType::i16, DType::i8,  DType::i4,   DType::u64,
-                                DType::u32, DType::u16, DType::u8,  DType::u4,   DType::boolean};
+const std::vector<DType> kTypes{DType::f64,      DType::f32,        DType::f16,    DType::bf16,      DType::i64,
+                                DType::i32,      DType::i16,        DType::i8,     DType::i4,        DType::u64,
+                                DType::u32,      DType::u16,        DType::u8,     DType::u4,        DType::boolean,
+                                DType::f8e4m3fn, DType::f8e4m3fnuz, DType::f8e5m2, DType::f8e5m2fnuz};
 
 Tensor tensor_of(DType type, const Values& values) { return Tensor::from_doubles(type, {std::ssize(values)}, values); }
 
@@ -157,14 +158,16 @@ TEST_P(OnEachTarget, SeesOneValueThatANarrowTypeCannotHold) {
 TEST_P(OnEachTarget, KeepsItsAccuracyAtTheExtremes) {
   const auto check = [](DType type, double mean, double deviation, double noise) {
     SCOPED_TRACE(testing::Message() << name_of(type) << " " << mean << " " << deviation);
-    const Values reference = normal(4200, mean, deviation, 1);
-    Values target = normal(4200, 0, noise, 2);
+    const Values reference = normal(8300, mean, deviation, 1);
+    Values target = normal(8300, 0, noise, 2);
     std::ranges::transform(reference, target, target.begin(), std::plus());
     expect_right(tensor_of(type, reference), tensor_of(type, target));
   };
   for (const double scale : {1e-42, 1e-30, 1e30, 5e37}) check(DType::f32, 0, scale, scale / 100);
   for (const double scale : {1e-300, 1e-160, 1e-118, 1e119, 1e160, 1e300}) check(DType::f64, 0, scale, scale * 1e-12);
   check(DType::f32, 1e6, 0.1, 0.1);
+  // On either side of where the variance stops being taken from plain sums.
+  for (const double mean : {30.0, 34.0}) check(DType::f32, mean, 1, 0.01);
   check(DType::f64, -1e9, 1e-3, 1e-5);
   check(DType::f32, 0, 1, 1e-7);
 }
@@ -173,7 +176,7 @@ TEST_P(OnEachTarget, AgreesWithTheDefinitionsOnAnyMixture) {
   EXPECT_TRUE(rc::check([] {
     const auto special = rc::gen::element(0.0, -0.0, 1.0, -2.5, 1e-7, 3e38, 1e200, -1e-200, kInf, -kInf, kNan);
     const auto type = rc::gen::element(DType::f64, DType::f32, DType::f16, DType::bf16);
-    const int count = *rc::gen::element(1, 9, 64, 200, 2100);
+    const int count = *rc::gen::element(1, 9, 64, 200, 4200);
     Values reference = normal(count, 0, *rc::gen::element(0.0, 1.0), 1);
     Values target = reference;
     for (int edits = *rc::gen::inRange(0, 12); edits > 0; --edits) {
@@ -209,9 +212,9 @@ TEST(Metrics, GivesTheWorstPlacesInTheReferencesShape) {
 }
 
 TEST(Metrics, DoesNotDependOnTheThreadCount) {
-  Values values = normal(800'001, 5, 1, 1);
+  Values values = normal(1'600'001, 5, 1, 1);
   const Tensor reference = tensor_of(DType::f32, values);
-  values[300'000] = values[799'999] = kNan;
+  values[300'000] = values[1'599'999] = kNan;
   const Tensor target = tensor_of(DType::f16, values);
   const auto measured_on = [&](int threads) {
     set_thread_count(threads);
