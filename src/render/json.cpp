@@ -1,5 +1,6 @@
 #include "render/json.h"
 
+#include "core/parallel.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 
@@ -8,6 +9,13 @@ namespace {
 
 /// Raised only when a key changes its meaning or goes away.
 constexpr int kSchema = 1;
+
+/// An object copies all that it holds whenever it grows, so one of a tensor's row starts with room for its keys.
+Json roomy_object() {
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(16);
+  return object;
+}
 
 Json evidence_json(const Evidence& evidence) {
   Json object = Json::object();
@@ -28,7 +36,11 @@ Json evidence_json(const Evidence& evidence) {
 }
 
 Json difference_json(const Difference& difference) {
-  return {{"at", difference.at}, {"expected", number(difference.expected)}, {"got", number(difference.got)}};
+  Json object = roomy_object();
+  object["at"] = difference.at;
+  object["expected"] = number(difference.expected);
+  object["got"] = number(difference.got);
+  return object;
 }
 
 Json finding_json(const Finding& finding) {
@@ -50,7 +62,7 @@ Json finding_json(const Finding& finding) {
 }
 
 Json side_json(const SideStatistics& side) {
-  Json object;
+  Json object = roomy_object();
   object["dtype"] = name_of(side.dtype);
   object["min"] = number(side.min);
   object["max"] = number(side.max);
@@ -64,7 +76,7 @@ Json side_json(const SideStatistics& side) {
 }
 
 Json metrics_json(const Metrics& metrics) {
-  Json object;
+  Json object = roomy_object();
   object["cosine"] = number(metrics.cosine);
   object["relative_l2"] = number(metrics.relative_l2);
   object["max_abs"] = number(metrics.max_abs);
@@ -83,7 +95,9 @@ Json metrics_json(const Metrics& metrics) {
 }
 
 Json row_json(const TensorRow& row) {
-  Json object{{"index", row.index}, {"name", row.name}};
+  Json object = roomy_object();
+  object["index"] = row.index;
+  object["name"] = row.name;
   set_unless_empty(object, "node", row.node);
   set_unless_empty(object, "op_type", row.op_type);
   object["role"] = name_of(row.role);
@@ -125,6 +139,27 @@ Json item_json(const Listing::Item& item) {
 
 std::string text_of(const Json& document) { return document.dump(1, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
+/// The document with the rows as its last key. As one tree, 20,000 rows would take 150 MB, so each is written alone.
+std::string text_with_rows(const Json& document, const std::vector<TensorRow>& rows) {
+  constexpr std::size_t kRowsAtOnce = 1024;
+  std::string text = text_of(document);
+  text.replace(text.rfind("\n}"), std::string::npos, ",\n \"tensors\": [");
+  for (std::size_t first = 0; first < rows.size(); first += kRowsAtOnce) {
+    Names parts(std::min(kRowsAtOnce, rows.size() - first));
+    parallel_for(std::ssize(parts), [&](std::int64_t i) {
+      const std::string row = text_of(row_json(rows[first + i]));
+      for (std::size_t line = 0, end = 0; line < row.size(); line = end + 1) {
+        end = row.find('\n', line);
+        parts[i].append("\n  ").append(row, line, end - line);
+      }
+    });
+    for (const std::string& part : parts) text.append(part).push_back(',');
+  }
+  text.pop_back();
+  text += "\n ]\n}\n";
+  return text;
+}
+
 }  // namespace
 
 std::string render_json(const Report& report) {
@@ -152,7 +187,8 @@ std::string render_json(const Report& report) {
   if (report.headline.empty() || !report.tensors.empty()) {
     document["unpaired"]["reference"] = report.unpaired_reference;
     document["unpaired"]["target"] = report.unpaired_target;
-    document["tensors"] = list_of(report.tensors, row_json);
+    if (!report.tensors.empty()) return text_with_rows(document, report.tensors);
+    document["tensors"] = Json::array();
   }
   return text_of(document);
 }
