@@ -1,4 +1,4 @@
-"""Times the `whydiff compare` on PATH beside numpy_peer.py and `cat`, on files in the page cache.
+"""Times the `whydiff compare` on PATH beside numpy_peer.py and `cat`, on files in the page cache, and checks the targets.
 
 Peak memory comes from GNU time, since a child of this script would start with the script's own peak.
 """
@@ -13,8 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-PEER = Path(__file__).with_name("numpy_peer.py")
+PEER = Path(__file__).resolve().with_name("numpy_peer.py")
 PIECE = 1 << 22
+# A run that read more than this share of its files from the disk was not served by the page cache.
+MOST_FROM_DISK = 0.01
+COMMANDS = {
+    "whydiff": ["whydiff", "compare", "a", "b"],
+    "whydiff --json": ["whydiff", "compare", "a", "b", "--json", "-"],
+    "cat": ["find", "a", "b", "-type", "f", "-exec", "cat", "{}", "+"],
+    "NumPy": [sys.executable, str(PEER), "a", "b"],
+}
 
 
 @dataclass(frozen=True)
@@ -23,20 +31,38 @@ class Workload:
     tensors: int
     elements: int
     target_type: str = "f4"
-    with_peer: bool = True
+    tools: tuple[str, ...] = ("whydiff", "cat", "NumPy")
+
+    def size(self) -> int:
+        return self.tensors * self.elements * (4 + np.dtype(self.target_type).itemsize)
 
 
 WORKLOADS = {
     "f32": Workload("2 GiB of f32 pairs", 64, PIECE),
     "f16": Workload("The same against f16", 64, PIECE, "f2"),
-    "small": Workload("20,000 pairs of 4 kB", 20_000, 1024),
+    "small": Workload("20,000 pairs of 4 kB", 20_000, 1024, tools=tuple(COMMANDS)),
+    "fewer": Workload("2,000 pairs of 4 kB", 2_000, 1024, tools=("whydiff",)),
+    "short": Workload("One pair of 100 MiB tensors", 1, 100 << 18, tools=("whydiff",)),
+    "long": Workload("One pair of 1,000 MiB tensors", 1, 1000 << 18, tools=("whydiff", "cat")),
     # NumPy would need five times the tensor's size in memory.
-    "huge": Workload("One pair of 8 GiB tensors", 1, 1 << 31, with_peer=False),
+    "huge": Workload("One pair of 8 GiB tensors", 1, 1 << 31, tools=("whydiff", "cat")),
 }
+# Each target is a ratio of two times, each of a workload and a tool, and its limit.
+RATIOS = [
+    ("whydiff against cat", ("f32", "whydiff"), ("f32", "cat"), "at most", 2),
+    ("NumPy against whydiff", ("f32", "NumPy"), ("f32", "whydiff"), "at least", 10),
+    ("f16 against f32", ("f16", "whydiff"), ("f32", "whydiff"), "at most", 1),
+    ("20,000 pairs: NumPy against whydiff", ("small", "NumPy"), ("small", "whydiff"), "at least", 5),
+    ("Ten times as many tensors", ("small", "whydiff"), ("fewer", "whydiff"), "at most", 11),
+    ("A tensor ten times as long", ("long", "whydiff"), ("short", "whydiff"), "at most", 11),
+    ("8 GiB tensors: whydiff against cat", ("huge", "whydiff"), ("huge", "cat"), "at most", 2),
+]
+MOST_MB = 200
 
 
 @dataclass(frozen=True, order=True)
 class Cost:
+    from_disk: bool
     seconds: float
     cpu_seconds: float
     peak_mb: float
@@ -52,53 +78,72 @@ def write_dumps(workload: Workload, reference: Path, target: Path) -> None:
         for number in range(workload.tensors):
             with (folder / f"out_{number:05d}__model_layers_{number}_MatMul.npy").open("wb") as file:
                 np.lib.format.write_array_header_1_0(file, header)
-                for _ in range(workload.elements // piece.size):
-                    file.write(piece.data)
+                for first in range(0, workload.elements, piece.size):
+                    file.write(piece[: workload.elements - first].data)
 
 
-def run_once(command: list[str], folder: Path) -> Cost:
+def run_once(command: list[str], folder: Path, size: int) -> Cost:
     start = time.perf_counter()
     done = subprocess.run(
-        ["time", "-f", "%U %S %M", *command], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+        ["time", "-f", "%U %S %M %I", *command],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=True,
     )
     seconds = time.perf_counter() - start
-    user, system, peak_kb = map(float, done.stderr.splitlines()[-1].split())
-    return Cost(seconds, user + system, peak_kb * 1024 / 1e6)
+    user, system, peak_kb, sectors = map(float, done.stderr.splitlines()[-1].split())
+    return Cost(sectors * 512 > MOST_FROM_DISK * size, seconds, user + system, peak_kb * 1024 / 1e6)
 
 
 def measure(workload: Workload, repeats: int) -> dict[str, Cost]:
-    """The fastest run of each tool. The tools take turns, so that a busy moment slows them all."""
+    """The fastest run of each tool from the page cache. The tools take turns, so that a busy moment slows them all."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_dumps(workload, folder / "a", folder / "b")
         subprocess.run(["sync", "-f", folder], check=True)
-        commands = {
-            "whydiff": ["whydiff", "compare", "a", "b"],
-            "cat": ["find", "a", "b", "-type", "f", "-exec", "cat", "{}", "+"],
-        }
-        if workload.with_peer:
-            commands["NumPy"] = [sys.executable, str(PEER.resolve()), "a", "b"]
-        rounds = [{tool: run_once(command, folder) for tool, command in commands.items()} for _ in range(repeats)]
-    return {tool: min(costs[tool] for costs in rounds) for tool in commands}
+        costs: dict[str, list[Cost]] = {tool: [] for tool in workload.tools}
+        for _ in range(repeats):
+            for tool in workload.tools:
+                costs[tool].append(run_once(COMMANDS[tool], folder, workload.size()))
+    return {tool: min(runs) for tool, runs in costs.items()}
+
+
+def check_targets(costs: dict[tuple[str, str], Cost]) -> bool:
+    """Prints each target that the measured workloads bear on, and says whether all of those hold."""
+    rows = []
+    for title, above, below, bound, limit in RATIOS:
+        if above in costs and below in costs:
+            ratio = costs[above].seconds / costs[below].seconds
+            holds = "yes" if (ratio <= limit if bound == "at most" else ratio >= limit) else "no"
+            cached = not (costs[above].from_disk or costs[below].from_disk)
+            rows.append((title, f"{ratio:.2f}", f"{bound} {limit}", holds if cached else "unknown: read from the disk"))
+    peak = max(cost.peak_mb for (_, tool), cost in costs.items() if tool.startswith("whydiff"))
+    rows.append(("whydiff's peak MB", f"{peak:.0f}", f"under {MOST_MB}", "yes" if peak < MOST_MB else "no"))
+    print("\n| Target | Measured | Limit | Holds |\n|---|---:|---|---|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
+    return all(row[-1] == "yes" for row in rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--only", nargs="+", choices=WORKLOADS, default=["f32", "f16", "small"], help="huge needs 16 GiB"
+        "--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), help="huge needs 16 GiB of disk and of cache"
     )
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     print("| Workload | Tool | Seconds | Against whydiff | CPU seconds | Peak MB |\n|---|---|---:|---:|---:|---:|")
+    costs = {}
     for key in arguments.only:
-        costs = measure(WORKLOADS[key], arguments.repeats)
-        for tool, cost in costs.items():
-            ratio = cost.seconds / costs["whydiff"].seconds
+        for tool, cost in measure(WORKLOADS[key], arguments.repeats).items():
+            costs[key, tool] = cost
             print(
-                f"| {WORKLOADS[key].title} | {tool} | {cost.seconds:.2f} | {ratio:.2f} "
-                f"| {cost.cpu_seconds:.2f} | {cost.peak_mb:.0f} |",
+                f"| {WORKLOADS[key].title} | {tool}{' (from the disk)' * cost.from_disk} | {cost.seconds:.3f} "
+                f"| {cost.seconds / costs[key, 'whydiff'].seconds:.2f} | {cost.cpu_seconds:.2f} | {cost.peak_mb:.0f} |",
                 flush=True,
             )
+    sys.exit(0 if check_targets(costs) else 1)
 
 
 if __name__ == "__main__":
