@@ -246,3 +246,16 @@ def test_a_random_output_verifies_nothing(tmp_path):
     model = typed(graph, tmp_path / "m.onnx", graph.node("Add", x, graph.node("RandomNormalLike", x), out="y"))
     assert causes(report("fix", model, "-o", tmp_path / "fixed.onnx")) == ["unmeasured"]
     assert not (tmp_path / "fixed.onnx").exists()
+
+
+def test_an_overflow_that_the_requirement_allows_is_pointed_out(tmp_path, rng):
+    graph = GraphBuilder()
+    x = graph.input("x", [4, 32])
+    faint = graph.node("Mul", graph.layer_norm(graph.node("Mul", x, graph.weight(1000))), graph.weight(0.02))
+    model = typed(graph, tmp_path / "m.onnx", graph.node("Add", x, faint, out="y"))
+    inputs = {"x": rng.normal(size=(4, 32)).astype("f4")}
+    result = fix(model, inputs)
+    (finding,) = result["findings"]
+    assert (kept(result), "square_Pow" in finding["evidence"]["tolerated_losses"]) == ({}, True)
+    limit = float(finding["advice"].split()[6].rstrip("."))
+    assert "square_Pow" in kept(fix(model, inputs, limit=limit))

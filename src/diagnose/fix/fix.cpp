@@ -19,6 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Moving a few nodes to f16 changes the rounding error by less than this factor.
+constexpr double kNotableLoss = 2;
+
 void require_other_file(const FixRequest& request, const Model& model, const std::string& path) {
   Names inputs = weight_files(model);
   inputs.push_back(model.path);
@@ -174,6 +177,25 @@ class Repair {
       report_.notes.push_back(std::move(note));
   }
 
+  /// The fewest nodes may leave overflows that spend the requirement's whole allowance, which few users would choose.
+  void warn_of_tolerated_losses(const Selection& selection, const TrialResult& worst, Finding& finding) const {
+    const TrialResult& safer = selection.in_range();
+    if (!safer.passes || worst.level <= kNotableLoss * safer.level) return;
+    Names lossy;
+    for (const std::size_t position : mixer_.choices()) {
+      const Node& node = first_->node(position);
+      if (!selection.kept().contains(position) && ranges_.trouble_at(node)) lossy.push_back(node.name);
+    }
+    if (lossy.empty()) return;
+    finding.details.push_back(
+        fmt::format("Values still leave f16's range at {} ({}), which the requirement allows. With those in f32 too, "
+                    "the error is {:.2g}.",
+                    counted(lossy.size(), "node"), listed(lossy, 3), safer.level));
+    finding.evidence.push_back({"tolerated_losses", lossy});
+    finding.advice =
+        fmt::format("For a safer model, add --max-relative-l2 {:.1e}. {}", kNotableLoss * safer.level, finding.advice);
+  }
+
   Finding unrepairable(const TrialResult& best, std::string summary, std::string advice) {
     report_.headline = "no choice of nodes meets the requirement, so nothing was written";
     Finding finding{Cause::unrepairable, {}, best.output};
@@ -196,8 +218,8 @@ class Repair {
     if (!results.loaded_by.empty())
       finding.details.push_back(fmt::format("It loads on {}.", joined(results.loaded_by, " and ")));
     finding.evidence.push_back({"relative_l2", worst.level});
-    finding.advice = fmt::format("Check it on the device: whydiff run {} --target-model {} --target SPEC", model_.path,
-                                 request_.output);
+    finding.advice = fmt::format("Check it on the device with `whydiff run --target-model {}`.", request_.output);
+    warn_of_tolerated_losses(selection, worst, finding);
     return finding;
   }
 

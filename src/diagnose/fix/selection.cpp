@@ -114,14 +114,16 @@ void Selection::prune() {
 
 TrialResult Selection::search() {
   plain_ = attempt({});
-  if (plain_.passes) return plain_;
   const NodeList choices = mixer_.choices();
   for (const std::size_t position : choices) {
     if (ranges_.trouble_at(graph_.nodes[position])) kept_.insert(position);
   }
-  if (const TrialResult in_range = attempt(kept_); !in_range.passes) {
+  in_range_ = attempt(kept_);
+  if (plain_.passes) {
+    kept_.clear();
+  } else if (!in_range_.passes) {
     if (TrialResult at_best = attempt({choices.begin(), choices.end()}); !at_best.passes) return at_best;
-    add_for_precision(in_range.sample);
+    add_for_precision(in_range_.sample);
   }
   prune();
   return attempt(kept_);

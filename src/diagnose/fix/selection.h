@@ -19,6 +19,8 @@ class Selection {
   const NodeSet& kept() const { return kept_; }
   /// The result with nothing kept.
   const TrialResult& plain() const { return plain_; }
+  /// The result with every node kept that has values out of range.
+  const TrialResult& in_range() const { return in_range_; }
   /// Why a kept node is.
   KeptNode account_of(std::size_t position) const;
 
@@ -38,6 +40,7 @@ class Selection {
   TruthOf truth_of_;
   NodeSet kept_;
   TrialResult plain_;
+  TrialResult in_range_;
   std::map<NodeSet, TrialResult> results_;
 };
 
