@@ -49,11 +49,13 @@ std::string key_of(std::string_view text) {
 
 /// "" for a column that is not read.
 std::string_view column_named(std::string_view name) {
-  const std::string key = key_of(name);
-  if (key == "leftop") return "NPUDump";
-  if (key == "rightop") return "GroundTruth";
-  const auto* column = std::ranges::find(kColumns, key, key_of);
-  return column == kColumns.end() ? "" : *column;
+  static const auto by_key = [] {
+    std::map<std::string, std::string_view> columns{{"leftop", "NPUDump"}, {"rightop", "GroundTruth"}};
+    for (const std::string_view column : kColumns) columns[key_of(column)] = column;
+    return columns;
+  }();
+  const auto column = by_key.find(key_of(name));
+  return column == by_key.end() ? "" : column->second;
 }
 
 /// Empty, Ascend's NaN, or what a spreadsheet puts for one, such as #N/A.

@@ -17,12 +17,12 @@ constexpr std::string_view kDigits = "0123456789";
 /// libcsv's callbacks fill this in, since no exception may pass through them.
 struct PendingRow {
   Names cells;
+  std::size_t bytes = 0;
   bool complete = false;
 };
 
 void add_cell(void* data, std::size_t size, void* pending) {
   Names& cells = static_cast<PendingRow*>(pending)->cells;
-  if (cells.size() > kMaxColumns) return;
   std::string_view cell(static_cast<const char*>(data), size);
   cell.remove_prefix(std::min(cell.find_first_not_of(" \t"), size));
   cells.emplace_back(cell.substr(0, cell.find_last_not_of(" \t") + 1));
@@ -65,6 +65,11 @@ std::optional<std::int64_t> visit_rows(std::string_view text, char separator, co
   for (std::int64_t line = 1; !text.empty(); ++line) {
     const std::size_t end = std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; }) - text.begin();
     const std::size_t length = std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size());
+    row.bytes += length;
+    if (row.bytes > kMaxRowBytes) {
+      throw Error("{}, line {}: the row is longer than {}. Look for a quote that is never closed.", origin, first_line,
+                  counted(kMaxRowBytes, "byte"));
+    }
     if (csv_parse(&parser, text.data(), length, add_cell, end_row, &row) != length) return first_line;
     const bool is_blank = text.substr(0, end).find_first_not_of(" \t") == std::string_view::npos;
     text.remove_prefix(length);
@@ -74,8 +79,10 @@ std::optional<std::int64_t> visit_rows(std::string_view text, char separator, co
                   with_commas(kMaxColumns));
     }
     if (row.complete && !std::ranges::all_of(row.cells, &std::string::empty) && !visit(row.cells, first_line)) break;
-    if (row.complete || (is_blank && first_line == line)) first_line = line + 1;
-    if (row.complete) row = {};
+    if (row.complete || (is_blank && first_line == line)) {
+      first_line = line + 1;
+      row = {};
+    }
   }
   return std::nullopt;
 }

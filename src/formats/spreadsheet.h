@@ -13,12 +13,14 @@ namespace whydiff::formats {
 
 /// The most that a spreadsheet has.
 constexpr std::size_t kMaxColumns = 16'384;
+/// Far above a row that lists every operator of a fused model.
+constexpr std::size_t kMaxRowBytes = 1 << 20;
 
 /// Gets a row's cells, trimmed, and the number of the line on which it starts. Gives false to stop.
 using RowVisitor = std::function<bool(const Names& cells, std::int64_t line)>;
 
 /// Visits the rows that have something in them. Gives the line of a row whose quotes are broken, where it stopped.
-/// Throws if a row has more than kMaxColumns cells.
+/// Throws if a row is past those limits.
 std::optional<std::int64_t> visit_rows(std::string_view text, char separator, const std::string& origin,
                                        const RowVisitor& visit);
 

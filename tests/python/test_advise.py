@@ -138,9 +138,10 @@ HEADER = "Index,NPUDump,CosineSimilarity\n"
         (HEADER + '0,"a,1\n1,b,0.1\n', "line 2: a quote"),
         (FULL[: FULL.index("0.999871")], "line 9: the row ends"),
         (HEADER + "0,a,1" + "," * 20_000, "16,384 cells"),
+        (HEADER + '0,"a,1\n' + "1,b,1\n" * 200_000, "line 2: the row is longer than"),
         ("Index,OverFlow\n0,maybe\n", "YES or NO"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_bad_tables_are_refused(table, content, words):
     assert words in error("advise", table(content))
