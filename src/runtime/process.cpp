@@ -67,6 +67,12 @@ steady_clock::time_point after(double seconds) {
          std::chrono::duration_cast<steady_clock::duration>(std::chrono::duration<double>(seconds));
 }
 
+/// The log is in memory, and a worker may print without end. Only its start and its end are ever read.
+void drop_middle(const File& log) {
+  const std::int64_t middle = log.size() - 2 * kMaxOutputBytes;
+  if (middle > 0) fallocate(log.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, kMaxOutputBytes, middle);
+}
+
 Names last_lines(const File& log) {
   std::string tail(std::min(log.size(), kLogTailBytes), '\0');
   log.read(log.size() - tail.size(), tail.data(), tail.size());
@@ -136,6 +142,7 @@ Process::Outcome Process::transfer(char* bytes, std::size_t count, bool sending,
     }
     if (moved == 0 || (errno != EAGAIN && errno != EINTR)) return Outcome::closed;
     if (steady_clock::now() > deadline) return Outcome::late;
+    drop_middle(log_);
     pollfd ready{socket_, static_cast<short>(sending ? POLLOUT : POLLIN), 0};
     if (poll(&ready, 1, kPollMilliseconds) == 0 && has_ended()) return Outcome::closed;
   }
@@ -170,7 +177,10 @@ std::string Process::output() const {
 
 int Process::exit_status(Deadline deadline, double timeout, const std::string& doing) {
   // The socket closes a moment before the status can be read.
-  while (!has_ended() && steady_clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  while (!has_ended() && steady_clock::now() < deadline) {
+    drop_middle(log_);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
   const bool ended = has_ended();
   const int status = stop();
   if (!ended) {
