@@ -1,9 +1,185 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/doctor_results.h"
 #include "render/sections.h"
 
 namespace whydiff {
+namespace {
 
-void add_json(const DoctorResults&, nlohmann::ordered_json&) {}
+/// As many as fit beside each other.
+constexpr std::size_t kProfileColumns = 5;
+/// A longer cell pushes its own row aside, and not the whole column.
+constexpr std::size_t kWidestColumn = 60;
 
-void add_text(const DoctorResults&, const TextStyle&, Page&) {}
+struct Row {
+  Names cells;
+  Tone tone = Tone::plain;
+};
+
+/// The first row is the heading.
+void add_table(const std::vector<Row>& rows, Page& page) {
+  std::vector<std::size_t> widths(rows[0].cells.size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < widths.size(); ++i)
+      widths[i] = std::clamp(row.cells[i].size(), widths[i], kWidestColumn);
+  }
+  page.end_line();
+  for (const Row& row : rows) {
+    std::string line = &row == rows.data() ? "" : "  ";
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      line += fmt::format("{:{}}  ", row.cells[i], widths[i] + (&row == rows.data() && i == 0 ? 2 : 0));
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    page.add(line, &row == rows.data() ? Tone::strong : row.tone).end_line();
+  }
+}
+
+Tone tone_of(Health health) {
+  return health == Health::broken                                    ? Tone::bad
+         : health == Health::idle || health == Health::not_installed ? Tone::faint
+                                                                     : Tone::plain;
+}
+
+std::string status_text(Health health, const std::string& failed_step) {
+  return failed_step.empty() ? std::string(name_of(health)) : fmt::format("fails at \"{}\"", failed_step);
+}
+
+void add_devices(const DoctorResults& doctor, const TextStyle& style, Page& page) {
+  const bool was_run = doctor.source == DoctorResults::Source::machine;
+  std::vector<Row> rows{{{"OpenCL devices", "type", was_run ? "driver" : "platform", ""}}};
+  for (const DoctorDevice& device : doctor.devices) {
+    Names remarks;
+    if (device.health != Health::untested) remarks.push_back(status_text(device.health, device.failed_step));
+    const auto driver = std::ranges::find(doctor.drivers, device.driver, &DoctorDriver::label);
+    if (device.health == Health::works && driver->has_conflict) remarks.back() += " only alone";
+    if (device.is_emulator) remarks.emplace_back("emulator");
+    if (device.duplicate_of) remarks.push_back(fmt::format("same as #{}", *device.duplicate_of));
+    if (style.verbose && !device.driver_version.empty()) remarks.push_back("driver " + device.driver_version);
+    rows.push_back({{fmt::format("#{} {}", rows.size() - 1, device.name), device.type,
+                     was_run ? device.driver : device.platform, joined(remarks, ", ")},
+                    tone_of(device.health)});
+  }
+  for (const DoctorDriver& driver : doctor.drivers) {
+    if (std::ranges::count(doctor.devices, driver.label, &DoctorDevice::driver) > 0) continue;
+    rows.push_back(
+        {{"none", "", driver.label, status_text(driver.health, driver.failed_step)}, tone_of(driver.health)});
+  }
+  if (rows.size() > 1) add_table(rows, page);
+}
+
+void add_layers(const DoctorResults& doctor, const TextStyle& style, Page& page) {
+  std::vector<Row> rows{{{"Layers", "", ""}}};
+  for (const DoctorLayer& layer : doctor.layers) {
+    Names remarks;
+    if (!layer.remark.empty()) remarks.push_back(layer.remark);
+    const bool has_long_names =
+        std::ranges::any_of(layer.parts, [](const LayerPart& part) { return part.name.size() > kWidestColumn / 2; });
+    if (has_long_names) remarks.push_back("lists " + counted(layer.parts.size(), "device"));
+    for (const LayerPart& part : layer.parts) {
+      if (!has_long_names && !style.verbose) remarks.push_back(fmt::format("{} {}", part.name, name_of(part.health)));
+    }
+    rows.push_back({{layer.name + " " + layer.version, std::string(name_of(layer.health)), joined(remarks, ", ")},
+                    tone_of(layer.health)});
+    if (!style.verbose) continue;
+    if (!layer.library.empty()) rows.push_back({{"", "", layer.library}, Tone::faint});
+    for (const LayerPart& part : layer.parts) {
+      rows.push_back(
+          {{"", "",
+            fmt::format("{} {}{}{}", part.name, name_of(part.health), part.remark.empty() ? "" : ": ", part.remark)},
+           tone_of(part.health)});
+    }
+  }
+  if (rows.size() > 1) add_table(rows, page);
+}
+
+std::string ulps_text(double ulps) {
+  if (ulps < 100) return fmt::format("{:.2f}", ulps);
+  return ulps < 1e5 ? with_commas(std::llround(ulps)) : fmt::format("{:.0e}", ulps);
+}
+
+std::string function_cell(const FunctionAccuracy& function) {
+  return fmt::format("{}{}{}", ulps_text(function.ulps), function.exceeds_limit() ? "!" : "",
+                     function.native_ulps ? fmt::format(" ({})", ulps_text(*function.native_ulps)) : "");
+}
+
+using Column = std::pair<std::string, const FloatProfile*>;
+
+void add_profiles(std::span<const Column> columns, const std::string& heading, Page& page) {
+  std::vector<Row> rows{{{heading}}};
+  for (const auto& [label, profile] : columns) rows[0].cells.push_back(label);
+  for (const FloatTrait& trait : kFloatTraits) {
+    Row row{{trait.title}};
+    for (const auto& [label, profile] : columns) {
+      const std::optional<bool>& value = profile->*trait.member;
+      row.cells.emplace_back(!value ? "" : *value ? "yes" : "no");
+    }
+    if (std::ranges::count(row.cells, "") < std::ssize(columns)) rows.push_back(row);
+  }
+  const std::vector<FunctionAccuracy>& functions = columns[0].second->functions;
+  for (std::size_t i = 0; i < functions.size(); ++i) {
+    Row row{{fmt::format("{} ulps", functions[i].name)}};
+    if (functions[i].limit) row.cells[0] += fmt::format(" (native), limit {}", *functions[i].limit);
+    for (const auto& [label, profile] : columns) row.cells.push_back(function_cell(profile->functions[i]));
+    rows.push_back(row);
+  }
+  if (rows.size() > 1) add_table(rows, page);
+}
+
+void add_profiles(const DoctorResults& doctor, const TextStyle& style, Page& page) {
+  std::vector<Column> measured;
+  std::vector<Column> advertised;
+  for (std::size_t i = 0; i < doctor.devices.size(); ++i) {
+    if (const auto& profile = doctor.devices[i].measured) measured.emplace_back(fmt::format("#{}", i), &*profile);
+    advertised.emplace_back(fmt::format("#{}", i), &doctor.devices[i].advertised);
+  }
+  if (doctor.host) measured.emplace_back("host", &*doctor.host);
+  const auto add = [&](std::span<const Column> columns, const std::string& heading, std::size_t width) {
+    for (std::size_t first = 0; first < columns.size(); first += width) {
+      add_profiles(columns.subspan(first, std::min(width, columns.size() - first)), heading, page);
+    }
+  };
+  // While something is broken, the last bits matter less than the room on the screen.
+  if (style.verbose || doctor.lowest_broken_layer.empty()) add(measured, "Floating point, measured", kProfileColumns);
+  if (style.verbose) add(advertised, "Floating point, advertised", 2 * kProfileColumns);
+}
+
+void add_list(std::string_view heading, const Names& sentences, Page& page) {
+  if (sentences.empty()) return;
+  page.end_line().paragraph(heading, 0, Tone::strong);
+  for (const std::string& sentence : sentences) page.paragraph(sentence, 2);
+}
+
+void add_explanation(const CodeExplanation& explanation, Page& page) {
+  if (!page.text().empty()) page.end_line();
+  const std::int64_t code = explanation.code.value_or(0);
+  const std::string number =
+      !explanation.code ? "" : fmt::format(fmt::runtime(code > 0xffff ? " ({:#x})" : " ({})"), code);
+  page.add(explanation.name, Tone::strong).add(fmt::format("{}, of {}", number, explanation.api)).end_line();
+  page.paragraph("Certain: " + explanation.certain, 2);
+  if (!explanation.suspected.empty()) page.paragraph("Suspected: " + explanation.suspected, 2);
+  if (!explanation.remedy.empty()) page.paragraph("Next: " + explanation.remedy, 2, Tone::strong);
+}
+
+}  // namespace
+
+void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page) {
+  for (const CodeExplanation& explanation : doctor.explanations) add_explanation(explanation, page);
+  add_devices(doctor, style, page);
+  add_layers(doctor, style, page);
+  add_list("Certain", doctor.certain, page);
+  add_list("Suspected, not proven", doctor.suspected, page);
+  add_profiles(doctor, style, page);
+  if (style.verbose || doctor.lowest_broken_layer.empty()) {
+    add_list(
+        doctor.host ? "What will make results differ" : "What will make results differ, if the drivers' claims hold",
+        doctor.differences, page);
+  } else if (doctor.host) {
+    page.end_line().paragraph("--verbose shows how each device computes in floating point.", 0, Tone::faint);
+  }
+}
 
 }  // namespace whydiff

@@ -1,0 +1,49 @@
+"""Builds the libraries of tests/drivers, and environments in which `doctor` finds them."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from support import ROOT, report
+
+POCL = Path("/etc/OpenCL/vendors/pocl.icd").read_text().strip()
+RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd").read_text().strip()
+
+
+def build(library, source="opencl.c", *flags, **macros):
+    defines = [f"-D{name}={value}" for name, value in macros.items()]
+    source = ROOT / "tests/drivers" / source
+    subprocess.run(["gcc", "-shared", "-fPIC", "-w", "-o", library, source, *defines, *flags], check=True)
+    return library
+
+
+def faulty(library, call, fault, **macros):
+    return build(library, FAULT_AT=f'"{call}"', FAULT=fault, **macros)
+
+
+def vendors(folder, **libraries):
+    """An environment with these drivers alone, and no sycl-ls or model runtime."""
+    (folder / "vendors").mkdir(exist_ok=True)
+    for name, library in libraries.items():
+        (folder / "vendors" / f"{name}.icd").write_text(f"{library}\n")
+    (folder / "bin").mkdir(exist_ok=True)
+    # PoCL calls the linker.
+    for program in ("whydiff", "ld"):
+        if not (folder / "bin" / program).exists():
+            (folder / "bin" / program).symlink_to(shutil.which(program))
+    kept = {name: value for name, value in os.environ.items() if name in ("HOME", "TMPDIR", "XDG_CACHE_HOME")}
+    return {**kept, "PATH": str(folder / "bin"), "OCL_ICD_VENDORS": str(folder / "vendors")}
+
+
+def doctor(env, *args):
+    return report("doctor", *args, env=env)
+
+
+def working(result):
+    """The driver of each device that works."""
+    return [device["driver"] for device in result["devices"] if device["status"] == "works"]
+
+
+def layer(result, name):
+    return next(each for each in result["layers"] if each["name"] == name)
