@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 
 #include "diagnose/reproducer/texts.h"
@@ -79,17 +80,21 @@ Names difference_lines(const Sighting& sighting) {
   const Metrics metrics = measure_alike(expected, sighting.got).value();
   Names lines{fmt::format("{}: {}", sighting.output, error_text(metrics))};
   const int digits = is_float(expected.dtype()) ? 8 : 17;
+  const auto text = [&](double value) { return std::isnan(value) ? "nan" : fmt::format("{:.{}g}", value, digits); };
   for (const Difference& one : metrics.worst) {
-    lines.push_back(fmt::format("  [{}] expected {:.{}g}, got {:.{}g}", fmt::join(one.at, ","), one.expected, digits,
-                                one.got, digits));
+    lines.push_back(
+        fmt::format("  [{}] expected {}, got {}", fmt::join(one.at, ","), text(one.expected), text(one.got)));
   }
   return lines;
 }
 
-std::string title(const Scene& scene, const Specimen& specimen) {
+std::string title(const Scene& scene, const Sighting& sighting) {
   Names op_types;
-  for (const std::size_t position : specimen.nodes) op_types.push_back(code(scene.truth.node(position).op_type));
-  const Cause cause = scene.finding.cause;
+  for (const std::size_t position : sighting.specimen.nodes)
+    op_types.push_back(code(scene.truth.node(position).op_type));
+  // With other values, a fault that gave NaN may give wrong numbers.
+  const bool became_finite = scene.finding.cause == Cause::non_finite && std::isfinite(sighting.level());
+  const Cause cause = became_finite ? Cause::wrong_operator : scene.finding.cause;
   const std::string what = cause == Cause::graph_rewrite           ? "Graph optimisation changes the result of"
                            : cause == Cause::non_finite            ? "Unexpected NaN or Inf from"
                            : cause == Cause::wrong_operator        ? "Wrong result from"
@@ -131,7 +136,7 @@ std::string environment(const Scene& scene) {
 
 std::string bug_report_for(const Scene& scene, const Sighting& sighting, const Reproducer& account) {
   const Finding& finding = scene.finding;
-  std::string text = fmt::format("# {}\n\n## Model\n\n{}\n## What happens\n\n", title(scene, sighting.specimen),
+  std::string text = fmt::format("# {}\n\n## Model\n\n{}\n## What happens\n\n", title(scene, sighting),
                                  block(model_lines(scene.truth.model, sighting.specimen)));
   if (sighting.output.empty()) {
     text += finding.cause == Cause::hang ? fmt::format("It has not finished after {:g} s.\n", scene.options.timeout)

@@ -120,19 +120,17 @@ class Package {
 };
 
 std::string sharing_remark(const Reproducer& account) {
-  const std::string tensors = listed(account.original_tensors, 4);
-  const std::string values =
-      !account.survives_random_values
-          ? fmt::format("It holds your own weights and data{}.", tensors.empty() ? "" : ": " + tensors)
-      : !*account.survives_random_values
-          ? fmt::format("The fault does not survive random values, so it holds your own of: {}.", tensors)
-      : tensors.empty()
-          ? "The fault survives random weights and data, so it holds those in place of yours."
-          : fmt::format("The fault survives random weights and data, but it still holds your own of: {}.", tensors);
-  return values +
-         fmt::format(" Names{} are the model's.", account.original_settings.empty()
-                                                      ? ""
-                                                      : " and settings (" + listed(account.original_settings, 3) + ")");
+  const std::string own = listed(account.original_tensors, 4);
+  std::string remark = own.empty() ? "It holds none of your weights or data" : "It holds your own values of " + own;
+  if (account.survives_random_values) {
+    remark += *account.survives_random_values
+                  ? (own.empty() ? ": the fault survives random ones" : ", and random ones of the rest")
+                  : ": the fault does not survive random ones";
+  }
+  remark += ". Its names are the model's";
+  if (!account.original_settings.empty())
+    remark += ", as are these settings and single values: " + listed(account.original_settings, 3);
+  return remark + ".";
 }
 
 /// Nothing if the fault does not show again.

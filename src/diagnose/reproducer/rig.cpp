@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "diagnose/traits.h"
 
 namespace whydiff {
 namespace {
@@ -36,7 +37,6 @@ double rms_of(std::span<const double> values) {
 }
 
 Tolerance from_budget(Expectation& expectation, const Tensor& got) {
-  if (!is_float(expectation.type())) return {};
   expectation.refine();
   const std::vector<double> budget = expectation.budget();
   const std::span<const double> values = expectation.value().values<double>();
@@ -58,7 +58,7 @@ Tolerance from_budget(Expectation& expectation, const Tensor& got) {
 
 bool Tolerance::accepts(const Tensor& expected, const Tensor& got) const {
   if (expected.shape() != got.shape()) return false;
-  if (!is_float(expected.dtype())) return identical(expected, converted(got, expected.dtype()));
+  if (!is_float(expected.dtype()) && absolute == 0) return identical(expected, converted(got, expected.dtype()));
   const Tensor due = converted(expected, DType::f64);
   const Tensor made = converted(got, DType::f64);
   std::vector<double> errors;
@@ -105,6 +105,7 @@ std::optional<Tolerance> Rig::tolerance_for(Truth& truth, const Sighting& sighti
     const Requirement& requirement = scene.options.requirement;
     const std::optional<Metrics> metrics = measure_alike(expected, sighting.got);
     if (metrics && requirement.met_by(*metrics)) return std::nullopt;
+    if (!is_float(expected.dtype())) return Tolerance{};
     // No smaller relative error can give that cosine.
     const double limit =
         std::min(requirement.max_relative_l2, std::sqrt(1 - std::pow(std::max(requirement.min_cosine, 0.0), 2)));
@@ -115,6 +116,11 @@ std::optional<Tolerance> Rig::tolerance_for(Truth& truth, const Sighting& sighti
   Replayer replayer(truth, recording, {scene.side.identity.precision.value_or(DType::f32), false, !scene.side.spec});
   const Check::Outcome outcome = replayer.check(sighting.output).outcome;
   if (outcome != Check::Outcome::wrong && outcome != Check::Outcome::doubtful) return std::nullopt;
+  if (!is_float(expected.dtype())) {
+    // A healthy integer kernel may be a step off.
+    const bool is_quantized = traits::quantizes(truth.node(truth.edges.producer(sighting.output).value()));
+    return is_quantized && truth.model.graph.nodes.size() > 1 ? Tolerance{1, 0, 1} : Tolerance{};
+  }
   Expectation expectation(truth, replayer.scenario(sighting.output));
   return from_budget(expectation, sighting.got);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 
 #include "diagnose/reproducer/specimen.h"
 #include "runtime/session.h"
@@ -8,7 +9,8 @@
 namespace whydiff {
 
 /// A test that NumPy alone can make. An output passes if it has the expected shape, NaN and Inf, every error is at most
-/// `absolute + relative * |expected|`, and their root mean square is at most `rms`. Integers must be equal.
+/// `absolute + relative * |expected|`, and their root mean square is at most `rms`. Integers must be equal, unless
+/// `absolute` is set.
 struct Tolerance {
   double absolute = 0;
   double relative = 0;
@@ -26,6 +28,9 @@ struct Sighting {
   std::string output;
   Tensor got;
   Tolerance tolerance;
+
+  /// The output's error_level, or Inf if the worker died.
+  double level() const { return output.empty() ? HUGE_VAL : level_between(expected.at(output), got); }
 };
 
 /// Tries specimens on exact and on the side.

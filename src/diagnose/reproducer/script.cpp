@@ -33,7 +33,7 @@ def check(got, expected):
     if got.shape != expected.shape:
         sys.exit(f"FAIL: the output has the shape {got.shape}, not {expected.shape}")
     wrong, rms = got != expected, 0.0
-    if expected.dtype.kind == "f":
+    if expected.dtype.kind == "f" or ATOL:
         got, expected = got.astype("f8"), expected.astype("f8")
         finite = np.isfinite(got) & np.isfinite(expected)
         errors = np.abs(np.where(finite, got, 0) - np.where(finite, expected, 0))

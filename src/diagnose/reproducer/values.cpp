@@ -13,6 +13,8 @@ namespace {
 
 /// Much shorter axes lead to corner cases, such as a window that is larger than its input, with faults of their own.
 constexpr std::int64_t kShortestHalved = 16;
+/// A fault that barely shows convinces nobody.
+constexpr double kLeastShareOfError = 0.5;
 /// Odd draws are uniform, which reaches the extremes; even ones are normal.
 constexpr int kDraws = 4;
 
@@ -77,6 +79,7 @@ bool is_replaceable(const Model& model, const Specimen& specimen, const std::str
 }  // namespace
 
 Sighting with_smaller_tensors(Rig& rig, Sighting sighting) {
+  const double least_level = kLeastShareOfError * sighting.level();
   for (std::int64_t limit = std::numeric_limits<std::int64_t>::max();;) {
     std::int64_t extent = 0;
     for (const TensorMap* tensors : {&sighting.specimen.inputs, &sighting.specimen.constants}) {
@@ -86,9 +89,12 @@ Sighting with_smaller_tensors(Rig& rig, Sighting sighting) {
     }
     if (extent < kShortestHalved) return sighting;
     limit = extent;
-    std::optional<Sighting> smaller = rig.observe(halved(sighting.specimen, extent, false));
-    if (!smaller) smaller = rig.observe(halved(sighting.specimen, extent, true));
-    if (smaller) sighting = std::move(*smaller);
+    for (const bool keeps_end : {false, true}) {
+      std::optional<Sighting> smaller = rig.observe(halved(sighting.specimen, extent, keeps_end));
+      if (!smaller || smaller->level() < least_level) continue;
+      sighting = std::move(*smaller);
+      break;
+    }
   }
 }
 
@@ -140,8 +146,8 @@ Sighting with_random_values(Rig& rig, const Sighting& sighting, Reproducer& acco
     }
     return false;
   };
-  account.survives_random_values = shows_keeping({});
-  if (!*account.survives_random_values) minimal_subset(replaceable, shows_keeping);
+  if (!replaceable.empty()) account.survives_random_values = shows_keeping({});
+  if (account.survives_random_values == false) minimal_subset(replaceable, shows_keeping);
   list_original_values(model, sighting.specimen, account);
   std::erase_if(account.original_tensors,
                 [&](const std::string& name) { return std::ranges::count(replaced, name) > 0; });
