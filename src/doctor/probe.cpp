@@ -1,9 +1,11 @@
 #include "doctor/probe.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <memory>
 
+#include "core/parallel.h"
 #include "doctor/thresholds.h"
 
 namespace whydiff {
@@ -228,9 +230,11 @@ std::vector<Conflict> find_conflicts(const std::vector<DriverProbe>& probes, dou
   }
   std::vector<Conflict> conflicts;
   while (drivers.size() > 1) {
-    auto conflict = run_together(drivers, timeout);
     // The loader takes the files in the order of the disk, which differs between machines.
-    if (!conflict) conflict = run_together({drivers.rbegin(), drivers.rend()}, timeout);
+    const std::array<Drivers, 2> orders{drivers, Drivers(drivers.rbegin(), drivers.rend())};
+    std::array<std::optional<Conflict>, 2> outcomes;
+    parallel_for(orders.size(), [&](std::int64_t i) { outcomes[i] = run_together(orders[i], timeout); });
+    const std::optional<Conflict>& conflict = outcomes[0] ? outcomes[0] : outcomes[1];
     if (!conflict) break;
     conflicts.push_back(smallest(*conflict, timeout));
     std::erase(drivers, conflicts.back().victim);

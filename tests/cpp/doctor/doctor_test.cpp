@@ -35,7 +35,7 @@ class IntelMachine : public InScratchFolder {
   /// Root may open anything, so it looks as another user.
   Hardware survey() const {
     constexpr uid_t kNobody = 65534;
-    fs::permissions(path(""), fs::perms::others_read | fs::perms::others_exec, fs::perm_options::add);
+    fs::permissions(path(""), fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
     const uid_t user = geteuid();
     EXPECT_EQ(seteuid(user == 0 ? kNobody : user), 0);
     Hardware hardware = survey_hardware(path(""));
