@@ -91,9 +91,6 @@ Finding describe_fault(const Examination& examination, Replayer& replayer, const
     finding.summary = fmt::format("Its result has the shape {}, where its own inputs call for {}.",
                                   shape_text(got.shape()), shape_text(expectation.value().shape()));
   }
-  if (finding.nodes.size() > 1) {
-    finding.details.emplace_back("The tensors between these nodes are not at hand, so they were replayed together.");
-  }
   for (const std::size_t position : check.nodes) {
     if (!examination.truth.interpreter.borrowed().contains(position)) continue;
     finding.wrong_side.reset();
@@ -140,6 +137,10 @@ std::vector<Finding> find_faults(Examination& examination) {
     report_progress("examining wrong operators", findings.size());
     findings.push_back(
         describe_fault(examination, examination.replayer, check, findings.size() < thresholds::kMostConfirmed));
+    if (Names& details = findings.back().details; findings.back().nodes.size() > 1) {
+      details.insert(details.begin(),
+                     "The tensors between these nodes are not at hand, so they were replayed together.");
+    }
     doubt_assumed_input(examination, check, findings.back());
     for (const std::size_t position : suspects) {
       if (!examination.truth.edges.is_constant(examination.truth.node(position).outputs[0]) ||

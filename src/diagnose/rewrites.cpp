@@ -153,7 +153,6 @@ class RewriteSearch {
       if (check.outcome != Check::Outcome::wrong) continue;
       const bool in_depth = findings_.size() < thresholds::kMostConfirmed;
       Finding finding = describe_fault(examination_, replayer, check, in_depth);
-      std::erase_if(finding.details, [](const std::string& line) { return line.starts_with("The tensors between"); });
       finding.summary =
           "Each of these operators is right alone, but the optimiser breaks them together. " + finding.summary;
       finding.evidence.push_back({"hidden_by_exposing", inside});
