@@ -18,7 +18,8 @@ constexpr int kRepeats = 2;
 
 LiveSide::LiveSide(WrongSide which, const Spec& spec, const Model& model, const Options& options)
     : side{which, {spec.text}, spec}, model_(model), options_(options), spec_(spec) {
-  if (model.format == ModelFormat::openvino_ir && spec.runtime != RuntimeKind::openvino) {
+  if (model.format == ModelFormat::openvino_ir && spec.runtime != RuntimeKind::openvino &&
+      spec.runtime != RuntimeKind::python) {
     throw Error(
         "{} is an OpenVINO IR model, which {} cannot run. Compare two OpenVINO devices or versions, as in "
         "--reference openvino:CPU --target openvino:NPU, or give the ONNX model.",
@@ -42,7 +43,9 @@ void LiveSide::run_untouched(const TensorMap& inputs) {
   side.outputs = infer(inputs);
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
     TensorMap again = infer(inputs);
-    std::erase_if(again, [&](const auto& output) { return identical(output.second, side.outputs.at(output.first)); });
+    std::erase_if(again, [&](const auto& output) {
+      return !side.outputs.contains(output.first) || identical(output.second, side.outputs.at(output.first));
+    });
     if (!again.empty()) repeats_.push_back(std::move(again));
   }
   // A large model's session should not be in memory beside the next step's.
@@ -59,6 +62,7 @@ void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Names
     };
     side.windows = windows_of(model_, bytes_of, options_.memory);
     const Names refused = capture(*session_, model_, side.windows, truth.sequences, spill, side.tensors);
+    if (spec_.runtime == RuntimeKind::python && keep_to_outputs(notes)) return;
     if (!refused.empty()) notes.push_back(fmt::format("{} would not expose {}.", spec_.text, listed(refused, 3)));
     return;
   }
@@ -77,6 +81,27 @@ void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Names
     const Recording& source = side.tensors.contains(output.name) ? side.tensors : truth.tensors;
     if (source.contains(output.name)) side.outputs[output.name] = load(source, output.name);
   }
+}
+
+bool LiveSide::keep_to_outputs(Names& notes) {
+  const Edges edges(model_.graph);
+  Names inner = computed_tensors(model_.graph);
+  std::erase_if(inner, [&](const std::string& name) { return edges.is_output(name); });
+  const bool shows_none = !inner.empty() && std::ranges::none_of(inner, [&](const std::string& name) {
+    return side.tensors.contains(name);
+  });
+  for (const auto& [name, tensor] : side.outputs) {
+    if (shows_none || !side.tensors.contains(name)) side.tensors[name] = entry_of(name, tensor);
+  }
+  if (!shows_none) return false;
+  // Experiments on edited models would show nothing, so it is judged as a dump is.
+  side.spec.reset();
+  side.windows.clear();
+  notes.push_back(fmt::format(
+      "{} gives no inner tensors, so the operators were judged together. To have them judged one by one, make it load "
+      "the file that it is given and return all of that file's outputs.",
+      spec_.text));
+  return true;
 }
 
 std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
@@ -122,6 +147,12 @@ Finding failure_finding(const WorkerFailure& failure, const std::string& spec, W
   Finding finding{failure.cause};
   finding.wrong_side = side;
   finding.summary = fmt::format("{} {}.", spec, failure.what());
+  if (failure.cause == Cause::runtime_error) {
+    finding.details = failure.log;
+    finding.evidence.push_back({"traceback", failure.log});
+    finding.advice = "If the traceback ends in the runner, mend it. Otherwise report it to the runtime's maintainers.";
+    return finding;
+  }
   for (const std::string& line : failure.log) finding.details.push_back("It printed: " + line);
   finding.evidence.push_back({"log", failure.log});
   finding.advice =

@@ -27,6 +27,9 @@ class LiveSide {
   Side side;
 
  private:
+  /// Fills in the outputs that a runner did not give when exposed. True if they are all that it gives.
+  bool keep_to_outputs(Names& notes);
+
   const Model& model_;
   const Options& options_;
   Spec spec_;

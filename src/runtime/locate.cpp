@@ -1,5 +1,7 @@
 #include "runtime/locate.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -93,6 +95,24 @@ Paths folders_below(const fs::path& folder, const Package& package) {
   return folders;
 }
 
+Paths default_pythons() {
+  Paths pythons;
+  const fs::path own = fs::path(program_folder()).parent_path();
+  // An environment without NumPy, such as pipx makes for whydiff alone, cannot be the runner's.
+  const bool has_numpy = std::ranges::any_of(entries_of(own / "lib", "python3"), [](const fs::path& python) {
+    return !entries_of(python / "site-packages", "numpy").empty();
+  });
+  if (has_numpy && (fs::exists(own / "pyvenv.cfg") || fs::exists(own / "conda-meta"))) {
+    pythons.push_back(own / "bin/python3");
+  }
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    for (const fs::path& prefix : paths_in_variable(variable)) pythons.push_back(prefix / "bin/python3");
+  }
+  for (const fs::path& folder : paths_in_variable("PATH")) pythons.push_back(folder / "python3");
+  pythons.push_back(own / "bin/python3");
+  return pythons;
+}
+
 }  // namespace
 
 std::string find_library(const Spec& spec) {
@@ -115,9 +135,26 @@ std::string find_library(const Spec& spec) {
               package.name, spec.text);
 }
 
+std::string find_python(const Spec& spec) {
+  const auto chosen = spec.options.find("python");
+  const bool is_chosen = chosen != spec.options.end();
+  const Paths candidates =
+      is_chosen ? Paths{chosen->second, fs::path(chosen->second) / "bin/python3"} : default_pythons();
+  for (const fs::path& python : candidates) {
+    std::error_code unreadable;
+    // A link is not followed, as its place tells the interpreter which environment it belongs to.
+    if (fs::is_regular_file(python, unreadable) && access(python.c_str(), X_OK) == 0) return fs::absolute(python);
+  }
+  if (is_chosen) {
+    throw Error("in \"{}\", there is no Python at {}. Give the path of an interpreter or of its environment.",
+                spec.text, chosen->second);
+  }
+  throw Error("no Python was found. Activate the runner's environment, or give it as {},python=PATH.", spec.text);
+}
+
 std::string find_worker(const Spec& spec) {
   return fs::path(program_folder()).parent_path() / WHYDIFF_WORKER_DIR /
-         fmt::format("{}-worker", package_of(spec).name);
+         (spec.runtime == RuntimeKind::python ? "python_worker.py" : fmt::format("{}-worker", package_of(spec).name));
 }
 
 }  // namespace whydiff

@@ -10,7 +10,11 @@ namespace whydiff {
 /// that is active, else from the system's library path. Throws, saying how to install it, if there is none.
 std::string find_library(const Spec& spec);
 
-/// The path of the worker program for the runtime.
+/// The interpreter for a runner: from `python=`, else that of the environment that whydiff is installed in or that is
+/// active. Throws if there is none.
+std::string find_python(const Spec& spec);
+
+/// The path of the worker program for the runtime; for a runner, of the script that the interpreter runs.
 std::string find_worker(const Spec& spec);
 
 }  // namespace whydiff

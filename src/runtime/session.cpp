@@ -1,6 +1,7 @@
 #include "runtime/session.h"
 
 #include "runtime/built_in_session.h"
+#include "runtime/runner_session.h"
 #include "runtime/worker_session.h"
 
 namespace whydiff {
@@ -13,6 +14,7 @@ TensorMap Session::infer(const TensorMap& inputs) {
 
 std::unique_ptr<Session> open_session(const Spec& spec, double timeout) {
   if (spec.is_built_in()) return open_built_in_session(spec, timeout);
+  if (spec.runtime == RuntimeKind::python) return open_runner_session(spec, timeout);
   return std::make_unique<WorkerSession>(spec, timeout);
 }
 

@@ -21,10 +21,15 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
       {"emulate", {RuntimeKind::emulate, {}}},
       {"ort", {RuntimeKind::onnxruntime, {"lib", "opt", "threads", "config.KEY"}}},
       {"openvino", {RuntimeKind::openvino, {"lib", "precision", "threads", "config.KEY"}}},
+      {"python", {RuntimeKind::python, {"python", "config.KEY"}}},
   };
+  if (runtime == "opencl") {
+    throw Error("\"{}\" is an OpenCL device, which runs kernels, not models. It is for `whydiff kernel`.", text);
+  }
   const auto found = kSyntax.find(runtime);
   if (found == kSyntax.end()) {
-    throw Error("\"{}\" names no runtime. Use exact, ort, openvino, emulate:f16 or emulate:bf16.", text);
+    throw Error("\"{}\" names no runtime. Use exact, ort, openvino, emulate:f16, emulate:bf16 or python:runner.py.",
+                text);
   }
   return found->second;
 }
@@ -65,6 +70,9 @@ Spec parse_spec(const std::string& text) {
   if (spec.runtime == RuntimeKind::emulate) require_one_of(spec, "the type", spec.device, {"f16", "bf16"});
   if (spec.runtime == RuntimeKind::exact && !spec.device.empty()) {
     throw Error("in \"{}\", exact takes no device. Write just exact.", text);
+  }
+  if (spec.runtime == RuntimeKind::python && spec.device.empty()) {
+    throw Error("in \"{}\", python needs the runner's file. Write python:runner.py.", text);
   }
   for (std::size_t i = 1; i < segments.size(); ++i) {
     const std::string key = segments[i].substr(0, segments[i].find('='));

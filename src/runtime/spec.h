@@ -6,13 +6,14 @@
 
 namespace whydiff {
 
-enum class RuntimeKind : std::uint8_t { exact, emulate, onnxruntime, openvino };
+enum class RuntimeKind : std::uint8_t { exact, emulate, onnxruntime, openvino, python };
 
 /// A recipe for running a model: `runtime[:device][,key=value...]`.
 struct Spec {
   /// As the user wrote it.
   std::string text;
   RuntimeKind runtime = RuntimeKind::exact;
+  /// For a Python runner, its file.
   std::string device;
   std::map<std::string, std::string> options;
   /// The `config.KEY=VALUE` settings, without the prefix.

@@ -23,6 +23,25 @@ const Names kRewriteRules = split(
     "MatMul_BatchNormalization_Fusion ClipQuantRewrite ReluQuantRewrite LabelEncoderFusion",
     ' ');
 
+/// Starting Python and importing NumPy is no call to a runtime, so a short --timeout does not cut it off.
+constexpr double kPythonStartSeconds = 60;
+/// A worker that sends several messages leaves far less than this between them.
+constexpr double kMessageGapSeconds = 2;
+
+Identity identity_of(const Spec& spec) {
+  if (spec.runtime != RuntimeKind::python) {
+    return {spec.text, spec.runtime == RuntimeKind::openvino ? "OpenVINO" : "ONNX Runtime", "", find_library(spec)};
+  }
+  if (!std::filesystem::is_regular_file(spec.device)) {
+    throw Error(
+        "in \"{}\", there is no file {}. Give the path of a Python file that defines load(model_path, options).",
+        spec.text, spec.device);
+  }
+  return {spec.text, std::filesystem::path(spec.device).filename(), "", find_python(spec)};
+}
+
+}  // namespace
+
 /// Runtimes spread a message over lines, many of which only say where in their source it was raised.
 std::string on_one_line(const std::string& message) {
   std::string text;
@@ -34,42 +53,79 @@ std::string on_one_line(const std::string& message) {
   return as_sentence(text);
 }
 
-}  // namespace
-
 WorkerSession::WorkerSession(Spec spec, double timeout)
     : spec_(std::move(spec)),
       timeout_(timeout),
-      identity_{spec_.text, spec_.runtime == RuntimeKind::openvino ? "OpenVINO" : "ONNX Runtime", "",
-                find_library(spec_)},
+      identity_(identity_of(spec_)),
       tensor_file_(File::in_memory("tensors")),
-      model_file_(File::in_memory("model")),
-      process_(find_worker(spec_), {&tensor_file_, &model_file_}) {
+      model_file_(File::in_memory("model")) {
+  const std::vector<const File*> files{&tensor_file_, &model_file_};
+  const bool is_runner = spec_.runtime == RuntimeKind::python;
+  process_ = is_runner ? std::make_unique<Process>(identity_.library, files, Names{"-u", find_worker(spec_)})
+                       : std::make_unique<Process>(find_worker(spec_), files);
   protocol::Message request{"open", spec_.options, spec_.config};
   request.settings.insert({{"protocol", protocol::kVersion}, {"library", identity_.library}, {"device", spec_.device}});
-  identity_.version = call(request, "starting", "").settings["version"];
+  try {
+    const double limit = is_runner ? std::max(timeout_, kPythonStartSeconds) : timeout_;
+    identity_.version = exchange(protocol::encode(request), limit, "starting", "").settings["version"];
+  } catch (const WorkerFailure& failure) {
+    // Nothing of the runner's has run yet.
+    if (!is_runner) throw;
+    throw Error(
+        "{} cannot serve {}: {} It needs Python 3.8 or later with NumPy: activate such an environment, or add "
+        "python=PATH.",
+        identity_.library, spec_.text, as_sentence(failure.log.empty() ? failure.what() : failure.log.back()));
+  }
+}
+
+protocol::Message WorkerSession::exchange(const std::string& bytes, double timeout, const std::string& doing,
+                                          std::string_view remedy) {
+  protocol::Message reply = protocol::decode(process_->exchange(bytes, timeout, doing));
+  if (reply.verb != "error") return reply;
+  const std::string& words = reply.settings["message"];
+  throw Refusal(fmt::format("{} failed while {}: {}{}", spec_.text, doing, on_one_line(words), remedy), words);
 }
 
 protocol::Message WorkerSession::call(const protocol::Message& request, const std::string& doing,
                                       std::string_view remedy) {
-  protocol::Message reply = protocol::decode(process_.exchange(protocol::encode(request), timeout_, doing));
-  if (reply.verb != "done") {
-    throw Error("{} failed while {}: {}{}", spec_.text, doing, on_one_line(reply.settings["message"]), remedy);
-  }
-  return reply;
+  return exchange(protocol::encode(request), timeout_, doing, remedy);
 }
 
-void WorkerSession::load_file(const Model& model, bool external_weights) {
-  protocol::Message request{"load", {{"path", std::filesystem::absolute(model.path.empty() ? "." : model.path)}}};
+protocol::Message WorkerSession::listen(const std::string& doing) {
+  return exchange("", timeout_ + kMessageGapSeconds, doing, "");
+}
+
+protocol::TensorRecord WorkerSession::put(const std::string& name, const Tensor& tensor) {
+  const Tensor bytes = packed(tensor);
+  const std::int64_t offset = bytes.size() == 0 ? 0 : protocol::aligned(tensor_file_.size());
+  tensor_file_.write(offset, bytes.data(), bytes.byte_size());
+  return {name, static_cast<int>(tensor.dtype()), tensor.shape(), offset, static_cast<std::int64_t>(bytes.byte_size())};
+}
+
+std::optional<Tensor> WorkerSession::get(const protocol::TensorRecord& record) const {
+  const std::optional<DType> dtype = dtype_from_onnx(record.type);
+  if (!dtype) return std::nullopt;
+  const auto bytes =
+      std::make_shared<Tensor>(Tensor::uninitialized(DType::u8, {std::int64_t(packed_size(*dtype, record.shape))}));
+  tensor_file_.read(record.offset, bytes->writable_data(), bytes->byte_size());
+  return unpacked(*dtype, record.shape, {bytes, bytes->data()});
+}
+
+void WorkerSession::load_file(const Model& model, const std::string& path, bool external_weights) {
+  protocol::Message request{"load", {{"path", std::filesystem::absolute(path.empty() ? "." : path)}}};
   if (external_weights) request.settings["external_weights"] = "yes";
   if (model.format == ModelFormat::openvino_ir && std::filesystem::exists(weights_path(model.path))) {
     request.settings["weights"] = weights_path(model.path);
   }
   model_path_ = model.path;
   protocol::Message reply = call(request, "loading " + model_path_,
-                                 " Check that the model is valid, and that this runtime and device support it.");
+                                 spec_.runtime == RuntimeKind::python
+                                     ? " Mend the runner, or install what it needs."
+                                     : " Check that the model is valid, and that this runtime and device support it.");
   model_file_.clear();
   identity_.device = reply.settings["device"];
   identity_.precision = dtype_named(reply.settings["precision"]);
+  has_requests_ = !reply.settings.contains("no_requests");
   logged_passes_ = std::move(reply.names);
 }
 
@@ -81,7 +137,7 @@ void WorkerSession::load(const Model& model) {
     return !edges.consumers(name).empty() || edges.is_output(name);
   });
   outputs_ = names_of(model.graph.outputs);
-  load_file(model, false);
+  load_file(model, model.path, false);
 }
 
 void WorkerSession::load(const Model& model, const Excerpt& excerpt) {
@@ -89,7 +145,13 @@ void WorkerSession::load(const Model& model, const Excerpt& excerpt) {
   const WrittenExcerpt written = model.document->write(model.graph, excerpt, model_file_);
   inputs_ = written.inputs;
   outputs_ = excerpt.outputs;
-  load_file(model, written.has_external_weights);
+  load_file(model, model.path, written.has_external_weights);
+}
+
+void WorkerSession::load(const Model& model, const std::string& path, Names inputs, Names outputs) {
+  inputs_ = std::move(inputs);
+  outputs_ = std::move(outputs);
+  load_file(model, path, false);
 }
 
 bool WorkerSession::load(const Node& node, const TensorMap& inputs, const Opsets& opsets) {
@@ -99,32 +161,18 @@ bool WorkerSession::load(const Node& node, const TensorMap& inputs, const Opsets
   for (const auto& [name, tensor] : inputs) inputs_.push_back(name);
   outputs_ = node.outputs;
   std::erase(outputs_, "");
-  load_file({node.name}, false);
+  load_file({node.name}, node.name, false);
   return true;
 }
 
 void WorkerSession::run(const TensorMap& inputs, const TensorSink& sink) {
   protocol::Message request{"run", {}, {}, outputs_};
   tensor_file_.clear();
-  std::int64_t end = 0;
-  for (const std::string& name : inputs_) {
-    const Tensor& tensor = inputs.at(name);
-    const Tensor bytes = packed(tensor);
-    const std::int64_t offset = bytes.size() == 0 ? 0 : protocol::aligned(end);
-    tensor_file_.write(offset, bytes.data(), bytes.byte_size());
-    request.tensors.push_back(
-        {name, static_cast<int>(tensor.dtype()), tensor.shape(), offset, static_cast<std::int64_t>(bytes.byte_size())});
-    end = std::max(end, offset + request.tensors.back().bytes);
-  }
+  for (const std::string& name : inputs_) request.tensors.push_back(put(name, inputs.at(name)));
   const protocol::Message reply = call(request, "running " + model_path_,
                                        " Check the inputs' shapes and values: give them with --input or --shape.");
   for (const protocol::TensorRecord& record : reply.tensors) {
-    const std::optional<DType> dtype = dtype_from_onnx(record.type);
-    if (!dtype) continue;
-    const auto bytes =
-        std::make_shared<Tensor>(Tensor::uninitialized(DType::u8, {std::int64_t(packed_size(*dtype, record.shape))}));
-    tensor_file_.read(record.offset, bytes->writable_data(), bytes->byte_size());
-    sink(record.name, unpacked(*dtype, record.shape, {bytes, bytes->data()}));
+    if (const std::optional<Tensor> tensor = get(record)) sink(record.name, *tensor);
   }
   tensor_file_.clear();
 }

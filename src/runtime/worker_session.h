@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/error.h"
 #include "core/file.h"
 #include "runtime/process.h"
 #include "runtime/session.h"
@@ -10,7 +11,17 @@ namespace whydiff {
 
 namespace protocol {
 struct Message;
-}
+struct TensorRecord;
+}  // namespace protocol
+
+/// A worker's `error` reply.
+class Refusal : public Error {
+ public:
+  Refusal(const std::string& message, std::string its_words) : Error("{}", message), words(std::move(its_words)) {}
+
+  /// The runtime's own, or a runner's traceback.
+  std::string words;
+};
 
 /// A vendor's runtime, in a process of its own.
 class WorkerSession final : public Session {
@@ -25,21 +36,44 @@ class WorkerSession final : public Session {
   void run(const TensorMap& inputs, const TensorSink& sink) override;
   Names passes() const override;
 
- private:
-  void load_file(const Model& model, bool external_weights);
-  /// `doing` completes "while ...". A refusal is an Error that ends with `remedy`.
+  /// Loads a file in place of the model's own.
+  void load(const Model& model, const std::string& path, Names inputs, Names outputs);
+  /// What the loaded model is fed, in the order that the worker needs.
+  const Names& inputs() const { return inputs_; }
+  /// False for a runner without `new_request`.
+  bool has_requests() const { return has_requests_; }
+
+  /// `doing` completes "while ...". An `error` reply is a Refusal that ends with `remedy`.
   protocol::Message call(const protocol::Message& request, const std::string& doing, std::string_view remedy);
+  /// Waits for the next message of a call that sends several.
+  protocol::Message listen(const std::string& doing);
+  const File& tensor_file() const { return tensor_file_; }
+  /// Copies a tensor to the end of the tensor file.
+  protocol::TensorRecord put(const std::string& name, const Tensor& tensor);
+  /// Nothing for a type that whydiff does not hold.
+  std::optional<Tensor> get(const protocol::TensorRecord& record) const;
+  /// Kills the worker. Only the tensor file can be used afterwards.
+  void stop() { process_.reset(); }
+
+ private:
+  void load_file(const Model& model, const std::string& path, bool external_weights);
+  protocol::Message exchange(const std::string& bytes, double timeout, const std::string& doing,
+                             std::string_view remedy);
 
   Spec spec_;
   double timeout_;
   Identity identity_;
   File tensor_file_;
   File model_file_;
-  Process process_;
+  std::unique_ptr<Process> process_;
   std::string model_path_;
   Names inputs_;
   Names outputs_;
   Names logged_passes_;
+  bool has_requests_ = true;
 };
+
+/// A runtime's message as one sentence.
+std::string on_one_line(const std::string& message);
 
 }  // namespace whydiff

@@ -13,9 +13,12 @@ from onnx import helper
 from support import ROOT, call, causes, dump, error, report, root, save_inputs
 
 NEWEST_ORT = f"ort,lib={ROOT}/build/runtimes/newest"
+RUNNER = f"python:{ROOT}/tests/python/onnxruntime_runner.py"
 
 
-@pytest.fixture(params=["exact", "emulate:f16", "emulate:bf16", "ort", NEWEST_ORT, "openvino,precision=f32", "old"])
+@pytest.fixture(
+    params=["exact", "emulate:f16", "emulate:bf16", "ort", NEWEST_ORT, "openvino,precision=f32", "old", RUNNER]
+)
 def backend(request):
     return request.getfixturevalue("old_openvino") + ",precision=f32" if request.param == "old" else request.param
 

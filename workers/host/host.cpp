@@ -8,6 +8,9 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <thread>
+
+#include "host/stream.h"
 
 namespace whydiff::worker {
 namespace {
@@ -50,7 +53,7 @@ Message load(Runtime& runtime, const Message& request) {
   return runtime.load(request, edited);
 }
 
-Message run(Runtime& runtime, const Message& request) {
+Message run(Request& inference, const Message& request) {
   // One byte more, since a mapping may not be empty. It is private, so a runtime that scribbles harms nothing.
   const std::int64_t length = size_of_file(protocol::kTensorFile) + 1;
   void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE, protocol::kTensorFile, 0);
@@ -62,7 +65,9 @@ Message run(Runtime& runtime, const Message& request) {
     inputs.push_back({record, static_cast<char*>(start) + record.offset});
 
   Message reply;
-  runtime.run(inputs, request.names, [&](const HostTensor& output) { reply.tensors.push_back(append_tensor(output)); });
+  inference.run(inputs, [] {});
+  for (const HostTensor& output : inference.outputs()) reply.tensors.push_back(append_tensor(output));
+  inference.drop_outputs();
   return reply;
 }
 
@@ -83,23 +88,46 @@ Message answer(const Handler& handler, const Message& request) {
 
 Message Runtime::other(const Message& request) { throw std::runtime_error("the worker cannot " + request.verb); }
 
+void Runtime::in_threads(int count, const std::function<void()>& task) {
+  std::vector<std::jthread> others;
+  for (int i = 1; i < count; ++i) others.emplace_back(task);
+  task();
+}
+
+void send(const Message& message) {
+  const std::string bytes = protocol::encode(message);
+  transfer(bytes.size(),
+           [&](std::size_t done, std::size_t left) { return write(protocol::kSocket, bytes.data() + done, left); });
+}
+
 void serve(const Handler& handler) {
   for (std::uint64_t length = 0; receive(&length, sizeof length);) {
     std::string request(length, '\0');
     if (!receive(request.data(), length)) break;
-    const std::string reply = protocol::encode(answer(handler, protocol::decode(request)));
-    transfer(reply.size(),
-             [&](std::size_t done, std::size_t left) { return write(protocol::kSocket, reply.data() + done, left); });
+    send(answer(handler, protocol::decode(request)));
   }
   // Drivers crash or hang in their exit handlers, and there is nothing left to save.
   _exit(0);
 }
 
 void serve(Runtime& runtime) {
-  serve([&](const Message& request) {
+  std::unique_ptr<Request> inference;
+  std::vector<StagedModel> staged;
+  serve([&](const Message& request) -> Message {
     if (request.verb == "open") return runtime.open(request);
-    if (request.verb == "load") return load(runtime, request);
-    return request.verb == "run" ? run(runtime, request) : runtime.other(request);
+    if (request.verb == "load") {
+      inference.reset();
+      return load(runtime, request);
+    }
+    if (request.verb == "run") {
+      if (!inference) inference = runtime.requests(request.names, Use::alone)();
+      return run(*inference, request);
+    }
+    if (request.verb == "stage") {
+      staged.push_back(stage(runtime, request));
+      return {};
+    }
+    return request.verb == "stream" ? run_stream(runtime, staged) : runtime.other(request);
   });
 }
 
@@ -127,8 +155,9 @@ Library::Library(const std::string& path) : path_(path), handle_(dlopen(path.c_s
 void* Library::address_of(const std::string& symbol) const { return dlsym(handle_, symbol.c_str()); }
 
 std::int64_t byte_size(int type, const std::vector<std::int64_t>& shape) {
-  static const std::map<int, int> kBits{{1, 32},  {2, 8},   {3, 8},   {4, 16},  {5, 16},  {6, 32}, {7, 64}, {9, 8},
-                                        {10, 16}, {11, 64}, {12, 32}, {13, 64}, {16, 16}, {21, 4}, {22, 4}};
+  static const std::map<int, int> kBits{{1, 32}, {2, 8},   {3, 8},   {4, 16},  {5, 16},  {6, 32},  {7, 64},
+                                        {9, 8},  {10, 16}, {11, 64}, {12, 32}, {13, 64}, {16, 16}, {17, 8},
+                                        {18, 8}, {19, 8},  {20, 8},  {21, 4},  {22, 4}};
   if (!kBits.contains(type)) return -1;
   std::int64_t bits = kBits.at(type);
   for (const std::int64_t extent : shape) bits *= extent;

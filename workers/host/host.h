@@ -21,6 +21,22 @@ struct HostTensor {
   void* data = nullptr;
 };
 
+/// Runs one inference at a time. Several requests of one model may run at once, each on any thread.
+class Request {
+ public:
+  virtual ~Request() = default;
+  /// Returns when the inference has ended. Calls `started` once, as near as it can to the runtime's taking it on.
+  virtual void run(const std::vector<HostTensor>& inputs, const std::function<void()>& started) = 0;
+  /// Those of that run, which the caller may overwrite. They last until the next run, or until they are dropped.
+  virtual std::vector<HostTensor> outputs() = 0;
+  virtual void drop_outputs() {}
+};
+
+using RequestMaker = std::function<std::unique_ptr<Request>()>;
+
+/// A request is a model's only one, or one of a pool that is driven in either way.
+enum class Use : std::uint8_t { alone, synchronous, asynchronous };
+
 /// One runtime behind its C API. A std::exception from any call becomes an `error` reply.
 class Runtime {
  public:
@@ -30,9 +46,10 @@ class Runtime {
   /// Settings: `path`. `edited` replaces that file's content unless it is empty. Replies with `device` and `precision`
   /// as far as the runtime tells them.
   virtual Message load(const Message& request, const std::string& edited) = 0;
-  /// Calls `give` once for each of `outputs`, in order.
-  virtual void run(const std::vector<HostTensor>& inputs, const std::vector<std::string>& outputs,
-                   const std::function<void(const HostTensor&)>& give) = 0;
+  /// Makes requests for these outputs of the last model that was loaded, which stays loaded as long as they need it.
+  virtual RequestMaker requests(const std::vector<std::string>& outputs, Use use) = 0;
+  /// Runs `count` calls of `task` at once, one of them on this thread.
+  virtual void in_threads(int count, const std::function<void()>& task);
   /// Answers any other verb. By default it refuses.
   virtual Message other(const Message& request);
 };
@@ -43,6 +60,9 @@ using Handler = std::function<Message(const Message& request)>;
 /// Answers requests until whydiff goes away, then ends the process. `open` must carry the setting `protocol`.
 [[noreturn]] void serve(const Handler& handler);
 [[noreturn]] void serve(Runtime& runtime);
+
+/// Sends a message ahead of the reply, to show that a long call is alive.
+void send(const Message& message);
 
 /// Copies the record's bytes out of the tensor file.
 void read_tensor(const TensorRecord& record, void* destination);

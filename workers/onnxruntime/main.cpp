@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "onnxruntime/providers.h"
+#include "onnxruntime/request.h"
 
 namespace whydiff::worker {
 namespace {
@@ -49,55 +50,33 @@ class OnnxRuntime final : public Runtime {
     provider_ = provider_named(ort(), setting(request, "device").empty() ? "cpu" : setting(request, "device"));
     check(ort()->CreateEnvWithCustomLogger(on_log, &log_, ORT_LOGGING_LEVEL_WARNING, "whydiff", &environment_));
     check(ort()->DisableTelemetryEvents(environment_));
-    check(ort()->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &host_memory_));
-    check(ort()->CreateRunOptions(&run_options_));
-    check(ort()->RunOptionsSetRunLogSeverityLevel(run_options_, ORT_LOGGING_LEVEL_ERROR));
     return {{}, {{"version", ort().version()}}};
   }
 
   Message load(const Message& request, const std::string& edited) override {
-    ort()->ReleaseSession(session_);
-    session_ = nullptr;
+    session_.reset();
     log_.passes.clear();
     log_.providers.clear();
     const Owned<OrtSessionOptions> options = session_options();
     const std::filesystem::path path = setting(request, "path");
+    OrtSession* created = nullptr;
     if (edited.empty()) {
-      check(ort()->CreateSession(environment_, path.c_str(), options.get(), &session_));
+      check(ort()->CreateSession(environment_, path.c_str(), options.get(), &created));
     } else {
       if (!setting(request, "external_weights").empty()) {
         check(ort()->AddSessionConfigEntry(options.get(), "session.model_external_initializers_file_folder_path",
                                            path.parent_path().c_str()));
       }
-      check(ort()->CreateSessionFromArray(environment_, edited.data(), edited.size(), options.get(), &session_));
+      check(ort()->CreateSessionFromArray(environment_, edited.data(), edited.size(), options.get(), &created));
     }
+    session_.reset(created, ort()->ReleaseSession);
     std::string devices;
     for (const std::string& provider : log_.providers) devices += (devices.empty() ? "" : "+") + provider;
     return {{}, {{"device", devices.empty() ? provider_ : devices}}, {}, log_.passes};
   }
 
-  void run(const std::vector<HostTensor>& inputs, const std::vector<std::string>& outputs,
-           const std::function<void(const HostTensor&)>& give) override {
-    std::vector<Owned<OrtValue>> owned;
-    std::vector<const char*> input_names;
-    std::vector<OrtValue*> input_values;
-    for (const auto& [record, data] : inputs) {
-      OrtValue*& value = input_values.emplace_back();
-      check(ort()->CreateTensorWithDataAsOrtValue(host_memory_, data, record.bytes, record.shape.data(),
-                                                  record.shape.size(),
-                                                  static_cast<ONNXTensorElementDataType>(record.type), &value));
-      owned.emplace_back(value, ort()->ReleaseValue);
-      input_names.push_back(record.name.c_str());
-    }
-    std::vector<const char*> output_names(outputs.size());
-    std::ranges::transform(outputs, output_names.begin(), &std::string::c_str);
-    std::vector<OrtValue*> results(outputs.size());
-    check(ort()->Run(session_, run_options_, input_names.data(), input_values.data(), inputs.size(),
-                     output_names.data(), outputs.size(), results.data()));
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const Owned<OrtValue> result(results[i], ort()->ReleaseValue);
-      give(view_of(outputs[i], result.get()));
-    }
+  RequestMaker requests(const std::vector<std::string>& outputs, Use /*use*/) override {
+    return [this, session = session_, outputs] { return make_request(ort(), session, outputs); };
   }
 
  private:
@@ -128,34 +107,12 @@ class OnnxRuntime final : public Runtime {
     return options;
   }
 
-  HostTensor view_of(const std::string& name, OrtValue* value) const {
-    int is_tensor = 0;
-    if (value != nullptr) check(ort()->HasValue(value, &is_tensor));
-    if (is_tensor != 0) check(ort()->IsTensor(value, &is_tensor));
-    if (is_tensor == 0) return {{name}};
-    OrtTensorTypeAndShapeInfo* created = nullptr;
-    check(ort()->GetTensorTypeAndShape(value, &created));
-    const Owned<OrtTensorTypeAndShapeInfo> info(created, ort()->ReleaseTensorTypeAndShapeInfo);
-    ONNXTensorElementDataType type{};
-    std::size_t rank = 0;
-    check(ort()->GetTensorElementType(created, &type));
-    check(ort()->GetDimensionsCount(created, &rank));
-    std::vector<std::int64_t> shape(rank);
-    check(ort()->GetDimensions(created, shape.data(), rank));
-    HostTensor view{{name, type, shape, 0, byte_size(type, shape)}};
-    if (view.record.bytes < 0) return {{name}};
-    check(ort()->GetTensorMutableData(value, &view.data));
-    return view;
-  }
-
   std::unique_ptr<Ort> ort_;
   Message opened_with_;
   std::string provider_;
   LoadLog log_;
   OrtEnv* environment_ = nullptr;
-  OrtMemoryInfo* host_memory_ = nullptr;
-  OrtRunOptions* run_options_ = nullptr;
-  OrtSession* session_ = nullptr;
+  std::shared_ptr<OrtSession> session_;
 };
 
 }  // namespace

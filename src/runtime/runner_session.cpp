@@ -1,0 +1,100 @@
+#include "runtime/runner_session.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "graph/edges.h"
+#include "graph/openvino_ir.h"
+#include "runtime/scratch_model.h"
+#include "runtime/worker_session.h"
+
+namespace whydiff {
+namespace {
+
+class RunnerSession final : public Session {
+ public:
+  RunnerSession(const Spec& spec, double timeout) : worker_(spec, timeout) {}
+
+  const Identity& identity() const override { return worker_.identity(); }
+
+  void load(const Model& model) override {
+    worker_.load(model);
+    model_path_ = model.path;
+    edited_.reset();
+  }
+
+  void load(const Model& model, const Excerpt& excerpt) override {
+    if (ignores_edits_) throw unexposed();
+    const Names originals = names_of(model.graph.outputs);
+    Excerpt ordered = excerpt;
+    // A runner that takes outputs by position then still gives the original ones their right names.
+    const auto place = [&](const std::string& name) { return std::ranges::find(originals, name) - originals.begin(); };
+    std::ranges::stable_sort(ordered.outputs, {}, place);
+    inner_ = {ordered.outputs.begin(), ordered.outputs.end()};
+    for (const std::string& name : originals) inner_.erase(name);
+
+    const File content = File::in_memory("edited model");
+    const WrittenExcerpt written = model.document->write(model.graph, ordered, content);
+    const bool is_ir = model.format == ModelFormat::openvino_ir;
+    auto edited = std::make_unique<ScratchModel>(content, is_ir ? ".xml" : ".onnx",
+                                                 written.has_external_weights ? model.path : "");
+    if (is_ir && std::filesystem::exists(weights_path(model.path))) {
+      std::filesystem::create_symlink(std::filesystem::absolute(weights_path(model.path)),
+                                      weights_path(edited->path()));
+    }
+    edited_ = std::move(edited);
+    worker_.load(model, edited_->path(), written.inputs, ordered.outputs);
+  }
+
+  void run(const TensorMap& inputs, const TensorSink& sink) override {
+    if (edited_) return run_edited(inputs, sink);
+    try {
+      worker_.run(inputs, sink);
+    } catch (const Refusal& refusal) {
+      throw runner_exception(refusal.words, "running " + model_path_);
+    }
+  }
+
+ private:
+  void run_edited(const TensorMap& inputs, const TensorSink& sink) {
+    const TensorMap results = worker_.infer(inputs);
+    const bool exposes = std::ranges::any_of(inner_, [&](const std::string& name) { return results.contains(name); });
+    has_exposed_ = has_exposed_ || exposes;
+    // What it does give may then come from another model, or bear another output's name.
+    if (!inner_.empty() && !exposes) {
+      ignores_edits_ = !has_exposed_;
+      throw unexposed();
+    }
+    for (const auto& [name, tensor] : results) sink(name, tensor);
+  }
+
+  Error unexposed() const {
+    return Error("{} returns none of the tensors that an edited model adds.", identity().label);
+  }
+
+  /// Ahead of the worker, so that it outlives it.
+  std::unique_ptr<ScratchModel> edited_;
+  WorkerSession worker_;
+  std::string model_path_;
+  /// The outputs that the edit adds.
+  NameSet inner_;
+  bool has_exposed_ = false;
+  bool ignores_edits_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Session> open_runner_session(const Spec& spec, double timeout) {
+  return std::make_unique<RunnerSession>(spec, timeout);
+}
+
+WorkerFailure runner_exception(const std::string& traceback, const std::string& doing) {
+  Names lines = split(traceback, '\n');
+  std::erase(lines, "");
+  // The worker puts the exception itself first.
+  const std::string exception = lines.empty() ? "an exception" : lines.front();
+  if (!lines.empty()) lines.erase(lines.begin());
+  return {Cause::runtime_error, fmt::format("failed while {} ({})", doing, exception), lines};
+}
+
+}  // namespace whydiff

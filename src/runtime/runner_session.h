@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/session.h"
+
+namespace whydiff {
+
+/// A Python runner. An exception from its `infer` on the untouched model is a WorkerFailure. Any other is an Error,
+/// and so is answering an edited model with only the original's outputs.
+std::unique_ptr<Session> open_runner_session(const Spec& spec, double timeout);
+
+/// The failure for an exception from a runner's call, whose log is the traceback. `doing` completes "while ...".
+WorkerFailure runner_exception(const std::string& traceback, const std::string& doing);
+
+}  // namespace whydiff

@@ -1,0 +1,44 @@
+#include "runtime/scratch_model.h"
+
+#include <filesystem>
+#include <random>
+
+#include "core/error.h"
+
+namespace whydiff {
+namespace fs = std::filesystem;
+
+ScratchModel::ScratchModel(const File& content, const std::string& extension, const std::string& beside)
+    : on_interrupt_([this] { remove(); }) {
+  // Runtimes cache what they compile by a model's name, so no name is used twice.
+  std::random_device random;
+  const std::string name = fmt::format("whydiff-{:08x}{:08x}", random(), random());
+  const auto lock = hold_off_interrupts();
+  if (beside.empty()) {
+    std::error_code error;
+    const fs::path folder = fs::temp_directory_path(error) / name;
+    if (error || !fs::create_directory(folder, error)) {
+      throw Error("cannot make a temporary folder for an edited model: {}. Set TMPDIR to another.", error.message());
+    }
+    owned_ = folder;
+    fs::permissions(folder, fs::perms::owner_all, error);
+    path_ = folder / (name + extension);
+  } else {
+    owned_ = path_ = fs::absolute(beside).parent_path() / ("." + name + extension);
+  }
+  try {
+    File::create(path_).write(0, content.map(0, content.size()).get(), content.size());
+  } catch (...) {
+    remove();
+    throw;
+  }
+}
+
+ScratchModel::~ScratchModel() { remove(); }
+
+void ScratchModel::remove() const {
+  std::error_code ignored;
+  if (!owned_.empty()) fs::remove_all(owned_, ignored);
+}
+
+}  // namespace whydiff

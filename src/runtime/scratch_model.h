@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "core/file.h"
+#include "core/interrupt.h"
+
+namespace whydiff {
+
+/// An edited copy of a model, for a runtime that takes only a path. It goes with this object, or on an interrupt.
+class ScratchModel {
+ public:
+  /// The copy gets a name of its own and this extension. It lies in a new temporary folder, which goes with whatever a
+  /// runtime left in it; or, if `beside` is a file, next to that, where its external weights are.
+  ScratchModel(const File& content, const std::string& extension, const std::string& beside = "");
+  ~ScratchModel();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  void remove() const;
+
+  /// The folder, or the file itself.
+  std::string owned_;
+  std::string path_;
+  OnInterrupt on_interrupt_;
+};
+
+}  // namespace whydiff

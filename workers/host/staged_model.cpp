@@ -1,0 +1,107 @@
+#include "host/staged_model.h"
+
+#include "host/check.h"
+
+namespace whydiff::worker {
+namespace {
+
+using Owners = std::vector<ledger::Fault::Source>;
+
+bool is_lone(const HostTensor& tensor) {
+  return std::ranges::all_of(tensor.record.shape, [](std::int64_t extent) { return extent == 1; });
+}
+
+/// The same output of the other samples, or else any output of any model.
+Owners owners_of(const std::vector<StagedModel>& models, int model, int output, const HostTensor& got,
+                 decltype(is_same) matches) {
+  Owners near;
+  Owners far;
+  for (int m = 0; m < std::ssize(models); ++m) {
+    for (int s = 0; s < std::ssize(models[m].samples); ++s) {
+      const StagedModel::Sample& sample = models[m].samples[s];
+      for (int o = 0; o < std::ssize(sample.allowances); ++o) {
+        const bool is_near = m == model && o == output;
+        // A constant or a lone value equals some other output too easily.
+        if (!is_near && (!sample.allowances[o].varies || is_lone(got))) continue;
+        if (matches(sample.expected.tensors()[o], got, sample.allowances[o]))
+          (is_near ? near : far).push_back({m, s, o});
+      }
+    }
+  }
+  return near.empty() ? far : near;
+}
+
+}  // namespace
+
+TensorSet::TensorSet(const std::vector<TensorRecord>& records) {
+  std::int64_t bytes = 0;
+  for (const TensorRecord& record : records) {
+    tensors_.push_back({record});
+    bytes += protocol::aligned(record.bytes);
+  }
+  // One more, so that an empty tensor has an address too.
+  memory_.resize(bytes / sizeof(Block) + 1);
+  point_at_memory();
+  for (const auto& [record, data] : tensors_) read_tensor(record, data);
+}
+
+void TensorSet::assign(const TensorSet& other) {
+  tensors_ = other.tensors_;
+  memory_ = other.memory_;
+  point_at_memory();
+}
+
+void TensorSet::point_at_memory() {
+  Block* next = memory_.data();
+  for (auto& [record, data] : tensors_) {
+    data = next;
+    next += protocol::aligned(record.bytes) / sizeof(Block);
+  }
+}
+
+StagedModel stage(Runtime& runtime, const Message& request) {
+  const Use use = setting(request, "asynchronous").empty() ? Use::synchronous : Use::asynchronous;
+  StagedModel model{runtime.requests(request.names, use)};
+  auto next = request.tensors.begin();
+  const auto take = [&](std::ptrdiff_t count) {
+    next += count;
+    return TensorSet({next - count, next});
+  };
+  const int inputs = std::stoi(setting(request, "inputs"));
+  model.samples.resize(std::stoi(setting(request, "samples")));
+  for (StagedModel::Sample& sample : model.samples) {
+    sample.allowances.resize(next->bytes / sizeof(ledger::Allowance));
+    read_tensor(*next++, sample.allowances.data());
+    sample.inputs = take(inputs);
+    sample.expected = take(std::ssize(sample.allowances));
+  }
+  return model;
+}
+
+std::optional<Judgement> judge(const std::vector<StagedModel>& models, int model, int sample, int output,
+                               const HostTensor& got) {
+  using ledger::Flaw;
+  const HostTensor& expected = models[model].samples[sample].expected.tensors()[output];
+  const ledger::Allowance& allowance = models[model].samples[sample].allowances[output];
+  if (is_same(expected, got, allowance)) return std::nullopt;
+  const bool is_rounded = is_rounding(expected, got, allowance);
+  if (!is_rounded && is_poisoned(got)) return Judgement{Flaw::unwritten};
+  // Where outputs are alike, another sample's may lie within rounding of this one's.
+  Owners owners = owners_of(models, model, output, got, is_same);
+  if (is_rounded) {
+    const ledger::Allowance doubtful{ledger::kSeparation * allowance.sameness};
+    std::erase_if(owners, [&](const ledger::Fault::Source& owner) {
+      return owner.model != model || owner.output != output ||
+             is_same(expected, models[model].samples[owner.sample].expected.tensors()[output], doubtful);
+    });
+    if (owners.empty()) return std::nullopt;
+  }
+  if (!owners.empty()) return Judgement{Flaw::foreign, owners};
+  if (looks_unwritten(expected, got)) return Judgement{Flaw::unwritten};
+  owners = owners_of(models, model, output, got, is_rounding);
+  // A lone value is near some sample's by chance.
+  if (owners.empty() || is_lone(got)) return Judgement{Flaw::corrupt};
+  return Judgement{Flaw::foreign, owners};
+}
+
+}  // namespace whydiff::worker

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "host/host.h"
+#include "host/ledger.h"
+
+namespace whydiff::worker {
+
+/// Tensors with their own aligned copy of the data.
+class TensorSet {
+ public:
+  /// Reads them from the tensor file.
+  explicit TensorSet(const std::vector<TensorRecord>& records);
+  TensorSet() = default;
+
+  /// Copies the other's tensors, into the same memory if they fit.
+  void assign(const TensorSet& other);
+  const std::vector<HostTensor>& tensors() const { return tensors_; }
+
+ private:
+  struct alignas(protocol::kAlignment) Block {
+    std::array<char, protocol::kAlignment> bytes;
+  };
+
+  void point_at_memory();
+
+  std::vector<HostTensor> tensors_;
+  std::vector<Block> memory_;
+};
+
+/// A loaded model with its samples, ready for a stream.
+struct StagedModel {
+  struct Sample {
+    TensorSet inputs;
+    TensorSet expected;
+    /// For each expected output.
+    std::vector<ledger::Allowance> allowances;
+  };
+
+  RequestMaker make_request;
+  std::vector<Sample> samples;
+};
+
+/// Answers `stage` for the model that was last loaded.
+StagedModel stage(Runtime& runtime, const Message& request);
+
+/// What is wrong with an output.
+struct Judgement {
+  ledger::Flaw flaw = ledger::Flaw::corrupt;
+  /// Everything whose right output a foreign one is, with only the model, sample and output set.
+  std::vector<ledger::Fault::Source> owners;
+};
+
+/// Nothing if it is right.
+std::optional<Judgement> judge(const std::vector<StagedModel>& models, int model, int sample, int output,
+                               const HostTensor& got);
+
+}  // namespace whydiff::worker

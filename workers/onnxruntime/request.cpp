@@ -1,0 +1,93 @@
+#include "onnxruntime/request.h"
+
+#include <algorithm>
+
+namespace whydiff::worker {
+namespace {
+
+class OrtRequest final : public Request {
+ public:
+  OrtRequest(const Ort& ort, std::shared_ptr<OrtSession> session, std::vector<std::string> outputs)
+      : ort_(ort),
+        session_(std::move(session)),
+        outputs_(std::move(outputs)),
+        host_memory_(nullptr, ort->ReleaseMemoryInfo),
+        options_(nullptr, ort->ReleaseRunOptions) {
+    OrtMemoryInfo* memory = nullptr;
+    check(ort_->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
+    host_memory_.reset(memory);
+    OrtRunOptions* options = nullptr;
+    check(ort_->CreateRunOptions(&options));
+    options_.reset(options);
+    check(ort_->RunOptionsSetRunLogSeverityLevel(options, ORT_LOGGING_LEVEL_ERROR));
+  }
+
+  void run(const std::vector<HostTensor>& inputs, const std::function<void()>& started) override {
+    std::vector<Owned<OrtValue>> owned;
+    std::vector<const char*> input_names;
+    std::vector<OrtValue*> input_values;
+    for (const auto& [record, data] : inputs) {
+      OrtValue*& value = input_values.emplace_back();
+      check(ort_->CreateTensorWithDataAsOrtValue(host_memory_.get(), data, record.bytes, record.shape.data(),
+                                                 record.shape.size(),
+                                                 static_cast<ONNXTensorElementDataType>(record.type), &value));
+      owned.emplace_back(value, ort_->ReleaseValue);
+      input_names.push_back(record.name.c_str());
+    }
+    std::vector<const char*> output_names(outputs_.size());
+    std::ranges::transform(outputs_, output_names.begin(), &std::string::c_str);
+    std::vector<OrtValue*> results(outputs_.size());
+    results_.clear();
+    started();
+    check(ort_->Run(session_.get(), options_.get(), input_names.data(), input_values.data(), inputs.size(),
+                    output_names.data(), outputs_.size(), results.data()));
+    for (OrtValue* result : results) results_.emplace_back(result, ort_->ReleaseValue);
+  }
+
+  std::vector<HostTensor> outputs() override {
+    std::vector<HostTensor> views(results_.size());
+    for (std::size_t i = 0; i < views.size(); ++i) views[i] = view_of(outputs_[i], results_[i].get());
+    return views;
+  }
+
+  void drop_outputs() override { results_.clear(); }
+
+ private:
+  void check(OrtStatus* status) const { ort_.check(status); }
+
+  HostTensor view_of(const std::string& name, OrtValue* value) const {
+    int is_tensor = 0;
+    if (value != nullptr) check(ort_->HasValue(value, &is_tensor));
+    if (is_tensor != 0) check(ort_->IsTensor(value, &is_tensor));
+    if (is_tensor == 0) return {{name}};
+    OrtTensorTypeAndShapeInfo* created = nullptr;
+    check(ort_->GetTensorTypeAndShape(value, &created));
+    const Owned<OrtTensorTypeAndShapeInfo> info(created, ort_->ReleaseTensorTypeAndShapeInfo);
+    ONNXTensorElementDataType type{};
+    std::size_t rank = 0;
+    check(ort_->GetTensorElementType(created, &type));
+    check(ort_->GetDimensionsCount(created, &rank));
+    std::vector<std::int64_t> shape(rank);
+    check(ort_->GetDimensions(created, shape.data(), rank));
+    HostTensor view{{name, type, shape, 0, byte_size(type, shape)}};
+    if (view.record.bytes < 0) return {{name}};
+    check(ort_->GetTensorMutableData(value, &view.data));
+    return view;
+  }
+
+  const Ort& ort_;
+  std::shared_ptr<OrtSession> session_;
+  std::vector<std::string> outputs_;
+  Owned<OrtMemoryInfo> host_memory_;
+  Owned<OrtRunOptions> options_;
+  std::vector<Owned<OrtValue>> results_;
+};
+
+}  // namespace
+
+std::unique_ptr<Request> make_request(const Ort& ort, std::shared_ptr<OrtSession> session,
+                                      std::vector<std::string> outputs) {
+  return std::make_unique<OrtRequest>(ort, std::move(session), std::move(outputs));
+}
+
+}  // namespace whydiff::worker
