@@ -1,7 +1,87 @@
-#include "command.h"
+#include <cmath>
+#include <filesystem>
+
+#include "core/error.h"
+#include "core/output.h"
+#include "input_flags.h"
+#include "render/soak.h"
+#include "shared_flags.h"
+#include "soak/soak.h"
 
 namespace whydiff {
+namespace {
 
-std::unique_ptr<Command> soak_command() { return nullptr; }
+namespace fs = std::filesystem;
+
+constexpr const char* kExamples = R"(
+Examples:
+  whydiff soak model.onnx --target openvino:NPU --requests 4 --duration 600
+  whydiff soak model.onnx --target python:runner.py --policy fresh --input samples/
+  whydiff soak detector.onnx classifier.onnx --target ort:cuda -o results/)";
+
+class SoakCommand final : public Command {
+ public:
+  SoakCommand() : Command("soak", "Check every output in a stream of requests") {}
+
+  void declare(const Syntax& syntax, Settings& settings) override {
+    syntax.add("MODEL", "", "ONNX files or OpenVINO IR (.xml); several run at once", &request_.models).required();
+    syntax.add("--target", "SPEC", "What to examine (ort)", &request_.target);
+    syntax.add("--reference", "SPEC", "What to check the baseline against (exact)", &request_.reference);
+    syntax.add("--requests", "N", "The size of each model's pool (4)", &request_.requests).between(1, 1024);
+    const Flag iterations =
+        syntax.add("--iterations", "N", "Inferences in all (1000)", &request_.iterations).between(1, 1e15);
+    syntax.add("--duration", "SECONDS", "Run for this long instead", &request_.seconds)
+        .between(1e-3, 1e9)
+        .excludes(iterations);
+    syntax
+        .add("--policy", "", "A fixed pool, or a new request for each input (reuse)",
+             [&](const std::string& policy) { request_.fresh = policy == "fresh"; })
+        .one_of({"reuse", "fresh"});
+    const Flag synchronous =
+        syntax.add("--sync", "", "Run one request at a time, with blocking calls", &request_.synchronous);
+    syntax.add("--async", "", "Keep the whole pool in flight (the default)", &asynchronous_).excludes(synchronous);
+    syntax.add("--batch", "N", "Stack this many inputs in each request", &request_.batch).between(1, 65536);
+    syntax.add("--samples", "N", "Distinct inputs for each model (16, or all that are given)", &request_.samples)
+        .between(2, 256);
+    syntax.add("-o,--output", "DIR", "Also write throughput_report.txt to this folder", &folder_);
+    add_input_flags(syntax, request_.inputs);
+    add_requirement_flags(syntax, settings);
+    add_report_flags(syntax, settings);
+    add_resource_flags(syntax, settings);
+    syntax
+        .add("--max-growth", "MIB", "Stop a stream whose memory has grown by this much (1024)",
+             [&](const std::string& size) { request_.most_growth = std::llround(std::stod(size) * (1 << 20)); })
+        .between(1, 1e9)
+        .group("Resources");
+    syntax.footer(kSpecHelp + kExamples);
+  }
+
+  Names inputs() const override { return followed_by(request_.models, request_.inputs.inputs); }
+
+  Outcome execute(const Settings& settings) override {
+    const std::string path = fs::path(folder_) / "throughput_report.txt";
+    if (!folder_.empty()) require_writable(path);
+    Report report = soak(request_, settings.options);
+    if (!folder_.empty() && report.soak) write_file(path, render_throughput_report(*report.soak));
+    return report;
+  }
+
+ private:
+  /// Before a soak that may take hours.
+  void require_writable(const std::string& path) const {
+    std::error_code error;
+    fs::create_directories(folder_, error);
+    if (error || fs::is_directory(path)) throw Error("cannot write {}. Give -o a folder that can be written.", path);
+    const StagedOutput writable(path);
+  }
+
+  SoakRequest request_;
+  bool asynchronous_ = false;
+  std::string folder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> soak_command() { return std::make_unique<SoakCommand>(); }
 
 }  // namespace whydiff

@@ -4,9 +4,11 @@
 #include <onnxruntime_c_api.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 namespace {
@@ -18,6 +20,24 @@ const OrtApiBase* real_base() {
 }
 
 const OrtApi& real() { return *real_base()->GetApi(ORT_API_VERSION); }
+
+/// After those of a soak's baseline.
+constexpr int kLateCall = 30;
+/// The last value of this size that was released.
+std::array<char, 256> freed;
+
+void release(OrtValue* value) noexcept {
+  OrtTensorTypeAndShapeInfo* info = nullptr;
+  size_t count = 0;
+  void* data = nullptr;
+  if (real().GetTensorTypeAndShape(value, &info) == nullptr &&
+      real().GetTensorShapeElementCount(info, &count) == nullptr && count * sizeof(float) == freed.size() &&
+      real().GetTensorMutableData(value, &data) == nullptr) {
+    std::memcpy(freed.data(), data, freed.size());
+  }
+  real().ReleaseTensorTypeAndShapeInfo(info);
+  real().ReleaseValue(value);
+}
 
 OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* const* input_names,
                const OrtValue* const* inputs, size_t input_count, const char* const* output_names, size_t output_count,
@@ -35,7 +55,13 @@ OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* co
   }
   OrtStatus* status =
       real().Run(session, options, input_names, inputs, input_count, output_names, output_count, outputs);
-  ++calls;
+  if (++calls == kLateCall && fault == "refuse") return real().CreateStatus(ORT_FAIL, "device lost");
+  if (calls == kLateCall && fault == "skip") {
+    // As if the kernel had not run: the output holds whatever the last one's memory did when it was freed.
+    void* data = nullptr;
+    status = real().GetTensorMutableData(outputs[0], &data);
+    std::memcpy(data, freed.data(), freed.size());
+  }
   for (size_t i = 0; fault == "unsteady" && status == nullptr && i < output_count; ++i) {
     void* data = nullptr;
     status = real().GetTensorMutableData(outputs[i], &data);
@@ -47,6 +73,7 @@ OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* co
 const OrtApi* faulty_api(uint32_t /*version*/) noexcept {
   static OrtApi api = real();
   api.Run = run;
+  if (std::string_view(std::getenv("FAULT")) == "skip") api.ReleaseValue = release;
   return &api;
 }
 
