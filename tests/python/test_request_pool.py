@@ -1,4 +1,4 @@
-"""The example of whydiff/request_pool.hpp, built against OpenVINO's C++ API. tests/request_pool tests the pool itself."""
+"""The example of whydiff/request_pool.hpp, built against OpenVINO. tests/request_pool tests the pool itself."""
 
 import subprocess
 
