@@ -1,4 +1,4 @@
-"""Times the `whydiff compare` on PATH beside numpy_peer.py and `cat`, on files in the page cache, and checks the targets.
+"""Times `whydiff compare` beside numpy_peer.py and `cat`, on files in the page cache, and checks the speed targets.
 
 Peak memory comes from GNU time, since a child of this script would start with the script's own peak.
 """

@@ -97,6 +97,7 @@ class TableAdvisor {
       finding.details.push_back(fmt::format("It stands for these operators of the reference: {}.", listed(fused)));
       finding.evidence.push_back({"reference_nodes", fused});
     }
+    if (!row.fail_reason.empty()) finding.details.push_back("The table says: " + as_sentence(row.fail_reason));
     if (!row.op_type.empty()) finding.evidence.push_back({"op_type", row.op_type});
     if (!std::isnan(row.metrics.cosine)) finding.evidence.push_back({"cosine", row.metrics.cosine});
     if (!std::isnan(row.metrics.relative_l2)) finding.evidence.push_back({"relative_l2", row.metrics.relative_l2});
@@ -203,11 +204,12 @@ class TableAdvisor {
         first == output ? fmt::format("The table has no figures that settle the output \"{}\".", rows_[output].name())
                         : fmt::format("The table has no figures from here to the output \"{}\".", rows_[output].name()),
         "Give the two dumps to `whydiff compare`, or name other outputs with --output-nodes.");
-    finding.details.push_back(
-        !rows_[first].fail_reason.empty() ? "The table says: " + as_sentence(rows_[first].fail_reason)
-        : !rows_[first].has_counterpart
-            ? "It has no counterpart on the other side."
-            : "Ascend writes NaN for a tensor that has NaN or Inf, is all zeros on one side, or was not dumped.");
+    if (!rows_[first].has_counterpart) {
+      finding.details.emplace_back("It has no counterpart on the other side.");
+    } else if (rows_[first].fail_reason.empty()) {
+      finding.details.emplace_back(
+          "Ascend writes NaN for a tensor that has NaN or Inf, is all zeros on one side, or was not dumped.");
+    }
     if (before > 0 && step(before - 1).fails) {
       finding.details.push_back(
           fmt::format("The last row with figures misses the requirement; its error starts at #{}.",

@@ -123,7 +123,7 @@ void describe_non_finite(const AscendRow& row, Finding& finding) {
   const bool in_target = target_is_wild(row) && !reference_is_wild(row);
   finding.summary = fmt::format("NaN or Inf starts here, {}.", in_reference ? "in the reference"
                                                                : in_target  ? "in the target"
-                                                                            : "on one side or the other");
+                                                                            : "or lies elsewhere on the two sides");
   if (in_target && reference_fits_f16(row)) {
     finding.details.emplace_back(
         "No overflow of this tensor explains it: by its mean and deviation, the whole reference fits f16.");
@@ -156,7 +156,11 @@ bool is_operator_input(const AscendRow& row) {
 }
 
 bool misplaces_non_finite(const AscendRow& row) {
-  return target_is_wild(row) != reference_is_wild(row) || std::isinf(row.metrics.max_abs);
+  const auto& sides = row.metrics.sides;
+  if (std::isinf(row.metrics.max_abs)) return true;
+  if (!sides || !(target_is_wild(row) || reference_is_wild(row))) return false;
+  return sides->target.mean != sides->reference.mean &&
+         !(std::isnan(sides->target.mean) && std::isnan(sides->reference.mean));
 }
 
 bool mixes_kinds(const AscendRow& row) {

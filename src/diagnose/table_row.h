@@ -9,7 +9,7 @@ namespace whydiff {
 
 /// Whether the row is about an operator's input: what an earlier one computed, or a weight.
 bool is_operator_input(const AscendRow& row);
-/// With NaN or Inf on both sides, only an infinite error shows that they are not in the same places.
+/// With NaN or Inf on both sides, only an infinite error or unlike means show that they differ.
 bool misplaces_non_finite(const AscendRow& row);
 /// Whether one side holds integers and the other floats.
 bool mixes_kinds(const AscendRow& row);

@@ -56,8 +56,13 @@ bool overflows(const SideStatistics& tensor, DType type) {
   return type == DType::f16 && tensor.nan_count == 0 && peak >= format_of(type).largest;
 }
 
-std::string fail_reason(const TensorRow& row) {
+std::string fail_reason(const TensorRow& row, const Report& report) {
   if (!row.metrics) return as_sentence(row.problem);
+  const auto rewrite = std::ranges::find(report.findings, Cause::graph_rewrite, &Finding::cause);
+  if (row.role == Role::output && !row.meets_requirement && rewrite != report.findings.end()) {
+    return fmt::format("The optimiser breaks {}. The other rows are from a second run, which may hide that.",
+                       listed(rewrite->nodes));
+  }
   const Metrics& metrics = *row.metrics;
   if (metrics.count == 0) return "The tensor is empty.";
   if (metrics.non_finite_mismatches > 0) return "NaN or Inf is misplaced.";
@@ -105,7 +110,7 @@ Names cells_of(const TensorRow& row, const Report& report) {
           number_cell(metrics.rms),
           number_cell(metrics.max_relative),
           number_cell(metrics.mean_relative),
-          text_cell(fail_reason(row))};
+          text_cell(fail_reason(row, report))};
 }
 
 /// Tensors that decide the verdict but have no row, such as an output that the target lacks.

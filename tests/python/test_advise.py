@@ -211,6 +211,11 @@ ROUND_TRIPS = {
     "overflow after a fault": ([same] * 3, [noisy, lambda x: x * 1e6, noisy], ("fail", "divergence", 2)),
     "harmless overflow": ([lambda x: spoiled(x, -1e9), same, same], [same] * 3, ("pass", "recovered-dip", 2)),
     "mask on both sides": ([lambda x: spoiled(x, -np.inf), same, same], [same] * 3, ("pass", "consistent", None)),
+    "NaN in place of Inf": (
+        [same, same, lambda x: spoiled(x, -np.inf)],
+        [same, same, lambda x: np.where(np.isinf(x), np.nan, x)],
+        ("fail", "non-finite", 4),
+    ),
     "underflow": ([same, lambda x: x * 1e-9, same], [same, same, noisy], ("fail", "underflow", 3)),
     "one element": ([same, same, lambda x: x.max()], [same, same, np.negative], ("fail", "divergence", 4)),
     "other shape": ([same] * 3, [same, same, lambda x: x[..., :5, :7]], ("inconclusive", "unmeasured", 4)),
@@ -261,3 +266,9 @@ def test_run_writes_a_table_whose_names_stay_text(tmp_path):
     advice = report("advise", tmp_path / "result.csv")
     assert [row["node"] for row in advice["tensors"][1:-1]] == [f"{name}_Mul" for name in names[:-1]]
     assert (causes(result)[0], root(advice)["nodes"]) == ("overflow", ["@c_Mul"])
+
+
+def test_a_table_warns_of_a_fault_that_its_rows_hide(tmp_path):
+    case = ROOT / "tests/data/runtime-bugs/pad-maxpool"
+    call("run", case / "model.onnx", "--input", case / "inputs.npz", "--csv", tmp_path / "result.csv")
+    assert "optimiser breaks framed_Pad" in " ".join(root(report("advise", tmp_path / "result.csv"))["details"])
