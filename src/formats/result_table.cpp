@@ -113,7 +113,7 @@ Header find_header(std::string_view text, const std::string& origin) {
   }
   throw Error("{} {}. Give msaccucmp's result file; from a spreadsheet, save it as CSV in UTF-8.", origin,
               text.empty()                          ? "is empty"
-              : text.find('\0') < kMaxPreambleBytes ? "is a workbook, UTF-16 or some other binary file"
+              : text.find('\0') < kMaxPreambleBytes ? "is a workbook or some other binary file"
                                                     : "has no row that names the columns Index and CosineSimilarity");
 }
 
@@ -290,7 +290,7 @@ ResultTable read_result_table(const std::string& path) {
     throw Error("{} has {}, above the limit of {} for a result table. Give the table of one run.", path,
                 counted(file.size(), "byte"), with_commas(kMaxBytes));
   }
-  return parse_result_table(file.read_all(), path);
+  return parse_result_table(as_utf8(file.read_all(), path), path);
 }
 
 }  // namespace whydiff::formats

@@ -97,6 +97,7 @@ def with_cells(change):
 RESAVED = {
     "bom, all quoted": "\ufeff" + as_text(FULL_ROWS, quoting=csv.QUOTE_ALL),
     "tabs, old Mac lines": as_text(FULL_ROWS, delimiter="\t", lineterminator="\r"),
+    "Unicode text": as_text(FULL_ROWS, delimiter="\t").encode("utf-16"),
     "German": as_text(with_cells(lambda x: f"{x:,}".translate({44: ".", 46: ","})), delimiter=";"),
     "French": as_text(with_cells(lambda x: f"{x:,}".translate({44: "\u202f", 46: ","}))),
     "thousands": as_text(with_cells(lambda x: f"{x:,}")),
@@ -130,7 +131,8 @@ HEADER = "Index,NPUDump,CosineSimilarity\n"
         ("a,b\n1,2\n", "no row that names the columns"),
         ("Index,NPUDump\n0,a\n", "CosineSimilarity is missing"),
         ("Index,CosineSimilarity,cosine similarity\n0,1,0\n", "there twice"),
-        (FULL.encode("utf-16"), "UTF-16"),
+        (b"PK\x03\x04\x14\x00", "workbook"),
+        (FULL.encode("utf-16")[:-1], "not valid UTF-16"),
         (HEADER + "0,a,1\n\n1,b,about 0.5\n", 'line 4: CosineSimilarity is "about 0.5"'),
         (HEADER + "0,a,999.871\n", "thousands mark"),
         (HEADER + "0,a,1\nTotal,,1\n", 'line 3: Index is "Total"'),
@@ -141,7 +143,7 @@ HEADER = "Index,NPUDump,CosineSimilarity\n"
         (HEADER + '0,"a,1\n' + "1,b,1\n" * 200_000, "line 2: the row is longer than"),
         ("Index,OverFlow\n0,maybe\n", "YES or NO"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_bad_tables_are_refused(table, content, words):
     assert words in error("advise", table(content))
