@@ -12,6 +12,7 @@
 #include "render/json.h"
 #include "render/page.h"
 #include "render/text.h"
+#include "shared_flags.h"
 #include "terminal.h"
 
 namespace whydiff {
@@ -35,11 +36,15 @@ void check_report_path(const std::string& flag, const std::string& path, const N
                           fs::path(path).filename() == "whydiff-dump.json";
   std::error_code absent;
   const auto is_input = [&](const std::string& input) {
-    return fs::equivalent(input, path, absent) || fs::equivalent(input.substr(input.find('=') + 1), path, absent);
+    return (!input.empty() &&
+            fs::weakly_canonical(fs::absolute(input), absent) == fs::weakly_canonical(fs::absolute(path))) ||
+           fs::equivalent(input, path, absent) || fs::equivalent(input.substr(input.find('=') + 1), path, absent);
   };
-  if (fs::is_directory(path) || (fs::exists(path) && (holds_data || std::ranges::any_of(inputs, is_input)))) {
-    throw Error("{} {} would replace a folder, an input, or a file of tensors or of a model. Choose another path.",
-                flag, path);
+  if (fs::is_directory(path) || (fs::exists(path) && holds_data) || std::ranges::any_of(inputs, is_input)) {
+    throw Error(
+        "{} {} would replace a folder, another file of this command, or a file of tensors or of a model. Choose "
+        "another path.",
+        flag, path);
   }
   const StagedOutput writable(path);
 }
@@ -107,7 +112,7 @@ int main(int argc, char** argv) {
     name = command->name;
     if (given->json != "-") check_report_path("--json", given->json, command->inputs());
     settings = *given;
-    check_report_path("--csv", settings.csv, command->inputs());
+    check_report_path("--csv", settings.csv, followed_by(command->inputs(), {settings.json}));
     if (const std::string& folder = settings.options.reproducer; !folder.empty()) {
       const StagedOutput writable(unused_folder(folder));
     }

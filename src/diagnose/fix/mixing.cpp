@@ -147,7 +147,9 @@ class Mixer::Builder {
     }
     for (const std::string& name : node.captures) provide_as_declared(name);
     if (type && is_op(node, {"ConstantOfShape"})) {
-      node.attributes["value"] = constant_in(node.outputs[0], node.get("value", Tensor(DType::f32, {1})), *type);
+      const auto* value = node.find<Tensor>("value");
+      node.attributes["value"] =
+          constant_in(node.outputs[0], value != nullptr ? *value : Tensor(DType::f32, {1}), *type);
     }
     for (std::string& name : node.outputs) {
       if (mixer_.is_adjustable(name)) name = name_for(name, type.value_or(declared(name)));
