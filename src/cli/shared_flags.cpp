@@ -9,7 +9,7 @@ const std::string kSpecHelp = R"(A SPEC is runtime[:device][,key=value...]:
   emulate:f16, emulate:bf16    a device that stores weights and activations in that type
   ort, ort:cuda                ONNX Runtime; keys: opt=none|basic|extended|all, threads, lib, config.KEY
   openvino, openvino:NPU       OpenVINO; keys: precision=f32|f16|bf16, threads, lib, config.KEY
-  python:runner.py             any other runtime, behind a Python file; keys: config.KEY
+  python:runner.py             any other runtime, behind a Python file; keys: python, config.KEY
 )";
 
 void add_report_flags(const Syntax& syntax, Settings& settings) {

@@ -212,3 +212,29 @@ def test_nothing_is_written_without_a_fault_or_a_model(tmp_path, tiny_model):
 
 def test_a_folder_with_files_is_refused(tmp_path, padded):
     assert "not an empty folder" in error("run", padded, "--repro", tmp_path)
+
+
+RUNNER = """
+import os, onnxruntime
+
+def load(model_path, options):
+    text = open(model_path, "rb").read()
+    session = onnxruntime.InferenceSession(text.replace(b"Exp", b"Sin") if options["fault"] == "wrong" else text)
+    def infer(inputs):
+        if b"Exp" in text and options["fault"] == "exit":
+            os._exit(0)
+        if b"Exp" in text and options["fault"] == "raise":
+            raise RuntimeError("device lost")
+        return dict(zip([output.name for output in session.get_outputs()], session.run(None, inputs)))
+    return infer
+"""
+
+
+@pytest.mark.parametrize("fault", ["wrong", "exit", "raise"])
+def test_a_runner_comes_along(tmp_path, tiny_model, fault):
+    (tmp_path / "device.py").write_text(RUNNER)
+    folder = tmp_path / "repro"
+    result = report(
+        "run", tiny_model, "--target", f"python:{tmp_path}/device.py,config.fault={fault}", "--repro", folder
+    )
+    assert (result["reproducer"]["script_fails"], op_types(folder)) == (True, ["Exp"])

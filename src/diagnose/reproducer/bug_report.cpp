@@ -99,7 +99,7 @@ std::string title(const Scene& scene, const Sighting& sighting) {
                            : cause == Cause::non_finite            ? "Unexpected NaN or Inf from"
                            : cause == Cause::wrong_operator        ? "Wrong result from"
                            : cause == Cause::hang                  ? "Hang when running"
-                           : scene.symptom == Symptom::dead_worker ? "The process dies when running"
+                           : scene.symptom == Symptom::dead_worker ? "Failure when running"
                            : cause == Cause::nondeterministic
                                ? "Results vary between runs of"
                                : fmt::format("Inaccurate result ({}) from", name_of(cause));
@@ -118,7 +118,7 @@ std::string environment(const Scene& scene) {
     Names settings;
     for (const auto* options : {&spec.options, &spec.config}) {
       for (const auto& [key, value] : *options) {
-        if (key != "lib") settings.push_back(fmt::format("{}={}", key, value));
+        if (key != "lib" && key != "python") settings.push_back(fmt::format("{}={}", key, value));
       }
     }
     if (!settings.empty()) lines.push_back("Settings:  " + joined(settings, ", "));
@@ -140,7 +140,7 @@ std::string bug_report_for(const Scene& scene, const Sighting& sighting, const R
                                  block(model_lines(scene.truth.model, sighting.specimen)));
   if (sighting.output.empty()) {
     text += finding.cause == Cause::hang ? fmt::format("It has not finished after {:g} s.\n", scene.options.timeout)
-                                         : "The process ends before the run returns.\n";
+                                         : "The run does not return: it raises an error, or its process ends.\n";
   } else {
     const bool is_borrowed = std::ranges::any_of(sighting.specimen.nodes, [&](std::size_t position) {
       return scene.truth.interpreter.borrowed().contains(position);

@@ -33,9 +33,7 @@ std::string obstacle(const Truth& truth, const Side& side, const Report& report)
 /// The interpreter of the environment whose package holds the runtime that was run, or "".
 std::string python_for(const Scene& scene) {
   const Spec& spec = scene.side.spec.value();
-  const bool is_runner =
-      !spec.is_built_in() && spec.runtime != RuntimeKind::onnxruntime && spec.runtime != RuntimeKind::openvino;
-  if (is_runner) return "";
+  if (spec.runtime == RuntimeKind::python) return find_python(spec);
   // PREFIX/lib/pythonX.Y/site-packages/PACKAGE/FOLDER/LIBRARY
   const fs::path packages = (fs::path(find_library(spec.is_built_in() ? parse_spec("ort") : spec)) / "../../../.")
                                 .lexically_normal()
@@ -66,7 +64,7 @@ class Package {
     if (spec.is_built_in()) {
       write_revision(original, with_emulated_storage(revision, scene.truth, dtype_named(spec.device).value()), folder_,
                      "emulated.onnx");
-    } else if (spec.runtime != RuntimeKind::onnxruntime && spec.runtime != RuntimeKind::openvino) {
+    } else if (spec.runtime == RuntimeKind::python) {
       add_text("runner.py", File::open(spec.device).read_all());
     }
   }

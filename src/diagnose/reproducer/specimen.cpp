@@ -16,6 +16,7 @@ Symptom symptom_of(const Finding& finding) {
     case Cause::non_finite: return Symptom::wrong_operator;
     case Cause::crash:
     case Cause::hang:
+    case Cause::runtime_error:
     case Cause::silent_exit: return Symptom::dead_worker;
     default: return Symptom::missed_requirement;
   }
