@@ -1,9 +1,200 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "core/kernel_results.h"
+#include "render/json_values.h"
 #include "render/sections.h"
 
 namespace whydiff {
+namespace {
 
-void add_json(const KernelResults&, nlohmann::ordered_json&) {}
+/// What fits on one screen, with the findings.
+constexpr std::size_t kRows = 10;
 
-void add_text(const KernelResults&, const TextStyle&, Page&) {}
+template <typename T>
+void set_if_known(Json& object, const char* key, const std::optional<T>& value) {
+  if (!value) return;
+  if constexpr (std::is_same_v<T, double>) {
+    object[key] = number(*value);
+  } else if constexpr (std::is_same_v<T, Horizon>) {
+    constexpr std::array kBases{"measured", "at-least", "estimated"};
+    object[key] = {{"steps", value->steps}, {"basis", kBases.at(static_cast<std::size_t>(value->basis))}};
+  } else {
+    object[key] = *value;
+  }
+}
+
+Json item_json(const KernelItem& item) {
+  Json object{{"item", item.item}, {"verdict", name_of(item.verdict)}};
+  set_unless_empty(object, "tensor", item.tensor);
+  object["largest_separation"] = number(item.largest_separation);
+  object["final_separation"] = number(item.final_separation);
+  set_if_known(object, "first_difference_step", item.first_difference_step);
+  set_if_known(object, "parting_step", item.parting_step);
+  set_if_known(object, "score", item.score);
+  set_if_known(object, "double_score", item.double_score);
+  set_if_known(object, "smallest_defect", item.smallest_defect);
+  set_if_known(object, "lyapunov_exponent", item.lyapunov_exponent);
+  set_if_known(object, "float_horizon", item.float_horizon);
+  set_if_known(object, "double_horizon", item.double_horizon);
+  set_if_known(object, "transient", item.transient);
+  set_unless_empty(object, "growth", item.growth);
+  set_if_known(object, "jump_step", item.jump_step);
+  return object;
+}
+
+Json curve_json(const SeparationCurve& curve) {
+  Json object{{"item", curve.item}};
+  set_unless_empty(object, "tensor", curve.tensor);
+  object["steps"] = curve.steps;
+  for (const double separation : curve.separations) object["separations"].push_back(number(separation));
+  return object;
+}
+
+Json first_difference_json(const FirstDifference& difference) {
+  Json object{{"step", difference.step}, {"sources", difference.sources}, {"explanation", difference.explanation}};
+  if (!difference.agreeing_target.empty()) {
+    object["agreeing"] = {{"reference", difference.agreeing_reference}, {"target", difference.agreeing_target}};
+  }
+  return object;
+}
+
+std::string step_cell(const std::optional<std::int64_t>& step) { return step ? with_commas(*step) : ""; }
+
+std::string number_cell(const std::optional<double>& value, std::string_view format) {
+  return value ? fmt::format(fmt::runtime(format), *value) : "";
+}
+
+std::string horizon_cell(const std::optional<Horizon>& horizon) {
+  constexpr std::array kMarks{"", ">", "~"};
+  return horizon ? kMarks.at(static_cast<std::size_t>(horizon->basis)) + with_commas(horizon->steps) : "";
+}
+
+/// Every item if they fit; else the first few of each verdict.
+std::vector<const KernelItem*> rows_to_show(const KernelResults& results, const TextStyle& style) {
+  std::vector<std::pair<int, const KernelItem*>> ranked;
+  std::map<Cause, int> seen;
+  for (const KernelItem& item : results.items) ranked.emplace_back(seen[item.verdict]++, &item);
+  std::ranges::sort(ranked);
+  if (!style.verbose && ranked.size() > kRows) ranked.resize(kRows / 2);
+  std::vector<const KernelItem*> rows;
+  rows.reserve(ranked.size());
+  for (const auto& [rank, item] : ranked) rows.push_back(item);
+  std::ranges::sort(rows);
+  return rows;
+}
+
+void add_table(const KernelResults& results, const TextStyle& style, Page& page) {
+  using Item = const KernelItem&;
+  const bool is_iterated = results.steps > 1;
+  const std::vector<std::pair<std::string, std::function<std::string(Item)>>> columns{
+      {"tensor", [](Item item) { return printable(item.tensor); }},
+      {"item", [](Item item) { return std::to_string(item.item); }},
+      {"verdict",
+       [](Item item) {
+         return (item.transient.value_or(false) ? "transient, " : "") + std::string(name_of(item.verdict));
+       }},
+      {"growth", [](Item item) { return item.growth; }},
+      {"score", [](Item item) { return number_cell(item.score, "{:.2g}"); }},
+      {"in double",
+       [&](Item item) {
+         return style.verbose || item.verdict == Cause::wrong_result ? number_cell(item.double_score, "{:.2g}") : "";
+       }},
+      {"separation", [](Item item) { return number_cell(item.largest_separation, "{:.1e}"); }},
+      {"differs at",
+       [&](Item item) { return style.verbose || results.kernel.empty() ? step_cell(item.first_difference_step) : ""; }},
+      {"jumps at", [](Item item) { return step_cell(item.jump_step); }},
+      {"parts at", [&](Item item) { return is_iterated ? step_cell(item.parting_step) : ""; }},
+      {"Lyapunov/step", [](Item item) { return number_cell(item.lyapunov_exponent, "{:+.2g}"); }},
+      {"float holds", [](Item item) { return horizon_cell(item.float_horizon); }},
+      {"double holds", [](Item item) { return horizon_cell(item.double_horizon); }}};
+  const std::vector<const KernelItem*> rows = rows_to_show(results, style);
+  Names lines(rows.size() + 1);
+  for (const auto& [heading, cell_of] : columns) {
+    Names cells{heading};
+    for (const KernelItem* row : rows) cells.push_back(cell_of(*row));
+    if (std::ranges::count(cells, "") == std::ssize(rows)) continue;
+    const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      lines[i] += fmt::format("  {:>{}}", cells[i].empty() ? "-" : cells[i], width);
+  }
+  page.end_line().add(lines[0], Tone::strong).end_line();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    page.add(lines[i + 1], verdict_of(rows[i]->verdict) == Verdict::pass ? Tone::plain : Tone::bad).end_line();
+  }
+  if (std::ssize(rows) < results.item_count) {
+    page.paragraph(fmt::format("{} of {}{}.", with_commas(rows.size()), counted(results.item_count, "item"),
+                               style.verbose ? "" : "; --verbose lists more"),
+                   2, Tone::faint);
+  }
+}
+
+/// In single quotes if a shell would split or expand it.
+std::string shell_word(const std::string& word) {
+  if (word.find_first_of(" \t\"'\\$`&|;<>()*?[]{}#~!") == std::string::npos) return word;
+  return "'" + joined(split(word, '\''), "'\\''") + "'";
+}
+
+void add_first_difference(const FirstDifference& difference, bool is_iterated, Page& page) {
+  page.paragraph(
+      fmt::format("{} {}",
+                  is_iterated ? fmt::format("The first differing bit is at step {}.", with_commas(difference.step))
+                              : "The results have a differing bit.",
+                  difference.explanation),
+      0);
+  if (difference.agreeing_target.empty()) return;
+  page.paragraph("Tried, and equal bit for bit:", 0);
+  page.add(fmt::format("  --reference {} --target {}", shell_word(difference.agreeing_reference),
+                       shell_word(difference.agreeing_target)),
+           Tone::strong)
+      .end_line();
+}
+
+void add_reach(const KernelResults& results, Page& page) {
+  std::string reach = fmt::format("Judged single steps from {}", counted(results.samples, "shared state"));
+  if (results.audited_steps > 0)
+    reach += fmt::format(", and screened {} of the target's run", counted(results.audited_steps, "step"));
+  reach += ".";
+  if (results.smallest_defect) {
+    reach +=
+        fmt::format(" The smallest defect that would typically have been seen is a relative {:.1e} in a step's result",
+                    *results.smallest_defect);
+    reach += number_cell(results.smallest_double_defect, " ({:.1e} in double)") + ".";
+  }
+  page.paragraph(reach, 0);
+  if (results.coupled.value_or(false)) page.paragraph("The items are coupled, so they share one Lyapunov exponent.", 0);
+}
+
+}  // namespace
+
+void add_json(const KernelResults& kernel, Json& document) {
+  Json object = Json::object();
+  set_unless_empty(object, "name", kernel.kernel);
+  object["steps"] = kernel.steps;
+  object["item_count"] = kernel.item_count;
+  object["parting_separation"] = kernel.parting_separation;
+  set_if_known(object, "coupled", kernel.coupled);
+  if (kernel.samples > 0) object["samples"] = kernel.samples;
+  if (kernel.audited_steps > 0) object["audited_steps"] = kernel.audited_steps;
+  set_if_known(object, "smallest_defect", kernel.smallest_defect);
+  set_if_known(object, "smallest_double_defect", kernel.smallest_double_defect);
+  if (kernel.first_difference) object["first_difference"] = first_difference_json(*kernel.first_difference);
+  set_unless_empty(object, "skipped", kernel.skipped);
+  object["items"] = list_of(kernel.items, item_json);
+  set_unless_empty(object, "curves", list_of(kernel.curves, curve_json));
+  document["kernel"] = object;
+}
+
+void add_text(const KernelResults& kernel, const TextStyle& style, Page& page) {
+  add_table(kernel, style, page);
+  if (kernel.kernel.empty()) return;
+  page.end_line();
+  if (kernel.first_difference) add_first_difference(*kernel.first_difference, kernel.steps > 1, page);
+  add_reach(kernel, page);
+  for (const std::string& skipped : kernel.skipped) page.paragraph(skipped, 0);
+}
 
 }  // namespace whydiff

@@ -1,0 +1,252 @@
+#include "kernel/kernel.h"
+
+#include <algorithm>
+
+#include "core/progress.h"
+#include "kernel/first_difference.h"
+#include "kernel/study.h"
+#include "kernel/thresholds.h"
+#include "runtime/session.h"
+
+namespace whydiff {
+namespace kernel {
+namespace {
+
+/// The runs that measure a horizon keep this many steps.
+constexpr std::size_t kHorizonFrames = 1000;
+/// They start this many unit roundoffs apart, since a smaller difference is often rounded away at once.
+constexpr double kHorizonPerturbation = 4;
+
+Finding death_finding(const WorkerFailure& failure, const std::string& spec, WrongSide side) {
+  Finding finding{failure.cause};
+  finding.wrong_side = side;
+  finding.summary = fmt::format("{} {}.", spec, failure.what());
+  for (const std::string& line : failure.log) finding.details.push_back("It printed: " + line);
+  finding.evidence.push_back({"log", failure.log});
+  finding.advice =
+      failure.cause == Cause::hang
+          ? "Look for a loop that never ends, or a barrier that some work items miss. If it is only slow, raise "
+            "--timeout."
+          : "Check the kernel's indices against the shapes in the case; `whydiff doctor` checks the driver.";
+  return finding;
+}
+
+Finding overrun_finding(const std::string& buffer) {
+  Finding finding{Cause::wrong_result};
+  finding.tensor = buffer;
+  finding.wrong_side = WrongSide::target;
+  finding.summary = fmt::format("The target writes past the end of {}, and the reference does not.", buffer);
+  finding.advice = "Check the target's indices, and its range.";
+  return finding;
+}
+
+/// For an experiment's failure, which the user's own run does not have.
+Finding interruption_finding(const WorkerFailure& failure) {
+  Finding finding{Cause::unmeasured};
+  finding.summary =
+      fmt::format("Both runs finished, but with a perturbed state or another build, a device {}.", failure.what());
+  for (const std::string& line : failure.log) finding.details.push_back("It printed: " + line);
+  finding.advice = "Check that the kernel is safe for states near its own: floats are shrunk by up to 0.2%.";
+  return finding;
+}
+
+void note_arguments(const Program& program, const Build& build, Names& notes) {
+  for (std::size_t i = 0; i < program.arguments.size(); ++i) {
+    const Argument& argument = program.arguments[i];
+    const DType type = build.signature().parameters[i].dtype;
+    if (argument.file.empty() || argument.value.dtype() == type) continue;
+    notes.push_back(fmt::format("{} was converted from {} to {}, which the kernel takes.", argument.file,
+                                name_of(argument.value.dtype()), name_of(type)));
+  }
+  if (!build.chosen_group().empty()) {
+    notes.push_back(fmt::format("The work-group size was {}; `local = [...]` in the case sets it.",
+                                shape_text(build.chosen_group())));
+  }
+}
+
+void require_same_results(const Layout& reference, const Layout& target) {
+  for (std::size_t i = 0; i < reference.results.size(); ++i) {
+    if (reference.results[i].dtype == target.results[i].dtype) continue;
+    throw Error("{} is {} in the reference's kernel but {} in the target's. Give it one type.",
+                reference.results[i].name, name_of(reference.results[i].dtype), name_of(target.results[i].dtype));
+  }
+}
+
+/// Makes the runs that the user asked for. False if one of them failed, which the report then says.
+bool run_both(Bench& bench, Study& study, Report& report) {
+  const KernelCase& kernel_case = bench.kernel_case();
+  WrongSide active = WrongSide::reference;
+  try {
+    for (const WrongSide side : {WrongSide::reference, WrongSide::target}) {
+      Identity& identity = side == WrongSide::target ? report.target : report.reference;
+      const std::string label = identity.label;
+      identity = bench.device(active = side).identity;
+      identity.label = label;
+      identity.precision = bench.build(bench.recipe(side)).precision();
+    }
+    Build& reference = bench.build(bench.recipe(active = WrongSide::reference));
+    Build& target = bench.build(bench.recipe(WrongSide::target));
+    require_same_results(study.layout = reference.layout(), target.layout());
+    study.is_double = reference.precision() == DType::f64;
+    note_arguments(kernel_case.reference, reference, study.notes);
+    const std::vector<std::int64_t> steps = steps_to_record(kernel_case.steps, study.layout);
+    report_progress("Running the reference");
+    study.reference_run = reference.run(reference.start(), steps);
+    if (!reference.overrun().empty()) {
+      throw Error("{} writes past the end of {}. Check `global` and the shapes in {} against the kernel's indices.",
+                  kernel_case.reference.kernel, reference.overrun(), kernel_case.path);
+    }
+    report_progress("Running the target");
+    active = WrongSide::target;
+    study.target_run = target.run(target.start(), steps);
+    if (!target.overrun().empty()) report.findings.push_back(overrun_finding(target.overrun()));
+    study.scales = scales_of(study.layout, reference.start(), study.reference_run);
+    study.courses = courses(study.layout, study.scales, study.reference_run, study.target_run);
+  } catch (const WorkerFailure& failure) {
+    report.findings.push_back(death_finding(failure, bench.recipe(active).spec.text(), active));
+  }
+  return report.findings.empty();
+}
+
+void measure_horizons(Bench& bench, Study& study, Perturber& perturber) {
+  const std::vector<std::int64_t> steps = thinned(study.reference_run.steps, kHorizonFrames);
+  const auto against_perturbed = [&](Build& build, const Frames& run) {
+    const double share = kHorizonPerturbation * format_of(build.precision().value_or(DType::f32)).unit_roundoff;
+    return courses(study.layout, study.scales, run, build.run(perturbed_start(build, share, perturber), steps));
+  };
+  report_progress("Measuring how long results hold");
+  Build& reference = bench.build(bench.recipe(WrongSide::reference));
+  if (study.is_double || !study.other_precision) {
+    (study.is_double ? study.in_double : study.in_float) = against_perturbed(reference, study.reference_run);
+  }
+  if (!study.other_precision) return;
+  Build& other = bench.build(*study.other_precision);
+  const Frames other_run = other.run(other.start(), steps);
+  study.in_float = courses(study.layout, study.scales, study.reference_run, other_run);
+  if (!study.is_double) study.in_double = against_perturbed(other, other_run);
+}
+
+void explain_dynamics(Bench& bench, Study& study) {
+  const KernelCase& kernel_case = bench.kernel_case();
+  const auto is_float_state = [](const Layout::Result& result) { return result.state && is_float(result.dtype); };
+  if (!study.steps || kernel_case.steps == 1 || std::ranges::none_of(study.layout.results, is_float_state)) return;
+  const bool has_double_build = study.other_precision && study.other_precision->real == DType::f64;
+  Build& finest = bench.build(has_double_build ? *study.other_precision : bench.recipe(WrongSide::reference));
+  Perturber perturber(kernel_case, finest.start());
+  const Sample midway = study.reference_run.as_state(study.reference_run.size() / 2, study.layout, finest.start());
+  const bool coupled = is_coupled(finest, finest.start(), perturber) || is_coupled(finest, midway, perturber);
+  study.results.coupled = coupled;
+  study.growth = measure_growth(finest, kernel_case.steps, study.scales, coupled, perturber);
+  measure_horizons(bench, study, perturber);
+
+  const std::vector<Cause> verdicts = verdicts_of(study, *study.steps);
+  std::vector<std::size_t> chaotic;
+  for (std::size_t item = 0; item < study.layout.items; ++item) {
+    if (verdicts[item] == Cause::chaotic) chaotic.push_back(item);
+  }
+  if (chaotic.empty()) return;
+  study.settling = find_transients(finest, kernel_case.steps, study.scales, chaotic, perturber);
+  if (!study.settling) {
+    study.results.skipped.emplace_back("Skipped the search for transient chaos, whose longer runs would be too slow.");
+  }
+}
+
+void explain_first_difference(Bench& bench, Study& study) {
+  std::optional<std::int64_t> first;
+  for (const Course& course : study.courses) {
+    if (course.first_difference) first = std::min(*course.first_difference, first.value_or(*course.first_difference));
+  }
+  if (!first) return;
+  FirstDifference& difference = study.results.first_difference.emplace(FirstDifference{*first});
+  if (study.steps && study.steps->native.varies) {
+    difference.explanation = "A side differs even from its own repeat, as the order of atomic additions makes it.";
+    if (study.steps->native.unsteady_target.any() || study.steps->native.unsteady_reference.any()) {
+      difference.explanation = "A side differs even from its own repeat.";
+    }
+  } else {
+    difference = trace_first_difference(bench, study.reference_run, study.target_run, *first);
+  }
+}
+
+std::string headline_of(const Report& report, const KernelResults& results) {
+  const std::string sides =
+      fmt::format("{} on {} against {}", results.kernel, report.target.label, report.reference.label);
+  switch (report.findings.at(0).cause) {
+    case Cause::consistent: return sides + (results.first_difference ? ": only rounding" : ": equal bit for bit");
+    case Cause::chaotic: return sides + ": chaos, not a defect";
+    case Cause::unmeasured: return sides + ": not settled";
+    case Cause::crash:
+    case Cause::hang:
+    case Cause::silent_exit: return sides + ": a run did not finish";
+    case Cause::fast_math: return sides + ": an option costs accuracy";
+    default: return sides + ": a defect";
+  }
+}
+
+void conclude(const Bench& bench, const Study& study, const StepChecks& steps, Report& report) {
+  const std::vector<Cause> verdicts = verdicts_of(study, steps);
+  const std::vector<KernelItem> rows = rows_of(study, steps, verdicts);
+  report.findings = findings_of(bench, study, steps, verdicts, rows);
+  report.kernel = std::make_shared<KernelResults>(results_of(study, steps, rows));
+  report.notes = remarks_on(study, steps);
+}
+
+void diagnose(Bench& bench, Report& report) {
+  Study study;
+  study.results.kernel = bench.kernel_case().target.kernel;
+  study.results.steps = bench.kernel_case().steps;
+  if (run_both(bench, study, report)) {
+    std::optional<Finding> interruption;
+    try {
+      check_steps(bench, study);
+      explain_dynamics(bench, study);
+      explain_first_difference(bench, study);
+    } catch (const WorkerFailure& failure) {
+      interruption = interruption_finding(failure);
+    }
+    if (study.steps) conclude(bench, study, *study.steps, report);
+    if (interruption) {
+      std::erase_if(report.findings, [](const Finding& finding) { return verdict_of(finding.cause) != Verdict::fail; });
+      report.findings.push_back(*interruption);
+    }
+  }
+  report.notes.insert(report.notes.end(), study.notes.begin(), study.notes.end());
+  report.headline = headline_of(report, study.results);
+}
+
+}  // namespace
+}  // namespace kernel
+
+Report diagnose_kernel(const KernelRequest& request, const Options& options) {
+  using namespace kernel;
+  const DeviceSpec reference = parse_device_spec(request.reference);
+  const DeviceSpec target = parse_device_spec(request.target);
+  const KernelCase kernel_case = read_case(request.case_file);
+  Report report{"kernel", "", {request.reference}, {request.target}};
+  Bench bench(kernel_case, reference, target, options.timeout);
+  try {
+    diagnose(bench, report);
+  } catch (const BuildError& error) {
+    // An error's message is one line, so the log goes into a finding.
+    Finding finding{Cause::unmeasured};
+    finding.summary = "The compiler says:";
+    finding.details = error.log;
+    finding.evidence.push_back({"log", error.log});
+    finding.advice = "Correct the source, or its options.";
+    report.findings = {finding};
+    report.error = error.what();
+    report.headline = "the kernel does not build";
+  }
+  return report;
+}
+
+Names files_of_case(const std::string& case_file) {
+  try {
+    const kernel::KernelCase kernel_case = kernel::read_case(case_file);
+    return {case_file, kernel_case.reference.path, kernel_case.target.path};
+  } catch (const Error&) {
+    return {case_file};
+  }
+}
+
+}  // namespace whydiff

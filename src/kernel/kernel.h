@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "core/report.h"
+#include "diagnose/options.h"
+
+namespace whydiff {
+
+struct KernelRequest {
+  std::string case_file;
+  std::string reference;
+  std::string target;
+};
+
+/// `whydiff kernel`: whether two runs of an OpenCL kernel differ by chaos, rounding or a defect. Throws Error on bad
+/// input.
+Report diagnose_kernel(const KernelRequest& request, const Options& options);
+
+/// The case file and the sources that it names, as far as it can be read.
+Names files_of_case(const std::string& case_file);
+
+}  // namespace whydiff

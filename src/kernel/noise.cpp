@@ -1,0 +1,146 @@
+#include "kernel/noise.h"
+
+#include <algorithm>
+
+#include "kernel/thresholds.h"
+
+namespace whydiff::kernel {
+namespace {
+
+/// The RMS error of one rounding, in unit roundoffs of the value, over a binade.
+constexpr double kOneRounding = 0.83;
+/// Two orders of one sum of N terms differ by up to about 0.8 sqrt(N) roundings, and work-groups make N much smaller.
+/// The limit covers the rest.
+constexpr double kReordering = 0.25;
+
+/// For each element, the RMS of the finite values among `count` rows.
+template <typename RowOf>
+Row rms_of(std::size_t count, std::size_t size, const RowOf& row_of) {
+  Row sums(size);
+  Row counts(size);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Row row = row_of(i);
+    for (std::size_t e = 0; e < size; ++e) {
+      if (!std::isfinite(row[e])) continue;
+      sums[e] += row[e] * row[e];
+      ++counts[e];
+    }
+  }
+  for (std::size_t e = 0; e < size; ++e) sums[e] = std::sqrt(sums[e] / std::max(counts[e], 1.0));
+  return sums;
+}
+
+Row difference(Row a, const Row& b) {
+  for (std::size_t e = 0; e < a.size(); ++e) a[e] -= b[e];
+  return a;
+}
+
+void raise_to(Row& noise, const Row& other, double factor = 1) {
+  for (std::size_t e = 0; e < noise.size(); ++e) noise[e] = std::max(noise[e], factor * other[e]);
+}
+
+Row inevitable_noise(const Build& reference, const Frames& frames, const Row& size) {
+  const Layout& layout = reference.layout();
+  const FloatFormat& format = format_of(reference.precision().value_or(DType::f32));
+  Row noise(layout.size);
+  for (const Layout::Result& result : layout.results) {
+    if (!is_float(result.dtype)) continue;
+    const double rounding = kOneRounding * format_of(result.dtype).unit_roundoff;
+    const double least = std::max(kFlushMargin * format.smallest_normal, format_of(result.dtype).smallest_subnormal);
+    for (std::size_t e = result.first; e < result.first + result.count; ++e)
+      noise[e] = std::max(rounding * size[e], least);
+  }
+  if (frames.size() < 3) return noise;
+  // The jitter is a large rounding of the inputs, so its effect need only be scaled down. Two copies differ by
+  // kJitter / sqrt(6), and a rounding is u / sqrt(3).
+  const Row spread = rms_of(frames.size() - 2, layout.size,
+                            [&](std::size_t i) { return difference(frames.row(i + 1), frames.row(i + 2)); });
+  raise_to(noise, spread, std::sqrt(2.0) * format.unit_roundoff / kJitter);
+  return noise;
+}
+
+/// Without a truth, the noise is what keeps the reference from being a smooth function of its inputs.
+void add_estimated_noise(const Panel& panel, std::span<const Sample> copies, Perturber& perturber, Noise& noise) {
+  const Layout& layout = panel.reference->layout();
+  if (perturber.can_nudge()) {
+    const Row bends = rms_of(copies.size(), layout.size, [&](std::size_t i) {
+      return bend_at(*panel.reference, copies[i], noise.reference.row(i), kRoughnessNudge, perturber);
+    });
+    raise_to(noise.total, bends, 1 / std::sqrt(6.0));
+  }
+  for (const Layout::Result& result : layout.results) {
+    if (!is_float(result.dtype)) continue;
+    // A small result may be what is left of larger terms, whose rounding no nudge redraws.
+    const auto first = noise.inevitable.begin() + result.first;
+    const double typical = median({first, first + result.count});
+    const double reordered = kReordering * std::sqrt(static_cast<double>(panel.atomic_terms) / result.count);
+    for (std::size_t e = result.first; e < result.first + result.count; ++e) {
+      noise.total[e] = std::max({noise.total[e], typical, reordered * noise.inevitable[e]});
+    }
+  }
+}
+
+void pool_lone_sample(const Layout& layout, Row& noise) {
+  for (const Layout::Result& result : layout.results) {
+    if (!is_float(result.dtype)) continue;
+    const auto values = std::span(noise).subspan(result.first, result.count);
+    const double pooled = rms_of(values.size(), 1, [&](std::size_t e) { return Row{values[e]}; })[0];
+    for (double& value : values) value = kLoneSampleMargin * std::max(value, pooled);
+  }
+}
+
+}  // namespace
+
+double Panel::limit() const {
+  return reference->precision() == DType::f64 ? kLimitInDouble : truth != nullptr ? kLimit : kLimitWithoutTruth;
+}
+
+Noise measure_noise(const Panel& panel, std::span<const Sample> copies, Perturber& perturber) {
+  const Layout& layout = panel.reference->layout();
+  Noise noise{panel.reference->step(copies)};
+  if (panel.truth != nullptr) noise.others.push_back(panel.truth->step(copies));
+  for (Build* rival : panel.rivals) noise.others.push_back(rival->step(copies));
+
+  noise.size = rms_of(copies.size(), layout.size, [&](std::size_t i) { return noise.reference.row(i); });
+  noise.total = noise.inevitable = inevitable_noise(*panel.reference, noise.reference, noise.size);
+  const Frames& baseline = panel.truth != nullptr ? noise.others[0] : noise.reference;
+  const auto add_errors_of = [&](const Frames& frames) {
+    if (&frames == &baseline) return;
+    raise_to(noise.total, rms_of(copies.size(), layout.size,
+                                 [&](std::size_t i) { return difference(frames.row(i), baseline.row(i)); }));
+  };
+  add_errors_of(noise.reference);
+  for (const Frames& frames : noise.others) add_errors_of(frames);
+  if (panel.truth == nullptr) add_estimated_noise(panel, copies, perturber, noise);
+  if (copies.size() == 1) pool_lone_sample(layout, noise.total);
+  return noise;
+}
+
+Row bend_at(Build& reference, const Sample& sample, const Row& middle, int ulps, Perturber& perturber) {
+  const Frames pair = reference.step(perturber.nudged(sample, ulps));
+  Row bend = pair.row(0);
+  const Row other = pair.row(1);
+  for (std::size_t e = 0; e < bend.size(); ++e) {
+    const double curve = std::abs((bend[e] - middle[e]) + (other[e] - middle[e]));
+    bend[e] = std::isfinite(curve) ? curve : std::max(distance(bend[e], middle[e]), distance(other[e], middle[e]));
+  }
+  return bend;
+}
+
+bool has_plausible_truth(const Panel& panel, std::span<const Sample> copies, Perturber& perturber) {
+  Panel without = panel;
+  without.truth = nullptr;
+  const Noise estimated = measure_noise(without, copies, perturber);
+  const Frames truth = panel.truth->step(copies);
+  const Row errors = rms_of(copies.size(), estimated.total.size(),
+                            [&](std::size_t i) { return difference(estimated.reference.row(i), truth.row(i)); });
+  return std::ranges::all_of(panel.reference->layout().results, [&](const Layout::Result& result) {
+    std::size_t far = 0;
+    for (std::size_t e = result.first; e < result.first + result.count; ++e) {
+      far += errors[e] > kImplausibleTruth * estimated.total[e] ? 1 : 0;
+    }
+    return 4 * far <= result.count;
+  });
+}
+
+}  // namespace whydiff::kernel

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel/case_file.h"
+#include "kernel/device.h"
+#include "kernel/source_text.h"
+
+namespace whydiff::kernel {
+
+/// How a case's argument is passed to one build of its kernel.
+struct Parameter {
+  /// The kernel's own name for it, else its position.
+  std::string name;
+  DType dtype = DType::f32;
+  /// Of one element in local memory, which may be a vector or a struct.
+  std::size_t local_bytes = 0;
+};
+
+struct Signature {
+  std::vector<Parameter> parameters;
+  /// The work-group size that the kernel requires, if any.
+  Shape group;
+};
+
+/// Asks the driver for the kernel's parameters, and throws Error if the case's arguments do not fit them.
+/// `real` is what REAL stands for in this build, and `case_real` in the case.
+Signature match_signature(Device& device, const OpenclProgram& built, const Program& program, const SourceWords& words,
+                          DType real, DType case_real);
+
+}  // namespace whydiff::kernel
