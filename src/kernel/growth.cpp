@@ -30,18 +30,20 @@ Row envelope_of(const History& history) {
   return envelope;
 }
 
-/// A wrong constant adds its error at every step, so the separation soon exceeds rounding size without one leap.
-bool starts_large(const History& history, const Row& envelope, std::size_t first) {
+/// Whether a bias sets in at `first`. A wrong constant adds its error at every step, so within a few frames the
+/// separation passes `least`, with no one leap, and then its growth slows down, which exponential growth does not.
+bool has_onset(const History& history, const Row& envelope, std::size_t first, double least) {
   std::size_t last = first;
   for (double travel = history.movement[first];
-       first > 0 && travel < kStartTravel && last + 1 < std::min(first + kStartFrames, envelope.size());) {
+       first > 0 && travel < kOnsetTravel && last + 1 < std::min(first + kOnsetFrames, envelope.size());) {
     travel += history.movement[++last];
   }
   const std::size_t frames = last - first + 1;
-  // Exponential growth is as fast over the next stretch, where growth from a bias slows down.
   const double next_gain = envelope[std::min(last + frames, envelope.size() - 1)] / envelope[last];
   const double allowance = std::isfinite(next_gain) ? std::pow(std::max(1.0, next_gain / 2), 1.5) : 1;
-  return envelope[last] > (kRoundingSize + kRoundingPerFrame * frames) * history.resolution * allowance;
+  // Up to the square of time, the first frame already has its share.
+  return envelope[last] > least * allowance && envelope[first] * frames * frames >= envelope[last] &&
+         (first == 0 || envelope[first] > kOnsetGain * envelope[first - 1]);
 }
 
 }  // namespace
@@ -64,15 +66,14 @@ GrowthShape shape_of_growth(const History& history) {
     shape.is_exponential =
         envelope.back() >= kUnrelated || envelope[parting] > kExponentialGain * envelope[(first + parting) / 2];
   }
-  // Differences among values that are still tiny say nothing, so the start is where they reach the resolution.
-  const std::size_t start = std::ranges::upper_bound(envelope, history.resolution) - envelope.begin();
-  if (start < envelope.size() && starts_large(history, envelope, start)) {
-    shape.jump = start;
-    return shape;
-  }
+  const double rounding = (shape.is_coarse ? kCoarseRoundingSize : kRoundingSize) * history.resolution;
   const double gain = shape.is_coarse ? kCoarseJumpGain : kJumpGain;
-  for (std::size_t t = start + 1; t <= parting && t < envelope.size() && !shape.jump; ++t) {
-    if (envelope[t] > std::max(gain * envelope[t - 1], kRoundingSize * history.resolution)) shape.jump = t;
+  for (std::size_t t = first; t <= parting && t < envelope.size() && !shape.jump; ++t) {
+    const double before = t == 0 ? 0 : envelope[t - 1];
+    // Until the difference has reached the resolution, nothing is known of how fast it grows.
+    const bool is_start = before <= history.resolution;
+    const double least = is_start ? rounding : std::max(rounding, gain * before);
+    if ((!is_start && envelope[t] > least) || has_onset(history, envelope, t, least)) shape.jump = t;
   }
   return shape;
 }

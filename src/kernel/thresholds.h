@@ -66,15 +66,16 @@ constexpr double kDistinctPoints = 0.05;
 
 // Saved trajectories. Sizes are in unit roundoffs of the item's size.
 
-/// What rounding may amount to at the start, and what each further frame may add.
+/// What rounding may amount to at the start, for fine frames and for coarse ones.
 constexpr double kRoundingSize = 128;
-constexpr double kRoundingPerFrame = 4;
-/// The start lasts until the state has moved by this share of its range, before which chaos has had no time to act,
-/// and no longer than this many frames.
-constexpr double kStartTravel = 0.5;
-constexpr std::size_t kStartFrames = 16;
+constexpr double kCoarseRoundingSize = 512;
+/// A bias must show before the state has moved by this share of its range, so before chaos has had time to act, and
+/// within this many frames. The first of them must multiply the separation by this much.
+constexpr double kOnsetTravel = 0.5;
+constexpr std::size_t kOnsetFrames = 8;
+constexpr double kOnsetGain = 3;
 /// A frame that moves the state by more than this share of its range comes from a map, or skips many steps.
-constexpr double kCoarseMove = 0.2;
+constexpr double kCoarseMove = 0.05;
 /// Growth in one frame that counts as a jump, for fine frames and for coarse ones.
 constexpr double kJumpGain = 32;
 constexpr double kCoarseJumpGain = 1000;
