@@ -173,7 +173,7 @@ std::string headline_of(const Report& report, const KernelResults& results) {
       fmt::format("{} on {} against {}", results.kernel, report.target.label, report.reference.label);
   switch (report.findings.at(0).cause) {
     case Cause::consistent: return sides + (results.first_difference ? ": only rounding" : ": equal bit for bit");
-    case Cause::chaotic: return sides + ": chaos, not a defect";
+    case Cause::chaotic: return sides + (results.steps == 1 ? ": chaos within one launch" : ": chaos, not a defect");
     case Cause::unmeasured: return sides + ": not settled";
     case Cause::crash:
     case Cause::hang:

@@ -7,8 +7,6 @@
 namespace whydiff::kernel {
 namespace {
 
-/// The RMS error of one rounding, in unit roundoffs of the value, over a binade.
-constexpr double kOneRounding = 0.83;
 /// Two orders of one sum of N terms differ by up to about 0.8 sqrt(N) roundings, and work-groups make N much smaller.
 /// The limit covers the rest.
 constexpr double kReordering = 0.25;
@@ -45,10 +43,11 @@ Row inevitable_noise(const Build& reference, const Frames& frames, const Row& si
   Row noise(layout.size);
   for (const Layout::Result& result : layout.results) {
     if (!is_float(result.dtype)) continue;
-    const double rounding = kOneRounding * format_of(result.dtype).unit_roundoff;
+    // The RMS error of one rounding is an ulp over the root of 12.
+    const double rounding = 2 / std::sqrt(12.0) * format_of(result.dtype).unit_roundoff;
     const double least = std::max(kFlushMargin * format.smallest_normal, format_of(result.dtype).smallest_subnormal);
     for (std::size_t e = result.first; e < result.first + result.count; ++e)
-      noise[e] = std::max(rounding * size[e], least);
+      noise[e] = std::max(rounding * std::exp2(std::logb(size[e])), least);
   }
   if (frames.size() < 3) return noise;
   // The jitter is a large rounding of the inputs, so its effect need only be scaled down. Two copies differ by

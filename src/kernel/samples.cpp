@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernel/thresholds.h"
-
 namespace whydiff::kernel {
 namespace {
 
@@ -35,13 +33,13 @@ Perturber::Perturber(const KernelCase& kernel_case, const Sample& start) {
   if (jittered_.empty()) jittered_ = scalars;
 }
 
-std::vector<Sample> Perturber::jittered(const Sample& sample, std::size_t count) {
+std::vector<Sample> Perturber::jittered(const Sample& sample, std::size_t count, double share) {
   std::vector<Sample> copies(count, sample);
   for (const std::size_t i : jittered_) {
     const Row original = values_of(sample[i]);
     Row values(original.size());
     for (std::size_t copy = 1; copy < count; ++copy) {
-      for (std::size_t e = 0; e < values.size(); ++e) values[e] = original[e] * (1 - kJitter * uniform());
+      for (std::size_t e = 0; e < values.size(); ++e) values[e] = original[e] * (1 - share * uniform());
       copies[copy][i] = Tensor::from_doubles(sample[i].dtype(), sample[i].shape(), values);
     }
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernel/frames.h"
+#include "kernel/thresholds.h"
 
 namespace whydiff::kernel {
 
@@ -23,8 +24,8 @@ class Perturber {
   /// Whether `jittered` changes anything.
   bool can_jitter() const { return !jittered_.empty(); }
   bool can_nudge() const { return !nudged_.empty(); }
-  /// The sample itself, and then `count` - 1 copies whose floats have shrunk a little.
-  std::vector<Sample> jittered(const Sample& sample, std::size_t count);
+  /// The sample itself, and then `count` - 1 copies whose floats have shrunk by up to `share`.
+  std::vector<Sample> jittered(const Sample& sample, std::size_t count, double share = kJitter);
   /// Two copies whose floats have moved by up to `ulps`, in opposite directions.
   std::vector<Sample> nudged(const Sample& sample, int ulps);
   /// From 0 to 1.

@@ -6,6 +6,9 @@
 namespace whydiff::kernel {
 namespace {
 
+/// Where the sides agree, a race is unlikely, so only one state in this many is run twice.
+constexpr std::int64_t kRepeatStride = 4;
+
 /// Adds up the evidence of one state after another.
 class Judge {
  public:
@@ -24,9 +27,10 @@ class Judge {
   void examine(const SharedState& state, std::size_t count) {
     const std::vector<Sample> copies = perturber_.jittered(in_types_of(state.sample, panel_.reference->start()), count);
     const Noise noise = measure_noise(panel_, copies, perturber_);
-    const Frames reference_again = panel_.reference->step(copies);
     const Frames target = target_.step(copies);
-    const Frames target_again = target_.step(copies);
+    const bool repeats = states_ % kRepeatStride == 0 || has_large_error(target, noise);
+    const Frames reference_again = repeats ? panel_.reference->step(copies) : noise.reference;
+    const Frames target_again = repeats ? target_.step(copies) : target;
     for (std::size_t i = 0; i < copies.size(); ++i) {
       std::vector<Row> right{noise.reference.row(i), reference_again.row(i)};
       for (const Frames& other : noise.others) right.push_back(other.row(i));
@@ -59,6 +63,17 @@ class Judge {
   }
 
  private:
+  bool has_large_error(const Frames& target, const Noise& noise) const {
+    for (std::size_t i = 0; i < target.size(); ++i) {
+      const Row got = target.row(i);
+      const Row expected = noise.reference.row(i);
+      for (std::size_t e = 0; e < layout_.size; ++e) {
+        if (distance(got[e], expected[e]) > results_.limit * noise.inevitable[e]) return true;
+      }
+    }
+    return false;
+  }
+
   void compare_repeats(const Row& first, const Row& second, const Noise& noise, std::int64_t step, Faults& faults) {
     // The panel's own errors are no measure here: a race in the reference would be among them.
     const double allowed = kRepeatLimit * std::sqrt(std::max<double>(1, panel_.atomic_terms));
@@ -82,7 +97,6 @@ class Judge {
         ++counts_[e];
         continue;
       }
-      results_.identical = false;
       // An error must show in both runs, or it is nondeterminism; and whatever one of the panel gives is right.
       double error = HUGE_VAL;
       for (const Row& run : got) {
@@ -132,7 +146,7 @@ class Judge {
   /// The sum over the states of its squared size over the noise.
   Row clarity_;
   std::vector<Witness> worst_;
-  double states_ = 0;
+  std::int64_t states_ = 0;
   StepResults results_;
 };
 

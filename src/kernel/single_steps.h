@@ -22,8 +22,6 @@ struct StepResults {
   Faults unsteady_reference;
   /// Whether any repeat differed at all.
   bool varies = false;
-  /// Whether every result had the reference's bits.
-  bool identical = true;
   /// Whether the reference gave any finite value.
   bool has_numbers = false;
   /// Differences that were put down to a branch at its boundary.

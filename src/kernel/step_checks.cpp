@@ -12,6 +12,7 @@ namespace {
 constexpr double kLaunchesPerSample = 8;
 /// A defect that only double shows is smooth, so it shows from few states.
 constexpr std::size_t kDoubleStride = 3;
+constexpr double kScramble = 0.5;
 constexpr std::int64_t kShortRun = 1000;
 constexpr const char* kFloatLiterals = "-cl-single-precision-constant";
 
@@ -159,7 +160,7 @@ class Checker {
     // A float variable or a literal such as 0.1f is an error only in double, which is not what the user runs.
     const Recipe literal_reference = with_option(reference, kFloatLiterals);
     const Recipe literal_target = with_option(*doubled, kFloatLiterals);
-    if (native.identical || agree_unfused(target) ||
+    if (are_one_in_float(target) ||
         (bench_.try_build(literal_reference) != nullptr && bench_.try_build(literal_target) != nullptr &&
          !judge(literal_reference, literal_target).wrong.any())) {
       if (reports) {
@@ -178,12 +179,18 @@ class Checker {
            std::ranges::equal(case_.reference.arguments, case_.target.arguments, same_value);
   }
 
-  /// Whether the two programs give the same bits on one device, without contraction.
-  bool agree_unfused(Recipe target) {
+  /// Whether the two programs give the same bits on one device, without contraction. The states are scrambled,
+  /// since on a smooth one a wrong constant can vanish in the last rounding.
+  bool are_one_in_float(Recipe target) {
     target.device = reference_.device;
     Build* first = bench_.try_build(reference_.strict().with("contract", "off"));
     Build* second = bench_.try_build(target.strict().with("contract", "off"));
-    return first != nullptr && second != nullptr && judge_steps({first}, *second, sampling_, perturber_).identical;
+    if (first == nullptr || second == nullptr) return false;
+    Perturber perturber = perturber_;
+    return std::ranges::all_of(sampling_.states, [&](const SharedState& state) {
+      const std::vector<Sample> copies = perturber.jittered(state.sample, sampling_.copies, kScramble);
+      return std::ranges::equal(first->step(copies).results, second->step(copies).results, identical);
+    });
   }
 
   Bench& bench_;

@@ -62,6 +62,7 @@ Unwritten find_unwritten(Build& reference, Build& target, const Sampling& sampli
         if (!got.kept[e]) target_wrote[e] = true;
         if (!got.kept[e] || !expected.kept[e]) ever_written[e] = true;
       }
+      if (expected.kept == got.kept) break;
     }
     for (std::size_t e = 0; e < layout.size; ++e) {
       if (std::abs(balance[e]) != std::ssize(copies)) continue;

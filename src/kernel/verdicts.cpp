@@ -66,12 +66,17 @@ void add_horizons(const Study& study, KernelItem& row) {
   }
   const Growth& growth = study.growth[row.item];
   if (!(growth.exponent > 0) || growth.gain < kChaoticGain) return;
+  // A start that is a few ulps off can be rounded back onto the run, and then never parts from it.
+  const double unit_roundoff = format_of(study.is_double ? DType::f64 : DType::f32).unit_roundoff;
+  const double expected = std::log(kParted / unit_roundoff) / growth.exponent;
+  if (own && own->basis == Horizon::Basis::at_least && 2 * expected < steps) {
+    own = {std::llround(expected), Horizon::Basis::estimated};
+  }
   const auto extra = static_cast<std::int64_t>(std::min(kExtraBits * std::log(2.0) / growth.exponent, 1e15));
-  const auto is_measured = [](const auto& horizon) { return horizon && horizon->basis == Horizon::Basis::measured; };
-  if (row.float_horizon && is_measured(row.float_horizon) && !is_measured(row.double_horizon)) {
-    row.double_horizon = {std::max(row.float_horizon->steps + extra, row.double_horizon ? steps : 0),
-                          Horizon::Basis::estimated};
-  } else if (!row.float_horizon && row.double_horizon && is_measured(row.double_horizon)) {
+  const auto is_reached = [](const auto& horizon) { return horizon && horizon->basis != Horizon::Basis::at_least; };
+  if (row.float_horizon && is_reached(row.float_horizon) && !is_reached(row.double_horizon)) {
+    row.double_horizon = {row.float_horizon->steps + extra, Horizon::Basis::estimated};
+  } else if (!row.float_horizon && row.double_horizon && is_reached(row.double_horizon)) {
     row.float_horizon = {std::max<std::int64_t>(row.double_horizon->steps - extra, 1), Horizon::Basis::estimated};
   }
 }

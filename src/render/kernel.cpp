@@ -73,11 +73,13 @@ std::string horizon_cell(const std::optional<Horizon>& horizon) {
   return horizon ? kMarks.at(static_cast<std::size_t>(horizon->basis)) + with_commas(horizon->steps) : "";
 }
 
-/// Every item if they fit; else the first few of each verdict.
+/// Every item if they fit; else the most separated few of each verdict.
 std::vector<const KernelItem*> rows_to_show(const KernelResults& results, const TextStyle& style) {
   std::vector<std::pair<int, const KernelItem*>> ranked;
   std::map<Cause, int> seen;
-  for (const KernelItem& item : results.items) ranked.emplace_back(seen[item.verdict]++, &item);
+  for (const KernelItem& item : results.items) ranked.emplace_back(0, &item);
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second->largest_separation; });
+  for (auto& [rank, item] : ranked) rank = seen[item->verdict]++;
   std::ranges::sort(ranked);
   if (!style.verbose && ranked.size() > kRows) ranked.resize(kRows / 2);
   std::vector<const KernelItem*> rows;
