@@ -17,6 +17,8 @@ PEER = Path(__file__).resolve().with_name("numpy_peer.py")
 PIECE = 1 << 22
 # A run that read more than this share of its files from the disk was not served by the page cache.
 MOST_FROM_DISK = 0.01
+# whydiff fails a larger relative error.
+MOST_NOISE = 0.05
 COMMANDS = {
     "whydiff": ["whydiff", "compare", "a", "b"],
     "whydiff --json": ["whydiff", "compare", "a", "b", "--json", "-"],
@@ -32,6 +34,7 @@ class Workload:
     elements: int
     target_type: str = "f4"
     tools: tuple[str, ...] = ("whydiff", "cat", "NumPy")
+    noise: float = 1e-3
 
     def size(self) -> int:
         return self.tensors * self.elements * (4 + np.dtype(self.target_type).itemsize)
@@ -39,7 +42,8 @@ class Workload:
 
 WORKLOADS = {
     "f32": Workload("2 GiB of f32 pairs", 64, PIECE),
-    "f16": Workload("The same against f16", 64, PIECE, "f2"),
+    "f16": Workload("The same against f16", 64, PIECE, "f2", tools=("whydiff", "cat")),
+    "failing": Workload("2 GiB of f32 pairs that fail", 64, PIECE, tools=("whydiff", "cat"), noise=0.5),
     "small": Workload("20,000 pairs of 4 kB", 20_000, 1024, tools=tuple(COMMANDS)),
     "fewer": Workload("2,000 pairs of 4 kB", 2_000, 1024, tools=("whydiff",)),
     "short": Workload("One pair of 100 MiB tensors", 1, 100 << 18, tools=("whydiff",)),
@@ -47,9 +51,12 @@ WORKLOADS = {
     # NumPy would need five times the tensor's size in memory.
     "huge": Workload("One pair of 8 GiB tensors", 1, 1 << 31, tools=("whydiff", "cat")),
 }
+# Workloads whose times are compared with each other take turns too.
+GROUPS = [("f32", "f16"), ("failing",), ("small", "fewer"), ("short", "long"), ("huge",)]
 # Each target is a ratio of two times, each of a workload and a tool, and its limit.
 RATIOS = [
     ("whydiff against cat", ("f32", "whydiff"), ("f32", "cat"), "at most", 2),
+    ("Failing: whydiff against cat", ("failing", "whydiff"), ("failing", "cat"), "at most", 2),
     ("NumPy against whydiff", ("f32", "NumPy"), ("f32", "whydiff"), "at least", 10),
     ("f16 against f32", ("f16", "whydiff"), ("f32", "whydiff"), "at most", 1),
     ("20,000 pairs: NumPy against whydiff", ("small", "NumPy"), ("small", "whydiff"), "at least", 5),
@@ -71,7 +78,7 @@ class Cost:
 def write_dumps(workload: Workload, reference: Path, target: Path) -> None:
     rng = np.random.default_rng(0)
     values = rng.standard_normal(min(workload.elements, PIECE), "f4")
-    noisy = (values * rng.normal(1, 1e-3, values.size)).astype(workload.target_type)
+    noisy = (values * rng.normal(1, workload.noise, values.size)).astype(workload.target_type)
     for folder, piece in ((reference, values), (target, noisy)):
         folder.mkdir()
         header = {"descr": piece.dtype.str, "fortran_order": False, "shape": (workload.elements,)}
@@ -82,31 +89,35 @@ def write_dumps(workload: Workload, reference: Path, target: Path) -> None:
                     file.write(piece[: workload.elements - first].data)
 
 
-def run_once(command: list[str], folder: Path, size: int) -> Cost:
+def run_once(command: list[str], folder: Path, workload: Workload) -> Cost:
+    status = int(command[0] == "whydiff" and workload.noise > MOST_NOISE)
     start = time.perf_counter()
     done = subprocess.run(
         ["time", "-f", "%U %S %M %I", *command],
         cwd=folder,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
-        check=True,
+        check=False,
     )
     seconds = time.perf_counter() - start
+    if done.returncode != status:
+        raise RuntimeError(f"{command} ended with status {done.returncode}: {done.stderr.decode()}")
     user, system, peak_kb, sectors = map(float, done.stderr.splitlines()[-1].split())
-    return Cost(sectors * 512 > MOST_FROM_DISK * size, seconds, user + system, peak_kb * 1024 / 1e6)
+    return Cost(sectors * 512 > MOST_FROM_DISK * workload.size(), seconds, user + system, peak_kb * 1024 / 1e6)
 
 
-def measure(workload: Workload, repeats: int) -> dict[str, Cost]:
+def measure(keys: list[str], repeats: int) -> dict[tuple[str, str], Cost]:
     """The fastest run of each tool from the page cache. The tools take turns, so that a busy moment slows them all."""
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_dumps(workload, folder / "a", folder / "b")
-        subprocess.run(["sync", "-f", folder], check=True)
-        costs: dict[str, list[Cost]] = {tool: [] for tool in workload.tools}
+        for key in keys:
+            Path(name, key).mkdir()
+            write_dumps(WORKLOADS[key], Path(name, key, "a"), Path(name, key, "b"))
+        subprocess.run(["sync", "-f", name], check=True)
+        costs: dict[tuple[str, str], list[Cost]] = {(key, tool): [] for key in keys for tool in WORKLOADS[key].tools}
         for _ in range(repeats):
-            for tool in workload.tools:
-                costs[tool].append(run_once(COMMANDS[tool], folder, workload.size()))
-    return {tool: min(runs) for tool, runs in costs.items()}
+            for (key, tool), runs in costs.items():
+                runs.append(run_once(COMMANDS[tool], Path(name, key), WORKLOADS[key]))
+    return {case: min(runs) for case, runs in costs.items()}
 
 
 def check_targets(costs: dict[tuple[str, str], Cost]) -> bool:
@@ -135,8 +146,8 @@ def main() -> None:
     arguments = parser.parse_args()
     print("| Workload | Tool | Seconds | Against whydiff | CPU seconds | Peak MB |\n|---|---|---:|---:|---:|---:|")
     costs = {}
-    for key in arguments.only:
-        for tool, cost in measure(WORKLOADS[key], arguments.repeats).items():
+    for group in GROUPS:
+        for (key, tool), cost in measure([key for key in group if key in arguments.only], arguments.repeats).items():
             costs[key, tool] = cost
             print(
                 f"| {WORKLOADS[key].title} | {tool}{' (from the disk)' * cost.from_disk} | {cost.seconds:.3f} "

@@ -7,15 +7,30 @@
 #include "core/float8.h"
 #include "diagnose/course.h"
 #include "diagnose/input_mismatch.h"
+#include "diagnose/location.h"
 #include "diagnose/onset.h"
 #include "diagnose/precision.h"
 #include "diagnose/rows.h"
+#include "diagnose/thresholds.h"
 
 namespace whydiff {
 namespace {
 
 /// Where the order is unknown, each failing tensor gets a finding, up to this many.
 constexpr std::size_t kMostUnordered = 5;
+/// For each element of an input whose difference is explained: both sides, as stored and as f64, and a rearranged copy.
+constexpr std::int64_t kBytesToExplainInput = 48;
+
+Finding unexplained_input(const Metrics& metrics) {
+  Finding finding{Cause::input_mismatch};
+  finding.summary = fmt::format("The two sides were given different inputs: {}.", error_text(metrics));
+  finding.examples = examples_of(metrics);
+  finding.details.push_back(fmt::format("With --memory {}, whydiff looks for the preprocessing that explains it.",
+                                        (metrics.count * kBytesToExplainInput >> 20) + 1));
+  finding.evidence = {{"cosine", metrics.cosine}, {"relative_l2", metrics.relative_l2}};
+  finding.advice = "Save the input once, feed that same file to both sides, then compare again.";
+  return finding;
+}
 
 class Advisor {
  public:
@@ -54,7 +69,13 @@ class Advisor {
   void check_inputs(bool outputs_fail) {
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       const TensorPair& pair = pairing_.pairs[i];
-      if (pair.role != Role::input || (rows_[i].metrics && metrics(i).unequal_count == 0)) continue;
+      if (pair.role != Role::input) continue;
+      const bool is_suspect = outputs_fail && level(i) > thresholds::kInputFitResidual;
+      if (rows_[i].meets_requirement && !is_suspect) continue;
+      if (metrics(i).count > options_.memory / kBytesToExplainInput) {
+        add(unexplained_input(metrics(i)), i);
+        continue;
+      }
       try {
         auto finding =
             find_input_mismatch(pair.reference.open()->load(), pair.target.open()->load(), options_.requirement,
@@ -107,19 +128,25 @@ class Advisor {
 
   /// NaN follows from an overflow and never the reverse, so the causes are ranked as they are numbered.
   void explain_unordered(const std::vector<std::size_t>& failing) {
-    const std::size_t total = failing.size();
-    for (const std::size_t i : failing) {
+    std::vector<std::pair<Cause, std::size_t>> candidates;
+    candidates.reserve(failing.size());
+    for (const std::size_t i : failing) candidates.emplace_back(first_possible_cause(metrics(i)), i);
+    std::ranges::sort(candidates);
+    std::vector<Finding>& findings = report_.findings;
+    for (const auto& [at_best, i] : candidates) {
+      // Classifying reads the tensor again, so it stops when no other could make the list.
+      if (findings.size() == kMostUnordered && findings.back().cause <= at_best) break;
       Finding finding = classify(i);
       if (finding.cause == Cause::divergence) finding.summary = fmt::format("It differs: {}.", error_text(metrics(i)));
       if (finding.cause == Cause::non_finite) finding.summary.replace(0, finding.summary.find(" in the"), "NaN or Inf");
       add(std::move(finding), i);
+      std::ranges::stable_sort(findings, {}, &Finding::cause);
+      findings.resize(std::min(findings.size(), kMostUnordered));
     }
-    std::ranges::stable_sort(report_.findings, {}, &Finding::cause);
-    report_.findings.resize(std::min(total, kMostUnordered));
     report_.notes.push_back(
         fmt::format("The names give no execution order, so none of the {} is known to be the first. Number the files, "
                     "or give --model.",
-                    counted(total, "failing tensor")));
+                    counted(failing.size(), "failing tensor")));
   }
 
   void check_coverage() {

@@ -19,6 +19,10 @@ constexpr std::int64_t kBlock = 1 << 14;
 constexpr double kLargeErrorShare = 0.1;
 /// Underflow is the cause when it makes this much of the squared error.
 constexpr double kUnderflowShare = 0.9;
+/// Locating errors takes thirty times as long as measuring them, so in a larger tensor it must be likely to pay.
+constexpr std::int64_t kAlwaysLocated = 1 << 20;
+/// With a mean error of this share of the root mean square, a quarter of the values or more differ: they are all over.
+constexpr double kSpreadRatio = 0.5;
 
 /// Sorts the differing values of a tensor by what a narrow type would have done to them.
 struct Survey {
@@ -27,6 +31,9 @@ struct Survey {
         non_finite(reference.shape()),
         underflowed(reference.shape()),
         large(reference.shape()) {
+    const bool is_spread = metrics.count > kAlwaysLocated && metrics.mean_abs >= kSpreadRatio * metrics.rms;
+    if (is_spread && first_possible_cause(metrics) == Cause::divergence) return;
+    const FloatFormat& format = format_of(type);
     std::vector<std::byte> scratch(kBlock * sizeof(double));
     std::vector<double> expected(kBlock);
     std::vector<double> got(kBlock);
@@ -34,7 +41,11 @@ struct Survey {
       const std::int64_t count = std::min(kBlock, metrics.count - first);
       read_doubles(reference, first, count, scratch.data(), expected.data());
       read_doubles(target, first, count, scratch.data(), got.data());
-      for (std::int64_t i = 0; i < count; ++i) add(first + i, expected[i], got[i], metrics, format_of(type));
+      for (std::int64_t i = 0; i < count; ++i) {
+        const bool is_ordinary = std::abs(got[i] - expected[i]) <= kLargeErrorShare * metrics.max_abs &&
+                                 std::abs(expected[i]) >= format.smallest_normal && std::abs(got[i]) != format.largest;
+        if (!is_ordinary) add(first + i, expected[i], got[i], metrics, format);
+      }
     }
   }
 
@@ -112,6 +123,14 @@ std::string range_advice(Cause cause, DType type, const std::string& subject) {
                      type == DType::f16 ? "f32 or bf16" : "a wider type", format_of(type).smallest_normal);
 }
 
+Cause first_possible_cause(const Metrics& metrics) {
+  // No type that classify_onset may settle on has a narrower range.
+  const FloatFormat& format = format_of(is_f8(metrics.target.dtype) ? metrics.target.dtype : DType::f16);
+  if (peak_magnitude(metrics.reference) * (1 + 4 * format.unit_roundoff) > format.largest) return Cause::overflow;
+  if (metrics.non_finite_mismatches > 0) return Cause::non_finite;
+  return metrics.rms * std::sqrt(kUnderflowShare) <= format.smallest_normal ? Cause::underflow : Cause::divergence;
+}
+
 Finding classify_onset(const TensorReader& reference, const TensorReader& target, const Metrics& metrics,
                        std::optional<DType> precision, bool given) {
   if (is_f8(metrics.target.dtype)) {
@@ -152,7 +171,7 @@ Finding classify_onset(const TensorReader& reference, const TensorReader& target
     } else if (!survey.large.where().empty()) {
       finding.details.push_back(fmt::format("The large errors are {}{}.", survey.large.share(), survey.large.where()));
     }
-    add_region(survey.large, finding.evidence);
+    if (survey.large.count() > 0) add_region(survey.large, finding.evidence);
     finding.advice =
         "Run this operator alone on the target, or in higher precision. With the ONNX file, --model "
         "tells whether it is wrong or only amplifies rounding.";

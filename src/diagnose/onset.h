@@ -12,6 +12,9 @@ namespace whydiff {
 Finding classify_onset(const TensorReader& reference, const TensorReader& target, const Metrics& metrics,
                        std::optional<DType> precision, bool given);
 
+/// From the metrics alone: classify_onset gives this cause or one that is numbered later.
+Cause first_possible_cause(const Metrics& metrics);
+
 /// What to do about a value that does not fit the type.
 std::string range_advice(Cause cause, DType type, const std::string& subject);
 

@@ -165,3 +165,30 @@ def test_an_unreadable_tensor_is_named_and_is_no_pass(tmp_path, good):
     damaged.write_bytes(damaged.read_bytes()[:200])
     assert damaged.name in error("compare", cpu, npu)
     assert "4 tensors compared" in call("compare", cpu, npu).stdout
+
+
+def test_without_an_order_an_overflow_comes_before_what_follows_from_it(tmp_path, good):
+    pairs = {f"bad_{letter}": (good[0], good[0] * np.nan) for letter in "abcdef"}
+    pairs |= {"noisy": (good[0] * 1e4, noisy(good[0]) * 1e4), "sum": (good[0] * 1e6, good[0] * 1e6)}
+    for side, (folder, dtype) in enumerate([("a", "f4"), ("b", "f2")]):
+        (tmp_path / folder).mkdir()
+        for name, pair in pairs.items():
+            with np.errstate(over="ignore"):
+                np.save(tmp_path / folder / name, pair[side].astype(dtype))
+    result = report("compare", tmp_path / "a", tmp_path / "b")
+    assert (causes(result), root(result)["tensor"]) == (["overflow"] + ["non-finite"] * 4, "sum")
+
+
+@pytest.mark.parametrize(("channels", "where"), [(slice(5, 7), "channels 5-6"), (slice(None), None)])
+def test_errors_in_a_large_tensor_are_located_unless_they_are_all_over(compare, rng, channels, where):
+    reference = rng.standard_normal((1, 20, 256, 256), "f4")
+    target = reference.copy()
+    target[:, channels] *= -1
+    finding = root(compare([np.ones(4), reference], [np.ones(4), target]))
+    assert (finding["cause"], finding["evidence"].get("where")) == ("divergence", where)
+
+
+def test_an_input_too_large_for_memory_still_mismatches(compare, good):
+    result = compare(good, [good[0] / 255, *map(noisy, good[1:])], "--memory", 0)
+    assert located(result) == ("fail", "input-mismatch", 0)
+    assert "--memory 1," in root(result)["details"][0]
