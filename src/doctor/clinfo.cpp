@@ -80,6 +80,9 @@ const std::vector<Label>& labels() {
                       "Profile:",
                       "Compiler Available",
                       "Linker Available",
+                      "Max clock frequency",
+                      "Max work",
+                      "Global memory size",
                       "Device Extensions with Version",
                       "Double-precision Floating-point support",
                       "CL_PLATFORM_",
@@ -103,8 +106,7 @@ std::string normalised(const std::string& text) {
   std::string result;
   for (std::size_t i = 0; i < text.size(); ++i) {
     char letter = text[i];
-    // Web pages indent with no-break spaces.
-    if (text.compare(i, 2, "\xc2\xa0") == 0) letter = ' ', ++i;
+
     if (letter == '[') {
       const std::string_view prefix = std::string_view(text).substr(i, kLongestPrefix);
       const std::size_t end = prefix.find_first_of("] ");

@@ -25,7 +25,7 @@ void find_level_zero_driver_faults(const LayerContext& context, LayerProbe& prob
       probe.layer.remark = "its driver finds no device";
     } else if (failure->ended_worker() || !chosen.empty() ||
                !explain_load_failure(library, failure->message).is_absent) {
-      probe.fail_to_load(library, *failure);
+      probe.fail_to_load(library, *failure, Cause::driver_unloadable);
     }
   }
 }
@@ -109,7 +109,7 @@ void LayerProbe::fail(const Failure& failure, const std::string& part, const std
   fail(finding);
 }
 
-void LayerProbe::fail_to_load(const std::string& library, Failure failure) {
+void LayerProbe::fail_to_load(const std::string& library, Failure failure, Cause cause) {
   Finding finding = finding_for(failure, layer.name, layer.name, library);
   finding.advice = fmt::format("Update or remove {}.", library);
   if (!failure.ended_worker()) {
@@ -117,7 +117,7 @@ void LayerProbe::fail_to_load(const std::string& library, Failure failure) {
     const std::string& path = problem.path.empty() ? library : problem.path;
     failure.message = fmt::format("{} {}", path, problem.reason);
     finding = finding_for(failure, layer.name, layer.name, path);
-    finding.cause = problem.is_absent ? Cause::driver_missing : Cause::driver_unloadable;
+    finding.cause = problem.is_absent ? Cause::driver_missing : cause;
     finding.evidence.insert(finding.evidence.end(), problem.evidence.begin(), problem.evidence.end());
     finding.advice = problem.remedy;
   }
@@ -132,7 +132,7 @@ bool LayerProbe::load(const Names& libraries, const std::function<std::string(co
       return true;
     }
     if (failure->ended_worker() || !explain_load_failure(library, failure->message).is_absent) {
-      fail_to_load(library, *failure);
+      fail_to_load(library, *failure, Cause::runtime_error);
       break;
     }
   }

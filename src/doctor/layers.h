@@ -27,8 +27,8 @@ struct LayerProbe {
   /// Marks the layer, and the part if one is named, as broken.
   void fail(const Failure& failure, const std::string& part, const std::string& advice);
   void fail(Finding finding);
-  /// For a library that is there, and does not load.
-  void fail_to_load(const std::string& library, Failure failure);
+  /// `cause` is for a library that is there, and that the dynamic linker refuses.
+  void fail_to_load(const std::string& library, Failure failure, Cause cause);
   /// Loads the first of these libraries that is installed. False if none is, or if that fails.
   bool load(const Names& libraries, const std::function<std::string(const std::string&)>& loader);
 };

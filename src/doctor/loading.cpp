@@ -68,12 +68,12 @@ LoadProblem missing_dependency(const std::string& path, const std::string& depen
 }  // namespace
 
 LoadProblem explain_load_failure(const std::string& library, const std::string& message) {
-  const std::string path = file_for(library);
   // The message starts with the name of the file that the linker gave up on.
   const std::string blamed = message.substr(0, message.find(": "));
+  const bool blames_itself = fs::path(blamed).filename() == fs::path(library).filename();
+  const std::string path = file_for(blames_itself ? blamed : library);
   const bool not_found = message.find("cannot open shared object file: No such") != std::string::npos;
-  if ((not_found || message.find("wrong ELF class") != std::string::npos) &&
-      fs::path(blamed).filename() != fs::path(library).filename()) {
+  if ((not_found || message.find("wrong ELF class") != std::string::npos) && !blames_itself) {
     return missing_dependency(path, blamed);
   }
   if (path.empty() && not_found) {

@@ -27,6 +27,8 @@ std::string read_paste(const std::string& path) {
   }
   // clinfo prints ASCII, so this is all that it takes to read the UTF-16 that PowerShell saves.
   std::erase(text, '\0');
+  // Web pages indent with no-break spaces.
+  for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;) text[at] = text[at + 1] = ' ';
   return text;
 }
 

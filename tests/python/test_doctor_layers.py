@@ -76,6 +76,12 @@ def test_level_zero_lies_below_sycl(tmp_path, env, init, cause, words):
     assert words in root(result)["summary"]
 
 
+def test_a_damaged_library_that_shadows_a_sound_one(tmp_path, env):
+    (tmp_path / "libze_loader.so.1").write_text("a download that failed\n")
+    result = doctor(env)
+    assert (causes(result), root(result)["evidence"]["library"]) == (["runtime-error"], f"{tmp_path}/libze_loader.so.1")
+
+
 def test_level_zero_lists_its_devices(tmp_path, env):
     build(tmp_path / "libze_loader.so.1", "level_zero.c", INIT="return ZE_RESULT_SUCCESS")
     result = doctor(env)
@@ -103,10 +109,10 @@ def test_onednn(tmp_path, env, execute, cause):
 
 def test_a_model_runtime_that_crashes_or_cannot_load(tmp_path, env):
     (tmp_path / "libonnxruntime.so").symlink_to(ROOT / "build/dev/tests/fakes/libfaulty_onnxruntime.so")
-    (tmp_path / "libopenvino_c.so").write_text("version https://example.com/a-pointer-to-the-file\n")
+    (tmp_path / "libopenvino_c.so").write_text("a download that failed\n")
     real = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
     result = doctor({**env, "FAULT": "crash", "REAL_ONNXRUNTIME": str(real)})
-    assert (causes(result), result["lowest_broken_layer"]) == (["driver-unloadable", "crash"], "OpenVINO")
+    assert (causes(result), result["lowest_broken_layer"]) == (["runtime-error", "crash"], "OpenVINO")
     assert result["findings"][1]["evidence"]["step"] == "run a tiny model"
 
 

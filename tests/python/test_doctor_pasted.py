@@ -89,8 +89,7 @@ def test_every_format_of_the_real_clinfo(pasted, machine, names, flags):
         assert rusticl["type"] == "CPU"
         assert rusticl["advertised"] == {"fma": False, "denormals": False, "f16": False, "f64": False}
     for name, mangle in MANGLINGS.items():
-        if (name, flags) != ("in a post", ["--json"]):
-            assert pasted(mangle(text)) == clean, name
+        assert pasted(mangle(text)) == clean, name
 
 
 @pytest.mark.parametrize("mangling", MANGLINGS)
