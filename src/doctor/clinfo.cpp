@@ -1,10 +1,6 @@
 #include "doctor/clinfo.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <variant>
 
 #include "doctor/thresholds.h"
@@ -62,37 +58,13 @@ const std::vector<Label>& labels() {
     add(DeviceFact::available, {"Device Available", "CL_DEVICE_AVAILABLE", "Available:"});
     add(DeviceFact::float_flags, {"CL_DEVICE_SINGLE_FP_CONFIG"});
     add(DeviceFact::extensions, {"Device Extensions", "CL_DEVICE_EXTENSIONS", "Extensions:"});
-    add(Mark::other, {"Platform Vendor",
-                      "Platform Version",
-                      "Platform Profile",
-                      "Platform Extensions",
-                      "Platform ID",
-                      "Device Vendor ID",
-                      "Vendor ID",
-                      "Device UUID",
-                      "Driver UUID",
-                      "Valid Device LUID",
-                      "Device Numeric Version",
-                      "Device OpenCL C",
-                      "Device Board Name",
-                      "Board name",
-                      "Device Profile",
-                      "Profile:",
-                      "Compiler Available",
-                      "Linker Available",
-                      "Max clock frequency",
-                      "Max work",
-                      "Global memory size",
-                      "Device Extensions with Version",
-                      "Double-precision Floating-point support",
-                      "CL_PLATFORM_",
-                      "CL_DEVICE_VENDOR_ID",
-                      "CL_DEVICE_UUID",
-                      "CL_DEVICE_NUMERIC_VERSION",
-                      "CL_DEVICE_OPENCL_C",
-                      "CL_DEVICE_DOUBLE_FP_CONFIG",
-                      "CL_DEVICE_EXTENSIONS_WITH_VERSION",
-                      "ERROR:"});
+    add(Mark::other, {"Platform Vendor", "Platform Version", "Platform Profile", "Platform Extensions", "Platform ID"});
+    add(Mark::other, {"Device Vendor ID", "Device UUID", "Driver UUID", "Valid Device LUID", "Device Numeric Version",
+                      "Device OpenCL C", "Device Board Name", "Device Profile", "Device Extensions with Version"});
+    add(Mark::other, {"Compiler Available", "Linker Available", "Max clock frequency", "Max work", "Global memory size",
+                      "Double-precision Floating-point support", "Vendor ID", "Board name", "Profile:", "ERROR:"});
+    add(Mark::other, {"CL_PLATFORM_", "CL_DEVICE_VENDOR_ID", "CL_DEVICE_UUID", "CL_DEVICE_NUMERIC_VERSION",
+                      "CL_DEVICE_OPENCL_C", "CL_DEVICE_DOUBLE_FP_CONFIG", "CL_DEVICE_EXTENSIONS_WITH_VERSION"});
     // The longest label at a place wins.
     std::ranges::stable_sort(all, std::greater(), [](const Label& label) { return label.text.size(); });
     return all;
@@ -106,7 +78,6 @@ std::string normalised(const std::string& text) {
   std::string result;
   for (std::size_t i = 0; i < text.size(); ++i) {
     char letter = text[i];
-
     if (letter == '[') {
       const std::string_view prefix = std::string_view(text).substr(i, kLongestPrefix);
       const std::size_t end = prefix.find_first_of("] ");
@@ -122,12 +93,6 @@ std::string normalised(const std::string& text) {
     }
   }
   return result;
-}
-
-bool starts_with_digit(const std::string& text) { return !text.empty() && text[0] >= '0' && text[0] <= '9'; }
-
-std::optional<std::int64_t> count_in(const std::string& value) {
-  return starts_with_digit(value) ? std::optional(std::strtoll(value.c_str(), nullptr, 10)) : std::nullopt;
 }
 
 class Reader {
@@ -157,7 +122,7 @@ class Reader {
 
  private:
   void read(Mark mark, const std::string& value) {
-    const bool starts_run = mark == Mark::platform_count ? starts_with_digit(value)
+    const bool starts_run = mark == Mark::platform_count ? count_in(value).has_value()
                                                          : mark == Mark::listed_platform && value.starts_with("0:");
     if (starts_run && mark == Mark::platform_count && !result.platform_count) {
       // The full output says more than a list before it.
@@ -227,84 +192,7 @@ class Reader {
   bool has_ended_ = false;
 };
 
-/// "0000:01:00.0", from "PCI-E, 0000:01:00.0", "PCI-E, 01:00.0" or AMD's decimal "PCI[ B#1, D#0, F#0 ]".
-std::string address_in(const std::string& value) {
-  int domain = 0;
-  int bus = 0;
-  int slot = 0;
-  int function = 0;
-  const auto* text = value.c_str();
-  const auto hex = [](int& number) { return reinterpret_cast<unsigned*>(&number); };
-  if (std::sscanf(text, "PCI-E, %4x:%2x:%2x.%1x", hex(domain), hex(bus), hex(slot), hex(function)) != 4) {
-    domain = 0;
-    if (std::sscanf(text, "PCI-E, %2x:%2x.%1x", hex(bus), hex(slot), hex(function)) != 3 &&
-        std::sscanf(text, "PCI[ B#%4d, D#%3d, F#%1d", &bus, &slot, &function) != 3) {
-      return "";
-    }
-  }
-  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus & 0xff, slot, function);
-}
-
-/// The kind that the value names first.
-std::string type_in(const std::string& value) {
-  const std::string lower = lower_case(value);
-  // AMD's clinfo spells it ACCRLERATOR.
-  const std::pair<std::size_t, const char*> kinds[] = {{lower.find("custom"), "other"},
-                                                       {lower.find("cpu"), "CPU"},
-                                                       {lower.find("gpu"), "GPU"},
-                                                       {lower.find("acc"), "accelerator"}};
-  return std::ranges::min_element(kinds, {}, [](const auto& kind) { return kind.first; })->second;
-}
-
 }  // namespace
-
-void set_fact(DoctorDevice& device, DeviceFact fact, const std::string& value) {
-  // In place of an answer, clinfo prints its error in angle brackets.
-  if (value.starts_with('<')) return;
-  const auto has = [&](std::string_view word) { return value.find(word) != std::string::npos; };
-  switch (fact) {
-    case DeviceFact::name: device.name = value; break;
-    case DeviceFact::type: device.type = type_in(value); break;
-    case DeviceFact::vendor: device.vendor = value; break;
-    case DeviceFact::version: device.version = value; break;
-    case DeviceFact::driver_version: device.driver_version = value; break;
-    case DeviceFact::address:
-      if (device.address.empty()) device.address = address_in(value);
-      break;
-    case DeviceFact::compute_units: device.compute_units = count_in(value).value_or(0); break;
-    case DeviceFact::available:
-      if (value.starts_with("No") || value.starts_with("CL_FALSE") || value == "false") device.health = Health::broken;
-      break;
-    case DeviceFact::float_flags:
-      device.advertised.denormals = has("CL_FP_DENORM");
-      device.advertised.fma = has("CL_FP_FMA");
-      break;
-    case DeviceFact::extensions:
-      device.advertised.f16 = has("cl_khr_fp16");
-      device.advertised.f64 = has("cl_khr_fp64") || has("cl_amd_fp64");
-      break;
-  }
-}
-
-std::vector<PastedError> errors_in(std::string_view text, const std::string& platform) {
-  constexpr std::string_view kPlain = " : error -";
-  constexpr std::size_t kLongestCall = 80;
-  std::vector<PastedError> errors;
-  const auto code_at = [&](std::size_t at) { return std::atoi(std::string(text.substr(at, 6)).c_str()); };
-  // "<printDevices:12: number of devices : error -6>"
-  for (std::size_t at = text.find(kPlain); at != std::string_view::npos; at = text.find(kPlain, at + 1)) {
-    const std::string_view before = text.substr(0, at).substr(at - std::min(at, kLongestCall));
-    const std::size_t colon = before.rfind(": ");
-    if (colon != std::string_view::npos)
-      errors.push_back({platform, std::string(before.substr(colon + 2)), code_at(at + kPlain.size() - 1)});
-  }
-  // AMD's "ERROR: clGetDeviceIDs(-1)", after its label.
-  const std::size_t bracket = text.substr(0, kLongestCall).find("(-");
-  if (text.starts_with(" cl") && bracket != std::string_view::npos && text.find(' ', 1) > bracket) {
-    errors.push_back({platform, std::string(text.substr(1, bracket - 1)), code_at(bracket + 1)});
-  }
-  return errors;
-}
 
 Clinfo read_clinfo_text(const std::string& text) {
   const std::string plain = normalised(text);

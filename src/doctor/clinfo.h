@@ -57,6 +57,9 @@ enum class DeviceFact : std::uint8_t {
   extensions,
 };
 
+/// The number that a value starts with.
+std::optional<std::int64_t> count_in(const std::string& value);
+
 void set_fact(DoctorDevice& device, DeviceFact fact, const std::string& value);
 
 /// Each failed call that the text mentions.

@@ -182,8 +182,11 @@ Finding no_driver_finding(const OpenclRegistry& registry) {
 bool is_idle(const DriverProbe& probe, const Hardware& hardware) {
   const Failure* failure = probe.first_failure();
   if (probe.device_count() > 0) return false;
-  // Without their hardware, some vendors' drivers return an arbitrary code in place of an empty list.
-  return failure == nullptr || (failure->code && hardware.lacks(vendor_of(probe)));
+  // When they cannot reach their hardware, some vendors' drivers return an arbitrary code in place of an empty list.
+  const Vendor vendor = vendor_of(probe);
+  const bool is_denied =
+      vendor != Vendor::unknown && std::ranges::count(hardware.denied, vendor, &DeniedFile::vendor) > 0;
+  return failure == nullptr || (failure->code && (hardware.lacks(vendor) || is_denied));
 }
 
 std::vector<Finding> judge_drivers(const OpenclRegistry& registry, const std::vector<DriverProbe>& probes,

@@ -9,7 +9,7 @@ namespace whydiff {
 
 constexpr const char* kOpenclLayer = "OpenCL";
 
-/// Whether the driver has nothing to run on: it lists no device, or refuses to for lack of its hardware.
+/// Whether the driver has nothing to run on: it lists no device, or refuses to as its hardware is absent or locked.
 bool is_idle(const DriverProbe& probe, const Hardware& hardware);
 
 /// A finding for each step that failed and each driver that is idle, or one that says that there is no driver.

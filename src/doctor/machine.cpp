@@ -140,6 +140,9 @@ Report examine_machine(double timeout) {
   }
   if (!left_out.empty())
     report.notes.push_back(fmt::format("The layers above OpenCL were probed without {}.", listed(left_out)));
+  if (!hardware.denied.empty() && std::ranges::count(findings, Cause::no_device, &Finding::cause) == 0) {
+    report.notes.push_back(fmt::format("You may not open {}, so no driver can use that GPU.", hardware.denied[0].path));
+  }
   std::stable_partition(findings.begin(), findings.end(), fails);
   if (findings.empty()) {
     findings.push_back(

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "core/file.h"
 #include "doctor/clinfo.h"
@@ -35,9 +36,9 @@ std::string read_paste(const std::string& path) {
 /// Healthy drivers refuse many of clinfo's questions, so only the steps that every program takes count.
 bool is_vital(const PastedError& error) {
   if (error.code == kDeviceNotFound || error.code == kPlatformNotFound) return false;
-  const Names steps{"number of",        "device IDs",      "platform IDs",   "create context",
-                    "create program",   "create kernel",   "build program",  "clGetDeviceIDs",
-                    "clGetPlatformIDs", "clCreateContext", "clBuildProgram", "clCreateKernel"};
+  const Names steps{"number of devices", "number of platforms", "device IDs",    "platform IDs",   "create context",
+                    "create program",    "create kernel",       "build program", "clGetDeviceIDs", "clGetPlatformIDs",
+                    "clCreateContext",   "clBuildProgram",      "clCreateKernel"};
   return std::ranges::any_of(steps, [&](const std::string& step) { return error.call.starts_with(step); });
 }
 
@@ -65,10 +66,9 @@ Finding pasted_finding(Cause cause, const std::string& summary, const std::strin
 }
 
 void add_errors(const Clinfo& clinfo, std::vector<Finding>& findings) {
-  Names platforms;
+  std::set<std::string> platforms;
   for (const PastedError& error : clinfo.errors) {
-    if (!is_vital(error) || std::ranges::count(platforms, error.platform) > 0) continue;
-    platforms.push_back(error.platform);
+    if (!is_vital(error) || !platforms.insert(error.platform).second) continue;
     Finding finding = pasted_finding(
         Cause::driver_error,
         fmt::format("clinfo's step \"{}\"{} returned {}.", error.call,
@@ -146,6 +146,7 @@ void weigh(const Clinfo& clinfo, DoctorResults& results) {
         "for error -999.");
   }
   std::vector<Measurement> claims;
+  claims.reserve(devices.size());
   for (std::size_t i = 0; i < devices.size(); ++i) claims.push_back({fmt::format("#{}", i), devices[i].advertised});
   results.differences = differences_between(claims);
 }

@@ -112,6 +112,14 @@ def test_the_bus_tells_cards_apart(pasted):
     assert ("probably" in unsure["summary"], unsure["evidence"]["certain"]) == (True, False)
 
 
+@pytest.mark.parametrize(
+    "topology", ["PCI-E, 0000:c3:00.0", "PCI-E, c3:00.0", "PCI[ B#195, D#0, F#0 ]", "PCI[ B#-61, D#0, F#0 ]"]
+)
+def test_bus_addresses(pasted, topology):
+    result = pasted(f"Number of devices 1 Device Name gfx Device Topology (AMD) {topology} Max compute units 4")
+    assert result["devices"][0]["address"] == "0000:c3:00.0"
+
+
 def test_repeated_text_makes_no_duplicates(pasted, tmp_path):
     env = vendors(tmp_path, pocl=POCL)
     text = clinfo(env)

@@ -67,6 +67,8 @@ TEST_F(IntelMachine, ADeviceFileThatTheUserMayNotOpenIsNamedWithItsGroup) {
     EXPECT_THAT(findings[0].summary, HasSubstr("dev/dri/renderD128"));
     EXPECT_THAT(findings[0].advice, HasSubstr("usermod -aG"));
   }
+  const Failure refusal{Cause::driver_error, "list platforms", "refused", -6};
+  EXPECT_THAT(judge("libigdrcl.so", refusal), has_cause(Cause::no_device));
   EXPECT_THAT(judge("libnvidia-opencl.so.1"), has_cause(Cause::idle_driver));
 }
 
