@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <functional>
 #include <set>
 #include <unordered_set>
@@ -11,6 +12,8 @@
 #include "align/graph_names.h"
 #include "align/naming.h"
 #include "align/words.h"
+#include "core/error.h"
+#include "formats/onnx_tensor.h"
 
 namespace whydiff {
 namespace align {
@@ -28,6 +31,7 @@ struct Claim {
   std::size_t entry;
   Stem stem;
   Meanings meanings;
+  bool is_assigned = false;
 
   bool is_settled() const {
     return !meanings.empty() &&
@@ -60,6 +64,25 @@ Claim claim_of(const Naming& naming, std::size_t entry, const Trim& trim, const 
     if (is_own_name || !naming.is_true(entry)) claim.meanings.push_back(&meaning);
   }
   return claim;
+}
+
+/// The tensor that `--map` gives an entry, or that it has by its position in ONNX's test data.
+std::optional<std::string> assigned_tensor(const TensorEntry& entry, const Graph& graph, const GraphNames& names,
+                                           const Partners& given) {
+  if (const auto partner = given.find(entry.name); partner != given.end()) {
+    Claim claim{0};
+    for (const Meaning& meaning : names.meanings_of(partner->second)) claim.meanings.push_back(&meaning);
+    claim.prefer([&](const Meaning* m) { return m->spelling == partner->second; });
+    claim.prefer([&](const Meaning* m) { return m->tensor == partner->second; });
+    if (claim.is_settled()) return claim.meanings[0]->tensor;
+    throw Error(
+        "--map gives \"{}\" the partner \"{}\", which is not one tensor of the model. `whydiff inspect` lists them.",
+        entry.name, partner->second);
+  }
+  const std::optional<formats::TestDataPlace> place = formats::test_data_place(entry);
+  if (!place) return std::nullopt;
+  const std::vector<ValueInfo>& values = place->role == Role::input ? graph.inputs : graph.outputs;
+  return place->position < values.size() ? std::optional(values[place->position].name) : std::nullopt;
 }
 
 /// The least trimming under which the most entries mean something.
@@ -163,6 +186,7 @@ void resolve(std::vector<Claim>& claims) {
 
 /// Lower for an entry that names its tensor more directly.
 int indirectness(const Claim& claim, const Naming& naming) {
+  if (claim.is_assigned) return -1;
   if (naming.is_true(claim.entry)) return 0;
   const auto of = [](const Meaning* m) { return m->is_nickname ? 3 : m->spelling == m->tensor ? 1 : 2; };
   return of(*std::ranges::min_element(claim.meanings, {}, of));
@@ -189,7 +213,10 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
       const int own = indirectness(claim, naming);
       if (own == *all.begin() && (all.size() == 1 || own < *std::next(all.begin()))) {
         TensorEntry& bound = binding.tensors[tensor] = entry;
-        if (trim.counter && !claim.stem.only_counter) bound.index = naming.number(claim.entry);
+        if (trim.counter && !claim.stem.only_counter && !formats::test_data_place(entry)) {
+          bound.index = naming.number(claim.entry);
+        }
+        if (claim.stem.text != tensor) binding.respelled.push_back(fmt::format("{} = {}", entry.name, tensor));
         if (std::ranges::all_of(claim.meanings, &Meaning::is_nickname)) {
           nicknamed.push_back(fmt::format("{} for {}", entry.name, tensor));
         }
@@ -211,13 +238,21 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
 }  // namespace
 }  // namespace align
 
-Binding bind_to_graph(const TensorSource& source, const Graph& graph) {
+Binding bind_to_graph(const TensorSource& source, const Graph& graph, const Partners& given) {
   const align::Naming naming(source);
   const align::GraphNames names(graph);
   const align::Trim trim = align::best_trim(naming, names);
   std::vector<align::Claim> claims;
   claims.reserve(naming.size());
   for (std::size_t i = 0; i < naming.size(); ++i) claims.push_back(align::claim_of(naming, i, trim, names));
+  std::deque<align::Meaning> assigned;
+  for (align::Claim& claim : claims) {
+    std::optional<std::string> tensor = align::assigned_tensor(source.entries[claim.entry], graph, names, given);
+    if (!tensor) continue;
+    claim.meanings = {&assigned.emplace_back(align::Meaning{*tensor, align::Scheme::any, *tensor})};
+    claim.stem.only_counter = false;
+    claim.is_assigned = true;
+  }
   const bool counting = align::drop_counting_numbers(claims);
   align::resolve(claims);
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "align/partners.h"
 #include "core/source.h"
 #include "graph/graph.h"
 
@@ -16,9 +17,12 @@ struct Binding {
   Names unbound;
   /// Sentences for the user about what was inferred or is ambiguous.
   Names notes;
+  /// "file = tensor" for each entry that has another name than its tensor.
+  Names respelled;
 };
 
 /// Matches entries named after a tensor or after the node that makes it, however the name was sanitised.
-Binding bind_to_graph(const TensorSource& source, const Graph& graph);
+/// The `given` partners, and the positions of ONNX's test data, come before names.
+Binding bind_to_graph(const TensorSource& source, const Graph& graph, const Partners& given = {});
 
 }  // namespace whydiff

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "align/words.h"
+#include "formats/onnx_tensor.h"
 
 namespace whydiff::align {
 namespace {
@@ -47,7 +48,10 @@ std::map<std::int64_t, std::size_t> by_number(const Side& side, const Entries& e
 
 class Matcher {
  public:
-  Matcher(Side& reference, Side& target) : reference_(reference), target_(target) {}
+  Matcher(Side& reference, Side& target)
+      : reference_(reference),
+        target_(target),
+        matched_(target.partners.size() - std::ranges::count(target.partners, Side::kUnmatched)) {}
 
   void match_identical() {
     for (const Group& group : groups([](const Side&side, std::size_t i) { return side.entry(i).name; })) {
@@ -174,7 +178,7 @@ class Matcher {
 
   Side& reference_;
   Side& target_;
-  std::size_t matched_ = 0;
+  std::size_t matched_;
   std::set<std::string> in_order_;
   std::vector<Group> doubtful_;
 };
@@ -188,6 +192,16 @@ Side::Side(const Naming& naming, const Trim& trim) : naming(naming), trim(trim),
 
 Names match_names(Side& reference, Side& target) {
   Matcher matcher(reference, target);
+  // ONNX's test data goes by position, whatever names its files hold.
+  const auto is_test_data = [](const Side& side) {
+    return std::ranges::any_of(side.naming.source().entries,
+                               [](const TensorEntry& entry) { return formats::test_data_place(entry).has_value(); });
+  };
+  const auto by_place = [](const Side& side, std::size_t i) {
+    const auto place = formats::test_data_place(side.entry(i));
+    return place ? fmt::format("{}{}", name_of(place->role), place->position) : loose_key(side.stems[i].text);
+  };
+  if (is_test_data(reference) && is_test_data(target)) matcher.match_by(by_place);
   matcher.match_identical();
   // Two true names that differ at all are different tensors.
   const auto all_true = [](const Side& side) {
@@ -207,6 +221,7 @@ Names match_names(Side& reference, Side& target) {
   matcher.match_by([any_true](const Side& side, std::size_t i) {
     return (any_true && side.stems[i].only_counter ? loose_key : loosest_key)(side.stems[i].text);
   });
+  if (is_test_data(reference) != is_test_data(target)) matcher.match_by(by_place);
   return matcher.notes();
 }
 

@@ -34,8 +34,12 @@ struct Lead {
 
 std::optional<Lead> lead_of(std::size_t entry, std::string_view name) {
   // "fp16_0007_conv" starts with a device, not with the counter 16.
-  const std::size_t first_word = std::ranges::find_if(name, is_separator) - name.begin();
-  const std::size_t digits = name.find_first_of(kDigits, is_device_word(name.substr(0, first_word)) ? first_word : 0);
+  std::size_t digits = name.find_first_of(kDigits);
+  if (digits != std::string_view::npos && digits > 0 && !is_separator(name[digits - 1])) {
+    const auto begin = std::find_if(name.rend() - digits, name.rend(), is_separator).base();
+    const auto end = std::find_if(name.begin() + digits, name.end(), is_separator);
+    if (is_device_word({begin, end})) digits = name.find_first_of(kDigits, end - name.begin());
+  }
   if (digits == std::string_view::npos) return std::nullopt;
   const std::size_t end = std::min(name.find_first_not_of(kDigits, digits), name.size());
   const std::optional<std::int64_t> number = number_from(name.substr(digits, end - digits));
@@ -96,18 +100,32 @@ Naming::Naming(const TensorSource& source) : source_(source), names_(source.entr
   const bool indexed = std::ranges::any_of(source.entries, [](const TensorEntry& e) { return e.index.has_value(); });
   for (std::size_t i = 0; i < size(); ++i) {
     names_[i].is_true = source.true_names && (source.ordered || !indexed || source.entries[i].index.has_value());
-    names_[i].uncounted = source.entries[i].name;
+    names_[i].whole = source.entries[i].name;
   }
+  find_timestamps();
+  for (Name& name : names_) name.uncounted = name.whole;
   find_counters();
   suffix_ = shared_words(true);
   prefix_ = shared_words(false);
+}
+
+void Naming::find_timestamps() {
+  for (std::size_t i = 0; i < size(); ++i) {
+    const std::string_view name = source_.entries[i].name;
+    const std::string_view time = is_true(i) ? std::string_view() : timestamp_in(name);
+    if (time.empty() || time.size() == name.size()) continue;
+    const std::size_t at = time.data() - name.data();
+    names_[i].time = time;
+    names_[i].whole.erase(at > 0 && is_separator(name[at - 1]) ? at - 1 : at,
+                          time.size() + (at == 0 || is_separator(name[at - 1])));
+  }
 }
 
 void Naming::find_counters() {
   std::map<std::string_view, std::vector<Lead>> leads_after;
   std::size_t all_leads = 0;
   for (std::size_t i = 0; i < size(); ++i) {
-    const std::string_view name = source_.entries[i].name;
+    const std::string_view name = names_[i].whole;
     const std::optional<Lead> lead = is_true(i) ? std::nullopt : lead_of(i, name);
     if (!lead) continue;
     leads_after[name.substr(0, name.find_last_not_of(kDigits, lead->end - 1) + 1)].push_back(*lead);
@@ -160,7 +178,7 @@ std::optional<std::int64_t> Naming::number(std::size_t entry) const {
 
 Stem Naming::stem(std::size_t entry, const Trim& trim) const {
   const Name& name = names_[entry];
-  const std::string& whole = source_.entries[entry].name;
+  const std::string& whole = name.whole;
   if (name.is_true) return {whole};
   const std::string_view ended = without(trim.counter ? name.uncounted : whole, suffix_, trim.suffix, true);
   const std::string_view text = without(ended, prefix_, trim.prefix, false);

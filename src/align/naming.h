@@ -36,6 +36,8 @@ class Naming {
   bool has_counters() const;
   /// From the source, else from the counter.
   std::optional<std::int64_t> number(std::size_t entry) const;
+  /// The timestamp in its name, or nothing.
+  std::string_view time(std::size_t entry) const { return names_[entry].time; }
   /// The words that most names start or end with, outermost first.
   const Names& prefix() const { return prefix_; }
   const Names& suffix() const { return suffix_; }
@@ -49,12 +51,16 @@ class Naming {
  private:
   struct Name {
     bool is_true = false;
+    std::string_view time;
+    /// Without its timestamp.
+    std::string whole;
     std::optional<std::int64_t> counter;
     std::string counter_text;
     /// The whole name if it has no counter.
     std::string uncounted;
   };
 
+  void find_timestamps();
   void find_counters();
   Names shared_words(bool from_end) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <numeric>
 #include <unordered_map>
 
@@ -109,6 +110,19 @@ std::optional<Ranks> by_members(const Selection& selection) {
   return first_output < last_inner ? std::nullopt : std::optional(ranks);
 }
 
+/// When each file was written. Nothing unless each has a timestamp of its own.
+std::optional<Ranks> by_time(const Selection& selection) {
+  std::map<std::string_view, std::size_t> places;
+  for (std::size_t i = 0; i < selection.entries.size(); ++i) {
+    const std::string_view time = selection.side.naming.time(selection.entries[i]);
+    if (time.empty() || !places.emplace(time, i).second) return std::nullopt;
+  }
+  Ranks ranks(places.size());
+  std::int64_t rank = 0;
+  for (const auto& [time, i] : places) ranks[i] = rank++;
+  return ranks;
+}
+
 std::vector<std::size_t> sorted_by(const Ranks& ranks) {
   std::vector<std::size_t> order(ranks.size());
   std::iota(order.begin(), order.end(), 0);
@@ -129,11 +143,12 @@ std::optional<Ranks> execution_ranks(const std::vector<Selection>& sides) {
       if (std::optional<Ranks> ranks = method(selection)) return ranks;
     }
   }
-  // Two archives that list their members differently cannot both be trusted.
+  // Two sides that were saved in different orders cannot both be trusted.
   std::optional<Ranks> ranks;
   for (const Selection& selection : sides) {
-    if (!selection.side.naming.source().ordered) continue;
-    std::optional<Ranks> members = by_members(selection);
+    const bool is_listed = selection.side.naming.source().ordered;
+    std::optional<Ranks> members = is_listed ? by_members(selection) : by_time(selection);
+    if (!is_listed && !members) continue;
     if (!members || (ranks && sorted_by(*ranks) != sorted_by(*members))) return std::nullopt;
     ranks = std::move(members);
   }

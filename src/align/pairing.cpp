@@ -10,6 +10,8 @@
 #include "align/device_words.h"
 #include "align/order.h"
 #include "align/words.h"
+#include "core/error.h"
+#include "formats/kind.h"
 
 namespace whydiff {
 namespace align {
@@ -141,20 +143,65 @@ void arrange(const Side& reference, const Side& target, Pairing& pairing) {
   infer_outputs(pairing.pairs, ranks);
 }
 
+void join_given(Side& reference, Side& target, const Partners& given) {
+  if (given.empty()) return;
+  std::multimap<std::string, std::size_t> by_name;
+  std::multimap<std::string, std::size_t> by_stem;
+  for (std::size_t r = 0; r < reference.stems.size(); ++r) {
+    by_name.emplace(reference.entry(r).name, r);
+    by_stem.emplace(loosest_key(reference.stems[r].text), r);
+  }
+  for (std::size_t t = 0; t < target.stems.size(); ++t) {
+    const auto partner = given.find(target.entry(t).name);
+    if (partner == given.end()) continue;
+    const std::string& typed = partner->second;
+    const std::string name = by_name.contains(typed) ? typed : formats::stem_of(typed);
+    const auto [first, end] = by_name.contains(name) && (name == typed || typed.find('/') == std::string::npos)
+                                  ? by_name.equal_range(name)
+                                  : by_stem.equal_range(loosest_key(typed));
+    if (std::distance(first, end) != 1 || reference.is_matched(first->second)) {
+      throw Error("--map gives \"{}\" the partner \"{}\", which {}. `whydiff inspect` lists a dump's names.",
+                  partner->first, typed, first == end ? "the reference lacks" : "is not the name of one free tensor");
+    }
+    target.partners[t] = first->second;
+    reference.partners[first->second] = t;
+  }
+}
+
+Names respelled(const Side& reference, const Side& target) {
+  Names pairs;
+  for (std::size_t t = 0; t < target.stems.size(); ++t) {
+    const std::size_t r = target.partners[t];
+    if (!target.is_matched(t) || reference.entry(r).name == target.entry(t).name) continue;
+    if (reference.stems[r].text == target.stems[t].text) continue;
+    pairs.push_back(fmt::format("{} = {}", reference.entry(r).name, target.entry(t).name));
+  }
+  return pairs;
+}
+
 Names device_notes(const Side& reference, const Side& target) {
+  Names notes;
+  const auto has_times = [](const Side& side) {
+    for (std::size_t i = 0; i < side.stems.size(); ++i) {
+      if (!side.naming.time(i).empty()) return true;
+    }
+    return false;
+  };
+  if (has_times(reference) || has_times(target)) notes.emplace_back("Names were paired without their timestamps.");
   const std::string ours = reference.naming.describe(reference.trim);
   const std::string theirs = target.naming.describe(target.trim);
-  if (ours == theirs) return {};
+  if (ours == theirs) return notes;
   Names parts;
   if (!ours.empty()) parts.push_back(ours + " of the reference's");
   if (!theirs.empty()) parts.push_back(theirs + " of the target's");
-  return {fmt::format("Names were paired without {}.", joined(parts, " and "))};
+  notes.push_back(fmt::format("Names were paired without {}.", joined(parts, " and ")));
+  return notes;
 }
 
 }  // namespace
 }  // namespace align
 
-Pairing pair_tensors(const TensorSource& reference, const TensorSource& target) {
+Pairing pair_tensors(const TensorSource& reference, const TensorSource& target, const Partners& given) {
   const align::Naming reference_naming(reference);
   const align::Naming target_naming(target);
   const auto [reference_trim, target_trim] = align::trim_device_words(reference_naming, target_naming);
@@ -162,11 +209,16 @@ Pairing pair_tensors(const TensorSource& reference, const TensorSource& target) 
   align::Side targets(target_naming, target_trim);
 
   Pairing pairing;
-  if (align::is_lone_file(reference) && align::is_lone_file(target)) {
+  const bool both_single = reference.entries.size() == 1 && target.entries.size() == 1;
+  if (both_single && (align::is_lone_file(reference) || align::is_lone_file(target))) {
     references.partners[0] = targets.partners[0] = 0;
   } else {
+    align::join_given(references, targets, given);
     pairing.notes = align::device_notes(references, targets);
     for (std::string& note : align::match_names(references, targets)) pairing.notes.push_back(std::move(note));
+  }
+  if (!align::is_lone_file(reference) || !align::is_lone_file(target)) {
+    pairing.respelled = align::respelled(references, targets);
   }
   align::arrange(references, targets, pairing);
   const auto all = [](std::size_t /*entry*/) { return true; };

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "align/partners.h"
 #include "core/source.h"
 #include "core/text.h"
 
@@ -31,10 +32,13 @@ struct Pairing {
   Names unpaired_outputs;
   /// Sentences for the user about what was inferred, or left unpaired because it is ambiguous.
   Names notes;
+  /// "a_b = /a/b" for each pair whose names differ by more than a counter, a timestamp and a device.
+  Names respelled;
 };
 
-/// Pairs two sides by name. Two lone npy files pair whatever their names.
-Pairing pair_tensors(const TensorSource& reference, const TensorSource& target);
+/// Pairs two sides by name, after the `given` partners of the target's entries. A file of one tensor pairs with any
+/// other single tensor.
+Pairing pair_tensors(const TensorSource& reference, const TensorSource& target, const Partners& given = {});
 
 /// Whether a name that the user typed means this pair: as `name`, as either source has it, or as the model would.
 bool is_called(const TensorPair& pair, const std::string& typed);

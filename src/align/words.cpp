@@ -40,6 +40,20 @@ bool says(std::string_view noun, std::string_view name) {
   return rest.empty() || (is_number(rest) && (rest.size() == 1 || rest[0] != '0'));
 }
 
+/// The length of the text's start that fits the form, in which 0 is a digit and ? an optional separator or T.
+std::size_t length_of_form(std::string_view text, std::string_view form) {
+  std::size_t length = 0;
+  for (const char wanted : form) {
+    const char c = length < text.size() ? text[length] : 'x';
+    if (wanted == '?' ? is_separator(c) || c == 'T' : wanted == '0' ? is_digit(c) : c == wanted) {
+      ++length;
+    } else if (wanted != '?') {
+      return 0;
+    }
+  }
+  return length;
+}
+
 }  // namespace
 
 bool is_separator(char c) {
@@ -109,12 +123,25 @@ std::string natural_key(std::string_view name) {
   return key;
 }
 
+std::string_view timestamp_in(std::string_view name) {
+  const auto digits_end = [&](std::size_t at) { return std::find_if_not(name.begin() + at, name.end(), is_digit); };
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    if ((name[at] != '1' && name[at] != '2') || (at > 0 && is_digit(name[at - 1]))) continue;
+    const std::size_t length = length_of_form(name.substr(at), name[at] == '1' ? "1000000000" : "2000?00?00?00?00?00");
+    if (length == 0) continue;
+    auto end = digits_end(at + length);
+    if (length_of_form({end, name.end()}, ".0") > 0) end = digits_end(end - name.begin() + 1);
+    return {name.begin() + at, end};
+  }
+  return {};
+}
+
 bool is_device_word(std::string_view word) {
   return is_one_of(lower_case(word),
                    {"cpu",      "gpu",      "npu",  "tpu",    "xpu",    "vpu",    "dsp",  "htp",       "ane",
                     "fpga",     "cuda",     "rocm", "mps",    "ascend", "qnn",    "rknn", "ort",       "onnxruntime",
                     "openvino", "tensorrt", "trt",  "tflite", "coreml", "golden", "ref",  "reference", "fp64",
-                    "fp32",     "fp16",     "bf16", "int8",   "f64",    "f32",    "f16"});
+                    "onnxrt",   "snpe",     "fp32", "fp16",   "bf16",   "int8",   "f64",  "f32",       "f16"});
 }
 
 bool says_input(std::string_view name) { return says("input", name); }

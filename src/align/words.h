@@ -27,6 +27,10 @@ std::string loosest_key(std::string_view name);
 /// Sorts 2 before 10.
 std::string natural_key(std::string_view name);
 
+/// Where a name holds the time at which it was written: "1700000000123", "20240131_235959", "2024-01-31T23-59-59.5".
+/// Empty if it does not.
+std::string_view timestamp_in(std::string_view name);
+
 /// Whether a word is known to name a device, a runtime, a precision or a side.
 bool is_device_word(std::string_view word);
 

@@ -1,4 +1,7 @@
+#include "core/error.h"
 #include "diagnose/commands.h"
+#include "formats/untyped.h"
+#include "input_flags.h"
 #include "kernel/trajectories.h"
 #include "shared_flags.h"
 
@@ -8,6 +11,8 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   whydiff compare cpu.npy npu.npy
   whydiff compare cpu/ npu/ --json report.json
+  whydiff compare both_devices/
+  whydiff compare cpu/ npu_int8/ --map scales.toml
   whydiff compare cpu/ npu/ --model model.onnx --precision f16
   whydiff compare cpu.npy gpu.npy --time-axis 0)";
 
@@ -16,12 +21,21 @@ class CompareCommand final : public Command {
   CompareCommand() : Command("compare", "Diagnose two saved dumps") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
-    syntax.add("REFERENCE", "", "An npy or npz file, or a folder of npy files", &request_.reference).required();
-    syntax.add("TARGET", "", "The same from the device in question", &request_.target).required();
+    syntax
+        .add("REFERENCE", "", "A dump: a file or a folder. PATH#WORD keeps what has WORD in its name",
+             &request_.reference)
+        .required();
+    syntax.add("TARGET", "", "The same from the device in question, unless REFERENCE holds both", &request_.target);
     const Flag model = syntax.add("--model", "FILE", "The ONNX file, to replay each operator", &request_.model);
     syntax.add("--target-model", "FILE", "The quantized or converted twin that the target ran", &request_.target_model)
         .needs(model);
-    syntax.add("--input", "X", "The model's inputs, if the dumps lack them", &request_.inputs).needs(model);
+    syntax.add("--input", "X", "The model's inputs, if the dumps lack them", &request_.inputs.inputs).needs(model);
+    syntax.add("--map", "FILE", "TOML that gives tensors' partners, types, layouts, scales and zero points",
+               &request_.map);
+    syntax
+        .add("--dtype", "", "The type of files that do not say theirs",
+             [&](const std::string& name) { request_.dtype = formats::dtype_spelled(name); })
+        .one_of(kStoredTypes);
     syntax.add("--input-nodes", "'A;B'", "Without a model: the tensors that are inputs", &settings.options.input_nodes)
         .split_at(';');
     syntax
@@ -30,14 +44,23 @@ class CompareCommand final : public Command {
         .between(-32, 31)
         .excludes(model);
     add_diagnosis_flags(syntax, settings);
+    add_input_file_flags(syntax, request_.inputs);
     syntax.footer(kExamples);
   }
 
   Names inputs() const override {
-    return followed_by({request_.reference, request_.target, request_.model, request_.target_model}, request_.inputs);
+    Names paths{request_.model, request_.target_model, request_.map};
+    for (const std::string& side : {request_.reference, request_.target}) {
+      paths.insert(paths.end(), {side, side.substr(0, side.rfind('#'))});
+    }
+    return followed_by(paths, request_.inputs.inputs);
   }
 
   Outcome execute(const Settings& settings) override {
+    if (time_axis_ && (request_.target.empty() || !request_.map.empty() || request_.dtype)) {
+      throw Error("--time-axis takes two dumps that say their types and shapes. Give both, without --map or --dtype.");
+    }
+    request_.names_all = settings.verbose;
     if (time_axis_) return compare_trajectories(request_, *time_axis_, settings.options);
     return compare(request_, settings.options);
   }

@@ -7,5 +7,10 @@ namespace whydiff {
 
 /// `--input`, and the options that say how to read or make up inputs.
 void add_input_flags(const Syntax& syntax, InputRequest& request);
+/// Only the options that say how to read the files of inputs.
+void add_input_file_flags(const Syntax& syntax, InputRequest& request);
+
+/// What a file with no header may hold.
+extern const Names kStoredTypes;
 
 }  // namespace whydiff

@@ -23,12 +23,19 @@ Report run(const RunRequest& request, const Options& options);
 
 struct CompareRequest {
   std::string reference;
+  /// Empty if `reference` holds both sides.
   std::string target;
   /// Optional.
   std::string model;
   std::string target_model;
   /// For a model's inputs that the dumps lack.
-  Names inputs;
+  InputRequest inputs;
+  /// A file that overrides what would be inferred about the tensors.
+  std::string map;
+  /// The type of files that do not say theirs.
+  std::optional<DType> dtype;
+  /// Whether notes name every tensor that they are about, and not just the first few.
+  bool names_all = false;
 };
 
 Report compare(const CompareRequest& request, const Options& options);

@@ -7,6 +7,7 @@
 #include "diagnose/truth.h"
 #include "formats/dump_folder.h"
 #include "formats/open.h"
+#include "formats/untyped.h"
 #include "graph/read_model.h"
 
 namespace whydiff {
@@ -34,6 +35,33 @@ Listing list_model(const std::string& path) {
     listing.tensors.push_back(
         {std::ssize(listing.tensors), name, role_in(edges, name), info.dtype ? std::string(name_of(*info.dtype)) : "",
          info.dimensions ? declared_shape(info) : "", producer ? model.graph.nodes[*producer].name : ""});
+  }
+  return listing;
+}
+
+void describe(const TensorEntry& entry, Listing::Item& item) {
+  const formats::Reader reader = entry.open();
+  const formats::Untyped* bytes = formats::untyped(reader);
+  if (bytes == nullptr) {
+    item.dtype = name_of(reader->dtype());
+    item.shape = shape_text(reader->shape());
+    return;
+  }
+  item.dtype = "?";
+  item.shape = bytes->known_shape() ? shape_text(*bytes->known_shape()) : counted(bytes->byte_size(), "byte");
+}
+
+Listing list_dump(const std::string& path) {
+  formats::Tree tree = open_tree(path, true);
+  formats::gather_runs(tree);
+  Listing listing{"inspect", path, std::nullopt, {}, tree.notes};
+  for (const formats::Part& run : tree.parts) {
+    const std::string prefix = tree.parts.size() > 1 && !run.path.empty() ? run.name() + "/" : "";
+    for (std::int64_t i = 0; i < std::ssize(run.source.entries); ++i) {
+      const TensorEntry& entry = run.source.entries[i];
+      listing.tensors.push_back({entry.index.value_or(i), prefix + entry.name, entry.role});
+      describe(entry, listing.tensors.back());
+    }
   }
   return listing;
 }
@@ -109,13 +137,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
 Listing inspect(const std::string& path) {
   const std::string extension = lower_case(std::filesystem::path(path).extension().string());
   if (extension == ".onnx" || extension == ".xml") return list_model(path);
-  Listing listing{"inspect", path};
-  for (const TensorEntry& entry : open_tensors(path).entries) {
-    const auto reader = entry.open();
-    listing.tensors.push_back({entry.index.value_or(std::ssize(listing.tensors)), entry.name, entry.role,
-                               std::string(name_of(reader->dtype())), shape_text(reader->shape())});
-  }
-  return listing;
+  return list_dump(path);
 }
 
 }  // namespace whydiff

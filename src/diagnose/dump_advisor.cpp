@@ -5,6 +5,7 @@
 #include "align/pairing.h"
 #include "core/error.h"
 #include "diagnose/advisor.h"
+#include "diagnose/paired_rows.h"
 #include "diagnose/rows.h"
 
 namespace whydiff {
@@ -25,40 +26,67 @@ void assign_role(const Names& typed, std::string_view option, Role role, std::ve
   }
 }
 
+/// An error may start in a tensor that could not be compared.
+void qualify_onsets(Report& report) {
+  const std::vector<TensorRow>& rows = report.tensors;
+  for (Finding& finding : report.findings) {
+    const auto row = std::ranges::find(rows, finding.tensor, &TensorRow::name);
+    if (verdict_of(finding.cause) != Verdict::fail || row == rows.begin() || row == rows.end()) continue;
+    if (const TensorRow& before = *(row - 1); !before.metrics) {
+      finding.details.push_back(fmt::format("It may start earlier: \"{}\" could not be compared.", before.name));
+    }
+  }
+}
+
 }  // namespace
 
-Report advise(const TensorSource& reference, const TensorSource& target, const Options& options) {
-  Pairing pairing = pair_tensors(reference, target);
+Report advise(const Described& reference_side, const Described& target_side, const Options& options,
+              std::size_t shown) {
+  const TensorSource& reference = reference_side.source;
+  const TensorSource& target = target_side.source;
+  Partners partners = target_side.partners;
+  for (const auto& [name, partner] : reference_side.partners) {
+    if (std::ranges::count(target.entries, partner, &TensorEntry::name) == 0) {
+      throw Error(
+          "--map gives \"{}\" the partner \"{}\", which the target lacks. `whydiff inspect` lists a dump's names.",
+          name, partner);
+    }
+    partners[partner] = name;
+  }
+  Pairing pairing = pair_tensors(reference, target, partners);
   Report report{"compare", "", {reference.label}, {target.label}};
   report.unpaired_reference = pairing.unpaired_reference;
   report.unpaired_target = pairing.unpaired_target;
   report.notes = pairing.notes;
+  if (!pairing.respelled.empty()) {
+    report.notes.push_back(fmt::format("Paired under different names: {}.", listed(pairing.respelled, shown)));
+  }
   if (pairing.pairs.empty()) {
-    report.findings.push_back(
-        unmeasured_finding("", "No tensor of the reference has a partner in the target.",
-                           "Give the files the same names on both sides, apart from a number and a device."));
+    report.findings.push_back(unmeasured_finding(
+        "", "No tensor of the reference has a partner in the target.",
+        "Give the files the same names on both sides, apart from a number and a device, or pair them with --map."));
     return report;
   }
   assign_role(options.input_nodes, "--input-nodes", Role::input, pairing.pairs);
   assign_role(options.output_nodes, "--output-nodes", Role::output, pairing.pairs);
 
   const bool outputs_known = std::ranges::count(pairing.pairs, Role::output, &TensorPair::role) > 0;
-  std::vector<EntryPair> entries;
+  report.tensors.reserve(pairing.pairs.size());
   for (const TensorPair& pair : pairing.pairs) {
     // With no order, any tensor may be an output.
     const bool decides =
         !outputs_known && (&pair == &pairing.pairs.back() || (!pairing.ordered && pair.role != Role::input));
     const Role role = decides ? Role::output : pair.role == Role::unknown ? Role::intermediate : pair.role;
     report.tensors.push_back({pair.index, pair.name, "", "", role});
-    entries.push_back({pair.reference, pair.target});
   }
-  const Names unreadable = measure_rows(entries, options, report.tensors);
-  if (unreadable.size() == entries.size()) throw Error("{}", unreadable.front());
+  const Names unreadable = measure_pairs(pairing, reference_side, target_side, options, shown, report);
+  if (unreadable.size() == pairing.pairs.size()) throw Error("{}", unreadable.front());
 
   report.reference.precision = reference.precision ? reference.precision : detect_precision(report.tensors, false);
   report.target.precision = options.precision ? options.precision : target.precision;
   if (!report.target.precision) report.target.precision = detect_precision(report.tensors, true);
   judge_rows(pairing, options, report);
+  if (pairing.ordered) qualify_onsets(report);
   report_unreadable(unreadable, report);
   return report;
 }

@@ -2,99 +2,38 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
-#include <filesystem>
 
-#include "align/binding.h"
+#include "align/declared.h"
+#include "align/map_file.h"
 #include "core/error.h"
+#include "diagnose/image_input.h"
+#include "diagnose/input_files.h"
 #include "diagnose/made_up.h"
-#include "formats/open.h"
-#include "graph/edges.h"
+#include "formats/untyped.h"
 #include "metrics/metrics.h"
 
 namespace whydiff {
-namespace fs = std::filesystem;
 namespace {
 
-Error unknown_input(const Model& model, std::string_view source, const std::string& name) {
-  return Error("{} gives \"{}\", which is not an input of {}. Its inputs are: {}.", source, name, model.path,
-               listed(names_of(model.graph.inputs), 12));
-}
-
-/// Splits NAME=VALUE. Either part may hold `=`, so the model's names decide where.
-std::optional<std::pair<const ValueInfo*, std::string>> named(const Model& model, const std::string& argument) {
-  for (const ValueInfo& input : model.graph.inputs) {
-    if (argument.starts_with(input.name + "=")) return std::pair(&input, argument.substr(input.name.size() + 1));
-  }
-  return std::nullopt;
-}
-
-std::vector<fs::path> members_of(const fs::path& folder, bool (*wanted)(const fs::path&)) {
-  std::vector<fs::path> members;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    if (!entry.path().filename().string().starts_with('.') && wanted(entry.path())) members.push_back(entry.path());
-  }
-  std::ranges::sort(members, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
-  return members;
-}
-
-/// Each tensor of the source is a sample of one input.
-std::vector<Sample> samples_of(const std::string& input, const TensorSource& source) {
-  std::vector<Sample> samples;
-  for (const TensorEntry& entry : source.entries) samples.push_back({entry.name, {{input, entry}}});
-  return samples;
-}
-
-std::vector<Sample> read_by_name(const Model& model, const std::string& path) {
-  const TensorSource source = open_tensors(path);
-  const Names inputs = names_of(model.graph.inputs);
-  const bool is_folder = fs::is_directory(path);
-  const bool is_npy = !is_folder && !lower_case(path).ends_with(".npz") && source.entries.size() == 1;
-  Binding binding = bind_to_graph(source, model.graph);
-  const bool is_dump = std::erase_if(binding.tensors, [&](const auto& entry) {
-                         return std::ranges::count(inputs, entry.first) == 0;
-                       }) > 0;
-  if (inputs.size() == 1 && binding.tensors.empty() && (is_npy || (is_folder && !is_dump)))
-    return samples_of(inputs[0], source);
-  if (inputs.size() == 1 && is_folder && !is_dump && !binding.unbound.empty()) return samples_of(inputs[0], source);
-  if (binding.tensors.size() < inputs.size() && !binding.unbound.empty())
-    throw unknown_input(model, path, binding.unbound.front());
-  return {{fs::path(path).filename(), binding.tensors}};
-}
-
-std::vector<Sample> read_argument(const Model& model, const std::string& argument) {
-  if (const auto input = named(model, argument)) {
-    const TensorSource source = open_tensors(input->second);
-    const auto same = std::ranges::find(source.entries, input->first->name, &TensorEntry::name);
-    if (same != source.entries.end()) return {{same->name, {{same->name, *same}}}};
-    if (source.entries.size() > 1 && !fs::is_directory(input->second)) {
-      throw Error("--input {}: that file holds several arrays, and none has the input's name. Give an npy file.",
-                  argument);
-    }
-    return samples_of(input->first->name, source);
-  }
-  if (!fs::exists(argument) && argument.find('=') != std::string::npos) {
-    throw unknown_input(model, "--input", argument.substr(0, argument.find('=')));
-  }
-  if (!fs::is_directory(argument)) return read_by_name(model, argument);
-  const auto is_npy = [](const fs::path& path) { return lower_case(path.extension().string()) == ".npy"; };
-  const auto is_sample = [](const fs::path& path) {
-    return fs::is_directory(path) || lower_case(path.extension().string()) == ".npz";
+/// Makes the entry give the input's shape and layout. Only the first sample is opened now, for the notes.
+void adapt(TensorEntry& entry, const ValueInfo& input, const InputRequest& request, const std::optional<Shape>& shape,
+           Names* notes) {
+  const InputHints hints{shape, layout_named(request.layout), formats::dtype_spelled(request.dtype)};
+  const auto open = [stored = entry, input, hints, images = request.images](Names& said) {
+    return stored.open ? fit_to_input(stored, input, hints, said)
+                       : reader_of(image_as_input(stored.origin, input, hints.shape, images, said));
   };
-  const std::vector<fs::path> members = members_of(argument, is_sample);
-  if (members.empty() || !members_of(argument, is_npy).empty()) return read_by_name(model, argument);
-  std::vector<Sample> samples;
-  for (const fs::path& member : members) {
-    for (Sample& sample : read_by_name(model, member))
-      samples.push_back({member.filename(), std::move(sample.entries)});
-  }
-  return samples;
+  if (notes != nullptr) open(*notes);
+  entry.open = [open] {
+    Names repeated;
+    return open(repeated);
+  };
 }
 
 std::map<std::string, Shape> parse_shapes(const Model& model, const Names& arguments) {
   std::map<std::string, Shape> shapes;
   for (const std::string& argument : arguments) {
-    const auto input = named(model, argument);
+    const auto input = split_at_input(model, argument);
     if (!input) throw unknown_input(model, "--shape", argument.substr(0, argument.find('=')));
     Shape& shape = shapes[input->first->name];
     for (const std::string& text : split(input->second, 'x')) {
@@ -133,10 +72,11 @@ std::string declared_shape(const ValueInfo& value) {
 }
 
 void require_shape(const ValueInfo& input, const Shape& shape, const std::string& source) {
-  const auto fits = [](const Dimension& axis, std::int64_t extent) { return axis.extent < 0 || axis.extent == extent; };
-  if (!input.dimensions || std::ranges::equal(*input.dimensions, shape, fits)) return;
-  throw Error("{} has the shape {}, but the input \"{}\" takes {}. Give it that shape.", source, shape_text(shape),
-              input.name, declared_shape(input));
+  if (takes_shape(input, shape)) return;
+  throw Error(
+      "{} has the shape {}, but the input \"{}\" takes {}. {}", source, shape_text(shape), input.name,
+      declared_shape(input),
+      shape.size() == 1 ? "Give it that shape; a flat file gets dynamic axes from --shape." : "Give it that shape.");
 }
 
 TensorMap Sample::load(const Model& model) const {
@@ -152,6 +92,7 @@ TensorMap Sample::load(const Model& model) const {
 
 std::vector<Sample> gather_samples(const Model& model, const InputRequest& request, Names& notes) {
   const std::map<std::string, Shape> shapes = parse_shapes(model, request.shapes);
+  if (request.inputs.empty()) refuse_unused(request.images);
   if (request.inputs.empty()) return {make_up_sample(model, shapes, request.seed, notes)};
 
   // Arguments add to one another. One that holds a single sample goes with each sample of the others.
@@ -173,18 +114,23 @@ std::vector<Sample> gather_samples(const Model& model, const InputRequest& reque
       }
     }
   }
-  for (const Sample& sample : samples) {
+  bool has_images = false;
+  for (Sample& sample : samples) {
     for (const ValueInfo& input : model.graph.inputs) {
       if (!sample.entries.contains(input.name)) {
         throw Error("{} lacks the input \"{}\" of {}. Add it, or give --input {}=FILE.", sample.name, input.name,
                     model.path, input.name);
       }
-      const TensorEntry& entry = sample.entries.at(input.name);
-      if (shapes.contains(input.name) && entry.open()->shape() != shapes.at(input.name)) {
+      TensorEntry& entry = sample.entries.at(input.name);
+      has_images = has_images || !entry.open;
+      const auto shape = shapes.contains(input.name) ? std::optional(shapes.at(input.name)) : std::nullopt;
+      adapt(entry, input, request, shape, &sample == samples.data() ? &notes : nullptr);
+      if (shape && entry.open()->shape() != shape) {
         throw Error("--shape for \"{}\" contradicts {}. Leave --shape out.", input.name, entry.origin);
       }
     }
   }
+  if (!has_images) refuse_unused(request.images);
   return samples;
 }
 

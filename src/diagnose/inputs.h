@@ -9,11 +9,24 @@
 
 namespace whydiff {
 
-/// The `--input`, `--shape` and `--seed` options.
+/// How a pixel from 0 to 255 becomes a value: (pixel - mean) * scale. Each list has one item, or one for each channel.
+struct Preprocessing {
+  Names mean;
+  Names scale;
+  std::string channel_order = "rgb";
+  /// An image that stands for what a device was fed must be used as it is.
+  bool may_resize = true;
+};
+
+/// `--input`, and the options that say how to read or make up inputs.
 struct InputRequest {
   Names inputs;
   Names shapes;
   std::uint64_t seed = 0;
+  /// The layout and type of files that do not show theirs, by name.
+  std::string layout;
+  std::string dtype;
+  Preprocessing images;
 };
 
 /// One value for each of a model's inputs, read when it is needed.

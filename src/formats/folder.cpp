@@ -1,45 +1,131 @@
 #include "formats/folder.h"
 
+#include <dirent.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <filesystem>
+#include <map>
+#include <set>
+#include <unordered_set>
 
 #include "core/error.h"
-#include "core/text.h"
+#include "formats/ascend_dump.h"
+#include "formats/bounds.h"
+#include "formats/kind.h"
 #include "formats/manifest.h"
 #include "formats/npy.h"
+#include "formats/table.h"
 
 namespace whydiff::formats {
 namespace fs = std::filesystem;
 namespace {
 
-struct Listing {
-  Names npy_files;
-  /// Subfolders and npz files, which the user may have meant.
-  Names containers;
+constexpr std::size_t kSniffedBytes = 4096;
+/// Fewer files of a doubtful kind, beside a dump, are taken for strays: a log of timings, a model's weights.
+constexpr std::size_t kLeastToBeADump = 3;
+
+struct Folder {
+  Names path;
+  /// Ends with a slash.
+  std::string prefix;
+  std::map<Kind, Names> files;
   bool has_manifest = false;
 };
 
-Listing list(const std::string& path) {
-  Listing listing;
-  std::error_code error;
-  for (fs::directory_iterator item(path, error); !error && item != fs::directory_iterator(); item.increment(error)) {
-    std::string name = item->path().filename();
-    // macOS leaves a "._name" beside each file that it copies.
-    if (name.starts_with("._")) continue;
-    std::error_code unreadable;
-    const bool is_folder = item->is_directory(unreadable);
-    if (!is_folder && has_npy_extension(name)) {
-      listing.npy_files.push_back(std::move(name));
-    } else if (name == kManifestName) {
-      listing.has_manifest = true;
-    } else if (is_folder || lower_case(name).ends_with(".npz")) {
-      listing.containers.push_back(std::move(name));
+bool mentions(const std::string& file, std::initializer_list<std::string_view> words) {
+  const std::string name = lower_case(file);
+  return std::ranges::any_of(words, [&](std::string_view word) { return has_word(name, word); });
+}
+
+/// Whether a file whose extension many other things have looks like a dump.
+bool may_be_dump(Kind kind, const std::string& prefix, const std::string& file) {
+  if (kind == Kind::onnx_tensor) return !file.ends_with("model.pb") && !file.ends_with("graph.pb");
+  if (kind != Kind::table && kind != Kind::json) return kind != Kind::other;
+  try {
+    const std::string start = start_of(prefix + file, kSniffedBytes);
+    const auto has = [&](std::string_view key) { return start.find(key) != std::string::npos; };
+    return kind == Kind::table ? looks_like_table(start) : has("\"lst\"") || has("\"array\"") || has("\"dimensions\"");
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+class Walker {
+ public:
+  explicit Walker(const std::string& root) : root_(root) { visit({}, fs::path(root) / ""); }
+
+  std::vector<Folder> folders;
+
+ private:
+  void visit(const Names& path, const std::string& prefix) {
+    if (path.size() > kMaxFolderDepth) {
+      throw Error("{} has folders nested more than {} deep. Give the one that holds the dump.", root_, kMaxFolderDepth);
+    }
+    // Links may lead in circles.
+    std::error_code reported_below;
+    if (!visited_.insert(fs::canonical(prefix, reported_below)).second) return;
+    Folder folder{path, prefix};
+    Names subfolders = list(folder);
+    for (auto& [kind, files] : folder.files) std::ranges::sort(files);
+    if (!folder.files.empty()) folders.push_back(std::move(folder));
+    std::ranges::sort(subfolders);
+    for (const std::string& name : subfolders) {
+      Names deeper = path;
+      deeper.push_back(name);
+      visit(deeper, prefix + name + "/");
     }
   }
-  if (error) throw Error("cannot list {}: {}. Check the path and its permissions.", path, error.message());
-  std::ranges::sort(listing.npy_files);
-  std::ranges::sort(listing.containers);
-  return listing;
+
+  /// Returns the subfolders. std::filesystem would take longer to list small files than it takes to compare them.
+  Names list(Folder& folder) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.prefix.c_str()), closedir);
+    if (!stream && folder.path.empty()) {
+      throw Error("cannot list {}: {}. Check the path and its permissions.", root_, std::strerror(errno));
+    }
+    Names subfolders;
+    while (const dirent* item = stream ? readdir(stream.get()) : nullptr) {
+      check_tensor_count(++items_, root_);
+      std::string name = item->d_name;
+      // macOS leaves a "._name" beside each file that it copies, and a folder of them in an archive.
+      if (name.starts_with("._") || name == "__MACOSX") continue;
+      std::error_code unreadable;
+      if (item->d_type != DT_REG && fs::is_directory(folder.prefix + name, unreadable)) {
+        if (!name.starts_with('.')) subfolders.push_back(std::move(name));
+      } else if (name == kManifestName) {
+        folder.has_manifest = true;
+      } else if (const Kind kind = kind_by_name(name); may_be_dump(kind, folder.prefix, name)) {
+        folder.files[kind].push_back(std::move(name));
+      }
+    }
+    return subfolders;
+  }
+
+  const std::string& root_;
+  std::set<fs::path> visited_;
+  std::size_t items_ = 0;
+};
+
+/// Removes the files that lie beside a folder's dump, and returns their names.
+Names remove_strays(Folder& folder) {
+  Names strays;
+  std::size_t trusted = 0;
+  std::unordered_set<std::string> stems;
+  for (auto& [kind, files] : folder.files) {
+    const bool belongs =
+        trusted == 0 || kind <= Kind::raw || (files.size() > trusted && files.size() >= kLeastToBeADump);
+    const bool may_hold_ends = kind != Kind::table && (kind == Kind::binary || !folder.files.contains(Kind::npy));
+    if (folder.files.size() == 1) break;
+    std::erase_if(files, [&](const std::string& file) {
+      const bool wanted = belongs || (may_hold_ends && mentions(file, {"input", "inputs", "output", "outputs"}));
+      if (wanted && (stems.insert(stem_of(file)).second || trusted == 0)) return false;
+      strays.push_back(file);
+      return true;
+    });
+    trusted += files.size();
+  }
+  return strays;
 }
 
 /// Adds the recorded tensors whose files are still there, and returns the files that the manifest does not know.
@@ -65,24 +151,91 @@ Names add_recorded(const std::string& prefix, const Names& files, TensorSource& 
   return added;
 }
 
+/// The files that hold one tensor each, and Ascend's.
+TensorSource loose_tensors(const Folder& folder, const std::string& label, bool operands, Names& notes) {
+  TensorSource source;
+  for (auto [kind, files] : folder.files) {
+    if (holds_several(kind)) continue;
+    if (kind == Kind::npy && folder.has_manifest) files = add_recorded(folder.prefix, files, source);
+    for (std::string& file : files) file.insert(0, folder.prefix);
+    if (kind == Kind::ascend) {
+      TensorSource device = open_ascend_files(files, operands, notes);
+      source.ordered = device.ordered && source.entries.empty();
+      source.entries.insert(source.entries.end(), device.entries.begin(), device.entries.end());
+      continue;
+    }
+    source.ordered = source.ordered && files.empty();
+    source.entries.reserve(source.entries.size() + files.size());
+    for (const std::string& file : files) source.entries.push_back(entry_for(kind, file));
+  }
+  source.label = label;
+  if (!source.true_names) adopt_ascend_names(source, operands, notes);
+  return source;
+}
+
+/// A damaged file stands in for its tensors, so that it is reported while the others are compared.
+std::vector<Part> parts_or_failure(Kind kind, const std::string& path) {
+  try {
+    return parts_in(kind, path);
+  } catch (const Error& error) {
+    const auto fail = [error]() -> std::shared_ptr<const TensorReader> { throw Error("{}", error.what()); };
+    return {{{}, {path, {{stem_of(path), path, fail}}}}};
+  }
+}
+
+/// Files with different tensors, such as shards, make up one part. Those that repeat names each get their own.
+void add_containers(const Folder& folder, Tree& tree) {
+  std::vector<std::pair<std::string, Part>> found;
+  std::map<std::string, std::string> homes;
+  bool repeats = false;
+  for (const auto& [kind, files] : folder.files) {
+    if (!holds_several(kind)) continue;
+    for (const std::string& file : files) {
+      for (Part& part : parts_or_failure(kind, folder.prefix + file)) {
+        for (const TensorEntry& entry : part.source.entries) {
+          repeats = homes.try_emplace(entry.name, file).first->second != file || repeats;
+        }
+        found.emplace_back(stem_of(file), std::move(part));
+      }
+    }
+  }
+  for (auto& [stem, part] : found) {
+    if (repeats && !part.is_run && !names_a_run(stem) && part.source.entries.size() == 1) {
+      part.source.entries[0].name = stem;
+    } else if (repeats || names_a_run(stem)) {
+      part.path.insert(part.path.begin(), stem);
+    }
+    part.path.insert(part.path.begin(), folder.path.begin(), folder.path.end());
+    tree.parts.push_back(std::move(part));
+  }
+}
+
 }  // namespace
 
-TensorSource open_folder(const std::string& path) {
-  Listing listing = list(path);
-  if (listing.npy_files.empty() && listing.containers.empty()) {
-    throw Error("{} has no npy files. Give the folder that holds the dump.", path);
+Tree open_folder(const std::string& path, bool operands) {
+  Tree tree{path};
+  std::vector<Folder> folders = Walker(path).folders;
+  const auto is_doubtful = [](const Folder& folder) { return folder.files.begin()->first >= Kind::binary; };
+  const bool has_trusted = !std::ranges::all_of(folders, is_doubtful);
+  Names strays;
+  for (Folder& folder : folders) {
+    const std::string place = folder.prefix.substr(std::min(folder.prefix.size(), path.size() + !path.ends_with('/')));
+    for (const std::string& file : remove_strays(folder)) strays.push_back(place + file);
+    const Names& first = folder.files.begin()->second;
+    if (has_trusted && is_doubtful(folder) && folder.path.empty() && first.size() < kLeastToBeADump) {
+      strays.insert(strays.end(), first.begin(), first.end());
+      continue;
+    }
+    TensorSource source = loose_tensors(folder, place.empty() ? path : folder.prefix, operands, tree.notes);
+    if (!source.entries.empty()) tree.parts.push_back({folder.path, std::move(source)});
+    add_containers(folder, tree);
   }
-  if (listing.npy_files.empty()) {
-    throw Error("{} has no npy files. Give the path of one dump in it: {}.", path, listed(listing.containers, 4));
+  if (tree.parts.empty()) {
+    throw Error("{} has no npy files, nor any other dump that whydiff reads. Give the folder that holds the dump.",
+                path);
   }
-  const std::string prefix = fs::path(path) / "";
-  TensorSource source{.label = path};
-  source.entries.reserve(listing.npy_files.size());
-  if (listing.has_manifest) listing.npy_files = add_recorded(prefix, listing.npy_files, source);
-  for (const std::string& file : listing.npy_files) {
-    source.entries.push_back(npy_entry(without_npy_extension(file), prefix + file));
-  }
-  return source;
+  if (!strays.empty()) tree.notes.push_back(fmt::format("Left out of {}: {}.", path, listed(strays)));
+  return tree;
 }
 
 }  // namespace whydiff::formats

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "core/source.h"
+#include "formats/tree.h"
 
 namespace whydiff::formats {
 
-/// Lists a folder's npy files without opening them: by name, or as its manifest has them.
-TensorSource open_folder(const std::string& path);
+/// Lists the dumps in a folder and below it, a part for each folder. `operands` is as for open_ascend_files.
+Tree open_folder(const std::string& path, bool operands);
 
 }  // namespace whydiff::formats

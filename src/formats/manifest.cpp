@@ -53,7 +53,7 @@ std::string from_hex(const std::string& hex, const std::string& path) {
 bool is_too_deep(std::string_view json) {
   int depth = 0;
   bool quoted = false;
-  for (std::size_t i = 0; i < json.size() && depth <= kMaxManifestDepth; ++i) {
+  for (std::size_t i = 0; i < json.size() && depth <= kMaxJsonDepth; ++i) {
     if (json[i] == '\\') {
       ++i;
     } else if (json[i] == '"') {
@@ -62,7 +62,7 @@ bool is_too_deep(std::string_view json) {
       depth += (json[i] == '[' || json[i] == '{') - (json[i] == ']' || json[i] == '}');
     }
   }
-  return depth > kMaxManifestDepth;
+  return depth > kMaxJsonDepth;
 }
 
 ManifestEntry entry_from(const Json& json, const std::string& path) {

@@ -1,12 +1,14 @@
 #include "formats/npy.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/bounds.h"
 #include "formats/npy_header.h"
 #include "formats/signature.h"
+#include "formats/untyped.h"
 
 namespace whydiff::formats {
 namespace {
@@ -17,20 +19,8 @@ constexpr std::size_t kLengthAt = kNpyMagic.size() + 2;
 /// One read of this size gets nearly any header.
 constexpr std::int64_t kUsualHeaderBytes = 256;
 constexpr std::size_t kDataAlignment = 64;
-
-std::int64_t little_endian(std::string_view bytes) {
-  std::int64_t number = 0;
-  for (std::size_t i = bytes.size(); i-- > 0;) number = number << 8 | static_cast<unsigned char>(bytes[i]);
-  return number;
-}
-
-std::int64_t data_bytes(const RawArray& array, const std::string& origin) {
-  try {
-    return element_count(array.shape) * size_of(array.dtype);
-  } catch (const Error& error) {
-    throw Error("{} has a damaged npy header: {}. Write it again.", origin, error.what());
-  }
-}
+/// Up to this size, a file is read in one call: a call costs more than copying its bytes again.
+constexpr std::int64_t kSmallFileBytes = 16 << 10;
 
 void check_size(const RawArray& array, std::int64_t present, const std::string& origin) {
   const std::int64_t needed = data_bytes(array, origin);
@@ -47,20 +37,27 @@ void check_size(const RawArray& array, std::int64_t present, const std::string& 
   }
 }
 
+ReadBytes copy_of(const File& file, std::int64_t size) {
+  const std::shared_ptr<char[]> content(new char[size]);
+  file.read(0, content.get(), size);
+  return [content](std::int64_t offset, void* destination, std::size_t bytes) {
+    std::memcpy(destination, content.get() + offset, bytes);
+  };
+}
+
 DType numpy_type(DType dtype) {
   switch (dtype) {
-    case DType::bf16: return DType::f32;
     case DType::i4: return DType::i8;
     case DType::u4: return DType::u8;
-    default: return dtype;
+    default: return is_float(dtype) && (dtype == DType::bf16 || size_of(dtype) == 1) ? DType::f32 : dtype;
   }
 }
 
 }  // namespace
 
-RawArray read_npy_header(const File& file, std::int64_t offset, std::int64_t size, const std::string& origin) {
+RawArray read_npy_header(const ReadBytes& bytes, std::int64_t offset, std::int64_t size, const std::string& origin) {
   std::string start(std::min(size, kUsualHeaderBytes), '\0');
-  file.read(offset, start.data(), start.size());
+  bytes(offset, start.data(), start.size());
   if (!start.starts_with(kNpyMagic)) refuse_foreign(start, origin);
   if (start.size() < kLengthAt + 4) throw Error("{} is truncated. Copy or write it again.", origin);
 
@@ -69,7 +66,7 @@ RawArray read_npy_header(const File& file, std::int64_t offset, std::int64_t siz
     throw Error("{} is in npy version {}, and whydiff reads 1 to 3. Save it again with numpy.save.", origin, version);
   }
   const std::size_t length_bytes = version == 1 ? 2 : 4;
-  const std::int64_t length = little_endian(std::string_view(start).substr(kLengthAt, length_bytes));
+  const auto length = static_cast<std::int64_t>(little_endian(std::string_view(start).substr(kLengthAt, length_bytes)));
   if (length > kMaxHeaderBytes) {
     throw Error("{} has a header of {}, above the limit of {}. Write it again.", origin, counted(length, "byte"),
                 with_commas(kMaxHeaderBytes));
@@ -77,7 +74,7 @@ RawArray read_npy_header(const File& file, std::int64_t offset, std::int64_t siz
   const std::int64_t data_at = kLengthAt + length_bytes + length;
   if (data_at > size) throw Error("{} is truncated. Copy or write it again.", origin);
   start.resize(data_at);
-  if (data_at > kUsualHeaderBytes) file.read(offset, start.data(), start.size());
+  if (data_at > kUsualHeaderBytes) bytes(offset, start.data(), start.size());
 
   RawArray array = parse_npy_dictionary(std::string_view(start).substr(kLengthAt + length_bytes), origin);
   check_size(array, size - data_at, origin);
@@ -85,10 +82,18 @@ RawArray read_npy_header(const File& file, std::int64_t offset, std::int64_t siz
   return array;
 }
 
+Reader open_npy(ReadBytes bytes, const RawArray& array, const std::string& origin) {
+  Reader reader = open_raw(std::move(bytes), array);
+  return array.opaque ? std::make_shared<Untyped>(reader, origin, array.shape, std::nullopt) : reader;
+}
+
 TensorEntry npy_entry(std::string name, const std::string& path) {
   return {std::move(name), path, [path] {
-            const auto file = std::make_shared<const File>(File::open(path));
-            return open_raw(file, read_npy_header(*file, 0, file->size(), path));
+            File file = File::open(path);
+            const std::int64_t size = file.size();
+            ReadBytes bytes = size > kSmallFileBytes ? bytes_of(std::move(file)) : copy_of(file, size);
+            const RawArray array = read_npy_header(bytes, 0, size, path);
+            return open_npy(std::move(bytes), array, path);
           }};
 }
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <utility>
 
 #include "core/error.h"
-#include "formats/bounds.h"
 
 namespace whydiff::formats {
 namespace {
@@ -18,12 +18,13 @@ struct TypeCode {
   DType dtype;
 };
 
-/// NumPy saves ml_dtypes' bfloat16 as two opaque bytes.
-constexpr std::array<TypeCode, 13> kTypeCodes{{
+/// NumPy saves ml_dtypes' bfloat16 as two opaque bytes, and its float8_e5m2 as a float of one byte.
+constexpr std::array<TypeCode, 14> kTypeCodes{{
     {"f4", DType::f32},
     {"f2", DType::f16},
     {"f8", DType::f64},
     {"V2", DType::bf16},
+    {"f1", DType::f8e5m2},
     {"i1", DType::i8},
     {"i2", DType::i16},
     {"i4", DType::i32},
@@ -111,6 +112,8 @@ class DictionaryParser {
       array.swapped = code[0] == (kHostOrder == '<' ? '>' : '<');
       code.remove_prefix(1);
     }
+    array.opaque = code == "V1";
+    if (array.opaque) code = "u1";
     const auto* known = std::ranges::find(kTypeCodes, code, &TypeCode::code);
     if (known == kTypeCodes.end()) refuse_type(code, origin_);
     array.dtype = known->dtype;
@@ -120,14 +123,11 @@ class DictionaryParser {
     Shape extents;
     expect("(");
     while (!take(")")) {
-      if (extents.size() == kMaxRank) {
-        throw Error("{} has more than {} dimensions. Write it again with fewer.", origin_, kMaxRank);
-      }
       std::int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
       if (error != std::errc()) refuse();
       rest_.remove_prefix(end - rest_.data());
-      extents.push_back(extent);
+      add_axis(extents, extent, origin_);
       take("L");  // Python 2 marked long integers.
       if (!take(",") && !rest_.starts_with(')')) refuse();
     }

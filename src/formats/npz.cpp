@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "formats/bounds.h"
 #include "formats/npy.h"
+#include "formats/tree.h"
 
 namespace whydiff::formats {
 namespace {
@@ -25,7 +26,7 @@ constexpr std::int64_t kPieceBytes = 2 * kMaxHeaderBytes;
 class Archive {
  public:
   explicit Archive(const std::string& path)
-      : file_(std::make_shared<const File>(File::open(path))), stream_(std::fopen(path.c_str(), "rbe")) {
+      : path_(path), size_(File::open(path).size()), stream_(std::fopen(path.c_str(), "rbe")) {
     zip_source_t* source = zip_source_filep_create(stream_, 0, -1, nullptr);
     zip_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
     if (zip_) return;
@@ -34,7 +35,9 @@ class Archive {
   }
 
   Names member_names() const {
-    Names names(zip_get_num_entries(zip_.get(), 0));
+    const std::size_t count = zip_get_num_entries(zip_.get(), 0);
+    check_tensor_count(count, path_);
+    Names names(count);
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (const char* name = zip_get_name(zip_.get(), i, ZIP_FL_ENC_RAW)) names[i] = name;
     }
@@ -48,8 +51,9 @@ class Archive {
     if (!member || zip_stat_index(zip_.get(), index, 0, &status) != 0) {
       throw Error("cannot read {}: {}. Write it again with numpy.savez.", origin, zip_strerror(zip_.get()));
     }
-    if (status.comp_method == ZIP_CM_STORE && status.size > kMaxCopiedBytes && status.size <= file_->size()) {
-      return open_raw(file_, read_npy_header(*file_, offset_of(member, origin), status.size, origin));
+    if (status.comp_method == ZIP_CM_STORE && status.size > kMaxCopiedBytes && status.size <= size_) {
+      const ReadBytes bytes = bytes_of(File::open(path_));
+      return open_npy(bytes, read_npy_header(bytes, offset_of(member, origin), status.size, origin), origin);
     }
     if (status.size > kMaxUnpackedBytes) {
       throw Error("{} unpacks to more than {} GiB. Save it uncompressed, with numpy.save.", origin,
@@ -87,14 +91,16 @@ class Archive {
       file->write(at, piece.data(), bytes);
     };
     copy_piece(0);
-    const RawArray array = read_npy_header(*file, 0, size, origin);
+    const ReadBytes unpacked = [file](std::int64_t at, void* into, std::size_t bytes) { file->read(at, into, bytes); };
+    const RawArray array = read_npy_header(unpacked, 0, size, origin);
     for (std::int64_t at = kPieceBytes; at < size; at += kPieceBytes) copy_piece(at);
     // libzip compares the checksum when a read meets the end.
     if (zip_fread(member.get(), piece.data(), 1) != 0) refuse_damaged(origin);
-    return open_raw(file, array);
+    return open_npy(unpacked, array, origin);
   }
 
-  std::shared_ptr<const File> file_;
+  std::string path_;
+  std::int64_t size_;
   /// Closed by libzip.
   std::FILE* stream_;
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};

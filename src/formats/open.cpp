@@ -1,31 +1,57 @@
 #include "formats/open.h"
 
-#include <algorithm>
 #include <filesystem>
 
-#include "core/file.h"
+#include "core/error.h"
+#include "formats/ascend_dump.h"
 #include "formats/folder.h"
-#include "formats/npy.h"
-#include "formats/npz.h"
-#include "formats/signature.h"
+#include "formats/kind.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
+namespace {
+
+using formats::Kind;
+
+formats::Tree open_file(const std::string& path, bool operands) {
+  formats::Tree tree{path};
+  const Kind kind = formats::kind_of_file(path);
+  if (formats::holds_several(kind)) {
+    tree.parts = formats::parts_in(kind, path);
+    if (!tree.parts.empty()) return tree;
+    throw Error("{} is JSON, but not as Polygraphy or trtexec saves tensors. Check the path.", path);
+  }
+  TensorSource source = kind == Kind::ascend ? formats::open_ascend_files({path}, operands, tree.notes)
+                                             : TensorSource{path, {formats::entry_for(kind, path)}, true};
+  source.label = path;
+  if (source.entries.size() == 1) {
+    // A file that the user named is refused now, not when it is first read. Text is slow to read twice.
+    TensorEntry& entry = source.entries[0];
+    if (const auto reader = entry.open(); kind == Kind::table) entry.open = [reader] { return reader; };
+  }
+  tree.parts.push_back({{}, std::move(source)});
+  return tree;
+}
+
+}  // namespace
+
+formats::Tree open_tree(const std::string& path, bool operands) {
+  std::error_code reported_by_open;
+  const std::size_t mark = path.rfind('#');
+  if (mark != std::string::npos && !fs::exists(path, reported_by_open) &&
+      fs::exists(path.substr(0, mark), reported_by_open)) {
+    return formats::selected(open_tree(path.substr(0, mark), operands), path.substr(mark + 1));
+  }
+  return fs::is_directory(path, reported_by_open) ? formats::open_folder(path, operands) : open_file(path, operands);
+}
 
 TensorSource open_tensors(const std::string& path) {
-  std::error_code reported_by_open;
-  if (fs::is_directory(path, reported_by_open)) return formats::open_folder(path);
-
-  const File file = File::open(path);
-  const std::int64_t size = file.size();
-  std::string start(std::min<std::size_t>(size, formats::kSignatureBytes), '\0');
-  file.read(0, start.data(), start.size());
-  if (formats::starts_like_zip(start)) return formats::open_npz(path);
-
-  // A file that the user named is refused now, not when it is first read.
-  formats::read_npy_header(file, 0, size, path);
-  const std::string name = formats::without_npy_extension(fs::path(path).filename().string());
-  return {.label = path, .entries = {formats::npy_entry(name, path)}, .ordered = true};
+  formats::Tree tree = open_tree(path);
+  formats::gather_runs(tree);
+  if (tree.parts.size() == 1 || tree.parts[0].path.empty()) return std::move(tree.parts[0].source);
+  Names runs;
+  for (const formats::Part& part : tree.parts) runs.push_back(part.name());
+  throw Error("{} holds several runs: {}. Choose one, as in '{}#{}'.", path, listed(runs, 4), path, runs[0]);
 }
 
 }  // namespace whydiff

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/error.h"
+#include "formats/bounds.h"
+
 namespace whydiff::formats {
 namespace {
 
@@ -14,15 +17,15 @@ void swap_bytes(std::byte* elements, std::int64_t count) {
 /// Copies instead of mapping: memory stays flat, and a file that shrinks is an Error instead of a signal.
 class FileReader final : public TensorReader {
  public:
-  FileReader(std::shared_ptr<const File> file, const RawArray& array, Shape shape)
+  FileReader(ReadBytes bytes, const RawArray& array, Shape shape)
       : TensorReader(array.dtype, std::move(shape)),
-        file_(std::move(file)),
+        bytes_(std::move(bytes)),
         offset_(array.offset),
         swapped_(array.swapped) {}
 
   const std::byte* read(std::int64_t first, std::int64_t count, std::byte* scratch) const override {
     const std::size_t width = size_of(dtype());
-    file_->read(offset_ + first * width, scratch, count * width);
+    bytes_(offset_ + first * width, scratch, count * width);
     if (swapped_ && width == 2) swap_bytes<2>(scratch, count);
     if (swapped_ && width == 4) swap_bytes<4>(scratch, count);
     if (swapped_ && width == 8) swap_bytes<8>(scratch, count);
@@ -30,20 +33,52 @@ class FileReader final : public TensorReader {
   }
 
  private:
-  std::shared_ptr<const File> file_;
+  ReadBytes bytes_;
   std::int64_t offset_;
   bool swapped_;
 };
 
 }  // namespace
 
-std::shared_ptr<const TensorReader> open_raw(std::shared_ptr<const File> file, const RawArray& array) {
-  const auto long_axes = std::ranges::count_if(array.shape, [](std::int64_t extent) { return extent > 1; });
-  if (!array.column_major || long_axes < 2) return std::make_shared<FileReader>(std::move(file), array, array.shape);
-  const FileReader stored(std::move(file), array, Shape(array.shape.rbegin(), array.shape.rend()));
-  std::vector<std::int64_t> reversed_axes(array.shape.size());
+ReadBytes bytes_of(File file) {
+  return [shared = std::make_shared<const File>(std::move(file))](
+             std::int64_t offset, void* destination, std::size_t bytes) { shared->read(offset, destination, bytes); };
+}
+
+std::int64_t data_bytes(const RawArray& array, const std::string& origin) {
+  try {
+    return element_count(array.shape) * size_of(array.dtype);
+  } catch (const Error& error) {
+    throw Error("{} has a damaged header: {}. Write it again.", origin, error.what());
+  }
+}
+
+void add_axis(Shape& shape, std::int64_t extent, const std::string& origin) {
+  if (shape.size() == kMaxRank) {
+    throw Error("{} has more than {} dimensions. Write it again with fewer.", origin, kMaxRank);
+  }
+  shape.push_back(extent);
+}
+
+Reader open_raw(ReadBytes bytes, const RawArray& array) {
+  if (!array.column_major) return std::make_shared<FileReader>(std::move(bytes), array, array.shape);
+  Shape reversed_axes(array.shape.size());
   std::iota(reversed_axes.rbegin(), reversed_axes.rend(), 0);
-  return reader_of(transposed(stored.load(), reversed_axes));
+  const Shape stored(array.shape.rbegin(), array.shape.rend());
+  return permuted(std::make_shared<FileReader>(std::move(bytes), array, stored), reversed_axes);
+}
+
+MappedFile::MappedFile(const std::string& path) {
+  const File file = File::open(path);
+  const auto size = static_cast<std::size_t>(file.size());
+  pages_ = file.map(0, size);
+  text_ = {reinterpret_cast<const char*>(pages_.get()), size};
+}
+
+std::uint64_t little_endian(std::string_view bytes) {
+  std::uint64_t number = 0;
+  for (std::size_t i = bytes.size(); i-- > 0;) number = number << 8 | static_cast<unsigned char>(bytes[i]);
+  return number;
 }
 
 }  // namespace whydiff::formats

@@ -12,23 +12,41 @@ namespace whydiff {
 namespace fs = std::filesystem;
 namespace {
 
+/// NumPy's own limit.
+constexpr std::size_t kMaxRank = 64;
+/// Of a sparse weight, which is made dense in memory however few values it has.
+constexpr std::size_t kMaxDenseBytes = std::size_t{8} << 30;
+
 Error damaged(const onnx::TensorProto& proto, const ProtoContext& context, std::string_view what) {
   return Error("{} is not valid ONNX: tensor \"{}\" {}. Export it again.", context.path, proto.name(), what);
 }
 
+std::size_t checked_size(DType dtype, const Shape& shape, const onnx::TensorProto& proto, const ProtoContext& context) {
+  if (shape.size() > kMaxRank) throw damaged(proto, context, fmt::format("has more than {} dimensions", kMaxRank));
+  try {
+    return packed_size(dtype, shape);
+  } catch (const Error&) {
+    throw damaged(proto, context, fmt::format("has the impossible shape {}", shape_text(shape)));
+  }
+}
+
 bool lies_within(const fs::path& file, const fs::path& folder) {
-  return *file.lexically_relative(folder).begin() != "..";
+  const fs::path relative = file.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
 }
 
 /// Links may lead to the folder that the model itself is linked to, as in Hugging Face's cache.
 std::string external_file(const std::string& location, const ProtoContext& context) {
   const fs::path folder = fs::canonical(fs::absolute(context.path).parent_path());
-  const fs::path file = fs::weakly_canonical(folder / location);
-  if (!lies_within(file, folder) && !lies_within(file, fs::canonical(context.path).parent_path())) {
+  std::error_code missing;
+  const fs::path file = fs::weakly_canonical(folder / location, missing);
+  const bool is_linked_within =
+      lies_within(file, folder) || lies_within(file, fs::canonical(context.path).parent_path());
+  if (!lies_within((folder / location).lexically_normal(), folder) || (!missing && !is_linked_within)) {
     throw Error("{} keeps weights in \"{}\", outside its own folder. Save the model with its weights beside it.",
                 context.path, location);
   }
-  if (!fs::exists(file)) {
+  if (!fs::exists(file, missing)) {
     throw Error("{} keeps its weights in \"{}\", which is missing. Copy that file into the model's folder.",
                 context.path, location);
   }
@@ -79,14 +97,13 @@ std::shared_ptr<const std::byte> typed_bytes(const onnx::TensorProto& proto, DTy
 
 std::optional<Tensor> tensor_from(const onnx::TensorProto& proto, const ProtoContext& context) {
   const std::optional<DType> dtype = dtype_from_onnx(proto.data_type());
-  if (!dtype) return std::nullopt;
-  const Shape shape(proto.dims().begin(), proto.dims().end());
-  std::size_t size = 0;
-  try {
-    size = packed_size(*dtype, shape);
-  } catch (const Error&) {
-    throw damaged(proto, context, fmt::format("has the impossible shape {}", shape_text(shape)));
+  if (!dtype) {
+    // A runtime may read what whydiff does not, so the path is checked all the same.
+    if (proto.data_location() == onnx::TensorProto::EXTERNAL) external_bytes(proto, context, 0);
+    return std::nullopt;
   }
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  const std::size_t size = checked_size(*dtype, shape, proto, context);
   std::shared_ptr<const std::byte> bytes;
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     bytes = external_bytes(proto, context, size);
@@ -104,7 +121,11 @@ std::optional<Tensor> tensor_from(const onnx::SparseTensorProto& proto, const Pr
   const std::optional<Tensor> stored_indices = tensor_from(proto.indices(), context);
   if (!values || !stored_indices) return std::nullopt;
   const Tensor indices = converted(*stored_indices, DType::i64);
-  Tensor dense(values->dtype(), Shape(proto.dims().begin(), proto.dims().end()));
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  if (checked_size(values->dtype(), shape, proto.values(), context) > kMaxDenseBytes) {
+    throw damaged(proto.values(), context, fmt::format("would take more than {} GiB when dense", kMaxDenseBytes >> 30));
+  }
+  Tensor dense(values->dtype(), shape);
   // Indices are positions, or rows of coordinates.
   const Shape extents = indices.shape().size() == 2 ? dense.shape() : Shape{dense.size()};
   if (indices.size() != values->size() * extents.size()) throw damaged(proto.values(), context, "lacks indices");

@@ -156,7 +156,7 @@ def test_missing_path_and_folder_without_tensors(tmp_path):
     assert "absent: No such file" in error("compare", tmp_path / "absent", tmp_path)
     assert f"{tmp_path} has no npy files" in error("compare", tmp_path, tmp_path)
     (tmp_path / "cpu").mkdir()
-    assert "one dump in it: cpu" in error("compare", tmp_path, tmp_path)
+    assert f"{tmp_path} has no npy files" in error("compare", tmp_path, tmp_path)
 
 
 @pytest.mark.parametrize(

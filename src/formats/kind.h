@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/tree.h"
+
+namespace whydiff::formats {
+
+/// In the order in which a folder's files are trusted to be its dump, and not something that lies beside it.
+enum class Kind : std::uint8_t { npy, ascend, onnx_tensor, raw, npz, safetensors, json, binary, table, other };
+
+Kind kind_by_name(std::string_view file);
+/// For a file that the user named: its content counts for more than its name. Throws if it is no dump.
+Kind kind_of_file(const std::string& path);
+
+bool holds_several(Kind kind);
+/// The file's name without its folder and extension.
+std::string stem_of(std::string_view path);
+
+/// For the kinds with one tensor to a file.
+TensorEntry entry_for(Kind kind, const std::string& path);
+/// For those that hold several.
+std::vector<Part> parts_in(Kind kind, const std::string& path);
+
+/// Up to `bytes` from the start of a file.
+std::string start_of(const std::string& path, std::size_t bytes);
+
+}  // namespace whydiff::formats

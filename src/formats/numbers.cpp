@@ -1,0 +1,102 @@
+#include "formats/numbers.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+#include "core/text.h"
+#include "formats/bounds.h"
+
+namespace whydiff::formats {
+namespace {
+
+/// The shortest text that gives an f32 back has up to 9 digits, and among many values some have 8.
+constexpr int kDigitsOfF32 = 8;
+constexpr int kMostDigitsOfF32 = 9;
+/// With fewer digits or values, any numbers would seem to come from a 16-bit type.
+constexpr int kDigitsToShowHalves = 6;
+constexpr std::size_t kValuesToShowHalves = 8;
+
+template <typename T>
+bool parse(std::string_view text, T& value) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size();
+}
+
+std::optional<double> number_from(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double value = 0;
+  if (parse(text, value)) return value;
+  const std::string word = lower_case(text);
+  if (word == "true" || word == "false") return word == "true" ? 1 : 0;
+  const std::string_view size = std::string_view(word).substr(word.starts_with('-') ? 1 : 0);
+  if (size.starts_with("1.#inf")) return word.starts_with('-') ? -HUGE_VAL : HUGE_VAL;
+  if (size.starts_with("1.#ind") || size.starts_with("1.#qnan")) return NAN;
+  return std::nullopt;
+}
+
+int significant_digits(std::string_view text) {
+  int digits = 0;
+  for (const char c : text.substr(0, text.find_first_of("eE#"))) digits += c >= (digits > 0 ? '0' : '1') && c <= '9';
+  return digits;
+}
+
+class CoarseText final : public Coarse {
+ public:
+  explicit CoarseText(Tensor tensor) : Coarse(tensor.dtype(), tensor.shape()), tensor_(std::move(tensor)) {}
+
+  const std::byte* read(std::int64_t first, std::int64_t /*count*/, std::byte* /*scratch*/) const override {
+    return tensor_.data() + first * size_of(dtype());
+  }
+
+ private:
+  Tensor tensor_;
+};
+
+}  // namespace
+
+bool PrintedNumbers::add(std::string_view text) {
+  const std::optional<double> value = number_from(text);
+  if (!value) return false;
+  std::int64_t integer = 0;
+  if (integers_.size() == values_.size() && parse(text, integer)) integers_.push_back(integer);
+  values_.push_back(*value);
+  digits_ = std::max(digits_, significant_digits(text));
+  return true;
+}
+
+bool PrintedNumbers::could_be(DType type) const {
+  const double slack = 5.01 * std::pow(10, -std::min(digits_, 16));
+  return std::ranges::all_of(values_, [&](double value) {
+    return !std::isfinite(value) || std::abs(round_to(type, value) - value) <= slack * std::abs(value);
+  });
+}
+
+Reader PrintedNumbers::finish(const Shape& shape) const {
+  if (integers_.size() == size()) return reader_of(Tensor::from_integers(DType::i64, shape, integers_));
+  const auto as = [&](DType type) { return Tensor::from_doubles(type, shape, values_); };
+  if (digits_ >= kDigitsToShowHalves && digits_ <= kMostDigitsOfF32 && size() >= kValuesToShowHalves) {
+    for (const DType half : {DType::bf16, DType::f16}) {
+      if (could_be(half)) return reader_of(converted(as(half), DType::f32));
+    }
+  }
+  const bool in_range = std::ranges::all_of(
+      values_, [](double value) { return !std::isnormal(value) || std::isnormal(round_to(DType::f32, value)); });
+  const Tensor tensor = as((digits_ <= kMostDigitsOfF32 && in_range) || could_be(DType::f32) ? DType::f32 : DType::f64);
+  const bool is_exact = digits_ >= kDigitsOfF32 || identical(converted(tensor, DType::f64), as(DType::f64));
+  return is_exact ? reader_of(tensor) : std::make_shared<CoarseText>(tensor);
+}
+
+bool is_printed_number(std::string_view text) { return number_from(text).has_value(); }
+
+std::optional<Shape> shape_from(std::string_view text) {
+  if (static_cast<std::size_t>(std::ranges::count(text, 'x')) >= kMaxRank) return std::nullopt;
+  Shape shape;
+  for (const std::string& extent : split(text, 'x')) {
+    if (!parse(extent, shape.emplace_back()) || shape.back() < 0) return std::nullopt;
+  }
+  return shape;
+}
+
+}  // namespace whydiff::formats

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/source.h"
+
+namespace whydiff::formats {
+
+/// An entry for a text or CSV file of numbers: rows by columns, or flat if it has one of either.
+TensorEntry table_entry(std::string name, const std::string& path);
+
+/// Whether the start of a file is mostly numbers, unlike a log or a list of labels.
+bool looks_like_table(std::string_view start);
+
+}  // namespace whydiff::formats
