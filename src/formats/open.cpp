@@ -27,7 +27,7 @@ formats::Tree open_file(const std::string& path, bool operands) {
   if (source.entries.size() == 1) {
     // A file that the user named is refused now, not when it is first read. Text is slow to read twice.
     TensorEntry& entry = source.entries[0];
-    if (const auto reader = entry.open(); kind == Kind::table) entry.open = [reader] { return reader; };
+    if (auto reader = entry.open(); kind == Kind::table) entry.open = [reader] { return reader; };
   }
   tree.parts.push_back({{}, std::move(source)});
   return tree;
