@@ -47,6 +47,7 @@ class Advisor {
     check_coverage();
     if (!report_.findings.empty()) return;
     std::vector<const TensorRow*> all;
+    all.reserve(rows_.size());
     for (const TensorRow& row : rows_) all.push_back(&row);
     report_.findings.push_back(passing_finding(all));
   }

@@ -191,7 +191,7 @@ class TableAdvisor {
     std::size_t output = 0;
     // Where every output was named as an input, the inputs decide.
     const Role deciding = std::ranges::count(rows_, Role::output, &AscendRow::role) > 0 ? Role::output : Role::input;
-    while (output < rows_.size() && !(rows_[output].role == deciding && is_blank(output))) ++output;
+    while (output < rows_.size() && (rows_[output].role != deciding || !is_blank(output))) ++output;
     if (output == rows_.size()) return;
     // The finding is placed where the figures end.
     std::size_t first = output;

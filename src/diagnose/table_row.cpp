@@ -25,7 +25,7 @@ bool is_zero(const AscendMetrics::Moments& side) { return side.mean == 0 && side
 
 /// Ascend gives one element a cosine of 1, whatever it is.
 bool has_cosine(const AscendRow& row) {
-  return std::isfinite(row.metrics.cosine) && !(row.count == 1 && row.metrics.cosine == 1);
+  return std::isfinite(row.metrics.cosine) && (row.count != 1 || row.metrics.cosine != 1);
 }
 
 /// Where a mean shows NaN or Inf. A deviation does not: its own sum can overflow.
