@@ -11,7 +11,7 @@ struct Trial {
   std::unique_ptr<ledger::Ledger> ledger;
   /// The ledger's, in the order of their requests.
   std::vector<ledger::Fault> faults;
-  /// The wrong values of the first few, by request.
+  /// The wrong values of the first of each flaw, by request.
   std::map<std::int64_t, Tensor> exhibits;
   /// Set if the worker died or stalled.
   std::optional<WorkerFailure> failure;

@@ -13,6 +13,8 @@ using ledger::Flaw;
 
 /// So many outputs do not all come from other requests of the pool by chance.
 constexpr std::size_t kLeastFromElsewhere = 8;
+/// Not all, as a source is known only by its input, which a nearer request may have had too.
+constexpr double kCrossedShare = 0.9;
 /// A flaw that is this many times rarer than another is taken for a stray form of it.
 constexpr std::size_t kStrayRatio = 4;
 
@@ -30,7 +32,7 @@ Cause cause_of_foreign(const Faults& faults, const Phrase& whose, const ledger::
   const std::size_t beside = count(faults, [](const Fault& fault) { return fault.source.overlapped; });
   const std::size_t elsewhere =
       count(faults, [](const Fault& fault) { return fault.source.request > 0 && fault.source.slot != fault.slot; });
-  const bool is_crossed = !plan.fresh && elsewhere == faults.size() && elsewhere >= kLeastFromElsewhere;
+  const bool is_crossed = !plan.fresh && elsewhere >= kCrossedShare * faults.size() && elsewhere >= kLeastFromElsewhere;
   return 2 * beside >= faults.size() || is_crossed ? Cause::swapped_output : Cause::stale_output;
 }
 

@@ -10,8 +10,6 @@ namespace {
 
 using ledger::Stage;
 
-/// Requests end out of order, so the first bad one is not always the first to be seen.
-constexpr int kExhibitsOfEachFlaw = 4;
 /// Runtimes take a request's working memory in its first runs.
 constexpr int kRunsToWarm = 4;
 
@@ -25,7 +23,6 @@ Dispatcher::Dispatcher(const std::vector<StagedModel>& models, ledger::Ledger& l
     std::iota(pool.idle.begin(), pool.idle.end(), model * plan_.requests);
     pool.order.resize(models[model].samples.size());
     std::iota(pool.order.begin(), pool.order.end(), 0);
-    pool.uses.resize(pool.order.size());
   }
 }
 
@@ -33,7 +30,7 @@ Dispatcher::Dispatcher(const std::vector<StagedModel>& models, ledger::Ledger& l
 int Dispatcher::pick_sample(Pool& pool) {
   const std::size_t count = pool.order.size();
   const std::size_t choices =
-      pool.uses[pool.order[0]].request == 0 ? 1 : std::min(count, std::max<std::size_t>(count / 2, 2));
+      pool.picked++ < count ? 1 : std::min(count, std::max<std::size_t>(count / 2, 2));
   const auto chosen = pool.order.begin() + static_cast<std::ptrdiff_t>(random_() % choices);
   std::rotate(chosen, chosen + 1, pool.order.end());
   return pool.order.back();
@@ -59,7 +56,7 @@ std::optional<Job> Dispatcher::next() {
   Pool& pool = pools_[model()];
   const Job job{ledger_.started + 1, pool.idle.front(), model(), pick_sample(pool)};
   pool.idle.pop_front();
-  pool.uses[job.sample] = {job.number, job.slot, std::numeric_limits<std::int64_t>::max()};
+  history_[job.number % ledger::kHistory] = {job, std::numeric_limits<std::int64_t>::max()};
   ledger_.samples[job.number % ledger::kHistory] = job.sample;
   ledger_.started = job.number;
   starting_ = true;
@@ -86,26 +83,35 @@ void Dispatcher::started() {
 void Dispatcher::ran(const Job& job, double seconds) {
   const std::lock_guard lock(mutex_);
   ledger_.latencies.add(seconds);
-  LastUse& use = pools_[job.model].uses[job.sample];
-  if (use.request == job.number) use.ended_at = ledger_.started;
+  Past& past = history_[job.number % ledger::kHistory];
+  if (past.job.number == job.number) past.ended_at = ledger_.started;
+}
+
+/// Of the requests that had such an output, the nearest is the likeliest, and of two as near the earlier.
+ledger::Fault::Source Dispatcher::source_of(const Job& job, const Judgement& judgement) const {
+  if (judgement.owners.empty()) return {};
+  for (std::int64_t distance = 0; distance < std::min<std::int64_t>(ledger_.started, ledger::kHistory); ++distance) {
+    for (const std::int64_t number : {job.number - distance, job.number + distance}) {
+      if (number < 1 || history_[number % ledger::kHistory].job.number != number) continue;
+      const auto& [other, ended_at] = history_[number % ledger::kHistory];
+      for (const ledger::Fault::Source& owner : judgement.owners) {
+        if (owner.model != other.model || owner.sample != other.sample) continue;
+        return {owner.model, owner.sample, owner.output, number, other.slot, ended_at >= job.number};
+      }
+    }
+  }
+  return judgement.owners.front();
 }
 
 void Dispatcher::wrong(const Job& job, int output, const Judgement& judgement, const HostTensor* got) {
   const std::lock_guard lock(mutex_);
-  ledger::Fault fault{job.number, job.slot, job.model, job.sample, output, judgement.flaw};
-  // Of several samples with that output, the nearest in time is the likeliest.
-  std::int64_t nearest = std::numeric_limits<std::int64_t>::max();
-  for (const ledger::Fault::Source& owner : judgement.owners) {
-    const LastUse& use = pools_[owner.model].uses[owner.sample];
-    const std::int64_t distance = use.request == 0 ? nearest : std::abs(use.request - job.number);
-    if (distance > nearest || (use.request == 0 && fault.source.request != 0)) continue;
-    nearest = distance;
-    fault.source = {owner.model, owner.sample, owner.output, use.request, use.slot, use.ended_at >= job.number};
-  }
-  const auto alike =
-      std::count_if(ledger_.faults.begin(), ledger_.faults.begin() + ledger_.fault_count,
-                    [&](const ledger::Fault& f) { return f.flaw == fault.flaw && f.model == job.model; });
-  if (got != nullptr && alike < kExhibitsOfEachFlaw && got->record.shape.size() <= ledger::kMostAxes) {
+  ledger::Fault fault{job.number, job.slot, job.model, job.sample, output, judgement.flaw, source_of(job, judgement)};
+  // Requests end out of order, so the first bad one is not always the first to be seen.
+  const bool is_first =
+      std::none_of(ledger_.faults.begin(), ledger_.faults.begin() + ledger_.fault_count, [&](const ledger::Fault& other) {
+        return other.flaw == fault.flaw && other.model == job.model && other.request < job.number;
+      });
+  if (got != nullptr && is_first && got->record.shape.size() <= ledger::kMostAxes) {
     fault.offset = append_tensor(*got).offset;
     fault.type = got->record.type;
     fault.rank = static_cast<int>(got->record.shape.size());

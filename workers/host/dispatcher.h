@@ -46,21 +46,20 @@ class Dispatcher {
  private:
   using Clock = std::chrono::steady_clock;
 
-  /// The latest request that had a sample.
-  struct LastUse {
-    std::int64_t request = 0;
-    int slot = 0;
-    /// How many had started when it ended.
+  struct Past {
+    Job job;
+    /// How many requests had started when it ended.
     std::int64_t ended_at = 0;
   };
   struct Pool {
     std::deque<int> idle;
     /// Samples, the longest unused first.
     std::vector<int> order;
-    std::vector<LastUse> uses;
+    std::size_t picked = 0;
   };
 
   int pick_sample(Pool& pool);
+  ledger::Fault::Source source_of(const Job& job, const Judgement& judgement) const;
   double elapsed() const;
   void end();
   void watch_growth();
@@ -70,6 +69,8 @@ class Dispatcher {
   std::mutex mutex_;
   std::condition_variable turn_;
   std::vector<Pool> pools_;
+  /// By the request's number, modulo the size.
+  std::vector<Past> history_ = std::vector<Past>(ledger::kHistory);
   std::vector<Clock::time_point> busy_since_;
   Clock::time_point start_;
   std::minstd_rand random_;

@@ -86,14 +86,14 @@ struct Fault {
     int model = 0;
     int sample = 0;
     int output = 0;
-    /// The latest request with that sample, or 0 if there was none yet.
+    /// The nearest request with that sample, or 0 if there was none yet.
     std::int64_t request = 0;
     int slot = 0;
     /// Whether the two were in flight together.
     bool overlapped = false;
   } source;
 
-  /// Where the values lie in the tensor file. Only the first few of each flaw are kept, and the others have 0.
+  /// Where the values lie in the tensor file. They are kept for the first of each flaw; others may have 0.
   std::int64_t offset = 0;
   int type = 0;
   int rank = 0;
