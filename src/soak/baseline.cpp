@@ -203,6 +203,18 @@ void drop_alike(Workload& workload) {
   }
 }
 
+/// Each value that is quantized may legally land a step away, and a network's steps add up to more than the accuracy
+/// requirement allows. Whether that is too much is for `run` to say.
+Requirement requirement_for(const Graph& graph, Requirement given) {
+  const bool quantizes = std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.op_type.starts_with("QLinear") || node.op_type == "QuantizeLinear" ||
+           node.op_type.starts_with("DynamicQuantize") || node.op_type == "FakeQuantize";
+  });
+  if (!quantizes) return given;
+  return {std::min(given.min_cosine, kQuantizedCosine), std::max(given.max_relative_l2, kQuantizedRelativeL2),
+          std::max(given.max_mismatch, kQuantizedRelativeL2), given.atol};
+}
+
 /// The worker compares the 8-bit floats and 4-bit integers as bytes.
 bool is_compared_as_bytes(DType type) { return type > DType::bf16; }
 
@@ -215,12 +227,14 @@ void take_baseline(Workload& workload, const Spec& target, const Options& option
     const std::string& name = workload.outputs[output];
     const std::optional<DType> declared =
         std::ranges::find(workload.model.graph.outputs, name, &ValueInfo::name)->dtype;
-    OutputBaseline baseline(workload, output, options.requirement);
+    OutputBaseline baseline(workload, output, requirement_for(workload.model.graph, options.requirement));
     baseline.judge(calls, first_calls);
     for (std::size_t position = 0; position < workload.cases.size(); ++position) {
       Case& its = workload.cases[position];
       Tensor& expected = its.expected[output];
       if (baseline.trusted[position]) {
+        const std::optional<Metrics> metrics = measure_alike(expected, calls[position].at(name));
+        if (metrics && !options.requirement.met_by(*metrics)) workload.shortfall = error_text(*metrics);
         expected = calls[position].at(name);
       } else {
         its.wrong_alone = position < calls.size();

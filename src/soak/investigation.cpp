@@ -64,7 +64,7 @@ void Investigation::retry(const Trial& failed, const Finding& root, Handling han
     const bool is_alone = handling.requests == 1 && handling.fresh == ledger.plan.fresh;
     if (result.cause == Cause::stale_output && (handling.requests == 1 || is_frozen(trial))) hints_.is_stale = true;
     if (is_alone && trial.failure && result.cause == root.cause) hints_.fatal_request = result.request;
-    if (is_alone && !trial.faults.empty()) summary_alone_ = findings[0].summary;
+    if (is_alone && findings[0].summary.starts_with("Every request")) summary_alone_ = findings[0].summary;
   } catch (const WorkerFailure& failure) {
     result.cause = failure.cause;
   } catch (const Error&) {

@@ -142,6 +142,13 @@ class Soak {
         report_.notes.push_back(finding.summary);
       }
     }
+    if (!workload.shortfall.empty()) {
+      report_.notes.push_back(
+          fmt::format("Some of the baseline of {} misses the accuracy requirement ({}), as legal rounding can explain. "
+                      "`whydiff run` "
+                      "judges that.",
+                      workload.path, workload.shortfall));
+    }
     if (workload.replaced.empty()) return;
     report_.notes.push_back(
         fmt::format("The baseline of {}, taken one request at a time, was itself wrong or missing for {}, first in its "
@@ -241,6 +248,9 @@ Report soak(const SoakRequest& request, const Options& options) {
     report.findings = {soak.finding_for(failure)};
   }
   std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) { return verdict_of(finding.cause); });
+  // Models that are alike give the same notes.
+  NameSet said;
+  std::erase_if(report.notes, [&](const std::string& note) { return !said.insert(note).second; });
   report.headline = headline_of(report);
   return report;
 }

@@ -21,6 +21,9 @@ constexpr double kSameness = 0x1p-20;
 constexpr double kNoiseMargin = 4;
 /// Near ties may flip this share of a baseline's integers, if they do so again in a new process.
 constexpr double kFlippedShare = 0.01;
+/// What a quantized model's baseline must meet. Healthy int8 transformers miss the usual requirement on some inputs.
+constexpr double kQuantizedCosine = 0.95;
+constexpr double kQuantizedRelativeL2 = 0.3;
 /// The samples that the baseline runs twice, to measure how steady the device is.
 constexpr int kRepeats = 4;
 

@@ -39,6 +39,8 @@ struct Workload {
   std::int64_t alike = 0;
   /// The baseline's calls, from 1, that the reference stood in for.
   std::vector<std::int64_t> replaced;
+  /// The error of a baseline that was trusted though it misses the accuracy requirement, if there was one.
+  std::string shortfall;
   /// What ended the baseline early, and in which call.
   std::optional<WorkerFailure> failure;
   std::int64_t failed_call = 0;

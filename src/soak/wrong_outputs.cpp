@@ -14,7 +14,7 @@ using ledger::Flaw;
 /// So many outputs do not all come from other requests of the pool by chance.
 constexpr std::size_t kLeastFromElsewhere = 8;
 /// Not all, as a source is known only by its input, which a nearer request may have had too.
-constexpr double kCrossedShare = 0.9;
+constexpr double kCrossedShare = 0.6;
 /// A flaw that is this many times rarer than another is taken for a stray form of it.
 constexpr std::size_t kStrayRatio = 4;
 

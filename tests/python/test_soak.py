@@ -216,6 +216,23 @@ def test_batches_and_the_throughput_report(tmp_path, shape):
     assert fps == pytest.approx(150 / result["soak"]["seconds"], abs=1e-3)
 
 
+def test_a_batch_that_is_written_into_a_reshape(tmp_path):
+    graph = GraphBuilder()
+    flat = graph.node("Reshape", graph.input("x", [1, 2, 3]), graph.weight([1, 6], np.int64))
+    model = graph.save(tmp_path / "m.onnx", graph.node("MatMul", flat, graph.weight(np.eye(6))))
+    assert causes(report("soak", model, "--batch", 4, "--iterations", 20)) == ["consistent"]
+
+
+def test_quantized_steps_that_differ_from_the_references_are_no_corruption(tmp_path):
+    graph = GraphBuilder()
+    scale = graph.weight(0.2)
+    steps = graph.node("QuantizeLinear", graph.input("x", [1, 64]), scale, graph.weight(0, np.int8))
+    model = graph.save(tmp_path / "m.onnx", graph.node("DequantizeLinear", steps, scale, out="y"))
+    (tmp_path / "r.py").write_text("def load(path, options): return lambda i: {'y': (i['x'] / 0.2 + 0.7) // 1 * 0.2}")
+    result = report("soak", model, "--target", f"python:{tmp_path}/r.py")
+    assert (causes(result), "misses the accuracy requirement" in " ".join(result["notes"])) == (["consistent"], True)
+
+
 def test_a_batch_reaches_the_runner(model):
     finding = root(soak(model, "cut_short,config.plain=", "--batch", 5))
     assert "its shape is 5x63, not 5x64" in finding["summary"]

@@ -29,8 +29,7 @@ Dispatcher::Dispatcher(const std::vector<StagedModel>& models, ledger::Ledger& l
 /// Each sample in turn, then any of the longer unused half: a fixed cycle would hide a lag of its own length.
 int Dispatcher::pick_sample(Pool& pool) {
   const std::size_t count = pool.order.size();
-  const std::size_t choices =
-      pool.picked++ < count ? 1 : std::min(count, std::max<std::size_t>(count / 2, 2));
+  const std::size_t choices = pool.picked++ < count ? 1 : std::min(count, std::max<std::size_t>(count / 2, 2));
   const auto chosen = pool.order.begin() + static_cast<std::ptrdiff_t>(random_() % choices);
   std::rotate(chosen, chosen + 1, pool.order.end());
   return pool.order.back();
@@ -107,8 +106,8 @@ void Dispatcher::wrong(const Job& job, int output, const Judgement& judgement, c
   const std::lock_guard lock(mutex_);
   ledger::Fault fault{job.number, job.slot, job.model, job.sample, output, judgement.flaw, source_of(job, judgement)};
   // Requests end out of order, so the first bad one is not always the first to be seen.
-  const bool is_first =
-      std::none_of(ledger_.faults.begin(), ledger_.faults.begin() + ledger_.fault_count, [&](const ledger::Fault& other) {
+  const bool is_first = std::none_of(
+      ledger_.faults.begin(), ledger_.faults.begin() + ledger_.fault_count, [&](const ledger::Fault& other) {
         return other.flaw == fault.flaw && other.model == job.model && other.request < job.number;
       });
   if (got != nullptr && is_first && got->record.shape.size() <= ledger::kMostAxes) {
