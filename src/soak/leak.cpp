@@ -29,6 +29,8 @@ constexpr std::array<Resource, 4> kResources{{
 constexpr std::array<double, 5> kPoints{0.5, 0.625, 0.75, 0.875, 0.97};
 /// Growth is steady if no part has less than this share of the average.
 constexpr double kLeastPace = 0.25;
+/// And if it is this many times any fall after the first quarter: memory that rises and falls drifts upward by chance.
+constexpr std::int64_t kLeastGrowthToFall = 2;
 /// A stream that outgrew its limit is judged even if it was short.
 constexpr int kLeastReadingsWhenOutgrown = 10;
 
@@ -56,6 +58,11 @@ Growth growth_of(const ledger::Ledger& ledger, const Resource& resource) {
   for (std::size_t i = 1; i < kPoints.size(); ++i) {
     if (held[i] - held[i - 1] < kLeastPace * growth.per_request * (requests[i] - requests[i - 1]))
       growth.is_steady = false;
+  }
+  std::int64_t peak = 0;
+  for (const Reading& reading : readings.subspan(readings.size() / 4)) {
+    peak = std::max(peak, reading.*resource.amount);
+    if (kLeastGrowthToFall * (peak - reading.*resource.amount) > amount) growth.is_steady = false;
   }
   return growth;
 }

@@ -90,7 +90,9 @@ def cache(request, call, y):
 
 
 def garbage(request, call, y):
-    Device.kept = [] if call % 70 == 0 else [*Device.kept, np.ones(200_000, np.uint8)]
+    Device.kept.append(np.ones(200_000, np.uint8))
+    if call % 70 == 0:
+        Device.kept.clear()
     return y
 
 
