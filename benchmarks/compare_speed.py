@@ -117,6 +117,8 @@ def measure(keys: list[str], repeats: int) -> dict[tuple[str, str], Cost]:
         for _ in range(repeats):
             for (key, tool), runs in costs.items():
                 runs.append(run_once(COMMANDS[tool], Path(name, key), WORKLOADS[key]))
+                if runs[-1].from_disk:  # A system may drop idle pages, and this run has brought them back.
+                    runs.append(run_once(COMMANDS[tool], Path(name, key), WORKLOADS[key]))
     return {case: min(runs) for case, runs in costs.items()}
 
 
