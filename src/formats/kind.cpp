@@ -75,7 +75,7 @@ Kind kind_of_file(const std::string& path) {
   if (named == Kind::npy || named == Kind::npz) refuse_foreign(start, path);
   if (named != Kind::other) return named;
   if (has_length && start[8] == '\n') return Kind::ascend;
-  if (start.starts_with('{') || start.find("{") < start.find_first_not_of("[{ \t\r\n")) return Kind::json;
+  if (start.starts_with('{') || start.find('{') < start.find_first_not_of("[{ \t\r\n")) return Kind::json;
   if (looks_like_table(start)) return Kind::table;
   throw Error(
       "{} is in no format that whydiff reads. Save the tensors with numpy.save, or if it holds bare values, name it "
