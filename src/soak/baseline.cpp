@@ -90,6 +90,7 @@ class OutputBaseline {
   void judge(const std::vector<TensorMap>& calls, FirstCalls& first_calls) {
     const std::size_t count = truths_.size();
     std::vector<Standing> standings;
+    standings.reserve(calls.size());
     for (std::size_t call = 0; call < calls.size(); ++call) standings.push_back(standing_of(call % count, calls[call]));
     const double limit = kNoiseMargin * own_error(standings, first_calls);
     const auto is_trusted = [&](std::size_t call) {

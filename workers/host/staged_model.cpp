@@ -40,7 +40,7 @@ TensorSet::TensorSet(const std::vector<TensorRecord>& records) {
     bytes += protocol::aligned(record.bytes);
   }
   // One more, so that an empty tensor has an address too.
-  memory_.resize(bytes / sizeof(Block) + 1);
+  memory_.resize(bytes / protocol::kAlignment + 1);
   point_at_memory();
   for (const auto& [record, data] : tensors_) read_tensor(record, data);
 }
@@ -55,7 +55,7 @@ void TensorSet::point_at_memory() {
   Block* next = memory_.data();
   for (auto& [record, data] : tensors_) {
     data = next;
-    next += protocol::aligned(record.bytes) / sizeof(Block);
+    next += protocol::aligned(record.bytes) / protocol::kAlignment;
   }
 }
 
