@@ -80,3 +80,19 @@ def test_a_fault_between_f8_steps_is_found(tmp_path):
     tensors["y1"] = tensors["y1"] * 1.001
     finding = root(report("compare", tmp_path / "reference", save_dump(tmp_path / "target", tensors), "--model", model))
     assert (finding["cause"], finding["tensor"]) == ("wrong-operator", "y1")
+
+
+def test_a_dump_in_f8_overflows_where_f8_ends(tmp_path):
+    reference = np.geomspace(1, 62_000, 64, dtype="f4")
+    np.save(tmp_path / "a.npy", reference)
+    np.save(tmp_path / "b.npy", reference.astype(ml_dtypes.float8_e5m2))
+    finding = root(report("compare", tmp_path / "a.npy", tmp_path / "b.npy"))
+    assert (finding["cause"], finding["evidence"]["type"], finding["evidence"]["count"]) == ("overflow", "f8e5m2", 1)
+
+
+@each_type
+def test_an_f8_input_is_dumped_exactly(tmp_path, dtype):
+    graph = GraphBuilder(21)
+    y = graph.node("Cast", graph.input("x", [8], dtype), to=TensorProto.FLOAT)
+    tensors = dump(graph.save(tmp_path / "model.onnx", y), tmp_path / "dump", "exact")
+    assert_same(tensors["x"], tensors[y].astype(dtype).astype("f4"))
