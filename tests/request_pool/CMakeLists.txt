@@ -1,11 +1,11 @@
 find_package(GTest REQUIRED)
 
-# ThreadSanitizer cannot share a program with AddressSanitizer, so this one has the first in every build.
+# ThreadSanitizer cannot share a program with AddressSanitizer, and sees races inside UBSan, so it is alone here.
 add_executable(request_pool_test request_pool_test.cpp)
 target_include_directories(request_pool_test PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(request_pool_test PRIVATE GTest::gtest_main Threads::Threads)
-target_compile_options(request_pool_test PRIVATE -O0 -g1 -fno-sanitize=address -fsanitize=thread)
-target_link_options(request_pool_test PRIVATE -fno-sanitize=address -fsanitize=thread)
+target_compile_options(request_pool_test PRIVATE -O0 -g1 -fno-sanitize=all -fsanitize=thread)
+target_link_options(request_pool_test PRIVATE -fno-sanitize=all -fsanitize=thread)
 set_target_properties(request_pool_test PROPERTIES CXX_STANDARD 17 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(cpp_tests request_pool_test)
 
