@@ -6,6 +6,11 @@
 #include "runtime/session.h"
 
 namespace whydiff::kernel {
+namespace {
+
+bool uses_real(const Program& program) { return SourceWords(program.source, program.path).has("REAL"); }
+
+}  // namespace
 
 bool Recipe::has_fast_math() const { return std::ranges::any_of(options(), is_fast_math); }
 
@@ -37,8 +42,8 @@ Build& Bench::build(const Recipe& recipe) {
   if (built) return *built;
   report_progress("Building");
   Device& host = device(recipe.device, recipe.real == case_.real ? nullptr : recipe.program);
-  if (recipe.real == DType::f64 && !host.has_double) {
-    throw Error("{} has no double precision, but the state of {} is f64. Save it as f32.", host.identity.label,
+  if (recipe.real == DType::f64 && !host.has_double && uses_real(*recipe.program)) {
+    throw Error("{} has no double precision, but the data of {} is f64. Save it as f32.", host.identity.label,
                 case_.path);
   }
   built = std::make_unique<Build>(host, case_, *recipe.program, options,
@@ -61,8 +66,7 @@ std::optional<Recipe> Bench::in_other_precision(const Recipe& recipe, std::strin
   };
   Recipe other = recipe;
   other.real = recipe.real == DType::f64 ? DType::f32 : DType::f64;
-  if (!SourceWords(recipe.program->source, recipe.program->path).has("REAL"))
-    return because("the source does not use REAL");
+  if (!uses_real(*recipe.program)) return because("the source does not use REAL");
   if (other.real == DType::f64 && !device(other.device).has_double) {
     other.device = recipe.device == WrongSide::target ? WrongSide::reference : WrongSide::target;
     if (!device(other.device).has_double) return because("neither device has double precision");

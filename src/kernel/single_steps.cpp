@@ -28,7 +28,7 @@ class Judge {
     const std::vector<Sample> copies = perturber_.jittered(in_types_of(state.sample, panel_.reference->start()), count);
     const Noise noise = measure_noise(panel_, copies, perturber_);
     const Frames target = target_.step(copies);
-    const bool repeats = states_ % kRepeatStride == 0 || has_large_error(target, noise);
+    const bool repeats = count == 1 || states_ % kRepeatStride == 0 || has_large_error(target, noise);
     const Frames reference_again = repeats ? panel_.reference->step(copies) : noise.reference;
     const Frames target_again = repeats ? target_.step(copies) : target;
     for (std::size_t i = 0; i < copies.size(); ++i) {

@@ -62,8 +62,7 @@ class Checker {
     const double seconds = std::max(reference.seconds(), bench_.build(target_).seconds());
     const double affordable =
         std::min<double>(kValueBudget / values, kCheckSeconds / (seconds * kLaunchesPerSample)) / sampling_.copies;
-    auto count = static_cast<std::int64_t>(std::clamp<double>(affordable, kFewestStates, kMostStates));
-    if (sampling_.copies == 1) count = std::min(count, case_.steps);
+    const auto count = static_cast<std::int64_t>(std::clamp<double>(affordable, kFewestStates, kMostStates));
     sampling_.states = states_of(study_.layout, reference.start(), study_.reference_run, count);
     if (case_.steps > 1) {
       const Audit found = audit(reference, study_.scales, study_.target_run, std::min(count, kMostSuspects));

@@ -1,0 +1,212 @@
+"""`whydiff kernel` on real OpenCL drivers. PoCL takes seconds to compile, so rusticl runs what needs no double."""
+
+import re
+import shlex
+
+import numpy as np
+import pytest
+from kernel_cases import DEFECTS, SKIPPED_ITEM, Case, cases
+from support import ROOT, call, causes, error, report, root
+
+POCL = "opencl:pocl"
+UNFUSED = "opencl:pocl,contract=off"
+RUSTICL = "opencl:rusticl"
+SCALE = """
+__kernel void k(__global const float* x, __global float* y, float factor) {
+  const size_t i = get_global_id(0);
+  y[i] = factor * x[i];
+}
+"""
+VALUES = np.linspace(1, 2, 8, dtype="f4")
+SCALE_ARGS = [{"input": VALUES}, {"output": [8]}, {"real": 0.3}]
+
+
+@pytest.fixture(autouse=True)
+def rusticl_has_a_device(monkeypatch):
+    monkeypatch.setenv("RUSTICL_ENABLE", "llvmpipe")
+
+
+def sides(reference=RUSTICL, target=RUSTICL):
+    return "--reference", reference, "--target", target
+
+
+@pytest.fixture
+def write(tmp_path):
+    def case_file(source, args=SCALE_ARGS, size=(8,), steps=1, options=""):
+        (tmp_path / "k.cl").write_text(source)
+        return Case("k", list(size), steps, args).write(tmp_path, options, tmp_path / "k.cl")
+
+    return case_file
+
+
+def test_lorenz_example_is_chaos_from_contraction():
+    result = report("kernel", ROOT / "examples/lorenz/lorenz.toml", *sides(UNFUSED, POCL))
+    assert (causes(result), root(result)["items"]) == (["chaotic"], [4, 5, 6, 7, 8, 9])
+    items = result["kernel"]["items"]
+    assert [item["verdict"] for item in items] == ["consistent"] * 4 + ["chaotic"] * 6
+    assert [item["item"] for item in items if item.get("transient")] == [4]
+    # Linearised about its fixed points, R = 16.73 decays at 0.26 in a unit of time, which is 100 steps.
+    assert items[3]["lyapunov_exponent"] == pytest.approx(-0.0027, abs=0.0005)
+    assert items[5]["lyapunov_exponent"] == pytest.approx(0.009, abs=0.002)
+    assert all(200 < item["float_horizon"]["steps"] < item["double_horizon"]["steps"] for item in items[4:])
+    difference = result["kernel"]["first_difference"]
+    assert difference["sources"] == ["contraction"]
+    assert difference["agreeing"] == {"reference": UNFUSED, "target": UNFUSED}
+    curve = result["kernel"]["curves"][9]
+    assert curve["steps"][-1] == 10000 and curve["separations"][0] < 1e-6 < 0.1 < max(curve["separations"])
+
+
+def test_printed_setting_makes_two_devices_agree(tmp_path):
+    case = cases()["logistic"].write(tmp_path)
+    text = call("kernel", case, *sides(POCL, RUSTICL)).stdout
+    assert text.startswith("PASS") and "chaotic  items 4-7" in text
+    result = report("kernel", case, *shlex.split(re.search("--reference .*", text)[0]))
+    assert causes(result) == ["consistent"] and "first_difference" not in result["kernel"]
+
+
+@pytest.mark.parametrize("defect", ["constant off by 1e-3", "half-precision intermediate"])
+def test_chaos_does_not_hide_a_defect(tmp_path, defect):
+    result = report("kernel", cases()["logistic"].write(tmp_path, DEFECTS[defect]), *sides())
+    assert (causes(result), root(result)["items"]) == (["wrong-result"], list(range(8)))
+
+
+def test_double_builds_show_a_defect_below_float_rounding(tmp_path):
+    result = report("kernel", cases()["logistic"].write(tmp_path, "-DERROR=1e-7"), *sides(POCL, RUSTICL))
+    assert causes(result) == ["wrong-result"]
+    assert all(item["score"] < 4 < 1e5 < item["double_score"] for item in result["kernel"]["items"])
+
+
+@pytest.mark.parametrize("name", ["heat", "oscillator"])
+def test_skipped_item_is_the_only_finding(tmp_path, name):
+    case = cases()[name]
+    short = Case(case.name, case.size, 20, case.args)
+    result = report("kernel", short.write(tmp_path, DEFECTS["skipped work item"]), *sides())
+    assert (causes(result), root(result)["items"]) == (["unwritten-output"], [SKIPPED_ITEM])
+
+
+def test_atomic_sums_may_vary_within_rounding(tmp_path):
+    assert causes(report("kernel", cases()["atomic_sum"].write(tmp_path), *sides())) == ["consistent"]
+
+
+def test_kernel_without_real_is_judged_and_says_what_was_skipped(write):
+    source = SCALE.replace("factor *", "factor * GAIN *").replace(
+        "__kernel", "#ifndef GAIN\n#define GAIN 1\n#endif\n__kernel"
+    )
+    result = report("kernel", write(source, options="-DGAIN=(i==3?1.001f:1)"), *sides())
+    assert (causes(result), root(result)["items"]) == (["wrong-result"], [3])
+    assert "does not use REAL" in result["kernel"]["skipped"][0]
+
+
+def test_fast_math_is_blamed_only_if_the_build_without_it_passes(write):
+    lossy = "#ifdef __FAST_RELAXED_MATH__\ny[i] *= 1.001f;\n#endif\n#ifdef WRONG\nif (i == 2) y[i] += 1;\n#endif\n}"
+    case = write(SCALE.replace("}", lossy), options="-cl-fast-relaxed-math -DWRONG")
+    wrong, fast = report("kernel", case, *sides())["findings"]
+    assert (wrong["cause"], wrong["items"]) == ("wrong-result", [2])
+    assert (fast["cause"], fast["items"], fast["confirmed"]) == ("fast-math", [0, 1, 3, 4, 5, 6, 7], True)
+
+
+def test_results_that_change_between_launches_are_nondeterministic(write):
+    # Local memory is not cleared, so each launch reads what the last one left.
+    source = """__kernel void k(__global float* y) {
+      volatile __local uint launches[8];
+      y[get_global_id(0)] = launches[get_local_id(0)]++ % 1021;
+    }"""
+    result = report("kernel", write(source, [{"output": [8]}]), *sides(POCL, POCL))
+    assert (root(result)["cause"], root(result)["wrong_side"]) == ("nondeterministic", "both")
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [("1e-7f", "pass"), ("1e-3f", "fail")])
+def test_branch_may_flip_only_at_its_boundary(write, shift, verdict):
+    source = """#ifndef SHIFT
+    #define SHIFT 0
+    #endif
+    __kernel void k(__global const float* x, __global int* y) {
+      y[get_global_id(0)] = x[get_global_id(0)] > 0.5f - SHIFT;
+    }"""
+    args = [{"input": np.array([0.5, 0.4995, 0.1, 0.9], "f4")}, {"output": [4]}]
+    assert report("kernel", write(source, args, [4], options=f"-DSHIFT={shift}"), *sides())["verdict"] == verdict
+
+
+def test_defect_at_one_step_of_the_run_is_found(write):
+    source = """__kernel void k(__global ulong* s) {
+      s[0] += 1;
+      s[1] = s[1] * 6364136223846793005UL + 1;
+    #ifdef RARE
+      if (s[0] == 177) s[1] ^= 1;
+    #endif
+    }"""
+    case = write(source, [{"state": np.array([[0, 2**63]], "u8")}], [1], steps=300, options="-DRARE")
+    finding = root(report("kernel", case, *sides()))
+    assert (finding["cause"], finding["evidence"]["step"]) == ("wrong-result", 177)
+
+
+def test_nan_everywhere_is_no_pass(write):
+    assert causes(report("kernel", write(SCALE.replace("factor * x[i]", "sqrt(-x[i])")), *sides())) == ["unmeasured"]
+
+
+def test_crash_is_a_finding(write):
+    source = SCALE.replace("}", "#ifdef FAULT\n((volatile __global float*)y)[1L << 44] = 1;\n#endif\n}")
+    finding = root(report("kernel", write(source, options="-DFAULT"), *sides(RUSTICL, POCL)))
+    assert (finding["cause"], finding["wrong_side"]) == ("crash", "target")
+
+
+def test_hang_is_a_finding(write):
+    source = SCALE.replace("}", "while (((volatile __global float*)y)[i] > 0) {}\n}")
+    finding = root(report("kernel", write(source), *sides(POCL, RUSTICL), "--timeout", 2))
+    assert (finding["cause"], finding["wrong_side"]) == ("hang", "reference")
+
+
+def test_build_error_shows_the_log_with_the_files_own_lines(write):
+    done = call("kernel", write(SCALE.replace("factor * x", "missing * absent")), *sides())
+    assert done.returncode == 2
+    assert "k.cl:4:" in done.stderr and "missing" in done.stdout and "absent" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (SCALE_ARGS[:2], "k(float* x, float* y, float factor) takes 3 arguments, but the case's args has 2"),
+        ([*SCALE_ARGS[:2], {"int": 3}], "`float factor`, but the case gives `int`"),
+        ([{"real": 1.0}, *SCALE_ARGS[1:]], "`float* x`, but the case gives `real`"),
+        ([{"input": np.arange(8)}, *SCALE_ARGS[1:]], "holds i64. Save it as f32"),
+        ([SCALE_ARGS[0], {"output": [4]}, SCALE_ARGS[2]], "writes past the end of y"),
+        ([SCALE_ARGS[0], {"next": 0}, SCALE_ARGS[2]], "line 7: next = 0 must give the position, from 0, of a state"),
+        ([SCALE_ARGS[0], SCALE_ARGS[0], SCALE_ARGS[2]], "no state and no output"),
+    ],
+)
+def test_arguments_that_do_not_fit(write, args, message):
+    assert message in error("kernel", write(SCALE, args), *sides())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"k"', '"other"', 'has no kernel "other". It has k.'),
+        ('"k"', '["k", "other"]', "--time-axis"),
+        ("steps = 1", "step = 1", 'line 4: a case has no key "step"'),
+        ("steps = 1", "version = 2", "only version 1"),
+        ("steps = 1", "local = [3]", "must divide global"),
+        ("steps = 1", "steps = 5", "no state"),
+        ("[8]", "[8", "not valid TOML"),
+    ],
+)
+def test_bad_case_files(write, old, new, message):
+    case = write(SCALE)
+    case.write_text(case.read_text().replace(old, new, 1))
+    assert message in error("kernel", case, *sides())
+
+
+def test_files_saved_on_windows_and_in_numpys_default_type(write):
+    case = write(SCALE, [{"input": VALUES.astype("f8")}, *SCALE_ARGS[1:]])
+    for path, start in ((case, "version = 1\n"), (case.with_suffix(".cl"), "")):
+        path.write_bytes((start + path.read_text()).replace("\n", "\r\n").encode("utf-8-sig"))
+    result = report("kernel", case, *sides())
+    assert causes(result) == ["consistent"] and "converted from f64 to f32" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [("ort", "no OpenCL device"), ("opencl:absent", "there is only"), ("opencl:pocl,contract=1", "Use on or off")],
+)
+def test_bad_specs(write, spec, message):
+    assert message in error("kernel", write(SCALE), *sides(RUSTICL, spec))

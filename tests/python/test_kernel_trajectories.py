@@ -1,0 +1,87 @@
+"""`whydiff compare --time-axis`."""
+
+import numpy as np
+import pytest
+from support import call, causes, error, report, root
+
+RATES = np.array([2.5, 3.2, 3.8, 3.9], "f4")
+
+
+def iterate(step, start, count):
+    frames = [start]
+    for number in range(count):
+        frames.append(step(frames[-1], number).astype(start.dtype))
+    return np.array(frames)
+
+
+def logistic(factored, gain=1):
+    rates = RATES * np.float32(gain)
+    return iterate(lambda x, _: rates * x * (1 - x) if factored else rates * (x - x * x), np.full(4, 0.3, "f4"), 200)
+
+
+@pytest.fixture
+def files(tmp_path):
+    def save(reference, target):
+        np.save(tmp_path / "a.npy", reference)
+        np.save(tmp_path / "b.npy", target)
+        return "compare", tmp_path / "a.npy", tmp_path / "b.npy", "--time-axis"
+
+    return save
+
+
+@pytest.mark.parametrize(("arrange", "axis"), [(lambda x: x, 0), (lambda x: x.T, -1), (lambda x: x.astype("f8"), 0)])
+def test_steady_growth_from_rounding_is_chaos(files, arrange, axis):
+    result = report(*files(arrange(logistic(True)), arrange(logistic(False))), axis)
+    assert (causes(result), root(result)["items"]) == (["chaotic"], [2, 3])
+    assert [item["growth"] for item in result["kernel"]["items"]] == ["none", "none", "steady", "steady"]
+
+
+def test_says_that_it_is_weaker_evidence(files):
+    assert "weaker evidence" in call(*files(logistic(True), logistic(True)), 0).stdout
+
+
+def test_wrong_constant_jumps_at_the_first_step(files):
+    finding = root(report(*files(logistic(True), logistic(True, 1.001)), 0))
+    assert (finding["cause"], finding["items"], finding["evidence"]["step"]) == ("divergence", [0, 1, 2, 3], 1)
+
+
+@pytest.mark.parametrize("fault", [0.01, np.nan])
+def test_jump_in_one_item_is_placed(files, fault):
+    target = logistic(False)
+    target[120, 1] += fault
+    result = report(*files(logistic(True), target), 0)
+    assert [(finding["cause"], finding["items"]) for finding in result["findings"]] == [
+        ("divergence", [1]),
+        ("chaotic", [2, 3]),
+    ]
+    assert result["kernel"]["items"][1]["jump_step"] == 120
+
+
+def test_wider_intermediates_drift_but_a_bias_jumps(files):
+    def swing(dtype, bias=0):
+        def step(state, number):
+            position, speed = state.astype(dtype).T
+            speed = speed - dtype(np.float32(0.01)) * position + dtype(bias * (number >= 100))
+            return np.stack([position + dtype(np.float32(0.01)) * speed, speed], 1)
+
+        return iterate(step, np.array([[1, 0], [0.3, 0.7]], "f4"), 2000)
+
+    assert causes(report(*files(swing(np.float32), swing(np.float64)), 0)) == ["consistent"]
+    assert root(report(*files(swing(np.float32), swing(np.float64, 5e-6)), 0))["evidence"]["step"] == 101
+
+
+def test_angle_that_wraps_a_frame_later_is_no_jump(files):
+    angles = np.arange(200) / 50
+    reference, target = (angles % 1).astype("f4"), ((angles - 1e-7 * (angles > 0)) % 1).astype("f4")
+    assert np.abs(reference - target).max() > 0.9
+    assert causes(report(*files(reference, target), 0)) == ["consistent"]
+
+
+def test_nan_on_both_sides_is_no_pass(files):
+    assert causes(report(*files(np.full((9, 2), np.nan), np.full((9, 2), np.nan)), 0)) == ["unmeasured"]
+
+
+def test_shapes_that_are_no_trajectories(files):
+    assert "no axis 2" in error(*files(logistic(True), logistic(True)), 2)
+    assert "differ in more than the length" in error(*files(logistic(True), logistic(True)[:, :3]), 0)
+    assert "first 50 frames" in report(*files(logistic(True), logistic(True)[:50]), 0)["notes"][0]
