@@ -37,8 +37,9 @@ Device& Bench::device(WrongSide side, const Program* guest) {
 Build& Bench::build(const Recipe& recipe) {
   const Names options = recipe.options();
   std::unique_ptr<Build>& built =
-      builds_[{recipe.program, fmt::format("{} {} {} {} {}", name_of(recipe.device), name_of(recipe.real),
-                                           recipe.spec["contract"], recipe.loose_functions, joined(options, " "))}];
+      builds_[{recipe.program,
+               fmt::format("{} {} {} {} {} {}", name_of(recipe.device), name_of(recipe.real), recipe.spec["contract"],
+                           recipe.loose_functions, recipe.float_literals, joined(options, " "))}];
   if (built) return *built;
   report_progress("Building");
   Device& host = device(recipe.device, recipe.real == case_.real ? nullptr : recipe.program);
@@ -46,8 +47,9 @@ Build& Bench::build(const Recipe& recipe) {
     throw Error("{} has no double precision, but the data of {} is f64. Save it as f32.", host.identity.label,
                 case_.path);
   }
-  built = std::make_unique<Build>(host, case_, *recipe.program, options,
-                                  SourceEdits{recipe.real, recipe.spec["contract"], recipe.loose_functions});
+  built = std::make_unique<Build>(
+      host, case_, *recipe.program, options,
+      SourceEdits{recipe.real, recipe.spec["contract"], recipe.loose_functions, recipe.float_literals});
   return *built;
 }
 

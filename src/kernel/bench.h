@@ -16,6 +16,7 @@ struct Recipe {
   DeviceSpec spec;
   DType real = DType::f32;
   bool loose_functions = false;
+  bool float_literals = false;
 
   Names options() const { return build_options(spec, program->options); }
   bool has_fast_math() const;

@@ -68,7 +68,7 @@ class Judge {
       const Row got = target.row(i);
       const Row expected = noise.reference.row(i);
       for (std::size_t e = 0; e < layout_.size; ++e) {
-        if (distance(got[e], expected[e]) > results_.limit * noise.inevitable[e]) return true;
+        if (distance(got[e], expected[e]) > kOutlier * results_.limit * noise.inevitable[e]) return true;
       }
     }
     return false;

@@ -35,7 +35,28 @@ const std::map<std::string, InexactFunction, std::less<>>& inexact_functions() {
 
 bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
-/// Cuts a source into words, comments, strings and single characters, which together are all of it.
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+/// Of the number that the text starts with, suffix included; 0 if there is none.
+std::size_t number_length(std::string_view text) {
+  if (!is_digit(text[0]) && !(text.size() > 1 && text[0] == '.' && is_digit(text[1]))) return 0;
+  std::size_t length = 1;
+  for (; length < text.size(); ++length) {
+    const char letter = text[length];
+    const bool is_sign =
+        (letter == '+' || letter == '-') && std::string_view("eEpP").find(text[length - 1]) != text.npos;
+    if (!is_word_letter(letter) && letter != '.' && !is_sign) break;
+  }
+  return length;
+}
+
+bool is_double_literal(std::string_view piece) {
+  const bool is_hex = piece.starts_with("0x") || piece.starts_with("0X");
+  return number_length(piece) > 0 && piece.find_first_of(is_hex ? "pP" : ".eE") != piece.npos &&
+         (is_digit(piece.back()) || piece.back() == '.');
+}
+
+/// Cuts a source into words, numbers, comments, strings and single characters, which together are all of it.
 std::vector<std::string_view> pieces_of(std::string_view source) {
   std::vector<std::string_view> pieces;
   while (!source.empty()) {
@@ -43,6 +64,7 @@ std::vector<std::string_view> pieces_of(std::string_view source) {
       return std::min(source.find(end, from), source.size()) + end.size();
     };
     std::size_t length = std::max<std::size_t>(1, std::ranges::find_if_not(source, is_word_letter) - source.begin());
+    length = std::max(length, number_length(source));
     if (source.starts_with("//")) length = through("\n", 2);
     if (source.starts_with("/*")) length = through("*/", 2);
     if (source.starts_with('"')) length = std::min(through("\"", 1), through("\n", 1));
@@ -81,7 +103,8 @@ SourceWords::SourceWords(const std::string& source, const std::string& path) {
 
 void SourceWords::add(const std::string& source, const std::string& folder, int depth) {
   for (const std::string_view piece : pieces_of(source)) {
-    if (is_word_letter(piece[0]) || piece == ";" || piece == "*") words_.emplace_back(piece);
+    if (is_word_letter(piece[0]) || number_length(piece) > 0 || piece == ";" || piece == "*")
+      words_.emplace_back(piece);
     if (piece[0] != '"' || words_.empty() || words_.back() != "include" || depth == kMostIncludeDepth) continue;
     const fs::path included = fs::path(folder) / piece.substr(1, piece.size() - 2);
     std::error_code absent;
@@ -98,6 +121,8 @@ bool SourceWords::has_prefix(std::string_view prefix) const {
 bool SourceWords::has_inexact_functions() const {
   return std::ranges::any_of(words_, [](const std::string& word) { return inexact_functions().contains(word); });
 }
+
+bool SourceWords::has_double_literals() const { return std::ranges::any_of(words_, is_double_literal); }
 
 std::string SourceWords::resolved(const std::string& name) const {
   std::string current = name;
@@ -132,7 +157,9 @@ std::string edited_source(const std::string& source, const std::string& path, co
   std::ranges::replace_if(
       name, [](char letter) { return !is_word_letter(letter) && letter != '.' && letter != '-'; }, '_');
   text += fmt::format("#line 1 \"{}\"\n", name);
-  for (const std::string_view piece : pieces) text += piece;
+  for (const std::string_view piece : pieces) {
+    text.append(piece).append(edits.float_literals && is_double_literal(piece) ? "f" : "");
+  }
   return text;
 }
 

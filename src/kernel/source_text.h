@@ -21,6 +21,7 @@ class SourceWords {
   bool has_groups() const { return has_prefix("get_local_") || has("get_group_id") || has("get_num_groups"); }
   /// Whether it calls a built-in function that OpenCL lets be off by several ulps.
   bool has_inexact_functions() const;
+  bool has_double_literals() const;
   /// What a lone `typedef X name;` makes the name stand for, followed to its end; else the name.
   std::string resolved(const std::string& name) const;
 
@@ -37,6 +38,8 @@ struct SourceEdits {
   std::string contract;
   /// Makes each inexact built-in function err as OpenCL allows.
   bool loose_functions = false;
+  /// Makes 0.1 mean 0.1f, as it does without double. PoCL accepts the build option for that, but ignores it.
+  bool float_literals = false;
 };
 
 /// The compiler's messages still give the lines of the file itself.

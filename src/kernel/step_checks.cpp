@@ -14,10 +14,10 @@ constexpr double kLaunchesPerSample = 8;
 constexpr std::size_t kDoubleStride = 3;
 constexpr double kScramble = 0.5;
 constexpr std::int64_t kShortRun = 1000;
-constexpr const char* kFloatLiterals = "-cl-single-precision-constant";
 
-Recipe with_option(const Recipe& recipe, const std::string& option) {
-  return recipe.with("options", recipe.spec["options"] + " " + option);
+Recipe with_float_literals(Recipe recipe) {
+  recipe.float_literals = true;
+  return recipe;
 }
 
 class Checker {
@@ -86,7 +86,8 @@ class Checker {
     const Device& own = bench_.device(recipe.device);
     const Device& other = bench_.device(target.device);
     // Without double precision, a literal such as 0.1 is a float.
-    if (own.has_double && !other.has_double) rivals.push_back(with_option(recipe, kFloatLiterals));
+    if (own.has_double && !other.has_double && words.has_double_literals())
+      rivals.push_back(with_float_literals(recipe));
     if (own.key != other.key && words.has_inexact_functions()) rivals.emplace_back(recipe).loose_functions = true;
     for (const Recipe& rival : rivals) {
       if (Build* build = bench_.try_build(rival)) panel.rivals.push_back(build);
@@ -157,8 +158,8 @@ class Checker {
     StepResults results = judge(reference, *doubled);
     if (!results.wrong.any() || native.wrong.any()) return results;
     // A float variable or a literal such as 0.1f is an error only in double, which is not what the user runs.
-    const Recipe literal_reference = with_option(reference, kFloatLiterals);
-    const Recipe literal_target = with_option(*doubled, kFloatLiterals);
+    const Recipe literal_reference = with_float_literals(reference);
+    const Recipe literal_target = with_float_literals(*doubled);
     if (are_one_in_float(target) ||
         (bench_.try_build(literal_reference) != nullptr && bench_.try_build(literal_target) != nullptr &&
          !judge(literal_reference, literal_target).wrong.any())) {

@@ -210,3 +210,11 @@ def test_files_saved_on_windows_and_in_numpys_default_type(write):
 )
 def test_bad_specs(write, spec, message):
     assert message in error("kernel", write(SCALE), *sides(RUSTICL, spec))
+
+
+def test_literal_that_is_a_float_on_one_side_is_no_defect(write):
+    source = "#ifndef FACTOR\n#define FACTOR 3.9\n#endif\n" + SCALE.replace("float", "REAL").replace(
+        "factor *", "FACTOR *"
+    )
+    result = report("kernel", write(source, options="-DFACTOR=3.9f"), *sides(POCL, RUSTICL))
+    assert causes(result) == ["consistent"] and "0.1f" in result["kernel"]["skipped"][0]
