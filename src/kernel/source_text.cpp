@@ -39,7 +39,7 @@ bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 /// Of the number that the text starts with, suffix included; 0 if there is none.
 std::size_t number_length(std::string_view text) {
-  if (!is_digit(text[0]) && !(text.size() > 1 && text[0] == '.' && is_digit(text[1]))) return 0;
+  if (!is_digit(text[text.size() > 1 && text[0] == '.' ? 1 : 0])) return 0;
   std::size_t length = 1;
   for (; length < text.size(); ++length) {
     const char letter = text[length];

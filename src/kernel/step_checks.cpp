@@ -61,7 +61,8 @@ class Checker {
     }
     const double seconds = std::max(reference.seconds(), bench_.build(target_).seconds());
     const double affordable =
-        std::min<double>(kValueBudget / values, kCheckSeconds / (seconds * kLaunchesPerSample)) / sampling_.copies;
+        std::min(static_cast<double>(kValueBudget) / values, kCheckSeconds / (seconds * kLaunchesPerSample)) /
+        sampling_.copies;
     const auto count = static_cast<std::int64_t>(std::clamp<double>(affordable, kFewestStates, kMostStates));
     sampling_.states = states_of(study_.layout, reference.start(), study_.reference_run, count);
     if (case_.steps > 1) {

@@ -96,6 +96,7 @@ std::vector<Cause> verdicts_of(const Study& study, const StepChecks& steps) {
   const bool writes_nothing = study.unwritten.by_both == static_cast<std::int64_t>(study.layout.size);
   const Cause otherwise = steps.native.has_numbers && !writes_nothing ? Cause::consistent : Cause::unmeasured;
   std::vector<Cause> verdicts;
+  verdicts.reserve(study.layout.owners());
   for (std::size_t owner = 0; owner < study.layout.owners(); ++owner) {
     verdicts.push_back(fault_of(study, steps, owner).value_or(otherwise));
   }

@@ -76,6 +76,7 @@ std::string horizon_cell(const std::optional<Horizon>& horizon) {
 /// Every item if they fit; else the most separated few of each verdict.
 std::vector<const KernelItem*> rows_to_show(const KernelResults& results, const TextStyle& style) {
   std::vector<std::pair<int, const KernelItem*>> ranked;
+  ranked.reserve(results.items.size());
   std::map<Cause, int> seen;
   for (const KernelItem& item : results.items) ranked.emplace_back(0, &item);
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second->largest_separation; });

@@ -218,3 +218,12 @@ def test_literal_that_is_a_float_on_one_side_is_no_defect(write):
     )
     result = report("kernel", write(source, options="-DFACTOR=3.9f"), *sides(POCL, RUSTICL))
     assert causes(result) == ["consistent"] and "0.1f" in result["kernel"]["skipped"][0]
+
+
+def test_sum_that_is_never_added_to_is_unwritten_unless_its_terms_went_elsewhere(write, tmp_path):
+    source = SCALE.replace("y[i] =", "\n#ifdef SKIP\nif (i != 5)\n#endif\ny[i] +=")
+    finding = root(report("kernel", write(source, options="-DSKIP"), *sides()))
+    assert (finding["cause"], finding["items"]) == ("unwritten-output", [5])
+    args = [{"input": np.linspace(-1, 1, 32, dtype="f4")}, {"output": [64]}, {"int": 64}]
+    case = Case("histogram", [32], 1, args).write(tmp_path, "-DERROR=0.2")
+    assert causes(report("kernel", case, *sides())) == ["wrong-result"]
