@@ -14,6 +14,7 @@ namespace whydiff {
 struct Settings {
   Options options;
   std::string json;
+  std::string html;
   std::string csv;
   bool verbose = false;
   int threads = 0;

@@ -15,7 +15,7 @@ class DumpCommand final : public Command {
     syntax.add("--on", "SPEC", "What to run it on (ort)", &request_.on);
     syntax.add("-o,--output", "DIR", "A new or empty folder", &request_.folder).required();
     add_input_flags(syntax, request_.inputs);
-    add_report_flags(syntax, settings);
+    add_listing_flags(syntax, settings);
     add_resource_flags(syntax, settings);
     syntax.footer(kSpecHelp + "\nExamples:\n  whydiff dump model.onnx --on ort,opt=none --input inputs.npz -o cpu/");
   }

@@ -10,7 +10,7 @@ class InspectCommand final : public Command {
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("PATH", "", "A dump, or an .onnx or .xml file", &path_).required();
-    add_report_flags(syntax, settings);
+    add_listing_flags(syntax, settings);
     syntax.footer("Examples:\n  whydiff inspect npu/\n  whydiff inspect model.onnx");
   }
 

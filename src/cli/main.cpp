@@ -9,6 +9,7 @@
 #include "core/output.h"
 #include "core/parallel.h"
 #include "render/csv.h"
+#include "render/html.h"
 #include "render/json.h"
 #include "render/page.h"
 #include "render/text.h"
@@ -64,6 +65,7 @@ void print(const Result& result, const Settings& settings, bool has_text) {
 int finish(const Report& report, const Settings& settings) {
   if (!report.error.empty()) std::cerr << "whydiff: " << printable(report.error) << '\n';
   if (report.error.empty() && !settings.csv.empty()) write_file(settings.csv, render_csv(report));
+  if (report.error.empty() && !settings.html.empty()) write_file(settings.html, render_html(report));
   print(report, settings, !report.findings.empty());
   return static_cast<int>(report.verdict());
 }
@@ -113,6 +115,7 @@ int main(int argc, char** argv) {
     if (given->json != "-") check_report_path("--json", given->json, command->inputs());
     settings = *given;
     check_report_path("--csv", settings.csv, followed_by(command->inputs(), {settings.json}));
+    check_report_path("--html", settings.html, followed_by(command->inputs(), {settings.json, settings.csv}));
     if (const std::string& folder = settings.options.reproducer; !folder.empty()) {
       const StagedOutput writable(unused_folder(folder));
     }

@@ -12,9 +12,17 @@ const std::string kSpecHelp = R"(A SPEC is runtime[:device][,key=value...]:
   python:runner.py             any other runtime, behind a Python file; keys: python, config.KEY
 )";
 
-void add_report_flags(const Syntax& syntax, Settings& settings) {
+void add_listing_flags(const Syntax& syntax, Settings& settings) {
   syntax.add("--json", "FILE", "Also write JSON here; - puts it, alone, on standard output", &settings.json);
   syntax.add("-v,--verbose", "", "Show every finding and every detail", &settings.verbose);
+}
+
+void add_report_flags(const Syntax& syntax, Settings& settings) {
+  add_listing_flags(syntax, settings);
+  syntax.add("--html", "FILE", "Also write a page with charts, which works offline", [&](const std::string& path) {
+    settings.html = path;
+    settings.options.closeup = true;
+  });
 }
 
 Flag add_timeout_flag(const Syntax& syntax, Settings& settings) {

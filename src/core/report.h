@@ -15,6 +15,7 @@ namespace whydiff {
 // What only some commands report. Each has a header of its own in this folder.
 struct AscendAdvice;
 struct AscendMetrics;
+struct Closeup;
 struct DoctorResults;
 struct FixResults;
 struct KernelResults;
@@ -91,6 +92,7 @@ struct Report {
   std::string error;
   /// What follows the verdict, for a command that does not compare the tensors of two sides.
   std::string headline;
+  std::shared_ptr<const Closeup> closeup;
   std::shared_ptr<const Reproducer> reproducer;
   std::shared_ptr<const FixResults> fix;
   std::shared_ptr<const AscendAdvice> ascend;

@@ -151,19 +151,30 @@ bool reads_wider_inputs(const Attempt& attempt) {
   return attempt.fits(scenario, reason);
 }
 
-/// Runtimes move a DequantizeLinear past the operator that reads it, even when its result is exposed.
-bool folds_dequantization(const Attempt& attempt) {
+/// Replays the operator together with those of these kinds that it reads.
+bool folds(const Attempt& attempt, std::initializer_list<std::string_view> kinds, const std::string& reason) {
   Truth& truth = attempt.replayer.truth();
   Recording earlier = attempt.replayer.recording();
   for (const std::string& leaf : attempt.replayer.leaves_of(attempt.plain.scenario().nodes)) {
     const auto maker = truth.edges.producer(leaf);
-    if (maker && is_op(truth.node(*maker), {"DequantizeLinear"})) earlier.erase(leaf);
+    if (maker && is_op(truth.node(*maker), kinds)) earlier.erase(leaf);
   }
   if (earlier.size() == attempt.replayer.recording().size()) return false;
   const Replayer further = attempt.replayer.with(earlier);
   Scenario scenario = further.scenario(attempt.check.tensor);
   scenario.arithmetic = attempt.plain.scenario().arithmetic;
-  return attempt.fits(scenario, "folds dequantization into the next operator");
+  return attempt.fits(scenario, reason);
+}
+
+/// Runtimes move a DequantizeLinear past the operator that reads it, even when its result is exposed.
+bool folds_dequantization(const Attempt& attempt) {
+  return folds(attempt, {"DequantizeLinear"}, "folds dequantization into the next operator");
+}
+
+/// With a product exposed, a runtime may compute it again with the normalization in its weights, and other roundings.
+bool folds_normalization(const Attempt& attempt) {
+  return is_op(attempt.replayer.truth().node(attempt.check.nodes.back()), {"BatchNormalization"}) &&
+         folds(attempt, {"Conv", "ConvTranspose", "Gemm", "MatMul"}, "folds normalization into the weights before it");
 }
 
 /// Equal terms, as in the bars of a letterboxed image, all round the same way when they are added one by one.
@@ -237,8 +248,8 @@ bool find_allowance(const Replayer& replayer, const Expectation& plain, const As
   const Attempt attempt{replayer, plain, replayer.recorded(check.tensor), check};
   return stores_everything(attempt, false) || stores_everything(attempt, true) ||
          (size_of(plain.storage()) > 2 && reads_narrow_operands(attempt)) || reads_wider_inputs(attempt) ||
-         folds_dequantization(attempt) || sums_in_sequence(attempt) || accumulates_in_f16(attempt, assessment) ||
-         is_quantized(attempt);
+         folds_dequantization(attempt) || folds_normalization(attempt) || sums_in_sequence(attempt) ||
+         accumulates_in_f16(attempt, assessment) || is_quantized(attempt);
 }
 
 }  // namespace whydiff

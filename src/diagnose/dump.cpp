@@ -71,7 +71,8 @@ Listing list_dump(const std::string& path) {
 Listing dump(const DumpRequest& request, const Options& options) {
   const Spec spec = parse_spec(request.on);
   const Model model = read_model(request.model);
-  if (model.format == ModelFormat::openvino_ir && spec.runtime != RuntimeKind::openvino) {
+  if (model.format == ModelFormat::openvino_ir && spec.runtime != RuntimeKind::openvino &&
+      spec.runtime != RuntimeKind::python) {
     throw Error("{} is an OpenVINO IR model, which {} cannot run. Use --on openvino.", model.path, spec.text);
   }
   Listing listing{"dump", request.folder};

@@ -5,6 +5,7 @@
 #include "align/pairing.h"
 #include "core/error.h"
 #include "diagnose/advisor.h"
+#include "diagnose/closeup.h"
 #include "diagnose/paired_rows.h"
 #include "diagnose/rows.h"
 
@@ -88,6 +89,12 @@ Report advise(const Described& reference_side, const Described& target_side, con
   judge_rows(pairing, options, report);
   if (pairing.ordered) qualify_onsets(report);
   report_unreadable(unreadable, report);
+  if (options.closeup)
+    add_closeup(
+        [&](std::size_t row) {
+          return EntryPair{pairing.pairs[row].reference, pairing.pairs[row].target};
+        },
+        nullptr, report);
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "diagnose/causes.h"
+#include "diagnose/closeup.h"
 #include "diagnose/conversion.h"
 #include "diagnose/coverage.h"
 #include "diagnose/reproducer/reproducer.h"
@@ -37,6 +38,7 @@ class Judge {
     std::ranges::move(conversion, std::back_inserter(report_.findings));
     fill_rows();
     conclude();
+    if (options_.closeup) add_closeup([&](std::size_t row) { return entries_[row]; }, &truth_.model.graph, report_);
   }
 
  private:
@@ -149,7 +151,6 @@ class Judge {
   void fill_rows() {
     const Recording target = twin_ ? twin_->renamed(target_.side.tensors) : target_.side.tensors;
     const Recording& reference = reference_.side.tensors;
-    std::vector<EntryPair> entries;
     std::int64_t position = 0;
     for (const std::string& name : activations_of(truth_.model.graph)) {
       const std::int64_t index = target.contains(name) ? target.at(name).index.value_or(position) : position;
@@ -168,10 +169,10 @@ class Judge {
         row.role = Role::input;
       }
       if (scores_.contains(name)) row.score = scores_.at(name);
-      entries.push_back(decides ? EntryPair{entry_of(name, expected_.at(name)), entry_of(name, got_.at(name))}
-                                : EntryPair{reference.at(name), target.at(name)});
+      entries_.push_back(decides ? EntryPair{entry_of(name, expected_.at(name)), entry_of(name, got_.at(name))}
+                                 : EntryPair{reference.at(name), target.at(name)});
     }
-    measure_rows(entries, options_, report_.tensors);
+    measure_rows(entries_, options_, report_.tensors);
   }
 
   void report_unmeasured() {
@@ -244,6 +245,8 @@ class Judge {
   TensorMap expected_;
   TensorMap got_;
   Names disputed_;
+  /// The tensors of the report's rows.
+  std::vector<EntryPair> entries_;
   std::map<std::string, double> scores_;
   /// Each tensor's position in execution order, and its index in the report.
   std::map<std::string, std::pair<std::int64_t, std::int64_t>> places_;

@@ -37,6 +37,8 @@ struct Options {
   Names output_nodes;
   /// Whether to measure the columns of Ascend's table as well.
   bool ascend_metrics = false;
+  /// Whether to add a Closeup to the report.
+  bool closeup = false;
   /// The folder to write a reproducer to, if any.
   std::string reproducer;
 };

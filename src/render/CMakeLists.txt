@@ -1,1 +1,11 @@
 whydiff_library(render USES core PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(whydiff_render PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
+
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js)
+whydiff_require("${CHART_JS}" libjs-chart.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/report.css html/report.js ${CHART_JS})
+file(READ html/report.css style)
+file(READ html/report.js script)
+file(READ ${CHART_JS} chart_library)
+configure_file(html/assets.h.in html_assets.h @ONLY)
+target_include_directories(whydiff_render PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

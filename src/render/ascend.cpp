@@ -29,19 +29,15 @@ void add_table(const std::vector<AscendRow>& rows, Page& page) {
   const auto cell = [](double value, bool is_error) {
     return std::isnan(value) ? "" : is_error ? fmt::format("{:.2e}", value) : fmt::format("{:.6f}", value);
   };
-  page.end_line()
-      .add(fmt::format("{:>6}  {:>9}  {:>9}  {:>9}  {:8}  {}", "#", "cosine", "rel. L2", "max abs", "overflow",
-                       "tensor"),
-           Tone::strong)
-      .end_line();
+  std::vector<TableRow> lines{{{"#", "cosine", "rel. L2", "max abs", "overflow", " tensor"}}};
   for (const AscendRow& row : rows) {
     const bool fails = row.meets_requirement == false;
-    page.add(fmt::format("{:6}  {:>9}  {:>9}  {:>9}  {:8} {}{}", row.index, cell(row.metrics.cosine, false),
-                         cell(row.metrics.relative_l2, true), cell(row.metrics.max_abs, true),
-                         row.marked_as_overflow ? "YES" : "", fails ? '!' : ' ', row.name()),
-             fails ? Tone::bad : Tone::plain)
-        .end_line();
+    lines.push_back(
+        {{std::to_string(row.index), cell(row.metrics.cosine, false), cell(row.metrics.relative_l2, true),
+          cell(row.metrics.max_abs, true), row.marked_as_overflow ? "YES" : "", (fails ? "!" : " ") + row.name()},
+         fails ? Tone::bad : Tone::plain});
   }
+  page.table(lines);
 }
 
 }  // namespace

@@ -12,31 +12,8 @@ namespace {
 
 /// As many as fit beside each other.
 constexpr std::size_t kProfileColumns = 5;
-/// A longer cell pushes its own row aside, and not the whole column.
-constexpr std::size_t kWidestColumn = 60;
-
-struct Row {
-  Names cells;
-  Tone tone = Tone::plain;
-};
-
-/// The first row is the heading.
-void add_table(const std::vector<Row>& rows, Page& page) {
-  std::vector<std::size_t> widths(rows[0].cells.size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < widths.size(); ++i)
-      widths[i] = std::clamp(row.cells[i].size(), widths[i], kWidestColumn);
-  }
-  page.end_line();
-  for (const Row& row : rows) {
-    std::string line = &row == rows.data() ? "" : "  ";
-    for (std::size_t i = 0; i < widths.size(); ++i) {
-      line += fmt::format("{:{}}  ", row.cells[i], widths[i] + (&row == rows.data() && i == 0 ? 2 : 0));
-    }
-    line.erase(line.find_last_not_of(' ') + 1);
-    page.add(line, &row == rows.data() ? Tone::strong : row.tone).end_line();
-  }
-}
+/// Parts with longer names are only counted.
+constexpr std::size_t kLongestPartName = 30;
 
 Tone tone_of(Health health) {
   return health == Health::broken                                    ? Tone::bad
@@ -50,7 +27,7 @@ std::string status_text(Health health, const std::string& failed_step) {
 
 void add_devices(const DoctorResults& doctor, const TextStyle& style, Page& page) {
   const bool was_run = doctor.source == DoctorResults::Source::machine;
-  std::vector<Row> rows{{{"OpenCL devices", "type", was_run ? "driver" : "platform", ""}}};
+  std::vector<TableRow> rows{{{"OpenCL devices", "type", was_run ? "driver" : "platform", ""}}};
   for (const DoctorDevice& device : doctor.devices) {
     Names remarks;
     if (device.health != Health::untested) remarks.push_back(status_text(device.health, device.failed_step));
@@ -68,16 +45,16 @@ void add_devices(const DoctorResults& doctor, const TextStyle& style, Page& page
     rows.push_back(
         {{"none", "", driver.label, status_text(driver.health, driver.failed_step)}, tone_of(driver.health)});
   }
-  if (rows.size() > 1) add_table(rows, page);
+  if (rows.size() > 1) page.table(rows);
 }
 
 void add_layers(const DoctorResults& doctor, const TextStyle& style, Page& page) {
-  std::vector<Row> rows{{{"Layers", "", ""}}};
+  std::vector<TableRow> rows{{{"Layers", "", ""}}};
   for (const DoctorLayer& layer : doctor.layers) {
     Names remarks;
     if (!layer.remark.empty()) remarks.push_back(layer.remark);
     const bool has_long_names =
-        std::ranges::any_of(layer.parts, [](const LayerPart& part) { return part.name.size() > kWidestColumn / 2; });
+        std::ranges::any_of(layer.parts, [](const LayerPart& part) { return part.name.size() > kLongestPartName; });
     if (has_long_names) remarks.push_back("lists " + counted(layer.parts.size(), "device"));
     for (const LayerPart& part : layer.parts) {
       if (!has_long_names && !style.verbose) remarks.push_back(fmt::format("{} {}", part.name, name_of(part.health)));
@@ -93,7 +70,7 @@ void add_layers(const DoctorResults& doctor, const TextStyle& style, Page& page)
            tone_of(part.health)});
     }
   }
-  if (rows.size() > 1) add_table(rows, page);
+  if (rows.size() > 1) page.table(rows);
 }
 
 std::string ulps_text(double ulps) {
@@ -109,10 +86,10 @@ std::string function_cell(const FunctionAccuracy& function) {
 using Column = std::pair<std::string, const FloatProfile*>;
 
 void add_profiles(std::span<const Column> columns, const std::string& heading, Page& page) {
-  std::vector<Row> rows{{{heading}}};
+  std::vector<TableRow> rows{{{heading}}};
   for (const auto& [label, profile] : columns) rows[0].cells.push_back(label);
   for (const FloatTrait& trait : kFloatTraits) {
-    Row row{{trait.title}};
+    TableRow row{{trait.title}};
     for (const auto& [label, profile] : columns) {
       const std::optional<bool>& value = profile->*trait.member;
       row.cells.emplace_back(!value ? "" : *value ? "yes" : "no");
@@ -121,12 +98,12 @@ void add_profiles(std::span<const Column> columns, const std::string& heading, P
   }
   const std::vector<FunctionAccuracy>& functions = columns[0].second->functions;
   for (std::size_t i = 0; i < functions.size(); ++i) {
-    Row row{{fmt::format("{} ulps", functions[i].name)}};
+    TableRow row{{fmt::format("{} ulps", functions[i].name)}};
     if (functions[i].limit) row.cells[0] += fmt::format(" (native), limit {}", *functions[i].limit);
     for (const auto& [label, profile] : columns) row.cells.push_back(function_cell(profile->functions[i]));
     rows.push_back(row);
   }
-  if (rows.size() > 1) add_table(rows, page);
+  if (rows.size() > 1) page.table(rows);
 }
 
 void add_profiles(const DoctorResults& doctor, const TextStyle& style, Page& page) {

@@ -115,19 +115,16 @@ void add_table(const KernelResults& results, const TextStyle& style, Page& page)
       {"float holds", [](Item item) { return horizon_cell(item.float_horizon); }},
       {"double holds", [](Item item) { return horizon_cell(item.double_horizon); }}};
   const std::vector<const KernelItem*> rows = rows_to_show(results, style);
-  Names lines(rows.size() + 1);
+  std::vector<TableRow> lines(1);
+  for (const KernelItem* row : rows)
+    lines.push_back({{}, verdict_of(row->verdict) == Verdict::pass ? Tone::plain : Tone::bad});
   for (const auto& [heading, cell_of] : columns) {
     Names cells{heading};
     for (const KernelItem* row : rows) cells.push_back(cell_of(*row));
     if (std::ranges::count(cells, "") == std::ssize(rows)) continue;
-    const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
-    for (std::size_t i = 0; i < cells.size(); ++i)
-      lines[i] += fmt::format("  {:>{}}", cells[i].empty() ? "-" : cells[i], width);
+    for (std::size_t i = 0; i < cells.size(); ++i) lines[i].cells.push_back(cells[i].empty() ? "-" : cells[i]);
   }
-  page.end_line().add(lines[0], Tone::strong).end_line();
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    page.add(lines[i + 1], verdict_of(rows[i]->verdict) == Verdict::pass ? Tone::plain : Tone::bad).end_line();
-  }
+  page.table(lines);
   if (std::ssize(rows) < results.item_count) {
     page.paragraph(fmt::format("{} of {}{}.", with_commas(rows.size()), counted(results.item_count, "item"),
                                style.verbose ? "" : "; --verbose lists more"),

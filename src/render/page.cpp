@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 namespace whydiff {
 namespace {
 
 constexpr std::size_t kWidth = 110;
+/// A longer cell pushes its own row aside, and not the whole column.
+constexpr std::size_t kWidestColumn = 60;
 constexpr std::array<std::string_view, 6> kEscapes{"", "\033[1m", "\033[2m", "\033[1;32m", "\033[1;31m", "\033[1;33m"};
 
 }  // namespace
@@ -47,6 +50,23 @@ void Page::paragraph(std::string_view text, std::size_t indent, Tone tone) {
     if (length == std::string_view::npos || length == 0) length = std::min(text.find(' ', 1), text.size());
     add(std::string(margin, ' ')).add(text.substr(0, length), tone).end_line();
     text.remove_prefix(std::min(length + 1, text.size()));
+  }
+}
+
+void Page::table(const std::vector<TableRow>& rows) {
+  std::vector<std::size_t> widths(rows[0].cells.size());
+  for (const TableRow& row : rows) {
+    for (std::size_t i = 0; i < widths.size(); ++i)
+      widths[i] = std::clamp(row.cells[i].size(), widths[i], kWidestColumn);
+  }
+  end_line();
+  for (const TableRow& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      line += fmt::format("{:{}}  ", row.cells[i], widths[i]);
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    add(line, &row == rows.data() ? Tone::strong : row.tone).end_line();
   }
 }
 

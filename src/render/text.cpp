@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/doctor_results.h"
 #include "render/page.h"
 #include "render/sections.h"
 
@@ -50,20 +51,6 @@ std::string comparison_headline(const Report& report) {
   if (report.tensors.empty())
     return fmt::format("{} could not be compared with {}: a worker failed", target, reference);
   return fmt::format("{} agrees with {} on the compared outputs, but there is a fault", target, reference);
-}
-
-void add_headline(const Report& report, Page& page) {
-  constexpr std::array<std::string_view, 3> kWords{"PASS", "FAIL", "INCONCLUSIVE"};
-  page.add(kWords.at(static_cast<std::size_t>(report.verdict())), tone_of(report.verdict()))
-      .add("  " + (report.headline.empty() ? comparison_headline(report) : report.headline));
-  page.end_line();
-  if (!report.samples.empty()) {
-    const auto failed = std::ranges::count(report.samples, true, &SampleResult::fails);
-    page.paragraph(
-        fmt::format("{} of {} fail{}. This is the worst, {}.", failed, counted(report.samples.size(), "sample"),
-                    failed == 1 ? "s" : "", report.diagnosed_sample),
-        6);
-  }
 }
 
 /// "items 0-3, 7".
@@ -123,23 +110,18 @@ void add_examples(const std::vector<Difference>& examples, Page& page) {
   }
 }
 
-void add_finding(const Finding& finding, Page& page) {
-  add_title(finding, page);
-  page.paragraph(finding.summary, 2);
-  add_examples(finding.examples, page);
-  for (const std::string& detail : finding.details) page.paragraph(detail, 2);
-  if (!finding.passes.empty())
-    page.paragraph(fmt::format("Optimiser passes at fault: {}.", joined(finding.passes, ", ")), 2);
-  page.end_line().paragraph("Next: " + finding.advice, 2, Tone::strong);
-}
-
 void add_findings(const Report& report, const TextStyle& style, Page& page) {
   const std::size_t full = style.verbose ? report.findings.size() : std::min(report.findings.size(), kFullFindings);
   const std::size_t brief = std::min(report.findings.size(), full + kBriefFindings);
   for (std::size_t i = 0; i < full; ++i) add_finding(report.findings[i], page.end_line());
   if (brief == full) return;
   page.end_line();
-  for (std::size_t i = full; i < brief; ++i) add_title(report.findings[i], page);
+  for (std::size_t i = full; i < brief; ++i) {
+    const Finding& finding = report.findings[i];
+    add_title(finding, page);
+    // Its title then names no place.
+    if (finding.tensor.empty() && finding.nodes.empty() && finding.items.empty()) page.paragraph(finding.summary, 2);
+  }
   page.paragraph(fmt::format("--verbose shows all {} findings in full.", report.findings.size()), 0, Tone::faint);
 }
 
@@ -152,6 +134,50 @@ void add_nodes(const std::vector<UncheckedNode>& nodes, std::string_view heading
     page.paragraph(
         as_sentence(fmt::format("{} ({}): {}", heading, listed(names, style.verbose ? names.size() : 2), reason)), 0);
   }
+}
+
+void add_table(const Report& report, Page& page) {
+  page.end_line()
+      .add(fmt::format("{:>6}  {:>9}  {:>9}  {:>9}  {:>7}  {:>7}  {}", "#", "cosine", "rel. L2", "max abs", "NaN/Inf",
+                       "score", "tensor"),
+           Tone::strong)
+      .end_line();
+  for (const TensorRow& row : report.tensors) {
+    const std::string cells = !row.metrics ? row.problem
+                                           : fmt::format("{:9.6f}  {:9.2e}  {:9.2e}  {:7}  {:>7}", row.metrics->cosine,
+                                                         row.metrics->relative_l2, row.metrics->max_abs,
+                                                         row.metrics->target.nan_count + row.metrics->target.inf_count,
+                                                         row.score ? fmt::format("{:.2g}", *row.score) : "");
+    page.add(fmt::format("{:6}  {} {}{}", row.index, cells, row.meets_requirement ? ' ' : '!', row.name),
+             row.meets_requirement ? Tone::plain : Tone::bad)
+        .end_line();
+  }
+}
+
+}  // namespace
+
+void add_headline(const Report& report, Page& page) {
+  constexpr std::array<std::string_view, 3> kWords{"PASS", "FAIL", "INCONCLUSIVE"};
+  page.add(kWords.at(static_cast<std::size_t>(report.verdict())), tone_of(report.verdict()))
+      .add("  " + (report.headline.empty() ? comparison_headline(report) : report.headline));
+  page.end_line();
+  if (!report.samples.empty()) {
+    const auto failed = std::ranges::count(report.samples, true, &SampleResult::fails);
+    page.paragraph(
+        fmt::format("{} of {} fail{}. The report is about {}.", failed, counted(report.samples.size(), "sample"),
+                    failed == 1 ? "s" : "", report.diagnosed_sample),
+        6);
+  }
+}
+
+void add_finding(const Finding& finding, Page& page) {
+  add_title(finding, page);
+  page.paragraph(finding.summary, 2);
+  add_examples(finding.examples, page);
+  for (const std::string& detail : finding.details) page.paragraph(detail, 2);
+  if (!finding.passes.empty())
+    page.paragraph(fmt::format("Optimiser passes at fault: {}.", joined(finding.passes, ", ")), 2);
+  page.end_line().paragraph("Next: " + finding.advice, 2, Tone::strong);
 }
 
 void add_coverage(const Report& report, const TextStyle& style, Page& page) {
@@ -188,30 +214,13 @@ void add_coverage(const Report& report, const TextStyle& style, Page& page) {
   }
 }
 
-void add_table(const Report& report, Page& page) {
-  page.end_line()
-      .add(fmt::format("{:>6}  {:>9}  {:>9}  {:>9}  {:>7}  {:>7}  {}", "#", "cosine", "rel. L2", "max abs", "NaN/Inf",
-                       "score", "tensor"),
-           Tone::strong)
-      .end_line();
-  for (const TensorRow& row : report.tensors) {
-    const std::string cells = !row.metrics ? row.problem
-                                           : fmt::format("{:9.6f}  {:9.2e}  {:9.2e}  {:7}  {:>7}", row.metrics->cosine,
-                                                         row.metrics->relative_l2, row.metrics->max_abs,
-                                                         row.metrics->target.nan_count + row.metrics->target.inf_count,
-                                                         row.score ? fmt::format("{:.2g}", *row.score) : "");
-    page.add(fmt::format("{:6}  {} {}{}", row.index, cells, row.meets_requirement ? ' ' : '!', row.name),
-             row.meets_requirement ? Tone::plain : Tone::bad)
-        .end_line();
-  }
-}
-
-}  // namespace
-
 std::string render_text(const Report& report, const TextStyle& style) {
   Page page(style.coloured);
-  add_headline(report, page);
-  add_findings(report, style, page);
+  // An explained code is no diagnosis.
+  if (!report.doctor || report.doctor->source != DoctorResults::Source::code) {
+    add_headline(report, page);
+    add_findings(report, style, page);
+  }
   for_each_section(report, [&](const auto& section) { add_text(section, style, page); });
   add_coverage(report, style, page.end_line());
   if (style.verbose && !report.tensors.empty()) add_table(report, page);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/report.h"
+#include "render/page.h"
 
 namespace whydiff {
 
@@ -15,5 +16,10 @@ struct TextStyle {
 /// The verdict first, on one screen.
 std::string render_text(const Report& report, const TextStyle& style);
 std::string render_text(const Listing& listing, const TextStyle& style);
+
+// Its parts, which the HTML report has too.
+void add_headline(const Report& report, Page& page);
+void add_finding(const Finding& finding, Page& page);
+void add_coverage(const Report& report, const TextStyle& style, Page& page);
 
 }  // namespace whydiff

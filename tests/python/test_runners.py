@@ -41,6 +41,11 @@ def test_tract_passes_run_with_every_operator_checked(tmp_path):
     assert (causes(result), result["healthy_operators"]) == (["consistent"], len(transformer().graph.node))
 
 
+def test_tract_folding_an_exposed_convolution_is_no_fault(tmp_path):
+    onnx.save(unet(), tmp_path / "m.onnx")
+    assert causes(report("run", tmp_path / "m.onnx", "--target", TRACT)) == ["consistent"]
+
+
 def test_tract_passes_soak(tmp_path):
     onnx.save(unet(), tmp_path / "m.onnx")
     result = report("soak", tmp_path / "m.onnx", "--target", TRACT, "--iterations", 40)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "diagnose/rows.h"
+#include "graph/graph.h"
+
+namespace whydiff {
+
+/// Adds the closeup of a finished report's root cause, or else of its worst output. `tensors_of` opens one
+/// of its rows. `graph` may be null.
+void add_closeup(const std::function<EntryPair(std::size_t)>& tensors_of, const Graph* graph, Report& report);
+
+}  // namespace whydiff

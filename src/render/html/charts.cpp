@@ -1,0 +1,206 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/closeup.h"
+#include "core/kernel_results.h"
+#include "core/soak_results.h"
+#include "render/html/figures.h"
+#include "render/html/markup.h"
+#include "render/json_values.h"
+
+namespace whydiff::html {
+namespace {
+
+/// More than a chart has pixels across.
+constexpr std::size_t kMostPoints = 2000;
+/// With this, 20,000 rows stay small whatever their names.
+constexpr std::size_t kLongestName = 160;
+constexpr std::int64_t kTimelineBars = 200;
+
+/// An element that report.js fills in. No `<` is left in its data, which could otherwise end the script element.
+std::string widget(std::string_view kind, const Json& data) {
+  std::string text;
+  for (const char letter : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+    text += letter == '<' ? "\\u003c" : std::string(1, letter);
+  }
+  return fmt::format("<div class=\"{}\"><script type=\"application/json\">{}</script></div>\n", kind, text);
+}
+
+Json short_number(double value) {
+  return std::isfinite(value) ? Json(std::stod(fmt::format("{:.6g}", std::abs(value) < 1e-300 ? 0 : value)))
+                              : number(value);
+}
+
+std::string short_name(const std::string& name) {
+  return printable(name.size() <= kLongestName ? name : "…" + name.substr(name.size() - kLongestName));
+}
+
+/// The fields of report.js's Series, Rule and Figure.
+Json series(const std::string& label, std::string_view style, std::string_view colour, Json points) {
+  return {{"label", label}, {"style", style}, {"colour", colour}, {"points", std::move(points)}};
+}
+
+Json rule(std::string_view axis, double at, const std::string& label) {
+  return {{"axis", axis}, {"at", at}, {"label", label}};
+}
+
+std::string chart(std::string_view x, std::string_view y, std::string_view logarithmic, const std::vector<Json>& all,
+                  const std::vector<Json>& rules = {}) {
+  return widget("chart", {{"x", x}, {"y", y}, {"logarithmic", logarithmic}, {"series", all}, {"rules", rules}});
+}
+
+/// The rows' values by position. Of neighbours that would share a pixel, the largest stands for all.
+template <typename ValueOf>
+Json points_of(const std::vector<TensorRow>& rows, const ValueOf& value_of) {
+  Json points = Json::array();
+  const std::size_t step = rows.size() / kMostPoints + 1;
+  for (std::size_t first = 0; first < rows.size(); first += step) {
+    std::size_t worst = first;
+    for (std::size_t i = first; i < std::min(first + step, rows.size()); ++i)
+      worst = value_of(rows[i]) > value_of(rows[worst]) ? i : worst;
+    if (const double value = value_of(rows[worst]); value > 0) {
+      points.push_back({{"x", worst},
+                        {"y", short_number(value)},
+                        {"name", fmt::format("#{} {}", rows[worst].index, short_name(rows[worst].name))}});
+    }
+  }
+  return points;
+}
+
+}  // namespace
+
+std::string error_charts(const Report& report) {
+  const std::vector<TensorRow>& rows = report.tensors;
+  if (rows.size() < 2) return "";
+  const auto errors = [&](bool meeting) {
+    return points_of(rows, [&](const TensorRow& row) {
+      if (!row.metrics || row.meets_requirement != meeting) return 0.0;
+      return row.metrics->non_finite_mismatches > 0 || std::isnan(row.metrics->relative_l2) ? HUGE_VAL
+                                                                                            : row.metrics->relative_l2;
+    });
+  };
+  const auto scores = [&](bool wrong) {
+    return points_of(rows, [&](const TensorRow& row) {
+      const auto is_here = [&](const Finding& finding) {
+        return finding.tensor == row.name && verdict_of(finding.cause) == Verdict::fail;
+      };
+      return row.score && std::ranges::any_of(report.findings, is_here) == wrong ? *row.score : 0.0;
+    });
+  };
+  std::vector<Json> rules{rule("x", 0, ""), rule("x", static_cast<double>(rows.size() - 1), "")};
+  const Finding& root = report.findings.front();
+  if (const auto row = std::ranges::find(rows, root.tensor, &TensorRow::name);
+      row != rows.end() && report.verdict() == Verdict::fail)
+    rules.push_back(rule("x", static_cast<double>(row - rows.begin()), std::string(name_of(root.cause))));
+  const Json sound = errors(true);
+  const Json spoiled = errors(false);
+  if (sound.empty() && spoiled.empty()) return "";
+  std::string body =
+      chart("tensor", "relative L2 error", "y",
+            {series("meets the requirement", "dots", "sound", sound), series("misses it", "dots", "spoiled", spoiled)},
+            rules);
+  std::string caption =
+      "All of each tensor's error, most of it inherited. Triangles stand for NaN or Inf, and equal tensors are left "
+      "out.";
+  if (report.healthy_operators) {
+    rules.push_back(rule("y", 1, "rounding budget"));
+    body +=
+        chart("tensor", "introduced error, in budgets", "y",
+              {series("no finding", "dots", "sound", scores(false)), series("blamed", "dots", "blamed", scores(true))},
+              rules);
+    caption += " Below it, the error that each operator introduced on its own inputs.";
+  }
+  return section("Error along the network", caption, body);
+}
+
+std::string magnitude_chart(const Report& report) {
+  if (!report.closeup || report.closeup->maps.empty()) return "";
+  const auto bars = [](const Magnitudes& magnitudes) {
+    Json points = Json::array();
+    for (int bin = 0; bin < std::ssize(magnitudes.counts); ++bin) {
+      const double low = std::ldexp(1, bin + Magnitudes::kLeastExponent);
+      if (magnitudes.counts[bin] == 0) continue;
+      for (const auto& [x, y] : {std::pair(low, std::int64_t{0}),
+                                 {low, magnitudes.counts[bin]},
+                                 {2 * low, magnitudes.counts[bin]},
+                                 {2 * low, 0}})
+        points.push_back({{"x", x}, {"y", y}});
+    }
+    return points;
+  };
+  const FloatFormat& f16 = format_of(DType::f16);
+  return section(
+      "Its values against f16's range",
+      fmt::format("The sizes of the values in \"{}\", without zeros, NaN and Inf. The bars at 2⁻⁴⁸ and 2⁴⁷ take all "
+                  "beyond them.",
+                  report.closeup->tensor),
+      chart("|value|", "values", "x",
+            {series("reference", "area", "sound", bars(report.closeup->reference)),
+             series("target", "area", "spoiled", bars(report.closeup->target))},
+            {rule("x", f16.smallest_subnormal, "zero below"), rule("x", f16.smallest_normal, "loses digits below"),
+             rule("x", f16.largest, "overflows above")}));
+}
+
+std::string separation_chart(const Report& report) {
+  if (!report.kernel || report.kernel->curves.empty()) return "";
+  std::vector<Json> all;
+  for (const SeparationCurve& curve : report.kernel->curves) {
+    Json points = Json::array();
+    for (std::size_t i = 0; i < curve.steps.size(); ++i) {
+      if (curve.separations[i] != 0)
+        points.push_back({{"x", curve.steps[i]}, {"y", short_number(curve.separations[i])}});
+    }
+    all.push_back(
+        series(fmt::format("{}item {}", curve.tensor.empty() ? "" : short_name(curve.tensor) + " ", curve.item), "line",
+               "", points));
+  }
+  return section(
+      "Separation over time",
+      "The largest difference between the two sides, over the item's size. Steady growth is a straight line here.",
+      chart("step", "separation", "y", all, {rule("y", report.kernel->parting_separation, "parted")}));
+}
+
+std::string request_charts(const Report& report) {
+  if (!report.soak || report.soak->iterations == 0) return "";
+  const SoakResults& soak = *report.soak;
+  const std::int64_t last = std::max(soak.iterations, soak.wrong_requests.empty() ? 0 : soak.wrong_requests.back());
+  const std::int64_t width = (last + kTimelineBars - 1) / kTimelineBars;
+  std::vector<std::int64_t> wrong((last + width - 1) / width);
+  for (const std::int64_t request : soak.wrong_requests) ++wrong[(request - 1) / width];
+  std::array<Json, 2> bars{Json::array(), Json::array()};
+  for (std::int64_t bar = 0; bar < std::ssize(wrong); ++bar) {
+    const std::int64_t count = std::min(width, last - bar * width);
+    bars[0].push_back({{"x", bar * width + 1}, {"y", wrong[bar]}});
+    bars[1].push_back({{"x", bar * width + 1}, {"y", count - wrong[bar]}});
+  }
+  std::vector<Json> rules;
+  if (const Finding& root = report.findings.front(); root.request)
+    rules.push_back(rule("x", static_cast<double>(*root.request), std::string(name_of(root.cause))));
+  std::string body =
+      chart("request", "requests", "",
+            {series("wrong", "bars", "blamed", bars[0]), series("right", "bars", "sound", bars[1])}, rules);
+  Json memory = Json::array();
+  for (const SoakResults::Reading& reading : soak.memory)
+    memory.push_back({{"x", reading.requests}, {"y", short_number(static_cast<double>(reading.bytes) / 1e6)}});
+  if (memory.size() > 1) body += chart("request", "MB", "", {series("the worker's memory", "line", "sound", memory)});
+  return section("Timeline of requests", fmt::format("Each bar is {}.", counted(width, "request")), body);
+}
+
+std::string tensor_table(const Report& report) {
+  Json rows = Json::array();
+  for (const TensorRow& row : report.tensors) {
+    const auto metric = [&](double Metrics::*member) {
+      return row.metrics ? short_number((*row.metrics).*member) : Json();
+    };
+    rows.push_back({row.meets_requirement, row.index, short_name(row.name), short_name(row.op_type),
+                    row.metrics || row.problem.empty() ? shape_text(row.shape) : short_name(row.problem),
+                    metric(&Metrics::cosine), metric(&Metrics::relative_l2), metric(&Metrics::max_abs),
+                    row.metrics ? Json(row.metrics->non_finite_mismatches) : Json(),
+                    row.score ? short_number(*row.score) : Json()});
+  }
+  const Names columns{"#", "tensor", "operator", "shape", "cosine", "relative L2", "max abs", "NaN/Inf", "budgets"};
+  return rows.empty() ? "" : section("Tensors", "", widget("tensors", {{"columns", columns}, {"rows", rows}}));
+}
+
+}  // namespace whydiff::html
