@@ -106,7 +106,7 @@ class Advisor {
                                      options_.precision.has_value());
     if (finding.cause != Cause::divergence) return finding;
     finding.summary = fmt::format("The error that reaches the outputs starts here: {}.", error_text(metrics(i)));
-    if (i > 0 && pairing_.ordered) {
+    if (i > 0 && pairing_.ordered && rows_[i - 1].metrics) {
       finding.details.push_back(
           fmt::format("The tensor before it, \"{}\", has an error of {:.2g}.", rows_[i - 1].name, level(i - 1)));
     }

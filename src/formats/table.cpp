@@ -1,7 +1,5 @@
 #include "formats/table.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 
 #include "core/error.h"
@@ -9,6 +7,7 @@
 #include "formats/bounds.h"
 #include "formats/numbers.h"
 #include "formats/raw_array.h"
+#include "formats/spreadsheet.h"
 
 namespace whydiff::formats {
 namespace {
@@ -20,21 +19,6 @@ constexpr std::string_view kPadding = " \t\"'[]";
 constexpr std::size_t kShownBytes = 24;
 
 bool is_utf16(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }
-
-/// Spreadsheets and PowerShell save UTF-16.
-std::string from_utf16(std::string_view text, const std::string& path) {
-  std::string result(text.size() / 2 * 3, '\0');
-  char* from = const_cast<char*>(text.data());
-  char* to = result.data();
-  std::size_t unread = text.size();
-  std::size_t room = result.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) throw Error("{} is not valid UTF-16. Save it as UTF-8.", path);
-  result.resize(result.size() - room);
-  return result;
-}
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kPadding), text.size()));
@@ -176,7 +160,8 @@ TensorEntry table_entry(std::string name, const std::string& path) {
                           kMaxDecodedBytes >> 30);
             }
             TableParser parser(path);
-            return is_utf16(file.text()) ? parser.parse(from_utf16(file.text(), path)) : parser.parse(file.text());
+            return is_utf16(file.text()) ? parser.parse(as_utf8(std::string(file.text()), path))
+                                         : parser.parse(file.text());
           }};
 }
 

@@ -51,6 +51,9 @@ class InferRequest final : public Request {
  private:
   Handle wrap(const HostTensor& input) const {
     std::vector<std::int64_t> shape = input.record.shape;
+    if (!types_.contains(input.record.type)) {
+      throw std::runtime_error("whydiff cannot pass the type of the input " + input.record.name + " to OpenVINO");
+    }
     return api_.create("ov_tensor_create_from_host_ptr", "ov_tensor_free", types_.at(input.record.type),
                        OpenVinoApi::Shape{static_cast<std::int64_t>(shape.size()), shape.data()}, input.data);
   }
