@@ -1,9 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(whydiff ${sources})
-foreach(folder diagnose soak doctor kernel render)
-  target_link_libraries(whydiff PRIVATE $<TARGET_NAME_IF_EXISTS:whydiff_${folder}>)
-endforeach()
-target_link_libraries(whydiff PRIVATE CLI11::CLI11)
+target_link_libraries(whydiff PRIVATE whydiff_diagnose whydiff_soak whydiff_doctor whydiff_kernel whydiff_render CLI11::CLI11)
 target_compile_definitions(whydiff PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 # Parsing arguments takes no time to run, and much to optimise.
 target_compile_options(whydiff PRIVATE -O0)

@@ -68,7 +68,6 @@ Arguments parse_arguments(int argc, char** argv) {
   for (const auto make : {run_command, compare_command, dump_command, inspect_command, advise_command, fix_command,
                           soak_command, doctor_command, kernel_command}) {
     Arguments choice{make()};
-    if (!choice.command) continue;
     choice.command->declare(Syntax(app.add_subcommand(choice.command->name, choice.command->summary)),
                             *choice.settings);
     names.push_back(choice.command->name);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <vector>
 
 #include "core/float8.h"
 #include "core/tensor.h"
@@ -24,13 +25,25 @@ void load(const std::byte* source, Wide* wide, std::int64_t count, Convert conve
   }
 }
 
+/// A table is several times faster than decoding, and every product widens its f16 weights.
+const std::vector<float>& f16_values() {
+  static const std::vector<float> kValues = [] {
+    std::vector<float> values(1 << 16);
+    for (std::size_t bits = 0; bits < values.size(); ++bits) values[bits] = static_cast<float>(f16_to_double(bits));
+    return values;
+  }();
+  return kValues;
+}
+
 template <typename Wide>
 void widen(DType from, const std::byte* source, Wide* wide, std::int64_t count) {
   const auto cast = [](auto value) { return static_cast<Wide>(value); };
   switch (from) {
     case DType::f64: return load<double>(source, wide, count, cast);
     case DType::f32: return load<float>(source, wide, count, cast);
-    case DType::f16: return load<std::uint16_t>(source, wide, count, f16_to_double);
+    case DType::f16:
+      return load<std::uint16_t>(source, wide, count,
+                                 [&values = f16_values()](auto bits) { return double{values[bits]}; });
     case DType::bf16: return load<std::uint16_t>(source, wide, count, bf16_to_double);
     case DType::f8e4m3fn:
     case DType::f8e4m3fnuz:

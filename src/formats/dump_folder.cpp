@@ -1,25 +1,14 @@
 #include "formats/dump_folder.h"
 
-#include <filesystem>
-
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/npy.h"
 
 namespace whydiff {
-namespace fs = std::filesystem;
 namespace {
 
 /// With the number and extension, this stays within the 143 bytes that the strictest file systems allow.
 constexpr std::size_t kMaxNameBytes = 110;
-
-const std::string& unused(const std::string& folder) {
-  std::error_code error;
-  if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
-    throw Error("{} already exists and is not an empty folder. Remove it, or choose another path.", folder);
-  }
-  return folder;
-}
 
 /// Keeps the end of a long name, where the names of one model differ.
 std::string sanitised(std::string name) {
@@ -34,7 +23,7 @@ std::string sanitised(std::string name) {
 
 }  // namespace
 
-DumpWriter::DumpWriter(const std::string& folder) : output_(unused(folder)) {}
+DumpWriter::DumpWriter(const std::string& folder) : output_(unused_folder(folder)) {}
 
 void DumpWriter::add(const std::string& name, std::int64_t index, Role role, const Tensor& tensor) {
   const std::string stem = fmt::format("out_{:04d}__{}", index, sanitised(name));

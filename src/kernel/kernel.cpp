@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/progress.h"
+#include "diagnose/live.h"
 #include "kernel/first_difference.h"
 #include "kernel/study.h"
 #include "kernel/thresholds.h"
@@ -18,11 +19,7 @@ constexpr std::size_t kHorizonFrames = 1000;
 constexpr double kHorizonPerturbation = 4;
 
 Finding death_finding(const WorkerFailure& failure, const std::string& spec, WrongSide side) {
-  Finding finding{failure.cause};
-  finding.wrong_side = side;
-  finding.summary = fmt::format("{} {}.", spec, failure.what());
-  for (const std::string& line : failure.log) finding.details.push_back("It printed: " + line);
-  finding.evidence.push_back({"log", failure.log});
+  Finding finding = failure_finding(failure, spec, side);
   finding.advice =
       failure.cause == Cause::hang
           ? "Look for a loop that never ends, or a barrier that some work items miss. If it is only slow, raise "

@@ -16,6 +16,8 @@ namespace {
 constexpr std::size_t kMostPoints = 2000;
 /// With this, 20,000 rows stay small whatever their names.
 constexpr std::size_t kLongestName = 160;
+/// An item that decays to zero would otherwise stretch the axis over forty powers of ten.
+constexpr double kLeastSeparation = 1e-17;
 constexpr std::int64_t kTimelineBars = 200;
 
 /// An element that report.js fills in. No `<` is left in its data, which could otherwise end the script element.
@@ -101,7 +103,7 @@ std::string error_charts(const Report& report) {
             {series("meets the requirement", "dots", "sound", sound), series("misses it", "dots", "spoiled", spoiled)},
             rules);
   std::string caption =
-      "All of each tensor's error, most of it inherited. Triangles stand for NaN or Inf, and equal tensors are left "
+      "All of each tensor's error, inherited or its own. Triangles stand for NaN or Inf, and equal tensors are left "
       "out.";
   if (report.healthy_operators) {
     rules.push_back(rule("y", 1, "rounding budget"));
@@ -135,11 +137,11 @@ std::string magnitude_chart(const Report& report) {
       fmt::format("The sizes of the values in \"{}\", without zeros, NaN and Inf. The bars at 2⁻⁴⁸ and 2⁴⁷ take all "
                   "beyond them.",
                   report.closeup->tensor),
-      chart("|value|", "values", "x",
+      chart("|value|", "values", "xy",
             {series("reference", "area", "sound", bars(report.closeup->reference)),
              series("target", "area", "spoiled", bars(report.closeup->target))},
-            {rule("x", f16.smallest_subnormal, "zero below"), rule("x", f16.smallest_normal, "loses digits below"),
-             rule("x", f16.largest, "overflows above")}));
+            {rule("y", 1, ""), rule("x", f16.smallest_subnormal, "zero below"),
+             rule("x", f16.smallest_normal, "loses digits below"), rule("x", f16.largest, "overflows above")}));
 }
 
 std::string separation_chart(const Report& report) {
@@ -148,7 +150,7 @@ std::string separation_chart(const Report& report) {
   for (const SeparationCurve& curve : report.kernel->curves) {
     Json points = Json::array();
     for (std::size_t i = 0; i < curve.steps.size(); ++i) {
-      if (curve.separations[i] != 0)
+      if (!(curve.separations[i] < kLeastSeparation))
         points.push_back({{"x", curve.steps[i]}, {"y", short_number(curve.separations[i])}});
     }
     all.push_back(
@@ -183,7 +185,8 @@ std::string request_charts(const Report& report) {
   Json memory = Json::array();
   for (const SoakResults::Reading& reading : soak.memory)
     memory.push_back({{"x", reading.requests}, {"y", short_number(static_cast<double>(reading.bytes) / 1e6)}});
-  if (memory.size() > 1) body += chart("request", "MB", "", {series("the worker's memory", "line", "sound", memory)});
+  if (memory.size() > 1)
+    body += chart("request", "MB", "", {series("the worker's memory", "line", "sound", memory)}, {rule("y", 0, "")});
   return section("Timeline of requests", fmt::format("Each bar is {}.", counted(width, "request")), body);
 }
 

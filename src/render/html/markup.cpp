@@ -25,7 +25,8 @@ std::string escaped(std::string_view text) {
 }
 
 Page& HtmlPage::add(std::string_view text, Tone tone) {
-  is_aligned_ = is_aligned_ || text.find("   ") != std::string_view::npos || (line_.empty() && text.starts_with(' '));
+  is_aligned_ = is_aligned_ || text.find("   ") != std::string_view::npos ||
+                (line_.empty() && (text.starts_with(' ') || text.ends_with("  ")));
   line_ += fmt::format(R"(<span class="{}">{}</span>)", class_of(tone), escaped(text));
   return *this;
 }

@@ -19,7 +19,7 @@ function colourOf(name) {
 function format(value) {
   if (typeof value !== 'number') return String(value ?? '');
   const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-3 || size >= 1e7)) return value.toExponential(2).replace(/\.?0+e/, 'e');
+  if (size !== 0 && (size < 1e-3 || size >= (Number.isInteger(Math.log10(size)) ? 1e5 : 1e7))) return value.toExponential(2).replace(/\.?0+e/, 'e');
   return String(Number.isInteger(value) ? value : Number(value.toPrecision(value > 0.99 && value < 1 ? 6 : 3)));
 }
 
@@ -41,9 +41,9 @@ function rulesPlugin(rules) {
   /** @param {{ctx: CanvasRenderingContext2D, chartArea: DOMRect, scales: any}} chart */
   const afterDatasetsDraw = ({ctx, chartArea: {left, right, top, bottom}, scales}) => {
     ctx.save();
-    ctx.strokeStyle = ctx.fillStyle = colourOf('ink');
+    ctx.strokeStyle = colourOf('ink');
     ctx.setLineDash([4, 4]);
-    rules.filter(rule => rule.label).forEach((rule, number) => {
+    rules.filter(rule => rule.label).forEach(rule => {
       const at = scales[rule.axis].getPixelForValue(rule.at);
       const isUpright = rule.axis === 'x';
       ctx.beginPath();
@@ -52,7 +52,13 @@ function rulesPlugin(rules) {
       ctx.stroke();
       const isOnLeft = isUpright && at < (left + right) / 2;
       ctx.textAlign = isOnLeft ? 'left' : 'right';
-      ctx.fillText(rule.label, isUpright ? at + (isOnLeft ? 8 : -8) : right - 4, isUpright ? top + 30 + 14 * number : at - 6);
+      const x = isUpright ? at + (isOnLeft ? 8 : -8) : right - 4;
+      const y = isUpright ? bottom - 24 : at - 6;
+      const width = ctx.measureText(rule.label).width;
+      ctx.fillStyle = colourOf('card');
+      ctx.fillRect((isOnLeft ? x : x - width) - 3, y - 12, width + 6, 16);
+      ctx.fillStyle = colourOf('ink');
+      ctx.fillText(rule.label, x, y);
     });
     ctx.restore();
   };
@@ -79,6 +85,8 @@ function datasetOf(series, number, ceiling) {
     pointRadius: series.style !== 'dots' ? 0 : series.colour === 'blamed' ? 6 : 3,
     pointStyle: series.points.map(point => isFinite(point) ? 'circle' : 'triangle'),
     categoryPercentage: 1,
+    clip: 8,
+    order: -number,
   };
 }
 
@@ -91,7 +99,7 @@ function drawChart(holder, figure) {
   const ceiling = 10 * heights.reduce((most, height) => Math.max(most, height), 1);
   const scale = (/** @type {'x'|'y'} */ axis) => {
     const marks = figure.rules.filter(rule => rule.axis === axis).map(rule => rule.at);
-    const isLogarithmic = figure.logarithmic === axis;
+    const isLogarithmic = figure.logarithmic.includes(axis);
     const margin = isLogarithmic ? 4 : 1;
     const isDecade = (/** @type {{value: number}} */ {value}) => Math.abs(Math.log10(value) - Math.round(Math.log10(value))) < 1e-9;
     return {
