@@ -76,7 +76,7 @@ def test_a_hidden_fault_is_mapped_at_the_output(tmp_path):
 def test_names_stay_text(tmp_path):
     graph = GraphBuilder()
     model = graph.save(
-        tmp_path / "m.onnx", graph.node("Exp", graph.node("Mul", graph.input("x", [8]), graph.weight(1e6), out=HOSTILE))
+        tmp_path / "m.onnx", graph.node("Neg", graph.node("Mul", graph.input("x", [8]), graph.weight(1e6), out=HOSTILE))
     )
     page = tmp_path / "report.html"
     report("run", model, "--target", "emulate:f16", "--html", page)
@@ -85,7 +85,7 @@ def test_names_stay_text(tmp_path):
 
 
 def test_twenty_thousand_tensors_are_small_sortable_and_searchable(tmp_path):
-    tensors = {f"{i:05d}_model_encoder_layer_attention_output_dense_MatMul": np.full(4, i + 1.0) for i in range(20_000)}
+    tensors = {f"model_encoder_layer_{i:05d}_attention_output_dense_MatMul": np.full(4, i + 1.0) for i in range(20_000)}
     np.savez(tmp_path / "cpu.npz", **tensors)
     names = list(tensors)
     np.savez(
@@ -101,7 +101,7 @@ def test_twenty_thousand_tensors_are_small_sortable_and_searchable(tmp_path):
         const shown = names().length;
         all('.tensors th').find(heading => heading.textContent === 'relative L2').click();
         const worst = names()[0], [search] = all('input[type=search]');
-        search.value = '00777_MODEL';
+        search.value = 'LAYER_00777';
         search.dispatchEvent(new Event('input'));
         return [shown, worst, names(), charts()[0]['misses it']];""",
     )
