@@ -11,6 +11,11 @@ function(whydiff_library name)
   target_include_directories(whydiff_${name} PUBLIC ${root})
   list(TRANSFORM arg_USES PREPEND whydiff_)
   target_link_libraries(whydiff_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+  if(WHYDIFF_SANITIZE)
+    # Without optimisation, most of a file's time goes to reading these.
+    target_precompile_headers(whydiff_${name} PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory>
+                              <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
+  endif()
 endfunction()
 
 # Adds each folder below this one that has a CMakeLists.txt.
