@@ -72,7 +72,7 @@ const std::string& unused_folder(const std::string& folder) {
   if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
     throw Error("{} already exists and is not an empty folder. Remove it, or choose another path.", folder);
   }
-  return folder;
+  return folder;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the same expression
 }
 
 void write_file(const std::string& path, std::string_view content) {

@@ -71,7 +71,10 @@ void look_at(const EntryPair& pair, Closeup& closeup) {
       count(values[0][i], closeup.reference);
       count(values[1][i], closeup.target);
       for (HeatMap& map : closeup.maps) mark(at, values[0][i], values[1][i], map);
-      for (std::size_t axis = at.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+      for (std::size_t axis = at.size(); axis-- > 0;) {
+        if (++at[axis] < shape[axis]) break;
+        at[axis] = 0;
+      }
     }
   }
 }

@@ -42,7 +42,7 @@ Frame frame_of(const ValueInfo& input, const std::optional<Shape>& given, const 
 double fraction_from(std::string_view text, std::string_view option) {
   double parts[2] = {NAN, 1};
   const char* end = text.data() + text.size();
-  const char* next = std::from_chars(text.data(), end, parts[0]).ptr;
+  const char* next = std::from_chars(text.data(), text.data() + text.size(), parts[0]).ptr;
   if (next + 1 < end && *next == '/') next = std::from_chars(next + 1, end, parts[1]).ptr;
   if (next != end || !std::isfinite(parts[0] / parts[1])) {
     throw Error("{} has \"{}\", which is not a number. Write it as 127.5 or 1/255.", option, text);

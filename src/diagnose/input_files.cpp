@@ -45,6 +45,7 @@ formats::Tree open_inputs(const std::string& path) {
 /// Each tensor of the source is a sample of one input.
 std::vector<Sample> samples_of(const std::string& input, const TensorSource& source) {
   std::vector<Sample> samples;
+  samples.reserve(source.entries.size());
   for (const TensorEntry& entry : source.entries) samples.push_back({entry.name, {{input, entry}}});
   return samples;
 }

@@ -15,6 +15,7 @@ std::vector<std::pair<std::string, std::string>> match_ends(const std::vector<Va
   const Names twin_names = names_of(twin);
   const bool by_name = std::ranges::is_permutation(names_of(original), twin_names);
   std::vector<std::pair<std::string, std::string>> matches;
+  matches.reserve(original.size());
   for (std::size_t i = 0; i < original.size(); ++i)
     matches.emplace_back(original[i].name, by_name ? original[i].name : twin_names[i]);
   return matches;

@@ -43,7 +43,7 @@ struct Node {
     return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
   }
   template <typename T>
-  T get(const std::string& attribute, T otherwise) const {
+  T get(const std::string& attribute, T otherwise) const {  // NOLINT(performance-unnecessary-value-param): it is moved
     const T* value = find<T>(attribute);
     return value != nullptr ? *value : std::move(otherwise);
   }

@@ -24,7 +24,7 @@ Signatures signatures_of(const Graph& graph) {
     const auto* value = node.find<Tensor>("value");
     std::string recipe = fmt::format("{} {}", node.get<std::int64_t>("to", 0), value ? name_of(value->dtype()) : "");
     for (const std::string& name : node.reads()) recipe += fmt::format(" {}", signatures[name]);
-    for (const std::string& name : node.outputs) signatures[name] = hash(name + '\0' + recipe);
+    for (const std::string& name : node.outputs) signatures[name] = hash(fmt::format("{} = {}", name, recipe));
   }
   return signatures;
 }
