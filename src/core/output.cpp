@@ -67,12 +67,11 @@ void StagedOutput::commit_members() {
   }
 }
 
-const std::string& unused_folder(const std::string& folder) {
+void require_unused(const std::string& folder) {
   std::error_code error;
   if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
     throw Error("{} already exists and is not an empty folder. Remove it, or choose another path.", folder);
   }
-  return folder;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the same expression
 }
 
 void write_file(const std::string& path, std::string_view content) {

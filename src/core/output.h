@@ -31,8 +31,8 @@ class StagedOutput {
   OnInterrupt on_interrupt_;
 };
 
-/// Gives its argument back. Throws if something other than an empty folder is there.
-const std::string& unused_folder(const std::string& folder);
+/// Throws if something other than an empty folder is there.
+void require_unused(const std::string& folder);
 
 /// Writes a whole file. A pipe or device, such as /dev/stdout, is written in place.
 void write_file(const std::string& path, std::string_view content);

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/cancel.h"
+
 namespace whydiff {
 namespace {
 
@@ -32,7 +34,10 @@ void set_thread_count(int count) { chosen_count = count; }
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task) {
   const std::int64_t threads = std::min<std::int64_t>(count, thread_count());
   if (threads <= 1 || inside_task) {
-    for (std::int64_t i = 0; i < count; ++i) task(i);
+    for (std::int64_t i = 0; i < count; ++i) {
+      stop_if_cancelled();
+      task(i);
+    }
     return;
   }
   std::atomic<std::int64_t> next = 0;
@@ -43,6 +48,7 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
     inside_task = true;
     for (std::int64_t i = next++; i < count; i = next++) {
       try {
+        stop_if_cancelled();
         task(i);
       } catch (...) {
         next = count;

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/cancel.h"
 #include "core/error.h"
 #include "runtime/worker_session.h"
 
@@ -64,6 +65,7 @@ void Interpreter::run(const NodeList& nodes, const Walk& walk) {
   };
 
   for (const std::size_t position : nodes) {
+    stop_if_cancelled();
     const bool replaced = walk.substitutes != nullptr && walk.substitutes->contains(position);
     const Node& node = replaced ? walk.substitutes->at(position) : graph.nodes[position];
     exact::Hooks hooks = walk.hooks;

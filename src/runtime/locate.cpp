@@ -10,7 +10,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "runtime/process.h"
+#include "runtime/installation.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
@@ -61,7 +61,7 @@ void add_prefix(const fs::path& prefix, const Package& package, Paths& folders) 
 
 Paths default_folders(const Package& package) {
   Paths folders;
-  add_prefix(fs::path(program_folder()).parent_path(), package, folders);
+  add_prefix(installation_prefix(), package, folders);
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     for (const fs::path& prefix : paths_in_variable(variable)) add_prefix(prefix, package, folders);
   }
@@ -97,7 +97,7 @@ Paths folders_below(const fs::path& folder, const Package& package) {
 
 Paths default_pythons() {
   Paths pythons;
-  const fs::path own = fs::path(program_folder()).parent_path();
+  const fs::path own = installation_prefix();
   // An environment without NumPy, such as pipx makes for whydiff alone, cannot be the runner's.
   const bool has_numpy = std::ranges::any_of(entries_of(own / "lib", "python3"), [](const fs::path& python) {
     return !entries_of(python / "site-packages", "numpy").empty();
@@ -153,8 +153,8 @@ std::string find_python(const Spec& spec) {
 }
 
 std::string find_worker(const Spec& spec) {
-  return fs::path(program_folder()).parent_path() / WHYDIFF_WORKER_DIR /
-         (spec.runtime == RuntimeKind::python ? "python_worker.py" : fmt::format("{}-worker", package_of(spec).name));
+  return worker_file(spec.runtime == RuntimeKind::python ? "python_worker.py"
+                                                         : fmt::format("{}-worker", package_of(spec).name));
 }
 
 }  // namespace whydiff

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "protocol/protocol.h"
+#include "runtime/installation.h"
 
 namespace whydiff {
 namespace {
@@ -21,9 +21,7 @@ bool OpenclDevice::has(std::string_view extension) const {
   return std::ranges::find(extensions, extension) != extensions.end();
 }
 
-std::string worker_named(const std::string& name) {
-  return std::filesystem::path(program_folder()).parent_path() / WHYDIFF_WORKER_DIR / (name + "-worker");
-}
+std::string worker_named(const std::string& name) { return worker_file(name + "-worker"); }
 
 OpenclWorker::OpenclWorker(double timeout, const Environment& environment)
     : timeout_(timeout),

@@ -10,9 +10,9 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 #include <thread>
 
+#include "core/cancel.h"
 #include "core/error.h"
 #include "runtime/session.h"
 
@@ -142,6 +142,7 @@ Process::Outcome Process::transfer(char* bytes, std::size_t count, bool sending,
     }
     if (moved == 0 || (errno != EAGAIN && errno != EINTR)) return Outcome::closed;
     if (steady_clock::now() > deadline) return Outcome::late;
+    stop_if_cancelled();
     drop_middle(log_);
     pollfd ready{socket_, static_cast<short>(sending ? POLLOUT : POLLIN), 0};
     if (poll(&ready, 1, kPollMilliseconds) == 0 && has_ended()) return Outcome::closed;
@@ -178,6 +179,7 @@ std::string Process::output() const {
 int Process::exit_status(Deadline deadline, double timeout, const std::string& doing) {
   // The socket closes a moment before the status can be read.
   while (!has_ended() && steady_clock::now() < deadline) {
+    stop_if_cancelled();
     drop_middle(log_);
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -196,7 +198,5 @@ int Process::exit_status(Deadline deadline, double timeout, const std::string& d
   }
   return WEXITSTATUS(status);
 }
-
-std::string program_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
 
 }  // namespace whydiff

@@ -49,7 +49,4 @@ class Process {
   OnInterrupt on_interrupt_;
 };
 
-/// The folder that holds the running program.
-std::string program_folder();
-
 }  // namespace whydiff

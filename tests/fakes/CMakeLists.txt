@@ -1,3 +1,4 @@
 add_library(faulty_onnxruntime MODULE faulty_onnxruntime.cpp)
 target_include_directories(faulty_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(faulty_onnxruntime PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(faulty_onnxruntime PROPERTIES CXX_VISIBILITY_PRESET default)

@@ -1,12 +1,11 @@
 # The worker is the user's own interpreter, running a script that loads the host as a library through ctypes.
 set(folder ${PROJECT_BINARY_DIR}/${WHYDIFF_WORKER_DIR})
-set_target_properties(whydiff_protocol whydiff_worker_host PROPERTIES POSITION_INDEPENDENT_CODE ON)
 add_library(python_host MODULE bridge.cpp)
 target_link_libraries(python_host PRIVATE whydiff_worker_host)
 if(NOT WHYDIFF_SANITIZE)
   target_link_options(python_host PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
 endif()
-set_target_properties(python_host PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder} CXX_VISIBILITY_PRESET hidden)
+set_target_properties(python_host PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
 configure_file(python_worker.py ${folder}/python_worker.py COPYONLY)
 add_dependencies(workers python_host)
 install(TARGETS python_host DESTINATION ${WHYDIFF_INSTALL_ROOT}${WHYDIFF_WORKER_DIR})
