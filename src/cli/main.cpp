@@ -116,9 +116,7 @@ int main(int argc, char** argv) {
     settings = *given;
     check_report_path("--csv", settings.csv, followed_by(command->inputs(), {settings.json}));
     check_report_path("--html", settings.html, followed_by(command->inputs(), {settings.json, settings.csv}));
-    if (const std::string& folder = settings.options.reproducer; !folder.empty()) {
-      const StagedOutput writable(unused_folder(folder));
-    }
+    check_reproducer_folder(settings.options);
     return std::visit([&](const auto& result) { return finish(result, settings); }, execute(*command, settings));
   } catch (const std::bad_alloc&) {
     return report_error(name, "out of memory. Use smaller inputs, or a lower --memory.", settings);

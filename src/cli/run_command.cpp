@@ -19,8 +19,8 @@ class RunCommand final : public Command {
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "An ONNX file, or OpenVINO IR (.xml)", &request_.model).required();
     syntax.add("--reference", "SPEC", "What to compare with (exact)",
-               [&](const std::string& spec) { reference_ = spec; });
-    syntax.add("--target", "SPEC", "What to examine (ort)", [&](const std::string& spec) { target_ = spec; });
+               [&](const std::string& spec) { request_.reference = spec; });
+    syntax.add("--target", "SPEC", "What to examine (ort)", [&](const std::string& spec) { request_.target = spec; });
     syntax.add("--target-model", "FILE", "A quantized or converted twin for the target to run", &request_.target_model);
     add_input_flags(syntax, request_.inputs);
     add_diagnosis_flags(syntax, settings);
@@ -29,18 +29,10 @@ class RunCommand final : public Command {
 
   Names inputs() const override { return followed_by({request_.model, request_.target_model}, request_.inputs.inputs); }
 
-  Outcome execute(const Settings& settings) override {
-    // Only OpenVINO runs its IR.
-    const bool is_ir = lower_case(request_.model).ends_with(".xml");
-    request_.reference = reference_.value_or(is_ir ? "openvino:CPU,precision=f32" : request_.reference);
-    request_.target = target_.value_or(is_ir ? "openvino" : request_.target);
-    return run(request_, settings.options);
-  }
+  Outcome execute(const Settings& settings) override { return run(request_, settings.options); }
 
  private:
   RunRequest request_;
-  std::optional<std::string> reference_;
-  std::optional<std::string> target_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ void add_report_flags(const Syntax& syntax, Settings& settings) {
   add_listing_flags(syntax, settings);
   syntax.add("--html", "FILE", "Also write a page with charts, which works offline", [&](const std::string& path) {
     settings.html = path;
-    settings.options.closeup = true;
+    settings.options.closeup = INT64_MAX;
   });
 }
 

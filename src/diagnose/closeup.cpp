@@ -127,7 +127,9 @@ std::vector<NearbyNode> nodes_around(const Graph& graph, const Finding& finding)
 
 }  // namespace
 
-void add_closeup(const std::function<EntryPair(std::size_t)>& tensors_of, const Graph* graph, Report& report) {
+void add_closeup(const std::function<EntryPair(std::size_t)>& tensors_of, const Graph* graph, const Options& options,
+                 Report& report) {
+  if (!options.closeup) return;
   const Finding& root = report.findings.front();
   // Where exposing a tensor hides its fault, the recorded one is right.
   const bool is_hidden = std::ranges::count(root.evidence, "hidden_by_exposing", &Fact::key) > 0;
@@ -136,7 +138,8 @@ void add_closeup(const std::function<EntryPair(std::size_t)>& tensors_of, const 
                       each.metrics ? error_level(*each.metrics) : 0);
   });
   auto closeup = std::make_shared<Closeup>();
-  if (row != report.tensors.end() && row->metrics && row->metrics->count > 0) {
+  if (row != report.tensors.end() && row->metrics && row->metrics->count > 0 &&
+      row->metrics->count <= *options.closeup) {
     std::tie(closeup->tensor, closeup->shape) = std::pair(row->name, row->shape);
     look_at(tensors_of(row - report.tensors.begin()), *closeup);
   }

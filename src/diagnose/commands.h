@@ -14,8 +14,9 @@ struct RunRequest {
   std::string model;
   /// The quantized or converted twin that the target runs, if any.
   std::string target_model;
-  std::string reference = "exact";
-  std::string target = "ort";
+  /// By default `exact` and `ort`, or OpenVINO for its own IR.
+  std::optional<std::string> reference;
+  std::optional<std::string> target;
   InputRequest inputs;
 };
 
@@ -36,6 +37,9 @@ struct CompareRequest {
   std::optional<DType> dtype;
   /// Whether notes name every tensor that they are about, and not just the first few.
   bool names_all = false;
+  /// For a side that a caller has in memory, whose path is then only its label.
+  std::optional<TensorSource> reference_arrays;
+  std::optional<TensorSource> target_arrays;
 };
 
 Report compare(const CompareRequest& request, const Options& options);

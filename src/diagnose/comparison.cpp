@@ -1,16 +1,9 @@
-#include <algorithm>
-#include <memory>
+#include "diagnose/comparison.h"
 
 #include "core/error.h"
-#include "diagnose/bound_dump.h"
-#include "diagnose/commands.h"
-#include "diagnose/compare_runs.h"
 #include "diagnose/dump_advisor.h"
 #include "diagnose/image_input.h"
-#include "diagnose/input_mismatch.h"
-#include "diagnose/judgement.h"
-#include "diagnose/live.h"
-#include "diagnose/rows.h"
+#include "diagnose/model_comparison.h"
 #include "graph/read_model.h"
 
 namespace whydiff {
@@ -18,252 +11,57 @@ namespace {
 
 /// Enough to show how a dump is named; `--verbose` names them all.
 constexpr std::size_t kNamesInNotes = 3;
-/// The first few tensors show whether the model was given the device's input.
-constexpr std::size_t kTensorsToTry = 8;
 
-/// The model's outputs; and in place of those that were not dumped, the last tensors before them that were.
-void take_outputs(const Truth& truth, Side& side) {
-  const auto is_dumped = [&](const std::string& name) { return side.tensors.contains(name); };
-  Names goals = names_of(truth.model.graph.outputs);
-  for (const std::size_t position : truth.edges.nodes_behind(goals, is_dumped)) {
-    for (const std::string& name : truth.node(position).reads()) {
-      if (truth.edges.producer(name) && !truth.edges.is_constant(name) && side.which == WrongSide::target)
-        goals.push_back(name);
-    }
-  }
-  for (const std::string& goal : goals) {
-    if (is_dumped(goal)) side.outputs[goal] = load(side.tensors, goal);
-  }
+std::optional<Model> model_at(const std::string& path) {
+  return path.empty() ? std::nullopt : std::optional(read_model(path));
 }
-
-/// Nothing unless both have the tensor, in one shape.
-std::optional<bool> agree(const Recording& a, const Recording& b, const std::string& name, const Options& options) {
-  if (!a.contains(name) || !b.contains(name)) return std::nullopt;
-  const std::optional<Metrics> metrics = measure_alike(load(a, name), load(b, name));
-  return metrics ? std::optional(options.requirement.met_by(*metrics)) : std::nullopt;
-}
-
-/// How many of the first `most` computed tensors that both have agree.
-std::size_t agreeing(const Truth& truth, const Recording& a, const Recording& b, std::size_t most,
-                     const Options& options) {
-  std::size_t count = 0;
-  for (const std::string& name : activations_of(truth.model.graph)) {
-    if (most == 0) break;
-    if (!truth.edges.producer(name) || truth.edges.is_constant(name)) continue;
-    const std::optional<bool> agrees = agree(a, b, name, options);
-    most -= agrees.has_value();
-    count += agrees.value_or(false);
-  }
-  return count;
-}
-
-/// A side's tensors in the model's order, with the roles that it gives them.
-Described in_model_order(const Side& side, const Truth& truth) {
-  TensorSource source{side.identity.label, {}, true, true, side.identity.precision};
-  const Names names = activations_of(truth.model.graph);
-  for (std::int64_t i = 0; i < std::ssize(names); ++i) {
-    if (!side.tensors.contains(names[i])) continue;
-    TensorEntry& entry = source.entries.emplace_back(side.tensors.at(names[i]));
-    entry.name = names[i];
-    entry.index = entry.index.value_or(i);
-    entry.role = side.outputs.contains(names[i])  ? Role::output
-                 : truth.edges.producer(names[i]) ? Role::intermediate
-                                                  : Role::input;
-  }
-  return {source};
-}
-
-class ModelComparison {
- public:
-  ModelComparison(const CompareRequest& request, const Model& model, const Model* twin, const Described& reference,
-                  const Described& target, const Options& options, std::size_t shown)
-      : model_(model),
-        twin_(twin),
-        options_(options),
-        shown_(shown),
-        report_{"compare", request.model},
-        reference_(WrongSide::reference, reference, model, shown, report_),
-        target_(WrongSide::target, target, twin != nullptr ? *twin : model, shown, report_),
-        spill_(options.memory) {
-    InputRequest inputs = request.inputs;
-    inputs.images.may_resize = false;
-    if (inputs.inputs.empty()) return;
-    const std::vector<Sample> samples = gather_samples(model, inputs, report_.notes);
-    if (samples.size() > 1) throw Error("--input holds several samples, but a dump comes from one. Give that one.");
-    given_ = samples[0].load(model);
-    for (const auto& [name, tensor] : given_) reference_.add(name, tensor);
-  }
-
-  Report compare() {
-    settle_input_layout();
-    const Names misfed = check_inputs();
-    // With different inputs there is no one truth, and the target's operators are the ones in question.
-    const bool same_inputs = report_.findings.empty();
-    if (!same_inputs) compute_truth(target_.fitted());
-
-    Names unreadable;
-    Truth& truth = *truth_;
-    Truth& target_truth = twin_truth_ ? *twin_truth_ : truth;
-    Side reference = reference_.side(truth, {}, unreadable, report_);
-    Side target = target_.side(target_truth, misfed, unreadable, report_);
-    if (options_.precision) target.identity.precision = options_.precision;
-    if (twin_ == nullptr && (reference_.is_coarse() || target_.is_coarse())) {
-      advise_without_replay(reference, target);
-    } else {
-      complete(reference, truth, same_inputs);
-      complete(target, target_truth, same_inputs);
-      judge({reference, truth}, {target, target_truth}, options_, spill_, report_);
-    }
-    report_unreadable(unreadable, report_);
-    return std::move(report_);
-  }
-
- private:
-  /// A file that shows its layout counts for more than a flat one, and the reference's for more than the target's.
-  std::optional<Tensor> input_for(const ValueInfo& input) const {
-    const bool reference_shows = reference_.shows_layout(input.name);
-    if (!reference_shows && given_.contains(input.name)) {
-      return converted(given_.at(input.name), input.dtype.value_or(given_.at(input.name).dtype()));
-    }
-    const bool target_first = !reference_shows && target_.shows_layout(input.name);
-    std::optional<Tensor> tensor = (target_first ? target_ : reference_).input(input, flat_layout_);
-    return tensor ? tensor : (target_first ? reference_ : target_).input(input, flat_layout_);
-  }
-
-  /// Runs the models on exact, on the `preferred` inputs where those fit, and fits the dumps to the results.
-  void compute_truth(const Recording& preferred = {}) {
-    const auto run = [&](const Model& model, const Recording& stand_ins) {
-      TensorMap inputs;
-      for (const ValueInfo& input : model.graph.inputs) {
-        std::optional<Tensor> tensor =
-            preferred.contains(input.name) ? usable_input(preferred.at(input.name), input, {}) : std::nullopt;
-        if (!tensor) tensor = input_for(input);
-        if (tensor) inputs[input.name] = *tensor;
-      }
-      return std::make_unique<Truth>(model, inputs, stand_ins, spill_, options_.timeout);
-    };
-    truth_.reset();
-    twin_truth_.reset();
-    spill_ = Spill(options_.memory);
-    truth_ = run(model_, reference_.typed());
-    if (twin_ != nullptr) twin_truth_ = run(*twin_, {});
-    if (preferred.empty()) reference_.fit(*truth_);
-    target_.fit(twin_truth_ ? *twin_truth_ : *truth_);
-  }
-
-  /// An image that both dumps have only as a flat file is in the layout that gives the reference's later tensors.
-  void settle_input_layout() {
-    compute_truth();
-    const auto is_flat_image = [&](const ValueInfo& input) {
-      return truth_->facts.contains(input.name) && formats::squeezed(truth_->facts.at(input.name).shape).size() >= 3 &&
-             !given_.contains(input.name) && !reference_.shows_layout(input.name) && !target_.shows_layout(input.name);
-    };
-    const auto input = std::ranges::find_if(model_.graph.inputs, is_flat_image);
-    if (input == model_.graph.inputs.end()) return;
-    const auto explains_reference = [&] {
-      return agreeing(*truth_, truth_->tensors, reference_.fitted(), kTensorsToTry, options_) > 0;
-    };
-    if (explains_reference()) return;
-    for (const formats::Layout layout : {formats::Layout::channels_last, formats::Layout::channels_first}) {
-      flat_layout_ = layout;
-      compute_truth();
-      if (explains_reference()) return;
-    }
-    throw Error(
-        "the dumps hold the input \"{}\" as a flat file, and its layout is unknown: neither NCHW nor NHWC gives the "
-        "reference's tensors. Give it with --input, as an npy file.",
-        input->name);
-  }
-
-  /// Returns the inputs that the target was fed in the wrong layout.
-  Names check_inputs() {
-    const Recording reference = reference_.fitted();
-    const Recording target = target_.fitted();
-    const bool outputs_fail = std::ranges::any_of(model_.graph.outputs, [&](const ValueInfo& output) {
-      return !agree(reference, target, output.name, options_).value_or(true);
-    });
-    Names misfed;
-    for (const ValueInfo& input : model_.graph.inputs) {
-      if (!reference.contains(input.name) || !target.contains(input.name)) continue;
-      std::optional<Tensor> fed = target_.oddly_laid_out(input.name);
-      if (!outputs_fail || reference_.oddly_laid_out(input.name)) fed.reset();
-      if (fed && agreeing(*truth_, reference, target, 1, options_) > 0) fed.reset();
-      auto finding = find_input_mismatch(load(reference, input.name), fed ? *fed : load(target, input.name),
-                                         options_.requirement, outputs_fail);
-      if (!finding) continue;
-      if (fed) misfed.push_back(input.name);
-      finding->tensor = input.name;
-      report_.findings.push_back(std::move(*finding));
-    }
-    return misfed;
-  }
-
-  void complete(Side& side, const Truth& truth, bool same_inputs) const {
-    for (const ValueInfo& input : truth.model.graph.inputs) {
-      if (side.tensors.contains(input.name) || !truth.tensors.contains(input.name) || !same_inputs) continue;
-      side.tensors[input.name] = truth.tensors.at(input.name);
-      if (given_.empty()) side.assumed_inputs.push_back(input.name);
-    }
-    take_outputs(truth, side);
-    choose_outputs(options_.output_nodes, truth.model.graph, side);
-  }
-
-  /// Every operator would seem wrong, so the model gives only names, layouts and the order.
-  void advise_without_replay(Side& reference, Side& target) {
-    complete(reference, *truth_, false);
-    complete(target, *truth_, false);
-    Options options = options_;
-    options.input_nodes = options.output_nodes = {};
-    Report advice = advise(in_model_order(reference, *truth_), in_model_order(target, *truth_), options, shown_);
-    if (!report_.findings.empty()) advice.findings = report_.findings;
-    for (const auto names : {&Report::notes, &Report::unpaired_reference, &Report::unpaired_target}) {
-      (advice.*names).insert((advice.*names).begin(), (report_.*names).begin(), (report_.*names).end());
-    }
-    for (Finding& finding : advice.findings) {
-      if (const auto node = truth_->edges.producer(finding.tensor)) finding.nodes = {truth_->node(*node).name};
-    }
-    advice.model = report_.model;
-    advice.notes.emplace_back(
-        "No operator was replayed, since quantized values and text with few digits are too rough to judge one by. "
-        "Dump in binary, or give a quantized model with --target-model.");
-    report_ = std::move(advice);
-  }
-
-  const Model& model_;
-  const Model* twin_;
-  const Options& options_;
-  std::size_t shown_;
-  Report report_;
-  BoundDump reference_;
-  BoundDump target_;
-  Spill spill_;
-  /// By `--input`.
-  TensorMap given_;
-  std::optional<formats::Layout> flat_layout_;
-  std::unique_ptr<Truth> truth_;
-  std::unique_ptr<Truth> twin_truth_;
-};
 
 }  // namespace
 
-Report compare(const CompareRequest& request, const Options& options) {
-  const std::size_t shown = request.names_all ? SIZE_MAX : kNamesInNotes;
-  if (request.inputs.inputs.empty()) refuse_unused(request.inputs.images);
-  if (request.model.empty()) {
-    return compare_runs(request, options, [&](const Described& reference, const Described& target, const Options& its) {
-      return advise(reference, target, its, shown);
-    });
+Comparison::Comparison(const CompareRequest& request, const Options& options)
+    : request_(request),
+      options_(options),
+      model_(model_at(request.model)),
+      twin_(model_at(request.target_model)),
+      runs_(request) {
+  if (!model_ && (twin_ || request.inputs.gives_any())) {
+    throw Error("inputs and a target model are of use only with the model. Give that too.");
   }
-  const Model model = read_model(request.model);
-  const std::optional<Model> twin =
-      request.target_model.empty() ? std::nullopt : std::optional(read_model(request.target_model));
-  Report report =
-      compare_runs(request, options, [&](const Described& reference, const Described& target, const Options& its) {
-        return ModelComparison(request, model, twin ? &*twin : nullptr, reference, target, its, shown).compare();
-      });
-  if (!options.input_nodes.empty())
+  if (!request.inputs.gives_any()) refuse_unused(request.inputs.images);
+}
+
+Report Comparison::compare_run(std::size_t run, std::optional<AsStored> measured) {
+  const std::size_t shown = request_.names_all ? SIZE_MAX : kNamesInNotes;
+  try {
+    const auto [reference, target] = runs_.take(run);
+    if (!model_) return advise(reference, target, options_, shown, std::move(measured));
+    return compare_with_model(request_, *model_, twin_ ? &*twin_ : nullptr, reference, target, options_, shown);
+  } catch (const Error& error) {
+    if (runs_.size() == 1) throw;
+    return {.command = "compare", .model = request_.model, .error = error.what()};
+  }
+}
+
+Report Comparison::finish(PartialResults done) {
+  std::vector<Report> reports;
+  for (std::size_t run = 0; run < runs_.size(); ++run) {
+    auto report = done.reports.extract(run);
+    auto measured = done.measured.extract(run);
+    // Only this process writes the reproducer, and for that it needs the run's tensors.
+    if (report && (options_.reproducer.empty() || report.mapped().verdict() != Verdict::fail)) {
+      reports.push_back(std::move(report.mapped()));
+    } else {
+      reports.push_back(compare_run(run, measured ? std::optional(std::move(measured.mapped())) : std::nullopt));
+    }
+    if (reports.back().verdict() == Verdict::fail) options_.reproducer.clear();
+  }
+  Report report = runs_.conclude(std::move(reports));
+  if (model_ && !options_.input_nodes.empty()) {
     report.notes.emplace_back("--input-nodes was not used: the model names its inputs.");
+  }
   return report;
 }
+
+Report compare(const CompareRequest& request, const Options& options) { return Comparison(request, options).finish(); }
 
 }  // namespace whydiff

@@ -6,7 +6,6 @@
 #include "core/error.h"
 #include "diagnose/advisor.h"
 #include "diagnose/closeup.h"
-#include "diagnose/paired_rows.h"
 #include "diagnose/rows.h"
 
 namespace whydiff {
@@ -41,20 +40,24 @@ void qualify_onsets(Report& report) {
 
 }  // namespace
 
-Report advise(const Described& reference_side, const Described& target_side, const Options& options,
-              std::size_t shown) {
-  const TensorSource& reference = reference_side.source;
-  const TensorSource& target = target_side.source;
-  Partners partners = target_side.partners;
-  for (const auto& [name, partner] : reference_side.partners) {
-    if (std::ranges::count(target.entries, partner, &TensorEntry::name) == 0) {
+Pairing pair_sides(const Described& reference, const Described& target) {
+  Partners partners = target.partners;
+  for (const auto& [name, partner] : reference.partners) {
+    if (std::ranges::count(target.source.entries, partner, &TensorEntry::name) == 0) {
       throw Error(
           "--map gives \"{}\" the partner \"{}\", which the target lacks. `whydiff inspect` lists a dump's names.",
           name, partner);
     }
     partners[partner] = name;
   }
-  Pairing pairing = pair_tensors(reference, target, partners);
+  return pair_tensors(reference.source, target.source, partners);
+}
+
+Report advise(const Described& reference_side, const Described& target_side, const Options& options, std::size_t shown,
+              std::optional<AsStored> measured) {
+  const TensorSource& reference = reference_side.source;
+  const TensorSource& target = target_side.source;
+  Pairing pairing = pair_sides(reference_side, target_side);
   Report report{"compare", "", {reference.label}, {target.label}};
   report.unpaired_reference = pairing.unpaired_reference;
   report.unpaired_target = pairing.unpaired_target;
@@ -72,15 +75,16 @@ Report advise(const Described& reference_side, const Described& target_side, con
   assign_role(options.output_nodes, "--output-nodes", Role::output, pairing.pairs);
 
   const bool outputs_known = std::ranges::count(pairing.pairs, Role::output, &TensorPair::role) > 0;
-  report.tensors.reserve(pairing.pairs.size());
-  for (const TensorPair& pair : pairing.pairs) {
+  if (!measured) measured = measure_as_stored(pairing.pairs, options);
+  for (std::size_t i = 0; i < pairing.pairs.size(); ++i) {
+    const TensorPair& pair = pairing.pairs[i];
     // With no order, any tensor may be an output.
     const bool decides =
         !outputs_known && (&pair == &pairing.pairs.back() || (!pairing.ordered && pair.role != Role::input));
-    const Role role = decides ? Role::output : pair.role == Role::unknown ? Role::intermediate : pair.role;
-    report.tensors.push_back({pair.index, pair.name, "", "", role});
+    measured->rows[i].role = decides ? Role::output : pair.role == Role::unknown ? Role::intermediate : pair.role;
   }
-  const Names unreadable = measure_pairs(pairing, reference_side, target_side, options, shown, report);
+  const Names unreadable =
+      settle_pairs(pairing, std::move(*measured), reference_side, target_side, options, shown, report);
   if (unreadable.size() == pairing.pairs.size()) throw Error("{}", unreadable.front());
 
   report.reference.precision = reference.precision ? reference.precision : detect_precision(report.tensors, false);
@@ -89,12 +93,11 @@ Report advise(const Described& reference_side, const Described& target_side, con
   judge_rows(pairing, options, report);
   if (pairing.ordered) qualify_onsets(report);
   report_unreadable(unreadable, report);
-  if (options.closeup)
-    add_closeup(
-        [&](std::size_t row) {
-          return EntryPair{pairing.pairs[row].reference, pairing.pairs[row].target};
-        },
-        nullptr, report);
+  add_closeup(
+      [&](std::size_t row) {
+        return EntryPair{pairing.pairs[row].reference, pairing.pairs[row].target};
+      },
+      nullptr, options, report);
   return report;
 }
 

@@ -104,6 +104,20 @@ std::optional<std::pair<const ValueInfo*, std::string>> split_at_input(const Mod
   return std::nullopt;
 }
 
+std::vector<Sample> read_arrays(const Model& model, const std::vector<TensorSource>& sources) {
+  std::vector<Sample> samples;
+  for (const TensorSource& source : sources) {
+    const bool is_lone = source.entries[0].origin == source.label;
+    if (is_lone && model.graph.inputs.size() != 1) {
+      throw Error("{} is one array with no name. Give an array for each input of {} by its name: {}.", source.label,
+                  model.path, listed(names_of(model.graph.inputs), 12));
+    }
+    samples.push_back({source.label, is_lone ? Recording{{model.graph.inputs[0].name, source.entries[0]}}
+                                             : read_by_name(model, source.label, source)[0].entries});
+  }
+  return samples;
+}
+
 std::vector<Sample> read_argument(const Model& model, const std::string& argument) {
   if (const auto input = split_at_input(model, argument)) return read_path(model, input->first, input->second);
   if (!fs::exists(argument) && argument.find('=') != std::string::npos) {

@@ -92,11 +92,11 @@ TensorMap Sample::load(const Model& model) const {
 
 std::vector<Sample> gather_samples(const Model& model, const InputRequest& request, Names& notes) {
   const std::map<std::string, Shape> shapes = parse_shapes(model, request.shapes);
-  if (request.inputs.empty()) refuse_unused(request.images);
-  if (request.inputs.empty()) return {make_up_sample(model, shapes, request.seed, notes)};
+  if (!request.gives_any()) refuse_unused(request.images);
+  if (!request.gives_any()) return {make_up_sample(model, shapes, request.seed, notes)};
 
   // Arguments add to one another. One that holds a single sample goes with each sample of the others.
-  std::vector<Sample> samples(1);
+  std::vector<Sample> samples = request.arrays.empty() ? std::vector<Sample>(1) : read_arrays(model, request.arrays);
   for (const std::string& argument : request.inputs) {
     const std::vector<Sample> given = read_argument(model, argument);
     if (samples.size() == 1) samples.resize(given.size(), Sample(samples[0]));

@@ -27,6 +27,10 @@ struct InputRequest {
   std::string layout;
   std::string dtype;
   Preprocessing images;
+  /// Samples that a caller has in memory.
+  std::vector<TensorSource> arrays;
+
+  bool gives_any() const { return !inputs.empty() || !arrays.empty(); }
 };
 
 /// One value for each of a model's inputs, read when it is needed.

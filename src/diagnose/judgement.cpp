@@ -38,7 +38,7 @@ class Judge {
     std::ranges::move(conversion, std::back_inserter(report_.findings));
     fill_rows();
     conclude();
-    if (options_.closeup) add_closeup([&](std::size_t row) { return entries_[row]; }, &truth_.model.graph, report_);
+    add_closeup([&](std::size_t row) { return entries_[row]; }, &truth_.model.graph, options_, report_);
   }
 
  private:

@@ -6,9 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
-#include "align/fit.h"
 #include "align/readings.h"
 #include "align/thresholds.h"
 #include "diagnose/rows.h"
@@ -48,8 +46,8 @@ class Measurer {
         halves_{{{"reference", &TensorPair::reference, reference}, {"target", &TensorPair::target, target}}},
         unreadable_(pairs_.size()) {}
 
-  Names measure(std::size_t shown) {
-    measure_as_stored();
+  Names measure(AsStored stored, std::size_t shown) {
+    adopt(std::move(stored));
     std::vector<std::size_t> again = assume_types(shown);
     for (std::size_t i = 0; i < pairs_.size(); ++i) choose_side(i);
     for (Half& half : halves_) fit_to_guides(half.fits, false);
@@ -69,23 +67,12 @@ class Measurer {
   }
 
  private:
-  void measure_as_stored() {
-    for (Half& half : halves_) half.outlines.resize(pairs_.size());
-    const auto watched = [&](Half& half, std::size_t i) {
-      const TensorEntry* entry = &(pairs_[i].*half.entry);
-      return TensorEntry{"", "", [entry, outline = &half.outlines[i]] {
-                           formats::Reader reader = entry->open();
-                           *outline = outline_of(reader);
-                           return reader;
-                         }};
-    };
-    std::vector<EntryPair> entries;
-    entries.reserve(pairs_.size());
-    for (std::size_t i = 0; i < pairs_.size(); ++i) entries.push_back({watched(halves_[0], i), watched(halves_[1], i)});
-    Names messages = measure_rows(entries, options_, report_.tensors);
-    std::ranges::sort(messages);
+  void adopt(AsStored stored) {
+    report_.tensors = std::move(stored.rows);
+    for (std::size_t side = 0; side < halves_.size(); ++side) halves_[side].outlines = std::move(stored.outlines[side]);
+    std::ranges::sort(stored.unreadable);
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
-      unreadable_[i] = std::ranges::binary_search(messages, report_.tensors[i].problem);
+      unreadable_[i] = std::ranges::binary_search(stored.unreadable, report_.tensors[i].problem);
     }
   }
 
@@ -201,9 +188,31 @@ class Measurer {
 
 }  // namespace
 
-Names measure_pairs(Pairing& pairing, const Described& reference, const Described& target, const Options& options,
-                    std::size_t shown, Report& report) {
-  return Measurer(pairing, reference, target, options, report).measure(shown);
+AsStored measure_as_stored(std::span<const TensorPair> pairs, const Options& options) {
+  const auto watched = [](const TensorEntry& entry, std::optional<Outline>& outline) {
+    return TensorEntry{"", "", [&entry, &outline] {
+                         formats::Reader reader = entry.open();
+                         outline = outline_of(reader);
+                         return reader;
+                       }};
+  };
+  AsStored stored;
+  for (auto& outlines : stored.outlines) outlines.resize(pairs.size());
+  stored.rows.reserve(pairs.size());
+  std::vector<EntryPair> entries;
+  entries.reserve(pairs.size());
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    stored.rows.push_back({pairs[i].index, pairs[i].name});
+    entries.push_back(
+        {watched(pairs[i].reference, stored.outlines[0][i]), watched(pairs[i].target, stored.outlines[1][i])});
+  }
+  stored.unreadable = measure_rows(entries, options, stored.rows);
+  return stored;
+}
+
+Names settle_pairs(Pairing& pairing, AsStored stored, const Described& reference, const Described& target,
+                   const Options& options, std::size_t shown, Report& report) {
+  return Measurer(pairing, reference, target, options, report).measure(std::move(stored), shown);
 }
 
 }  // namespace whydiff

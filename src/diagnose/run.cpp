@@ -15,11 +15,16 @@ namespace {
 class Run {
  public:
   Run(const RunRequest& request, const Options& options, Report& report)
-      : request_(request), options_(options), report_(report), spill_(options.memory) {}
+      : request_(request),
+        reference_spec_(report.reference.label),
+        target_spec_(report.target.label),
+        options_(options),
+        report_(report),
+        spill_(options.memory) {}
 
   void diagnose() {
-    const Spec reference_spec = parse_spec(request_.reference);
-    const Spec target_spec = parse_spec(request_.target);
+    const Spec reference_spec = parse_spec(reference_spec_);
+    const Spec target_spec = parse_spec(target_spec_);
     const Model model = read_model(request_.model);
     const std::optional<Model> twin =
         request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
@@ -58,7 +63,7 @@ class Run {
   /// Makes the death of the worker that was last called the finding.
   void blame_worker(const WorkerFailure& failure) {
     const bool is_target = active_ == WrongSide::target;
-    const std::string& spec = is_target ? request_.target : request_.reference;
+    const std::string& spec = is_target ? target_spec_ : reference_spec_;
     report_.findings = {failure_finding(failure, spec, active_)};
     if (options_.reproducer.empty()) return;
     const Model model =
@@ -100,6 +105,8 @@ class Run {
   }
 
   const RunRequest& request_;
+  std::string reference_spec_;
+  std::string target_spec_;
   const Options& options_;
   Report& report_;
   Spill spill_;
@@ -109,7 +116,12 @@ class Run {
 }  // namespace
 
 Report run(const RunRequest& request, const Options& options) {
-  Report report{"run", request.model, {request.reference}, {request.target}};
+  // Only OpenVINO runs its IR.
+  const bool is_ir = lower_case(request.model).ends_with(".xml");
+  Report report{"run",
+                request.model,
+                {request.reference.value_or(is_ir ? "openvino:CPU,precision=f32" : "exact")},
+                {request.target.value_or(is_ir ? "openvino" : "ort")}};
   Run run(request, options, report);
   try {
     run.diagnose();

@@ -1,5 +1,7 @@
 #include "formats/dump_folder.h"
 
+#include <filesystem>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/npy.h"
@@ -23,20 +25,35 @@ std::string sanitised(std::string name) {
 
 }  // namespace
 
-DumpWriter::DumpWriter(const std::string& folder) : output_(unused_folder(folder)) {}
+DumpWriter::DumpWriter(const std::string& folder, Appears appears) : folder_(std::filesystem::absolute(folder)) {
+  require_unused(folder);
+  std::error_code error;
+  if (appears == Appears::whole) {
+    whole_.emplace(folder);
+  } else if (std::filesystem::create_directories(folder_, error); error) {
+    throw Error("cannot create {}: {}. Choose another path.", folder, error.message());
+  }
+}
+
+void DumpWriter::write(const std::string& name, const std::function<void(const File&)>& content) {
+  if (whole_) return content(whole_->create_member(name));
+  StagedOutput file(folder_ + "/" + name);
+  content(file.create_file());
+  file.commit();
+}
 
 void DumpWriter::add(const std::string& name, std::int64_t index, Role role, const Tensor& tensor) {
   const std::string stem = fmt::format("out_{:04d}__{}", index, sanitised(name));
   std::string file = stem + ".npy";
   for (int copy = 2; !files_.insert(lower_case(file)).second; ++copy) file = fmt::format("{}~{}.npy", stem, copy);
-  formats::write_npy(output_.create_member(file), tensor);
+  write(file, [&](const File& npy) { formats::write_npy(npy, tensor); });
   written_.push_back({name, file, index, role, tensor.dtype()});
 }
 
 void DumpWriter::commit(const std::string& producer, std::optional<DType> precision) {
   const std::string text = formats::manifest_text({producer, precision, written_});
-  output_.create_member(std::string(formats::kManifestName)).write(0, text.data(), text.size());
-  output_.commit();
+  write(std::string(formats::kManifestName), [&](const File& json) { json.write(0, text.data(), text.size()); });
+  if (whole_) whole_->commit();
 }
 
 }  // namespace whydiff

@@ -45,7 +45,8 @@ std::string python_for(const Scene& scene) {
 class Package {
  public:
   Package(const Scene& scene, const Sighting& sighting)
-      : scene_(scene), sighting_(sighting), folder_(unused_folder(scene.options.reproducer)) {
+      : scene_(scene), sighting_(sighting), folder_(scene.options.reproducer) {
+    require_unused(scene.options.reproducer);
     const Model& original = scene.truth.model;
     const Specimen& specimen = sighting.specimen;
     const Revision revision = specimen.revision(original, sighting.expected);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "align/rules.h"
+#include "diagnose/commands.h"
+
+namespace whydiff {
+
+/// Diagnoses the dumps of one run by replaying the model's operators. `twin`, which may be null, is what the target ran
+/// in the model's place. Notes name up to `shown` tensors each.
+Report compare_with_model(const CompareRequest& request, const Model& model, const Model* twin,
+                          const Described& reference, const Described& target, const Options& options,
+                          std::size_t shown);
+
+}  // namespace whydiff
