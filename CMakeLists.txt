@@ -6,6 +6,7 @@ whydiff_enable_compiler()
 enable_language(CXX)
 
 option(WHYDIFF_TESTS "Build the C++ tests" OFF)
+option(WHYDIFF_PYTHON "Build the Python package" ${SKBUILD})
 option(WHYDIFF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -16,6 +17,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The program, the library and the Python module are linked from the same objects, and export only their interfaces.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # Contraction would make results depend on the processor that the build targets.
 add_compile_options(-ffp-contract=off)
 # GCC 12 reports overlapping copies inside std::string that cannot happen.
@@ -32,6 +37,14 @@ add_subdirectory(workers)
 foreach(folder core formats metrics graph align exact runtime diagnose soak doctor kernel render cli)
   add_subdirectory(src/${folder})
 endforeach()
+if(NOT SKBUILD)
+  add_subdirectory(src/api)
+endif()
+if(WHYDIFF_PYTHON)
+  add_subdirectory(python)
+endif()
+
+include(cmake/Licences.cmake)
 
 if(WHYDIFF_TESTS)
   enable_testing()

@@ -30,8 +30,9 @@ endfunction()
 # The build tree has the layout of an installation, so the program finds its workers the same way in both.
 set(WHYDIFF_WORKER_DIR libexec/whydiff)
 if(SKBUILD)
+  # A wheel's data goes to the environment's prefix. The program stays in the package, beside any bundled libraries.
   set(WHYDIFF_INSTALL_ROOT ${SKBUILD_DATA_DIR}/)
-  set(WHYDIFF_PROGRAM_DIR ${SKBUILD_SCRIPTS_DIR})
+  set(WHYDIFF_PROGRAM_DIR whydiff/bin)
 else()
   set(WHYDIFF_PROGRAM_DIR bin)
 endif()

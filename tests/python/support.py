@@ -1,12 +1,14 @@
 """Runs the `whydiff` on PATH as a user would."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
+PYTHON_ENV = {**os.environ, "PYTHONPATH": str(ROOT / "build/dev/python")}
 EXIT = {"pass": 0, "fail": 1, "inconclusive": 2}
 
 

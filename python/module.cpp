@@ -1,0 +1,137 @@
+// whydiff._core, which the package keeps private. `_core.pyi` gives its types.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arguments.h"
+#include "core/cancel.h"
+#include "diagnose/shards.h"
+#include "formats/dump_folder.h"
+#include "render/html.h"
+#include "render/json.h"
+#include "render/text.h"
+
+namespace whydiff::python {
+namespace nb = nanobind;
+namespace {
+
+/// Lets other threads run, and Ctrl-C through.
+template <typename Work>
+auto unlocked(const Work& work) {
+  std::optional<nb::python_error> raised;
+  const CancelWhen signalled([&] {
+    const nb::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() != 0) raised.emplace();
+    return raised.has_value();
+  });
+  try {
+    const nb::gil_scoped_release released;
+    if (auto result = work(); !raised) return result;
+  } catch (...) {
+    if (!raised) throw;
+  }
+  throw std::move(*raised);
+}
+
+/// Names and paths may be any bytes.
+nb::str decoded(std::string_view text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+void raise_as_error(const std::exception_ptr& thrown, void* error_type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const nb::builtin_exception&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    PyErr_SetObject(static_cast<PyObject*>(error_type), decoded(printable(error.what())).ptr());
+  }
+}
+
+void bind_report(nb::module_& module) {
+  nb::class_<Report>(module, "Report")
+      .def("verdict", [](const Report& report) { return decoded(name_of(report.verdict())); })
+      .def("json", [](const Report& report) { return decoded(unlocked([&] { return render_json(report); })); })
+      .def("html", [](const Report& report) { return decoded(unlocked([&] { return render_html(report); })); })
+      .def("text", [](const Report& report, bool verbose) {
+        return decoded(unlocked([&] { return render_text(report, {.verbose = verbose}); }));
+      });
+}
+
+/// Calls `command(request, options)` with the lock released.
+template <typename Command>
+auto with_compare_request(nb::handle call, const Command& command) {
+  Arguments arguments;
+  const CompareRequest request = arguments.compare_request(call);
+  const Options options = options_of(call);
+  return unlocked([&] { return command(request, options); });
+}
+
+void bind_commands(nb::module_& module) {
+  module.def("run", [](nb::handle call) {
+    Arguments arguments;
+    const RunRequest request = arguments.run_request(call);
+    const Options options = options_of(call);
+    check_reproducer_folder(options);
+    return unlocked([&] { return run(request, options); });
+  });
+  module.def("compare", [](nb::handle call) {
+    check_reproducer_folder(options_of(call));
+    return with_compare_request(call, compare);
+  });
+  module.def("count_shards", [](nb::handle call, std::size_t most) {
+    check_reproducer_folder(options_of(call));
+    return with_compare_request(call, [&](const auto& request, const auto&) { return count_shards(request, most); });
+  });
+  module.def("compare_shard",
+             [](nb::handle call, std::size_t index, std::size_t count, const std::filesystem::path& folder) {
+               const std::string bytes = with_compare_request(call, [&](const auto& request, const auto& options) {
+                 return compare_shard(request, options, {index, count, folder});
+               });
+               return nb::bytes(bytes.data(), bytes.size());
+             });
+  module.def("merge_shards", [](nb::handle call, const std::vector<nb::bytes>& shards) {
+    std::vector<std::string_view> views;
+    views.reserve(shards.size());
+    for (const nb::bytes& shard : shards) views.emplace_back(shard.c_str(), shard.size());
+    return with_compare_request(
+        call, [&](const auto& request, const auto& options) { return merge_shards(request, options, views); });
+  });
+}
+
+void bind_dump_writer(nb::module_& module) {
+  nb::enum_<Role>(module, "Role")
+      .value("input", Role::input)
+      .value("intermediate", Role::intermediate)
+      .value("output", Role::output);
+  // These keep the lock, which keeps the calls of several threads apart.
+  nb::class_<DumpWriter>(module, "DumpWriter")
+      .def("__init__",
+           [](DumpWriter* self, const std::filesystem::path& folder) {
+             new (self) DumpWriter(folder, DumpWriter::Appears::tensor_by_tensor);
+           })
+      .def("add",
+           [](DumpWriter& writer, nb::handle given, Role role) {
+             Arguments arguments;
+             const auto name = nb::cast<std::string>(given.attr("name"));
+             const std::string origin = '"' + name + '"';
+             writer.add(name, writer.size(), role, formats::open_array(arguments.array(given, origin), origin)->load());
+           })
+      .def("commit", [](DumpWriter& writer, const std::string& producer) { writer.commit(producer, std::nullopt); });
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  PyObject* error_type = PyErr_NewExceptionWithDoc(
+      "whydiff.Error", "Bad input. The message names the file or argument, and the remedy.", PyExc_ValueError, nullptr);
+  module.attr("Error") = nb::handle(error_type);
+  nb::register_exception_translator(raise_as_error, error_type);
+  module.attr("VERSION") = WHYDIFF_VERSION;
+  bind_report(module);
+  bind_commands(module);
+  bind_dump_writer(module);
+}
+
+}  // namespace whydiff::python

@@ -1,0 +1,13 @@
+"""Why does this device give a different answer from that one?
+
+`compare` diagnoses two sets of tensors, and `run` runs a model on two backends. Both return a `Report`.
+"""
+
+from . import testing
+from ._commands import compare, run
+from ._core import VERSION, Error
+from ._report import ComparedTensor, Finding, Metrics, Report
+
+__version__ = VERSION
+__all__ = ["ComparedTensor", "Error", "Finding", "Metrics", "Report", "compare", "run", "testing"]
+del VERSION

@@ -1,0 +1,122 @@
+"""Callers' arguments in the one form that the extension module reads, and that can be sent to another process."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from ._core import Error
+
+
+class _HasDLPack(Protocol):
+    def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class _HasBuffer(Protocol):
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+
+StrPath: TypeAlias = str | os.PathLike[str]
+ArrayLike: TypeAlias = _HasDLPack | _HasBuffer
+Tensors: TypeAlias = StrPath | ArrayLike | Mapping[str, ArrayLike]
+Inputs: TypeAlias = Tensors | Sequence[ArrayLike | Mapping[str, ArrayLike]]
+
+# NumPy exports the types of ml_dtypes through neither protocol, so they go as integers of their width.
+_AS_BITS = {"bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"}
+
+
+@dataclass(frozen=True)
+class Array:
+    name: str | None
+    value: object
+    dtype: str | None = None
+    """The type that the bits really have."""
+
+
+@dataclass(frozen=True)
+class Arrays:
+    label: str
+    arrays: list[Array]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    precision: str | None
+    min_cosine: float
+    max_relative_l2: float
+    max_mismatch: float
+    atol: float
+    input_nodes: list[str]
+    output_nodes: list[str]
+    repro: StrPath | None
+    timeout: float
+    memory: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareCall:
+    reference: str | Arrays
+    target: str | Arrays | None
+    model: StrPath | None
+    target_model: StrPath | None
+    inputs: list[str | Arrays]
+    map_file: StrPath | None
+    dtype: str | None
+    options: Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCall:
+    model: StrPath
+    reference: str | None
+    target: str | None
+    target_model: StrPath | None
+    inputs: list[str | Arrays]
+    shapes: list[str]
+    seed: int
+    options: Options
+
+
+def as_array(name: str | None, value: Any) -> Array:
+    """Copies only what DLPack cannot describe, or is on another device. Neither library is imported for this."""
+    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
+    if torch and isinstance(value, torch.Tensor):
+        return Array(name, value.detach().cpu().resolve_neg())
+    if numpy and isinstance(value, (numpy.ndarray, numpy.generic)):
+        value = numpy.asarray(value)
+        if not value.dtype.isnative or any(stride % value.itemsize for stride in value.strides if stride):
+            value = value.astype(value.dtype.newbyteorder("="), order="C")
+        if value.dtype.name in _AS_BITS:
+            return Array(name, value.view(f"u{value.itemsize}"), value.dtype.name)
+    return Array(name, value)
+
+
+def as_tensors(role: str, given: Tensors) -> str | Arrays:
+    if isinstance(given, (str, os.PathLike)):
+        if not os.fspath(given):
+            raise Error(f"{role} is an empty path. Give a file or a folder.")
+        return os.fsdecode(given)
+    if not isinstance(given, Mapping):
+        return Arrays(f"<{role}>", [as_array(None, given)])
+    for name in given:
+        if not isinstance(name, str):
+            raise TypeError(f"{role} has the key {name!r}. Give each array its name as a str.")
+    return Arrays(f"<{role}>", [as_array(name, value) for name, value in given.items()])
+
+
+def as_inputs(given: Inputs | None) -> list[str | Arrays]:
+    if given is None:
+        return []
+    if not isinstance(given, (list, tuple)):
+        return [as_tensors("inputs", given)]  # type: ignore[arg-type]
+    samples = [as_tensors(f"inputs[{number}]", sample) for number, sample in enumerate(given)]
+    if not samples or any(isinstance(sample, str) for sample in samples):
+        raise Error(
+            "a list of inputs holds one or more samples, each an array or a dict. For files, give their folder."
+        )
+    return samples
+
+
+def as_names(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)

@@ -1,0 +1,121 @@
+"""`compare` and `run`."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+
+from . import _core
+from ._arguments import CompareCall, Inputs, Options, RunCall, StrPath, Tensors, as_inputs, as_names, as_tensors
+from ._report import Report
+from ._shards import compare_in_shards
+
+
+def compare(
+    reference: Tensors,
+    target: Tensors | None = None,
+    *,
+    model: StrPath | None = None,
+    target_model: StrPath | None = None,
+    inputs: Tensors | None = None,
+    map_file: StrPath | None = None,
+    dtype: str | None = None,
+    precision: str | None = None,
+    min_cosine: float = 0.99,
+    max_relative_l2: float = 0.05,
+    max_mismatch: float = 0.0,
+    atol: float = 0.0,
+    input_nodes: str | Sequence[str] = (),
+    output_nodes: str | Sequence[str] = (),
+    repro: StrPath | None = None,
+    timeout: float = 300.0,
+    memory: int = 1024,
+    executor: Executor | None = None,
+    shards: int = 16,
+) -> Report:
+    """Diagnoses the difference between two sets of tensors, as `whydiff compare` does.
+
+    Each side is the path of a dump, an array, or a dict of arrays in execution order. Arrays are read where they lie.
+    Without `target`, `reference` is a path that holds both sides. With `model`, an ONNX file, each operator is replayed.
+
+    With `executor`, two dumps on a shared file system are compared in up to `shards` tasks, and the report is the same.
+    The other keywords are the command's flags. A difference is a result; bad input raises `whydiff.Error`.
+    """
+    call = CompareCall(
+        reference=as_tensors("reference", reference),
+        target=None if target is None else as_tensors("target", target),
+        model=model,
+        target_model=target_model,
+        inputs=as_inputs(inputs),
+        map_file=map_file,
+        dtype=dtype,
+        options=Options(
+            precision=precision,
+            min_cosine=min_cosine,
+            max_relative_l2=max_relative_l2,
+            max_mismatch=max_mismatch,
+            atol=atol,
+            input_nodes=as_names(input_nodes),
+            output_nodes=as_names(output_nodes),
+            repro=repro,
+            timeout=timeout,
+            memory=memory,
+        ),
+    )
+    if target is None and not isinstance(call.reference, str):
+        raise TypeError("target is missing. Only a path can hold both sides.")
+    if repro is not None and model is None:
+        raise _core.Error("a reproducer is cut from the model. Give model too.")
+    # Sending arrays away would take longer than comparing them.
+    if executor is None or not isinstance(call.reference, str) or not isinstance(call.target, str | None):
+        return Report(_core.compare(call))
+    return Report(compare_in_shards(call, executor, shards))
+
+
+def run(
+    model: StrPath,
+    reference: str | None = None,
+    target: str | None = None,
+    *,
+    target_model: StrPath | None = None,
+    inputs: Inputs | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    precision: str | None = None,
+    min_cosine: float = 0.99,
+    max_relative_l2: float = 0.05,
+    max_mismatch: float = 0.0,
+    atol: float = 0.0,
+    output_nodes: str | Sequence[str] = (),
+    repro: StrPath | None = None,
+    timeout: float = 300.0,
+    memory: int = 1024,
+) -> Report:
+    """Runs a model on two backends and diagnoses the difference, as `whydiff run` does.
+
+    `reference` and `target` are SPECs such as "emulate:f16" or "openvino:NPU"; by default, "exact" and "ort". Each
+    runtime has a process of its own, so its crash is a finding.
+
+    `inputs` is a path, a dict of arrays, one array for a model of one input, or a list of such samples. Without it,
+    inputs are made up from `seed`, and `shapes` fixes their dynamic axes. The other keywords are the command's flags.
+    """
+    call = RunCall(
+        model=model,
+        reference=reference,
+        target=target,
+        target_model=target_model,
+        inputs=as_inputs(inputs),
+        shapes=[f"{name}={'x'.join(map(str, shape))}" for name, shape in (shapes or {}).items()],
+        seed=seed,
+        options=Options(
+            precision=precision,
+            min_cosine=min_cosine,
+            max_relative_l2=max_relative_l2,
+            max_mismatch=max_mismatch,
+            atol=atol,
+            input_nodes=[],
+            output_nodes=as_names(output_nodes),
+            repro=repro,
+            timeout=timeout,
+            memory=memory,
+        ),
+    )
+    return Report(_core.run(call))

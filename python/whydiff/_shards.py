@@ -1,0 +1,42 @@
+"""`compare` as tasks for an executor, which does all the scheduling and any retrying."""
+
+import os
+import uuid
+from concurrent.futures import Executor, Future
+
+from . import _core
+from ._arguments import CompareCall
+
+
+# No dataclass, since Dask would take it apart to look for its own objects.
+class _Job:
+    def __init__(self, call: CompareCall, count: int) -> None:
+        self.call = call
+        self.count = count
+        self.folder = os.getcwd()
+        self.version = _core.VERSION
+        # Dask would otherwise reuse the results of an equal job, though the files may have changed.
+        self.token = uuid.uuid4()
+
+
+def compare_shard(job: _Job, index: int) -> bytes:
+    if job.version != _core.VERSION:
+        raise _core.Error(
+            f"a worker has whydiff {_core.VERSION}, and its caller {job.version}. Install the same on both."
+        )
+    return _core.compare_shard(job.call, index, job.count, job.folder)
+
+
+def compare_in_shards(call: CompareCall, executor: Executor, most: int) -> _core.Report:
+    if most < 1:
+        raise _core.Error(f"shards is {most}. Give 1 or more.")
+    job = _Job(call, _core.count_shards(call, most))
+    futures: list[Future[bytes]] = []
+    try:
+        futures.extend(executor.submit(compare_shard, job, index) for index in range(job.count))
+        results = [future.result() for future in futures]
+    except BaseException:
+        for future in futures:
+            future.cancel()
+        raise
+    return _core.merge_shards(call, results)
