@@ -43,6 +43,27 @@ OpenclProgram compile(Device& device, const Program& program, const SourceWords&
   }
 }
 
+Signature signature_of(Device& device, const OpenclProgram& built, const Program& program, const SourceWords& words,
+                       DType real, DType case_real) {
+  protocol::Message reply = device.worker->call(
+      {"describe", {{"program", std::to_string(built.id)}, {"kernel", program.kernel}}}, "describing the kernel");
+  if (!reply.settings.contains("count")) {
+    const std::string& others = reply.settings["kernels"];
+    throw Error("{} has no kernel \"{}\". It has {}.", program.path, program.kernel,
+                others.empty() ? "none" : listed(split(others, ';')));
+  }
+  std::vector<Declaration> declarations(std::stoul(reply.settings["count"]));
+  for (std::size_t i = 0; i < declarations.size(); ++i) {
+    const auto fact = [&](const char* key) { return reply.settings[fmt::format("{}.{}", i, key)]; };
+    declarations[i] = {fact("name"), fact("type"), fact("space")};
+  }
+  Signature signature{match_parameters(declarations, program, words, real, case_real)};
+  for (std::size_t axis = 0; axis < program.global.size() && reply.names.at(0) != "0"; ++axis) {
+    signature.group.push_back(std::stoll(reply.names.at(axis)));
+  }
+  return signature;
+}
+
 /// The largest powers of two that divide the range, as square as they can be, with at most `most` work items.
 Shape group_within(const Shape& global, std::int64_t most) {
   if (element_count(global) <= most) return global;
@@ -78,7 +99,7 @@ Build::Build(Device& device, const KernelCase& kernel_case, const Program& progr
     : device_(device), program_(program) {
   const SourceWords words(program.source, program.path);
   const OpenclProgram built = compile(device, program, words, options, edits);
-  signature_ = match_signature(device, built, program, words, edits.real, kernel_case.real);
+  signature_ = signature_of(device, built, program, words, edits.real, kernel_case.real);
   layout_ = layout_of(program, signature_);
   for (std::size_t i = 0; i < program.arguments.size(); ++i) {
     const Argument& argument = program.arguments[i];

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "kernel/device.h"
 #include "kernel/frames.h"
 #include "kernel/signature.h"
 

@@ -5,28 +5,21 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "runtime/spec_syntax.h"
 
 namespace whydiff::kernel {
 namespace {
 
-constexpr std::string_view kConfigPrefix = "config.";
 constexpr const char* kFlush = "-cl-denorms-are-zero";
 
-void check_setting(const std::string& text, const std::string& key, const std::string& value) {
-  static const std::map<std::string, Names> kChoices{
-      {"contract", {"on", "off"}}, {"fast-math", {"on", "off"}}, {"denormals", {"keep", "flush"}}};
-  if (const auto choices = kChoices.find(key); choices != kChoices.end()) {
-    if (std::ranges::count(choices->second, value) > 0) return;
-    throw Error("in \"{}\", {} cannot be \"{}\". Use {}.", text, key, value, joined(choices->second, " or "));
-  }
-  if (key == "index") {
-    if (!value.empty() && value.size() <= 4 && value.find_first_not_of("0123456789") == value.npos) return;
-    throw Error("in \"{}\", index must be a whole number.", text);
-  }
+void check_setting(const SpecParts& parts, const std::string& key, const std::string& value) {
+  if (key == "contract" || key == "fast-math") return parts.require_one_of(key, value, {"on", "off"});
+  if (key == "denormals") return parts.require_one_of(key, value, {"keep", "flush"});
+  if (key == "index") return parts.require_small_number(key, value);
   if (key == "options" || (key.starts_with(kConfigPrefix) && key != kConfigPrefix)) return;
   throw Error(
       "in \"{}\", opencl has no option \"{}\". It takes contract, fast-math, denormals, options, index, config.KEY.",
-      text, key);
+      parts.text, key);
 }
 
 }  // namespace
@@ -48,24 +41,13 @@ DeviceSpec DeviceSpec::with(const std::string& key, const std::string& value) co
 }
 
 DeviceSpec parse_device_spec(const std::string& text) {
-  Names segments;
-  for (const std::string& part : split(text, ',')) {
-    if (segments.empty() || part.find('=') != std::string::npos) {
-      segments.push_back(part);
-    } else {
-      segments.back().append(",").append(part);
-    }
-  }
-  const std::size_t colon = segments[0].find(':');
-  if (segments[0].substr(0, colon) != "opencl") {
+  const SpecParts parts(text);
+  if (parts.runtime != "opencl") {
     throw Error("\"{}\" is no OpenCL device. Use opencl:WORD, with a word from its name; `whydiff doctor` lists them.",
                 text);
   }
-  DeviceSpec spec{colon == std::string::npos ? "" : segments[0].substr(colon + 1)};
-  for (std::size_t i = 1; i < segments.size(); ++i) {
-    const std::string key = segments[i].substr(0, segments[i].find('='));
-    check_setting(text, key, spec.settings[key] = segments[i].substr(key.size() + 1));
-  }
+  DeviceSpec spec{parts.device};
+  for (const auto& [key, value] : parts.settings) check_setting(parts, key, spec.settings[key] = value);
   return spec;
 }
 

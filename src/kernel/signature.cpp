@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "protocol/protocol.h"
+#include "core/error.h"
 
 namespace whydiff::kernel {
 namespace {
@@ -13,21 +13,17 @@ using Kind = Argument::Kind;
 /// Room for an element of local memory whose type is unknown: a struct of four doubles.
 constexpr std::size_t kUnknownLocalBytes = 32;
 
-/// A parameter as the driver describes it. One that keeps no description leaves the strings empty.
-struct Declared {
-  std::string name;
-  std::string type;
-  /// "buffer", "local" or "value".
-  std::string space;
+struct Declared : Declaration {
   std::optional<DType> element;
   int lanes = 1;
 };
 
-void resolve_type(Declared& declared, const SourceWords& words, DType real) {
+Declared resolved(const Declaration& declaration, const SourceWords& words, DType real) {
   static const std::map<std::string, DType> kTypes{{"char", DType::i8},    {"uchar", DType::u8},  {"short", DType::i16},
                                                    {"ushort", DType::u16}, {"int", DType::i32},   {"uint", DType::u32},
                                                    {"long", DType::i64},   {"ulong", DType::u64}, {"half", DType::f16},
                                                    {"float", DType::f32},  {"double", DType::f64}};
+  Declared declared{declaration};
   std::string name = words.resolved(declared.type.substr(0, declared.type.find_first_of(" *")));
   if (name.starts_with("atomic_")) name.erase(0, name.find('_') + 1);
   if (name == "REAL") declared.element = real;
@@ -38,6 +34,7 @@ void resolve_type(Declared& declared, const SourceWords& words, DType real) {
       declared.lanes = lanes;
     }
   }
+  return declared;
 }
 
 bool fits(const Tensor& tensor, DType type) {
@@ -110,42 +107,27 @@ class Matcher {
 
 }  // namespace
 
-Signature match_signature(Device& device, const OpenclProgram& built, const Program& program, const SourceWords& words,
-                          DType real, DType case_real) {
-  protocol::Message reply = device.worker->call(
-      {"describe", {{"program", std::to_string(built.id)}, {"kernel", program.kernel}}}, "describing the kernel");
-  if (!reply.settings.contains("count")) {
-    const std::string& others = reply.settings["kernels"];
-    throw Error("{} has no kernel \"{}\". It has {}.", program.path, program.kernel,
-                others.empty() ? "none" : listed(split(others, ';')));
-  }
-  std::vector<Declared> all(std::stoul(reply.settings["count"]));
-  Names declarations;
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    const auto fact = [&](const char* key) { return reply.settings[fmt::format("{}.{}", i, key)]; };
-    all[i] = {fact("name"), fact("type"), fact("space")};
-    resolve_type(all[i], words, real);
-    declarations.push_back(all[i].type + " " + all[i].name);
-  }
-  if (all.size() != program.arguments.size()) {
+std::vector<Parameter> match_parameters(const std::vector<Declaration>& declarations, const Program& program,
+                                        const SourceWords& words, DType real, DType case_real) {
+  Names texts;
+  for (const Declaration& declaration : declarations) texts.push_back(declaration.type + " " + declaration.name);
+  if (declarations.size() != program.arguments.size()) {
     throw Error("{}({}) takes {}, but the case's args has {}. Give one for each, in order.", program.kernel,
-                joined(declarations, ", "), counted(all.size(), "argument"), program.arguments.size());
+                joined(texts, ", "), counted(declarations.size(), "argument"), program.arguments.size());
   }
-  Signature signature;
+  std::vector<Parameter> parameters;
+  parameters.reserve(declarations.size());
   const Matcher matcher(program, real, case_real);
-  for (std::size_t i = 0; i < all.size(); ++i) signature.parameters.push_back(matcher.match(i, all[i]));
-  for (std::size_t i = 0; i < all.size(); ++i) {
+  for (std::size_t i = 0; i < declarations.size(); ++i) {
+    parameters.push_back(matcher.match(i, resolved(declarations[i], words, real)));
+  }
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
     const auto partner = program.arguments[i].partner;
-    if (!partner || signature.parameters[i].dtype == signature.parameters[*partner].dtype) continue;
+    if (!partner || parameters[i].dtype == parameters[*partner].dtype) continue;
     throw Error("arguments {} and {} of {} are a state and its next, but their types differ: `{}` and `{}`.", i,
-                *partner, program.kernel, declarations[i], declarations[*partner]);
+                *partner, program.kernel, texts[i], texts[*partner]);
   }
-  if (reply.names.at(0) != "0") {
-    for (std::size_t axis = 0; axis < program.global.size(); ++axis) {
-      signature.group.push_back(std::stoll(reply.names.at(axis)));
-    }
-  }
-  return signature;
+  return parameters;
 }
 
 }  // namespace whydiff::kernel

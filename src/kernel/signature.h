@@ -1,11 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "kernel/case_file.h"
-#include "kernel/device.h"
 #include "kernel/source_text.h"
 
 namespace whydiff::kernel {
@@ -19,15 +17,23 @@ struct Parameter {
   std::size_t local_bytes = 0;
 };
 
+/// A parameter as the driver describes it. One that keeps no description leaves the strings empty.
+struct Declaration {
+  std::string name;
+  std::string type;
+  /// "buffer", "local" or "value".
+  std::string space;
+};
+
 struct Signature {
   std::vector<Parameter> parameters;
   /// The work-group size that the kernel requires, if any.
   Shape group;
 };
 
-/// Asks the driver for the kernel's parameters, and throws Error if the case's arguments do not fit them.
-/// `real` is what REAL stands for in this build, and `case_real` in the case.
-Signature match_signature(Device& device, const OpenclProgram& built, const Program& program, const SourceWords& words,
-                          DType real, DType case_real);
+/// Throws Error if the case's arguments do not fit the kernel's. `real` is what REAL stands for in this build, and
+/// `case_real` in the case.
+std::vector<Parameter> match_parameters(const std::vector<Declaration>& declarations, const Program& program,
+                                        const SourceWords& words, DType real, DType case_real);
 
 }  // namespace whydiff::kernel

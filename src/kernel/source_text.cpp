@@ -14,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kMostIncludeDepth = 4;
-
 struct InexactFunction {
   int arity;
   /// OpenCL's limit in float.
@@ -98,17 +96,19 @@ std::string loosen(std::vector<std::string_view>& pieces, DType real, std::map<s
 }  // namespace
 
 SourceWords::SourceWords(const std::string& source, const std::string& path) {
-  add(source, fs::path(path).parent_path(), 0);
+  add(source, fs::path(path).parent_path());
 }
 
-void SourceWords::add(const std::string& source, const std::string& folder, int depth) {
+void SourceWords::add(const std::string& source, const std::string& folder) {
   for (const std::string_view piece : pieces_of(source)) {
     if (is_word_letter(piece[0]) || number_length(piece) > 0 || piece == ";" || piece == "*")
       words_.emplace_back(piece);
-    if (piece[0] != '"' || words_.empty() || words_.back() != "include" || depth == kMostIncludeDepth) continue;
-    const fs::path included = fs::path(folder) / piece.substr(1, piece.size() - 2);
+    if (piece[0] != '"' || words_.empty() || words_.back() != "include") continue;
     std::error_code absent;
-    if (fs::is_regular_file(included, absent)) add(File::open(included).read_all(), included.parent_path(), depth + 1);
+    const fs::path included = fs::canonical(fs::path(folder) / piece.substr(1, piece.size() - 2), absent);
+    if (fs::is_regular_file(included, absent) && included_.insert(included).second) {
+      add(File::open(included).read_all(), included.parent_path());
+    }
   }
 }
 

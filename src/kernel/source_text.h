@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,9 +27,11 @@ class SourceWords {
   std::string resolved(const std::string& name) const;
 
  private:
-  void add(const std::string& source, const std::string& folder, int depth);
+  void add(const std::string& source, const std::string& folder);
 
   Names words_;
+  /// Each is read once, since headers with guards may include each other.
+  std::set<std::string> included_;
 };
 
 /// How a source is changed before it is built.

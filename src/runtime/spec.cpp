@@ -1,14 +1,13 @@
 #include "runtime/spec.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/error.h"
-#include "core/text.h"
+#include "runtime/spec_syntax.h"
 
 namespace whydiff {
 namespace {
-
-constexpr std::string_view kConfigPrefix = "config.";
 
 struct Syntax {
   RuntimeKind runtime;
@@ -47,43 +46,54 @@ Names segments_of(const std::string& text) {
   return segments;
 }
 
-void require_one_of(const Spec& spec, std::string_view what, const std::string& value, const Names& allowed) {
-  if (std::ranges::find(allowed, value) != allowed.end()) return;
-  throw Error("in \"{}\", {} cannot be \"{}\". Use one of: {}.", spec.text, what, value, joined(allowed, ", "));
+void check_value(const SpecParts& parts, const std::string& key, const std::string& value) {
+  if (key == "opt") parts.require_one_of(key, value, {"none", "basic", "extended", "all"});
+  if (key == "precision") parts.require_one_of(key, value, {"f32", "f16", "bf16"});
+  if (key == "threads") parts.require_small_number(key, value);
 }
 
-void check_value(const Spec& spec, const std::string& key, const std::string& value) {
-  if (key == "opt") require_one_of(spec, key, value, {"none", "basic", "extended", "all"});
-  if (key == "precision") require_one_of(spec, key, value, {"f32", "f16", "bf16"});
-  const bool small_number = !value.empty() && value.size() <= 4 && value.find_first_not_of("0123456789") == value.npos;
-  if (key == "threads" && !small_number) throw Error("in \"{}\", threads must be a whole number.", spec.text);
+std::pair<std::string, std::string> cut_at(char separator, const std::string& text) {
+  const std::size_t at = text.find(separator);
+  return {text.substr(0, at), at == std::string::npos ? "" : text.substr(at + 1)};
 }
 
 }  // namespace
 
-Spec parse_spec(const std::string& text) {
+SpecParts::SpecParts(std::string spec) : text(std::move(spec)) {
   const Names segments = segments_of(text);
-  const std::size_t colon = segments[0].find(':');
-  const std::string runtime = segments[0].substr(0, colon);
-  const Syntax& syntax = syntax_of(runtime, text);
-  Spec spec{text, syntax.runtime, colon == std::string::npos ? "" : segments[0].substr(colon + 1)};
-  if (spec.runtime == RuntimeKind::emulate) require_one_of(spec, "the type", spec.device, {"f16", "bf16"});
+  std::tie(runtime, device) = cut_at(':', segments[0]);
+  for (std::size_t i = 1; i < segments.size(); ++i) settings.push_back(cut_at('=', segments[i]));
+}
+
+void SpecParts::require_one_of(std::string_view what, const std::string& value, const Names& allowed) const {
+  if (std::ranges::find(allowed, value) != allowed.end()) return;
+  throw Error("in \"{}\", {} cannot be \"{}\". Use one of: {}.", text, what, value, joined(allowed, ", "));
+}
+
+void SpecParts::require_small_number(std::string_view what, const std::string& value) const {
+  if (!value.empty() && value.size() <= 4 && value.find_first_not_of("0123456789") == value.npos) return;
+  throw Error("in \"{}\", {} must be a whole number.", text, what);
+}
+
+Spec parse_spec(const std::string& text) {
+  const SpecParts parts(text);
+  const Syntax& syntax = syntax_of(parts.runtime, text);
+  Spec spec{text, syntax.runtime, parts.device};
+  if (spec.runtime == RuntimeKind::emulate) parts.require_one_of("the type", spec.device, {"f16", "bf16"});
   if (spec.runtime == RuntimeKind::exact && !spec.device.empty()) {
     throw Error("in \"{}\", exact takes no device. Write just exact.", text);
   }
   if (spec.runtime == RuntimeKind::python && spec.device.empty()) {
     throw Error("in \"{}\", python needs the runner's file. Write python:runner.py.", text);
   }
-  for (std::size_t i = 1; i < segments.size(); ++i) {
-    const std::string key = segments[i].substr(0, segments[i].find('='));
-    const std::string value = segments[i].substr(key.size() + 1);
+  for (const auto& [key, value] : parts.settings) {
     if (key.starts_with(kConfigPrefix) && !spec.is_built_in()) {
       spec.config[key.substr(kConfigPrefix.size())] = value;
     } else if (std::ranges::find(syntax.keys, key) != syntax.keys.end()) {
-      check_value(spec, key, value);
+      check_value(parts, key, value);
       spec.options[key] = value;
     } else {
-      throw Error("in \"{}\", {} has no option \"{}\". It takes {}.", text, runtime, key,
+      throw Error("in \"{}\", {} has no option \"{}\". It takes {}.", text, parts.runtime, key,
                   syntax.keys.empty() ? "none" : joined(syntax.keys, ", "));
     }
   }

@@ -3,7 +3,7 @@ option(WHYDIFF_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OF
 find_package(GTest REQUIRED)
 
 add_library(fuzz_targets OBJECT targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC whydiff_align whydiff_doctor)
+target_link_libraries(fuzz_targets PUBLIC whydiff_align whydiff_doctor whydiff_kernel)
 
 add_executable(fuzz_test fuzz_test.cpp)
 target_link_libraries(fuzz_test PRIVATE fuzz_targets GTest::gtest_main)

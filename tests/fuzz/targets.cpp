@@ -14,10 +14,13 @@
 #include "doctor/clinfo.h"
 #include "formats/ascend_dump.h"
 #include "formats/manifest.h"
+#include "formats/npy.h"
 #include "formats/open.h"
 #include "formats/result_table.h"
 #include "formats/untyped.h"
 #include "graph/read_model.h"
+#include "kernel/device_spec.h"
+#include "kernel/signature.h"
 #include "runtime/spec.h"
 
 namespace whydiff::fuzz {
@@ -36,6 +39,11 @@ struct ScratchFolder {
 
   std::string path = fs::temp_directory_path() / "whydiff-fuzz-XXXXXX";
 };
+
+void put(const std::string& path, std::string_view content) {
+  fs::remove(path);
+  File::create(path).write(0, content.data(), content.size());
+}
 
 void read_values(const TensorEntry& entry) {
   const formats::Reader reader = entry.open();
@@ -102,6 +110,38 @@ void read_clinfo(const std::string& path) {
   read_clinfo_text(text);
 }
 
+/// A case, its source k.cl, and the kernel's parameters as lines of "space type name", with a ~ between them.
+void read_kernel_case(const std::string& path) {
+  Names parts = split(File::open(path).read_all(), '~');
+  parts.resize(3);
+  const fs::path folder = fs::path(path).parent_path();
+  for (const DType type : {DType::f32, DType::f64, DType::i64}) {
+    const fs::path file = folder / (std::string(name_of(type)) + ".npy");
+    if (!fs::exists(file)) formats::write_npy(File::create(file), Tensor(type, {4, 3}));
+  }
+  put(path, parts[0]);
+  put(folder / "k.cl", parts[1]);
+  const kernel::KernelCase read = kernel::read_case(path);
+  const kernel::Program& program = read.target;
+  kernel::edited_source(program.source, program.path, {DType::f64, "off", true, true});
+  const kernel::SourceWords words(program.source, program.path);
+  words.has_double_literals();
+  std::vector<kernel::Declaration> declarations;
+  for (const std::string& line : split(parts[2], '\n')) {
+    if (const Names fields = split(line, ' '); fields.size() == 3)
+      declarations.push_back({fields[2], fields[1], fields[0]});
+  }
+  for (const DType real : {read.real, DType::f64})
+    kernel::match_parameters(declarations, program, words, real, read.real);
+}
+
+void read_device_spec(const std::string& path) {
+  const kernel::DeviceSpec spec = kernel::parse_device_spec(File::open(path).read_all());
+  kernel::build_options(spec, "-cl-mad-enable");
+  // Reports print a SPEC for the user to type.
+  if (kernel::parse_device_spec(spec.text()).settings != spec.settings) std::abort();
+}
+
 void read_any_model(const std::string& path) { read_model(path); }
 
 }  // namespace
@@ -120,6 +160,8 @@ const std::vector<Target>& targets() {
       {"map", "map.toml", read_map},
       {"names", "names.txt", read_names},
       {"spec", "spec.txt", [](const std::string& path) { parse_spec(File::open(path).read_all()); }},
+      {"device_spec", "spec.txt", read_device_spec},
+      {"kernel_case", "case.toml", read_kernel_case},
       {"clinfo", "clinfo.txt", read_clinfo},
       {"onnx_model", "model.onnx", read_any_model},
       {"openvino_model", "model.xml", read_any_model},
@@ -130,8 +172,7 @@ const std::vector<Target>& targets() {
 bool feed(const Target& target, std::string_view input) {
   static const ScratchFolder folder;
   const std::string path = fs::path(folder.path) / target.file;
-  fs::remove(path);
-  File::create(path).write(0, input.data(), input.size());
+  put(path, input);
   set_thread_count(1);
   try {
     target.read(path);

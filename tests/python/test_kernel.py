@@ -206,7 +206,7 @@ def test_files_saved_on_windows_and_in_numpys_default_type(write):
 
 @pytest.mark.parametrize(
     ("spec", "message"),
-    [("ort", "no OpenCL device"), ("opencl:absent", "there is only"), ("opencl:pocl,contract=1", "Use on or off")],
+    [("ort", "no OpenCL device"), ("opencl:absent", "there is only"), ("opencl:pocl,contract=1", "one of: on, off")],
 )
 def test_bad_specs(write, spec, message):
     assert message in error("kernel", write(SCALE), *sides(RUSTICL, spec))
