@@ -6,7 +6,7 @@ whydiff_enable_compiler()
 enable_language(CXX)
 
 option(WHYDIFF_TESTS "Build the C++ tests" OFF)
-option(WHYDIFF_PYTHON "Build the Python package" ${SKBUILD})
+option(WHYDIFF_PYTHON "Build the Python package, as pip always does" OFF)
 option(WHYDIFF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -40,7 +40,7 @@ endforeach()
 if(NOT SKBUILD)
   add_subdirectory(src/api)
 endif()
-if(WHYDIFF_PYTHON)
+if(WHYDIFF_PYTHON OR SKBUILD)
   add_subdirectory(python)
 endif()
 

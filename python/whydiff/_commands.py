@@ -34,7 +34,7 @@ def compare(
     """Diagnoses the difference between two sets of tensors, as `whydiff compare` does.
 
     Each side is the path of a dump, an array, or a dict of arrays in execution order. Arrays are read where they lie.
-    Without `target`, `reference` is a path that holds both sides. With `model`, an ONNX file, each operator is replayed.
+    Without `target`, `reference` is a path that holds both sides. With the ONNX `model`, each operator is replayed.
 
     With `executor`, two dumps on a shared file system are compared in up to `shards` tasks, and the report is the same.
     The other keywords are the command's flags. A difference is a result; bad input raises `whydiff.Error`.

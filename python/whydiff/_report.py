@@ -69,7 +69,8 @@ def _finding(entry: dict[str, Any]) -> Finding:
 
 
 def _tensor(entry: dict[str, Any]) -> ComparedTensor:
-    given = _fields_in(entry, ComparedTensor) | {"shape": tuple(entry["shape"]), "score": _number(entry.get("score"))}
+    given = _fields_in(entry, ComparedTensor)
+    given.update(shape=tuple(entry["shape"]), score=_number(entry.get("score")))
     if "metrics" in entry:
         given["metrics"] = Metrics(**{field.name: _number(entry["metrics"][field.name]) for field in fields(Metrics)})
     return ComparedTensor(**given)

@@ -61,7 +61,7 @@ def test_a_wrong_operator_is_shown_in_the_network_the_graph_and_the_tensor(tmp_p
     assert seen["cells"] == ["[0, 1]: NaN", "[3, 0]: Inf", "[4, 5]: 0.5"]
     assert seen["channels"] == ["[1, 0]: Inf", "[1, 1]: NaN", "[2, 5]: 0.5"]
     errors, introduced, magnitudes = seen["charts"]
-    assert errors == {"misses it": [[2, "inf"], [3, "inf"]]}
+    assert errors == {"misses the requirement": [[2, "inf"], [3, "inf"]]}
     assert [x for x, _ in introduced["blamed"]] == [2]
     assert [sum(y for _, y in magnitudes[side]) / 2 for side in ("reference", "target")] == [144, 142]
 
@@ -103,7 +103,7 @@ def test_twenty_thousand_tensors_are_small_sortable_and_searchable(tmp_path):
         const worst = names()[0], [search] = all('input[type=search]');
         search.value = 'LAYER_00777';
         search.dispatchEvent(new Event('input'));
-        return [shown, worst, names(), charts()[0]['misses it']];""",
+        return [shown, worst, names(), charts()[0]['misses the requirement']];""",
     )
     assert (shown, worst in names[12_345], len(found), dips) == (100, True, 1, [[12_345, 1]])
 

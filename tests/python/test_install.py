@@ -1,19 +1,23 @@
 """The ways in which users install whydiff."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import onnxruntime
 import pytest
+from manual import blocks
 from support import ROOT, causes, report
 
 
 def check(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def cached(variable):
@@ -22,39 +26,80 @@ def cached(variable):
     return next(line for line in cache.splitlines() if line.startswith(f"{variable}:")).split("=")[1]
 
 
-def test_pip_install_gives_a_program_that_finds_its_runtime(tmp_path, tiny_model):
-    venv = tmp_path / "venv"
-    check(sys.executable, "-m", "venv", venv)
-    # Its header needs no network. Its compiler, and a build folder as deep, let ccache reuse its objects.
-    env = {**os.environ, "CXX": cached("CMAKE_CXX_COMPILER")}
-    settings = [
-        "--config-settings",
-        f"build-dir={ROOT}/build/wheel",
-        "--config-settings",
-        f"cmake.define.ONNXRUNTIME_ROOT={cached('ONNXRUNTIME_INCLUDE_DIR')}",
-    ]
+def wheel_from_git(folder):
+    """pip builds this same wheel when it installs from a git URL."""
+    repository = folder / "repository"
+    shutil.copytree(ROOT, repository, ignore=lambda at, _: [".git", ".venv", "build"] if Path(at) == ROOT else [])
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+        check(*git, *arguments)
+    # With the same compiler and a build folder as deep, ccache reuses the development build's objects.
+    env = {**os.environ, "CXX": cached("CMAKE_CXX_COMPILER"), "TMPDIR": str(folder), "CCACHE_BASEDIR": str(folder)}
     check(
-        venv / "bin/pip",
-        "install",
-        "--no-index",
-        "--find-links",
-        ROOT / "build/runtimes/wheels",
-        *settings,
-        ROOT,
+        *[sys.executable, "-m", "pip", "wheel", "--no-index", "--find-links", ROOT / "build/runtimes/wheels"],
+        *["--config-settings", "build-dir=build/wheel", "--wheel-dir", folder / "plain"],
+        *["--config-settings", f"cmake.define.ONNXRUNTIME_ROOT={cached('ONNXRUNTIME_INCLUDE_DIR')}"],
+        f"git+{repository.as_uri()}",
         env=env,
     )
-    (next(venv.glob("lib/*/site-packages")) / "onnxruntime").symlink_to(Path(onnxruntime.__file__).parent)
-    shutil.rmtree(ROOT / "build/wheel")
-    (tmp_path / "links").mkdir()
-    (tmp_path / "links/whydiff").symlink_to(venv / "bin/whydiff")
-    assert causes(report("run", tiny_model, cwd="/", env={"PATH": str(tmp_path / "links")})) == ["consistent"]
+    return next((folder / "plain").glob("*.whl"))
 
 
-def test_cmake_install_can_be_moved(tmp_path, tiny_model):
+def install_and_use(wheel, venv, model):
+    """In a fresh environment, outside the checkout, with nothing activated."""
+    check(sys.executable, "-m", "venv", venv)
+    check(venv / "bin/pip", "install", "--no-index", wheel)
+    packages = next(venv.glob("lib/*/site-packages"))
+    (packages / "onnxruntime").symlink_to(Path(onnxruntime.__file__).parent)
+    (venv / "links").mkdir()
+    (venv / "links/whydiff").symlink_to(venv / "bin/whydiff")
+    outside = {"cwd": "/", "env": {"PATH": str(venv / "links")}}
+    result = report("run", model, **outside)
+    assert (causes(result), len(result["tensors"])) == (["consistent"], 4)
+    script = "import sys, whydiff; print(whydiff.run(sys.argv[1]).verdict, whydiff.__file__)"
+    assert check(venv / "bin/python", "-c", script, model, **outside).split() == [
+        "pass",
+        f"{packages}/whydiff/__init__.py",
+    ]
+    return packages / "whydiff"
+
+
+def system_libraries(package):
+    listing = check("ldd", package / "bin/whydiff", *package.glob("_core*.so"))
+    return {name for name, path in re.findall(r"(lib[\w+]+)\S* => (\S+)", listing) if "whydiff.libs" not in path}
+
+
+def test_a_git_url_and_a_bundled_wheel_both_run_the_main_job(tmp_path, tiny_model):
+    plain = wheel_from_git(tmp_path)
+    assert "libprotobuf" in system_libraries(install_and_use(plain, tmp_path / "from-git", tiny_model))
+
+    check("auditwheel", "repair", "--wheel-dir", tmp_path / "bundled", plain)
+    (bundled,) = (tmp_path / "bundled").glob("*manylinux*.whl")
+    package = install_and_use(bundled, tmp_path / "from-wheel", tiny_model)
+    assert system_libraries(package) <= {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
+    members = zipfile.ZipFile(bundled).namelist()
+    listed = set(re.findall(r"^\| `(lib\w+)`", (ROOT / "THIRD_PARTY.md").read_text(), re.MULTILINE))
+    assert set(re.findall(r"whydiff\.libs/(lib\w+)", " ".join(members))) == listed
+    assert {"py.typed", "_core.pyi", "LICENSE", "libcsv3.txt", "nanobind.txt"} <= {Path(name).name for name in members}
+
+
+def test_a_moved_prefix_serves_the_program_and_the_manuals_cpp_project(tmp_path, tiny_model):
     check("cmake", "--install", ROOT / "build/dev", "--prefix", tmp_path / "first")
     moved = (tmp_path / "first").rename(tmp_path / "moved")
-    spec = f"ort,lib={Path(onnxruntime.__file__).parent}"
-    assert causes(report("run", tiny_model, "--target", spec, env={"PATH": str(moved / "bin")})) == ["consistent"]
+    spec, env = f"ort,lib={Path(onnxruntime.__file__).parent}", {"PATH": str(moved / "bin")}
+    assert causes(report("run", tiny_model, "--target", spec, env=env)) == ["consistent"]
+
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "CMakeLists.txt").write_text(blocks("docs/cpp.md", "cmake")[0])
+    (project / "main.cpp").write_text(blocks("docs/cpp.md", "cpp")[0])
+    flags = "-DCMAKE_CXX_FLAGS=-std=c++17 -Wall -Wextra -pedantic -Werror"
+    check("cmake", "-S", project, "-B", project / "build", f"-DCMAKE_PREFIX_PATH={moved}", flags)
+    check("cmake", "--build", project / "build")
+    assert check(project / "build/app", cwd=project, env={}) == blocks("docs/cpp.md", "text")[0]
+    assert causes(report("compare", "host", "host", cwd=project, env=env)) == ["consistent"]
+    exported = check("nm", "--dynamic", "--defined-only", "--demangle", moved / "lib/libwhydiff.so")
+    assert re.findall(r" T (?!whydiff::v1::).*", exported) == []
 
 
 @pytest.mark.parametrize(("hidden", "package"), [("fmt", "libfmt-dev"), ("Protobuf", "libprotobuf-dev")])

@@ -1,6 +1,7 @@
 """Runs in the interpreter that has PyTorch: torch_cases.py FOLDER."""
 
 import copy
+import json
 import sys
 from pathlib import Path
 
@@ -38,7 +39,7 @@ assert (result.verdict, result.tensors[0].metrics.unequal_count) == ("pass", 0),
 record(copy.deepcopy(net).bfloat16(), folder / "bf16", x.bfloat16(), gain=gain)
 result = whydiff.compare(folder / "runs/f32", folder / "bf16")
 assert [tensor.name for tensor in result.tensors] == names, result.tensors
-assert (result.verdict, "(bf16)" in str(result)) == ("pass", True), result
+assert (result.verdict, json.loads(result.to_json())["target"]["precision"]) == ("pass", "bf16"), result
 
 broken = copy.deepcopy(net)
 broken.body[2].weight.data *= -1

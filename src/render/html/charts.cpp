@@ -18,6 +18,8 @@ constexpr std::size_t kMostPoints = 2000;
 constexpr std::size_t kLongestName = 160;
 /// An item that decays to zero would otherwise stretch the axis over forty powers of ten.
 constexpr double kLeastSeparation = 1e-17;
+/// A nearly exact operator would otherwise squeeze all that matters into the top of the chart.
+constexpr double kLeastScore = 0.01;
 constexpr std::int64_t kTimelineBars = 200;
 
 /// An element that report.js fills in. No `<` is left in its data, which could otherwise end the script element.
@@ -48,8 +50,9 @@ Json rule(std::string_view axis, double at, const std::string& label) {
 }
 
 std::string chart(std::string_view x, std::string_view y, std::string_view logarithmic, const std::vector<Json>& all,
-                  const std::vector<Json>& rules = {}) {
-  return widget("chart", {{"x", x}, {"y", y}, {"logarithmic", logarithmic}, {"series", all}, {"rules", rules}});
+                  const std::vector<Json>& rules = {}, double floor = 0) {
+  return widget(
+      "chart", {{"x", x}, {"y", y}, {"logarithmic", logarithmic}, {"series", all}, {"rules", rules}, {"floor", floor}});
 }
 
 /// The rows' values by position. Of neighbours that would share a pixel, the largest stands for all.
@@ -98,19 +101,17 @@ std::string error_charts(const Report& report) {
   const Json sound = errors(true);
   const Json spoiled = errors(false);
   if (sound.empty() && spoiled.empty()) return "";
-  std::string body =
-      chart("tensor", "relative L2 error", "y",
-            {series("meets the requirement", "dots", "sound", sound), series("misses it", "dots", "spoiled", spoiled)},
-            rules);
-  std::string caption =
-      "All of each tensor's error, inherited or its own. Triangles stand for NaN or Inf, and equal tensors are left "
-      "out.";
+  std::string body = chart("tensor", "relative L2 error", "y",
+                           {series("meets the requirement", "dots", "sound", sound),
+                            series("misses the requirement", "dots", "spoiled", spoiled)},
+                           rules);
+  std::string caption = "All of each tensor's error, inherited or its own. Equal tensors are left out.";
   if (report.healthy_operators) {
     rules.push_back(rule("y", 1, "rounding budget"));
     body +=
         chart("tensor", "introduced error, in budgets", "y",
               {series("no finding", "dots", "sound", scores(false)), series("blamed", "dots", "blamed", scores(true))},
-              rules);
+              rules, kLeastScore);
     caption += " Below it, the error that each operator introduced on its own inputs.";
   }
   return section("Error along the network", caption, body);
@@ -140,8 +141,9 @@ std::string magnitude_chart(const Report& report) {
       chart("|value|", "values", "xy",
             {series("reference", "area", "sound", bars(report.closeup->reference)),
              series("target", "area", "spoiled", bars(report.closeup->target))},
-            {rule("y", 1, ""), rule("x", f16.smallest_subnormal, "zero below"),
-             rule("x", f16.smallest_normal, "loses digits below"), rule("x", f16.largest, "overflows above")}));
+            {rule("x", f16.smallest_subnormal, "zero below"), rule("x", f16.smallest_normal, "loses digits below"),
+             rule("x", f16.largest, "overflows above")},
+            0.5));
 }
 
 std::string separation_chart(const Report& report) {

@@ -4,11 +4,12 @@
 /** @typedef {{x: number, y: number|string, name?: string}} Point A string stands for NaN or Inf. */
 /** @typedef {{label: string, style: string, colour: string, points: Point[]}} Series */
 /** @typedef {{axis: 'x'|'y', at: number, label: string}} Rule One with no label only widens its axis. */
-/** @typedef {{x: string, y: string, logarithmic: string, series: Series[], rules: Rule[]}} Figure */
+/** @typedef {{x: string, y: string, logarithmic: string, series: Series[], rules: Rule[], floor: number}} Figure Lower points, if `floor` is not 0, are drawn there. */
 /** @typedef {string|number|boolean|null} Cell */
 /** @typedef {{columns: string[], rows: Cell[][]}} Table Each row starts with whether it meets the requirement. */
 
 const ROWS_AT_ONCE = 100;
+const MOST_TICKS = {x: 12, y: 8};
 
 /** @param {string} name */
 function colourOf(name) {
@@ -41,7 +42,8 @@ function rulesPlugin(rules) {
   /** @param {{ctx: CanvasRenderingContext2D, chartArea: DOMRect, scales: any}} chart */
   const afterDatasetsDraw = ({ctx, chartArea: {left, right, top, bottom}, scales}) => {
     ctx.save();
-    ctx.strokeStyle = colourOf('ink');
+    ctx.strokeStyle = ctx.fillStyle = colourOf('ink');
+    ctx.textAlign = 'center';
     ctx.setLineDash([4, 4]);
     rules.filter(rule => rule.label).forEach(rule => {
       const at = scales[rule.axis].getPixelForValue(rule.at);
@@ -50,15 +52,8 @@ function rulesPlugin(rules) {
       ctx.moveTo(isUpright ? at : left, isUpright ? top : at);
       ctx.lineTo(isUpright ? at : right, isUpright ? bottom : at);
       ctx.stroke();
-      const isOnLeft = isUpright && at < (left + right) / 2;
-      ctx.textAlign = isOnLeft ? 'left' : 'right';
-      const x = isUpright ? at + (isOnLeft ? 8 : -8) : right - 4;
-      const y = isUpright ? bottom - 24 : at - 6;
-      const width = ctx.measureText(rule.label).width;
-      ctx.fillStyle = colourOf('card');
-      ctx.fillRect((isOnLeft ? x : x - width) - 3, y - 12, width + 6, 16);
-      ctx.fillStyle = colourOf('ink');
-      ctx.fillText(rule.label, x, y);
+      const half = ctx.measureText(rule.label).width / 2;
+      ctx.fillText(rule.label, isUpright ? Math.min(Math.max(at, left + half), right - half) : right - half - 4, (isUpright ? top : at) - 10);
     });
     ctx.restore();
   };
@@ -68,15 +63,16 @@ function rulesPlugin(rules) {
 /**
  * @param {Series} series
  * @param {number} number
+ * @param {number} floor
  * @param {number} ceiling Where NaN and Inf are drawn.
  */
-function datasetOf(series, number, ceiling) {
+function datasetOf(series, number, floor, ceiling) {
   const colour = series.colour ? colourOf(series.colour) : `hsl(${(215 + number * 137) % 360}, 60%, 48%)`;
   const isFinite = (/** @type {Point} */ point) => typeof point.y === 'number';
   return {
     type: series.style === 'bars' ? 'bar' : 'scatter',
     label: series.label,
-    data: series.points.map(point => ({...point, y: isFinite(point) ? point.y : ceiling, shown: point.y})),
+    data: series.points.map(point => ({...point, y: isFinite(point) ? Math.max(Number(point.y), floor) : ceiling, shown: point.y})),
     borderColor: colour,
     backgroundColor: series.style === 'area' ? `${colour}40` : colour,
     borderWidth: series.style === 'line' || series.style === 'area' ? 1.5 : 0,
@@ -96,25 +92,32 @@ function datasetOf(series, number, ceiling) {
  */
 function drawChart(holder, figure) {
   const heights = figure.series.flatMap(series => series.points.map(point => Number(point.y) || 0));
-  const ceiling = 10 * heights.reduce((most, height) => Math.max(most, height), 1);
+  const hasNonFinite = figure.series.some(series => series.points.some(point => typeof point.y === 'string'));
+  const ceiling = 10 ** Math.ceil(Math.log10(heights.reduce((most, height) => Math.max(most, height), 1)) + 1);
   const scale = (/** @type {'x'|'y'} */ axis) => {
     const marks = figure.rules.filter(rule => rule.axis === axis).map(rule => rule.at);
     const isLogarithmic = figure.logarithmic.includes(axis);
     const margin = isLogarithmic ? 4 : 1;
     const isDecade = (/** @type {{value: number}} */ {value}) => Math.abs(Math.log10(value) - Math.round(Math.log10(value))) < 1e-9;
+    const tickText = (/** @type {number} */ value) => axis === 'y' && hasNonFinite && value >= ceiling ? 'NaN, Inf' : format(value);
     return {
       type: isLogarithmic ? 'logarithmic' : 'linear',
       title: {display: true, text: figure[axis]},
       suggestedMin: marks.length ? Math.min(...marks) / margin : undefined,
       suggestedMax: marks.length ? Math.max(...marks) * margin : undefined,
+      min: (axis === 'y' && figure.floor) || undefined,
+      max: axis === 'y' && hasNonFinite ? ceiling : undefined,
       stacked: figure.series[0].style === 'bars',
       grid: {color: colourOf('rule'), offset: false},
-      ticks: {callback: format, maxRotation: 0, precision: 0},
+      ticks: {callback: tickText, maxRotation: 0, precision: 0, autoSkip: !isLogarithmic},
       afterBuildTicks: (/** @type {{ticks: {value: number}[]}} */ built) => {
-        if (isLogarithmic && built.ticks.some(isDecade)) built.ticks = built.ticks.filter(isDecade);
+        if (!isLogarithmic || !built.ticks.some(isDecade)) return;
+        // They are thinned from the top, which may stand for NaN and Inf.
+        const decades = built.ticks.filter(isDecade);
+        built.ticks = decades.filter((_, i) => (decades.length - 1 - i) % Math.ceil(decades.length / MOST_TICKS[axis]) === 0);
       },
       // Charts above each other then line up.
-      afterFit: (/** @type {{width: number}} */ fitted) => { if (axis === 'y') fitted.width = 72; },
+      afterFit: (/** @type {{width: number}} */ fitted) => { if (axis === 'y') fitted.width = 88; },
     };
   };
   /** @param {{raw: Point & {shown: Cell}, dataset: {label: string}}} item */
@@ -122,13 +125,14 @@ function drawChart(holder, figure) {
   const Chart = /** @type {any} */ (window).Chart;
   Chart.defaults.color = colourOf('faint');
   new Chart(append(holder, 'canvas'), {
-    data: {datasets: figure.series.filter(series => series.points.length).map((series, i) => datasetOf(series, i, ceiling))},
+    data: {datasets: figure.series.filter(series => series.points.length).map((series, i) => datasetOf(series, i, figure.floor, ceiling))},
     options: {
       animation: false,
       maintainAspectRatio: false,
+      layout: {padding: {top: 22}},
       interaction: {mode: 'nearest', intersect: false},
       scales: {x: scale('x'), y: scale('y')},
-      plugins: {legend: {align: 'end', labels: {boxWidth: 12}}, tooltip: {callbacks: {label, title: () => ''}}},
+      plugins: {legend: {position: 'bottom', reverse: true, labels: {boxWidth: 12}}, tooltip: {callbacks: {label, title: () => ''}}},
     },
     plugins: [rulesPlugin(figure.rules)],
   });
