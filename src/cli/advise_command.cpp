@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/output.h"
+#include "core/same_file.h"
 #include "diagnose/table_advisor.h"
 #include "render/ascend.h"
 #include "shared_flags.h"
@@ -46,7 +47,7 @@ class AdviseCommand final : public Command {
     fs::create_directories(folder_, error);
     if (error) throw Error("cannot make the folder {}: {}. Choose another with -o.", folder_, error.message());
     const fs::path summary = fs::path(folder_) / "advisor_summary.txt";
-    if (fs::equivalent(summary, table_, error)) throw Error("-o {} would replace the table. Choose another.", folder_);
+    if (is_one_of_files(summary, inputs())) throw Error("-o {} would replace the table. Choose another.", folder_);
     write_file(summary, render_advisor_summary(advice));
   }
 

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/output.h"
 #include "core/parallel.h"
+#include "core/same_file.h"
 #include "render/csv.h"
 #include "render/html.h"
 #include "render/json.h"
@@ -35,13 +36,7 @@ void check_report_path(const std::string& flag, const std::string& path, const N
   const Names kDataExtensions{".npy", ".npz", ".bin", ".raw", ".pb", ".tensorproto", ".safetensors", ".onnx"};
   const bool holds_data = std::ranges::count(kDataExtensions, extension) > 0 || extension.ends_with("data") ||
                           fs::path(path).filename() == "whydiff-dump.json";
-  std::error_code absent;
-  const auto is_input = [&](const std::string& input) {
-    return (!input.empty() &&
-            fs::weakly_canonical(fs::absolute(input), absent) == fs::weakly_canonical(fs::absolute(path))) ||
-           fs::equivalent(input, path, absent) || fs::equivalent(input.substr(input.find('=') + 1), path, absent);
-  };
-  if (fs::is_directory(path) || (fs::exists(path) && holds_data) || std::ranges::any_of(inputs, is_input)) {
+  if (fs::is_directory(path) || (fs::exists(path) && holds_data) || is_one_of_files(path, inputs)) {
     throw Error(
         "{} {} would replace a folder, another file of this command, or a file of tensors or of a model. Choose "
         "another path.",

@@ -17,6 +17,13 @@ constexpr int kMostRefusals = 64;
 
 }  // namespace
 
+bool has_dynamic_inputs(const Model& model) {
+  return std::ranges::any_of(model.graph.inputs, [](const ValueInfo& input) {
+    return !input.dimensions ||
+           std::ranges::any_of(*input.dimensions, [](const Dimension& axis) { return axis.extent < 0; });
+  });
+}
+
 std::vector<NodeList> windows_of(const Model& model, const std::function<std::int64_t(const std::string&)>& bytes_of,
                                  std::int64_t memory) {
   const Graph& graph = model.graph;
@@ -49,10 +56,7 @@ void run_part(Session& session, const Model& model, const Names& wanted, const R
     const auto cuts_at = [&](const std::string& name) {
       return known.contains(name) && !edges.is_constant(name) && is_cut(name);
     };
-    const bool dynamic = std::ranges::any_of(model.graph.inputs, [](const ValueInfo& input) {
-      return !input.dimensions ||
-             std::ranges::any_of(*input.dimensions, [](const Dimension& axis) { return axis.extent < 0; });
-    });
+    const bool dynamic = has_dynamic_inputs(model);
     for (const std::size_t position : edges.nodes_behind(wanted, cuts_at)) {
       for (const std::string& name : model.graph.nodes[position].reads()) {
         if (feed.contains(name) || !cuts_at(name)) continue;

@@ -8,6 +8,9 @@
 
 namespace whydiff {
 
+/// Whether any input has an axis of unknown extent. Runtimes then choose other kernels.
+bool has_dynamic_inputs(const Model& model);
+
 /// Splits the nodes into runs whose weights and activations take at most `memory` bytes, or else into single nodes.
 std::vector<NodeList> windows_of(const Model& model, const std::function<std::int64_t(const std::string&)>& bytes_of,
                                  std::int64_t memory);

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/output.h"
+#include "core/same_file.h"
 #include "diagnose/fix/loading.h"
 #include "diagnose/fix/selection.h"
 #include "diagnose/rows.h"
@@ -23,13 +24,8 @@ namespace fs = std::filesystem;
 constexpr double kNotableLoss = 2;
 
 void require_other_file(const FixRequest& request, const Model& model, const std::string& path) {
-  Names inputs = weight_files(model);
-  inputs.push_back(model.path);
-  for (const std::string& input : request.inputs.inputs)
-    inputs.insert(inputs.end(), {input, input.substr(input.find('=') + 1)});
-  std::error_code absent;
-  if (fs::is_directory(path) || fs::is_other(path) ||
-      std::ranges::any_of(inputs, [&](const std::string& input) { return fs::equivalent(input, path, absent); })) {
+  if (fs::is_directory(path) || fs::is_other(path) || is_one_of_files(path, weight_files(model)) ||
+      is_one_of_files(path, {model.path}) || is_one_of_files(path, request.inputs.inputs)) {
     throw Error("{} is a folder or a device, or holds the model or its inputs. Choose another path for -o.", path);
   }
 }
@@ -218,7 +214,8 @@ class Repair {
     if (!results.loaded_by.empty())
       finding.details.push_back(fmt::format("It loads on {}.", joined(results.loaded_by, " and ")));
     finding.evidence.push_back({"relative_l2", worst.level});
-    finding.advice = fmt::format("Check it on the device with `whydiff run --target-model {}`.", request_.output);
+    finding.advice = fmt::format("Check it on the device with `whydiff run {} --target-model {} --target SPEC`.",
+                                 model_.path, request_.output);
     warn_of_tolerated_losses(selection, worst, finding);
     return finding;
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "diagnose/capture.h"
 #include "diagnose/reproducer/reduction.h"
 #include "diagnose/search.h"
 #include "graph/operators.h"
@@ -86,10 +87,7 @@ class Isolation {
   bool shows_either_way(const NodeList& nodes) {
     is_dynamic_ = false;
     if (shows(nodes)) return true;
-    is_dynamic_ = std::ranges::any_of(truth_.model.graph.inputs, [](const ValueInfo& input) {
-      return !input.dimensions ||
-             std::ranges::any_of(*input.dimensions, [](const Dimension& axis) { return axis.extent < 0; });
-    });
+    is_dynamic_ = has_dynamic_inputs(truth_.model);
     return is_dynamic_ && shows(nodes);
   }
 

@@ -98,6 +98,14 @@ std::optional<TensorMap> Rig::run(const Spec& spec, const Model& model, const Te
   }
 }
 
+bool Rig::ever_shows(const Model& model, const TensorMap& inputs, const std::function<bool(const TensorMap&)>& wrong) {
+  for (int runs = scene.finding.cause == Cause::nondeterministic ? kRunsOfUnsteadyFault : 1; runs > 0; --runs) {
+    const std::optional<TensorMap> got = run(scene.side.spec.value(), model, inputs);
+    if (!got || wrong(*got)) return true;
+  }
+  return false;
+}
+
 /// Nothing if the output does not have the finding's symptom.
 std::optional<Tolerance> Rig::tolerance_for(Truth& truth, const Sighting& sighting) const {
   const Tensor& expected = sighting.expected.at(sighting.output);
@@ -168,16 +176,14 @@ std::optional<Sighting> Rig::attempt(const Specimen& specimen) {
 
   const Spec& spec = scene.side.spec.value();
   const ScratchModel file(original, specimen.revision(original, sighting.expected));
-  for (int runs = scene.finding.cause == Cause::nondeterministic ? kRunsOfUnsteadyFault : 1; runs > 0; --runs) {
-    const std::optional<TensorMap> got = run(spec, file.model, specimen.inputs);
-    if (!got) return sighting;
-    if (!find_wrong_output(truth, *got, sighting)) continue;
-    if (scene.finding.cause != Cause::graph_rewrite || spec.runtime != RuntimeKind::onnxruntime) return sighting;
+  const bool shows = ever_shows(file.model, specimen.inputs, [&](const TensorMap& got) {
+    if (!find_wrong_output(truth, got, sighting)) return false;
+    if (scene.finding.cause != Cause::graph_rewrite || spec.runtime != RuntimeKind::onnxruntime) return true;
     // Otherwise it has become some other fault.
     const Tensor unoptimised = run(spec.with("opt=none"), file.model, specimen.inputs).value().at(sighting.output);
-    if (sighting.tolerance.accepts(sighting.expected.at(sighting.output), unoptimised)) return sighting;
-  }
-  return std::nullopt;
+    return sighting.tolerance.accepts(sighting.expected.at(sighting.output), unoptimised);
+  });
+  return shows ? std::optional(sighting) : std::nullopt;
 }
 
 std::optional<Sighting> Rig::observe(const Specimen& specimen) {
@@ -194,17 +200,14 @@ std::optional<Sighting> Rig::observe(const Specimen& specimen) {
 bool Rig::shows_in(const Model& written, const Sighting& sighting) {
   sessions_.clear();
   try {
-    for (int runs = scene.finding.cause == Cause::nondeterministic ? kRunsOfUnsteadyFault : 1; runs > 0; --runs) {
-      const std::optional<TensorMap> got = run(scene.side.spec.value(), written, sighting.specimen.inputs);
-      if (!got) return true;
-      if (got->contains(sighting.output) &&
-          !sighting.tolerance.accepts(sighting.expected.at(sighting.output), got->at(sighting.output)))
-        return true;
-    }
+    return ever_shows(written, sighting.specimen.inputs, [&](const TensorMap& got) {
+      return got.contains(sighting.output) &&
+             !sighting.tolerance.accepts(sighting.expected.at(sighting.output), got.at(sighting.output));
+    });
   } catch (const Error&) {
     // A refusal is not the fault.
+    return false;
   }
-  return false;
 }
 
 }  // namespace whydiff

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <functional>
 
 #include "diagnose/reproducer/specimen.h"
 #include "runtime/session.h"
@@ -51,6 +52,8 @@ class Rig {
  private:
   /// Nothing if the worker died as it did in the finding. Any other death is an Error.
   std::optional<TensorMap> run(const Spec& spec, const Model& model, const TensorMap& inputs);
+  /// Runs the side as often as the fault may need. True once its worker dies, or its outputs are `wrong`.
+  bool ever_shows(const Model& model, const TensorMap& inputs, const std::function<bool(const TensorMap&)>& wrong);
   std::optional<Tolerance> tolerance_for(Truth& truth, const Sighting& sighting) const;
   bool find_wrong_output(Truth& truth, const TensorMap& got, Sighting& sighting) const;
   std::optional<Sighting> attempt(const Specimen& specimen);
