@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <span>
 
 #include "core/error.h"
 #include "diagnose/ascend_advisor.h"
@@ -15,7 +16,7 @@
 namespace whydiff {
 namespace {
 
-using Rows = std::vector<AscendRow>;
+using Rows = std::span<AscendRow>;
 
 /// What the last of a cosine's six decimals stands for, as a relative error.
 constexpr double kCosineResolution = 1.5e-3;
@@ -29,7 +30,7 @@ bool is_called(const AscendRow& row, const std::string& name) {
          std::ranges::count(split(row.reference_nodes, ','), name) > 0;
 }
 
-void assign_named(const Names& names, std::string_view option, Role role, const std::string& path, Rows& rows) {
+void assign_named(const Names& names, std::string_view option, Role role, const std::string& path, Rows rows) {
   for (const std::string& name : names) {
     bool found = false;
     for (AscendRow& row : rows) {
@@ -41,7 +42,7 @@ void assign_named(const Names& names, std::string_view option, Role role, const 
 }
 
 /// Gives a note on the outputs if they had to be guessed.
-std::string assign_roles(const Options& options, const std::string& path, Rows& rows) {
+std::string assign_roles(const Options& options, const std::string& path, Rows rows) {
   const auto is_result = [](const AscendRow& row) { return row.has_counterpart && !is_operator_input(row); };
   const bool marked = std::ranges::count(rows, true, &AscendRow::marked_as_output) > 0;
   auto last = std::find_if(rows.rbegin(), rows.rend(), [](const AscendRow& row) { return row.has_counterpart; });
@@ -62,9 +63,23 @@ std::string assign_roles(const Options& options, const std::string& path, Rows& 
                      last->index == rows.back().index ? "" : " that has a counterpart", last->index);
 }
 
+/// Several steps or samples lie one after another, each in order and from the same first tensor.
+std::vector<Rows> runs_in(Rows rows) {
+  const auto last_part = [](const AscendRow& row) { return split(row.name(), '/').back(); };
+  std::vector<Rows> runs;
+  for (auto begin = rows.begin(); begin != rows.end();) {
+    if (begin->index != rows[0].index || last_part(*begin) != last_part(rows[0])) return {rows};
+    const auto end = std::ranges::is_sorted_until(begin, rows.end(), {}, &AscendRow::index);
+    runs.emplace_back(begin, end);
+    begin = end;
+  }
+  // A single row that was added at the end is no run.
+  return runs.back().size() > 1 ? runs : std::vector{rows};
+}
+
 class TableAdvisor {
  public:
-  TableAdvisor(bool sees_scale, const Requirement& requirement, Rows& rows, Report& report)
+  TableAdvisor(bool sees_scale, const Requirement& requirement, Rows rows, Report& report)
       : sees_scale_(sees_scale), rows_(rows), report_(report) {
     const bool has_f16 = std::ranges::count(rows, "float16", &AscendRow::target_type) > 0;
     course_.rounding = !sees_scale_ ? kCosineResolution : has_f16 ? format_of(DType::f16).unit_roundoff : 0;
@@ -254,12 +269,17 @@ class TableAdvisor {
   }
 
   bool sees_scale_;
-  const Rows& rows_;
+  Rows rows_;
   Report& report_;
   Course course_;
   std::vector<std::size_t> failing_outputs_;
   std::set<std::size_t> blamed_;
 };
+
+int gravity_of(const Report& report) {
+  if (report.verdict() != Verdict::pass) return report.verdict() == Verdict::fail ? 3 : 2;
+  return report.findings[0].cause == Cause::consistent ? 0 : 1;
+}
 
 std::string headline_of(const Report& report, const std::string& path) {
   switch (report.verdict()) {
@@ -274,15 +294,26 @@ std::string headline_of(const Report& report, const std::string& path) {
 Report advise_on_table(const std::string& path, const Options& options) {
   formats::ResultTable table = formats::read_result_table(path);
   const auto advice = std::make_shared<AscendAdvice>(answer_as_ascend(table.rows, options.input_nodes));
-  Rows& rows = advice->rows = std::move(table.rows);
-  Report report{"advise"};
-  if (!std::ranges::is_sorted(rows, {}, &AscendRow::index)) {
-    std::ranges::stable_sort(rows, {}, &AscendRow::index);
-    report.notes.emplace_back(
-        "The rows were put in the order of their Index. Ascend's advisor takes them as they lie.");
+  advice->rows = std::move(table.rows);
+  std::vector<Rows> runs = runs_in(advice->rows);
+  Names notes;
+  if (runs.size() == 1 && !std::ranges::is_sorted(runs[0], {}, &AscendRow::index)) {
+    std::ranges::stable_sort(runs[0], {}, &AscendRow::index);
+    notes.emplace_back("The rows were put in the order of their Index. Ascend's advisor takes them as they lie.");
   }
-  if (std::string note = assign_roles(options, path, rows); !note.empty()) report.notes.push_back(std::move(note));
-  TableAdvisor(table.has_relative_l2, options.requirement, rows, report).advise();
+  if (std::string note = assign_roles(options, path, advice->rows); !note.empty()) notes.push_back(std::move(note));
+  Report report;
+  std::size_t shown = 0;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    Report its{"advise"};
+    its.notes = notes;
+    TableAdvisor(table.has_relative_l2, options.requirement, runs[i], its).advise();
+    if (i == 0 || gravity_of(its) > gravity_of(report)) std::tie(report, shown) = std::pair(std::move(its), i);
+  }
+  if (runs.size() > 1) {
+    report.notes.push_back(fmt::format("The table holds {} runs, each judged by itself. The report is about run {}.",
+                                       runs.size(), shown + 1));
+  }
   report.headline = headline_of(report, path);
   report.ascend = advice;
   return report;

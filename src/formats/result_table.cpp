@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "core/error.h"
 #include "core/file.h"
@@ -188,6 +189,12 @@ class RowReader {
   double number(std::string_view column) const {
     const std::string text = cell(column);
     if (const std::optional<double> value = spreadsheet_number(text, decimal_mark_)) return *value;
+    if (text.ends_with('%')) {
+      const std::size_t end = text.find_last_of("0123456789") + 1;
+      // A cell that is formatted as a percentage has no thousands, and may be the only one with decimals.
+      const char mark = text.find(',') == std::string::npos ? '.' : ',';
+      if (const auto percent = spreadsheet_number(text.substr(0, end), mark)) return *percent / 100;
+    }
     if (!is_missing(text)) refuse(column, "a number");
     return AscendMetrics::kMissing;
   }
@@ -206,8 +213,9 @@ class RowReader {
 
   bool is_yes(std::string_view column) const {
     const std::string key = key_of(word(column));
-    if (!key.empty() && key != "yes" && key != "no") refuse(column, "YES or NO");
-    return key == "yes";
+    if (key == "yes" || key == "true") return true;
+    if (!key.empty() && key != "no" && key != "false") refuse(column, "YES or NO");
+    return false;
   }
 
   /// From "[1,3,224,224]".
@@ -262,10 +270,25 @@ char find_decimal_mark(std::string_view text, const Header& header, const std::s
   return mark == '\0' ? '.' : mark;
 }
 
+/// A spreadsheet that separates by semicolons opens each line as a cell or a few, and saves those in quotes.
+std::optional<std::string> without_outer_quotes(std::string_view text, const std::string& origin) {
+  if (text.find("\n\"") == std::string_view::npos) return std::nullopt;
+  std::string lines;
+  std::int64_t written = 0;
+  const auto broken = visit_rows(text, ';', origin, [&](Names cells, std::int64_t line) {
+    while (cells.back().empty()) cells.pop_back();
+    lines.append(line - std::exchange(written, line) - 1, '\n').append(joined(cells, ";")).push_back('\n');
+    return true;
+  });
+  return broken ? std::nullopt : std::optional(lines);
+}
+
 }  // namespace
 
 ResultTable parse_result_table(std::string_view text, const std::string& origin) {
   const Header header = find_header(text, origin);
+  const auto unquoted = header.separator == ',' ? without_outer_quotes(text, origin) : std::nullopt;
+  if (unquoted) text = *unquoted;
   const char decimal_mark = find_decimal_mark(text, header, origin);
   ResultTable table{.has_relative_l2 = header.has("RelativeEuclideanDistance")};
   const auto broken = visit_rows(text, header.separator, origin, [&](const Names& cells, std::int64_t line) {

@@ -274,3 +274,31 @@ def test_a_table_warns_of_a_fault_that_its_rows_hide(tmp_path):
     case = ROOT / "tests/data/runtime-bugs/pad-maxpool"
     call("run", case / "model.onnx", "--input", case / "inputs.npz", "--csv", tmp_path / "result.csv")
     assert "optimiser breaks framed_Pad" in " ".join(root(report("advise", tmp_path / "result.csv"))["details"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Index,NPUDump,OverFlow,CosineSimilarity\n0,a,FALSE,100.00%\n1,b,FALSE,93.125%\n",
+        "Index;NPUDump;CosineSimilarity\n0;a;100 %\n1;b;93,125 %\n",
+        "Index,NPUDump,Shape,CosineSimilarity,StandardDeviation;;\n"
+        '"0,a,""[1,3]"",1.0,""(0.1";"1.0),(0.1";"1.0)"""\n"1,b,""[1,3]"",0.93125,NaN";;\n',
+    ],
+    ids=["percent", "percent-comma", "opened-with-semicolons"],
+)
+def test_a_table_that_a_spreadsheet_has_reformatted(tmp_path, text):
+    (tmp_path / "result.csv").write_text(text)
+    finding = root(report("advise", tmp_path / "result.csv"))
+    assert (finding["nodes"], finding["evidence"]["cosine"]) == (["b"], pytest.approx(0.93125))
+
+
+def test_the_runs_in_one_table_are_judged_apart(tmp_path, rng):
+    good = {name: rng.normal(size=50) for name in ("input", "conv", "relu", "head")}
+    for step in range(3):
+        wrong = {"relu": -good["relu"], "head": -good["head"]} if step == 1 else {}
+        for side, tensors in (("a", good), ("b", good | wrong)):
+            (tmp_path / side).mkdir(exist_ok=True)
+            save_dump(tmp_path / side / f"step_{step}", tensors)
+    call("compare", tmp_path / "a", tmp_path / "b", "--csv", tmp_path / "result.csv")
+    result = report("advise", tmp_path / "result.csv")
+    assert (causes(result), root(result)["nodes"], len(result["tensors"])) == (["divergence"], ["step_1/relu"], 12)
