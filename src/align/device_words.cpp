@@ -9,6 +9,9 @@
 namespace whydiff::align {
 namespace {
 
+/// No model numbers its layers with this many digits on every tensor alike.
+constexpr std::size_t kDigitsOfAnId = 4;
+
 /// One way to trim one side.
 class Candidate {
  public:
@@ -44,7 +47,12 @@ class Candidate {
     for (const std::string& shared : other.removed(at_end)) std::erase(words, shared);
     if (words.empty()) return true;
     // "block_0" and "block_1" are different tensors, while "cuda_0" is a device.
-    if (std::ranges::all_of(words, is_number)) return std::ranges::any_of(removed(at_end), is_device_word);
+    if (std::ranges::all_of(words, is_number)) {
+      if (std::ranges::any_of(removed(at_end), is_device_word)) return true;
+      // TensorFlow ends each name with ":0", and a long number is that of a process or a job.
+      const bool is_first_output = at_end && words == Names{"0"} && other.removed(at_end).empty();
+      return naming_->size() > 1 && (is_first_output || innermost.size() >= kDigitsOfAnId);
+    }
     if (std::ranges::all_of(words, is_device_word)) return true;
     // One name shares every word with itself, so only capitals can suggest a device.
     if (naming_->size() == 1) {

@@ -1,5 +1,7 @@
 // Each tensor is surveyed by itself. Those whose values leave no doubt then vote, and the votes settle the rest.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -177,6 +179,7 @@ class Fitter {
   void decide(std::size_t i) {
     Fit& fit = fits_[i];
     const Survey& survey = surveys_[i];
+    if (!survey.other_order.empty()) return give_up(fit, transposed_problem(fit, survey.other_order));
     Readings readings = survey.readings;
     std::erase_if(readings, [&](const Reading& r) { return lacks_evidence(fit, r) || would_hide_a_fault(i, r); });
     if (readings.empty()) return decide_without_readings(fit, survey);
@@ -221,6 +224,13 @@ class Fitter {
         "{} holds {} integers where its partner has fractions, so it seems to be quantized. Give its scale and "
         "zero_point in --map.",
         fit.entry->origin, name_of(fit.own.dtype));
+  }
+
+  static std::string transposed_problem(const Fit& fit, const Shape& order) {
+    return fmt::format(
+        "{} has its partner's values with the axes in another order, which is no known layout. If that is meant, give "
+        "it transpose = [{}] in --map.",
+        fit.entry->origin, fmt::join(order, ", "));
   }
 
   static std::string ambiguous_problem(const Fit& fit, const Readings& readings) {

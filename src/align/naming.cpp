@@ -103,6 +103,7 @@ Naming::Naming(const TensorSource& source) : source_(source), names_(source.entr
     names_[i].whole = source.entries[i].name;
   }
   find_timestamps();
+  drop_shapes();
   for (Name& name : names_) name.uncounted = name.whole;
   find_counters();
   suffix_ = shared_words(true);
@@ -118,6 +119,15 @@ void Naming::find_timestamps() {
     names_[i].time = time;
     names_[i].whole.erase(at > 0 && is_separator(name[at - 1]) ? at - 1 : at,
                           time.size() + (at == 0 || is_separator(name[at - 1])));
+  }
+}
+
+/// In a few names only, "1x7" is a kernel's size.
+void Naming::drop_shapes() {
+  const auto has_shape = [](const Name& name) { return !name.is_true && without_shape(name.whole) != name.whole; };
+  if (2 * std::ranges::count_if(names_, has_shape) <= std::ssize(names_)) return;
+  for (Name& name : names_) {
+    if (!name.is_true) name.whole.resize(without_shape(name.whole).size());
   }
 }
 

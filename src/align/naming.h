@@ -52,7 +52,7 @@ class Naming {
   struct Name {
     bool is_true = false;
     std::string_view time;
-    /// Without its timestamp.
+    /// Without its timestamp and its shape.
     std::string whole;
     std::optional<std::int64_t> counter;
     std::string counter_text;
@@ -61,6 +61,7 @@ class Naming {
   };
 
   void find_timestamps();
+  void drop_shapes();
   void find_counters();
   Names shared_words(bool from_end) const;
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "align/words.h"
@@ -92,10 +93,49 @@ std::optional<Ranks> by_sequence(const Selection& selection) {
   return completed(selection, ranks);
 }
 
+/// For names such as "layer3_conv", "resnet50_003_conv" and "conv_003", whose number is too unusual to be dropped as a
+/// counter. No two may have the same.
+std::optional<Ranks> by_inner_number(const Selection& selection) {
+  PartialRanks ranks;
+  std::set<std::int64_t> seen;
+  // Past 99, the padding of "007" no longer shows.
+  std::size_t width = 0;
+  const auto is_padded = [](std::string_view number) { return number.size() > 2 && number[0] == '0'; };
+  for (std::size_t i = 0; i < selection.entries.size() && width == 0; ++i) {
+    const std::vector<std::string_view> numbers = numbers_in(name_at(selection, i));
+    if (const auto padded = std::ranges::find_if(numbers, is_padded); padded != numbers.end()) width = padded->size();
+  }
+  for (std::size_t i = 0; i < selection.entries.size(); ++i) {
+    const std::string& name = name_at(selection, i);
+    std::vector<std::string_view> numbers = numbers_in(name);
+    if (pattern_of(loose_key(name)).starts_with("layer#")) {
+      numbers.resize(1);
+    } else {
+      std::erase_if(numbers, [&](std::string_view number) { return number.size() != width; });
+    }
+    const auto& rank = ranks.emplace_back(numbers.size() == 1 ? number_from(numbers[0]) : std::nullopt);
+    if (rank && !seen.insert(*rank).second) return std::nullopt;
+  }
+  return seen.size() > 1 ? completed(selection, ranks) : std::nullopt;
+}
+
+/// Whether the tensors are a model's several outputs, or one output for several samples. None then follows from
+/// another.
+bool are_results(const Selection& selection) {
+  std::size_t results = 0;
+  for (std::size_t i = 0; i < selection.entries.size(); ++i) {
+    const Stem& stem = selection.side.stems[selection.entries[i]];
+    const bool is_counted = !stem.only_counter && selection.side.naming.number(selection.entries[i]);
+    if (is_counted || !(says_result(stem.text) || says_role(stem.text))) return false;
+    results += says_result(stem.text);
+  }
+  return results > 1;
+}
+
 Ranks by_position(const Selection& selection) { return {selection.entries.begin(), selection.entries.end()}; }
 
-/// An archive's member order, with "input" moved first. Nothing if a tensor follows "output", since the members were
-/// then not saved as they were computed.
+/// An archive's member order, with "input" moved first. Nothing if a tensor follows "output", or "input" has its
+/// place in the alphabet, since the members were then not saved as they were computed.
 std::optional<Ranks> by_members(const Selection& selection) {
   Ranks ranks = by_position(selection);
   std::int64_t first_output = std::numeric_limits<std::int64_t>::max();
@@ -107,7 +147,10 @@ std::optional<Ranks> by_members(const Selection& selection) {
     if (unnumbered && says_output(name)) first_output = std::min(first_output, ranks[i]);
     if (unnumbered && says_input(name)) ranks[i] = -1;
   }
-  return first_output < last_inner ? std::nullopt : std::optional(ranks);
+  const auto& members = selection.side.naming.source().entries;
+  const bool is_alphabetical = members.size() > 2 && std::ranges::count(ranks, -1) > 0 &&
+                               !says_input(members[0].name) && std::ranges::is_sorted(members, {}, &TensorEntry::name);
+  return first_output < last_inner || is_alphabetical ? std::nullopt : std::optional(ranks);
 }
 
 /// When each file was written. Nothing unless each has a timestamp of its own.
@@ -138,7 +181,8 @@ std::optional<Ranks> execution_ranks(const std::vector<Selection>& sides) {
     const TensorSource& source = selection.side.naming.source();
     if (source.true_names && source.ordered) return by_position(selection);
   }
-  for (const auto method : {by_counter, by_sequence}) {
+  if (std::ranges::all_of(sides, are_results)) return std::nullopt;
+  for (const auto method : {by_counter, by_sequence, by_inner_number}) {
     for (const Selection& selection : sides) {
       if (std::optional<Ranks> ranks = method(selection)) return ranks;
     }

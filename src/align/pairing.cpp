@@ -34,34 +34,48 @@ Names unmatched_names(const Side& side, Predicate wanted) {
   return names;
 }
 
+/// The entries that come last, if their order is known.
+std::set<std::size_t> last_entries(const Side& side) {
+  Selection dumped{side, std::vector<std::size_t>(side.stems.size())};
+  std::iota(dumped.entries.begin(), dumped.entries.end(), 0);
+  std::optional<Ranks> ranks = execution_ranks({dumped});
+  if (!ranks && !side.naming.source().ordered) {
+    // A stray file must not hide the order of the rest.
+    std::unordered_set<std::string> patterns;
+    for (const std::size_t i : dumped.entries) {
+      if (side.is_matched(i)) patterns.insert(pattern_of(side.stems[i].text));
+    }
+    std::erase_if(dumped.entries, [&](std::size_t i) {
+      return !side.naming.number(i) && !patterns.contains(pattern_of(side.stems[i].text));
+    });
+    ranks = execution_ranks({dumped});
+  }
+  std::set<std::size_t> last;
+  if (!ranks || ranks->empty()) return last;
+  const std::int64_t highest = std::ranges::max(*ranks);
+  for (std::size_t i = 0; i < ranks->size(); ++i) {
+    if ((*ranks)[i] == highest) last.insert(dumped.entries[i]);
+  }
+  return last;
+}
+
 /// Those with no partner, among the entries that are or may be outputs.
-Names unmatched_outputs(const Side& reference, const Side& target) {
+Names unmatched_outputs(const Side& reference, const Side& target, const Pairing& pairing) {
   for (const Side* side : {&reference, &target}) {
     if (!records_outputs(*side)) continue;
     return unmatched_names(*side, [&](std::size_t i) { return side->entry(i).role == Role::output; });
   }
-  // A stray file must not hide the order of the rest.
-  std::unordered_set<std::string> patterns;
-  for (std::size_t i = 0; i < reference.stems.size(); ++i) {
-    if (reference.is_matched(i)) patterns.insert(pattern_of(reference.stems[i].text));
-  }
-  Selection dumped{reference};
-  for (std::size_t i = 0; i < reference.stems.size(); ++i) {
-    if (reference.naming.source().ordered || reference.naming.number(i) ||
-        patterns.contains(pattern_of(reference.stems[i].text))) {
-      dumped.entries.push_back(i);
-    }
-  }
-  std::set<std::size_t> last;
-  if (const std::optional<Ranks> ranks = execution_ranks({dumped}); ranks && !ranks->empty()) {
-    const std::int64_t highest = std::ranges::max(*ranks);
-    for (std::size_t i = 0; i < ranks->size(); ++i) {
-      if ((*ranks)[i] == highest) last.insert(dumped.entries[i]);
-    }
-  }
+  const auto is_input = [](const TensorPair& pair) { return pair.role == Role::input; };
+  const bool only_inputs = std::ranges::all_of(pairing.pairs, is_input) && !is_lone_file(target.naming.source());
+  const bool names_an_output = std::ranges::count(pairing.pairs, Role::output, &TensorPair::role) > 0;
+  const std::set<std::size_t> last = last_entries(reference);
   return unmatched_names(reference, [&](std::size_t i) {
     const Stem& stem = reference.stems[i];
-    return last.contains(i) || (says_output(stem.text) && (stem.only_counter || !reference.naming.number(i)));
+    if (last.contains(i) || (only_inputs && !says_input(stem.text))) return true;
+    if (!stem.only_counter && reference.naming.number(i)) return false;
+    // "labels" and "image" lie beside many a dump.
+    const bool may_be_stray = stem.text.starts_with("label") || loose_key(stem.text) == "image";
+    return says_output(stem.text) || (!pairing.ordered && !names_an_output && says_result(stem.text) && !may_be_stray);
   });
 }
 
@@ -94,9 +108,13 @@ void infer_inputs(std::vector<TensorPair>& pairs) {
 /// In an ordered dump the last tensor is the output anyway, so roles are needed only where several share that place.
 void infer_outputs(std::vector<TensorPair>& pairs, const std::optional<Ranks>& ranks) {
   if (std::ranges::count(pairs, Role::output, &TensorPair::role) > 0) return;
+  // Beside "output", "boxes" and "scores" decide too.
+  const bool all_are_ends = !ranks && std::ranges::all_of(pairs, [](const TensorPair& pair) {
+    return pair.role == Role::input || says_output(pair.name) || says_result(pair.name);
+  });
   std::vector<TensorPair*> outputs;
   for (std::size_t i = pairs.size(); i-- > 0;) {
-    const bool is_output = says_output(pairs[i].name) || (ranks && (*ranks)[i] == ranks->back());
+    const bool is_output = all_are_ends || says_output(pairs[i].name) || (ranks && (*ranks)[i] == ranks->back());
     if (ranks && !is_output) break;
     if (is_output && pairs[i].role == Role::unknown) outputs.push_back(&pairs[i]);
   }
@@ -225,7 +243,7 @@ Pairing pair_tensors(const TensorSource& reference, const TensorSource& target, 
   pairing.unpaired_reference = align::unmatched_names(references, all);
   pairing.unpaired_target = align::unmatched_names(targets, all);
   if (!pairing.unpaired_reference.empty() || !pairing.unpaired_target.empty()) {
-    pairing.unpaired_outputs = align::unmatched_outputs(references, targets);
+    pairing.unpaired_outputs = align::unmatched_outputs(references, targets, pairing);
   }
   return pairing;
 }

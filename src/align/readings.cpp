@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "align/agreement.h"
+#include "align/thresholds.h"
 #include "formats/untyped.h"
 
 namespace whydiff::align {
@@ -58,6 +59,32 @@ bool hides_values(const Arrangement& arrangement, const TensorReader& buffer) {
          value_at(buffer, element_count(buffer.shape()) - 1) != 0;
 }
 
+/// Small integers, such as a quantized layer's sums, are subnormal or NaN when their bytes are read as f32.
+bool look_like_integers(const Values& values) {
+  const auto is_subnormal = [](double value) { return std::fpclassify(static_cast<float>(value)) == FP_SUBNORMAL; };
+  return std::ranges::any_of(values, is_subnormal) &&
+         std::ranges::none_of(values, [](double value) { return std::isnormal(static_cast<float>(value)); });
+}
+
+/// The order of axes under which a tensor has its guide's shape and values, or nothing.
+Shape order_that_agrees(const Fit& fit, const Reader& reader) {
+  const Shape& stored = fit.own.shape;
+  const Shape& wanted = fit.due.shape;
+  if (stored.size() > kMostPermutedAxes || element_count(stored) < kLeastToShowAnOrder || is_flat(stored) ||
+      !std::ranges::is_permutation(stored, wanted)) {
+    return {};
+  }
+  const Guide guide(fit.guide->open());
+  const Reader buffer = for_sampling(reader);
+  Arrangement option = formats::plain_arrangement(wanted);
+  option.stored = stored;
+  while (std::ranges::next_permutation(option.order).found) {
+    const bool fits = std::ranges::equal(option.order, wanted, {}, [&](std::int64_t axis) { return stored[axis]; });
+    if (fits && guide.is_near(guide.sample(*buffer, option))) return option.order;
+  }
+  return {};
+}
+
 std::size_t digest_of(Values values) {
   for (double& value : values) value = std::isnan(value) ? HUGE_VAL : value + 0.0;
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)});
@@ -84,7 +111,10 @@ Survey survey(const Fit& fit) {
     if (may_be_mislabelled) options.push_back(formats::plain_arrangement(fit.due.shape));
     buffer = for_sampling(buffer);
     for (const Arrangement& option : options) {
-      const Values& values = samples.emplace_back(guide->sample(*buffer, option));
+      Values sampled = guide->sample(*buffer, option);
+      const bool is_guess = !fit.own.is_typed && type == DType::f32 && result.likely_type != type;
+      if (is_guess && look_like_integers(sampled) && !guide->is_near(sampled)) continue;
+      const Values& values = samples.emplace_back(std::move(sampled));
       // Padding is assumed only where the shape shows a device's layout too.
       const bool is_plain_to_see = option.layout != Layout::plain && buffer->shape().size() >= 4;
       const bool is_odd = !fit.stated && ((option.is_padded() && !is_plain_to_see) ||
@@ -99,6 +129,10 @@ Survey survey(const Fit& fit) {
     if (std::ranges::none_of(samples, beats_it)) result.readings.push_back(readings[i]);
   }
   result.narrowed = result.readings.size() < readings.size();
+  const bool is_unexplained = std::ranges::none_of(readings, &Reading::is_near);
+  if (is_unexplained && fit.own.is_typed && !fit.has_due_extents() && !fit.stated && !fit.is_input) {
+    result.other_order = order_that_agrees(fit, reader);
+  }
   result.guide_has_fractions = guide && guide->has_fractions();
   return result;
 }

@@ -28,6 +28,8 @@ struct Survey {
   bool narrowed = false;
   bool guide_has_fractions = false;
   std::optional<DType> likely_type;
+  /// If no reading is near, the axes of a transposition that is no known layout, and under which it agrees.
+  Shape other_order;
 };
 
 /// Throws if the tensor or its guide cannot be read.

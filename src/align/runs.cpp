@@ -40,15 +40,17 @@ int authority_of(std::string_view mark) {
 Names marks_of_parts(const Tree& tree) {
   for (std::size_t depth = 0;; ++depth) {
     Names marks;
-    bool any_so_deep = false;
     for (const Part& part : tree.parts) {
-      if (part.path.size() <= depth) continue;
-      any_so_deep = true;
-      const std::string& name = part.path[depth];
-      const bool is_mark = !formats::names_a_run(name) || authority_of(name) > 0;
-      if (is_mark && std::ranges::count(marks, name) == 0) marks.push_back(name);
+      if (part.path.size() > depth && std::ranges::count(marks, part.path[depth]) == 0)
+        marks.push_back(part.path[depth]);
     }
-    if (marks.size() > 1 || !any_so_deep) return marks;
+    if (marks.empty()) return marks;
+    // "run1_cpu" beside "run2_npu" is a side, although each is named as a run is.
+    const bool has_reference = std::ranges::any_of(marks, [](const auto& name) { return authority_of(name) > 0; });
+    std::erase_if(marks, [&](const std::string& name) {
+      return formats::names_a_run(name) && (!has_reference || authority_of(name) == 0);
+    });
+    if (marks.size() > 1) return marks;
   }
 }
 
@@ -173,8 +175,11 @@ std::pair<formats::Tree, formats::Tree> split_sides(const formats::Tree& both, N
   const auto size_of_part = [](const formats::Part& part) { return part.source.entries.size(); };
   const TensorSource& largest = std::ranges::max_element(both.parts, {}, size_of_part)->source;
   Names marks = align::marks_of_parts(both);
-  const bool by_path = marks.size() > 1;
-  if (!by_path) marks = align::marks_of_names(largest, true);
+  // A folder for each layer or sample may hold both sides' files.
+  const bool paths_tell = std::ranges::any_of(marks, [](const auto& mark) { return align::authority_of(mark) != 0; });
+  const Names in_names = marks.size() > 1 && paths_tell ? Names() : align::marks_of_names(largest, true);
+  const bool by_path = marks.size() > 1 && in_names.size() < 2;
+  if (!by_path) marks = in_names;
   if (marks.size() < 2) marks = align::marks_of_names(largest, false);
   if (marks.size() < 2) {
     throw Error("{} holds one side only, as far as its names tell. Give the reference and the target.", both.label);

@@ -22,6 +22,10 @@ constexpr std::int64_t kWinRatio = 3;
 constexpr std::int64_t kVoteRatio = 4;
 /// Devices often take inputs in another layout than they compute in, so an inner tensor's vote counts for more.
 constexpr std::int64_t kInnerVote = 10;
+/// Other transpositions than the known layouts are looked for up to this rank, which has 120.
+constexpr std::size_t kMostPermutedAxes = 5;
+/// Fewer values agree under some transposition by chance.
+constexpr std::int64_t kLeastToShowAnOrder = 16;
 /// A tensor whose relative error is below this as it is stored needs no other reading.
 constexpr double kAgreesAsStored = 0.01;
 

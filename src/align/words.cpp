@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 #include <initializer_list>
 
 #include "core/text.h"
+#include "formats/untyped.h"
 
 namespace whydiff::align {
 namespace {
@@ -52,6 +54,17 @@ std::size_t length_of_form(std::string_view text, std::string_view form) {
     }
   }
   return length;
+}
+
+/// The length of a date with no time, such as "20240131" or "2024-01-31", that the text starts with.
+std::size_t length_of_date(std::string_view text) {
+  const std::size_t length = text.starts_with("20") ? length_of_form(text, "2000?00?00") : 0;
+  if (length == 0 || (length < text.size() && is_digit(text[length]))) return 0;
+  std::string digits(text.substr(0, length));
+  std::erase_if(digits, std::not_fn(is_digit));
+  const std::string month = digits.substr(4, 2);
+  const std::string day = digits.substr(6);
+  return digits[2] < '4' && month >= "01" && month <= "12" && day >= "01" && day <= "31" ? length : 0;
 }
 
 }  // namespace
@@ -111,6 +124,22 @@ std::string loosest_key(std::string_view name) {
   return key;
 }
 
+std::string_view without_shape(std::string_view name) {
+  // Spares most names of a large dump from being split.
+  if (std::ranges::adjacent_find(name, [](char a, char b) { return is_digit(a) && b == 'x'; }) == name.end())
+    return name;
+  const std::vector<std::string_view> words = words_of(name);
+  for (std::size_t back = 1; back <= 2 && back < words.size(); ++back) {
+    const std::string_view word = words[words.size() - back];
+    const Names extents = split(word, 'x');
+    // "conv_3x3" and "conv_1x1" are layers.
+    const bool is_long = extents.size() > 2 || (extents.size() == 2 && extents[0] == "1" && extents[1] != "1");
+    if (is_long && std::ranges::all_of(extents, is_number)) return name.substr(0, word.data() - name.data() - 1);
+    if (!formats::dtype_spelled(word)) break;
+  }
+  return name;
+}
+
 std::string natural_key(std::string_view name) {
   std::string key;
   for (std::size_t i = 0; i < name.size(); ++i) {
@@ -128,7 +157,10 @@ std::string_view timestamp_in(std::string_view name) {
   for (std::size_t at = 0; at < name.size(); ++at) {
     if ((name[at] != '1' && name[at] != '2') || (at > 0 && is_digit(name[at - 1]))) continue;
     const std::size_t length = length_of_form(name.substr(at), name[at] == '1' ? "1000000000" : "2000?00?00?00?00?00");
-    if (length == 0) continue;
+    if (length == 0) {
+      if (const std::size_t date = length_of_date(name.substr(at)); date > 0) return name.substr(at, date);
+      continue;
+    }
     auto end = digits_end(at + length);
     if (length_of_form({end, name.end()}, ".0") > 0) end = digits_end(end - name.begin() + 1);
     return {name.begin() + at, end};
@@ -147,5 +179,24 @@ bool is_device_word(std::string_view word) {
 bool says_input(std::string_view name) { return says("input", name); }
 
 bool says_output(std::string_view name) { return says("output", name); }
+
+bool says_result(std::string_view name) {
+  bool any = false;
+  for (const std::string_view numbered : words_of(name)) {
+    std::string word = lower_case(numbered.substr(0, numbered.find_last_not_of(kDigits) + 1));
+    if (word.ends_with('s')) word.pop_back();
+    const bool is_telling =
+        is_one_of(word, {"result", "pred",  "prediction", "logit",    "prob",      "probabilitie", "score",  "conf",
+                         "boxe",   "bbox",  "bboxe",      "classe",   "label",     "detection",    "det",    "y",
+                         "kpt",    "proto", "keypoint",   "landmark", "pooler",    "last",         "sample", "img",
+                         "image",  "frame", "step",       "iter",     "iteration", "batch",        "rank",   "case"});
+    any = any || is_telling;
+    if (!is_telling && !is_one_of(word, {"", "out", "output", "final", "num", "start", "end", "cl", "clas", "box",
+                                         "mask", "hidden", "state"})) {
+      return false;
+    }
+  }
+  return any;
+}
 
 }  // namespace whydiff::align

@@ -12,6 +12,7 @@
 #include "diagnose/precision.h"
 #include "diagnose/rows.h"
 #include "diagnose/thresholds.h"
+#include "formats/table.h"
 
 namespace whydiff {
 namespace {
@@ -38,6 +39,7 @@ class Advisor {
       : pairing_(pairing), options_(options), report_(report), rows_(report.tensors) {}
 
   void advise() {
+    set_aside_lost_digits();
     std::vector<std::size_t> failing;
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       if (rows_[i].role == Role::output && fails(i)) failing.push_back(i);
@@ -49,10 +51,39 @@ class Advisor {
     std::vector<const TensorRow*> all;
     all.reserve(rows_.size());
     for (const TensorRow& row : rows_) all.push_back(&row);
-    report_.findings.push_back(passing_finding(all));
+    state_assumptions(report_.findings.emplace_back(passing_finding(all)));
   }
 
  private:
+  /// printf's "%f" turns small values into zeros, which would look like a device's underflow.
+  void set_aside_lost_digits() {
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      if (!fails(i) || metrics(i).non_finite_mismatches > 0 || metrics(i).max_abs > formats::kLargestPrintingError)
+        continue;
+      const TensorPair& pair = pairing_.pairs[i];
+      const double of_reference = formats::printing_error(pair.reference.origin);
+      const double of_target = formats::printing_error(pair.target.origin);
+      if (of_reference + of_target == 0 || metrics(i).max_abs > of_reference + of_target) continue;
+      TensorRow& row = report_.tensors[i];
+      row.problem = fmt::format("{} has too few decimals for values this small; print them with %.9g",
+                                (of_target >= of_reference ? pair.target : pair.reference).origin);
+      row.metrics.reset();
+    }
+  }
+
+  /// A pass may rest on a guess at which tensors are the outputs.
+  void state_assumptions(Finding& finding) const {
+    const bool is_guessed = std::ranges::count(pairing_.pairs, Role::output, &TensorPair::role) == 0;
+    if (is_guessed && finding.cause == Cause::recovered_dip && pairing_.ordered) {
+      finding.details.push_back(fmt::format(
+          "The output is taken to be the last tensor, \"{}\". If the model has others, name them with --output-nodes.",
+          rows_.back().name));
+    } else if (is_guessed && !pairing_.ordered && !pairing_.unpaired_reference.empty()) {
+      finding.details.push_back(fmt::format("With no order known, an output may be among what the target lacks: {}.",
+                                            listed(pairing_.unpaired_reference, 3)));
+    }
+  }
+
   bool fails(std::size_t i) const { return rows_[i].metrics && !rows_[i].meets_requirement; }
   const Metrics& metrics(std::size_t i) const {
     static const Metrics kNone;

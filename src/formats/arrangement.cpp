@@ -137,9 +137,11 @@ std::vector<Arrangement> arrangements(const Shape& stored, const Shape& wanted) 
   const Shape own = squeezed(stored);
   for (Arrangement& candidate : every_arrangement(wanted)) {
     const Shape its = squeezed(candidate.stored);
+    // Otherwise the rest of a batch would pass for padding.
+    const bool may_be_split = candidate.layout == Layout::plain && !candidate.is_padded();
     if (its == own) {
       exact.push_back(std::move(candidate));
-    } else if (is_merged(own, its) || (candidate.layout == Layout::plain && is_merged(its, own))) {
+    } else if (is_merged(own, its) || (may_be_split && is_merged(its, own))) {
       merged.push_back(std::move(candidate));
     }
   }

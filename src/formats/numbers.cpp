@@ -63,6 +63,12 @@ bool PrintedNumbers::add(std::string_view text) {
   if (integers_.size() == values_.size() && parse(text, integer)) integers_.push_back(integer);
   values_.push_back(*value);
   digits_ = std::max(digits_, significant_digits(text));
+  if (decimals_ != 0 && std::isfinite(*value)) {
+    const std::size_t point = text.find('.');
+    const bool is_fixed = point != std::string_view::npos && text.find_first_of("eE") == std::string_view::npos;
+    const int decimals = is_fixed ? static_cast<int>(text.size() - point - 1) : 0;
+    decimals_ = decimals_.value_or(decimals) == decimals ? decimals : 0;
+  }
   return true;
 }
 
@@ -74,7 +80,7 @@ bool PrintedNumbers::could_be(DType type) const {
 }
 
 Reader PrintedNumbers::finish(const Shape& shape) const {
-  if (integers_.size() == size()) return reader_of(Tensor::from_integers(DType::i64, shape, integers_));
+  if (are_whole()) return reader_of(Tensor::from_integers(DType::i64, shape, integers_));
   const auto as = [&](DType type) { return Tensor::from_doubles(type, shape, values_); };
   if (digits_ >= kDigitsToShowHalves && digits_ <= kMostDigitsOfF32 && size() >= kValuesToShowHalves) {
     for (const DType half : {DType::bf16, DType::f16}) {

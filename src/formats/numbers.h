@@ -14,6 +14,10 @@ class PrintedNumbers {
   /// False if the text is not a number. Infinities, NaN and booleans count, as C, Python and Windows print them.
   bool add(std::string_view text);
   std::size_t size() const { return values_.size(); }
+  double operator[](std::size_t i) const { return values_[i]; }
+  bool are_whole() const { return integers_.size() == size(); }
+  /// How many decimals every finite value has, or 0 if they differ or one has an exponent.
+  int fixed_decimals() const { return decimals_.value_or(0); }
   /// i64 if none has a point or an exponent, else f32 or f64. It is Coarse if printing lost digits.
   Reader finish(const Shape& shape) const;
 
@@ -26,6 +30,7 @@ class PrintedNumbers {
   std::vector<std::int64_t> integers_;
   /// The most significant digits that any value has.
   int digits_ = 0;
+  std::optional<int> decimals_;
 };
 
 bool is_printed_number(std::string_view text);

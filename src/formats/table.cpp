@@ -1,10 +1,14 @@
 #include "formats/table.h"
 
 #include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <utility>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/bounds.h"
+#include "formats/kind.h"
 #include "formats/numbers.h"
 #include "formats/raw_array.h"
 #include "formats/spreadsheet.h"
@@ -17,6 +21,36 @@ using Cells = std::vector<std::string_view>;
 /// Quotes and brackets come with spreadsheets and with Python's print.
 constexpr std::string_view kPadding = " \t\"'[]";
 constexpr std::size_t kShownBytes = 24;
+/// Fewer whole numbers in a row could be values that count up by chance.
+constexpr std::int64_t kLeastToBeLabels = 4;
+constexpr int kLeastFixedDecimals = 2;
+
+/// What a table holds besides its values. Left in, it would agree on both sides and drown their differences.
+struct Labels {
+  /// The numbers of the columns, or the table's size.
+  bool first_row = false;
+  bool first_column = false;
+};
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_digits(std::string_view cell) { return !cell.empty() && std::ranges::all_of(cell, is_digit); }
+
+/// No list of whole numbers has "3,04" or "-0,5", so with no decimal point either, commas do not separate cells.
+bool has_only_decimal_commas(std::string_view text) {
+  const auto at = [&](std::size_t i) { return i < text.size() ? text[i] : '\n'; };
+  bool is_shown = false;
+  for (std::size_t i = 1; i < text.size(); ++i) {
+    if (!is_digit(text[i - 1]) || !is_digit(at(i + 1))) continue;
+    if (text[i] == '.' ||
+        (text[i] == ',' && text.substr(i + 1, text.find_first_not_of("0123456789", i + 1) - i).ends_with(','))) {
+      return false;
+    }
+    const bool starts_with_zero = at(i + 1) == '0' && is_digit(at(i + 2));
+    is_shown = is_shown || (text[i] == ',' && (starts_with_zero || (at(i - 2) == '-' && at(i - 1) == '0')));
+  }
+  return is_shown;
+}
 
 bool is_utf16(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }
 
@@ -26,12 +60,17 @@ std::string_view trimmed(std::string_view text) {
 }
 
 /// Empty cells at the end are dropped.
-void split_line(std::string_view line, Cells& cells) {
+void split_line(std::string_view line, bool decimal_commas, Cells& cells) {
+  // MATLAB ends each row with a semicolon, whatever separates its cells.
+  const std::string_view content = trimmed(line);
+  if (content.find(';') + 1 == content.size() && content.find('.') != std::string_view::npos) {
+    line = line.substr(0, line.find(';'));
+  }
   const bool has_tabs = trimmed(line).find('\t') != std::string_view::npos;
   const auto has = [&](char c) { return line.find(c) != std::string_view::npos; };
   const char separator = has(';')                                                 ? ';'
                          : has_tabs && line.find(",\t") == std::string_view::npos ? '\t'
-                         : has(',')                                               ? ','
+                         : has(',') && !decimal_commas                            ? ','
                          : has('|')                                               ? '|'
                                                                                   : ' ';
   cells.clear();
@@ -63,9 +102,9 @@ bool could_group_thousands(std::string_view cell) {
 
 class TableParser {
  public:
-  explicit TableParser(const std::string& path) : path_(path) {}
-
-  Reader parse(std::string_view text) {
+  TableParser(std::string_view text, const std::string& path, Labels labels)
+      : path_(path), skips_a_row_(labels.first_row), drops_a_column_(labels.first_column) {
+    const bool decimal_commas = has_only_decimal_commas(text);
     if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
     Cells cells;
     while (!text.empty()) {
@@ -74,16 +113,49 @@ class TableParser {
       text.remove_prefix(std::min<std::size_t>(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
       ++line_;
       if (trimmed(line).starts_with('#') && !trimmed(line).starts_with("#N")) continue;
-      split_line(line, cells);
-      if (!cells.empty() && !(rows_ == 0 && take_heading(cells))) add_row(cells);
+      split_line(line, decimal_commas, cells);
+      if (cells.empty() || (rows_ == 0 && take_heading(cells)) || std::exchange(skips_a_row_, false)) continue;
+      add_row(cells);
     }
-    return finish();
+  }
+
+  /// Whole numbers that count the rows, the columns or the values, in a table of fractions.
+  Labels find_labels() const {
+    if (numbers_.are_whole() || short_line_ != 0) return {};
+    const auto counts = [&](std::int64_t length, std::size_t start, std::size_t stride) {
+      const double first = length >= kLeastToBeLabels ? numbers_[start] : -1;
+      for (std::int64_t i = 0; i < length; ++i) {
+        if (numbers_[start + i * stride] != first + i) return false;
+      }
+      return first == 0 || first == 1;
+    };
+    double product = 1;
+    for (std::size_t i = 0; i < columns_; ++i) product *= numbers_[i];
+    const bool gives_the_size = rows_ > kLeastToBeLabels && product == (rows_ - 1) * columns_;
+    const bool first_row = first_row_is_whole_ && rows_ > 1 && (gives_the_size || counts(columns_, 0, 1));
+    const bool may_count_rows = first_column_is_whole_ && columns_ > 1 && !has_row_numbers_;
+    return {first_row, may_count_rows && counts(rows_ - first_row, first_row ? columns_ : 0, columns_)};
+  }
+
+  int fixed_decimals() const { return numbers_.fixed_decimals(); }
+
+  Reader finish() const {
+    if (numbers_.size() == 0) refuse_empty();
+    if (!first_comma_.empty() && (has_points_ || !commas_are_decimal_)) {
+      throw Error(
+          "{} has {}, whose comma may mark decimals or thousands. Save the numbers with a decimal point and no "
+          "grouping.",
+          path_, first_comma_);
+    }
+    const auto count = static_cast<std::int64_t>(numbers_.size());
+    const bool is_flat = rows_ == 1 || columns_ == 1 || short_line_ != 0;
+    return numbers_.finish(is_flat ? Shape{count} : Shape{rows_, count / rows_});
   }
 
  private:
   bool take_heading(const Cells& cells) {
     // pandas leaves the cell above its row numbers empty.
-    const bool numbers_rows = cells[0].empty() && !has_row_numbers_;
+    const bool numbers_rows = (cells[0].empty() || (cells[0] == "Unnamed: 0" && cells.size() > 1)) && !has_row_numbers_;
     const bool is_words = !is_numeric(cells[0]) && 2 * std::ranges::count_if(cells, is_numeric) <= std::ssize(cells);
     if (!numbers_rows && !is_words) return false;
     if (numbers_rows && !is_words && cells[1] != "0") refuse_cell(cells[0]);
@@ -93,7 +165,9 @@ class TableParser {
   }
 
   void add_row(Cells& cells) {
-    if (has_row_numbers_) cells.erase(cells.begin());
+    if (has_row_numbers_ || drops_a_column_) cells.erase(cells.begin());
+    if (rows_ == 0) first_row_is_whole_ = std::ranges::all_of(cells, is_digits);
+    first_column_is_whole_ = first_column_is_whole_ && !cells.empty() && is_digits(cells[0]);
     if (short_line_ != 0 || (rows_ > 0 && cells.size() > columns_)) {
       throw Error("{} has {} in its first row, and another number on line {}. Give every row as many.", path_,
                   counted(columns_, "value"), short_line_ != 0 ? short_line_ : line_);
@@ -113,19 +187,6 @@ class TableParser {
     }
   }
 
-  Reader finish() const {
-    if (numbers_.size() == 0) refuse_empty();
-    if (!first_comma_.empty() && (has_points_ || !commas_are_decimal_)) {
-      throw Error(
-          "{} has {}, whose comma may mark decimals or thousands. Save the numbers with a decimal point and no "
-          "grouping.",
-          path_, first_comma_);
-    }
-    const auto count = static_cast<std::int64_t>(numbers_.size());
-    const bool is_flat = rows_ == 1 || columns_ == 1 || short_line_ != 0;
-    return numbers_.finish(is_flat ? Shape{count} : Shape{rows_, count / rows_});
-  }
-
   [[noreturn]] void refuse_empty() const { throw Error("{} holds no table of numbers. Check the path.", path_); }
 
   [[noreturn]] void refuse_cell(std::string_view cell) const {
@@ -138,6 +199,8 @@ class TableParser {
   }
 
   const std::string& path_;
+  bool skips_a_row_;
+  bool drops_a_column_;
   PrintedNumbers numbers_;
   std::int64_t line_ = 0;
   std::int64_t rows_ = 0;
@@ -145,24 +208,36 @@ class TableParser {
   std::size_t heading_lines_ = 0;
   std::int64_t short_line_ = 0;
   bool has_row_numbers_ = false;
+  bool first_row_is_whole_ = false;
+  bool first_column_is_whole_ = true;
   bool has_points_ = false;
   bool commas_are_decimal_ = false;
   std::string first_comma_;
 };
 
+TableParser parsed(const std::string& path) {
+  const MappedFile file(path);
+  if (std::ssize(file.text()) > kMaxDecodedBytes) {
+    throw Error("{} is above the limit of {} GiB for text. Save it with numpy.save.", path, kMaxDecodedBytes >> 30);
+  }
+  const std::string converted = is_utf16(file.text()) ? as_utf8(std::string(file.text()), path) : "";
+  const std::string_view text = is_utf16(file.text()) ? converted : file.text();
+  TableParser whole(text, path, {});
+  const Labels labels = whole.find_labels();
+  if (labels.first_row || labels.first_column) return {text, path, labels};
+  return whole;
+}
+
 }  // namespace
 
 TensorEntry table_entry(std::string name, const std::string& path) {
-  return {std::move(name), path, [path] {
-            const MappedFile file(path);
-            if (std::ssize(file.text()) > kMaxDecodedBytes) {
-              throw Error("{} is above the limit of {} GiB for text. Save it with numpy.save.", path,
-                          kMaxDecodedBytes >> 30);
-            }
-            TableParser parser(path);
-            return is_utf16(file.text()) ? parser.parse(as_utf8(std::string(file.text()), path))
-                                         : parser.parse(file.text());
-          }};
+  return {std::move(name), path, [path] { return parsed(path).finish(); }};
+}
+
+double printing_error(const std::string& path) {
+  if (kind_by_name(path) != Kind::table || !std::filesystem::is_regular_file(path)) return 0;
+  const int decimals = parsed(path).fixed_decimals();
+  return decimals < kLeastFixedDecimals ? 0 : 0.501 * std::pow(10, -decimals);
 }
 
 bool looks_like_table(std::string_view start) {

@@ -58,18 +58,23 @@ bool are_samples(const std::vector<Part>& parts) {
 }
 
 /// Whether a subfolder beside a run's own files holds something else, such as an older copy or weights.
-bool is_aside(const Part& part, const TensorSource& own) {
+bool is_aside(const Part& part, const TensorSource& own, std::size_t tensors_below_its_top) {
   const bool own_are_npy = lower_case(own.entries[0].origin).ends_with(".npy");
   const std::string name = lower_case(part.name());
   if (shares_a_name(own, part.source) && (own_are_npy || part.source.entries.size() > 1)) return true;
-  return own_are_npy && own.entries.size() >= part.source.entries.size() && !name.starts_with("out") &&
+  return own_are_npy && own.entries.size() >= tensors_below_its_top && !name.starts_with("out") &&
          !name.starts_with("in");
 }
 
 TensorSource merged(std::vector<Part> parts, const std::string& label, Names& ignored) {
   if (parts[0].path.empty()) {
+    // Folders that are made of the slashes in names hold a tensor or two each.
+    std::map<std::string, std::size_t> below;
+    for (const Part& part : parts) {
+      if (!part.path.empty()) below[part.path[0]] += part.source.entries.size();
+    }
     const auto aside = std::stable_partition(parts.begin() + 1, parts.end(), [&](const Part& part) {
-      return part.path.empty() || !is_aside(part, parts[0].source);
+      return part.path.empty() || !is_aside(part, parts[0].source, below[part.path[0]]);
     });
     for (auto part = aside; part != parts.end(); ++part) ignored.push_back(part->name() + "/");
     parts.erase(aside, parts.end());

@@ -274,3 +274,96 @@ def test_verbose_notes_name_every_tensor(tmp_path, good):
     dumps = save_files(tmp_path / "a", numbered(good)), save_files(tmp_path / "b", numbered(good, lambda x: x[0]))
     assert "cube and 2 more" in " ".join(call("compare", *dumps).stdout.split())
     assert "cube, pool, logits" in notes(report("compare", *dumps, "-v"))
+
+
+def compared(tmp_path, reference, target, *options):
+    return report("compare", save_files(tmp_path / "a", reference), save_files(tmp_path / "b", target), *options)
+
+
+def named(form, tensors):
+    shapes = {name: "x".join(map(str, x.shape)) for name, x in tensors.items()}
+    return {form.format(i=i, name=name, shape=shapes[name]): x for i, (name, x) in enumerate(tensors.items())}
+
+
+@pytest.mark.parametrize(
+    ("reference", "target"),
+    [
+        ("20240131_{i}_{name}", "2024-02-01_{i}_{name}"),
+        ("{i}_{name}:0", "{i}_{name}"),
+        ("{i}_{name}.1234", "{i}_{name}.98765"),
+        ("{i}_{name}", "{i}_{name}_{shape}_float32"),
+        ("layer{i}_{name}",) * 2,
+        ("resnet50_{i:03d}_{name}",) * 2,
+        ("{name}_{i:03d}",) * 2,
+    ],
+)
+def test_decorated_names_pair_and_give_the_order(tmp_path, good, reference, target):
+    result = compared(tmp_path, named(reference, good), named(target, spoiled(good, "pool")))
+    assert (len(result["tensors"]), len(result["findings"])) == (5, 1)
+    assert ("pool" in root(result)["tensor"], "starts here" in root(result)["summary"]) == (True, True)
+
+
+@pytest.mark.parametrize("form", ["run1_{side}/{{i}}_{{name}}", "{{i}}_{{name}}/{side}"])
+def test_sides_in_folders_that_are_named_for_something_else(tmp_path, good, form):
+    save_files(tmp_path, named(form.format(side="cpu"), good))
+    save_files(tmp_path, named(form.format(side="npu"), spoiled(good, "cube")))
+    assert located(report("compare", tmp_path)) == ("fail", "divergence", "cube")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("boxes", "scores", "classes"),
+        ("pred_boxes", "pred_logits", "output"),
+        ("sample_0", "sample_1", "sample_2"),
+        ("img_0000", "img_0001", "img_0002"),
+        ("fc", "input", "relu"),
+    ],
+)
+def test_a_wrong_output_is_not_excused_by_what_merely_comes_after_it(tmp_path, good, names):
+    tensors = dict.fromkeys(names, good["conv"])
+    np.savez(tmp_path / "a.npz", **tensors)
+    np.savez(tmp_path / "b.npz", **{**tensors, names[0]: -good["conv"]})
+    assert located(report("compare", tmp_path / "a.npz", tmp_path / "b.npz")) == ("fail", "divergence", names[0])
+
+
+def test_a_dip_says_which_tensor_was_taken_for_the_output(tmp_path, good):
+    finding = root(compared(tmp_path, numbered(good), numbered({**good, "pool": -good["pool"]})))
+    assert (finding["cause"], 'last tensor, "logits"' in " ".join(finding["details"])) == ("recovered-dip", True)
+
+
+@pytest.mark.parametrize(
+    ("form", "kept"), [("{name}", 1), ("{name}", 4), ("layer{i}_{name}", 4), ("{name}_{i:03d}", 4)]
+)
+def test_a_target_that_stops_early_is_no_pass(tmp_path, good, form, kept):
+    tensors = named(form, good)
+    assert causes(compared(tmp_path, tensors, dict(list(tensors.items())[:kept]))) == ["unmeasured"]
+
+
+def test_a_stray_in_an_unordered_reference_is_named_and_passes(tmp_path, good):
+    finding = root(compared(tmp_path, {**good, "labels": np.arange(3)}, good))
+    assert (finding["cause"], "lacks: labels" in " ".join(finding["details"])) == ("consistent", True)
+
+
+def test_folders_made_of_slashes_beside_an_input(tmp_path, good):
+    tensors = {"input": good["input"], "net/a/Conv": good["conv"], "net/b/Conv": good["pool"]}
+    assert unequal(compared(tmp_path, tensors, tensors)) == [0] * 3
+
+
+def test_the_rest_of_a_batch_is_not_padding(tmp_path, rng):
+    x = rng.normal(size=(4, 8, 6, 5))
+    assert causes(compared(tmp_path, {"x": x}, {"x": x[:1]})) == ["unmeasured"]
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1, 3), (3, 2, 1, 0)])
+def test_an_unknown_order_of_axes_is_named_and_not_blamed(tmp_path, rng, order):
+    x = rng.normal(size=(1, 8, 6, 6))
+    finding = root(compared(tmp_path, {"x": x}, {"x": x.transpose(order)}))
+    assert (finding["cause"], f"transpose = {list(order)}" in finding["summary"]) == ("unmeasured", True)
+    (tmp_path / "map.toml").write_text(f"[[target]]\ntranspose = {list(order)}")
+    assert unequal(report("compare", tmp_path / "a", tmp_path / "b", "--map", tmp_path / "map.toml")) == [0]
+
+
+def test_raw_integers_are_not_read_as_nan(tmp_path, good):
+    npu = save_files(tmp_path / "b", {"x": (good["conv"] * 3000).astype("i4")}, ".raw")
+    assert "Give --dtype" in error("compare", save_files(tmp_path / "a", {"x": good["conv"]}), npu)

@@ -198,6 +198,8 @@ TABLES = {
     "utf-16": "1.5\t-2.25\t1000\r\n0\t-nan(ind)\t0.125\r\n".encode("utf-16"),
     "pandas": b",0,1,2\n0,1.5,-2.25,1000.0\n1,0.0,nan,0.125\n",
     "print": b"[[ 1.5  -2.25 1000. ]\n [ 0. nan 0.125]]\n",
+    "matlab": b"[1.5, -2.25, 1000;\n 0, NaN, 0.125]",
+    "pandas-twice": b"Unnamed: 0,0,1,2\n0,1.5,-2.25,1000.0\n1,0.0,nan,0.125\n",
     "wrapped": b"1.5 -2.25 1000 0\rnan 0.125\r",
 }
 
@@ -206,6 +208,35 @@ TABLES = {
 def test_tables_as_people_save_them(tmp_path, case):
     (tmp_path / "x.csv").write_bytes(TABLES[case])
     check_equal(tmp_path, {"x": TABLE}, tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: "index,value\n" + "".join(f"{i},{v}\n" for i, v in enumerate(x)),
+        lambda x: "".join(f"{i + 1} {v}\n" for i, v in enumerate(x)),
+        lambda x: "0,1,2,3,4,5\n" + ",".join(map(str, x)),
+        lambda x: "6\n" + "\n".join(map(str, x)),
+        lambda x: "\n".join(map(str, x)).replace(".", ","),
+        lambda x: " ".join(map(str, x)).replace(".", ","),
+    ],
+    ids=["numbered", "from-one", "pandas-no-index", "count", "comma-column", "comma-row"],
+)
+def test_only_a_tables_values_are_read_as_values(tmp_path, write):
+    values = [0.5, 1.0625, -2.25, 3.5, 0.0, 7.75]
+    (tmp_path / "x.csv").write_text(write(values))
+    check_equal(tmp_path, {"x": values}, tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize(
+    ("size", "printed", "cause"), [(1e-8, 1, "unmeasured"), (2e-6, 1, "unmeasured"), (1, 0, "divergence")]
+)
+def test_lost_decimals_are_not_blamed_on_the_device(tmp_path, rng, size, printed, cause):
+    x = (rng.normal(size=100) * size).astype("f4")
+    np.save(tmp_path / "x.npy", x)
+    np.savetxt(tmp_path / "x.txt", x * printed, "%f")
+    finding = root(report("compare", tmp_path / "x.npy", tmp_path / "x.txt"))
+    assert (finding["cause"], "too few decimals" in finding["summary"]) == (cause, cause == "unmeasured")
 
 
 def test_text_keeps_every_digit(tmp_path, rng):
