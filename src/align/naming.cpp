@@ -125,7 +125,8 @@ void Naming::find_timestamps() {
 /// In a few names only, "1x7" is a kernel's size.
 void Naming::drop_shapes() {
   const auto has_shape = [](const Name& name) { return !name.is_true && without_shape(name.whole) != name.whole; };
-  if (2 * std::ranges::count_if(names_, has_shape) <= std::ssize(names_)) return;
+  has_shapes_ = 2 * std::ranges::count_if(names_, has_shape) > std::ssize(names_);
+  if (!has_shapes_) return;
   for (Name& name : names_) {
     if (!name.is_true) name.whole.resize(without_shape(name.whole).size());
   }

@@ -38,6 +38,7 @@ class Naming {
   std::optional<std::int64_t> number(std::size_t entry) const;
   /// The timestamp in its name, or nothing.
   std::string_view time(std::size_t entry) const { return names_[entry].time; }
+  bool has_shapes() const { return has_shapes_; }
   /// The words that most names start or end with, outermost first.
   const Names& prefix() const { return prefix_; }
   const Names& suffix() const { return suffix_; }
@@ -67,6 +68,7 @@ class Naming {
 
   const TensorSource& source_;
   std::vector<Name> names_;
+  bool has_shapes_ = false;
   Names prefix_;
   Names suffix_;
 };

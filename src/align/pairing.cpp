@@ -206,6 +206,9 @@ Names device_notes(const Side& reference, const Side& target) {
     return false;
   };
   if (has_times(reference) || has_times(target)) notes.emplace_back("Names were paired without their timestamps.");
+  if (reference.naming.has_shapes() || target.naming.has_shapes()) {
+    notes.emplace_back("Names were paired without the shapes that they end in.");
+  }
   const std::string ours = reference.naming.describe(reference.trim);
   const std::string theirs = target.naming.describe(target.trim);
   if (ours == theirs) return notes;

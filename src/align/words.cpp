@@ -62,6 +62,8 @@ std::size_t length_of_date(std::string_view text) {
   if (length == 0 || (length < text.size() && is_digit(text[length]))) return 0;
   std::string digits(text.substr(0, length));
   std::erase_if(digits, std::not_fn(is_digit));
+  // "2001_1012" is a counter and a tensor's name.
+  if (length == digits.size() + 1) return 0;
   const std::string month = digits.substr(4, 2);
   const std::string day = digits.substr(6);
   return digits[2] < '4' && month >= "01" && month <= "12" && day >= "01" && day <= "31" ? length : 0;

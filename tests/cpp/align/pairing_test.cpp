@@ -67,6 +67,12 @@ TEST(Pairing, DoesNotTakePartOfANameForADevice) {
   EXPECT_EQ(partners(paired({"conv1_1", "x"}, {"conv11", "x"})), "x=x");
 }
 
+TEST(Pairing, DropsDatesAndShapesButNotWhatResemblesThem) {
+  EXPECT_EQ(outline({"2001_1012_CPU", "2002_1013_CPU"}), "2001:1012 2002:1013");
+  EXPECT_EQ(outline({"1_a", "2_b_1x7", "3_c"}), "1:a 2:b_1x7 3:c");
+  EXPECT_THAT(paired({"a_1x7", "b_2x3x4"}, {"a", "b"}).notes, Contains(HasSubstr("without the shapes")));
+}
+
 TEST(Pairing, IgnoresSanitising) {
   EXPECT_EQ(partners(paired({"_model_enc.0_Conv:0", "x"}, {"model_enc_0_conv_0", "x"})),
             "_model_enc.0_Conv:0=model_enc_0_conv_0 x=x");
