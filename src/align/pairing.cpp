@@ -122,6 +122,21 @@ void infer_outputs(std::vector<TensorPair>& pairs, const std::optional<Ranks>& r
   for (TensorPair* output : outputs) output->role = Role::output;
 }
 
+/// A dumper that goes on counting through several inferences repeats every name, from the input on.
+void infer_repeated_ends(std::vector<TensorPair>& pairs) {
+  if (pairs[0].role != Role::input) return;
+  const auto again = std::ranges::find(pairs.begin() + 1, pairs.end(), pairs[0].name, &TensorPair::name);
+  const auto period = static_cast<std::size_t>(again - pairs.begin());
+  const auto same_name = [](const TensorPair& a, const TensorPair& b) { return a.name == b.name; };
+  if (again == pairs.end() || period < 2 || pairs.size() % period != 0) return;
+  if (!std::equal(again, pairs.end(), pairs.begin(), same_name)) return;
+  if (pairs.back().role == Role::unknown) pairs.back().role = Role::output;
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    pairs[i].role =
+        pairs[i % period].role == Role::input ? Role::input : pairs[pairs.size() - period + i % period].role;
+  }
+}
+
 /// In execution order if that is known, else by name.
 void arrange(const Side& reference, const Side& target, Pairing& pairing) {
   Selection references{reference};
@@ -159,6 +174,7 @@ void arrange(const Side& reference, const Side& target, Pairing& pairing) {
   pairing.ordered = ranks.has_value();
   infer_inputs(pairing.pairs);
   infer_outputs(pairing.pairs, ranks);
+  if (ranks) infer_repeated_ends(pairing.pairs);
 }
 
 void join_given(Side& reference, Side& target, const Partners& given) {

@@ -1,6 +1,7 @@
 #include "formats/table.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <utility>
@@ -59,6 +60,12 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kPadding) + 1);
 }
 
+/// A row may start with a spreadsheet's error, which must not make it vanish.
+bool is_comment(std::string_view line) {
+  constexpr std::array<std::string_view, 7> kErrors{"#N/A", "#NUM!", "#NAME?", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!"};
+  return line.starts_with('#') && std::ranges::none_of(kErrors, [&](auto error) { return line.starts_with(error); });
+}
+
 /// Empty cells at the end are dropped.
 void split_line(std::string_view line, bool decimal_commas, Cells& cells) {
   // MATLAB ends each row with a semicolon, whatever separates its cells.
@@ -112,7 +119,7 @@ class TableParser {
       const std::string_view line = text.substr(0, end);
       text.remove_prefix(std::min<std::size_t>(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
       ++line_;
-      if (trimmed(line).starts_with('#') && !trimmed(line).starts_with("#N")) continue;
+      if (is_comment(trimmed(line))) continue;
       split_line(line, decimal_commas, cells);
       if (cells.empty() || (rows_ == 0 && take_heading(cells)) || std::exchange(skips_a_row_, false)) continue;
       add_row(cells);

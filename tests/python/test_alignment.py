@@ -367,3 +367,13 @@ def test_an_unknown_order_of_axes_is_named_and_not_blamed(tmp_path, rng, order):
 def test_raw_integers_are_not_read_as_nan(tmp_path, good):
     npu = save_files(tmp_path / "b", {"x": (good["conv"] * 3000).astype("i4")}, ".raw")
     assert "Give --dtype" in error("compare", save_files(tmp_path / "a", {"x": good["conv"]}), npu)
+
+
+@pytest.mark.parametrize("wrong_one", [0, 1])
+def test_each_inference_under_one_counter_has_an_output(tmp_path, good, wrong_one):
+    def counted(runs):
+        return {f"{5 * run + i}_{name}": x for run in (0, 1) for i, (name, x) in enumerate(runs[run].items())}
+
+    target = [spoiled(good, "pool") if run == wrong_one else good for run in (0, 1)]
+    finding = root(compared(tmp_path, counted([good, good]), counted(target)))
+    assert (finding["cause"], finding["index"]) == ("divergence", 5 * wrong_one + 3)

@@ -280,6 +280,7 @@ BAD_FILES = {
     "x.output.2.3.fp32.raw": (bytes(20), "not the size of f32 2x3"),
     "ragged.csv": (b"1,2\n3\n4,5\n", "line 2"),
     "word.csv": (b"1,2\n3,four\n", '"four" on line 2'),
+    "error.csv": (b"1,2\n#DIV/0!,4\n5,6\n", '"#DIV/0!" on line 2'),
     "gap.csv": (b"1,2,3\n4,,6\n", "empty cell on line 2"),
     "thousands.csv": (b"1,234;2\n3;4\n", '"1,234" on line 1'),
     "elided.txt": (b"[1. 2. ... 9.]", "numpy.savetxt"),
