@@ -156,7 +156,7 @@ void Replayer::judge(Check& check) {
   const bool has_finite_errors = assessment.same_shape && assessment.score > thresholds::kWrongScore;
   if (has_poisoned_input(check.nodes, !has_finite_errors)) {
     check.outcome = Outcome::unchecked;
-    check.reason = "its inputs already hold NaN, Inf or garbage";
+    check.reason = "an input already holds NaN, Inf or garbage";
   } else if (!assessment.same_shape && expectation.unstable()) {
     check.outcome = Outcome::unchecked;
     check.reason = "rounding can change the shape of its output";

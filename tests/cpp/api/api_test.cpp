@@ -33,6 +33,24 @@ TEST_F(Api, ComparesTensorsInMemory) {
   EXPECT_EQ(compare(reference, target, {.output_nodes = {"a"}}).verdict(), Verdict::pass);
 }
 
+TEST_F(Api, EachPublicTypeIsTheInnerOneOfThatName) {
+  using enum DType;
+  const std::vector<std::pair<DType, std::string>> types{{f64, "f64"},           {f32, "f32"},
+                                                         {f16, "f16"},           {bf16, "bf16"},
+                                                         {f8e4m3fn, "f8e4m3fn"}, {f8e4m3fnuz, "f8e4m3fnuz"},
+                                                         {f8e5m2, "f8e5m2"},     {f8e5m2fnuz, "f8e5m2fnuz"},
+                                                         {i64, "i64"},           {i32, "i32"},
+                                                         {i16, "i16"},           {i8, "i8"},
+                                                         {u64, "u64"},           {u32, "u32"},
+                                                         {u16, "u16"},           {u8, "u8"},
+                                                         {boolean, "bool"}};
+  const std::uint64_t zero = 0;
+  for (const auto& [type, name] : types) {
+    const TensorView scalar{&zero, type};
+    EXPECT_THAT(compare(scalar, scalar).json(), HasSubstr("\"dtype\": \"" + name + '"'));
+  }
+}
+
 TEST_F(Api, AStridedViewIsItsDenseCopy) {
   std::vector<std::int32_t> memory(401);
   std::iota(memory.begin(), memory.end(), 0);
