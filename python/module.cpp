@@ -45,7 +45,10 @@ void raise_as_error(const std::exception_ptr& thrown, void* error_type) {
   } catch (const nb::builtin_exception&) {
     throw;
   } catch (const std::runtime_error& error) {
-    PyErr_SetObject(static_cast<PyObject*>(error_type), decoded(printable(error.what())).ptr());
+    // A runner's traceback has several.
+    Names lines = split(error.what(), '\n');
+    for (std::string& line : lines) line = printable(line);
+    PyErr_SetObject(static_cast<PyObject*>(error_type), decoded(joined(lines, "\n")).ptr());
   }
 }
 

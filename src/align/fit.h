@@ -43,6 +43,8 @@ struct Fit {
   bool agrees = false;
   /// By `--map`.
   std::optional<formats::Layout> stated;
+  /// Whether its guide is the target's tensor.
+  bool is_reference = false;
 
   Outcome outcome = Outcome::as_stored;
   DType dtype = DType::f32;

@@ -59,6 +59,14 @@ bool hides_values(const Arrangement& arrangement, const TensorReader& buffer) {
          value_at(buffer, element_count(buffer.shape()) - 1) != 0;
 }
 
+/// A device's padding may hold anything, but a reference's further channels with values in them are ones that the
+/// target has lost.
+bool hides_channels(const Arrangement& arrangement, const TensorReader& reference) {
+  if (!arrangement.is_padded() || arrangement.layout != Layout::plain) return false;
+  const double last = value_at(reference, element_count(reference.shape()) - 1);
+  return last != 0 && last != value_at(reference, element_count(reference.shape()) - 2);
+}
+
 /// Small integers, such as a quantized layer's sums, are subnormal or NaN when their bytes are read as f32.
 bool look_like_integers(const Values& values) {
   const auto is_subnormal = [](double value) { return std::fpclassify(static_cast<float>(value)) == FP_SUBNORMAL; };
@@ -119,7 +127,8 @@ Survey survey(const Fit& fit) {
       const bool is_plain_to_see = option.layout != Layout::plain && buffer->shape().size() >= 4;
       const bool is_odd = !fit.stated && ((option.is_padded() && !is_plain_to_see) ||
                                           (may_be_mislabelled && &option == &options.back()));
-      const bool counts = fit.stated || !hides_values(option, *buffer);
+      const bool counts =
+          fit.stated || !(hides_values(option, *buffer) || (fit.is_reference && hides_channels(option, *buffer)));
       readings.push_back({type, option, is_odd_type(fit, type, result.likely_type), is_odd,
                           counts && guide->bears_out(values), guide->is_near(values), digest_of(values)});
     }

@@ -29,7 +29,9 @@ Flag Flag::between(double low, double high) const {
   }));
 }
 
-Flag Flag::one_of(const Names& values) const { return Flag(option_->check(CLI::IsMember(values))); }
+Flag Flag::one_of(const Names& values) const {
+  return Flag(option_->transform(CLI::IsMember(values, CLI::ignore_case)));
+}
 
 Flag Flag::split_at(char separator) const { return Flag(option_->delimiter(separator)); }
 

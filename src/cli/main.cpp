@@ -14,6 +14,7 @@
 #include "render/json.h"
 #include "render/page.h"
 #include "render/text.h"
+#include "runtime/runner_session.h"
 #include "shared_flags.h"
 #include "terminal.h"
 
@@ -57,8 +58,17 @@ void print(const Result& result, const Settings& settings, bool has_text) {
   if (!std::cout.flush()) throw Error("cannot write to standard output. Check the disk or pipe behind it.");
 }
 
+void print_error(std::string_view message) {
+  const std::size_t traceback = message.find(kTracebackFollows);
+  std::cerr << "whydiff: " << printable(message.substr(0, traceback)) << '\n';
+  if (traceback == std::string_view::npos) return;
+  for (const std::string& line : split(message.substr(traceback + kTracebackFollows.size()), '\n')) {
+    std::cerr << "  " << printable(line) << '\n';
+  }
+}
+
 int finish(const Report& report, const Settings& settings) {
-  if (!report.error.empty()) std::cerr << "whydiff: " << printable(report.error) << '\n';
+  if (!report.error.empty()) print_error(report.error);
   if (report.error.empty() && !settings.csv.empty()) write_file(settings.csv, render_csv(report));
   if (report.error.empty() && !settings.html.empty()) write_file(settings.html, render_html(report));
   print(report, settings, !report.findings.empty());

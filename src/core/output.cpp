@@ -24,6 +24,15 @@ std::string resolved(const std::string& destination) {
   return path;
 }
 
+void move_members(const fs::path& from, const fs::path& to, const std::string& destination) {
+  const std::vector<fs::path> members(fs::directory_iterator(from), {});
+  for (const fs::path& member : members) {
+    std::error_code error;
+    fs::rename(member, to / member.filename(), error);
+    if (error) throw Error("cannot write {}: {}. Choose another path.", destination, error.message());
+  }
+}
+
 }  // namespace
 
 StagedOutput::StagedOutput(const std::string& destination)
@@ -53,18 +62,16 @@ File StagedOutput::create_member(const std::string& name) {
 void StagedOutput::commit() {
   const auto lock = hold_off_interrupts();
   std::error_code error;
+  // Replacing the working folder would leave the user's shell in one that is gone.
+  if (fs::equivalent(destination_, ".", error) && fs::is_directory(staging_))
+    return move_members(staging_, destination_, destination_);
   fs::rename(staging_, destination_, error);
   if (error) throw Error("cannot write {}: {}. Choose another path.", destination_, error.message());
 }
 
 void StagedOutput::commit_members() {
   const auto lock = hold_off_interrupts();
-  const std::vector<fs::path> members(fs::directory_iterator(staging_), {});
-  for (const fs::path& member : members) {
-    std::error_code error;
-    fs::rename(member, fs::path(destination_).parent_path() / member.filename(), error);
-    if (error) throw Error("cannot write {}: {}. Choose another path.", destination_, error.message());
-  }
+  move_members(staging_, fs::path(destination_).parent_path(), destination_);
 }
 
 void require_unused(const std::string& folder) {

@@ -73,10 +73,11 @@ std::string declared_shape(const ValueInfo& value) {
 
 void require_shape(const ValueInfo& input, const Shape& shape, const std::string& source) {
   if (takes_shape(input, shape)) return;
-  throw Error(
-      "{} has the shape {}, but the input \"{}\" takes {}. {}", source, shape_text(shape), input.name,
-      declared_shape(input),
-      shape.size() == 1 ? "Give it that shape; a flat file gets dynamic axes from --shape." : "Give it that shape.");
+  throw Error("{} has the shape {}, but the input \"{}\" takes {}. {}", source, shape_text(shape), input.name,
+              declared_shape(input),
+              shape.size() == 1
+                  ? "Give it that shape; a flat file gets its type from --input-dtype, and dynamic axes from --shape."
+                  : "Give it that shape.");
 }
 
 TensorMap Sample::load(const Model& model) const {

@@ -134,6 +134,7 @@ class Measurer {
     Fit& fit = half.fits.emplace_back(Fit{pair.name, &pair.target, &pair.reference, *target, *reference});
     if (fits_reference) std::swap(fit.entry, fit.guide);
     if (fits_reference) std::swap(fit.own, fit.due);
+    fit.is_reference = fits_reference;
     fit.is_input = pair.role == Role::input;
     fit.agrees = metrics && error_level(*metrics) < align::kAgreesAsStored;
     fit.stated = fits_reference ? reference_layout : target_layout;

@@ -8,6 +8,9 @@ namespace whydiff {
 /// and so is answering an edited model with only the original's outputs.
 std::unique_ptr<Session> open_runner_session(const Spec& spec, double timeout);
 
+/// In an error's message, the lines after this are a runner's traceback. No other line break is meant as one.
+constexpr std::string_view kTracebackFollows = "\nThe runner's exception:\n";
+
 /// The failure for an exception from a runner's call, whose log is the traceback. `doing` completes "while ...".
 WorkerFailure runner_exception(const std::string& traceback, const std::string& doing);
 

@@ -11,6 +11,7 @@
 #include "graph/packing.h"
 #include "protocol/protocol.h"
 #include "runtime/locate.h"
+#include "runtime/runner_session.h"
 
 namespace whydiff {
 namespace {
@@ -22,6 +23,8 @@ const Names kRewriteRules = split(
     "GemmTransposeFusion NotWhereFusion ConvAddFusion ConvMulFusion ConvBNFusion Pad_Fusion "
     "MatMul_BatchNormalization_Fusion ClipQuantRewrite ReluQuantRewrite LabelEncoderFusion",
     ' ');
+
+constexpr const char* kMendTheRunner = " Mend the runner, or install what it needs.";
 
 /// Starting Python and importing NumPy is no call to a runtime, so a short --timeout does not cut it off.
 constexpr double kPythonStartSeconds = 60;
@@ -120,7 +123,7 @@ void WorkerSession::load_file(const Model& model, const std::string& path, bool 
   model_path_ = model.path;
   protocol::Message reply = call(request, "loading " + model_path_,
                                  spec_.runtime == RuntimeKind::python
-                                     ? " Mend the runner, or install what it needs."
+                                     ? kMendTheRunner
                                      : " Check that the model is valid, and that this runtime and device support it.");
   model_file_.clear();
   identity_.device = reply.settings["device"];
@@ -137,7 +140,15 @@ void WorkerSession::load(const Model& model) {
     return !edges.consumers(name).empty() || edges.is_output(name);
   });
   outputs_ = names_of(model.graph.outputs);
-  load_file(model, model.path, false);
+  try {
+    load_file(model, model.path, false);
+  } catch (const Refusal& refusal) {
+    if (spec_.runtime != RuntimeKind::python) throw;
+    const WorkerFailure failure = runner_exception(refusal.words, "loading " + model.path);
+    std::string message = fmt::format("{} {}.{}", spec_.text, failure.what(), kMendTheRunner);
+    if (!failure.log.empty()) message.append(kTracebackFollows).append(joined(failure.log, "\n"));
+    throw Refusal(message, refusal.words);
+  }
 }
 
 void WorkerSession::load(const Model& model, const Excerpt& excerpt) {

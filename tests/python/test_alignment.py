@@ -377,3 +377,8 @@ def test_each_inference_under_one_counter_has_an_output(tmp_path, good, wrong_on
     target = [spoiled(good, "pool") if run == wrong_one else good for run in (0, 1)]
     finding = root(compared(tmp_path, counted([good, good]), counted(target)))
     assert (finding["cause"], finding["index"]) == ("divergence", 5 * wrong_one + 3)
+
+
+def test_channels_that_the_target_lacks_are_not_padding(tmp_path, rng):
+    x = rng.normal(size=(1, 8, 6, 5))
+    assert causes(compared(tmp_path, {"x": x}, {"x": x[:, :6]})) == ["unmeasured"]

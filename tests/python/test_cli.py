@@ -225,3 +225,15 @@ def test_inspect_lists_models_and_dumps(tmp_path, tiny_model):
 def test_help_has_examples(command):
     done = call(*command, "--help")
     assert (done.returncode, "Examples:" in done.stdout) == (0, True)
+
+
+def test_the_working_folder_is_filled_and_not_replaced(tmp_path, tiny_model):
+    here = tmp_path / "here"
+    here.mkdir()
+    before = here.stat().st_ino
+    assert call("dump", tiny_model, "-o", ".", cwd=here).returncode == 0
+    assert (here.stat().st_ino, len(list(here.glob("*.npy")))) == (before, 4)
+
+
+def test_a_choice_may_be_typed_in_either_case(tiny_model):
+    assert report("run", tiny_model, "--precision", "BF16")["target"]["precision"] == "bf16"

@@ -1,5 +1,6 @@
 """Python runners under `run` and `dump`. test_backends.py holds them to the contract of every backend."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,7 +14,7 @@ import numpy as np
 import onnx
 import pytest
 from networks import transformer, unet
-from support import ROOT, causes, dump, error, report, root
+from support import ROOT, call, causes, dump, error, report, root
 
 TRACT = f"python:{ROOT}/examples/tract_runner.py"
 ON_ONNXRUNTIME = """
@@ -91,9 +92,12 @@ def test_a_runner_that_gives_only_the_outputs_gets_an_honest_diagnosis(tmp_path,
 
 def test_an_exception_while_loading_is_an_error_with_its_traceback(tiny_model, runner):
     for command in ("run", "soak"):
-        message = error(command, tiny_model, "--target", runner("raise OSError('no board')"))
-        assert "OSError: no board" in message
-        assert 'my runner.py", line 3, in load' in message
+        done = call(command, tiny_model, "--target", runner("raise OSError('no board')"), "--json", "-")
+        lines = done.stderr.splitlines()
+        assert (done.returncode, "(OSError: no board)" in lines[0]) == (2, True)
+        assert lines[1] == "  Traceback (most recent call last):"
+        assert lines[2].endswith('my runner.py", line 3, in load')
+        assert "line 3, in load" in json.loads(done.stdout)["error"]["message"]
 
 
 def test_a_later_exception_is_a_finding_with_its_traceback(tiny_model, runner):
@@ -112,8 +116,9 @@ def test_a_runner_that_gives_no_output_never_passes(tiny_model, runner, body, ca
 
 def test_a_broken_runner_is_a_clear_error(tmp_path, tiny_model, runner):
     assert "must return a function" in error("run", tiny_model, "--target", runner("pass"))
-    assert "SyntaxError" in error("run", tiny_model, "--target", runner("return ("))
-    assert "SystemExit" in error("run", tiny_model, "--target", runner("raise SystemExit('no licence')"))
+    for body, exception in (("return (", "SyntaxError"), ("raise SystemExit('no licence')", "SystemExit")):
+        done = call("run", tiny_model, "--target", runner(body))
+        assert (done.returncode, exception in done.stderr.splitlines()[0]) == (2, True)
     (tmp_path / "empty.py").touch()
     assert "must define load" in error("run", tiny_model, "--target", f"python:{tmp_path}/empty.py")
     assert "no file" in error("run", tiny_model, "--target", "python:absent.py")
