@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/progress.h"
 #include "runtime/session.h"
 
 namespace whydiff::kernel {
@@ -41,7 +40,6 @@ Build& Bench::build(const Recipe& recipe) {
                fmt::format("{} {} {} {} {} {}", name_of(recipe.device), name_of(recipe.real), recipe.spec["contract"],
                            recipe.loose_functions, recipe.float_literals, joined(options, " "))}];
   if (built) return *built;
-  report_progress("Building");
   Device& host = device(recipe.device, recipe.real == case_.real ? nullptr : recipe.program);
   if (recipe.real == DType::f64 && !host.has_double && uses_real(*recipe.program)) {
     throw Error("{} has no double precision, but the data of {} is f64. Save it as f32.", host.identity.label,

@@ -31,9 +31,16 @@ class Bench {
  public:
   Bench(const KernelCase& kernel_case, const DeviceSpec& reference, const DeviceSpec& target, double timeout);
 
+  /// For the same case and sides, with no worker yet.
+  Bench duplicate() const { return {case_, reference_.spec, target_.spec, timeout_}; }
+
   const KernelCase& kernel_case() const { return case_; }
   /// As the user asked for it.
   const Recipe& recipe(WrongSide side) const { return side == WrongSide::target ? target_ : reference_; }
+  /// Whether only the reference has fast-math options, whose errors must not excuse the target's.
+  bool is_reference_fast() const { return reference_.has_fast_math() && !target_.has_fast_math(); }
+  /// The reference, without its fast-math options in that case.
+  Recipe standard() const { return is_reference_fast() ? reference_.with("fast-math", "off") : reference_; }
   Device& device(WrongSide side) { return device(side, nullptr); }
   bool has_two_devices() { return device(WrongSide::reference).key != device(WrongSide::target).key; }
 

@@ -31,6 +31,8 @@ class Build {
   const Shape& chosen_group() const { return chosen_group_; }
   /// The type of its first float result, else of its first float argument.
   std::optional<DType> precision() const;
+  /// Of that type, else of float.
+  const FloatFormat& format() const { return format_of(precision().value_or(DType::f32)); }
   /// Of one launch, at the fastest so far.
   double seconds() const { return seconds_; }
 

@@ -238,6 +238,10 @@ DType real_of(const std::vector<Argument>& arguments) {
 
 std::string_view name_of(Argument::Kind kind) { return kind_names().at(static_cast<std::size_t>(kind)); }
 
+bool KernelCase::has_equal_arguments() const {
+  return std::ranges::equal(reference.arguments, target.arguments, identical, &Argument::value, &Argument::value);
+}
+
 KernelCase read_case(const std::string& path) {
   toml::table table;
   try {

@@ -51,6 +51,8 @@ struct KernelCase {
   /// Both have the same buffers.
   Program reference;
   Program target;
+
+  bool has_equal_arguments() const;
 };
 
 /// Throws Error, naming the line, if the file or one that it names is wrong.

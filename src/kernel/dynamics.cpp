@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/progress.h"
 #include "kernel/thresholds.h"
 
 namespace whydiff::kernel {
@@ -16,13 +15,11 @@ constexpr std::int64_t kMostStretches = 1000;
 /// Eight ulps of a float.
 constexpr double kSettlingPerturbation = 0x1p-20;
 
-bool is_float_state(const Layout::Result& result) { return result.state && is_float(result.dtype); }
-
 /// Calls visit(owner, element) for each element of a float state.
 template <typename Visit>
 void for_each_float_state(const Layout& layout, const Visit& visit) {
   layout.for_each_part([&](const Layout::Result& result, std::size_t owner, std::size_t first, std::size_t end) {
-    for (std::size_t e = first; e < end && is_float_state(result); ++e) visit(owner, e);
+    for (std::size_t e = first; e < end && result.is_float_state(); ++e) visit(owner, e);
   });
 }
 
@@ -35,7 +32,7 @@ class Twins {
         scales_(scales),
         coupled_(coupled),
         perturber_(perturber),
-        roundoff_(format_of(build.precision().value_or(DType::f32)).unit_roundoff),
+        roundoff_(build.format().unit_roundoff),
         state_(build.start()),
         offset_(layout_.size) {}
 
@@ -131,7 +128,6 @@ std::vector<Growth> measure_growth(Build& build, std::int64_t steps, const Row& 
   const double room = -std::log(twins.gap()) / 3;
   const std::int64_t longest = std::max<std::int64_t>(1, steps / kFewestStretches);
   for (std::int64_t done = 0, length = 1; done < steps;) {
-    report_progress("Measuring the Lyapunov exponent", done, steps);
     length = std::min(length, steps - done);
     const Row growth = twins.advance(length);
     double most = 0;
@@ -164,45 +160,41 @@ Sample perturbed_start(const Build& build, double share, Perturber& perturber) {
   return with_state_row(build.start(), build.layout(), row);
 }
 
-std::optional<Settling> find_transients(Build& build, std::int64_t steps, const Row& scales,
-                                        const std::vector<std::size_t>& items, Perturber& perturber) {
+Settling::Settling(const Build& build, std::int64_t steps)
+    : affordable_(kCheckSeconds / (build.seconds() * steps * kSettlingLength)),
+      steps_(steps * kSettlingLength),
+      rest_(build.layout().size),
+      has_rested_(build.layout().owners()),
+      is_transient_(build.layout().owners()) {}
+
+bool Settling::needs_run(const std::vector<std::size_t>& items) const {
+  const bool is_open =
+      std::ranges::any_of(items, [&](std::size_t item) { return has_rested_[item] && !is_transient_[item]; });
+  return affordable_ >= kFewestSettlingRuns &&
+         runs_ < std::min<double>(is_open ? kMostSettlingRuns : kFewestSettlingRuns, affordable_);
+}
+
+void Settling::add_run(Build& build, const Row& scales, Perturber& perturber) {
   const Layout& layout = build.layout();
-  Settling settling{0, steps * kSettlingLength, std::vector<bool>(layout.owners())};
-  const double affordable = kCheckSeconds / (build.seconds() * settling.steps);
-  if (affordable < kFewestSettlingRuns) return std::nullopt;
   // At uneven distances from the end, so that no cycle looks like rest.
-  const std::set<std::int64_t> watched{settling.steps * 97 / 100, settling.steps * 99 / 100, settling.steps - 1,
-                                       settling.steps};
-  // Where each item first came to rest.
-  Row rest(layout.size);
-  std::vector<bool> has_rested(layout.owners());
-  for (bool is_open = true;
-       settling.runs < std::min<double>(is_open ? kMostSettlingRuns : kFewestSettlingRuns, affordable);) {
-    report_progress("Looking for fixed points", settling.runs++, kMostSettlingRuns);
-    const Frames run =
-        build.run(perturbed_start(build, kSettlingPerturbation, perturber), {watched.begin(), watched.end()});
-    const Row end = run.row(run.size() - 1);
-    std::vector<bool> moves(layout.owners());
-    for (std::size_t frame = 0; frame + 1 < run.size(); ++frame) {
-      const Row earlier = run.row(frame);
-      for_each_float_state(layout, [&](std::size_t owner, std::size_t e) {
-        if (!(std::abs(earlier[e] - end[e]) < kParted * scales[e])) moves[owner] = true;
-      });
-    }
-    std::vector<bool> is_elsewhere(layout.owners());
+  const std::set<std::int64_t> watched{steps_ * 97 / 100, steps_ * 99 / 100, steps_ - 1, steps_};
+  const Frames run =
+      build.run(perturbed_start(build, kSettlingPerturbation, perturber), {watched.begin(), watched.end()});
+  ++runs_;
+  const Row end = run.row(run.size() - 1);
+  std::vector<bool> moves(layout.owners());
+  for (std::size_t frame = 0; frame + 1 < run.size(); ++frame) {
+    const Row earlier = run.row(frame);
     for_each_float_state(layout, [&](std::size_t owner, std::size_t e) {
-      if (moves[owner]) return;
-      if (!has_rested[owner]) rest[e] = end[e];
-      if (std::abs(rest[e] - end[e]) > kDistinctPoints * scales[e]) is_elsewhere[owner] = true;
+      if (!(std::abs(earlier[e] - end[e]) < kParted * scales[e])) moves[owner] = true;
     });
-    is_open = false;
-    for (const std::size_t item : items) {
-      if (!moves[item]) has_rested[item] = true;
-      if (is_elsewhere[item]) settling.is_transient[item] = true;
-      is_open = is_open || (has_rested[item] && !settling.is_transient[item]);
-    }
   }
-  return settling;
+  for_each_float_state(layout, [&](std::size_t owner, std::size_t e) {
+    if (moves[owner]) return;
+    if (!has_rested_[owner]) rest_[e] = end[e];
+    if (std::abs(rest_[e] - end[e]) > kDistinctPoints * scales[e]) is_transient_[owner] = true;
+  });
+  for (std::size_t owner = 0; owner < moves.size(); ++owner) has_rested_[owner] = has_rested_[owner] || !moves[owner];
 }
 
 }  // namespace whydiff::kernel

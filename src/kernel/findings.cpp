@@ -46,6 +46,10 @@ class Author {
     return std::ranges::any_of(owners_, [&](std::size_t owner) { return faults.has(owner); });
   }
 
+  bool amplifies() const {
+    return std::ranges::any_of(owners_, [&](std::size_t owner) { return study_.amplifies(owner); });
+  }
+
   double largest(const Row& of_owners) const {
     double most = 0;
     for (const std::size_t owner : owners_) most = std::max(most, of_owners[owner]);
@@ -127,8 +131,7 @@ class Author {
     add_target_score();
     if (study_.strict_steps)
       finding_.details.emplace_back("It is also wrong when built without its fast-math options.");
-    const auto amplifies = [&](std::size_t owner) { return study_.growth[owner].gain >= kChaoticGain; };
-    if (!study_.growth.empty() && std::ranges::any_of(owners_, amplifies)) {
+    if (amplifies()) {
       finding_.details.emplace_back("The problem is chaotic too, but chaos cannot make a single step wrong.");
     }
     const KernelCase& kernel_case = bench_.kernel_case();
@@ -192,20 +195,18 @@ class Author {
           "If the kernel has a time loop, let it make one step and give `steps` in the case, so that each is judged.";
       return;
     }
-    const auto amplifies = [&](std::size_t owner) { return study_.growth[owner].gain >= kChaoticGain; };
-    const bool is_smooth = !study_.growth.empty() && std::ranges::any_of(owners_, amplifies);
     finding_.summary =
         fmt::format("Every step that was judged is right, and {}: the runs part at {}.",
-                    is_smooth ? "the problem amplifies rounding" : "rounding tips a branch", steps_text(parting));
+                    amplifies() ? "the problem amplifies rounding" : "rounding tips a branch", steps_text(parting));
     add_shortest_horizons();
     if (!study_.settling) return;
     std::vector<std::int64_t> transient = finding_.items;
-    std::erase_if(transient, [&](std::int64_t item) { return !study_.settling->is_transient[item]; });
+    std::erase_if(transient, [&](std::int64_t item) { return !study_.settling->is_transient(item); });
     if (transient.empty()) return;
     finding_.evidence.push_back({"transient_items", transient});
     finding_.details.push_back(
         fmt::format("The chaos of {} is transient: perturbed runs settle on different fixed points within {}.",
-                    items_text(transient), counted(study_.settling->steps, "step")));
+                    items_text(transient), counted(study_.settling->steps(), "step")));
   }
 
   void unexplained() {
@@ -239,8 +240,7 @@ class Author {
               : "That much is drift: rounding alone moves the reference about as far from itself.");
     }
     std::vector<std::int64_t> sensitive = finding_.items;
-    std::erase_if(sensitive,
-                  [&](std::int64_t item) { return study_.growth.empty() || study_.growth[item].gain < kChaoticGain; });
+    std::erase_if(sensitive, [&](std::int64_t item) { return !study_.amplifies(item); });
     if (!sensitive.empty()) {
       finding_.details.push_back(
           fmt::format("The problem does amplify rounding in {}, so another device or a longer run may differ.",

@@ -117,13 +117,12 @@ std::string meaning_of(const Names& sources) {
 std::string remaining_suspects(Bench& bench) {
   const Recipe& reference = bench.recipe(WrongSide::reference);
   const Recipe& target = bench.recipe(WrongSide::target);
-  const auto same_value = [](const Argument& a, const Argument& b) { return identical(a.value, b.value); };
   Names suspects;
   if (reference.program->source != target.program->source || reference.program->kernel != target.program->kernel) {
     suspects.emplace_back("the source");
   }
   if (reference.strict().options() != target.strict().options()) suspects.emplace_back("the build options");
-  if (!std::ranges::equal(reference.program->arguments, target.program->arguments, same_value)) {
+  if (!bench.kernel_case().has_equal_arguments()) {
     suspects.emplace_back("the arguments");
   }
   if (reference.program->global != target.program->global || reference.program->local != target.program->local) {

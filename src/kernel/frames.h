@@ -28,6 +28,8 @@ struct Layout {
     /// Its elements for each item; all of them if they belong to no item.
     std::size_t width = 0;
     bool is_shared = false;
+
+    bool is_float_state() const { return state && is_float(dtype); }
   };
 
   std::vector<Result> results;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernel/frames.h"
 #include "kernel/thresholds.h"
 
 namespace whydiff::kernel {
@@ -30,9 +29,9 @@ Row envelope_of(const History& history) {
   return envelope;
 }
 
-/// Whether a bias sets in at `first`. A wrong constant adds its error at every step, so within a few frames the
-/// separation passes `least`, with no one leap, and then its growth slows down, which exponential growth does not.
-bool has_onset(const History& history, const Row& envelope, std::size_t first, double least) {
+/// Where a bias that sets in at `first` shows. A wrong constant adds its error at every step, so within a few frames
+/// the separation passes `least`, with no one leap, and then its growth slows down, which exponential growth does not.
+std::optional<std::size_t> onset_end(const History& history, const Row& envelope, std::size_t first, double least) {
   std::size_t last = first;
   for (double travel = history.movement[first];
        first > 0 && travel < kOnsetTravel && last + 1 < std::min(first + kOnsetFrames, envelope.size());) {
@@ -42,21 +41,119 @@ bool has_onset(const History& history, const Row& envelope, std::size_t first, d
   const double next_gain = envelope[std::min(last + frames, envelope.size() - 1)] / envelope[last];
   const double allowance = std::isfinite(next_gain) ? std::pow(std::max(1.0, next_gain / 2), 1.5) : 1;
   // Up to the square of time, the first frame already has its share.
-  return envelope[last] > least * allowance && envelope[first] * frames * frames >= envelope[last] &&
-         (first == 0 || envelope[first] > kOnsetGain * envelope[first - 1]);
+  const bool sets_in = envelope[last] > least * allowance && envelope[first] * frames * frames >= envelope[last] &&
+                       (first == 0 || envelope[first] > kOnsetGain * envelope[first - 1]);
+  return sets_in ? std::optional(last) : std::nullopt;
+}
+
+std::optional<std::size_t> first_difference_of(const History& history) {
+  const auto found = std::ranges::find_if(history.separation, [](double value) { return value > 0; });
+  if (found == history.separation.end()) return std::nullopt;
+  return found - history.separation.begin();
+}
+
+/// Frames `first` to `last`, in which an item's separation rises to `excess` times what counts as a jump.
+struct Leap {
+  std::size_t first = 0;
+  std::size_t last = 0;
+  double excess = 0;
+
+  /// The frames before and after it, from 1 up to `end`.
+  std::vector<std::size_t> surroundings(std::size_t end) const {
+    std::vector<std::size_t> frames;
+    for (std::size_t t = std::max(first, kNearFrames + 1) - kNearFrames; t < std::min(last + kNearFrames + 1, end);
+         ++t) {
+      if (t < first || t > last) frames.push_back(t);
+    }
+    return frames;
+  }
+};
+
+/// How much one frame amplifies a difference, from where the reference returns close to its state before `frame`.
+/// Infinite if frames that are alike are followed by ones that are not.
+double gain_of_recurrences(const History& history, std::size_t frame) {
+  const std::size_t starts = history.separation.size() - 1;
+  const std::size_t own = std::max<std::size_t>(frame, 1) - 1;
+  const std::size_t first = std::min(own, starts - std::min(starts, kRecurrences));
+  Row gains;
+  std::size_t unrelated = 0;
+  for (std::size_t probe = first; probe < std::min(first + kRecurrences, starts); ++probe) {
+    std::pair<double, std::size_t> nearest{HUGE_VAL, probe};
+    for (std::size_t t = 0; t < starts; ++t) {
+      if (t != probe) nearest = std::min(nearest, {history.gap(probe, t), t});
+    }
+    const double after = history.gap(probe + 1, nearest.second + 1);
+    if (after >= kUnrelated && probe == own) return HUGE_VAL;
+    unrelated += after >= kUnrelated ? 1 : 0;
+    gains.push_back(std::max(after, history.resolution) / std::max(nearest.first, history.resolution));
+  }
+  return unrelated > kUnrelatedRecurrences * gains.size() ? HUGE_VAL : std::max(1.0, median(gains));
+}
+
+/// The most that the problem itself multiplies a difference by in a frame near the leap. Infinite if nothing shows it.
+double gain_near(const Leap& leap, const History& history, const Row& envelope, const Crowd& crowd) {
+  Row gains{1};
+  std::size_t measured = 0;
+  for (const std::size_t t : leap.surroundings(envelope.size())) {
+    if (envelope[t - 1] >= kUnrelated || std::isinf(envelope[t])) continue;
+    gains.push_back(envelope[t] / envelope[t - 1]);
+    // Growth that ends in unrelated runs was cut short, and a calm before the leap promises nothing.
+    if (t > leap.last && envelope[t] < kUnrelated) ++measured;
+  }
+  std::ranges::sort(gains, std::greater());
+  // A defect may take two frames to show in full, so where there are enough, the steepest is left out.
+  if (measured > 0) return gains[measured == kNearFrames ? 1 : 0];
+  // Among many items, a few look predictable by chance.
+  if (crowd.unpredictable[leap.first] > kUnpredictableItems * crowd.torn[leap.first]) return HUGE_VAL;
+  return std::max(gains[0], gain_of_recurrences(history, leap.first));
+}
+
+enum class Reading : std::uint8_t { steady, unclear, jump };
+
+Reading reading_of(const Leap& leap, const History& history, const Row& envelope, const Crowd& crowd) {
+  if (std::isinf(envelope[leap.last])) return Reading::jump;
+  const double elsewhere = leap.first == 0 ? 0 : crowd.envelope[leap.first - 1];
+  double gain = gain_near(leap, history, elsewhere < kUnrelated ? crowd.envelope : envelope, crowd);
+  double frames = 1;
+  // A difference that other items already had may have spread, as fast as it spreads to the rest.
+  if (const double length = leap.last - leap.first + 1; leap.first != crowd.first_difference && std::isfinite(gain) &&
+                                                        elsewhere * std::pow(2 * gain, length) >= envelope[leap.last]) {
+    frames = length;
+    for (const std::size_t t : leap.surroundings(envelope.size())) gain = std::max(gain, crowd.steepest[t]);
+    if (gain <= kCoarseJumpGain && leap.excess <= std::pow(std::min(gain, kJumpGain), frames)) return Reading::steady;
+  }
+  return leap.excess > std::pow(std::max(1.0, gain / 2), frames + kGainSpread) ? Reading::jump : Reading::unclear;
 }
 
 }  // namespace
 
-GrowthShape shape_of_growth(const History& history) {
-  const Row& separation = history.separation;
-  GrowthShape shape;
-  const std::size_t first =
-      std::ranges::find_if(separation, [](double value) { return value > 0; }) - separation.begin();
-  if (first == separation.size()) return shape;
-  shape.first_difference = first;
-  shape.is_coarse = median(history.movement) > kCoarseMove;
+void Crowd::add(const History& history) {
+  const Row own = envelope_of(history);
+  if (own.size() > envelope.size()) {
+    envelope.resize(own.size(), envelope.empty() ? 0 : envelope.back());
+    steepest.resize(own.size(), 1);
+    torn.resize(own.size());
+    unpredictable.resize(own.size());
+  }
+  for (std::size_t t = 0; t < envelope.size(); ++t) {
+    envelope[t] = std::max(envelope[t], own[std::min(t, own.size() - 1)]);
+    if (t > 0 && t < own.size() && std::isfinite(own[t])) steepest[t] = std::max(steepest[t], own[t] / own[t - 1]);
+  }
+  const std::size_t end = std::ranges::lower_bound(own, kUnrelated) - own.begin();
+  if (end < own.size() && (end == 0 || own[end - 1] < kParted)) {
+    ++torn[end];
+    if (std::isinf(gain_of_recurrences(history, end))) ++unpredictable[end];
+  }
+  if (const auto first = first_difference_of(history))
+    first_difference = std::min(*first, first_difference.value_or(*first));
+}
 
+bool has_coarse_frames(const History& history) { return median(history.movement) > kCoarseMove; }
+
+GrowthShape shape_of_growth(const History& history, const Crowd& crowd) {
+  GrowthShape shape{first_difference_of(history)};
+  if (!shape.first_difference) return shape;
+  const std::size_t first = *shape.first_difference;
   const Row envelope = envelope_of(history);
   // In a narrow type, rounding itself reaches the third digit.
   const double parted = std::max(kParted, std::min(kRoundingSize * history.resolution, kUnrelated));
@@ -66,14 +163,22 @@ GrowthShape shape_of_growth(const History& history) {
     shape.is_exponential =
         envelope.back() >= kUnrelated || envelope[parting] > kExponentialGain * envelope[(first + parting) / 2];
   }
-  const double rounding = (shape.is_coarse ? kCoarseRoundingSize : kRoundingSize) * history.resolution;
-  const double gain = shape.is_coarse ? kCoarseJumpGain : kJumpGain;
-  for (std::size_t t = first; t <= parting && t < envelope.size() && !shape.jump; ++t) {
+  const bool is_coarse = has_coarse_frames(history);
+  const double rounding = (is_coarse ? kCoarseRoundingSize : kRoundingSize) * history.resolution;
+  const double gain = is_coarse ? kCoarseJumpGain : kJumpGain;
+  for (std::size_t t = first; t <= parting && t < envelope.size(); ++t) {
     const double before = t == 0 ? 0 : envelope[t - 1];
     // Until the difference has reached the resolution, nothing is known of how fast it grows.
     const bool is_start = before <= history.resolution;
     const double least = is_start ? rounding : std::max(rounding, gain * before);
-    if ((!is_start && envelope[t] > least) || has_onset(history, envelope, t, least)) shape.jump = t;
+    const std::optional<std::size_t> last =
+        !is_start && envelope[t] > least ? t : onset_end(history, envelope, t, least);
+    if (!last) continue;
+    const Reading reading = reading_of({t, *last, envelope[*last] / least}, history, envelope, crowd);
+    if (reading == Reading::steady || (reading == Reading::unclear && shape.jump)) continue;
+    shape.jump = t;
+    shape.is_unclear = reading == Reading::unclear;
+    if (reading == Reading::jump) break;
   }
   return shape;
 }

@@ -1,18 +1,25 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
+#include "kernel/histories.h"
+
+/// How the separation of saved trajectories grows.
 namespace whydiff::kernel {
 
-/// One item of two saved trajectories. Each list has a value for each frame.
-struct History {
-  /// The largest difference between the sides, over the item's size.
-  std::vector<double> separation;
-  /// How far the reference moved since the frame before, over the item's range.
-  std::vector<double> movement;
-  /// The unit roundoff, or whatever else is the least separation that means anything.
-  double resolution = 0;
+/// All the items together. Trajectories do not show which of them read each other, so any may pass its difference on.
+struct Crowd {
+  /// For each frame, the largest separation until then.
+  Row envelope;
+  /// For each frame, the most that an item's separation grew in it.
+  Row steepest;
+  /// For each frame, how many items went from agreeing to unrelated in it, and of those, how many the reference alone
+  /// shows to be unpredictable there.
+  Row torn;
+  Row unpredictable;
+  std::optional<std::size_t> first_difference;
+
+  void add(const History& history);
 };
 
 struct GrowthShape {
@@ -20,12 +27,16 @@ struct GrowthShape {
   std::optional<std::size_t> parting;
   /// Where the separation first exceeds what rounding and its growth so far account for.
   std::optional<std::size_t> jump;
+  /// Whether chaos between two frames could also have made that jump.
+  bool is_unclear = false;
   /// Whether it parted faster than drift does.
   bool is_exponential = false;
-  /// Whether the frames are far apart, so that much can happen between two.
-  bool is_coarse = false;
 };
 
-GrowthShape shape_of_growth(const History& history);
+/// Whether the frames are far apart, so that much can happen between two.
+bool has_coarse_frames(const History& history);
+
+/// The crowd includes this item.
+GrowthShape shape_of_growth(const History& history, const Crowd& crowd);
 
 }  // namespace whydiff::kernel

@@ -4,19 +4,13 @@
 
 #include "core/progress.h"
 #include "diagnose/live.h"
+#include "kernel/explainer.h"
 #include "kernel/first_difference.h"
-#include "kernel/study.h"
-#include "kernel/thresholds.h"
 #include "runtime/session.h"
 
 namespace whydiff {
 namespace kernel {
 namespace {
-
-/// The runs that measure a horizon keep this many steps.
-constexpr std::size_t kHorizonFrames = 1000;
-/// They start this many unit roundoffs apart, since a smaller difference is often rounded away at once.
-constexpr double kHorizonPerturbation = 4;
 
 Finding death_finding(const WorkerFailure& failure, const std::string& spec, WrongSide side) {
   Finding finding = failure_finding(failure, spec, side);
@@ -70,10 +64,11 @@ void require_same_results(const Layout& reference, const Layout& target) {
 }
 
 /// Makes the runs that the user asked for. False if one of them failed, which the report then says.
-bool run_both(Bench& bench, Study& study, Report& report) {
+bool run_both(Bench& bench, Study& study, std::optional<Explainer>& explainer, Report& report) {
   const KernelCase& kernel_case = bench.kernel_case();
   WrongSide active = WrongSide::reference;
   try {
+    report_progress("Building");
     for (const WrongSide side : {WrongSide::reference, WrongSide::target}) {
       Identity& identity = side == WrongSide::target ? report.target : report.reference;
       const std::string label = identity.label;
@@ -93,59 +88,17 @@ bool run_both(Bench& bench, Study& study, Report& report) {
       throw Error("{} writes past the end of {}. Check `global` and the shapes in {} against the kernel's indices.",
                   kernel_case.reference.kernel, reference.overrun(), kernel_case.path);
     }
+    study.scales = scales_of(study.layout, reference.start(), study.reference_run);
+    explainer.emplace(bench, study);
     report_progress("Running the target");
     active = WrongSide::target;
     study.target_run = target.run(target.start(), steps);
     if (!target.overrun().empty()) report.findings.push_back(overrun_finding(target.overrun()));
-    study.scales = scales_of(study.layout, reference.start(), study.reference_run);
     study.courses = courses(study.layout, study.scales, study.reference_run, study.target_run);
   } catch (const WorkerFailure& failure) {
     report.findings.push_back(death_finding(failure, bench.recipe(active).spec.text(), active));
   }
   return report.findings.empty();
-}
-
-void measure_horizons(Bench& bench, Study& study, Perturber& perturber) {
-  const std::vector<std::int64_t> steps = thinned(study.reference_run.steps, kHorizonFrames);
-  const auto against_perturbed = [&](Build& build, const Frames& run) {
-    const double share = kHorizonPerturbation * format_of(build.precision().value_or(DType::f32)).unit_roundoff;
-    return courses(study.layout, study.scales, run, build.run(perturbed_start(build, share, perturber), steps));
-  };
-  report_progress("Measuring how long results hold");
-  Build& reference = bench.build(bench.recipe(WrongSide::reference));
-  if (study.is_double || !study.other_precision) {
-    (study.is_double ? study.in_double : study.in_float) = against_perturbed(reference, study.reference_run);
-  }
-  if (!study.other_precision) return;
-  Build& other = bench.build(*study.other_precision);
-  const Frames other_run = other.run(other.start(), steps);
-  study.in_float = courses(study.layout, study.scales, study.reference_run, other_run);
-  if (!study.is_double) study.in_double = against_perturbed(other, other_run);
-}
-
-void explain_dynamics(Bench& bench, Study& study) {
-  const KernelCase& kernel_case = bench.kernel_case();
-  const auto is_float_state = [](const Layout::Result& result) { return result.state && is_float(result.dtype); };
-  if (!study.steps || kernel_case.steps == 1 || std::ranges::none_of(study.layout.results, is_float_state)) return;
-  const bool has_double_build = study.other_precision && study.other_precision->real == DType::f64;
-  Build& finest = bench.build(has_double_build ? *study.other_precision : bench.recipe(WrongSide::reference));
-  Perturber perturber(kernel_case, finest.start());
-  const Sample midway = study.reference_run.as_state(study.reference_run.size() / 2, study.layout, finest.start());
-  const bool coupled = is_coupled(finest, finest.start(), perturber) || is_coupled(finest, midway, perturber);
-  study.results.coupled = coupled;
-  study.growth = measure_growth(finest, kernel_case.steps, study.scales, coupled, perturber);
-  measure_horizons(bench, study, perturber);
-
-  const std::vector<Cause> verdicts = verdicts_of(study, *study.steps);
-  std::vector<std::size_t> chaotic;
-  for (std::size_t item = 0; item < study.layout.items; ++item) {
-    if (verdicts[item] == Cause::chaotic) chaotic.push_back(item);
-  }
-  if (chaotic.empty()) return;
-  study.settling = find_transients(finest, kernel_case.steps, study.scales, chaotic, perturber);
-  if (!study.settling) {
-    study.results.skipped.emplace_back("Skipped the search for transient chaos, whose longer runs would be too slow.");
-  }
 }
 
 void explain_first_difference(Bench& bench, Study& study) {
@@ -192,12 +145,14 @@ void diagnose(Bench& bench, Report& report) {
   Study study;
   study.results.kernel = bench.kernel_case().target.kernel;
   study.results.steps = bench.kernel_case().steps;
-  if (run_both(bench, study, report)) {
+  std::optional<Explainer> explainer;
+  if (run_both(bench, study, explainer, report) && explainer) {
     std::optional<Finding> interruption;
     try {
       check_steps(bench, study);
-      explain_dynamics(bench, study);
       explain_first_difference(bench, study);
+      // Last, as its longer runs may kill a worker.
+      explainer->finish();
     } catch (const WorkerFailure& failure) {
       interruption = interruption_finding(failure);
     }

@@ -39,7 +39,7 @@ void raise_to(Row& noise, const Row& other, double factor = 1) {
 
 Row inevitable_noise(const Build& reference, const Frames& frames, const Row& size) {
   const Layout& layout = reference.layout();
-  const FloatFormat& format = format_of(reference.precision().value_or(DType::f32));
+  const FloatFormat& format = reference.format();
   Row noise(layout.size);
   for (const Layout::Result& result : layout.results) {
     if (!is_float(result.dtype)) continue;
@@ -56,6 +56,15 @@ Row inevitable_noise(const Build& reference, const Frames& frames, const Row& si
                             [&](std::size_t i) { return difference(frames.row(i + 1), frames.row(i + 2)); });
   raise_to(noise, spread, std::sqrt(2.0) * format.unit_roundoff / kJitter);
   return noise;
+}
+
+Row gross_errors(const Layout& layout, Row size) {
+  for (const Layout::Result& result : layout.results) {
+    const auto values = std::span(size).subspan(result.first, result.count);
+    const double typical = median({values.begin(), values.end()});
+    for (double& value : values) value = value > 0 ? kBlindDefect * std::max(value, typical) : HUGE_VAL;
+  }
+  return size;
 }
 
 /// Without a truth, the noise is what keeps the reference from being a smooth function of its inputs.
@@ -101,6 +110,7 @@ Noise measure_noise(const Panel& panel, std::span<const Sample> copies, Perturbe
   for (Build* rival : panel.rivals) noise.others.push_back(rival->step(copies));
 
   noise.size = rms_of(copies.size(), layout.size, [&](std::size_t i) { return noise.reference.row(i); });
+  noise.gross = gross_errors(layout, noise.size);
   noise.total = noise.inevitable = inevitable_noise(*panel.reference, noise.reference, noise.size);
   const Frames& baseline = panel.truth != nullptr ? noise.others[0] : noise.reference;
   const auto add_errors_of = [&](const Frames& frames) {

@@ -28,6 +28,8 @@ struct Noise {
   std::vector<Frames> others;
   /// The mean size of the finite values.
   Row size;
+  /// An error or a jump of this size is gross: it is in the leading digits of the element and of its neighbours.
+  Row gross;
   /// What rounding the inputs and the result causes, whatever the kernel does in between.
   Row inevitable;
   /// That, or the panel's RMS error if it is larger.

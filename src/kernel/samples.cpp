@@ -80,7 +80,7 @@ Row state_row(const Sample& sample, const Layout& layout) {
 
 Sample with_state_row(Sample sample, const Layout& layout, const Row& row) {
   for (const Layout::Result& result : layout.results) {
-    if (!result.state || !is_float(result.dtype)) continue;
+    if (!result.is_float_state()) continue;
     sample[*result.state] = Tensor::from_doubles(result.dtype, result.shape, {row.data() + result.first, result.count});
   }
   return sample;

@@ -87,7 +87,9 @@ class Judge {
     }
   }
 
-  /// Counts the ordinary errors, and gives the outliers whose owners are not yet convicted.
+  bool is_outlier(const Witness& witness) const { return witness.weight > kOutlier * results_.limit; }
+
+  /// Counts the ordinary errors, and gives the outlying and the gross ones whose owners are not yet convicted.
   std::vector<Witness> compare(const std::vector<Row>& right, const std::vector<Row>& got, const Noise& noise,
                                std::int64_t step) {
     std::vector<Witness> outliers;
@@ -104,7 +106,8 @@ class Judge {
       }
       const double ratio = error == 0 ? 0 : std::isinf(error) ? error : error / noise.total[e];
       const Witness witness{e, step, right[0][e], got[0][e], ratio};
-      if (witness.weight > kOutlier * results_.limit && !results_.wrong.has(layout_.owner_of(e))) {
+      const bool stands_out = is_outlier(witness) || (ratio > results_.limit && error >= noise.gross[e]);
+      if (stands_out && !results_.wrong.has(layout_.owner_of(e))) {
         outliers.push_back(witness);
       } else {
         count(witness);
@@ -113,7 +116,8 @@ class Judge {
     return outliers;
   }
 
-  /// An outlier is harmless if a nudge of the inputs makes the reference jump too.
+  /// An outlier is harmless if a nudge of the inputs makes the reference jump too. Beside a pole, or where an
+  /// iteration wanders, those jumps have no typical size, so any gross one excuses any finite error.
   void settle(std::vector<Witness> outliers, const Sample& sample, const Row& expected, const Noise& noise) {
     for (const int ulps : kBoundaryNudges) {
       if (outliers.empty() || !perturber_.can_nudge()) break;
@@ -121,12 +125,13 @@ class Judge {
       results_.flips += static_cast<std::int64_t>(std::erase_if(outliers, [&](const Witness& outlier) {
         const double error =
             std::min(distance(outlier.expected, outlier.got), outlier.weight * noise.total[outlier.element]);
-        return bend[outlier.element] >= kBoundaryShare * error;
+        const bool is_singular = std::isfinite(error) && bend[outlier.element] >= noise.gross[outlier.element];
+        return is_singular || (is_outlier(outlier) && bend[outlier.element] >= kBoundaryShare * error);
       }));
     }
     for (const Witness& outlier : outliers) {
       count(outlier);
-      results_.wrong.add(layout_, outlier);
+      if (is_outlier(outlier)) results_.wrong.add(layout_, outlier);
     }
   }
 

@@ -48,10 +48,13 @@ std::size_t number_length(std::string_view text) {
   return length;
 }
 
-bool is_double_literal(std::string_view piece) {
+bool is_float_literal(std::string_view piece) {
   const bool is_hex = piece.starts_with("0x") || piece.starts_with("0X");
-  return number_length(piece) > 0 && piece.find_first_of(is_hex ? "pP" : ".eE") != piece.npos &&
-         (is_digit(piece.back()) || piece.back() == '.');
+  return number_length(piece) > 0 && piece.find_first_of(is_hex ? "pP" : ".eE") != piece.npos;
+}
+
+bool is_double_literal(std::string_view piece) {
+  return is_float_literal(piece) && (is_digit(piece.back()) || piece.back() == '.');
 }
 
 /// Cuts a source into words, numbers, comments, strings and single characters, which together are all of it.
@@ -116,6 +119,10 @@ bool SourceWords::has(std::string_view word) const { return std::ranges::find(wo
 
 bool SourceWords::has_prefix(std::string_view prefix) const {
   return std::ranges::any_of(words_, [&](const std::string& word) { return word.starts_with(prefix); });
+}
+
+bool SourceWords::has_floats() const {
+  return has("REAL") || has_prefix("float") || has_prefix("double") || std::ranges::any_of(words_, is_float_literal);
 }
 
 bool SourceWords::has_inexact_functions() const {

@@ -18,6 +18,8 @@ class SourceWords {
   bool has(std::string_view word) const;
   bool has_prefix(std::string_view prefix) const;
   bool has_atomics() const { return has_prefix("atomic_") || has_prefix("atom_"); }
+  /// Whether it may compute in floats, even if its arguments are integers.
+  bool has_floats() const;
   /// Whether its results can depend on the work-group size.
   bool has_groups() const { return has_prefix("get_local_") || has("get_group_id") || has("get_num_groups"); }
   /// Whether it calls a built-in function that OpenCL lets be off by several ulps.

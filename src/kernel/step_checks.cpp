@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/progress.h"
 #include "kernel/study.h"
 #include "kernel/thresholds.h"
 
@@ -27,14 +28,10 @@ class Checker {
         study_(study),
         case_(bench.kernel_case()),
         target_(bench.recipe(WrongSide::target)),
-        reference_(bench.recipe(WrongSide::reference)),
+        reference_(bench.standard()),
         perturber_(case_, bench.build(reference_).start()) {}
 
   void run() {
-    const Recipe asked = reference_;
-    // Its own errors must not excuse the target's.
-    const bool is_reference_fast = asked.has_fast_math() && !target_.has_fast_math();
-    if (is_reference_fast) reference_ = asked.with("fast-math", "off");
     choose_samples();
     choose_panel();
 
@@ -42,7 +39,10 @@ class Checker {
     if (study_.steps->any_wrong() && (target_.has_fast_math() || target_.flushes())) {
       study_.strict_steps = check(target_.strict(), false);
     }
-    if (is_reference_fast) study_.fast_reference = judge_steps(panel_, bench_.build(asked), sampling_, perturber_);
+    if (bench_.is_reference_fast()) {
+      Build& as_asked = bench_.build(bench_.recipe(WrongSide::reference));
+      study_.fast_reference = judge_steps(panel_, as_asked, sampling_, perturber_);
+    }
     study_.unwritten =
         find_unwritten(*panel_.reference, bench_.build(target_), sampling_, study_.steps->native.wrong, perturber_);
   }
@@ -82,7 +82,7 @@ class Checker {
         panel.atomic_terms = std::max(panel.atomic_terms, element_count(argument.shape));
       }
     }
-    if (!panel.reference->precision()) return panel;
+    if (!panel.reference->precision() && !words.has_floats()) return panel;
     std::vector<Recipe> rivals{recipe.with("contract", recipe.spec["contract"] == "off" ? "on" : "off")};
     const Device& own = bench_.device(recipe.device);
     const Device& other = bench_.device(target.device);
@@ -97,6 +97,7 @@ class Checker {
   }
 
   void choose_panel() {
+    report_progress("Building variants of the reference");
     panel_ = panel_of(reference_, target_);
     const std::optional<DType> precision = panel_.reference->precision();
     std::string obstacle;
@@ -114,7 +115,7 @@ class Checker {
     study_.results.skipped.push_back(fmt::format(
         "Skipped the checks that need a double build, as {}. {}", obstacle,
         precision ? "Rounding noise was estimated from the float builds instead, which can miss a smaller defect."
-                  : "Results were compared exactly."));
+                  : "The integer results had to equal those of a build of the reference."));
   }
 
   StepChecks check(const Recipe& target, bool reports) {
@@ -123,9 +124,12 @@ class Checker {
     if (checks.native.wrong.any() && bench_.has_two_devices() && target.spec["contract"] != "off" &&
         !target.has_fast_math()) {
       Build* unfused = bench_.try_build(target.with("contract", "off"));
-      if (unfused != nullptr && !checks.native.unsteady_target.any() &&
-          !judge_steps(panel_, *unfused, sampling_, perturber_).wrong.any()) {
+      const std::optional<StepResults> again = unfused != nullptr && !checks.native.unsteady_target.any()
+                                                   ? std::optional(judge_steps(panel_, *unfused, sampling_, perturber_))
+                                                   : std::nullopt;
+      if (again && !again->wrong.any()) {
         checks.native.wrong = {};
+        checks.native.scores = again->scores;
         study_.notes.emplace_back(
             "The target's steps are within rounding only with contract=off: the kernel is sensitive to fused "
             "multiply-adds, which OpenCL allows.");
@@ -174,10 +178,9 @@ class Checker {
   }
 
   bool is_same_program() const {
-    const auto same_value = [](const Argument& a, const Argument& b) { return identical(a.value, b.value); };
     return case_.reference.source == case_.target.source && case_.reference.path == case_.target.path &&
            case_.reference.kernel == case_.target.kernel && reference_.options() == target_.options() &&
-           std::ranges::equal(case_.reference.arguments, case_.target.arguments, same_value);
+           case_.has_equal_arguments();
   }
 
   /// Whether the two programs give the same bits on one device, without contraction. The states are scrambled,
@@ -198,7 +201,7 @@ class Checker {
   Study& study_;
   const KernelCase& case_;
   const Recipe& target_;
-  Recipe reference_;
+  const Recipe reference_;
   /// Copied for each check, so that all see the same samples.
   Perturber perturber_;
   Sampling sampling_;

@@ -45,6 +45,8 @@ struct Study {
 
   KernelResults results;
   Names notes;
+
+  bool amplifies(std::size_t owner) const { return !growth.empty() && growth[owner].is_chaotic(); }
 };
 
 /// Fills in `steps` to `unwritten`, from the two runs.

@@ -79,6 +79,16 @@ constexpr double kCoarseMove = 0.05;
 /// Growth in one frame that counts as a jump, for fine frames and for coarse ones.
 constexpr double kJumpGain = 32;
 constexpr double kCoarseJumpGain = 1000;
+/// The frames on each side of a leap that show how much the problem itself can amplify in one.
+constexpr std::size_t kNearFrames = 4;
+/// Chaos is uneven, so a leap is a jump only if this many more frames at that rate would not make it either.
+constexpr double kGainSpread = 2;
+/// Failing those, this many of the reference's returns to an earlier state show it, unless more than this share of
+/// them part within a frame.
+constexpr std::size_t kRecurrences = 16;
+constexpr double kUnrelatedRecurrences = 0.125;
+/// Nor do they count if more than this share of the items that part in that frame fail so.
+constexpr double kUnpredictableItems = 0.25;
 /// Growth over the second half of the way to parting that no drift reaches: the cube of time gives 8.
 constexpr double kExponentialGain = 10;
 /// At this separation two runs have nothing to do with each other.

@@ -40,7 +40,7 @@ struct Rivalry {
 Cause parted_verdict(const Study& study, const StepChecks& steps, const Rivalry& rivalry, std::size_t owner) {
   const Course& course = study.courses[owner];
   const bool is_blind = steps.native.smallest_defects[owner] > kBlindDefect;
-  if (is_blind || (!study.growth.empty() && study.growth[owner].gain >= kChaoticGain)) return Cause::chaotic;
+  if (is_blind || study.amplifies(owner)) return Cause::chaotic;
   if (study.results.steps == 1) return Cause::consistent;
   // Which items meet a branch at its boundary is chance, so any item of the reference's variants may vouch.
   const bool is_matched = kRivalMargin * rivalry.largest >= std::min(course.largest, 1.0);
@@ -65,7 +65,7 @@ void add_horizons(const Study& study, KernelItem& row) {
     own = Horizon{*row.parting_step};
   }
   const Growth& growth = study.growth[row.item];
-  if (!(growth.exponent > 0) || growth.gain < kChaoticGain) return;
+  if (!(growth.exponent > 0) || !growth.is_chaotic()) return;
   // A start that is a few ulps off can be rounded back onto the run, and then never parts from it.
   const double unit_roundoff = format_of(study.is_double ? DType::f64 : DType::f32).unit_roundoff;
   const double expected = std::log(kParted / unit_roundoff) / growth.exponent;
@@ -124,7 +124,7 @@ std::vector<KernelItem> rows_of(const Study& study, const StepChecks& steps, con
     if (study.growth.empty()) continue;
     row.lyapunov_exponent = if_number(study.growth[item].exponent);
     add_horizons(study, row);
-    if (study.settling && row.verdict == Cause::chaotic) row.transient = study.settling->is_transient[item];
+    if (study.settling && row.verdict == Cause::chaotic) row.transient = study.settling->is_transient(item);
   }
   return rows;
 }

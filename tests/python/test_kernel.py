@@ -127,6 +127,41 @@ def test_branch_may_flip_only_at_its_boundary(write, shift, verdict):
     assert report("kernel", write(source, args, [4], options=f"-DSHIFT={shift}"), *sides())["verdict"] == verdict
 
 
+def test_floats_inside_a_kernel_of_integers_may_be_fused(write):
+    source = """__kernel void k(__global int* rounds) {
+      const float rate = 3.7f + 0.01f * get_global_id(0);
+      int count = 0;
+      for (float x = 0.3f; count < 500 && fabs(x - 0.5f) > 0.002f; ++count) x = rate * (x - x * x);
+      rounds[get_global_id(0)] = count;
+    }"""
+    result = report("kernel", write(source, [{"output": [8]}]), *sides(POCL, RUSTICL))
+    assert result["verdict"] == "pass" and result["kernel"]["first_difference"]["sources"] == ["contraction"]
+
+
+@pytest.mark.parametrize(("options", "verdict"), [("", "pass"), ("-DGAIN=1.001f", "fail")])
+def test_iteration_that_wanders_from_a_pole_is_no_defect(write, options, verdict):
+    source = """#ifndef GAIN
+    #define GAIN 1
+    #endif
+    __kernel void k(__global float* roots, float spacing) {
+      float x = (get_global_id(0) + 1) * spacing;
+      for (int i = 0; i < 12; ++i) x -= sin(x) / cos(x);
+      roots[get_global_id(0)] = GAIN * x;
+    }"""
+    case = write(source, [{"output": [256]}, {"real": 0.0123}], [256], options=options)
+    assert report("kernel", case, *sides(POCL, RUSTICL))["verdict"] == verdict
+
+
+def test_kernel_need_not_survive_more_steps_than_the_case_has(write):
+    source = """__kernel void k(__global float* x, __global int* step) {
+      x[0] = 3.9f * (x[0] - x[0] * x[0]);
+      if (++step[0] > 100) ((volatile __global float*)x)[1L << 44] = 1;
+    }"""
+    case = write(source, [{"state": np.array([0.3], "f4")}, {"state": np.zeros(1, "i4")}], [1], steps=100)
+    result = report("kernel", case, *sides(POCL, RUSTICL))
+    assert causes(result) == ["chaotic"] and "longer than the case's" in result["kernel"]["skipped"][-1]
+
+
 def test_defect_at_one_step_of_the_run_is_found(write):
     source = """__kernel void k(__global ulong* s) {
       s[0] += 1;
@@ -146,7 +181,9 @@ def test_nan_everywhere_is_no_pass(write):
 
 def test_crash_is_a_finding(write):
     source = SCALE.replace("}", "#ifdef FAULT\n((volatile __global float*)y)[1L << 44] = 1;\n#endif\n}")
-    finding = root(report("kernel", write(source, options="-DFAULT"), *sides(RUSTICL, POCL)))
+    # With a state and two devices, the reference's experiments are under way when the target dies.
+    case = write(source, [{"state": VALUES}, {"next": 0}, {"real": 0.3}], steps=9, options="-DFAULT")
+    (finding,) = report("kernel", case, *sides(POCL, RUSTICL))["findings"]
     assert (finding["cause"], finding["wrong_side"]) == ("crash", "target")
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kernel_trajectories import systems, trajectory
 from support import call, causes, error, report, root
 
 RATES = np.array([2.5, 3.2, 3.8, 3.9], "f4")
@@ -68,6 +69,46 @@ def test_wider_intermediates_drift_but_a_bias_jumps(files):
 
     assert causes(report(*files(swing(np.float32), swing(np.float64)), 0)) == ["consistent"]
     assert root(report(*files(swing(np.float32), swing(np.float64, 5e-6)), 0))["evidence"]["step"] == 101
+
+
+@pytest.mark.parametrize(
+    ("name", "stride", "cause"),
+    [
+        ("ring", 5, "chaotic"),
+        ("ring front", 5, "chaotic"),
+        ("lorenz", 100, "chaotic"),
+        ("lattice", 20, "unmeasured"),
+        ("lattice", 100, "unmeasured"),
+    ],
+)
+def test_chaos_that_spreads_or_acts_between_frames_is_no_jump(files, name, stride, cause):
+    reference, target = (trajectory(systems(0)[name], arithmetic)[::stride] for arithmetic in ("f4", "f8"))
+    result = report(*files(reference, target), 0)
+    assert root(result)["cause"] == cause
+    assert ("unclear" in {item["growth"] for item in result["kernel"]["items"]}) == (cause == "unmeasured")
+
+
+@pytest.mark.parametrize(("fault", "frame"), [("constant", 1), ("glitch", 8)])
+def test_coupled_chaos_with_skipped_steps_still_shows_a_fault(files, fault, frame):
+    ring = systems(0)["ring"]
+    finding = root(report(*files(trajectory(ring, "f4")[::20], trajectory(ring, "f8", fault)[::20]), 0))
+    assert (finding["cause"], finding["evidence"]["step"]) == ("divergence", frame)
+
+
+def test_jump_that_parts_the_runs_at_once_is_judged_by_the_references_own_returns(files):
+    reference = logistic(True)[:, 3:]
+    target = reference.copy()
+    target[120:] = 1.05 - target[120:]
+    finding = root(report(*files(reference, target), 0))
+    assert (finding["cause"], finding["evidence"]["step"]) == ("divergence", 120)
+
+
+def test_blow_up_on_both_sides_is_no_jump(files):
+    start = np.linspace(1.0001, 1.001, 8, dtype="f4")
+    with np.errstate(over="ignore"):
+        reference = iterate(lambda x, _: x * x * x, start, 16)
+        target = iterate(lambda x, _: x.astype("f8") ** 3, start, 16)
+    assert report(*files(reference, target), 0)["verdict"] == "pass"
 
 
 def test_angle_that_wraps_a_frame_later_is_no_jump(files):

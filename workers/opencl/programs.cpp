@@ -1,7 +1,6 @@
 #include "opencl/verbs.h"
 
 namespace whydiff::worker::opencl {
-namespace {
 
 std::vector<std::size_t> sizes_in(const Message& request, const std::string& key) {
   std::vector<std::size_t> sizes;
@@ -10,8 +9,6 @@ std::vector<std::size_t> sizes_in(const Message& request, const std::string& key
   }
   return sizes;
 }
-
-}  // namespace
 
 Message create_context(State& state, const Message& request) {
   cl_device_id device = state.devices.at(std::stoul(setting(request, "device")));

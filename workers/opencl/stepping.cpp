@@ -5,6 +5,8 @@
 #include <chrono>
 #include <filesystem>
 
+#include "opencl/verbs.h"
+
 namespace whydiff::worker::opencl {
 namespace {
 
@@ -89,11 +91,7 @@ void pass_buffer(const Binding& binding, cl_uint index) {
 
 /// Each record is an argument with no content yet: a `value`, `local` memory, a `buffer` or a `result`.
 Message bind(State& state, const Message& request) {
-  Binding binding{kernel_of(state, request)};
-  for (int axis = 0; request.settings.contains("global" + std::to_string(axis)); ++axis) {
-    binding.global.push_back(number(request, "global" + std::to_string(axis)));
-    if (request.settings.contains("local0")) binding.local.push_back(number(request, "local" + std::to_string(axis)));
-  }
+  Binding binding{kernel_of(state, request), sizes_in(request, "global"), sizes_in(request, "local")};
   for (cl_uint i = 0; i < request.tensors.size(); ++i) {
     const TensorRecord& argument = request.tensors[i];
     Slot& slot = binding.slots.emplace_back();

@@ -6,6 +6,9 @@
 /// One function for each verb. src/runtime/opencl_worker.cpp writes the requests and reads the replies.
 namespace whydiff::worker::opencl {
 
+/// The settings KEY0, KEY1 and so on: a range's extent along each axis.
+std::vector<std::size_t> sizes_in(const Message& request, const std::string& key);
+
 Message load_driver(State& state, const Message& request);
 Message list_platforms(State& state, const Message& request);
 Message list_devices(State& state, const Message& request);

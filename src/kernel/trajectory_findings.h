@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/kernel_results.h"
+#include "kernel/growth.h"
+
+/// The verdicts on saved trajectories, and the words for them.
+namespace whydiff::kernel {
+
+KernelItem judge_item(const Histories& histories, std::size_t item, const Crowd& crowd);
+
+/// For the items of one tensor, unless they are consistent.
+void add_findings(const Histories& histories, std::span<const KernelItem> rows, std::vector<Finding>& findings);
+
+Finding consistent_finding(const std::vector<KernelItem>& rows, bool has_one_tensor);
+Finding uncompared_finding(const Names& obstacles);
+
+}  // namespace whydiff::kernel
