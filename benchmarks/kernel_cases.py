@@ -9,6 +9,8 @@ import numpy as np
 
 SOURCES = Path(__file__).resolve().parent / "kernels"
 SKIPPED_ITEM = 5
+HALF = "half-precision intermediate"
+TINY = "constant off by 1e-6"
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,8 @@ class Case:
     local: list[int] = field(default_factory=list)
     # Whether a work item adds to results that others write too, so that skipping it leaves them wrong, not unwritten.
     shares_results: bool = False
-    # A constant that is off by 1e-6 cannot show in integers.
-    has_float_results: bool = True
+    # Defects that cannot be planted or seen: TINY needs float results and a double build, and HALF needs floats.
+    unfit: tuple[str, ...] = ()
 
     def write(self, folder: Path, target_options: str = "", source: Path | None = None) -> Path:
         lines = []
@@ -58,6 +60,16 @@ def cases(seed: int = 0, real: str = "f4") -> dict[str, Case]:
     rows = [{"input": uniform(-6, 6, 32, 20)}, {"output": [32, 20]}, {"output": [32]}, {"int": 20}]
     terms = [{"input": uniform(0.5, 2, 1024)}, {"output": [8]}, {"int": 8}]
     counts = [{"input": uniform(-1, 1, 4096)}, {"output": [64]}, {"int": 64}]
+    patch = np.zeros((16, 24), real)
+    patch[6:10, 10:14] = uniform(0.2, 0.3, 4, 4)
+    fields = [{"state": 1 - 2 * patch}, {"state": patch}, {"next": 0}, {"next": 1}]
+    grains = [*stepped(rng.integers(0, 30000, (12, 20), "i4")), {"int": 20}]
+    amounts = [{"state": np.tile(np.array([1, 0, 0], real), (8, 1))}, {"input": np.logspace(-4, 1, 8, dtype=real)}]
+    angles = np.linspace(0.1, 3, 8)[:, None] * np.array([1, 0.9, 0, 0])
+    orbits = [*stepped(np.zeros((64, 2), real)), {"input": uniform(-1, 1, 64, 2) - np.array([0.5, 0], real)}]
+    paths = [{"state": np.full(32, 100, real)}, {"state": rng.integers(0, 2**32, 32, "u4")}, {"real": 0.004}]
+    factors = [{"input": uniform(-1, 1, 16, 64)}, {"input": uniform(-1, 1, 64, 24)}, {"output": [16, 24]}, {"int": 64}]
+    contracts = [{"input": uniform(30, 250, 64)}, {"input": uniform(0.1, 3, 64)}, {"output": [64]}, {"output": [64]}]
     found = [
         Case("logistic", [8], 300, [*stepped(uniform(0.1, 0.9, 8)), {"input": rates}]),
         Case("standard_map", [64], 300, stepped(uniform(0, 6.28, 64, 2))),
@@ -70,14 +82,22 @@ def cases(seed: int = 0, real: str = "f4") -> dict[str, Case]:
         Case("atomic_sum", [1024], 1, terms, local=[16], shares_results=True),
         Case("softmax", [32], 1, rows),
         Case("neurons", [256], 500, neurons),
-        Case("histogram", [4096], 1, counts, shares_results=True, has_float_results=False),
+        Case("histogram", [4096], 1, counts, shares_results=True, unfit=(TINY,)),
+        Case("gray_scott", [24, 16], 500, fields),
+        Case("sandpile", [20, 12], 100, grains, unfit=(HALF, TINY)),
+        Case("robertson", [8], 300, amounts),
+        Case("pendulum", [8], 1500, [{"state": angles.astype("f4")}, {"real": 0.01}], unfit=(TINY,)),
+        Case("julia", [64], 100, orbits),
+        Case("prices", [32], 250, paths),
+        Case("matmul", [24, 16], 1, factors),
+        Case("options", [64], 1, [*contracts, {"real": 100.0}]),
     ]
     return {case.name: case for case in found}
 
 
 DEFECTS = {
     "constant off by 1e-3": "-DERROR=1e-3",
-    "half-precision intermediate": "-DHALF",
+    HALF: "-DHALF",
     "skipped work item": f"-DSKIP={SKIPPED_ITEM}",
-    "constant off by 1e-6": "-DERROR=1e-6",
+    TINY: "-DERROR=1e-6",
 }

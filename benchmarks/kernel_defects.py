@@ -43,7 +43,7 @@ def measure(case: Case, folder: Path, with_rusticl: bool) -> tuple[list[bool], l
         print(f"{case.name:13} {pair[1]:24} {'healthy':28} {outcome(report):17} score {score:.2g}", flush=True)
     for pair in [CONTRACTION, TWO_DEVICES] if with_rusticl else [CONTRACTION]:
         for defect, options in DEFECTS.items():
-            if "1e-6" in defect and not case.has_float_results:
+            if defect in case.unfit:
                 continue
             report = run(case.write(folder, options), pair)
             found.append(is_found(case, defect, report))

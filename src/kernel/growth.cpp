@@ -23,7 +23,9 @@ Row envelope_of(const History& history) {
     const auto moves = history.movement.begin();
     const bool may_wrap = *std::max_element(moves + (t - std::min(t, kWrapFrames)), moves + end) > kWrapMove &&
                           separation[t] > kUnrelated && std::isfinite(separation[t]);
-    largest = std::max(largest, may_wrap ? *std::min_element(&separation[t], separation.data() + end) : separation[t]);
+    // After a wrap the sides are about as close as before, which unrelated runs are not.
+    const double soon = *std::min_element(&separation[t], separation.data() + end);
+    largest = std::max(largest, may_wrap && soon <= kCoarseJumpGain * largest ? soon : separation[t]);
     envelope.push_back(largest);
   }
   return envelope;
@@ -43,7 +45,8 @@ std::optional<std::size_t> onset_end(const History& history, const Row& envelope
   // Up to the square of time, the first frame already has its share.
   const bool sets_in = envelope[last] > least * allowance && envelope[first] * frames * frames >= envelope[last] &&
                        (first == 0 || envelope[first] > kOnsetGain * envelope[first - 1]);
-  return sets_in ? std::optional(last) : std::nullopt;
+  if (!sets_in) return std::nullopt;
+  return envelope[first] > least * allowance ? first : last;
 }
 
 std::optional<std::size_t> first_difference_of(const History& history) {
@@ -80,7 +83,8 @@ double gain_of_recurrences(const History& history, std::size_t frame) {
   for (std::size_t probe = first; probe < std::min(first + kRecurrences, starts); ++probe) {
     std::pair<double, std::size_t> nearest{HUGE_VAL, probe};
     for (std::size_t t = 0; t < starts; ++t) {
-      if (t != probe) nearest = std::min(nearest, {history.gap(probe, t), t});
+      // Floats fall into cycles, and an exact return shows nothing.
+      if (const double gap = history.gap(probe, t); gap > 0) nearest = std::min(nearest, {gap, t});
     }
     const double after = history.gap(probe + 1, nearest.second + 1);
     if (after >= kUnrelated && probe == own) return HUGE_VAL;
@@ -104,7 +108,9 @@ double gain_near(const Leap& leap, const History& history, const Row& envelope, 
   // A defect may take two frames to show in full, so where there are enough, the steepest is left out.
   if (measured > 0) return gains[measured == kNearFrames ? 1 : 0];
   // Among many items, a few look predictable by chance.
-  if (crowd.unpredictable[leap.first] > kUnpredictableItems * crowd.torn[leap.first]) return HUGE_VAL;
+  for (std::size_t t = leap.first; t < std::min(leap.last + 2, envelope.size()); ++t) {
+    if (crowd.unpredictable[t] > kUnpredictableItems * crowd.torn[t]) return HUGE_VAL;
+  }
   return std::max(gains[0], gain_of_recurrences(history, leap.first));
 }
 
@@ -117,7 +123,7 @@ Reading reading_of(const Leap& leap, const History& history, const Row& envelope
   double frames = 1;
   // A difference that other items already had may have spread, as fast as it spreads to the rest.
   if (const double length = leap.last - leap.first + 1; leap.first != crowd.first_difference && std::isfinite(gain) &&
-                                                        elsewhere * std::pow(2 * gain, length) >= envelope[leap.last]) {
+                                                        2 * elsewhere * std::pow(gain, length) >= envelope[leap.last]) {
     frames = length;
     for (const std::size_t t : leap.surroundings(envelope.size())) gain = std::max(gain, crowd.steepest[t]);
     if (gain <= kCoarseJumpGain && leap.excess <= std::pow(std::min(gain, kJumpGain), frames)) return Reading::steady;

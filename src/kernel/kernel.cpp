@@ -55,6 +55,25 @@ void note_arguments(const Program& program, const Build& build, Names& notes) {
   }
 }
 
+/// A `global` that is too small, or an `output` in place of a `next`, makes both sides agree on doing nothing.
+void note_idle_states(const Build& reference, const Frames& run, Names& notes) {
+  const Row start = state_row(reference.start(), reference.layout());
+  for (const Layout::Result& result : reference.layout().results) {
+    if (result.state != result.argument) continue;
+    std::vector<bool> is_idle(result.count / result.width, true);
+    for (const Row& row : {run.row(0), run.row(run.size() / 2), run.row(run.size() - 1)}) {
+      for (std::size_t e = 0; e < result.count; ++e) {
+        if (!same_bits(row[result.first + e], start[result.first + e])) is_idle[e / result.width] = false;
+      }
+    }
+    const std::int64_t idle = std::ranges::count(is_idle, true);
+    if (idle == 0) continue;
+    notes.push_back(fmt::format(
+        "The reference leaves {} as it started{}. If it should change, check `global`, and whether it needs a `next`.",
+        result.name, idle == std::ssize(is_idle) ? "" : " in " + counted(idle, "item")));
+  }
+}
+
 void require_same_results(const Layout& reference, const Layout& target) {
   for (std::size_t i = 0; i < reference.results.size(); ++i) {
     if (reference.results[i].dtype == target.results[i].dtype) continue;
@@ -88,6 +107,7 @@ bool run_both(Bench& bench, Study& study, std::optional<Explainer>& explainer, R
       throw Error("{} writes past the end of {}. Check `global` and the shapes in {} against the kernel's indices.",
                   kernel_case.reference.kernel, reference.overrun(), kernel_case.path);
     }
+    note_idle_states(reference, study.reference_run, study.notes);
     study.scales = scales_of(study.layout, reference.start(), study.reference_run);
     explainer.emplace(bench, study);
     report_progress("Running the target");

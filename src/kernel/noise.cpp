@@ -58,13 +58,22 @@ Row inevitable_noise(const Build& reference, const Frames& frames, const Row& si
   return noise;
 }
 
-Row gross_errors(const Layout& layout, Row size) {
+Row gross_errors(const Layout& layout, const Noise& noise) {
+  Row gross(layout.size, HUGE_VAL);
   for (const Layout::Result& result : layout.results) {
-    const auto values = std::span(size).subspan(result.first, result.count);
-    const double typical = median({values.begin(), values.end()});
-    for (double& value : values) value = value > 0 ? kBlindDefect * std::max(value, typical) : HUGE_VAL;
+    std::vector<std::size_t> nonzero;
+    Row sizes;
+    Row noises;
+    for (std::size_t e = result.first; e < result.first + result.count; ++e) {
+      if (noise.size[e] == 0) continue;
+      nonzero.push_back(e);
+      sizes.push_back(noise.size[e]);
+      noises.push_back(noise.total[e]);
+    }
+    const double least = std::max(kBlindDefect * median(sizes), kGrossNoise * median(noises));
+    for (const std::size_t e : nonzero) gross[e] = std::max(kBlindDefect * noise.size[e], least);
   }
-  return size;
+  return gross;
 }
 
 /// Without a truth, the noise is what keeps the reference from being a smooth function of its inputs.
@@ -110,7 +119,6 @@ Noise measure_noise(const Panel& panel, std::span<const Sample> copies, Perturbe
   for (Build* rival : panel.rivals) noise.others.push_back(rival->step(copies));
 
   noise.size = rms_of(copies.size(), layout.size, [&](std::size_t i) { return noise.reference.row(i); });
-  noise.gross = gross_errors(layout, noise.size);
   noise.total = noise.inevitable = inevitable_noise(*panel.reference, noise.reference, noise.size);
   const Frames& baseline = panel.truth != nullptr ? noise.others[0] : noise.reference;
   const auto add_errors_of = [&](const Frames& frames) {
@@ -122,6 +130,7 @@ Noise measure_noise(const Panel& panel, std::span<const Sample> copies, Perturbe
   for (const Frames& frames : noise.others) add_errors_of(frames);
   if (panel.truth == nullptr) add_estimated_noise(panel, copies, perturber, noise);
   if (copies.size() == 1) pool_lone_sample(layout, noise.total);
+  noise.gross = gross_errors(layout, noise);
   return noise;
 }
 

@@ -28,12 +28,12 @@ struct Noise {
   std::vector<Frames> others;
   /// The mean size of the finite values.
   Row size;
-  /// An error or a jump of this size is gross: it is in the leading digits of the element and of its neighbours.
-  Row gross;
   /// What rounding the inputs and the result causes, whatever the kernel does in between.
   Row inevitable;
   /// That, or the panel's RMS error if it is larger.
   Row total;
+  /// An error or a jump of this size is gross: in the leading digits of the element, and of the others in its result.
+  Row gross;
 };
 
 Noise measure_noise(const Panel& panel, std::span<const Sample> copies, Perturber& perturber);

@@ -142,12 +142,13 @@ class Checker {
   std::optional<StepResults> check_in_double(const Recipe& target, const StepResults& native, bool reports) {
     const Recipe reference = study_.other_precision.value_or(reference_);
     if (bench_.build(reference).precision() != DType::f64) return std::nullopt;
-    std::string obstacle = "the target has no double precision";
-    std::optional<Recipe> doubled = bench_.in_other_precision(target, obstacle);
     // On a borrowed device, only a difference in what is built is left to find.
-    const bool is_borrowed = doubled && (doubled->device != target.device || reference.device != reference_.device);
-    if (!doubled || (is_borrowed && is_same_program())) {
-      if (reference.device != reference_.device && doubled) obstacle = "the reference has no double precision";
+    const bool has_double = bench_.device(target.device).has_double;
+    const bool is_borrowed = !has_double || reference.device != reference_.device;
+    std::string obstacle = fmt::format("the {} has no double precision", has_double ? "reference" : "target");
+    const std::optional<Recipe> doubled =
+        is_borrowed && is_same_program() ? std::nullopt : bench_.in_other_precision(target, obstacle);
+    if (!doubled) {
       if (reports) study_.results.skipped.push_back(fmt::format("Skipped the comparison in double, as {}.", obstacle));
       return std::nullopt;
     }

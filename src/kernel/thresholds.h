@@ -29,6 +29,8 @@ constexpr double kOutlier = 4;
 constexpr int kBoundaryNudges[] = {4, 64, 16, 64, 2, 64, 16, 64, 4, 16, 64, 64};
 /// A nudge that moves the reference by this share of the target's error shows that the sample sits on a boundary.
 constexpr double kBoundaryShare = 0.25;
+/// A gross jump must be this many times the usual element's noise, since a residual is noise in its leading digits.
+constexpr double kGrossNoise = 1000;
 /// The nudge with which rounding noise is estimated: it redraws the roundings, and its square is negligible.
 constexpr int kRoughnessNudge = 128;
 /// A double build that is this much further from the float one than their noise computes something else.
@@ -87,7 +89,7 @@ constexpr double kGainSpread = 2;
 /// them part within a frame.
 constexpr std::size_t kRecurrences = 16;
 constexpr double kUnrelatedRecurrences = 0.125;
-/// Nor do they count if more than this share of the items that part in that frame fail so.
+/// Nor do they count if more than this share of the items that part in that frame, or the next, fail so.
 constexpr double kUnpredictableItems = 0.25;
 /// Growth over the second half of the way to parting that no drift reaches: the cube of time gives 8.
 constexpr double kExponentialGain = 10;

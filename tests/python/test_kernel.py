@@ -138,18 +138,21 @@ def test_floats_inside_a_kernel_of_integers_may_be_fused(write):
     assert result["verdict"] == "pass" and result["kernel"]["first_difference"]["sources"] == ["contraction"]
 
 
-@pytest.mark.parametrize(("options", "verdict"), [("", "pass"), ("-DGAIN=1.001f", "fail")])
-def test_iteration_that_wanders_from_a_pole_is_no_defect(write, options, verdict):
-    source = """#ifndef GAIN
-    #define GAIN 1
-    #endif
-    __kernel void k(__global float* roots, float spacing) {
-      float x = (get_global_id(0) + 1) * spacing;
-      for (int i = 0; i < 12; ++i) x -= sin(x) / cos(x);
-      roots[get_global_id(0)] = GAIN * x;
+def test_iteration_that_wanders_from_a_pole_is_no_defect(write):
+    source = """__kernel void k(__global REAL* roots, REAL spacing) {
+      REAL x = (get_global_id(0) + 1) * spacing;
+      for (int i = 0; i < 40 && fabs(sin(x)) > 1e-5f; ++i) x -= tan(x);
+      roots[get_global_id(0)] = x;
     }"""
-    case = write(source, [{"output": [256]}, {"real": 0.0123}], [256], options=options)
-    assert report("kernel", case, *sides(POCL, RUSTICL))["verdict"] == verdict
+    case = write(source, [{"output": [256]}, {"real": 0.0123}], [256])
+    assert report("kernel", case, *sides(POCL, RUSTICL))["verdict"] == "pass"
+
+
+def test_result_that_is_all_noise_does_not_excuse_a_defect(write):
+    residual = "fma(x[i] * factor, 1 / factor, -x[i] * GAIN)"
+    source = "#ifndef GAIN\n#define GAIN 1\n#endif\n" + SCALE.replace("factor * x[i]", residual)
+    finding = root(report("kernel", write(source, options="-DGAIN=1.0001f"), *sides()))
+    assert (finding["cause"], finding["items"]) == ("wrong-result", list(range(8)))
 
 
 def test_kernel_need_not_survive_more_steps_than_the_case_has(write):
@@ -231,6 +234,16 @@ def test_bad_case_files(write, old, new, message):
     case = write(SCALE)
     case.write_text(case.read_text().replace(old, new, 1))
     assert message in error("kernel", case, *sides())
+
+
+def test_more_local_memory_than_the_device_has_is_no_crash(write):
+    case = write(SCALE.replace("factor)", "factor, __local float* tile)"), [*SCALE_ARGS, {"local": 10**8}])
+    assert "need 400000000 bytes of local memory" in error("kernel", case, *sides(POCL, POCL))
+
+
+def test_state_that_never_advances_is_pointed_out(write):
+    result = report("kernel", write(SCALE, [{"state": VALUES}, *SCALE_ARGS[1:]], steps=3), *sides())
+    assert "leaves x as it started. If it should change" in result["notes"][0]
 
 
 def test_files_saved_on_windows_and_in_numpys_default_type(write):

@@ -103,6 +103,15 @@ def test_jump_that_parts_the_runs_at_once_is_judged_by_the_references_own_return
     assert (finding["cause"], finding["evidence"]["step"]) == ("divergence", 120)
 
 
+def test_unrelated_runs_that_come_close_by_chance_have_not_wrapped(files):
+    rate = np.float32(3.99)
+    for start in (0.116, 0.5, 0.768):
+        reference = iterate(lambda x, _: rate * x * (1 - x), np.array([start], "f4"), 2000)[::50]
+        target = iterate(lambda x, _: rate * (x - x * x), np.array([start], "f4"), 2000)[::50]
+        target[2] = reference[2] + 0.01
+        assert causes(report(*files(reference, target), 0)) == ["unmeasured"]
+
+
 def test_blow_up_on_both_sides_is_no_jump(files):
     start = np.linspace(1.0001, 1.001, 8, dtype="f4")
     with np.errstate(over="ignore"):

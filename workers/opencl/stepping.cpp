@@ -89,8 +89,20 @@ void pass_buffer(const Binding& binding, cl_uint index) {
   CL_CALL(clSetKernelArg, binding.kernel.get(), index, sizeof(cl_mem), &buffer);
 }
 
+/// Some drivers abort in the launch instead of refusing it.
+void require_local_memory(const State& state, const Message& request) {
+  cl_ulong room = 0;
+  CL_CALL(clGetDeviceInfo, state.device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof room, &room, nullptr);
+  cl_ulong wanted = 0;
+  for (const TensorRecord& argument : request.tensors) wanted += argument.name == "local" ? argument.bytes : 0;
+  if (wanted <= room) return;
+  throw std::runtime_error("they need " + std::to_string(wanted) + " bytes of local memory, and it has " +
+                           std::to_string(room) + ". Lower `local`");
+}
+
 /// Each record is an argument with no content yet: a `value`, `local` memory, a `buffer` or a `result`.
 Message bind(State& state, const Message& request) {
+  require_local_memory(state, request);
   Binding binding{kernel_of(state, request), sizes_in(request, "global"), sizes_in(request, "local")};
   for (cl_uint i = 0; i < request.tensors.size(); ++i) {
     const TensorRecord& argument = request.tensors[i];
