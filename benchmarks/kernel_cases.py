@@ -67,7 +67,11 @@ def cases(seed: int = 0, real: str = "f4") -> dict[str, Case]:
     amounts = [{"state": np.tile(np.array([1, 0, 0], real), (8, 1))}, {"input": np.logspace(-4, 1, 8, dtype=real)}]
     angles = np.linspace(0.1, 3, 8)[:, None] * np.array([1, 0.9, 0, 0])
     orbits = [*stepped(np.zeros((64, 2), real)), {"input": uniform(-1, 1, 64, 2) - np.array([0.5, 0], real)}]
-    paths = [{"state": np.full(32, 100, real)}, {"state": rng.integers(0, 2**32, 32, "u4")}, {"real": 0.004}]
+    paths: list[dict[str, Any]] = [
+        {"state": np.full(32, 100, real)},
+        {"state": rng.integers(0, 2**32, 32, "u4")},
+        {"real": 0.004},
+    ]
     factors = [{"input": uniform(-1, 1, 16, 64)}, {"input": uniform(-1, 1, 64, 24)}, {"output": [16, 24]}, {"int": 64}]
     contracts = [{"input": uniform(30, 250, 64)}, {"input": uniform(0.1, 3, 64)}, {"output": [64]}, {"output": [64]}]
     found = [

@@ -94,24 +94,34 @@ double gain_of_recurrences(const History& history, std::size_t frame) {
   return unrelated > kUnrelatedRecurrences * gains.size() ? HUGE_VAL : std::max(1.0, median(gains));
 }
 
+/// Whether the reference moves too little around the leap for chaos to act between two frames.
+bool is_resolved(const Leap& leap, const History& history) {
+  const auto is_small = [&](std::size_t t) { return history.movement[t] < kUnrelated; };
+  return is_small(leap.first) && std::ranges::all_of(leap.surroundings(history.movement.size()), is_small);
+}
+
 /// The most that the problem itself multiplies a difference by in a frame near the leap. Infinite if nothing shows it.
 double gain_near(const Leap& leap, const History& history, const Row& envelope, const Crowd& crowd) {
   Row gains{1};
-  std::size_t measured = 0;
+  std::size_t after = 0;
   for (const std::size_t t : leap.surroundings(envelope.size())) {
     if (envelope[t - 1] >= kUnrelated || std::isinf(envelope[t])) continue;
     gains.push_back(envelope[t] / envelope[t - 1]);
-    // Growth that ends in unrelated runs was cut short, and a calm before the leap promises nothing.
-    if (t > leap.last && envelope[t] < kUnrelated) ++measured;
+    // Growth that ends in unrelated runs was cut short.
+    if (t > leap.last && std::max(envelope[t], history.separation[t]) < kUnrelated) ++after;
   }
   std::ranges::sort(gains, std::greater());
   // A defect may take two frames to show in full, so where there are enough, the steepest is left out.
-  if (measured > 0) return gains[measured == kNearFrames ? 1 : 0];
+  if (after == kNearFrames) return gains[1];
+  if (after > 0 && envelope[leap.last + 1] < kChanceCloseness) return gains[0];
+  const bool has_past =
+      leap.first > crowd.first_difference.value_or(0) + kNearFrames && crowd.envelope[leap.first - 1] < kUnrelated;
+  if (has_past) return gains[0];
   // Among many items, a few look predictable by chance.
   for (std::size_t t = leap.first; t < std::min(leap.last + 2, envelope.size()); ++t) {
     if (crowd.unpredictable[t] > kUnpredictableItems * crowd.torn[t]) return HUGE_VAL;
   }
-  return std::max(gains[0], gain_of_recurrences(history, leap.first));
+  return is_resolved(leap, history) ? gains[0] : std::max(gains[0], gain_of_recurrences(history, leap.first));
 }
 
 enum class Reading : std::uint8_t { steady, unclear, jump };
@@ -148,7 +158,7 @@ void Crowd::add(const History& history) {
   const std::size_t end = std::ranges::lower_bound(own, kUnrelated) - own.begin();
   if (end < own.size() && (end == 0 || own[end - 1] < kParted)) {
     ++torn[end];
-    if (std::isinf(gain_of_recurrences(history, end))) ++unpredictable[end];
+    if (!is_resolved({end, end}, history) && std::isinf(gain_of_recurrences(history, end))) ++unpredictable[end];
   }
   if (const auto first = first_difference_of(history))
     first_difference = std::min(*first, first_difference.value_or(*first));

@@ -95,6 +95,8 @@ constexpr double kUnpredictableItems = 0.25;
 constexpr double kExponentialGain = 10;
 /// At this separation two runs have nothing to do with each other.
 constexpr double kUnrelated = 0.1;
+/// Even then they may be closer for a frame or two, but rarely this close.
+constexpr double kChanceCloseness = 0.01;
 
 // Cost.
 

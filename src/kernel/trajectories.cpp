@@ -93,7 +93,11 @@ Report compare_trajectories(const CompareRequest& request, int time_axis, const 
   std::vector<KernelItem> rows;
   for (const Histories& histories : tensors) {
     for (std::size_t item = 0; item < histories.size(); ++item) rows.push_back(judge_item(histories, item, crowd));
-    add_findings(histories, std::span(rows).last(histories.size()), report.findings);
+  }
+  settle_unclear(rows);
+  for (std::size_t first = 0; const Histories& histories : tensors) {
+    add_findings(histories, std::span(rows).subspan(first, histories.size()), report.findings);
+    first += histories.size();
   }
   if (lacks_something) report.findings.push_back(uncompared_finding(obstacles));
   std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) {

@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "kernel/items.h"
 #include "kernel/thresholds.h"
 
 namespace whydiff::kernel {
 namespace {
-
-constexpr const char* kUnclear = "unclear";
 
 /// `steps` has the jump of each of the finding's items.
 void describe_jump(const Histories& histories, const std::vector<std::int64_t>& steps, Finding& finding) {
@@ -58,9 +57,21 @@ KernelItem judge_item(const Histories& histories, std::size_t item, const Crowd&
                  shape.first_difference,
                  shape.parting};
   row.growth = row.largest_separation > kRoundingSize * own.resolution ? "steady" : "none";
-  if (shape.jump) row.growth = shape.is_unclear ? kUnclear : "jump";
+  if (shape.jump) row.growth = shape.is_unclear ? "unclear" : "jump";
   row.jump_step = shape.jump;
   return row;
+}
+
+void settle_unclear(std::vector<KernelItem>& rows) {
+  std::set<std::optional<std::int64_t>> sure;
+  for (const KernelItem& row : rows) {
+    if (row.verdict == Cause::divergence) sure.insert(row.jump_step);
+  }
+  for (KernelItem& row : rows) {
+    if (!sure.contains(row.jump_step)) continue;
+    row.verdict = Cause::divergence;
+    row.growth = "jump";
+  }
 }
 
 void add_findings(const Histories& histories, std::span<const KernelItem> rows, std::vector<Finding>& findings) {

@@ -95,6 +95,14 @@ def test_coupled_chaos_with_skipped_steps_still_shows_a_fault(files, fault, fram
     assert (finding["cause"], finding["evidence"]["step"]) == ("divergence", frame)
 
 
+@pytest.mark.parametrize(("name", "step"), [("ring", 150), ("lattice", 8)])
+def test_gross_fault_in_a_coupled_system_is_a_jump(files, name, step):
+    reference, target = (trajectory(systems(0)[name], arithmetic) for arithmetic in ("f4", "f8"))
+    target[step:, 20] += 3
+    (finding, *_) = report(*files(reference, target), 0)["findings"]
+    assert (finding["cause"], finding["items"], finding["evidence"]["step"]) == ("divergence", [20], step)
+
+
 def test_jump_that_parts_the_runs_at_once_is_judged_by_the_references_own_returns(files):
     reference = logistic(True)[:, 3:]
     target = reference.copy()
