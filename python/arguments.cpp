@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "formats/untyped.h"
+#include "runtime/locate.h"
 
 namespace whydiff::python {
 namespace nb = nanobind;
@@ -21,7 +22,9 @@ T field(nb::handle object, const char* name) {
 }
 
 std::string path_field(nb::handle object, const char* name) {
-  return field<std::optional<std::filesystem::path>>(object, name).value_or("");
+  const auto path = field<std::optional<std::filesystem::path>>(object, name);
+  if (path && path->empty()) throw Error("{} is an empty path. Give a file, or None.", name);
+  return path.value_or("");
 }
 
 std::optional<DType> dtype_field(nb::handle object, const char* name) {
@@ -60,11 +63,15 @@ formats::Array Arguments::array(nb::handle given, const std::string& origin) {
   const nb::object value = given.attr("value");
   nb::ndarray<nb::ro>& view = held_.emplace_back();
   if (!nb::try_cast(value, view, false) || !view.is_valid()) {
-    throw nb::type_error(
-        fmt::format("{} has the type {}, which gives no numbers through the buffer protocol or DLPack. Give an array, "
-                    "such as numpy.array() makes.",
-                    origin, nb::inst_name(value).c_str())
-            .c_str());
+    const std::string message =
+        nb::hasattr(value, "dtype")
+            ? fmt::format(
+                  "{} holds {}, which cannot be read through the buffer protocol or DLPack. Convert it to a dense "
+                  "array of numbers on the CPU.",
+                  origin, nb::str(nb::handle(nb::getattr(value, "dtype"))).c_str())
+            : fmt::format("{} has the type {}, which is no array. Give one, such as numpy.array() makes.", origin,
+                          nb::inst_name(value).c_str());
+    throw nb::type_error(message.c_str());
   }
   if (!is_on_host(view.device_type())) throw Error("{} is in a device's memory. Copy it to the CPU.", origin);
   const std::optional<DType> stored = dtype_of(view.dtype());
@@ -122,18 +129,29 @@ RunRequest Arguments::run_request(nb::handle call) {
   return request;
 }
 
+void use_this_python() {
+  const nb::module_ sys = nb::module_::import_("sys");
+  Names folders;
+  for (const nb::handle entry : sys.attr("path")) {
+    if (std::filesystem::path folder; nb::try_cast(entry, folder)) folders.push_back(folder);
+  }
+  set_host_python(field<std::optional<std::filesystem::path>>(sys, "executable").value_or(""), folders);
+}
+
 Options options_of(nb::handle call) {
   const nb::object given = call.attr("options");
   Options options{.requirement = {field<double>(given, "min_cosine"), field<double>(given, "max_relative_l2"),
                                   field<double>(given, "max_mismatch"), field<double>(given, "atol")},
                   .precision = dtype_field(given, "precision"),
                   .timeout = field<double>(given, "timeout"),
-                  .memory = std::int64_t{field<std::uint32_t>(given, "memory")} << 20,
+                  .memory = std::int64_t{field<std::uint32_t>(given, "memory_mib")} << 20,
                   .input_nodes = field<Names>(given, "input_nodes"),
                   .output_nodes = field<Names>(given, "output_nodes"),
                   .closeup = kQuickCloseup,
                   .reproducer = path_field(given, "repro")};
   check_ranges(options);
+  if (!options.reproducer.empty() && call.attr("model").is_none())
+    throw Error("a reproducer is cut from the model. Give model too.");
   return options;
 }
 

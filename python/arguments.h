@@ -27,6 +27,9 @@ class Arguments {
   std::vector<nanobind::ndarray<nanobind::ro>> held_;
 };
 
+/// Makes runtimes be found where `import` would find them now.
+void use_this_python();
+
 Options options_of(nanobind::handle call);
 
 }  // namespace whydiff::python

@@ -5,34 +5,16 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
-#include "core/cancel.h"
 #include "diagnose/shards.h"
 #include "formats/dump_folder.h"
 #include "render/html.h"
 #include "render/json.h"
 #include "render/text.h"
+#include "unlocked.h"
 
 namespace whydiff::python {
 namespace nb = nanobind;
 namespace {
-
-/// Lets other threads run, and Ctrl-C through.
-template <typename Work>
-auto unlocked(const Work& work) {
-  std::optional<nb::python_error> raised;
-  const CancelWhen signalled([&] {
-    const nb::gil_scoped_acquire lock;
-    if (PyErr_CheckSignals() != 0) raised.emplace();
-    return raised.has_value();
-  });
-  try {
-    const nb::gil_scoped_release released;
-    if (auto result = work(); !raised) return result;
-  } catch (...) {
-    if (!raised) throw;
-  }
-  throw std::move(*raised);
-}
 
 /// Names and paths may be any bytes.
 nb::str decoded(std::string_view text) {
@@ -68,6 +50,7 @@ auto with_compare_request(nb::handle call, const Command& command) {
   Arguments arguments;
   const CompareRequest request = arguments.compare_request(call);
   const Options options = options_of(call);
+  use_this_python();
   return unlocked([&] { return command(request, options); });
 }
 
@@ -77,6 +60,7 @@ void bind_commands(nb::module_& module) {
     const RunRequest request = arguments.run_request(call);
     const Options options = options_of(call);
     check_reproducer_folder(options);
+    use_this_python();
     return unlocked([&] { return run(request, options); });
   });
   module.def("compare", [](nb::handle call) {

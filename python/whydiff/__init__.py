@@ -11,3 +11,7 @@ from ._report import ComparedTensor, Finding, Metrics, Report
 __version__ = VERSION
 __all__ = ["ComparedTensor", "Error", "Finding", "Metrics", "Report", "compare", "run", "testing"]
 del VERSION
+
+# Pickles then name no private module.
+for _public in (ComparedTensor, Finding, Metrics, Report):
+    _public.__module__ = __name__

@@ -1,5 +1,6 @@
 """Callers' arguments in the one form that the extension module reads, and that can be sent to another process."""
 
+import array
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,7 @@ class _HasBuffer(Protocol):
 
 
 StrPath: TypeAlias = str | os.PathLike[str]
-ArrayLike: TypeAlias = _HasDLPack | _HasBuffer
+ArrayLike: TypeAlias = _HasDLPack | _HasBuffer | float
 Tensors: TypeAlias = StrPath | ArrayLike | Mapping[str, ArrayLike]
 Inputs: TypeAlias = Tensors | Sequence[ArrayLike | Mapping[str, ArrayLike]]
 
@@ -51,7 +52,7 @@ class Options:
     output_nodes: list[str]
     repro: StrPath | None
     timeout: float
-    memory: int
+    memory_mib: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,8 @@ def as_array(name: str | None, value: Any) -> Array:
             value = value.astype(value.dtype.newbyteorder("="), order="C")
         if value.dtype.name in _AS_BITS:
             return Array(name, value.view(f"u{value.itemsize}"), value.dtype.name)
+    if isinstance(value, (int, float)):
+        return Array(name, array.array("q" if isinstance(value, int) else "d", [value]))
     return Array(name, value)
 
 
@@ -97,6 +100,8 @@ def as_tensors(role: str, given: Tensors) -> str | Arrays:
         if not os.fspath(given):
             raise Error(f"{role} is an empty path. Give a file or a folder.")
         return os.fsdecode(given)
+    if isinstance(given, bytes):
+        raise TypeError(f"{role} is bytes. Give a path as a str, or raw values as a memoryview.")
     if not isinstance(given, Mapping):
         return Arrays(f"<{role}>", [as_array(None, given)])
     for name in given:

@@ -27,7 +27,7 @@ def compare(
     output_nodes: str | Sequence[str] = (),
     repro: StrPath | None = None,
     timeout: float = 300.0,
-    memory: int = 1024,
+    memory_mib: int = 1024,
     executor: Executor | None = None,
     shards: int = 16,
 ) -> Report:
@@ -35,6 +35,7 @@ def compare(
 
     Each side is the path of a dump, an array, or a dict of arrays in execution order. Arrays are read where they lie.
     Without `target`, `reference` is a path that holds both sides. With the ONNX `model`, each operator is replayed.
+    Between two dicts, every array must agree, unless `model` or `output_nodes` says which decide.
 
     With `executor`, two dumps on a shared file system are compared in up to `shards` tasks, and the report is the same.
     The other keywords are the command's flags. A difference is a result; bad input raises `whydiff.Error`.
@@ -57,13 +58,11 @@ def compare(
             output_nodes=as_names(output_nodes),
             repro=repro,
             timeout=timeout,
-            memory=memory,
+            memory_mib=memory_mib,
         ),
     )
     if target is None and not isinstance(call.reference, str):
         raise TypeError("target is missing. Only a path can hold both sides.")
-    if repro is not None and model is None:
-        raise _core.Error("a reproducer is cut from the model. Give model too.")
     # Sending arrays away would take longer than comparing them.
     if executor is None or not isinstance(call.reference, str) or not isinstance(call.target, str | None):
         return Report(_core.compare(call))
@@ -72,9 +71,9 @@ def compare(
 
 def run(
     model: StrPath,
+    *,
     reference: str | None = None,
     target: str | None = None,
-    *,
     target_model: StrPath | None = None,
     inputs: Inputs | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -87,7 +86,7 @@ def run(
     output_nodes: str | Sequence[str] = (),
     repro: StrPath | None = None,
     timeout: float = 300.0,
-    memory: int = 1024,
+    memory_mib: int = 1024,
 ) -> Report:
     """Runs a model on two backends and diagnoses the difference, as `whydiff run` does.
 
@@ -115,7 +114,7 @@ def run(
             output_nodes=as_names(output_nodes),
             repro=repro,
             timeout=timeout,
-            memory=memory,
+            memory_mib=memory_mib,
         ),
     )
     return Report(_core.run(call))

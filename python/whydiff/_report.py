@@ -72,7 +72,9 @@ def _tensor(entry: dict[str, Any]) -> ComparedTensor:
     given = _fields_in(entry, ComparedTensor)
     given.update(shape=tuple(entry["shape"]), score=_number(entry.get("score")))
     if "metrics" in entry:
-        given["metrics"] = Metrics(**{field.name: _number(entry["metrics"][field.name]) for field in fields(Metrics)})
+        given["metrics"] = Metrics(
+            **{key: _number(value) for key, value in _fields_in(entry["metrics"], Metrics).items()}
+        )
     return ComparedTensor(**given)
 
 
@@ -107,7 +109,7 @@ class Report:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """Failing ones come first, in execution order, so the first is the root cause."""
+        """Failing ones come first, in execution order, so the first is the root cause. A pass has one too."""
         return [_finding(entry) for entry in self._document["findings"]]
 
     @cached_property
@@ -118,6 +120,11 @@ class Report:
     def notes(self) -> list[str]:
         """What was assumed or inferred."""
         return list(self._document.get("notes", []))
+
+    @cached_property
+    def unpaired(self) -> dict[str, list[str]]:
+        """Under "reference" and "target", the tensors that only that side has."""
+        return dict(self._document["unpaired"])
 
     def to_text(self, *, verbose: bool = False) -> str:
         return self._source.text(verbose)

@@ -28,8 +28,8 @@ def compare_shard(job: _Job, index: int) -> bytes:
 
 
 def compare_in_shards(call: CompareCall, executor: Executor, most: int) -> _core.Report:
-    if most < 1:
-        raise _core.Error(f"shards is {most}. Give 1 or more.")
+    if not isinstance(most, int) or most < 1:
+        raise _core.Error(f"shards is {most}. Give a whole number from 1 up.")
     job = _Job(call, _core.count_shards(call, most))
     futures: list[Future[bytes]] = []
     try:

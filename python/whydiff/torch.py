@@ -2,35 +2,65 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import fields, is_dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
 from ._arguments import StrPath, as_array
-from ._core import DumpWriter, Role
+from ._core import DumpWriter, Error, Role
 
 __all__ = ["record"]
+
+
+def _members(value: Any) -> Iterable[tuple[object, object]] | None:
+    if isinstance(value, Mapping):
+        return value.items()
+    if isinstance(value, (tuple, list)):
+        return enumerate(value)
+    return [(field.name, getattr(value, field.name)) for field in fields(value)] if is_dataclass(value) else None
+
+
+def _dense(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = tensor.detach()
+    if tensor.is_nested:
+        tensor = torch.nested.to_padded_tensor(tensor, 0)
+    tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def _submodules(module: torch.nn.Module) -> Iterator[tuple[str, torch.nn.Module]]:
+    """Under the names that they have with no wrapper for compiling or for several devices."""
+    is_parallel = isinstance(module, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel))
+    if is_parallel or hasattr(module, "_orig_mod"):
+        yield from _submodules(module.module if is_parallel else module._orig_mod)
+        return
+    for name, submodule in module.named_modules():
+        # A Sequential only passes on its last member's output, and a wrapper that of its module.
+        if name and type(submodule) is not torch.nn.Sequential and not hasattr(submodule, "_orig_mod"):
+            yield f"{name} (module)" if name in ("input", "output") else name.replace("._orig_mod", ""), submodule
 
 
 class _Recorder:
     def __init__(self, folder: StrPath) -> None:
         self.writer = DumpWriter(folder)
         self.uses: Counter[str] = Counter()
+        self.has_output = False
 
     def save(self, name: str, value: object, role: Role) -> None:
-        if isinstance(value, (tuple, list, Mapping)):
-            for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-                self.save(f"{name}.{key}", item, role)
-        elif isinstance(value, torch.Tensor):
-            if value.is_complex() or value.is_nested or value.layout != torch.strided:
-                warnings.warn(f"{name} is complex, nested or sparse, and is left out of the dump.", stacklevel=1)
-                return
+        if (members := _members(value)) is not None:
+            for key, member in members:
+                self.save(f"{name}.{key}", member, role)
+        elif isinstance(value, torch.Tensor) or (role == Role.output and isinstance(value, (int, float))):
             self.uses[name] += 1
             unique = name if self.uses[name] == 1 else f"{name} (call {self.uses[name]})"
-            self.writer.add(as_array(unique, value.dequantize() if value.is_quantized else value), role)
+            self.writer.add(as_array(unique, _dense(value) if isinstance(value, torch.Tensor) else value), role)
+            self.has_output = self.has_output or role == Role.output
+        elif role == Role.output and not isinstance(value, str | None):
+            warnings.warn(f"{name} is a {type(value).__name__}, and is left out of the dump.", stacklevel=1)
 
     def after_forward(self, name: str, _module: torch.nn.Module, _inputs: object, output: object) -> None:
         # At once, since a later operator may change it in place.
@@ -46,13 +76,16 @@ def record(module: torch.nn.Module, folder: StrPath, /, *args: Any, **kwargs: An
     recorder = _Recorder(folder)
     with ExitStack() as undo:
         undo.callback(recorder.writer.commit, f"PyTorch {torch.__version__}")
-        for name, submodule in module.named_modules():
-            # A Sequential only passes on its last member's output.
-            if name and type(submodule) is not torch.nn.Sequential:
-                undo.callback(submodule.register_forward_hook(partial(recorder.after_forward, name)).remove)
+        for name, submodule in _submodules(module):
+            undo.callback(submodule.register_forward_hook(partial(recorder.after_forward, name)).remove)
         recorder.save("input", args[0] if len(args) == 1 else args, Role.input)
         for name, value in kwargs.items():
             recorder.save(name, value, Role.input)
         output = module(*args, **kwargs)
         recorder.save("output", output, Role.output)
+    if not recorder.has_output:
+        raise Error(
+            f"the module's result, a {type(output).__name__}, holds no tensor, so the dump has no output. "
+            "Wrap the module in one that returns its tensors."
+        )
     return output

@@ -34,8 +34,12 @@ Report Comparison::compare_run(std::size_t run, std::optional<AsStored> measured
   const std::size_t shown = request_.names_all ? SIZE_MAX : kNamesInNotes;
   try {
     const auto [reference, target] = runs_.take(run);
-    if (!model_) return advise(reference, target, options_, shown, std::move(measured));
-    return compare_with_model(request_, *model_, twin_ ? &*twin_ : nullptr, reference, target, options_, shown);
+    if (model_)
+      return compare_with_model(request_, *model_, twin_ ? &*twin_ : nullptr, reference, target, options_, shown);
+    // Arrays are as often a model's outputs as its activations, and no dumper has changed their layout.
+    const bool are_arrays = request_.reference_arrays && request_.target_arrays;
+    return advise(reference, target, options_,
+                  {shown, are_arrays, !are_arrays || !request_.map.empty(), std::move(measured)});
   } catch (const Error& error) {
     if (runs_.size() == 1) throw;
     return {.command = "compare", .model = request_.model, .error = error.what()};

@@ -46,7 +46,10 @@ void describe_what_precedes(bool is_first, const Names& dips, Finding& finding) 
     finding.details.emplace_back("No earlier tensor was compared, so check that both sides had the same input.");
   }
   if (dips.empty()) return;
-  finding.details.push_back(fmt::format("Not blamed, as the error fell back afterwards: {}.", listed(dips, 3)));
+  finding.details.push_back(
+      fmt::format("Not blamed, as the error fell back afterwards: {}. But if what came between is on a parallel "
+                  "branch, the error may start there.",
+                  listed(dips, 3)));
   finding.evidence.push_back({"recovered", dips});
 }
 

@@ -26,6 +26,13 @@ void assign_role(const Names& typed, std::string_view option, Role role, std::ve
   }
 }
 
+void make_each_an_output(Pairing& pairing) {
+  for (TensorPair& pair : pairing.pairs) {
+    if (pair.role != Role::input) pair.role = Role::output;
+  }
+  pairing.unpaired_outputs = pairing.unpaired_reference;
+}
+
 /// An error may start in a tensor that could not be compared.
 void qualify_onsets(Report& report) {
   const std::vector<TensorRow>& rows = report.tensors;
@@ -53,8 +60,8 @@ Pairing pair_sides(const Described& reference, const Described& target) {
   return pair_tensors(reference.source, target.source, partners);
 }
 
-Report advise(const Described& reference_side, const Described& target_side, const Options& options, std::size_t shown,
-              std::optional<AsStored> measured) {
+Report advise(const Described& reference_side, const Described& target_side, const Options& options,
+              AdviceRequest request) {
   const TensorSource& reference = reference_side.source;
   const TensorSource& target = target_side.source;
   Pairing pairing = pair_sides(reference_side, target_side);
@@ -63,7 +70,7 @@ Report advise(const Described& reference_side, const Described& target_side, con
   report.unpaired_target = pairing.unpaired_target;
   report.notes = pairing.notes;
   if (!pairing.respelled.empty()) {
-    report.notes.push_back(fmt::format("Paired under different names: {}.", listed(pairing.respelled, shown)));
+    report.notes.push_back(fmt::format("Paired under different names: {}.", listed(pairing.respelled, request.shown)));
   }
   if (pairing.pairs.empty()) {
     report.findings.push_back(unmeasured_finding(
@@ -73,18 +80,25 @@ Report advise(const Described& reference_side, const Described& target_side, con
   }
   assign_role(options.input_nodes, "--input-nodes", Role::input, pairing.pairs);
   assign_role(options.output_nodes, "--output-nodes", Role::output, pairing.pairs);
+  if (request.each_decides && options.output_nodes.empty()) make_each_an_output(pairing);
 
   const bool outputs_known = std::ranges::count(pairing.pairs, Role::output, &TensorPair::role) > 0;
-  if (!measured) measured = measure_as_stored(pairing.pairs, options);
+  AsStored measured = request.measured ? std::move(*request.measured) : measure_as_stored(pairing.pairs, options);
   for (std::size_t i = 0; i < pairing.pairs.size(); ++i) {
     const TensorPair& pair = pairing.pairs[i];
     // With no order, any tensor may be an output.
     const bool decides =
         !outputs_known && (&pair == &pairing.pairs.back() || (!pairing.ordered && pair.role != Role::input));
-    measured->rows[i].role = decides ? Role::output : pair.role == Role::unknown ? Role::intermediate : pair.role;
+    measured.rows[i].role = decides ? Role::output : pair.role == Role::unknown ? Role::intermediate : pair.role;
   }
-  const Names unreadable =
-      settle_pairs(pairing, std::move(*measured), reference_side, target_side, options, shown, report);
+  Names unreadable;
+  if (request.may_refit) {
+    unreadable =
+        settle_pairs(pairing, std::move(measured), reference_side, target_side, options, request.shown, report);
+  } else {
+    report.tensors = std::move(measured.rows);
+    unreadable = std::move(measured.unreadable);
+  }
   if (unreadable.size() == pairing.pairs.size()) throw Error("{}", unreadable.front());
 
   report.reference.precision = reference.precision ? reference.precision : detect_precision(report.tensors, false);

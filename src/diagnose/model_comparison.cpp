@@ -210,7 +210,7 @@ class ModelComparison {
     complete(target, *truth_, false);
     Options options = options_;
     options.input_nodes = options.output_nodes = {};
-    Report advice = advise(in_model_order(reference, *truth_), in_model_order(target, *truth_), options, shown_);
+    Report advice = advise(in_model_order(reference, *truth_), in_model_order(target, *truth_), options, {shown_});
     if (!report_.findings.empty()) advice.findings = report_.findings;
     for (const auto names : {&Report::notes, &Report::unpaired_reference, &Report::unpaired_target}) {
       (advice.*names).insert((advice.*names).begin(), (report_.*names).begin(), (report_.*names).end());

@@ -35,7 +35,10 @@ std::pair<Tree, Tree> open_sides(const CompareRequest& request, Names& notes) {
     parallel_for(2, [&](std::int64_t side) {
       const std::string& path = side == 0 ? request.reference : request.target;
       const std::optional<TensorSource>& arrays = side == 0 ? request.reference_arrays : request.target_arrays;
-      (side == 0 ? sides.first : sides.second) = arrays ? Tree{path, {{{}, *arrays}}} : open_tree(path);
+      Tree& tree = side == 0 ? sides.first : sides.second;
+      tree = arrays ? Tree{path, {{{}, *arrays}}} : open_tree(path);
+      // A model shows whether the names are its tensors' or its nodes', and how they were changed.
+      if (arrays && !request.model.empty()) tree.parts[0].source.true_names = false;
     });
   }
   for (Tree* tree : {&sides.first, &sides.second}) {

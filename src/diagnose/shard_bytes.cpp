@@ -83,9 +83,7 @@ class Channel {
   void pass(T& value) { pass_bytes(&value, sizeof value); }
 
   void pass(std::string& text) {
-    for (std::size_t at = 0; !omitted.empty() && (at = text.find(omitted, at)) != std::string::npos;) {
-      text.erase(at, omitted.size());
-    }
+    if (!unread) text = without(std::move(text), omitted);
     text.resize(pass_number(text.size()));
     pass_bytes(text.data(), text.size());
   }
@@ -134,6 +132,11 @@ class Channel {
 #undef WHYDIFF_FIELDS
 
 }  // namespace
+
+std::string without(std::string text, const std::string& omitted) {
+  for (std::size_t at = 0; (at = text.find(omitted, at)) != std::string::npos;) text.erase(at, omitted.size());
+  return text;
+}
 
 std::string to_bytes(ShardResult result, const std::string& omitted) {
   Channel channel{.omitted = omitted};

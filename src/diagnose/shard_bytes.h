@@ -13,6 +13,8 @@ struct ShardResult {
   PartialResults done;
 };
 
+std::string without(std::string text, const std::string& omitted);
+
 /// Keeps every bit of every number. `omitted` is taken out of every text.
 std::string to_bytes(ShardResult result, const std::string& omitted);
 ShardResult from_bytes(std::string_view bytes);

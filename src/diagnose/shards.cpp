@@ -31,6 +31,27 @@ AsStored measure_stretch(PairedRuns& runs, std::size_t run, const Options& optio
   return measure_as_stored({start_of(shard.index), start_of(shard.index + 1)}, options);
 }
 
+ShardResult work_on(const CompareRequest& request, Options options, const Shard& shard) {
+  options.reproducer.clear();
+  Comparison comparison(request, options);
+  PairedRuns& runs = comparison.runs();
+  ShardResult result{fingerprint_of(runs)};
+  if (!request.model.empty() || runs.size() >= shard.count) {
+    for (std::size_t run = shard.index; run < runs.size(); run += shard.count) {
+      result.done.reports[run] = comparison.compare_run(run);
+    }
+    return result;
+  }
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    try {
+      result.done.measured.emplace(run, measure_stretch(runs, run, options, shard));
+    } catch (const Error&) {
+      // Merging pairs the run again, and reports this.
+    }
+  }
+  return result;
+}
+
 template <typename T>
 void move_behind(std::vector<T>& all, std::vector<T>& more) {
   std::ranges::move(more, std::back_inserter(all));
@@ -46,26 +67,11 @@ std::size_t count_shards(const CompareRequest& request, std::size_t most) {
 std::string compare_shard(const CompareRequest& request, const Options& options, const Shard& shard) {
   // The dot makes it unlike any other text, so that it can be taken out of the messages again.
   const std::string prefix = shard.folder + "/./";
-  const CompareRequest here = with_prefix(request, prefix);
-  Options without_reproducer = options;
-  without_reproducer.reproducer.clear();
-  Comparison comparison(here, without_reproducer);
-  PairedRuns& runs = comparison.runs();
-  ShardResult result{fingerprint_of(runs)};
-  if (!request.model.empty() || runs.size() >= shard.count) {
-    for (std::size_t run = shard.index; run < runs.size(); run += shard.count) {
-      result.done.reports[run] = comparison.compare_run(run);
-    }
-    return to_bytes(std::move(result), prefix);
+  try {
+    return to_bytes(work_on(with_prefix(request, prefix), options, shard), prefix);
+  } catch (const Error& error) {
+    throw Error("{}", without(error.what(), prefix));
   }
-  for (std::size_t run = 0; run < runs.size(); ++run) {
-    try {
-      result.done.measured.emplace(run, measure_stretch(runs, run, options, shard));
-    } catch (const Error&) {
-      // Merging pairs the run again, and reports this.
-    }
-  }
-  return to_bytes(std::move(result), prefix);
 }
 
 Report merge_shards(const CompareRequest& request, const Options& options,

@@ -25,7 +25,9 @@ std::string sanitised(std::string name) {
 
 }  // namespace
 
-DumpWriter::DumpWriter(const std::string& folder, Appears appears) : folder_(std::filesystem::absolute(folder)) {
+DumpWriter::DumpWriter(const std::string& folder, Appears appears) {
+  if (folder.empty()) throw Error("the dump's folder is an empty path. Give it a name.");
+  folder_ = std::filesystem::absolute(folder);
   require_unused(folder);
   std::error_code error;
   if (appears == Appears::whole) {

@@ -88,7 +88,7 @@ Reader open_array(const Array& array, const std::string& origin) {
 TensorSource open_arrays(const std::string& label, const std::vector<Array>& arrays) {
   if (arrays.empty()) throw Error("{} holds no arrays. Give at least one.", label);
   check_tensor_count(arrays.size(), label);
-  TensorSource source{.label = label, .ordered = true};
+  TensorSource source{.label = label, .ordered = true, .true_names = true};
   for (const Array& array : arrays) {
     const std::string origin = origin_of(array.name, label);
     source.entries.push_back(

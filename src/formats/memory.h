@@ -25,7 +25,7 @@ std::string origin_of(const std::optional<std::string>& name, const std::string&
 /// Reads it where it lies. Throws, naming the origin, if it is not a valid array.
 Reader open_array(const Array& array, const std::string& origin);
 
-/// The arrays are in execution order, and their names are read as an npz file's are.
+/// The arrays are in execution order, under their true names.
 TensorSource open_arrays(const std::string& label, const std::vector<Array>& arrays);
 
 }  // namespace whydiff::formats

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 
 #include "core/error.h"
-#include "core/text.h"
 #include "runtime/installation.h"
 
 namespace whydiff {
@@ -17,6 +17,19 @@ namespace fs = std::filesystem;
 namespace {
 
 using Paths = std::vector<fs::path>;
+
+struct HostPython {
+  std::string executable;
+  Names module_folders;
+};
+
+std::mutex host_mutex;
+HostPython host;
+
+HostPython host_python() {
+  const std::lock_guard lock(host_mutex);
+  return host;
+}
 
 struct Package {
   std::string_view title;
@@ -61,6 +74,9 @@ void add_prefix(const fs::path& prefix, const Package& package, Paths& folders) 
 
 Paths default_folders(const Package& package) {
   Paths folders;
+  for (const std::string& folder : host_python().module_folders) {
+    folders.push_back(fs::path(folder) / package.name / package.folder_in_wheel);
+  }
   add_prefix(installation_prefix(), package, folders);
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     for (const fs::path& prefix : paths_in_variable(variable)) add_prefix(prefix, package, folders);
@@ -96,7 +112,7 @@ Paths folders_below(const fs::path& folder, const Package& package) {
 }
 
 Paths default_pythons() {
-  Paths pythons;
+  Paths pythons{host_python().executable};
   const fs::path own = installation_prefix();
   // An environment without NumPy, such as pipx makes for whydiff alone, cannot be the runner's.
   const bool has_numpy = std::ranges::any_of(entries_of(own / "lib", "python3"), [](const fs::path& python) {
@@ -114,6 +130,11 @@ Paths default_pythons() {
 }
 
 }  // namespace
+
+void set_host_python(const std::string& executable, const Names& module_folders) {
+  const std::lock_guard lock(host_mutex);
+  host = {executable, module_folders};
+}
 
 std::string find_library(const Spec& spec) {
   const Package package = package_of(spec);

@@ -2,9 +2,13 @@
 
 #include <string>
 
+#include "core/text.h"
 #include "runtime/spec.h"
 
 namespace whydiff {
+
+/// For whydiff as a module: the interpreter that imported it and its `sys.path`, which are then tried first.
+void set_host_python(const std::string& executable, const Names& module_folders);
 
 /// The path of the runtime's C library: from `lib=`, else from the Python environment that whydiff is installed in or
 /// that is active, else from the system's library path. Throws, saying how to install it, if there is none.

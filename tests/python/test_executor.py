@@ -92,6 +92,19 @@ def test_the_caller_uses_the_workers_results(tmp_path, rng, runs):
     assert (executor.tasks, whydiff.compare(tmp_path / "a", tmp_path / "b").verdict) == (4, "fail")
 
 
+def test_an_error_is_that_of_a_local_run(tmp_path, monkeypatch, elsewhere):
+    monkeypatch.chdir(tmp_path)
+    for side in "ab":
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "x.npy").write_bytes(b"\x93NUMPY")
+    messages = set()
+    for executor in (None, elsewhere):
+        with pytest.raises(whydiff.Error) as raised:
+            whydiff.compare("a", "b", executor=executor)
+        messages.add(str(raised.value))
+    assert len(messages) == 1
+
+
 def test_workers_that_see_other_files_are_an_error(tmp_path, rng):
     save_runs(tmp_path, rng, [""])
 

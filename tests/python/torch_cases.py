@@ -1,8 +1,10 @@
 """Runs in the interpreter that has PyTorch: torch_cases.py FOLDER."""
 
 import copy
+import dataclasses
 import json
 import sys
+import unittest
 from pathlib import Path
 
 import torch
@@ -55,3 +57,28 @@ assert (result.verdict, result.tensors[-1].name) == ("inconclusive", "act"), res
 
 halves = x.bfloat16().T
 assert whydiff.compare(halves.float(), halves).tensors[0].metrics.unequal_count == 0
+
+
+@dataclasses.dataclass
+class Result:
+    spectrum: torch.Tensor
+    loss: float
+
+
+class Odd(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.output = nn.Linear(16, 4)
+
+    def forward(self, x, wrap):
+        return wrap(self.output(x))
+
+
+odd = Odd()
+record(odd, folder / "right", x, wrap=lambda y: Result(torch.fft.fft(y), 1.0))
+record(nn.DataParallel(odd), folder / "wrong", x, wrap=lambda y: Result(torch.fft.fft(y).conj(), 2.0))
+seen = {tensor.name: tensor.meets_requirement for tensor in whydiff.compare(folder / "right", folder / "wrong").tensors}
+assert seen == {"input": True, "output (module)": True, "output.spectrum": False, "output.loss": False}, seen
+
+with unittest.TestCase().assertRaisesRegex(whydiff.Error, "holds no tensor"):
+    record(odd, folder / "none", x, wrap=lambda y: None)
