@@ -203,7 +203,7 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
     if (claim.is_settled()) rivals[claim.meanings[0]->tensor].insert(indirectness(claim, naming));
   }
   Binding binding;
-  Names unknown, ambiguous, repeated, nicknamed;
+  Names unknown, ambiguous, nicknamed;
   for (const Claim& claim : claims) {
     const TensorEntry& entry = entries[claim.entry];
     if (!claim.is_settled()) {
@@ -222,7 +222,7 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
         }
         continue;
       }
-      repeated.push_back(entry.name);
+      binding.repeated.push_back(entry.name);
     }
     binding.unbound.push_back(entry.name);
   }
@@ -231,7 +231,7 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
   note(binding, unknown, fmt::format("In {}, these match no tensor or node of the model", label));
   note(binding, ambiguous,
        fmt::format("In {}, these are ambiguous, since each fits several of the model's tensors", label));
-  note(binding, repeated, fmt::format("In {}, these are left out, since other files name the same tensors", label));
+  note(binding, binding.repeated, fmt::format("In {}, these are left out, since other files name the same tensors", label));
   return binding;
 }
 

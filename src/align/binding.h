@@ -19,6 +19,8 @@ struct Binding {
   Names notes;
   /// "file = tensor" for each entry that has another name than its tensor.
   Names respelled;
+  /// Of the unbound, those whose tensor another entry names too.
+  Names repeated;
 };
 
 /// Matches entries named after a tensor or after the node that makes it, however the name was sanitised.

@@ -71,15 +71,35 @@ Layout layout_of_image(const Shape& shape) {
   return ends_in_channels ? Layout::channels_last : Layout::channels_first;
 }
 
-std::optional<Arrangement> arrangement_for(const Shape& stored, const ValueInfo& input, const InputHints& hints) {
+/// Padding holds one value. Anything else in it belongs to a file that is not meant for this input.
+bool drops_values(Arrangement arrangement, const Reader& buffer) {
+  const std::size_t axis = arrangement.channel_axis;
+  const std::int64_t kept = arrangement.wanted[axis];
+  const Shape shape = arrangement.wanted = arrangement.padded;
+  const std::int64_t stride = element_count({shape.begin() + axis + 1, shape.end()});
+  const Tensor whole = arrangement.apply(buffer)->load();
+  for (std::int64_t i = 0; i < whole.size(); ++i) {
+    if (i / stride % shape[axis] >= kept && whole.at(i) != whole.at(whole.size() - 1)) return true;
+  }
+  return false;
+}
+
+std::optional<Arrangement> arrangement_for(const Reader& buffer, const ValueInfo& input, const InputHints& hints) {
+  const Shape stored = buffer->shape();
   // A stated layout is for the inputs that it fits: NHWC says nothing about a list of tokens.
   for (const std::optional<Layout> stated : {hints.layout, std::optional<Layout>()}) {
+    std::optional<Arrangement> padded;
     for (const Shape& shape : hints.shape ? std::vector<Shape>{*hints.shape} : shapes_for(input, stored)) {
       if (stated == layout_of_image(shape)) continue;
       for (const Arrangement& arrangement : formats::arrangements(stored, shape)) {
-        if (is_plausible(arrangement, stored, stated)) return arrangement;
+        if (!is_plausible(arrangement, stored, stated)) continue;
+        if (!arrangement.is_padded()) return arrangement;
+        // A further axis shows a device's layout, whose padding may hold anything.
+        const bool is_shown = stated || stored.size() > shape.size();
+        if (!padded && (is_shown || !drops_values(arrangement, buffer))) padded = arrangement;
       }
     }
+    if (padded) return padded;
   }
   return std::nullopt;
 }
@@ -88,7 +108,7 @@ Reader with_type(const formats::Untyped& bytes, const ValueInfo& input, const In
   const DType declared = input.dtype.value_or(DType::f32);
   for (const DType type : {bytes.likely().value_or(declared), declared, DType::f32}) {
     Reader reader = bytes.as(type);
-    if (reader && arrangement_for(reader->shape(), input, hints)) return reader;
+    if (reader && arrangement_for(reader, input, hints)) return reader;
   }
   return bytes.require(declared);
 }
@@ -109,7 +129,7 @@ Reader fit_to_input(const TensorEntry& entry, const ValueInfo& input, const Inpu
   }
   const Shape stored = reader->shape();
   const bool fits = takes_shape(input, stored) && !hints.layout && (input.dimensions || !hints.shape);
-  const std::optional<Arrangement> arrangement = fits ? std::nullopt : arrangement_for(stored, input, hints);
+  const std::optional<Arrangement> arrangement = fits ? std::nullopt : arrangement_for(reader, input, hints);
   if (arrangement) {
     reader = arrangement->apply(reader);
     const Layout layout = arrangement->layout;

@@ -191,10 +191,15 @@ class Fitter {
     prefer(readings, [&](const Reading& r) { return r.dtype == fit.due.dtype; });
     prefer(readings, [&](const Reading& r) { return is_as_stored(fit, r); });
 
-    const Reading& first = readings[0];
+    Reading& first = readings[0];
     const auto is_as_good = [&](const Reading& r) { return r.digest == first.digest || (r.is_near && first.is_near); };
     if (looks_quantized(fit, survey, first)) return give_up(fit, quantized_problem(fit));
     if (!std::ranges::all_of(readings, is_as_good)) return give_up(fit, ambiguous_problem(fit, readings));
+    // One block of NC1HWC0 may move nothing.
+    if (!first.arrangement.is_padded() && std::ranges::is_sorted(long_axes_in_order(first.arrangement)) &&
+        first.arrangement.layout == Layout::blocked && std::ssize(fit.own.shape) <= std::ssize(fit.due.shape)) {
+      first.arrangement = formats::plain_arrangement(fit.due.shape);
+    }
     if (is_as_stored(fit, first)) return;
     fit.outcome = Outcome::changed;
     fit.dtype = first.dtype;

@@ -19,11 +19,29 @@ std::optional<Finding> try_usual_mistakes(const Examination& examination, const 
   for (const Tensor& mistaken : usual_mistakes(assumed)) {
     Recording recording = examination.replayer.recording();
     recording[input] = entry_of(input, mistaken);
-    if (examination.replayer.with(recording).check(check.tensor).outcome == Check::Outcome::healthy) {
+    if (examination.replayer.with(recording).check(check.tensor).outcome != Check::Outcome::healthy) continue;
+    // A larger input also widens the rounding budget, so the mistake must really give the recorded values.
+    const auto rerun = examination.truth.simulate({{input, [&](const Tensor&) { return mistaken; }}}, {check.tensor});
+    const auto metrics =
+        rerun ? measure_alike(rerun->at(check.tensor), examination.replayer.recorded(check.tensor)) : std::nullopt;
+    if (metrics && examination.requirement.met_by(*metrics)) {
       return find_input_mismatch(assumed, mistaken, examination.requirement, true);
     }
   }
   return std::nullopt;
+}
+
+bool reads(const Truth& truth, const Finding& finding, const std::string& input) {
+  return std::ranges::any_of(truth.edges.consumers(input), [&](std::size_t position) {
+    return std::ranges::count(finding.nodes, truth.node(position).name) > 0;
+  });
+}
+
+/// Leaves the place of a finding, and takes back its cause.
+void withdraw(Finding& finding, std::string summary, std::string advice) {
+  finding = {Cause::unmeasured, finding.nodes, finding.tensor, finding.index};
+  finding.summary = std::move(summary);
+  finding.advice = std::move(advice);
 }
 
 }  // namespace
@@ -43,12 +61,41 @@ void doubt_assumed_input(const Examination& examination, const Check& check, Fin
   finding.details.push_back(fmt::format(
       "This dump has no usable \"{}\". If that input was not the same on both sides, it is the cause instead.",
       *input));
-  if (has_fact(finding, "pattern") || has_fact(finding, "where")) return;
+  const bool is_given = examination.side.tensors.at(*input).origin == kGivenOrigin;
+  if (is_given || has_fact(finding, "pattern") || has_fact(finding, "where")) return;
   finding.cause = Cause::divergence;
   finding.wrong_side.reset();
   finding.summary =
       "The error starts here, or in the input: on the other side's input, this result is wrong beyond rounding.";
   finding.advice = "Dump the input too, or give it with --input, then compare again.";
+}
+
+void doubt_shared_faults(const Truth& truth, const Names& only_given, Report& report) {
+  const std::vector<ValueInfo>& inputs = truth.model.graph.inputs;
+  const auto missing =
+      std::ranges::find_if(inputs, [&](const ValueInfo& input) { return !truth.tensors.contains(input.name); });
+  const bool did_fail = report.verdict() == Verdict::fail;
+  for (Finding& finding : report.findings) {
+    if (finding.cause != Cause::wrong_operator || finding.wrong_side != WrongSide::both) continue;
+    const auto given = std::ranges::find_if(only_given, [&](const auto& input) { return reads(truth, finding, input); });
+    if (given != only_given.end() && !has_fact(finding, "where")) {
+      withdraw(finding, fmt::format("Neither dump's values here follow from the \"{}\" that --input gives.", *given),
+               "Give the input that the devices were fed, with the same preprocessing and layout, and their model.");
+    } else if (missing != inputs.end()) {
+      withdraw(finding, "Neither dump's values here follow from its earlier ones, whose layout is not certain.",
+               fmt::format("Give the input \"{}\" with --input, and check that the dumps are this model's.",
+                           missing->name));
+    } else {
+      finding.advice = fmt::format("Both sides are wrong here, so first check that both ran {}, with these weights. {}",
+                                   truth.model.path, finding.advice);
+    }
+  }
+  std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) { return verdict_of(finding.cause); });
+  const auto is_disputed = [](const TensorRow& row) { return row.role == Role::output && !row.meets_requirement; };
+  if (did_fail && report.verdict() != Verdict::fail && std::ranges::any_of(report.tensors, is_disputed)) {
+    report.findings.front().cause = Cause::divergence;
+    report.findings.front().details.emplace_back("The outputs differ, but the error may start elsewhere.");
+  }
 }
 
 }  // namespace whydiff

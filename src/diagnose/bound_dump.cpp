@@ -6,6 +6,7 @@
 #include "align/declared.h"
 #include "align/readings.h"
 #include "core/error.h"
+#include "formats/kind.h"
 #include "formats/untyped.h"
 
 namespace whydiff {
@@ -40,7 +41,13 @@ BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model,
     const std::string& output = model.graph.outputs[0].name;
     binding = {{{output, source.entries[0]}}, {}, {}, {fmt::format("{} = {}", source.entries[0].name, output)}};
   }
+  formats::add_damage(source, binding.unbound, unreadable_);
   if (binding.tensors.empty()) {
+    if (!unreadable_.empty()) throw Error("{}", unreadable_.front());
+    if (!binding.repeated.empty()) {
+      throw Error("{} has several files for each tensor, such as {}. Give each inference a folder of its own.",
+                  source.label, binding.repeated.front());
+    }
     throw Error(
         "no tensor in {} is named after a node or tensor of {}. Check that it is the right model; "
         "`whydiff inspect` lists the names in both.",
@@ -81,6 +88,22 @@ bool BoundDump::shows_layout(const std::string& name) const {
 Recording BoundDump::typed() const {
   Recording tensors = stored_;
   std::erase_if(tensors, [&](const auto& entry) { return !outlines_.at(entry.first).is_typed; });
+  return tensors;
+}
+
+Recording BoundDump::stand_ins(const Packing& packing) const {
+  Recording tensors = typed();
+  for (auto& [name, entry] : tensors) {
+    Shape shape = outlines_.at(name).shape;
+    if (packing.lacks_batch) shape.insert(shape.begin(), 1);
+    Shape order = formats::plain_arrangement(shape).order;
+    if (order.size() >= 4 && packing.layout != formats::Layout::plain) {
+      const bool are_last = packing.layout == formats::Layout::channels_last;
+      std::rotate(order.begin() + 1, are_last ? order.end() - 1 : order.begin() + 2, order.end());
+    }
+    if (!packing.lacks_batch && std::ranges::is_sorted(order)) continue;
+    entry.open = [open = entry.open, shape, order] { return formats::permuted(formats::reshaped(open(), shape), order); };
+  }
   return tensors;
 }
 

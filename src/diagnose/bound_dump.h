@@ -15,6 +15,13 @@ namespace whydiff {
 std::optional<Tensor> usable_input(const TensorEntry& entry, const ValueInfo& input,
                                    std::optional<formats::Layout> layout);
 
+/// How a dump's tensors may differ from a model's.
+struct Packing {
+  bool lacks_batch = false;
+  /// Plain, or with the channels last or first.
+  formats::Layout layout = formats::Layout::plain;
+};
+
 /// A dump under the names of a model, with its tensors still as they are stored.
 class BoundDump {
  public:
@@ -27,8 +34,9 @@ class BoundDump {
   std::optional<Tensor> input(const ValueInfo& input, std::optional<formats::Layout> layout) const;
   /// Whether it has the tensor, with a type and a shape that shows its layout.
   bool shows_layout(const std::string& name) const;
-  /// Those that can be read as they are.
-  Recording typed() const;
+  bool has(const std::string& name) const { return stored_.contains(name); }
+  /// Those that can be read with no true value to go by, with this packing undone.
+  Recording stand_ins(const Packing& packing) const;
 
   /// Reads each tensor in the type and layout of its true value, as far as that can be told.
   void fit(const Truth& truth);
@@ -43,6 +51,8 @@ class BoundDump {
   Side side(const Truth& truth, const Names& left_out, Names& unreadable, Report& report) const;
 
  private:
+  Recording typed() const;
+
   WrongSide which_;
   const Described& dump_;
   std::size_t shown_;

@@ -40,6 +40,8 @@ Frame frame_of(const ValueInfo& input, const std::optional<Shape>& given, const 
 
 /// "0.5" or "1/255".
 double fraction_from(std::string_view text, std::string_view option) {
+  // A list that was copied from code has a space after each comma.
+  while (text.starts_with(' ')) text.remove_prefix(1);
   double parts[2] = {NAN, 1};
   const char* end = text.data() + text.size();
   const char* next = std::from_chars(text.data(), text.data() + text.size(), parts[0]).ptr;

@@ -133,8 +133,11 @@ std::vector<Sample> read_argument(const Model& model, const std::string& argumen
   if (members.empty() || !members_of(argument, is_tensor).empty()) return read_path(model, nullptr, argument);
   std::vector<Sample> samples;
   for (const std::string& member : members) {
-    for (Sample& sample : read_path(model, nullptr, member))
-      samples.push_back({fs::path(member).filename(), std::move(sample.entries)});
+    std::vector<Sample> found = read_path(model, nullptr, member);
+    for (Sample& sample : found) {
+      const fs::path name = fs::path(member).filename();
+      samples.push_back({found.size() > 1 ? name / sample.name : name, std::move(sample.entries)});
+    }
   }
   return samples;
 }

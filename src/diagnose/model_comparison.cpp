@@ -1,9 +1,11 @@
 #include "diagnose/model_comparison.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "core/error.h"
+#include "diagnose/assumed_input.h"
 #include "diagnose/bound_dump.h"
 #include "diagnose/dump_advisor.h"
 #include "diagnose/input_mismatch.h"
@@ -16,6 +18,11 @@ namespace {
 
 /// The first few tensors show whether the model was given the device's input.
 constexpr std::size_t kTensorsToTry = 8;
+/// The usual ones, other than the model's own.
+constexpr std::array<Packing, 4> kPackings{{{false, formats::Layout::channels_last},
+                                            {true, formats::Layout::plain},
+                                            {true, formats::Layout::channels_last},
+                                            {false, formats::Layout::channels_first}}};
 
 /// The model's outputs; and in place of those that were not dumped, the last tensors before them that were.
 void take_outputs(const Truth& truth, Side& side) {
@@ -53,6 +60,29 @@ std::size_t agreeing(const Truth& truth, const Recording& a, const Recording& b,
   return count;
 }
 
+/// One refusal outweighs any number of differences, which a single fault can cause.
+struct Unexplained {
+  /// Nodes that cannot run on what they read.
+  std::int64_t refusals = 0;
+  /// Dumped tensors that differ from their true values.
+  std::int64_t differences = 0;
+
+  auto operator<=>(const Unexplained&) const = default;
+};
+
+Unexplained count_unexplained(const Truth& truth, const Recording& dump, const Options& options) {
+  const auto is_known = [&](const std::string& name) {
+    return truth.tensors.contains(name) || truth.edges.is_constant(name);
+  };
+  const auto refuses = [&](const auto& failure) {
+    return std::ranges::all_of(truth.node(failure.first).reads(), is_known);
+  };
+  const auto differs = [&](const auto& entry) {
+    return truth.tensors.contains(entry.first) && !agree(truth.tensors, dump, entry.first, options).value_or(false);
+  };
+  return {std::ranges::count_if(truth.failures, refuses), std::ranges::count_if(dump, differs)};
+}
+
 /// A side's tensors in the model's order, with the roles that it gives them.
 Described in_model_order(const Side& side, const Truth& truth) {
   TensorSource source{side.identity.label, {}, true, true, side.identity.precision};
@@ -87,11 +117,18 @@ class ModelComparison {
     const std::vector<Sample> samples = gather_samples(model, inputs, report_.notes);
     if (samples.size() > 1) throw Error("--input holds several samples, but a dump comes from one. Give that one.");
     given_ = samples[0].load(model);
-    for (const auto& [name, tensor] : given_) reference_.add(name, tensor);
+    for (const auto& [name, tensor] : given_) {
+      if (reference_.shows_layout(name)) {
+        report_.notes.push_back(fmt::format("--input was not used for \"{}\": the reference's dump has it.", name));
+      }
+      if (!reference_.has(name) && !target_.has(name)) only_given_.push_back(name);
+      reference_.add(name, tensor);
+    }
   }
 
   Report compare() {
     settle_input_layout();
+    settle_stand_ins();
     const Names misfed = check_inputs();
     // With different inputs there is no one truth, and the target's operators are the ones in question.
     const bool same_inputs = report_.findings.empty();
@@ -109,6 +146,7 @@ class ModelComparison {
       complete(reference, truth, same_inputs);
       complete(target, target_truth, same_inputs);
       judge({reference, truth}, {target, target_truth}, options_, spill_, report_);
+      doubt_shared_faults(truth, only_given_, report_);
     }
     report_unreadable(unreadable, report_);
     return std::move(report_);
@@ -141,7 +179,7 @@ class ModelComparison {
     truth_.reset();
     twin_truth_.reset();
     spill_ = Spill(options_.memory);
-    truth_ = run(model_, reference_.typed());
+    truth_ = run(model_, reference_.stand_ins(packing_));
     if (twin_ != nullptr) twin_truth_ = run(*twin_, {});
     if (preferred.empty()) reference_.fit(*truth_);
     target_.fit(twin_truth_ ? *twin_truth_ : *truth_);
@@ -171,6 +209,37 @@ class ModelComparison {
         input->name);
   }
 
+  /// Where exact lacks an input or an operator, it goes on from the reference's tensor. That is read in the packing
+  /// under which the later ones follow from it.
+  void settle_stand_ins() {
+    bool lacks_input = false;
+    for (const ValueInfo& input : model_.graph.inputs) {
+      if (truth_->tensors.contains(input.name)) continue;
+      lacks_input = true;
+      report_.notes.push_back(fmt::format(
+          "Neither dump has a usable input \"{}\". Given with --input, it would settle types, shapes and layouts.",
+          input.name));
+    }
+    const auto has_stand_in = [&](const auto& failure) {
+      const Names& outputs = truth_->node(failure.first).outputs;
+      return std::ranges::any_of(outputs, [&](const std::string& name) { return reference_.shows_layout(name); });
+    };
+    if (std::ranges::none_of(truth_->failures, has_stand_in)) return;
+    Unexplained fewest = count_unexplained(*truth_, reference_.fitted(), options_);
+    // An operator that exact lacks is refused in every packing.
+    if (!lacks_input && fewest.differences == 0) return;
+    Packing best;
+    for (const Packing& packing : kPackings) {
+      if (fewest == Unexplained{}) return;
+      packing_ = packing;
+      compute_truth();
+      const Unexplained unexplained = count_unexplained(*truth_, reference_.fitted(), options_);
+      if (unexplained < fewest) std::tie(fewest, best) = std::pair(unexplained, packing);
+    }
+    packing_ = best;
+    compute_truth();
+  }
+
   /// Returns the inputs that the target was fed in the wrong layout.
   Names check_inputs() {
     const Recording reference = reference_.fitted();
@@ -198,7 +267,11 @@ class ModelComparison {
     for (const ValueInfo& input : truth.model.graph.inputs) {
       if (side.tensors.contains(input.name) || !truth.tensors.contains(input.name) || !same_inputs) continue;
       side.tensors[input.name] = truth.tensors.at(input.name);
-      if (given_.empty()) side.assumed_inputs.push_back(input.name);
+      if (!given_.empty()) side.tensors[input.name].origin = kGivenOrigin;
+      // Unless the reference follows from what was given, it is that which is in doubt.
+      if (given_.empty() || agreeing(*truth_, truth_->tensors, reference_.fitted(), 1, options_) > 0) {
+        side.assumed_inputs.push_back(input.name);
+      }
     }
     take_outputs(truth, side);
     choose_outputs(options_.output_nodes, truth.model.graph, side);
@@ -235,7 +308,11 @@ class ModelComparison {
   Spill spill_;
   /// By `--input`.
   TensorMap given_;
+  /// Of those, the ones that neither dump has.
+  Names only_given_;
   std::optional<formats::Layout> flat_layout_;
+  /// Of the reference's tensors, where they stand in for true values.
+  Packing packing_;
   std::unique_ptr<Truth> truth_;
   std::unique_ptr<Truth> twin_truth_;
 };

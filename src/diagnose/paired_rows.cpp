@@ -10,6 +10,7 @@
 #include "align/readings.h"
 #include "align/thresholds.h"
 #include "diagnose/rows.h"
+#include "formats/kind.h"
 
 namespace whydiff {
 namespace {
@@ -213,7 +214,10 @@ AsStored measure_as_stored(std::span<const TensorPair> pairs, const Options& opt
 
 Names settle_pairs(Pairing& pairing, AsStored stored, const Described& reference, const Described& target,
                    const Options& options, std::size_t shown, Report& report) {
-  return Measurer(pairing, reference, target, options, report).measure(std::move(stored), shown);
+  Names unreadable = Measurer(pairing, reference, target, options, report).measure(std::move(stored), shown);
+  formats::add_damage(reference.source, pairing.unpaired_reference, unreadable);
+  formats::add_damage(target.source, pairing.unpaired_target, unreadable);
+  return unreadable;
 }
 
 }  // namespace whydiff

@@ -16,6 +16,7 @@
 #include "formats/kind.h"
 #include "formats/manifest.h"
 #include "formats/npy.h"
+#include "formats/numbers.h"
 #include "formats/table.h"
 
 namespace whydiff::formats {
@@ -173,13 +174,34 @@ TensorSource loose_tensors(const Folder& folder, const std::string& label, bool 
   return source;
 }
 
+Part failed_part(const std::string& name, const std::string& path, const Error& error) {
+  const auto fail = [error]() -> std::shared_ptr<const TensorReader> { throw Error("{}", error.what()); };
+  return {{}, {path, {{name, path, fail}}}};
+}
+
 /// A damaged file stands in for its tensors, so that it is reported while the others are compared.
 std::vector<Part> parts_or_failure(Kind kind, const std::string& path) {
   try {
     return parts_in(kind, path);
   } catch (const Error& error) {
-    const auto fail = [error]() -> std::shared_ptr<const TensorReader> { throw Error("{}", error.what()); };
-    return {{{}, {path, {{stem_of(path), path, fail}}}}};
+    return {failed_part(stem_of(path), path, error)};
+  }
+}
+
+/// "model-00001-of-00003.safetensors" says how many files there must be.
+void add_missing_shards(const Folder& folder, Tree& tree) {
+  if (!folder.files.contains(Kind::safetensors)) return;
+  std::map<std::pair<std::string, std::int64_t>, Names> sets;
+  for (const std::string& file : folder.files.at(Kind::safetensors)) {
+    const Names words = split(stem_of(file), '-');
+    const auto total = words.size() > 3 && words[words.size() - 2] == "of" ? shape_from(words.back()) : std::nullopt;
+    if (total) sets[{joined({words.begin(), words.end() - 3}, "-"), total->front()}].push_back(folder.prefix + file);
+  }
+  for (const auto& [set, paths] : sets) {
+    if (std::ssize(paths) >= set.second) continue;
+    const Error error("{} is one of {} shards, and its folder has only {}. Copy the others, or give one shard's path.",
+                      paths[0], set.second, paths.size());
+    tree.parts.emplace_back(failed_part(set.first + " (missing shards)", paths[0], error)).path = folder.path;
   }
 }
 
@@ -229,6 +251,7 @@ Tree open_folder(const std::string& path, bool operands) {
     TensorSource source = loose_tensors(folder, place.empty() ? path : folder.prefix, operands, tree.notes);
     if (!source.entries.empty()) tree.parts.push_back({folder.path, std::move(source)});
     add_containers(folder, tree);
+    add_missing_shards(folder, tree);
   }
   if (tree.parts.empty()) {
     throw Error("{} has no npy files, nor any other dump that whydiff reads. Give the folder that holds the dump.",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <unordered_set>
 
 #include "core/error.h"
 #include "formats/ascend_dump.h"
@@ -107,6 +109,22 @@ std::vector<Part> parts_in(Kind kind, const std::string& path) {
   std::vector<Part> parts(1);
   parts[0].source = kind == Kind::npz ? open_npz(path) : open_safetensors(path);
   return parts;
+}
+
+void add_damage(const TensorSource& source, const Names& unpaired, Names& messages) {
+  const std::unordered_set<std::string_view> names(unpaired.begin(), unpaired.end());
+  for (const TensorEntry& entry : source.entries) {
+    if (!names.contains(entry.name)) continue;
+    const Kind kind = kind_by_name(std::string_view(entry.origin).substr(entry.origin.rfind('/') + 1));
+    std::error_code no_such_file;
+    // The origin of a tensor that was listed is a place in a file, and no path.
+    if ((!holds_several(kind) && kind != Kind::ascend) || !std::filesystem::exists(entry.origin, no_such_file)) continue;
+    try {
+      entry.open();
+    } catch (const Error& error) {
+      messages.emplace_back(error.what());
+    }
+  }
 }
 
 std::string start_of(const std::string& path, std::size_t bytes) {

@@ -25,6 +25,10 @@ TensorEntry entry_for(Kind kind, const std::string& path);
 /// For those that hold several.
 std::vector<Part> parts_in(Kind kind, const std::string& path);
 
+/// Adds a message for each of the `unpaired` entries that stands in for a file whose tensors could not be listed.
+/// Their names are unknown, so it pairs with nothing and would never be opened.
+void add_damage(const TensorSource& source, const Names& unpaired, Names& messages);
+
 /// Up to `bytes` from the start of a file.
 std::string start_of(const std::string& path, std::size_t bytes);
 

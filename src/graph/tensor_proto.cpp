@@ -37,6 +37,10 @@ bool lies_within(const fs::path& file, const fs::path& folder) {
 
 /// Links may lead to the folder that the model itself is linked to, as in Hugging Face's cache.
 std::string external_file(const std::string& location, const ProtoContext& context) {
+  // The system ends a path at a NUL, so it would open another one than is checked here.
+  if (location.find('\0') != std::string::npos) {
+    throw Error("{} has a NUL in the path of its weights. Export it again.", context.path);
+  }
   const fs::path folder = fs::canonical(fs::absolute(context.path).parent_path());
   std::error_code missing;
   const fs::path file = fs::weakly_canonical(folder / location, missing);

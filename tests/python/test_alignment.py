@@ -1,180 +1,15 @@
-"""Dumps whose names, folders and layouts differ, with and without their model."""
+"""Dumps whose names and folders differ, and the map that overrides what is inferred."""
 
 import numpy as np
 import pytest
-import vendor_files as vendor
-from graph_builder import GraphBuilder
-from support import call, causes, dump, error, report, root
-from vendor_files import nc1hwc0, nhwc, pad, save_files
-
-SHAPES = {"input": (1, 3, 6, 10), "conv": (1, 20, 6, 10), "cube": (1, 6, 6, 6), "pool": (1, 5, 3, 7), "logits": (1, 9)}
-PACKINGS = {
-    "batchless": (lambda x: x[0], "axes of extent 1"),
-    "nhwc": (nhwc, "NHWC"),
-    "hwc": (lambda x: nhwc(x)[0], "NHWC"),
-    "padded": (lambda x: pad(x, 1, 8), "padding"),
-    "padded-nhwc": (lambda x: pad(nhwc(x), -1, 16, 77) if x.ndim == 4 else x, "NHWC and stripped of padding"),
-    "nc1hwc0": (nc1hwc0, "NC1HWC0"),
-    "fractal": (vendor.fractal_nz, "FRACTAL_NZ"),
-}
+from dump_cases import compared, located, notes, numbered, random_tensors, spoiled, unequal
+from support import call, causes, error, report, root
+from vendor_files import nhwc, save_files
 
 
 @pytest.fixture
 def good(rng):
-    return {name: rng.normal(size=shape).astype("f4") for name, shape in SHAPES.items()}
-
-
-def numbered(tensors, pack=lambda x: x, suffix=""):
-    return {f"{i:03d}_{name}{suffix}": pack(x) for i, (name, x) in enumerate(tensors.items())}
-
-
-def spoiled(tensors, first):
-    """Unrelated values from this tensor on."""
-    rng, names = np.random.default_rng(1), list(tensors)
-    later = names[names.index(first) :]
-    return {**tensors, **{name: rng.normal(size=tensors[name].shape).astype("f4") for name in later}}
-
-
-def notes(result):
-    return " ".join(result.get("notes", []))
-
-
-def unequal(result):
-    return [row.get("metrics", {}).get("unequal_count") for row in result["tensors"]]
-
-
-def located(result):
-    return result["verdict"], root(result)["cause"], root(result).get("tensor")
-
-
-@pytest.mark.parametrize("extension", [".npy", ".raw"])
-@pytest.mark.parametrize("packing", PACKINGS)
-def test_a_layout_is_undone_and_stated(tmp_path, good, packing, extension):
-    pack, words = PACKINGS[packing]
-    cpu = save_files(tmp_path / "cpu", numbered(good))
-    npu = save_files(tmp_path / "npu", numbered(good, pack), extension)
-    for result in (report("compare", cpu, npu), report("compare", npu, cpu)):
-        assert (causes(result), unequal(result)) == (["consistent"], [0] * 5)
-    assert words in notes(report("compare", cpu, npu)) or (packing, extension) == ("batchless", ".raw")
-    # Tensors that agree in no layout follow the others.
-    faulty = save_files(tmp_path / "faulty", numbered(spoiled(good, "cube"), pack), extension)
-    assert located(report("compare", cpu, faulty)) == ("fail", "divergence", "cube")
-
-
-@pytest.mark.parametrize(
-    "change",
-    [lambda x: x * 100, lambda x: np.where(x > 2, np.nan, x), lambda x: x + np.sin(1000 * x)],
-    ids=["scaled", "nan", "noisy"],
-)
-def test_values_show_a_layout_through_a_fault(tmp_path, good, change):
-    x = good["conv"]
-    npu = save_files(tmp_path / "b", {"x": nhwc(change(x))}, ".raw")
-    result = report("compare", save_files(tmp_path / "a", {"x": x}), npu)
-    assert (result["verdict"], "NHWC, as the values show" in notes(result)) == ("fail", True)
-
-
-def test_a_sparse_tensor_shows_its_layout(tmp_path):
-    x = np.zeros((1, 20, 50, 60), "f4")
-    x[0, 3, 7, 9] = 1
-    dumps = save_files(tmp_path / "a", {"x": x}), save_files(tmp_path / "b", {"x": nhwc(x)}, ".raw")
-    assert unequal(report("compare", *dumps)) == [0]
-
-
-def test_a_large_tensor_is_transposed_in_tiles(tmp_path, rng):
-    x = rng.integers(0, 1 << 30, (2, 21, 230, 231))
-    cpu = save_files(tmp_path / "a", {"blocked": x, "fortran": x})
-    npu = save_files(tmp_path / "b", {"blocked": nc1hwc0(x, 8), "fortran": np.asfortranarray(x)})
-    assert unequal(report("compare", cpu, npu)) == [0, 0]
-
-
-def test_an_ambiguous_layout_is_named_and_the_map_settles_it(tmp_path, good):
-    cpu = save_files(tmp_path / "a", {"x": good["conv"]})
-    npu = save_files(tmp_path / "b", {"x": spoiled(good, "conv")["conv"]}, ".raw")
-    assert "x.raw has an ambiguous layout" in error("compare", cpu, npu)
-    (tmp_path / "map.toml").write_text('[[target]]\nlayout = "nhwc"\n')
-    result = report("compare", cpu, npu, "--map", tmp_path / "map.toml")
-    assert (result["verdict"], "as --map says" in notes(result)) == ("fail", True)
-
-
-def test_a_transposing_fault_is_not_taken_for_a_layout(tmp_path, good):
-    wrong = {**spoiled(good, "pool"), "cube": nhwc(good["cube"])}
-    result = report("compare", save_files(tmp_path / "a", numbered(good)), save_files(tmp_path / "b", numbered(wrong)))
-    assert located(result) == ("fail", "divergence", "cube")
-
-
-@pytest.mark.parametrize("longer", [lambda x: np.c_[x, x[:, :7]], lambda x: np.tile(x, (16, 2))[:, :16]])
-def test_further_values_are_not_taken_for_padding(tmp_path, good, longer):
-    x = good["logits"]
-    result = report("compare", save_files(tmp_path / "a", {"x": x}), save_files(tmp_path / "b", {"x": longer(x)}))
-    assert causes(result) == ["unmeasured"]
-
-
-@pytest.fixture
-def network(tmp_path, rng):
-    """A model, and its tensors on ONNX Runtime."""
-    graph = GraphBuilder()
-    x = graph.input("input", SHAPES["input"])
-    for name, shape in (("conv", (20, 3, 1, 1)), ("cube", (6, 20, 1, 5)), ("pool", (5, 6, 2, 3))):
-        x = graph.node("Conv", x, graph.weight(rng.normal(size=shape) / 4), out=name)
-    model = graph.save(tmp_path / "net.onnx", graph.node("Flatten", x, out="logits"))
-    return model, dump(model, tmp_path / "cpu", "ort")
-
-
-@pytest.mark.parametrize(
-    ("packing", "extension"), [*((packing, ".npy") for packing in PACKINGS), ("nhwc", ".raw"), ("nc1hwc0", ".raw")]
-)
-def test_operators_are_replayed_in_the_models_layout(tmp_path, network, packing, extension):
-    model, tensors = network
-    pack = PACKINGS[packing][0]
-    healthy = save_files(tmp_path / "npu", numbered(tensors, pack), extension)
-    result = report("compare", tmp_path / "cpu", healthy, "--model", model)
-    assert (causes(result), unequal(result)) == (["consistent"], [0] * 5)
-    wrong = spoiled(tensors, "pool")
-    faulty = save_files(tmp_path / "bad", numbered({**wrong, "logits": wrong["pool"].reshape(1, -1)}, pack), extension)
-    result = report("compare", tmp_path / "cpu", faulty, "--model", model)
-    assert (causes(result), root(result)["nodes"]) == (["wrong-operator"], ["pool_Conv"])
-
-
-def test_the_model_alone_gives_types_shapes_and_layouts(tmp_path, network):
-    model, tensors = network
-    raw = save_files(tmp_path / "raw", {name: nhwc(x) for name, x in tensors.items()}, ".bin")
-    result = report("compare", raw, raw, "--model", model, "--input-nodes", "conv")
-    assert (causes(result), [row["shape"] for row in result["tensors"]][1]) == (["consistent"], [1, 20, 6, 10])
-    assert "--input-nodes was not used" in notes(result)
-    np.ones(SHAPES["input"], "f4").tofile(raw / "input.bin")
-    assert "layout is unknown" in error("compare", raw, raw, "--model", model)
-
-
-def test_an_input_that_was_fed_in_the_wrong_layout(tmp_path, network):
-    model, tensors = network
-    np.save(tmp_path / "fed.npy", nhwc(tensors["input"]).reshape(SHAPES["input"]))
-    misfed = {**dump(model, tmp_path / "run", "ort", "--input", tmp_path / "fed.npy"), "input": nhwc(tensors["input"])}
-    result = report("compare", tmp_path / "cpu", save_files(tmp_path / "npu", misfed), "--model", model)
-    assert (causes(result), root(result)["evidence"]["differences"]) == (["input-mismatch"], ["layout"])
-
-
-def test_rounded_text_is_not_blamed_on_operators(tmp_path, network):
-    model, tensors = network
-    (tmp_path / "out.json").write_text(vendor.trtexec_json({name: x.round(3) for name, x in tensors.items()}))
-    result = report("compare", tmp_path / "cpu", tmp_path / "out.json", "--model", model)
-    assert (causes(result), "No operator was replayed" in notes(result)) == (["consistent"], True)
-
-
-def test_quantized_dumps_need_their_scales(tmp_path, network):
-    model, tensors = network
-    scale = max(float(np.abs(x).max()) for x in tensors.values()) / 127
-    stored = {f"q{i}": np.rint(nhwc(x) / scale + 128).astype("u1") for i, x in enumerate(tensors.values())}
-    same_names = save_files(tmp_path / "named", dict(zip(tensors, stored.values(), strict=True)))
-    result = report("compare", tmp_path / "cpu", same_names)
-    assert (causes(result), "scale and zero_point" in root(result)["summary"]) == (["unmeasured"], True)
-    rules = [f'[[target]]\nname = "q{i}.raw"\npartner = "{name}"' for i, name in enumerate(tensors)]
-    rules += [f'[[target]]\nname = "q*"\ndtype = "uint8"\nscale = {scale}\nzero_point = 128']
-    (tmp_path / "map.toml").write_text("\n".join(rules))
-    raw = save_files(tmp_path / "raw", stored, ".raw")
-    for options in ([], ["--model", model]):
-        result = report("compare", tmp_path / "cpu", raw, "--map", tmp_path / "map.toml", *options)
-        assert [row["metrics"]["max_abs"] < 0.501 * scale for row in result["tensors"]] == [True] * 5
-        assert causes(result) == ["consistent"]
+    return random_tensors(rng)
 
 
 def test_a_map_overrides_names_and_gives_scales_by_channel(tmp_path):
@@ -276,10 +111,6 @@ def test_verbose_notes_name_every_tensor(tmp_path, good):
     assert "cube, pool, logits" in notes(report("compare", *dumps, "-v"))
 
 
-def compared(tmp_path, reference, target, *options):
-    return report("compare", save_files(tmp_path / "a", reference), save_files(tmp_path / "b", target), *options)
-
-
 def named(form, tensors):
     shapes = {name: "x".join(map(str, x.shape)) for name, x in tensors.items()}
     return {form.format(i=i, name=name, shape=shapes[name]): x for i, (name, x) in enumerate(tensors.items())}
@@ -350,25 +181,6 @@ def test_folders_made_of_slashes_beside_an_input(tmp_path, good):
     assert unequal(compared(tmp_path, tensors, tensors)) == [0] * 3
 
 
-def test_the_rest_of_a_batch_is_not_padding(tmp_path, rng):
-    x = rng.normal(size=(4, 8, 6, 5))
-    assert causes(compared(tmp_path, {"x": x}, {"x": x[:1]})) == ["unmeasured"]
-
-
-@pytest.mark.parametrize("order", [(0, 2, 1, 3), (3, 2, 1, 0)])
-def test_an_unknown_order_of_axes_is_named_and_not_blamed(tmp_path, rng, order):
-    x = rng.normal(size=(1, 8, 6, 6))
-    finding = root(compared(tmp_path, {"x": x}, {"x": x.transpose(order)}))
-    assert (finding["cause"], f"transpose = {list(order)}" in finding["summary"]) == ("unmeasured", True)
-    (tmp_path / "map.toml").write_text(f"[[target]]\ntranspose = {list(order)}")
-    assert unequal(report("compare", tmp_path / "a", tmp_path / "b", "--map", tmp_path / "map.toml")) == [0]
-
-
-def test_raw_integers_are_not_read_as_nan(tmp_path, good):
-    npu = save_files(tmp_path / "b", {"x": (good["conv"] * 3000).astype("i4")}, ".raw")
-    assert "Give --dtype" in error("compare", save_files(tmp_path / "a", {"x": good["conv"]}), npu)
-
-
 @pytest.mark.parametrize("wrong_one", [0, 1])
 def test_each_inference_under_one_counter_has_an_output(tmp_path, good, wrong_one):
     def counted(runs):
@@ -377,8 +189,3 @@ def test_each_inference_under_one_counter_has_an_output(tmp_path, good, wrong_on
     target = [spoiled(good, "pool") if run == wrong_one else good for run in (0, 1)]
     finding = root(compared(tmp_path, counted([good, good]), counted(target)))
     assert (finding["cause"], finding["index"]) == ("divergence", 5 * wrong_one + 3)
-
-
-def test_channels_that_the_target_lacks_are_not_padding(tmp_path, rng):
-    x = rng.normal(size=(1, 8, 6, 5))
-    assert causes(compared(tmp_path, {"x": x}, {"x": x[:, :6]})) == ["unmeasured"]

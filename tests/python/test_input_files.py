@@ -10,7 +10,7 @@ import safetensors.numpy
 from graph_builder import GraphBuilder
 from PIL import Image
 from support import causes, dump, error, report
-from vendor_files import nc1hwc0, nhwc, save_files
+from vendor_files import nc1hwc0, nhwc, pad, save_files
 
 
 @pytest.fixture
@@ -59,6 +59,30 @@ def test_a_wider_image_is_not_cropped(tmp_path, model_for):
     assert "1x3x6x8" in error("run", model_for([1, 3, 6, 6]), "--input", tmp_path / "x.npy")
 
 
+def test_dynamic_axes_are_not_cropped_as_padding(tmp_path, model_for, fed):
+    x = np.arange(3 * 8 * 16, dtype="f4").reshape(1, 3, 8, 16)
+    np.save(tmp_path / "x.npy", nhwc(x)[0])
+    assert np.array_equal(fed(model_for(["n", 3, "h", "w"]), tmp_path / "x.npy"), x)
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 8, 8), (1, 8, 8, 16), (1, 1, 32, 32)])
+def test_channels_with_values_are_not_padding(tmp_path, model_for, rng, shape):
+    np.save(tmp_path / "x.npy", rng.normal(size=shape))
+    assert "takes" in error("run", model_for(["n", 3, "h", "w"]), "--input", tmp_path / "x.npy")
+
+
+def test_an_opaque_alpha_channel_is_padding(tmp_path, model_for, fed, rng):
+    x = rng.normal(size=(1, 3, 5, 7)).astype("f4")
+    np.save(tmp_path / "x.npy", pad(nhwc(x), -1, 4, 255))
+    assert np.array_equal(fed(model_for([1, 3, 5, 7]), tmp_path / "x.npy"), x)
+
+
+def test_samples_in_subfolders_keep_their_own_names(tmp_path, tiny_model):
+    folder = save_files(tmp_path / "in", dict.fromkeys(["cat/a", "cat/b", "dog/a"], np.ones((2, 3), "f4")))
+    result = report("run", tiny_model, "--target", "emulate:f16", "--input", folder)
+    assert [sample["name"] for sample in result["samples"]["results"]] == ["cat/a", "cat/b", "dog"]
+
+
 def test_safetensors_by_name(tmp_path, model_for, fed):
     safetensors.numpy.save_file({"x": np.float32([1, 2]), "labels": np.ones(3)}, tmp_path / "in.safetensors")
     assert fed(model_for([2]), tmp_path / "in.safetensors").tolist() == [1, 2]
@@ -85,7 +109,7 @@ def pixels(tmp_path, rng):
 
 
 def test_an_image_with_mean_scale_and_channel_order(tmp_path, model_for, fed, pixels):
-    options = "--mean", "10,20,30", "--scale", "1/2,1/4,2", "--channel-order", "bgr"
+    options = "--mean", "10, 20, 30", "--scale", "1/2,1/4,2", "--channel-order", "bgr"
     expected = ((pixels[..., ::-1] - [10, 20, 30]) * [0.5, 0.25, 2]).transpose(2, 0, 1)[None]
     assert np.array_equal(fed(model_for(["n", 3, "h", "w"]), tmp_path / "photo.png", *options), expected)
 

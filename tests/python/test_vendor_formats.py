@@ -1,10 +1,5 @@
 """Every reader but NumPy's, on good files and on bad ones."""
 
-import json
-import resource
-import struct
-import subprocess
-
 import ml_dtypes
 import numpy as np
 import onnx
@@ -13,7 +8,7 @@ import safetensors.numpy
 import vendor_files as vendor
 from onnx import helper, numpy_helper
 from polygraphy.json import save_json
-from support import ROOT, causes, error, report, root
+from support import ROOT, error, report, root
 from vendor_files import TIME, ascend_file, save_files, save_polygraphy
 
 VALUES = np.arange(24).reshape(2, 3, 4)
@@ -245,93 +240,3 @@ def test_text_keeps_every_digit(tmp_path, rng):
     np.save(tmp_path / "ids.npy", [2**60, 1])
     (tmp_path / "ids.txt").write_text(f"{2**60 + 1}\n1\n")
     assert report("compare", tmp_path / "ids.npy", tmp_path / "ids.txt")["verdict"] == "fail"
-
-
-def safetensors_file(record, data=b""):
-    header = json.dumps({"x": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4], **record}}).encode()
-    return struct.pack("<Q", len(header)) + header + data
-
-
-def proto(**fields):
-    return onnx.TensorProto(**{"data_type": 1, "dims": [1], **fields}).SerializeToString()
-
-
-ASCEND = f"Relu.x.1.{TIME}"
-ONE = (np.ones(4, "f4"), vendor.ND, ())
-BAD_FILES = {
-    "long.safetensors": (b"\xff" * 64, "above the limit"),
-    "cut.safetensors": (safetensors_file({}), "truncated"),
-    "offsets.safetensors": (safetensors_file({"data_offsets": [-4, 0]}, bytes(4)), "offsets"),
-    "overflow.safetensors": (safetensors_file({"shape": [2**40, 2**40]}), "no tensor can have"),
-    "rank.safetensors": (safetensors_file({"shape": [1] * 65}), "more than 64 dimensions"),
-    "complex.safetensors": (safetensors_file({"dtype": "C64"}), "C64"),
-    "cut.pb": (proto(raw_data=bytes(4))[:-1], "truncated"),
-    "vast.pb": (proto(dims=[2**50], data_type=7, int64_data=[1]), "does not fit"),
-    "strings.pb": (proto(data_type=8, string_data=[b"a"]), "real numbers"),
-    "external.pb": (proto(data_location=1), "another file"),
-    "deep.json": (b'{"a":' + b"[" * 1_000_000, "nested more than 16"),
-    "cut.json": (b'{"lst": [["r", [{"outputs": {"x": {"values": {"array": "k05V', "truncated"),
-    "torch.json": (b'[{"x": {"tensor": "UEsDBA=="}}]', "pickled"),
-    "base64.json": (b'[{"x": {"array": "k05VTVBZ!QB2AHsn"}}]', "not base64"),
-    "short.json": (b'[{"name": "x", "dimensions": "4000000000x9", "values": [1]}]', "1 value for"),
-    "other.json": (b'{"verdict": "pass"}', "not as Polygraphy or trtexec"),
-    f"long.{ASCEND}": (b"\xff" * 64, "above the limit"),
-    f"cut.{ASCEND}": (ascend_file("x", [ONE])[:-1], "truncated"),
-    "x.output.2.3.fp32.raw": (bytes(20), "not the size of f32 2x3"),
-    "ragged.csv": (b"1,2\n3\n4,5\n", "line 2"),
-    "word.csv": (b"1,2\n3,four\n", '"four" on line 2'),
-    "error.csv": (b"1,2\n#DIV/0!,4\n5,6\n", '"#DIV/0!" on line 2'),
-    "gap.csv": (b"1,2,3\n4,,6\n", "empty cell on line 2"),
-    "thousands.csv": (b"1,234;2\n3;4\n", '"1,234" on line 1'),
-    "elided.txt": (b"[1. 2. ... 9.]", "numpy.savetxt"),
-    "photo.png": (b"\x89PNG\r\n\x1a\n" + b"x" * 30, "--input"),
-    "unknown.xyz": (bytes(range(256)), "name it .raw"),
-}
-
-
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
-
-
-@pytest.mark.parametrize("name", BAD_FILES)
-def test_a_bad_file_is_named_with_its_cause(tmp_path, name):
-    content, words = BAD_FILES[name]
-    (tmp_path / name).write_bytes(content)
-    message = error("compare", name, name, "--threads", 2, cwd=tmp_path, preexec_fn=cap_memory)
-    assert (name in message, words in message) == (True, True), message
-
-
-def test_one_damaged_tensor_leaves_the_rest_compared(tmp_path):
-    safetensors.numpy.save_file({"a": VALUES, "b": VALUES}, tmp_path / "whole.safetensors")
-    (tmp_path / "cut.safetensors").write_bytes((tmp_path / "whole.safetensors").read_bytes()[:-1])
-    result = report("compare", tmp_path / "whole.safetensors", tmp_path / "cut.safetensors")
-    assert (set(causes(result)), ["metrics" in row for row in result["tensors"]]) == ({"unmeasured"}, [True, False])
-    assert "b in" in result["error"]["message"]
-    assert "truncated" in error("inspect", tmp_path / "cut.safetensors")
-
-
-def test_folders_that_never_end(tmp_path):
-    save_files(tmp_path / "loop", {"x": VALUES})
-    (tmp_path / "loop/again").symlink_to(".")
-    assert listed(tmp_path / "loop") == [("x", "i64", "2x3x4")]
-    assert "nested more than 32" in error("inspect", save_files(tmp_path / "deep", {"d/" * 40 + "x": VALUES}))
-
-
-def test_large_tensors_are_streamed(tmp_path):
-    """Sparse files of 256 MiB, under a cap on memory that is smaller."""
-    size = 1 << 28
-    record = {"shape": [size // 4], "data_offsets": [0, size]}
-    described = vendor.field(1, 1) + vendor.field(3, vendor.field(1, size // 4)) + vendor.field(6, size)
-    headers = {
-        "x.safetensors": safetensors_file(record),
-        "x.pb": proto(dims=[size // 4]) + b"\x4a" + vendor.varint(size),
-        "x.raw": b"",
-        ASCEND: struct.pack("<Q", len(described) + 2) + vendor.field(3, described),
-    }
-    for name, header in headers.items():
-        with (tmp_path / name).open("wb") as file:
-            file.write(header)
-            file.truncate(len(header) + size)
-    for pair in (("x.safetensors", "x.raw"), ("x.pb", ASCEND)):
-        done = subprocess.run(["whydiff", "compare", *pair, "--threads", "2"], cwd=tmp_path, preexec_fn=cap_memory)
-        assert done.returncode == 0
