@@ -231,7 +231,8 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
   note(binding, unknown, fmt::format("In {}, these match no tensor or node of the model", label));
   note(binding, ambiguous,
        fmt::format("In {}, these are ambiguous, since each fits several of the model's tensors", label));
-  note(binding, binding.repeated, fmt::format("In {}, these are left out, since other files name the same tensors", label));
+  note(binding, binding.repeated,
+       fmt::format("In {}, these are left out, since other files name the same tensors", label));
   return binding;
 }
 

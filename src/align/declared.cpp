@@ -1,6 +1,7 @@
 #include "align/declared.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "align/rules.h"
 #include "core/error.h"
@@ -15,6 +16,8 @@ using formats::Reader;
 
 /// Only an image's few channels are taken to be padded. A longer axis of another size is the wrong file.
 constexpr std::int64_t kMostPaddedChannels = 4;
+/// Above any vocabulary, and below the bits of 1.0f or of two i32 values read as one.
+constexpr double kSmallInteger = 1 << 24;
 
 /// The shape that a flat file of `count` values fills. Of several dynamic axes, a leading one is a batch of 1.
 std::optional<Shape> shape_to_fill(const std::vector<Dimension>& dimensions, std::int64_t count) {
@@ -104,8 +107,23 @@ std::optional<Arrangement> arrangement_for(const Reader& buffer, const ValueInfo
   return std::nullopt;
 }
 
+/// Whether the values could be indices, tokens or a mask. In another type than its own, such a file gives huge numbers.
+bool holds_small_integers(const Reader& reader) {
+  const Tensor tensor = converted(reader->load(), DType::f64);
+  return std::ranges::all_of(tensor.values<double>(), [](double value) {
+    return value == std::round(value) && std::abs(value) < kSmallInteger;
+  });
+}
+
 Reader with_type(const formats::Untyped& bytes, const ValueInfo& input, const InputHints& hints) {
   const DType declared = input.dtype.value_or(DType::f32);
+  // Devices narrow integer inputs to i32, or take them as f32. With a dynamic axis, the size does not show that.
+  if (declared == DType::i64 || declared == DType::i32) {
+    for (const DType type : {bytes.likely().value_or(declared), declared, DType::i32, DType::f32}) {
+      Reader reader = bytes.as(type);
+      if (reader && arrangement_for(reader, input, hints) && holds_small_integers(reader)) return reader;
+    }
+  }
   for (const DType type : {bytes.likely().value_or(declared), declared, DType::f32}) {
     Reader reader = bytes.as(type);
     if (reader && arrangement_for(reader, input, hints)) return reader;

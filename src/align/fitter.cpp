@@ -1,12 +1,12 @@
 // Each tensor is surveyed by itself. Those whose values leave no doubt then vote, and the votes settle the rest.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "align/agreement.h"
 #include "align/fit.h"
+#include "align/problems.h"
 #include "align/readings.h"
 #include "align/thresholds.h"
 #include "core/error.h"
@@ -160,6 +160,13 @@ class Fitter {
     return first_plain_ < i || formats::squeezed(fit.due.shape).size() < 3;
   }
 
+  /// If all inner tensors of a rank lie so, neither a fault nor a layout can be claimed.
+  bool may_be_habit(std::size_t i, const Reading& reading) const {
+    const std::size_t family = family_of(reading.arrangement);
+    return would_hide_a_fault(i, reading) && layout_votes(reading) >= kLeastTransposed * kInnerVote &&
+           votes_in(layout_votes_, std::pair(family, Layout::plain)) < kInnerVote;
+  }
+
   /// Returns whether that ruled any reading out.
   bool follow_others(const Fit& fit, Readings& readings) const {
     const std::size_t before = readings.size();
@@ -181,6 +188,8 @@ class Fitter {
     const Survey& survey = surveys_[i];
     if (!survey.other_order.empty()) return give_up(fit, transposed_problem(fit, survey.other_order));
     Readings readings = survey.readings;
+    const auto habit = std::ranges::find_if(readings, [&](const Reading& r) { return may_be_habit(i, r); });
+    if (habit != readings.end()) return give_up(fit, habit_problem(fit, habit->arrangement.layout));
     std::erase_if(readings, [&](const Reading& r) { return lacks_evidence(fit, r) || would_hide_a_fault(i, r); });
     if (readings.empty()) return decide_without_readings(fit, survey);
 
@@ -208,10 +217,7 @@ class Fitter {
 
   static void decide_without_readings(Fit& fit, const Survey& survey) {
     if (!fit.own.is_typed) {
-      give_up(fit,
-              fmt::format("{} has {} and does not say their type, and no type or layout makes them agree with "
-                          "the {} of its partner. Give --dtype, or its dtype, shape and any scale in --map.",
-                          fit.entry->origin, counted(element_count(fit.own.shape), "byte"), shape_text(fit.due.shape)));
+      give_up(fit, untyped_problem(fit));
     } else if (!fit.has_due_extents()) {
       fit.outcome = Outcome::unrelated;
     } else if (looks_quantized(fit, survey, {fit.own.dtype})) {
@@ -224,37 +230,25 @@ class Fitter {
            !reading.is_near;
   }
 
-  static std::string quantized_problem(const Fit& fit) {
-    return fmt::format(
-        "{} holds {} integers where its partner has fractions, so it seems to be quantized. Give its scale and "
-        "zero_point in --map.",
-        fit.entry->origin, name_of(fit.own.dtype));
-  }
-
-  static std::string transposed_problem(const Fit& fit, const Shape& order) {
-    return fmt::format(
-        "{} has its partner's values with the axes in another order, which is no known layout. If that is meant, give "
-        "it transpose = [{}] in --map.",
-        fit.entry->origin, fmt::join(order, ", "));
-  }
-
-  static std::string ambiguous_problem(const Fit& fit, const Readings& readings) {
-    Names choices;
-    for (const Reading& reading : readings) {
-      const Layout layout = reading.arrangement.layout;
-      const std::string choice =
-          fmt::format("{}{}", fit.own.is_typed ? "" : std::string(name_of(reading.dtype)) + " ", name_of(layout));
-      if (std::ranges::count(choices, choice) == 0) choices.push_back(choice);
-    }
-    return fmt::format(
-        "{} has an ambiguous layout: it fits {} in several ways ({}), and neither its values nor the dump's other "
-        "tensors tell which. Give its layout in --map.",
-        fit.entry->origin, shape_text(fit.due.shape), listed(choices, 4));
-  }
-
   static void give_up(Fit& fit, std::string problem) {
     fit.outcome = fit.own.is_typed ? Outcome::in_doubt : Outcome::unreadable;
     fit.problem = std::move(problem);
+  }
+
+  /// Whether the first inner tensor of floats is near its guide, which it would not be after a slip.
+  bool starts_right() const {
+    const auto first = std::ranges::find_if(fits_, [](const Fit& fit) {
+      return !fit.is_input && is_float(fit.due.dtype) && fit.problem.empty() && fit.outcome != Outcome::unrelated;
+    });
+    if (first == fits_.end()) return false;
+    try {
+      const Guide guide(first->guide->open());
+      const formats::Reader reader = for_sampling(first->fitted().open());
+      return guide.is_near(guide.sample(*reader, formats::plain_arrangement(first->due.shape)));
+    } catch (const Error&) {
+      // Measuring it reports why.
+      return false;
+    }
   }
 
   /// What only an input shows may be a slip in preprocessing, which is for the diagnosis to find.
@@ -269,7 +263,7 @@ class Fitter {
     for (Fit& fit : fits_) {
       if (!fit.is_input) continue;
       fit.has_layout_of_its_own = is_moved(fit) && !is_flat(fit.own.shape) && !fit.stated && !any_inner(is_moved);
-      if (!is_quantized(fit) || any_inner(is_quantized)) continue;
+      if (!is_quantized(fit) || any_inner(is_quantized) || starts_right()) continue;
       fit.outcome = fit.has_due_extents() ? Outcome::as_stored : Outcome::unrelated;
       fit.problem.clear();
     }

@@ -22,6 +22,8 @@ constexpr std::int64_t kWinRatio = 3;
 constexpr std::int64_t kVoteRatio = 4;
 /// Devices often take inputs in another layout than they compute in, so an inner tensor's vote counts for more.
 constexpr std::int64_t kInnerVote = 10;
+/// So many inner tensors that lie transposed, with none of their rank that does not, may be a layout and no fault.
+constexpr std::int64_t kLeastTransposed = 3;
 /// Other transpositions than the known layouts are looked for up to this rank, which has 120.
 constexpr std::size_t kMostPermutedAxes = 5;
 /// Fewer values agree under some transposition by chance.

@@ -76,16 +76,20 @@ void doubt_shared_faults(const Truth& truth, const Names& only_given, Report& re
       std::ranges::find_if(inputs, [&](const ValueInfo& input) { return !truth.tensors.contains(input.name); });
   const bool did_fail = report.verdict() == Verdict::fail;
   for (Finding& finding : report.findings) {
-    if (finding.cause != Cause::wrong_operator || finding.wrong_side != WrongSide::both) continue;
-    const auto given = std::ranges::find_if(only_given, [&](const auto& input) { return reads(truth, finding, input); });
+    if (finding.cause != Cause::wrong_operator || finding.wrong_side == WrongSide::target) continue;
+    const bool is_shared = finding.wrong_side == WrongSide::both;
+    const auto row = std::ranges::find(report.tensors, finding.tensor, &TensorRow::name);
+    if (!is_shared && row != report.tensors.end() && row->metrics && !row->meets_requirement) continue;
+    const auto given =
+        std::ranges::find_if(only_given, [&](const auto& input) { return reads(truth, finding, input); });
     if (given != only_given.end() && !has_fact(finding, "where")) {
-      withdraw(finding, fmt::format("Neither dump's values here follow from the \"{}\" that --input gives.", *given),
+      withdraw(finding, fmt::format("The dumped values here do not follow from the \"{}\" that --input gives.", *given),
                "Give the input that the devices were fed, with the same preprocessing and layout, and their model.");
     } else if (missing != inputs.end()) {
-      withdraw(finding, "Neither dump's values here follow from its earlier ones, whose layout is not certain.",
-               fmt::format("Give the input \"{}\" with --input, and check that the dumps are this model's.",
-                           missing->name));
-    } else {
+      withdraw(
+          finding, "The dumped values here do not follow from the earlier ones, whose layout is not certain.",
+          fmt::format("Give the input \"{}\" with --input, and check that the dumps are this model's.", missing->name));
+    } else if (is_shared) {
       finding.advice = fmt::format("Both sides are wrong here, so first check that both ran {}, with these weights. {}",
                                    truth.model.path, finding.advice);
     }

@@ -13,7 +13,8 @@ constexpr std::string_view kGivenOrigin = "--input";
 void doubt_assumed_input(const Examination& examination, const Check& check, Finding& finding);
 
 /// Two devices rarely go wrong at the same operator. More often the model is not theirs, or an input is in doubt: one
-/// that only `--input` gave, or one that nothing gave, so that the layouts are not certain.
+/// that only `--input` gave, or one that nothing gave, so that the layouts are not certain. The same goes for a
+/// fault of the reference that the target does not bear out.
 void doubt_shared_faults(const Truth& truth, const Names& only_given, Report& report);
 
 }  // namespace whydiff

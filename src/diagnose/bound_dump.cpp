@@ -49,8 +49,8 @@ BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model,
                   source.label, binding.repeated.front());
     }
     throw Error(
-        "no tensor in {} is named after a node or tensor of {}. Check that it is the right model; "
-        "`whydiff inspect` lists the names in both.",
+        "no tensor in {} is named after a node or tensor of {}. Check that it is the right model, or pair them with "
+        "--map. `whydiff inspect` lists the names in both.",
         source.label, model.path);
   }
   report.notes.insert(report.notes.end(), binding.notes.begin(), binding.notes.end());
@@ -82,7 +82,11 @@ std::optional<Tensor> BoundDump::input(const ValueInfo& input, std::optional<for
 }
 
 bool BoundDump::shows_layout(const std::string& name) const {
-  return outlines_.contains(name) && outlines_.at(name).is_typed && !align::is_flat(outlines_.at(name).shape);
+  return has_typed(name) && !align::is_flat(outlines_.at(name).shape);
+}
+
+bool BoundDump::has_typed(const std::string& name) const {
+  return outlines_.contains(name) && outlines_.at(name).is_typed;
 }
 
 Recording BoundDump::typed() const {
@@ -102,7 +106,9 @@ Recording BoundDump::stand_ins(const Packing& packing) const {
       std::rotate(order.begin() + 1, are_last ? order.end() - 1 : order.begin() + 2, order.end());
     }
     if (!packing.lacks_batch && std::ranges::is_sorted(order)) continue;
-    entry.open = [open = entry.open, shape, order] { return formats::permuted(formats::reshaped(open(), shape), order); };
+    entry.open = [open = entry.open, shape, order] {
+      return formats::permuted(formats::reshaped(open(), shape), order);
+    };
   }
   return tensors;
 }

@@ -35,6 +35,7 @@ class BoundDump {
   /// Whether it has the tensor, with a type and a shape that shows its layout.
   bool shows_layout(const std::string& name) const;
   bool has(const std::string& name) const { return stored_.contains(name); }
+  bool has_typed(const std::string& name) const;
   /// Those that can be read with no true value to go by, with this packing undone.
   Recording stand_ins(const Packing& packing) const;
 

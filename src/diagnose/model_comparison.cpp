@@ -8,6 +8,7 @@
 #include "diagnose/assumed_input.h"
 #include "diagnose/bound_dump.h"
 #include "diagnose/dump_advisor.h"
+#include "diagnose/dump_agreement.h"
 #include "diagnose/input_mismatch.h"
 #include "diagnose/judgement.h"
 #include "diagnose/live.h"
@@ -37,50 +38,6 @@ void take_outputs(const Truth& truth, Side& side) {
   for (const std::string& goal : goals) {
     if (is_dumped(goal)) side.outputs[goal] = load(side.tensors, goal);
   }
-}
-
-/// Nothing unless both have the tensor, in one shape.
-std::optional<bool> agree(const Recording& a, const Recording& b, const std::string& name, const Options& options) {
-  if (!a.contains(name) || !b.contains(name)) return std::nullopt;
-  const std::optional<Metrics> metrics = measure_alike(load(a, name), load(b, name));
-  return metrics ? std::optional(options.requirement.met_by(*metrics)) : std::nullopt;
-}
-
-/// How many of the first `most` computed tensors that both have agree.
-std::size_t agreeing(const Truth& truth, const Recording& a, const Recording& b, std::size_t most,
-                     const Options& options) {
-  std::size_t count = 0;
-  for (const std::string& name : activations_of(truth.model.graph)) {
-    if (most == 0) break;
-    if (!truth.edges.producer(name) || truth.edges.is_constant(name)) continue;
-    const std::optional<bool> agrees = agree(a, b, name, options);
-    most -= agrees.has_value();
-    count += agrees.value_or(false);
-  }
-  return count;
-}
-
-/// One refusal outweighs any number of differences, which a single fault can cause.
-struct Unexplained {
-  /// Nodes that cannot run on what they read.
-  std::int64_t refusals = 0;
-  /// Dumped tensors that differ from their true values.
-  std::int64_t differences = 0;
-
-  auto operator<=>(const Unexplained&) const = default;
-};
-
-Unexplained count_unexplained(const Truth& truth, const Recording& dump, const Options& options) {
-  const auto is_known = [&](const std::string& name) {
-    return truth.tensors.contains(name) || truth.edges.is_constant(name);
-  };
-  const auto refuses = [&](const auto& failure) {
-    return std::ranges::all_of(truth.node(failure.first).reads(), is_known);
-  };
-  const auto differs = [&](const auto& entry) {
-    return truth.tensors.contains(entry.first) && !agree(truth.tensors, dump, entry.first, options).value_or(false);
-  };
-  return {std::ranges::count_if(truth.failures, refuses), std::ranges::count_if(dump, differs)};
 }
 
 /// A side's tensors in the model's order, with the roles that it gives them.
@@ -192,11 +149,30 @@ class ModelComparison {
       return truth_->facts.contains(input.name) && formats::squeezed(truth_->facts.at(input.name).shape).size() >= 3 &&
              !given_.contains(input.name) && !reference_.shows_layout(input.name) && !target_.shows_layout(input.name);
     };
+    // A wrong type then gives another extent, and no error.
+    const auto has_guessed_size = [&](const ValueInfo& input) {
+      const auto is_dynamic = [](const Dimension& axis) { return axis.extent < 0; };
+      return truth_->facts.contains(input.name) && !reference_.has_typed(input.name) &&
+             !target_.has_typed(input.name) && !given_.contains(input.name) &&
+             (!input.dimensions || std::ranges::any_of(*input.dimensions, is_dynamic));
+    };
     const auto input = std::ranges::find_if(model_.graph.inputs, is_flat_image);
-    if (input == model_.graph.inputs.end()) return;
     const auto explains_reference = [&] {
       return agreeing(*truth_, truth_->tensors, reference_.fitted(), kTensorsToTry, options_) > 0;
     };
+    if (input == model_.graph.inputs.end()) {
+      const auto guessed = std::ranges::find_if(model_.graph.inputs, has_guessed_size);
+      if (guessed == model_.graph.inputs.end()) return;
+      // Operators that only move values agree in any type, so all must.
+      const Recording reference = reference_.fitted();
+      const std::size_t due =
+          std::max<std::size_t>(agreeing(*truth_, reference, reference, kTensorsToTry, options_), 1);
+      if (agreeing(*truth_, truth_->tensors, reference, kTensorsToTry, options_) >= due) return;
+      throw Error(
+          "the dumps hold the input \"{}\" with no header, and as {} it does not give the reference's tensors. Give "
+          "its type with --dtype or --map, or the input with --input, as an npy file.",
+          guessed->name, shape_text(truth_->facts.at(guessed->name).shape));
+    }
     if (explains_reference()) return;
     for (const formats::Layout layout : {formats::Layout::channels_last, formats::Layout::channels_first}) {
       flat_layout_ = layout;

@@ -118,7 +118,8 @@ void add_damage(const TensorSource& source, const Names& unpaired, Names& messag
     const Kind kind = kind_by_name(std::string_view(entry.origin).substr(entry.origin.rfind('/') + 1));
     std::error_code no_such_file;
     // The origin of a tensor that was listed is a place in a file, and no path.
-    if ((!holds_several(kind) && kind != Kind::ascend) || !std::filesystem::exists(entry.origin, no_such_file)) continue;
+    if ((!holds_several(kind) && kind != Kind::ascend) || !std::filesystem::exists(entry.origin, no_such_file))
+      continue;
     try {
       entry.open();
     } catch (const Error& error) {

@@ -6,7 +6,7 @@ import vendor_files as vendor
 from dump_cases import PACKINGS, SHAPES, notes, numbered, spoiled, unequal
 from graph_builder import GraphBuilder
 from support import causes, dump, error, report, root
-from vendor_files import nhwc, save_files
+from vendor_files import nc1hwc0, nhwc, save_files
 
 
 @pytest.fixture
@@ -147,3 +147,61 @@ def test_several_inferences_in_one_folder_are_named_as_such(tmp_path, network):
         tmp_path / "npu", {f"{name}.0.{vendor.TIME + i}": tensors[name] for name in tensors for i in (0, 1)}
     )
     assert "a folder of its own" in error("compare", tmp_path / "cpu", twice, "--model", model)
+
+
+def chain(path, shape, dtype=np.float32):
+    graph = GraphBuilder()
+    x = graph.node("Cast", graph.input("x", shape, dtype), to=1, out="a")
+    x = graph.node("Sin", graph.node("Neg", x, out="b"), out="c")
+    return graph.save(path, graph.node("Cos", x, out="y"))
+
+
+@pytest.mark.parametrize("stored", ["i8", "i4", "f4"])
+def test_headerless_tokens_keep_their_number(tmp_path, stored):
+    model, x = chain(tmp_path / "m.onnx", [1, "t"], np.int64), np.arange(1, 17).reshape(1, -1)
+    np.save(tmp_path / "x.npy", x)
+    tensors = dump(model, tmp_path / "run", "ort", "--input", tmp_path / "x.npy")
+    raw = save_files(tmp_path / "raw", {**tensors, "x": x.astype(stored)}, ".raw")
+    result = report("compare", raw, raw, "--model", model)
+    assert (causes(result), [row["shape"] for row in result["tensors"]]) == (["consistent"], [[1, 16]] * 5)
+
+
+def test_a_headerless_input_of_another_type_is_named(tmp_path):
+    model = chain(tmp_path / "m.onnx", [1, "t"])
+    tensors = dump(model, tmp_path / "run", "emulate:f16", "--shape", "x=1x64")
+    raw = save_files(tmp_path / "raw", {name: x.astype("f2") for name, x in tensors.items()}, ".raw")
+    assert "as 1x32 it does not give" in error("compare", raw, raw, "--model", model)
+    assert causes(report("compare", raw, raw, "--model", model, "--dtype", "f16")) == ["consistent"]
+
+
+def test_square_sequences_that_all_lie_transposed_are_left_to_the_map(tmp_path):
+    model = chain(tmp_path / "m.onnx", [1, 16, 16])
+    tensors = dump(model, tmp_path / "cpu", "ort")
+    npu = save_files(tmp_path / "npu", {name: x.swapaxes(1, 2) for name, x in tensors.items()})
+    result = report("compare", tmp_path / "cpu", npu, "--model", model)
+    assert (causes(result), "may be a layout or a fault" in notes(result)) == (["unmeasured"], True)
+    for layout, verdict in (("NHWC", "pass"), ("plain", "fail")):
+        (tmp_path / "map.toml").write_text(f'[[target]]\nlayout = "{layout}"')
+        assert (
+            report("compare", tmp_path / "cpu", npu, "--model", model, "--map", tmp_path / "map.toml")["verdict"]
+            == verdict
+        )
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_an_input_that_was_dumped_quantized_is_no_mismatch(tmp_path, network, with_model):
+    model, tensors = network
+    npu = save_files(tmp_path / "npu", numbered({**tensors, "input": np.rint(tensors["input"] * 30).astype("i1")}))
+    result = report("compare", tmp_path / "cpu", npu, *(["--model", model] if with_model else []))
+    assert (result["verdict"] != "fail", "seems to be quantized" in notes(result)) == (True, True)
+
+
+def test_a_packed_reference_with_no_input_is_not_blamed(tmp_path):
+    graph = GraphBuilder()
+    x = graph.node("GlobalMaxPool", graph.node("Relu", graph.input("x", [1, 20, 4, 4]), out="a"), out="b")
+    model = graph.save(tmp_path / "m.onnx", graph.node("Flatten", x, out="y"))
+    tensors = dump(model, tmp_path / "run", "ort")
+    del tensors["x"]
+    packed = save_files(tmp_path / "packed", {name: nc1hwc0(x) for name, x in tensors.items()})
+    result = report("compare", packed, save_files(tmp_path / "plain", tensors), "--model", model)
+    assert (set(causes(result)), "--input" in root(result)["advice"]) == ({"unmeasured"}, True)
