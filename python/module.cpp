@@ -17,7 +17,7 @@ namespace nb = nanobind;
 namespace {
 
 /// Names and paths may be any bytes.
-nb::str decoded(std::string_view text) {
+nb::str decoded(const std::string& text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
@@ -36,7 +36,7 @@ void raise_as_error(const std::exception_ptr& thrown, void* error_type) {
 
 void bind_report(nb::module_& module) {
   nb::class_<Report>(module, "Report")
-      .def("verdict", [](const Report& report) { return decoded(name_of(report.verdict())); })
+      .def("verdict", [](const Report& report) { return std::string(name_of(report.verdict())); })
       .def("json", [](const Report& report) { return decoded(unlocked([&] { return render_json(report); })); })
       .def("html", [](const Report& report) { return decoded(unlocked([&] { return render_html(report); })); })
       .def("text", [](const Report& report, bool verbose) {

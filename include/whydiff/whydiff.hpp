@@ -11,12 +11,13 @@
 #include <variant>
 #include <vector>
 
-#pragma GCC visibility push(default)
+#define WHYDIFF_API __attribute__((visibility("default")))
+
 namespace whydiff {
 namespace v1 {
 
 /// Bad input. The message names the file or tensor, and the remedy. A difference is a result, never an Error.
-class Error : public std::runtime_error {
+class WHYDIFF_API Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
@@ -133,21 +134,21 @@ class Report {
   struct Contents;
   explicit Report(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
 
-  Verdict verdict() const;
+  WHYDIFF_API Verdict verdict() const;
   /// The root cause comes first.
-  std::vector<Finding> findings() const;
-  std::vector<ComparedTensor> tensors() const;
+  WHYDIFF_API std::vector<Finding> findings() const;
+  WHYDIFF_API std::vector<ComparedTensor> tensors() const;
   /// What the program prints, and what it writes for `--json` and `--html`.
-  std::string text() const;
-  std::string json() const;
-  std::string html() const;
+  WHYDIFF_API std::string text() const;
+  WHYDIFF_API std::string json() const;
+  WHYDIFF_API std::string html() const;
 
  private:
   std::shared_ptr<const Contents> contents_;
 };
 
 /// Does what `whydiff compare` does. Safe to call from several threads.
-Report compare(const Dump& reference, const Dump& target, const CompareOptions& options = {});
+WHYDIFF_API Report compare(const Dump& reference, const Dump& target, const CompareOptions& options = {});
 
 /// With `unknown`, names such as "input" mark the inputs, and the last tensor is the output.
 enum class Role : std::uint8_t { unknown, input, intermediate, output };
@@ -157,16 +158,16 @@ enum class Role : std::uint8_t { unknown, input, intermediate, output };
 class DumpWriter {
  public:
   /// Creates the folder. Throws if it exists and is not empty.
-  explicit DumpWriter(const std::string& folder);
-  DumpWriter(DumpWriter&& other) noexcept;
-  DumpWriter& operator=(DumpWriter&& other) noexcept;
+  WHYDIFF_API explicit DumpWriter(const std::string& folder);
+  WHYDIFF_API DumpWriter(DumpWriter&& other) noexcept;
+  WHYDIFF_API DumpWriter& operator=(DumpWriter&& other) noexcept;
   /// Closes it, but cannot report a failure to.
-  ~DumpWriter();
+  WHYDIFF_API ~DumpWriter();
 
   /// Call it in execution order, with the model's own name for the tensor or its node. Safe from several threads.
-  void add(const std::string& name, const TensorView& tensor, Role role = Role::unknown);
+  WHYDIFF_API void add(const std::string& name, const TensorView& tensor, Role role = Role::unknown);
   /// Records the tensors' exact names, types and roles. Nothing can be added afterwards.
-  void close();
+  WHYDIFF_API void close();
 
  private:
   struct State;
@@ -178,4 +179,5 @@ class DumpWriter {
 using namespace v1;
 
 }  // namespace whydiff
-#pragma GCC visibility pop
+
+#undef WHYDIFF_API

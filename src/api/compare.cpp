@@ -48,7 +48,7 @@ Options inner_options(const CompareOptions& given) {
 
 }  // namespace
 
-struct __attribute__((visibility("hidden"))) Report::Contents {
+struct Report::Contents {
   whydiff::Report report;
 };
 

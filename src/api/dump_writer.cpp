@@ -6,7 +6,7 @@
 
 namespace whydiff::v1 {
 
-struct __attribute__((visibility("hidden"))) DumpWriter::State {
+struct DumpWriter::State {
   explicit State(const std::string& folder) : writer(folder, whydiff::DumpWriter::Appears::tensor_by_tensor) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;

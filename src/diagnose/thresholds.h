@@ -32,6 +32,14 @@ constexpr double kIllConditionedGain = 10;
 constexpr double kRecoveredRatio = 4;
 /// Without a model, an error starts where it grows by this factor at once.
 constexpr double kJumpRatio = 10;
+/// Two tensors share an error when theirs correlate by this much, which over this many values is five standard
+/// deviations.
+constexpr double kSharedErrorCorrelation = 0.32;
+constexpr std::int64_t kLeastToShareAnError = 256;
+/// An error that varies by less than this share of its mean is an offset, and what varies is rounding.
+constexpr double kLeastErrorSpread = 0.1;
+/// Two tensors this alike are one, but for a factor.
+constexpr double kCopyCosine = 0.999;
 /// An explanation of differing inputs must leave less than this relative error, which bf16 storage does.
 constexpr double kInputFitResidual = 0.01;
 

@@ -38,7 +38,10 @@ class StridedReader final : public TensorReader {
       copy(data_ + offset * width, strides_.back(), length, scratch + done * width);
       done += length;
       at.back() = 0;
-      for (std::size_t axis = at.size() - 1; axis-- > 0 && ++at[axis] == extents_[axis];) at[axis] = 0;
+      for (std::size_t axis = at.size() - 1; axis-- > 0;) {
+        if (++at[axis] < extents_[axis]) break;
+        at[axis] = 0;
+      }
     }
     return scratch;
   }
