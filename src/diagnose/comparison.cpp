@@ -35,7 +35,8 @@ Report Comparison::compare_run(std::size_t run, std::optional<AsStored> measured
   try {
     const auto [reference, target] = runs_.take(run);
     if (model_)
-      return compare_with_model(request_, *model_, twin_ ? &*twin_ : nullptr, reference, target, options_, shown);
+      return compare_with_model(request_, *model_, twin_ ? &*twin_ : nullptr, reference, target, options_, shown,
+                                {run, runs_.size()});
     // Arrays are as often a model's outputs as its activations, and no dumper has changed their layout.
     const bool are_arrays = request_.reference_arrays && request_.target_arrays;
     return advise(reference, target, options_,

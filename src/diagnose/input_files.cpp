@@ -47,6 +47,9 @@ std::vector<Sample> samples_of(const std::string& input, const TensorSource& sou
   std::vector<Sample> samples;
   samples.reserve(source.entries.size());
   for (const TensorEntry& entry : source.entries) samples.push_back({entry.name, {{input, entry}}});
+  // As runs and subfolders are ordered: 2 before 10.
+  std::ranges::stable_sort(samples,
+                           [](const auto& a, const auto& b) { return strverscmp(a.name.c_str(), b.name.c_str()) < 0; });
   return samples;
 }
 

@@ -59,7 +59,7 @@ Described in_model_order(const Side& side, const Truth& truth) {
 class ModelComparison {
  public:
   ModelComparison(const CompareRequest& request, const Model& model, const Model* twin, const Described& reference,
-                  const Described& target, const Options& options, std::size_t shown)
+                  const Described& target, const Options& options, std::size_t shown, RunPlace place)
       : model_(model),
         twin_(twin),
         options_(options),
@@ -72,8 +72,12 @@ class ModelComparison {
     inputs.images.may_resize = false;
     if (!inputs.gives_any()) return;
     const std::vector<Sample> samples = gather_samples(model, inputs, report_.notes);
-    if (samples.size() > 1) throw Error("--input holds several samples, but a dump comes from one. Give that one.");
-    given_ = samples[0].load(model);
+    if (samples.size() > 1 && samples.size() != place.count) {
+      throw Error("--input holds several samples ({}), and the dumps {}. Give one for each.", samples.size(),
+                  counted(place.count, "run"));
+    }
+    if (samples.size() > 1) report_.notes.emplace_back("The samples of --input were paired with the runs in order.");
+    given_ = samples[samples.size() > 1 ? place.number : 0].load(model);
     for (const auto& [name, tensor] : given_) {
       if (reference_.shows_layout(name)) {
         report_.notes.push_back(fmt::format("--input was not used for \"{}\": the reference's dump has it.", name));
@@ -297,8 +301,8 @@ class ModelComparison {
 
 Report compare_with_model(const CompareRequest& request, const Model& model, const Model* twin,
                           const Described& reference, const Described& target, const Options& options,
-                          std::size_t shown) {
-  return ModelComparison(request, model, twin, reference, target, options, shown).compare();
+                          std::size_t shown, RunPlace place) {
+  return ModelComparison(request, model, twin, reference, target, options, shown, place).compare();
 }
 
 }  // namespace whydiff

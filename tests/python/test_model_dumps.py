@@ -205,3 +205,17 @@ def test_a_packed_reference_with_no_input_is_not_blamed(tmp_path):
     packed = save_files(tmp_path / "packed", {name: nc1hwc0(x) for name, x in tensors.items()})
     result = report("compare", packed, save_files(tmp_path / "plain", tensors), "--model", model)
     assert (set(causes(result)), "--input" in root(result)["advice"]) == ({"unmeasured"}, True)
+
+
+def test_each_run_gets_its_own_sample(tmp_path, runs):
+    model, x, run = runs
+    changes = {"step_2": np.negative, "step_10": np.square}
+    inputs = save_files(tmp_path / "in", {step: change(np.load(x)) for step, change in changes.items()})
+    for side in ("cpu", "npu"):
+        for step, change in changes.items():
+            (tmp_path / side).mkdir(exist_ok=True)
+            run(f"{side}-{step}", change).rename(tmp_path / side / step)
+    result = report("compare", tmp_path / "cpu", tmp_path / "npu", "--model", model, "--input", inputs)
+    assert (causes(result), result["samples"]["count"]) == (["consistent"], 2)
+    np.save(inputs / "step_11.npy", np.load(x))
+    assert "one for each" in error("compare", tmp_path / "cpu", tmp_path / "npu", "--model", model, "--input", inputs)
