@@ -63,6 +63,12 @@ Claim claim_of(const Naming& naming, std::size_t entry, const Trim& trim, const 
                              meaning.scheme != Scheme::node_and_zero;
     if (is_own_name || !naming.is_true(entry)) claim.meanings.push_back(&meaning);
   }
+  // An application that records its own tensors may know only their nodes' names.
+  for (const Meaning& meaning : *meanings) {
+    if (claim.meanings.empty() && meaning.spelling == claim.stem.text && meaning.scheme == Scheme::node) {
+      claim.meanings.push_back(&meaning);
+    }
+  }
   return claim;
 }
 

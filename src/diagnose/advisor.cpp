@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/error.h"
 #include "core/float8.h"
-#include "diagnose/course.h"
+#include "diagnose/branches.h"
 #include "diagnose/input_mismatch.h"
 #include "diagnose/location.h"
 #include "diagnose/onset.h"
@@ -146,13 +147,17 @@ class Advisor {
 
   void explain(const std::vector<std::size_t>& failing) {
     if (!pairing_.ordered && !failing.empty()) return explain_unordered(failing);
-    const Course errors = course();
+    Course errors = course();
+    std::set<std::size_t> seen;
     for (const std::size_t output : failing) {
-      const auto [start, dips] = errors.start_of(output);
+      if (!seen.insert(errors.start_of(output).step).second) continue;
+      const auto [start, dips] = start_past_branches(pairing_.pairs, errors, output);
       if (std::ranges::count(report_.findings, rows_[start].name, &Finding::tensor) > 0) continue;
       Finding finding = classify(start);
       Names excused;
-      for (const std::size_t dip : dips) excused.push_back(rows_[dip].name);
+      for (const std::size_t dip : dips) {
+        if (rows_[dip].role != Role::output) excused.push_back(rows_[dip].name);
+      }
       describe_what_precedes(start == 0 && rows_.size() > 1, excused, finding);
       add(std::move(finding), start);
     }
@@ -176,9 +181,8 @@ class Advisor {
       findings.resize(std::min(findings.size(), kMostUnordered));
     }
     report_.notes.push_back(
-        fmt::format("The names give no execution order, so none of the {} is known to be the first. Number the files, "
-                    "or give --model.",
-                    counted(failing.size(), "failing tensor")));
+        "The names give no execution order, so no failing tensor is known to be the first. Number the files, or give "
+        "--model.");
   }
 
   void check_coverage() {

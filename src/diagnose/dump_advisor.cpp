@@ -99,7 +99,11 @@ Report advise(const Described& reference_side, const Described& target_side, con
     report.tensors = std::move(measured.rows);
     unreadable = std::move(measured.unreadable);
   }
-  if (unreadable.size() == pairing.pairs.size()) throw Error("{}", unreadable.front());
+  const auto is_unreadable = [&](const TensorRow& row) {
+    return std::ranges::find(unreadable, row.problem) != unreadable.end();
+  };
+  if (unreadable.size() >= report.tensors.size() && std::ranges::all_of(report.tensors, is_unreadable))
+    throw Error("{}", unreadable.front());
 
   report.reference.precision = reference.precision ? reference.precision : detect_precision(report.tensors, false);
   report.target.precision = options.precision ? options.precision : target.precision;

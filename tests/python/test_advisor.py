@@ -192,3 +192,22 @@ def test_an_input_too_large_for_memory_still_mismatches(compare, good):
     result = compare(good, [good[0] / 255, *map(noisy, good[1:])], "--memory", 0)
     assert located(result) == ("fail", "input-mismatch", 0)
     assert "--memory 1," in root(result)["details"][0]
+
+
+@pytest.mark.parametrize("carried", [True, False])
+def test_a_shortcut_is_no_recovery_if_the_error_is_there_again_after_it(tmp_path, rng, carried):
+    x, body, shortcut, fault, other = rng.normal(size=(5, 1, 8, 8, 8)).astype("f4")
+
+    def block(error, later_error):
+        return {
+            "input": x,
+            "conv": body + error,
+            "shortcut": shortcut,
+            "sum": np.maximum(body + later_error + shortcut, 0),
+        }
+
+    npu = save_dump(tmp_path / "npu", block(fault, fault if carried else other))
+    (finding,) = report("compare", save_dump(tmp_path / "cpu", block(0, 0), "CPU"), npu)["findings"]
+    assert (finding["tensor"], finding["evidence"].get("recovered")) == (
+        ("conv", None) if carried else ("sum", ["conv"])
+    )

@@ -219,3 +219,12 @@ def test_each_run_gets_its_own_sample(tmp_path, runs):
     assert (causes(result), result["samples"]["count"]) == (["consistent"], 2)
     np.save(inputs / "step_11.npy", np.load(x))
     assert "one for each" in error("compare", tmp_path / "cpu", tmp_path / "npu", "--model", model, "--input", inputs)
+
+
+def test_a_manifest_may_name_nodes(tmp_path, tiny_model):
+    tensors = dump(tiny_model, tmp_path / "cpu", "ort")
+    dump(tiny_model, tmp_path / "npu", "ort")
+    manifest = tmp_path / "npu/whydiff-dump.json"
+    manifest.write_text(manifest.read_text().replace('"middle"', '"middle_Exp"'))
+    np.save(next((tmp_path / "npu").glob("*middle.npy")), tensors["middle"] * 2)
+    assert root(report("compare", tmp_path / "cpu", tmp_path / "npu", "--model", tiny_model))["nodes"] == ["middle_Exp"]
