@@ -65,9 +65,9 @@ Claim claim_of(const Naming& naming, std::size_t entry, const Trim& trim, const 
   }
   // An application that records its own tensors may know only their nodes' names.
   for (const Meaning& meaning : *meanings) {
-    if (claim.meanings.empty() && meaning.spelling == claim.stem.text && meaning.scheme == Scheme::node) {
+    const bool is_its_node = meaning.scheme == Scheme::node && !meaning.is_nickname;
+    if (claim.meanings.empty() && is_its_node && meaning.spelling == claim.stem.text)
       claim.meanings.push_back(&meaning);
-    }
   }
   return claim;
 }
@@ -193,9 +193,9 @@ void resolve(std::vector<Claim>& claims) {
 /// Lower for an entry that names its tensor more directly.
 int indirectness(const Claim& claim, const Naming& naming) {
   if (claim.is_assigned) return -1;
-  if (naming.is_true(claim.entry)) return 0;
   const auto of = [](const Meaning* m) { return m->is_nickname ? 3 : m->spelling == m->tensor ? 1 : 2; };
-  return of(*std::ranges::min_element(claim.meanings, {}, of));
+  const int least = of(*std::ranges::min_element(claim.meanings, {}, of));
+  return least == 1 && naming.is_true(claim.entry) ? 0 : least;
 }
 
 void note(Binding& binding, const Names& names, std::string_view sentence) {

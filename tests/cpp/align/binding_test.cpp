@@ -105,6 +105,7 @@ TEST(Binding, TakesTrueNamesExactly) {
   EXPECT_EQ(outline(binding), "a_b=a_b h=h");
   EXPECT_EQ(binding.tensors.at("h").index, 2);
   EXPECT_EQ(binding.unbound, (Names{"input", "n", "Y"}));
+  EXPECT_EQ(outline(bind_to_graph(recording_of({"x", "n", "last"}), graph)), "a_b=n x=x y=last");
 }
 
 TEST(Binding, LeavesInitializersUnboundWithoutANote) {
