@@ -43,7 +43,7 @@ struct KernelItem {
   std::optional<Horizon> double_horizon;
   /// Set if perturbed runs were made: whether they settled on different fixed points.
   std::optional<bool> transient;
-  /// Of saved trajectories: "none", "steady" or "jump".
+  /// Of saved trajectories: "none", "steady", "jump" or "unclear".
   std::string growth;
   std::optional<std::int64_t> jump_step;
 };

@@ -137,7 +137,7 @@ class Author {
     const KernelCase& kernel_case = bench_.kernel_case();
     finding_.advice =
         kernel_case.reference.path != kernel_case.target.path
-            ? fmt::format("Compare the constants and intermediate types of {} with those of {}.",
+            ? fmt::format("Compare the constants, intermediate types and order of long sums in {} with those in {}.",
                           kernel_case.target.path, kernel_case.reference.path)
             : "Check what the target's options and arguments change, and look for native_ or half_ functions and "
               "undefined behaviour. If there is none, report it to the driver's maintainers.";

@@ -1,0 +1,86 @@
+// Whole diagnoses on real drivers, so that the sanitizers see them. tests/python has the many cases.
+
+#include "kernel/kernel.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "../core/scratch_folder.h"
+#include "core/kernel_results.h"
+#include "formats/npy.h"
+#include "kernel/trajectories.h"
+
+namespace whydiff {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr std::int64_t kSteps = 200;
+/// The logistic map settles at the first two, and is chaotic at the others.
+const std::vector<double> kRates{2.7, 3.2, 3.9, 3.99};
+
+class LogisticMap : public InScratchFolder {
+ protected:
+  void save(const std::string& name, const Shape& shape, const std::vector<double>& values) const {
+    formats::write_npy(File::create(path(name)), Tensor::from_doubles(DType::f32, shape, values));
+  }
+
+  Report diagnose(const std::string& target, const std::string& target_gain) const {
+    setenv("RUSTICL_ENABLE", "llvmpipe", 1);
+    save("x.npy", {4}, {0.3, 0.3, 0.3, 0.3});
+    save("r.npy", {4}, kRates);
+    std::ofstream(path("k.cl")) << R"(
+        __kernel void advance(__global REAL* x, __global const REAL* r) {
+          const size_t i = get_global_id(0);
+          x[i] = (REAL)GAIN * r[i] * (x[i] - x[i] * x[i]);
+        })";
+    std::ofstream(path("k.toml")) << "source = 'k.cl'\nkernel = 'advance'\nglobal = [4]\nsteps = " << kSteps
+                                  << "\nargs = [{ state = 'x.npy' }, { input = 'r.npy' }]\noptions = '-DGAIN=1'\n"
+                                  << "[target]\noptions = '-DGAIN=" << target_gain << "'\n";
+    return diagnose_kernel({path("k.toml"), "opencl:pocl", target}, {});
+  }
+
+  /// Each step is rounded to float once, or after each operation.
+  template <typename Arithmetic>
+  std::string trajectory(const std::string& name, std::optional<std::size_t> spoilt_value = std::nullopt) const {
+    std::vector<double> values(kRates.size(), 0.3F);
+    while (values.size() < kSteps * kRates.size()) {
+      const Arithmetic x = values[values.size() - kRates.size()];
+      const Arithmetic rate = static_cast<float>(kRates[values.size() % kRates.size()]);
+      values.push_back(static_cast<float>(rate * (x - x * x)) * (values.size() == spoilt_value ? 0.99F : 1));
+    }
+    save(name, {kSteps, 4}, values);
+    return path(name);
+  }
+};
+
+std::vector<Cause> verdicts_in(const Report& report) {
+  std::vector<Cause> verdicts;
+  verdicts.reserve(report.kernel->items.size());
+  for (const KernelItem& item : report.kernel->items) verdicts.push_back(item.verdict);
+  return verdicts;
+}
+
+TEST_F(LogisticMap, TwoDevicesPartOnlyWhereItIsChaotic) {
+  const Report report = diagnose("opencl:rusticl", "1");
+  ASSERT_TRUE(report.kernel) << report.headline;
+  EXPECT_THAT(verdicts_in(report), ElementsAre(Cause::consistent, Cause::consistent, Cause::chaotic, Cause::chaotic));
+  EXPECT_THAT(report.kernel->first_difference.value().sources, ElementsAre("contraction"));
+}
+
+TEST_F(LogisticMap, ChaosDoesNotHideAWrongConstant) {
+  const Report report = diagnose("opencl:pocl", "0.999");
+  ASSERT_TRUE(report.kernel) << report.headline;
+  EXPECT_EQ(verdicts_in(report), std::vector(4, Cause::wrong_result));
+}
+
+TEST_F(LogisticMap, SavedTrajectoriesShowWhereOneItemJumps) {
+  const Report report =
+      compare_trajectories({trajectory<float>("a.npy"), trajectory<double>("b.npy", 50 * kRates.size() + 1)}, 0, {});
+  EXPECT_THAT(verdicts_in(report), ElementsAre(Cause::consistent, Cause::divergence, Cause::chaotic, Cause::chaotic));
+  EXPECT_EQ(report.kernel->items[1].jump_step, 50);
+}
+
+}  // namespace
+}  // namespace whydiff
