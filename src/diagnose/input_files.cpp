@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <span>
 
 #include "align/binding.h"
 #include "formats/image.h"
@@ -32,13 +33,21 @@ formats::Kind kind_of(const fs::path& path) {
 formats::Tree open_inputs(const std::string& path) {
   const auto is_image = [](const fs::path& file) { return formats::has_image_extension(file.string()); };
   const auto is_tensor = [](const fs::path& file) { return kind_of(file) <= formats::Kind::safetensors; };
-  Names images = is_image(path) ? Names{path} : Names{};
-  if (fs::is_directory(path)) images = members_of(path, is_tensor).empty() ? members_of(path, is_image) : Names{};
+  const bool is_folder = fs::is_directory(path);
+  Names images = is_folder ? members_of(path, is_image) : is_image(path) ? Names{path} : Names{};
+  Names unused;
+  if (is_folder && !members_of(path, is_tensor).empty()) {
+    for (const std::string& image : std::exchange(images, {})) unused.push_back(fs::path(image).filename());
+  }
   formats::Tree tree = images.empty() ? open_tree(path) : formats::Tree{path, {{{}, {path}}}};
   for (const std::string& image : images) tree.parts[0].source.entries.push_back({fs::path(image).stem(), image});
   formats::gather_runs(tree);
   // Tensors directly in a folder are the inputs, whatever lies below it.
-  if (tree.parts[0].path.empty()) tree.parts.resize(1);
+  if (tree.parts[0].path.empty()) {
+    for (const formats::Part& run : std::span(tree.parts).subspan(1)) unused.push_back(run.name() + "/");
+    tree.parts.resize(1);
+  }
+  if (!unused.empty()) tree.notes.push_back(fmt::format("Left out of {}: {}.", path, listed(unused)));
   return tree;
 }
 
@@ -80,8 +89,9 @@ std::vector<Sample> read_one_input(const ValueInfo& input, const std::string& pa
 }
 
 /// The samples of each run below the path; `input` is null unless the user named one.
-std::vector<Sample> read_path(const Model& model, const ValueInfo* input, const std::string& path) {
+std::vector<Sample> read_path(const Model& model, const ValueInfo* input, const std::string& path, Names& notes) {
   const formats::Tree tree = open_inputs(path);
+  notes.insert(notes.end(), tree.notes.begin(), tree.notes.end());
   std::vector<Sample> samples;
   for (const formats::Part& run : tree.parts) {
     for (Sample& sample : input ? read_one_input(*input, path, run.source) : read_by_name(model, path, run.source)) {
@@ -121,22 +131,22 @@ std::vector<Sample> read_arrays(const Model& model, const std::vector<TensorSour
   return samples;
 }
 
-std::vector<Sample> read_argument(const Model& model, const std::string& argument) {
-  if (const auto input = split_at_input(model, argument)) return read_path(model, input->first, input->second);
+std::vector<Sample> read_argument(const Model& model, const std::string& argument, Names& notes) {
+  if (const auto input = split_at_input(model, argument)) return read_path(model, input->first, input->second, notes);
   if (!fs::exists(argument) && argument.find('=') != std::string::npos) {
     throw unknown_input(model, "--input", argument.substr(0, argument.find('=')));
   }
-  if (!fs::is_directory(argument)) return read_path(model, nullptr, argument);
+  if (!fs::is_directory(argument)) return read_path(model, nullptr, argument, notes);
   const auto is_tensor = [](const fs::path& path) {
     return kind_of(path) <= formats::Kind::raw || formats::has_image_extension(path.string());
   };
   const Names members = members_of(argument, [](const fs::path& path) {
     return fs::is_directory(path) || kind_of(path) == formats::Kind::npz || kind_of(path) == formats::Kind::safetensors;
   });
-  if (members.empty() || !members_of(argument, is_tensor).empty()) return read_path(model, nullptr, argument);
+  if (members.empty() || !members_of(argument, is_tensor).empty()) return read_path(model, nullptr, argument, notes);
   std::vector<Sample> samples;
   for (const std::string& member : members) {
-    std::vector<Sample> found = read_path(model, nullptr, member);
+    std::vector<Sample> found = read_path(model, nullptr, member, notes);
     for (Sample& sample : found) {
       const fs::path name = fs::path(member).filename();
       samples.push_back({found.size() > 1 ? name / sample.name : name, std::move(sample.entries)});

@@ -11,7 +11,8 @@
 namespace whydiff {
 
 /// The samples that one `--input` gives, as their files hold them. An image's entry has no `open` yet.
-std::vector<Sample> read_argument(const Model& model, const std::string& argument);
+/// The notes name the files that were left out.
+std::vector<Sample> read_argument(const Model& model, const std::string& argument, Names& notes);
 
 /// A sample for each of the sources, whose arrays are named as in a file of inputs.
 std::vector<Sample> read_arrays(const Model& model, const std::vector<TensorSource>& sources);

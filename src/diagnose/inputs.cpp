@@ -99,7 +99,7 @@ std::vector<Sample> gather_samples(const Model& model, const InputRequest& reque
   // Arguments add to one another. One that holds a single sample goes with each sample of the others.
   std::vector<Sample> samples = request.arrays.empty() ? std::vector<Sample>(1) : read_arrays(model, request.arrays);
   for (const std::string& argument : request.inputs) {
-    const std::vector<Sample> given = read_argument(model, argument);
+    const std::vector<Sample> given = read_argument(model, argument, notes);
     if (samples.size() == 1) samples.resize(given.size(), Sample(samples[0]));
     if (given.size() != 1 && given.size() != samples.size()) {
       throw Error("--input {} holds {} samples, and an earlier one {}. Give as many of each.", argument, given.size(),

@@ -133,6 +133,15 @@ def test_a_folder_of_images_holds_samples(tmp_path, model_for, pixels):
     assert (result["samples"]["count"], "(pixel - 0) * 1/255" in result["notes"][0]) == (2, True)
 
 
+def test_files_that_are_left_out_of_a_folder_are_named(tmp_path, model_for, pixels):
+    x = np.ones((1, 3, 5, 7), "f4")
+    save_files(tmp_path / "sample_2", {"x": x}, ".npy")
+    np.save(tmp_path / "x.npy", x)
+    np.savez(tmp_path / "more.npz", x=x)
+    notes = " ".join(report("run", model_for([1, 3, 5, 7]), "--input", tmp_path)["notes"])
+    assert [name for name in ("photo.png", "more.npz", "sample_2/") if name not in notes] == []
+
+
 def test_bad_images_and_options(tmp_path, model_for, pixels):
     model, photo = model_for([1, 3, 5, 7]), tmp_path / "photo.png"
     assert "--mean has 2 values" in error("run", model, "--input", photo, "--mean", "1,2")
