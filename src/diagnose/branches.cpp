@@ -34,20 +34,33 @@ struct Sampled {
   Tensor error;
 };
 
-/// An offset makes any two errors alike, so their means are left out.
+/// Of two tensors without their means, since an offset makes any two alike.
+Metrics measure_centred(Tensor& a, Tensor& b, const Metrics& raw) {
+  for (double& value : a.writable<double>()) value -= raw.reference.mean;
+  for (double& value : b.writable<double>()) value -= raw.target.mean;
+  return measure(a, b);
+}
+
+/// How much of the first tensor the second holds.
+double slope_of(const Metrics& centred) {
+  return centred.cosine * centred.target.deviation / centred.reference.deviation;
+}
+
 bool share_an_error(const TensorPair& earlier, const TensorPair& later) {
   Sampled first(earlier);
   Sampled second(later);
   if (first.shape != second.shape || first.error.size() < thresholds::kLeastToShareAnError) return false;
   // Copies of one tensor err alike under two faults of one kind.
-  if (measure(first.truth, second.truth).cosine > thresholds::kCopyCosine) return false;
+  const Metrics truths = measure(first.truth, second.truth);
+  if (truths.cosine > thresholds::kCopyCosine) return false;
   const Metrics raw = measure(first.error, second.error);
-  for (double& value : first.error.writable<double>()) value -= raw.reference.mean;
-  for (double& value : second.error.writable<double>()) value -= raw.target.mean;
-  const Metrics centred = measure(first.error, second.error);
+  const Metrics centred = measure_centred(first.error, second.error, raw);
   const bool both_vary = raw.reference.deviation > thresholds::kLeastErrorSpread * std::abs(raw.reference.mean) &&
                          raw.target.deviation > thresholds::kLeastErrorSpread * std::abs(raw.target.mean);
-  return both_vary && centred.cosine > thresholds::kSharedErrorCorrelation;
+  if (!both_vary || !(centred.cosine > thresholds::kSharedErrorCorrelation)) return false;
+  // A path that carries an error carries the true values too. Without that, these are two faults with one pattern.
+  const double carried = slope_of(measure_centred(first.truth, second.truth, truths));
+  return std::abs(carried) > thresholds::kLeastCarriedShare * slope_of(centred);
 }
 
 }  // namespace

@@ -36,6 +36,8 @@ constexpr double kJumpRatio = 10;
 /// deviations.
 constexpr double kSharedErrorCorrelation = 0.32;
 constexpr std::int64_t kLeastToShareAnError = 256;
+/// The true values must pass by this share of the error's factor. It is below 1, as the other branch may oppose them.
+constexpr double kLeastCarriedShare = 0.25;
 /// An error that varies by less than this share of its mean is an offset, and what varies is rounding.
 constexpr double kLeastErrorSpread = 0.1;
 /// Two tensors this alike are one, but for a factor.
