@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <iterator>
+#include <utility>
 
 #include "diagnose/pattern.h"
 #include "graph/operators.h"
@@ -16,6 +19,8 @@ using Rounding = std::function<double(double)>;
 /// Rounding errors that add up along a sum stay well under the budget that allows for them.
 constexpr double kNarrowSumScore = 1.5;
 constexpr std::size_t kEightBitLevels = 256;
+/// How many operators before its last one a fusion is taken to reach. GELU needs four.
+constexpr int kDeepestFusion = 4;
 
 struct Attempt {
   const Replayer& replayer;
@@ -127,7 +132,7 @@ bool reads_wider_inputs(const Attempt& attempt) {
   Scenario scenario = attempt.plain.scenario();
   scenario.leaves = truth.lookup_in(wider);
   Names frontier = leaves;
-  for (int depth = 1; depth <= 4; ++depth) {
+  for (int depth = 1; depth <= kDeepestFusion; ++depth) {
     std::erase_if(frontier, [&](const std::string& name) {
       return !truth.edges.producer(name) || !truth.facts.contains(name) || !is_float(truth.facts.at(name).type);
     });
@@ -151,6 +156,14 @@ bool reads_wider_inputs(const Attempt& attempt) {
   return attempt.fits(scenario, reason);
 }
 
+/// Replays the operator from what is left of the recording, against the budget of that whole group.
+bool fits_from(const Attempt& attempt, const Recording& earlier, const std::string& reason) {
+  const Replayer further = attempt.replayer.with(earlier);
+  Scenario scenario = further.scenario(attempt.check.tensor);
+  scenario.arithmetic = attempt.plain.scenario().arithmetic;
+  return attempt.fits(scenario, reason);
+}
+
 /// Replays the operator together with those of these kinds that it reads.
 bool folds(const Attempt& attempt, std::initializer_list<std::string_view> kinds, const std::string& reason) {
   Truth& truth = attempt.replayer.truth();
@@ -159,11 +172,35 @@ bool folds(const Attempt& attempt, std::initializer_list<std::string_view> kinds
     const auto maker = truth.edges.producer(leaf);
     if (maker && is_op(truth.node(*maker), kinds)) earlier.erase(leaf);
   }
-  if (earlier.size() == attempt.replayer.recording().size()) return false;
-  const Replayer further = attempt.replayer.with(earlier);
-  Scenario scenario = further.scenario(attempt.check.tensor);
-  scenario.arithmetic = attempt.plain.scenario().arithmetic;
-  return attempt.fits(scenario, reason);
+  return earlier.size() < attempt.replayer.recording().size() && fits_from(attempt, earlier, reason);
+}
+
+bool is_part_of_an_activation(const Node& node) {
+  return is_op(node, {"Add", "Sub", "Mul", "Div", "Neg", "Pow", "Sqrt", "Reciprocal", "Clip", "Relu", "Min", "Max"}) ||
+         is_op(node, {"Exp", "Log", "Erf", "Tanh", "Sigmoid", "Softplus", "HardSigmoid"});
+}
+
+/// A fused activation has its own formula or polynomial. Where its terms cancel, it strays from the exposed ones.
+bool fuses_an_activation(const Attempt& attempt) {
+  const Truth& truth = attempt.replayer.truth();
+  if (!is_part_of_an_activation(truth.node(attempt.check.nodes.back()))) return false;
+  Recording earlier = attempt.replayer.recording();
+  Names frontier = attempt.replayer.leaves_of(attempt.check.nodes);
+  // The deepest comes first, as it holds the whole formula. The others serve if a fault lies within its reach.
+  std::deque<Recording> starts;
+  for (int depth = 0; depth < kDeepestFusion; ++depth) {
+    const std::size_t size = earlier.size();
+    for (const std::string& name : std::exchange(frontier, {})) {
+      const auto maker = truth.edges.producer(name);
+      if (!maker || !is_part_of_an_activation(truth.node(*maker))) continue;
+      earlier.erase(name);
+      std::ranges::copy(truth.node(*maker).reads(), std::back_inserter(frontier));
+    }
+    if (earlier.size() < size) starts.push_front(earlier);
+  }
+  return std::ranges::any_of(starts, [&](const Recording& start) {
+    return fits_from(attempt, start, "fuses activations into other formulas");
+  });
 }
 
 /// Runtimes move a DequantizeLinear past the operator that reads it, even when its result is exposed.
@@ -246,10 +283,12 @@ bool is_quantized(const Attempt& attempt) {
 bool find_allowance(const Replayer& replayer, const Expectation& plain, const Assessment& assessment, Check& check) {
   if (!assessment.same_shape) return false;
   const Attempt attempt{replayer, plain, replayer.recorded(check.tensor), check};
+  // In a narrow type, rounding dwarfs these, and their wider budgets would only hide faults.
+  const bool is_wide = size_of(plain.storage()) > 2;
   return stores_everything(attempt, false) || stores_everything(attempt, true) ||
-         (size_of(plain.storage()) > 2 && reads_narrow_operands(attempt)) || reads_wider_inputs(attempt) ||
-         folds_dequantization(attempt) || folds_normalization(attempt) || sums_in_sequence(attempt) ||
-         accumulates_in_f16(attempt, assessment) || is_quantized(attempt);
+         (is_wide && reads_narrow_operands(attempt)) || reads_wider_inputs(attempt) ||
+         (is_wide && fuses_an_activation(attempt)) || folds_dequantization(attempt) || folds_normalization(attempt) ||
+         sums_in_sequence(attempt) || accumulates_in_f16(attempt, assessment) || is_quantized(attempt);
 }
 
 }  // namespace whydiff

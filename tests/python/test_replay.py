@@ -134,6 +134,22 @@ def test_legal_habits_of_devices_are_no_faults(device, habit, note):
     assert "wrong-operator" in causes(device.compare(device.tensors(dense=lambda y: y[:, ::-1], **habit)))
 
 
+@pytest.mark.parametrize(("factor", "cause"), [(1, "consistent"), (1.0001, "wrong-operator")])
+def test_a_fused_activation_may_use_another_formula_than_its_dumped_parts(tmp_path, factor, cause):
+    graph = GraphBuilder()
+    shifted = graph.node("Add", graph.input("x", [1000]), graph.weight(3), out="shifted")
+    gate = graph.node("Clip", shifted, graph.weight(0), graph.weight(6), out="gate")
+    model = graph.save(tmp_path / "m.onnx", graph.node("Mul", "x", gate, out="y"))
+    # Just above -3, the two formulas for the gate cancel in different ways.
+    x = np.append(np.linspace(-2.9999, -2.999, 500), np.linspace(0, 2, 500)).astype("f4")
+    parts = {"x": x, "shifted": x + 3, "gate": x + 3, "y": x * (x + 3)}
+    fused = {**parts, "y": x * (x / 6 + 0.5) * 6 * factor}
+    result = report(
+        "compare", save_dump(tmp_path / "cpu", parts, "CPU"), save_dump(tmp_path / "npu", fused), "--model", model
+    )
+    assert (causes(result), "fuses activations" in " ".join(result["notes"])) == ([cause], factor == 1)
+
+
 def test_precision_overrides_detection(device):
     assert causes(device.compare(device.tensors(store=half, active=lambda y: y * 1.01))) == ["wrong-operator"]
     assert causes(device.compare(device.tensors(store=half, active=lambda y: y * 1.01), "--precision", "bf16")) == [
