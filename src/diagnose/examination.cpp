@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 
 #include "diagnose/precision.h"
+#include "diagnose/traits.h"
 
 namespace whydiff {
 namespace {
@@ -33,6 +36,17 @@ std::size_t wrong_kinds(const Truth& truth, const std::vector<Check>& checks) {
     if (check.outcome == Check::Outcome::wrong) kinds.insert(truth.node(check.nodes.back()).op_type);
   }
   return kinds.size();
+}
+
+Tensor with_digits_of(DType type, const Tensor& tensor) {
+  if (!is_float(tensor.dtype())) return tensor;
+  Tensor result = rounded_to(tensor, DType::f64);
+  for (double& value : result.writable<double>()) {
+    int exponent = 0;
+    const double digits = round_to(type, std::frexp(value, &exponent));
+    value = std::ldexp(digits, exponent);
+  }
+  return result;
 }
 
 }  // namespace
@@ -82,9 +96,34 @@ Names Examination::failing_in(const TensorMap& outputs) const {
   return names;
 }
 
-std::optional<Names> Examination::failing_with(const Alterations& alterations) const {
+std::optional<Names> Examination::failing_with(const Alterations& alterations, const Harm& control) const {
   const std::optional<TensorMap> outputs = truth.simulate(alterations, failing);
-  return outputs ? std::optional(failing_in(*outputs)) : std::nullopt;
+  if (!outputs) return std::nullopt;
+  Names names = failing_in(*outputs);
+  std::erase_if(names, [&](const std::string& goal) {
+    return control.contains(goal) && level_between(load(truth.tensors, goal), outputs->at(goal)) <=
+                                         thresholds::kBeyondRoundingRatio * control.at(goal);
+  });
+  return names;
+}
+
+Harm Examination::harm_of_rounding(const Names& tensors, DType type) const {
+  Alterations alterations;
+  const auto round = std::bind_front(with_digits_of, type);
+  NodeList readers;
+  for (const std::string& tensor : tensors) {
+    alterations[tensor] = round;
+    std::ranges::copy(truth.edges.consumers(tensor), std::back_inserter(readers));
+  }
+  const NameSet later = truth.edges.tensors_after(readers);
+  for (const Node& node : truth.model.graph.nodes) {
+    if (traits::quantizes(node) && later.contains(node.inputs.at(0))) alterations[node.inputs[0]] = round;
+  }
+  Harm harm;
+  for (const auto& [goal, output] : truth.simulate(alterations, failing).value_or(TensorMap{})) {
+    if (truth.tensors.contains(goal)) harm[goal] = level_between(load(truth.tensors, goal), output);
+  }
+  return harm;
 }
 
 bool Examination::reaches(const std::string& tensor, const Names& wanted) const {

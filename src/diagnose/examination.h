@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,9 @@ struct Side {
   bool is_vendor_runtime() const { return spec && !spec->is_built_in(); }
 };
 
+/// Error levels, by goal.
+using Harm = std::map<std::string, double>;
+
 /// One side's replay, and what the searches for causes share.
 struct Examination {
   /// Replays every operator. The side's precision is detected unless its identity has one.
@@ -41,8 +45,12 @@ struct Examination {
 
   /// The goals among `outputs` that miss the requirement against the truth.
   Names failing_in(const TensorMap& outputs) const;
-  /// Which of the failing goals fail in a rerun on exact with these changes. Nothing if it cannot be run.
-  std::optional<Names> failing_with(const Alterations& alterations) const;
+  /// Which of the failing goals fail in a rerun on exact with these changes, and by clearly more than `control`.
+  /// Nothing if it cannot be run.
+  std::optional<Names> failing_with(const Alterations& alterations, const Harm& control = {}) const;
+  /// What the failing goals suffer if these tensors, and later ones that are about to be quantized, get the digits of
+  /// `type` but an unlimited range.
+  Harm harm_of_rounding(const Names& tensors, DType type) const;
   /// Whether any of `goals` depends on the tensor.
   bool reaches(const std::string& tensor, const Names& goals) const;
   /// A check's nodes, without those that a healthy check went through too, as every layer does the making of a mask.

@@ -66,22 +66,38 @@ class RangeSearch {
     }
   }
 
+  /// Overflows go first, or a string of slight underflows could hide the one that makes the outputs NaN.
   std::vector<Finding> findings() {
-    std::vector<Finding> found;
-    NameSet reported;
-    while (found.size() < kMostFindings && !keys_.empty() && !failing_with(keys_).empty()) {
-      const Names guilty = minimal_subset(keys_, [&](const Names& keys) { return !failing_with(keys).empty(); });
-      const Suspect& first = suspect(guilty.front());
-      if (reported.insert(first.event.tensor).second) found.push_back(describe(guilty));
-      std::erase_if(keys_, [&](const std::string& key) {
-        return std::ranges::count(guilty, key) > 0 || suspect(key).event.tensor == first.event.tensor;
-      });
-    }
-    return found;
+    Names underflows;
+    Names underflowing;
+    std::erase_if(keys_, [&](const std::string& key) {
+      const Suspect& one = suspect(key);
+      if (one.event.cause == Cause::overflow) return false;
+      underflows.push_back(key);
+      underflowing.push_back(one.check->tensor);
+      return true;
+    });
+    search();
+    if (underflows.empty() || found_.size() == kMostFindings) return found_;
+    keys_ = underflows;
+    control_ = examination_.harm_of_rounding(underflowing, suspect(keys_.front()).event.storage);
+    search();
+    return found_;
   }
 
  private:
   const Suspect& suspect(const std::string& key) const { return suspects_[std::stoul(key)]; }
+
+  void search() {
+    while (found_.size() < kMostFindings && !keys_.empty() && !failing_with(keys_).empty()) {
+      const Names guilty = minimal_subset(keys_, [&](const Names& keys) { return !failing_with(keys).empty(); });
+      const Suspect& first = suspect(guilty.front());
+      if (reported_.insert(first.event.tensor).second) found_.push_back(describe(guilty));
+      std::erase_if(keys_, [&](const std::string& key) {
+        return std::ranges::count(guilty, key) > 0 || suspect(key).event.tensor == first.event.tensor;
+      });
+    }
+  }
 
   Names failing_with(const Names& keys) const {
     report_progress("trying each overflow and underflow");
@@ -104,7 +120,7 @@ class RangeSearch {
         return result;
       };
     }
-    return examination_.failing_with(alterations).value_or(Names{});
+    return examination_.failing_with(alterations, control_).value_or(Names{});
   }
 
   void describe_own(const Suspect& one, Finding& finding) const {
@@ -208,6 +224,9 @@ class RangeSearch {
   std::vector<Suspect> suspects_;
   /// Positions in `suspects_`, as text for minimal_subset.
   Names keys_;
+  Harm control_;
+  std::vector<Finding> found_;
+  NameSet reported_;
 };
 
 }  // namespace

@@ -70,7 +70,7 @@ class RoundingSearch {
       const std::string& tensor = amplifier.check->tensor;
       const auto follows = [&](const Finding& earlier) { return examination_.reaches(earlier.tensor, {tensor}); };
       if (std::ranges::any_of(found, follows)) continue;
-      const Names spoiled = failing_with({{tensor, replacing_by(replayer_.recorded(tensor))}});
+      const Names spoiled = spoiled_by(tensor);
       if (spoiled.empty()) continue;
       found.push_back(describe(amplifier, spoiled));
       std::erase_if(goals_, [&](const std::string& goal) { return std::ranges::count(spoiled, goal) > 0; });
@@ -98,9 +98,20 @@ class RoundingSearch {
     };
   }
 
-  Names failing_with(const Alterations& alterations) const {
+  Names failing_with(const Alterations& alterations, const Harm& control = {}) const {
     report_progress("following the rounding errors");
-    return among(examination_.failing_with(alterations).value_or(Names{}), goals_);
+    return among(examination_.failing_with(alterations, control).value_or(Names{}), goals_);
+  }
+
+  DType storage_of(const std::string& tensor) const {
+    return Arithmetic{replayer_.precision()}.storage_of(truth_.facts.at(tensor).type);
+  }
+
+  /// The goals that the side's version of this tensor spoils, and mere rounding of it does not.
+  Names spoiled_by(const std::string& tensor) const {
+    const Alterations replacement{{tensor, replacing_by(replayer_.recorded(tensor))}};
+    if (failing_with(replacement).empty()) return {};
+    return failing_with(replacement, examination_.harm_of_rounding({tensor}, storage_of(tensor)));
   }
 
   /// The operators whose inputs are good and whose result is much worse, in execution order.
@@ -113,8 +124,7 @@ class RoundingSearch {
         return std::ranges::any_of(check.nodes, [&](std::size_t position) { return test(truth_.node(position)); });
       };
       if (!metrics || metrics->unequal_count == 0 || check.quantized || any_node(traits::quantizes)) continue;
-      double input_error =
-          format_of(Arithmetic{replayer_.precision()}.storage_of(truth_.facts.at(check.tensor).type)).unit_roundoff;
+      double input_error = format_of(storage_of(check.tensor)).unit_roundoff;
       bool inputs_good = true;
       for (const std::string& leaf : replayer_.leaves_of(check.nodes)) {
         const std::optional<Metrics> before = against_truth(leaf);

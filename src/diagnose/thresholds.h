@@ -28,6 +28,9 @@ constexpr double kGarbageRatio = 1000;
 
 /// An operator is ill-conditioned when it multiplies the relative error by this much. Ordinary layers stay under 4.
 constexpr double kIllConditionedGain = 10;
+/// An underflow or an amplified error must do this many times the harm that rounding the same tensor does. In a
+/// quantized model, any small error grows to about the same size.
+constexpr double kBeyondRoundingRatio = 2;
 /// Without a model, an error has fallen back when it is within this factor of its former level.
 constexpr double kRecoveredRatio = 4;
 /// Without a model, an error starts where it grows by this factor at once.

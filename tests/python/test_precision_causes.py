@@ -136,6 +136,40 @@ def test_the_worst_of_several_samples_is_diagnosed(graph, tmp_path):
     assert "2 of 4 samples fail" in call("run", model, "--target", "emulate:f16", "--input", samples).stdout
 
 
+def touchy_layers(graph, rng, x):
+    """Each layer is quantized, so the least error tips a step and grows to the size of the steps."""
+    for _ in range(12):
+        x = graph.node("MatMul", x, graph.weight(np.linalg.qr(rng.normal(size=(256, 256)))[0]))
+        grid = graph.weight(0.1), graph.weight(0, np.int8)
+        x = graph.node("DequantizeLinear", graph.node("QuantizeLinear", x, *grid), *grid)
+    return x
+
+
+def test_a_slight_underflow_in_a_quantized_model_is_not_the_cause(graph, emulate, rng):
+    x = (rng.normal(size=(128, 256)) * rng.choice([0.015, 4e-4], (128, 256))).astype("f4")
+    squares = graph.node("Pow", graph.input("x", x.shape), graph.weight(2))
+    output = touchy_layers(graph, rng, graph.node("Mul", squares, graph.weight(1000)))
+    assert causes(emulate(output, "--max-relative-l2", 0.005, x=x)) == ["quantization"]
+    scaled = graph.node("Mul", output, graph.weight(1000))
+    large = graph.node("Mul", scaled, scaled, out="large")
+    assert blamed(emulate(large, "--max-relative-l2", 0.005, x=x)) == [("overflow", ["large_Mul"])]
+
+
+def test_a_gross_underflow_in_a_quantized_model_is_the_cause(graph, emulate, rng):
+    x = rng.normal(0, 1e-4, (32, 256)).astype("f4")
+    squares = graph.node("Pow", graph.input("x", x.shape), graph.weight(2), out="squares")
+    output = touchy_layers(graph, rng, graph.node("Mul", graph.node("Sqrt", squares), graph.weight(1e4)))
+    assert blamed(emulate(output, x=x)) == [("underflow", ["squares_Pow"])]
+
+
+@pytest.mark.parametrize(("offset", "cause"), [(10, "quantization"), (1500, "ill-conditioned")])
+def test_cancellation_in_a_quantized_model_must_outdo_the_steps(graph, emulate, rng, offset, cause):
+    x = rng.normal(0, 0.3, (32, 256)).astype("f4")
+    shifted = graph.node("Add", graph.input("x", x.shape), graph.weight(offset))
+    output = touchy_layers(graph, rng, graph.node("Sub", shifted, graph.weight(offset)))
+    assert causes(emulate(output, x=x)) == [cause]
+
+
 def dense_layers(path, weights, scales=None):
     """With scales, each layer's result passes through int8."""
     graph = GraphBuilder()
