@@ -38,7 +38,7 @@ Names float_goals(const Truth& truth, const Names& goals) {
 }  // namespace
 
 std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const Names& goals) {
-  const Names measured = float_goals(truth, goals);
+  Names measured = float_goals(truth, goals);
   int runs = 0;
   const auto group_of = [&](Names tensors) {
     report_progress("measuring each layer's share", ++runs, thresholds::kMostShareRuns);
@@ -55,6 +55,11 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
   Names ordered = activations_of(truth.model.graph);
   std::erase_if(ordered, [&](const std::string& name) { return !errors.contains(name); });
   std::vector<Group> groups{group_of(ordered)};
+  // The errors may all come after the last float tensors.
+  if (groups.front().error == 0) {
+    measured = goals;
+    groups = {group_of(ordered)};
+  }
   const auto is_divisible = [](const Group& group) { return group.tensors.size() > 1; };
   for (;;) {
     std::ranges::sort(groups, std::greater(), &Group::error);

@@ -170,6 +170,14 @@ def test_cancellation_in_a_quantized_model_must_outdo_the_steps(graph, emulate, 
     assert causes(emulate(output, x=x)) == [cause]
 
 
+def test_a_step_tipped_by_the_last_operator_names_it(graph, tmp_path):
+    output = graph.node("QuantizeLinear", graph.input("x", [3]), graph.weight(0.1), graph.weight(0, np.int8), out="y")
+    x = np.float32([0.25, 0.41, 0.72])
+    sides = [save_inputs(tmp_path / f"{tie}.npz", x=x, y=np.int8([tie, 4, 7])) for tie in (2, 3)]
+    result = report("compare", *sides, "--model", graph.save(tmp_path / "m.onnx", output))
+    assert blamed(result) == [("quantization", ["y_QuantizeLinear"])]
+
+
 def dense_layers(path, weights, scales=None):
     """With scales, each layer's result passes through int8."""
     graph = GraphBuilder()
