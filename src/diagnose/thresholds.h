@@ -5,7 +5,7 @@
 /// The main numbers that a diagnosis turns on. docs/method.md explains them in context.
 namespace whydiff::thresholds {
 
-/// An operator is wrong when its error passes this many rounding budgets. Healthy runtimes stay under 2.
+/// An operator is wrong when its error passes this many rounding budgets. Healthy unfused ones stay under 2.
 constexpr double kWrongScore = 4;
 /// The least roundoff assumed of arithmetic: four times f32's, as kernels approximate and reorder at that level.
 constexpr double kLeastRoundoff = 0x1p-22;
