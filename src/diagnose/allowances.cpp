@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "diagnose/pattern.h"
+#include "diagnose/precision.h"
 #include "graph/operators.h"
 
 namespace whydiff {
@@ -88,11 +89,7 @@ bool stores_everything(const Attempt& attempt, bool flushes) {
 }
 
 /// TF32 has f32's range and f16's digits.
-double to_tf32(double value) {
-  int exponent = 0;
-  const double fraction = std::frexp(value, &exponent);
-  return std::ldexp(round_to(DType::f16, fraction), exponent);
-}
+double to_tf32(double value) { return round_to_digits(DType::f16, value); }
 
 double truncated_to_tf32(double value) {
   int exponent = 0;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 
 #include "diagnose/precision.h"
@@ -41,11 +40,7 @@ std::size_t wrong_kinds(const Truth& truth, const std::vector<Check>& checks) {
 Tensor with_digits_of(DType type, const Tensor& tensor) {
   if (!is_float(tensor.dtype())) return tensor;
   Tensor result = rounded_to(tensor, DType::f64);
-  for (double& value : result.writable<double>()) {
-    int exponent = 0;
-    const double digits = round_to(type, std::frexp(value, &exponent));
-    value = std::ldexp(digits, exponent);
-  }
+  for (double& value : result.writable<double>()) value = round_to_digits(type, value);
   return result;
 }
 

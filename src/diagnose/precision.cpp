@@ -1,10 +1,17 @@
 #include "diagnose/precision.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace whydiff {
 
 DType coarser(DType a, DType b) { return format_of(a).unit_roundoff >= format_of(b).unit_roundoff ? a : b; }
+
+double round_to_digits(DType type, double value) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::ldexp(round_to(type, fraction), exponent);
+}
 
 std::optional<DType> apparent_precision(const SideStatistics& tensor, const SideStatistics& other) {
   if (!is_float(tensor.dtype)) return std::nullopt;

@@ -60,7 +60,6 @@ class RangeSearch {
       });
       for (auto event = check.events.begin(); event != check.events.end(); ++event) {
         if (event != cause && event->tensor != check.tensor) continue;
-        keys_.push_back(std::to_string(suspects_.size()));
         suspects_.push_back({&check, *event});
       }
     }
@@ -68,32 +67,34 @@ class RangeSearch {
 
   /// Overflows go first, or a string of slight underflows could hide the one that makes the outputs NaN.
   std::vector<Finding> findings() {
-    Names underflows;
-    Names underflowing;
-    std::erase_if(keys_, [&](const std::string& key) {
-      const Suspect& one = suspect(key);
-      if (one.event.cause == Cause::overflow) return false;
-      underflows.push_back(key);
-      underflowing.push_back(one.check->tensor);
-      return true;
-    });
-    search();
+    search(keys_of(Cause::overflow));
+    const Names underflows = keys_of(Cause::underflow);
     if (underflows.empty() || found_.size() == kMostFindings) return found_;
-    keys_ = underflows;
-    control_ = examination_.harm_of_rounding(underflowing, suspect(keys_.front()).event.storage);
-    search();
+    Names tensors;
+    for (const std::string& key : underflows) tensors.push_back(suspect(key).check->tensor);
+    control_ = examination_.harm_of_rounding(tensors, suspect(underflows.front()).event.storage);
+    search(underflows);
     return found_;
   }
 
  private:
+  /// Positions in `suspects_`, as text for minimal_subset.
+  Names keys_of(Cause cause) const {
+    Names keys;
+    for (std::size_t i = 0; i < suspects_.size(); ++i) {
+      if (suspects_[i].event.cause == cause) keys.push_back(std::to_string(i));
+    }
+    return keys;
+  }
+
   const Suspect& suspect(const std::string& key) const { return suspects_[std::stoul(key)]; }
 
-  void search() {
-    while (found_.size() < kMostFindings && !keys_.empty() && !failing_with(keys_).empty()) {
-      const Names guilty = minimal_subset(keys_, [&](const Names& keys) { return !failing_with(keys).empty(); });
+  void search(Names keys) {
+    while (found_.size() < kMostFindings && !keys.empty() && !failing_with(keys).empty()) {
+      const Names guilty = minimal_subset(keys, [&](const Names& some) { return !failing_with(some).empty(); });
       const Suspect& first = suspect(guilty.front());
       if (reported_.insert(first.event.tensor).second) found_.push_back(describe(guilty));
-      std::erase_if(keys_, [&](const std::string& key) {
+      std::erase_if(keys, [&](const std::string& key) {
         return std::ranges::count(guilty, key) > 0 || suspect(key).event.tensor == first.event.tensor;
       });
     }
@@ -222,8 +223,6 @@ class RangeSearch {
   Examination& examination_;
   Truth& truth_;
   std::vector<Suspect> suspects_;
-  /// Positions in `suspects_`, as text for minimal_subset.
-  Names keys_;
   Harm control_;
   std::vector<Finding> found_;
   NameSet reported_;
