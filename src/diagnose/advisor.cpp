@@ -9,6 +9,7 @@
 #include "diagnose/branches.h"
 #include "diagnose/input_mismatch.h"
 #include "diagnose/location.h"
+#include "diagnose/mask.h"
 #include "diagnose/onset.h"
 #include "diagnose/precision.h"
 #include "diagnose/rows.h"
@@ -138,11 +139,36 @@ class Advisor {
                                      options_.precision.has_value());
     if (finding.cause != Cause::divergence) return finding;
     finding.summary = fmt::format("The error that reaches the outputs starts here: {}.", error_text(metrics(i)));
-    if (i > 0 && pairing_.ordered && rows_[i - 1].metrics) {
+    if (i > 0 && pairing_.ordered && rows_[i - 1].metrics && !fails(i - 1)) {
       finding.details.push_back(
           fmt::format("The tensor before it, \"{}\", has an error of {:.2g}.", rows_[i - 1].name, level(i - 1)));
     }
     return finding;
+  }
+
+  bool is_harmless_mask(std::size_t i) const {
+    const SideStatistics& reference = metrics(i).reference;
+    if (!fails(i) || (reference.inf_count == 0 && !(reference.min <= -thresholds::kLeastMask))) return false;
+    const TensorPair& pair = pairing_.pairs[i];
+    return differs_only_in_mask(*pair.reference.open(), *pair.target.open(), options_.requirement.max_relative_l2);
+  }
+
+  /// With the softmax fused away, no tensor shows the recovery from a mask, which would take a later fault's blame.
+  Course::Start start_past_masks(Course& errors, std::size_t output, Names& masks) const {
+    const Course::Start first = start_past_branches(pairing_.pairs, errors, output);
+    Course unmasked = errors;
+    Course::Start start = first;
+    while (start.step != output && is_harmless_mask(start.step)) {
+      masks.push_back(rows_[start.step].name);
+      unmasked.steps[start.step] = {};
+      start = start_past_branches(pairing_.pairs, unmasked, output);
+    }
+    // A mask that became -Inf does make NaN, if it is multiplied by zero.
+    const bool makes_nan = metrics(first.step).target.inf_count > 0 &&
+                           metrics(start.step).target.nan_count > metrics(start.step).reference.nan_count;
+    if (!makes_nan) return start;
+    masks.clear();
+    return first;
   }
 
   void explain(const std::vector<std::size_t>& failing) {
@@ -151,7 +177,8 @@ class Advisor {
     std::set<std::size_t> seen;
     for (const std::size_t output : failing) {
       if (!seen.insert(errors.start_of(output).step).second) continue;
-      const auto [start, dips] = start_past_branches(pairing_.pairs, errors, output);
+      Names masks;
+      const auto [start, dips] = start_past_masks(errors, output, masks);
       if (std::ranges::count(report_.findings, rows_[start].name, &Finding::tensor) > 0) continue;
       Finding finding = classify(start);
       Names excused;
@@ -159,6 +186,13 @@ class Advisor {
         if (rows_[dip].role != Role::output) excused.push_back(rows_[dip].name);
       }
       describe_what_precedes(start == 0 && rows_.size() > 1, excused, finding);
+      if (!masks.empty()) {
+        finding.details.push_back(fmt::format(
+            "Not blamed, as only a mask's huge negative values differ, which a softmax ignores: {}. But if no softmax "
+            "follows, the error may start there.",
+            listed(masks, 3)));
+        finding.evidence.push_back({"masks", masks});
+      }
       add(std::move(finding), start);
     }
   }

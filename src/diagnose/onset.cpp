@@ -61,6 +61,7 @@ struct Survey {
     } else if (!std::isfinite(expected) || !std::isfinite(got)) {
       non_finite.add(position);
       from_target += std::isfinite(got) ? 0 : 1;
+      saturated += std::isinf(expected) && got == std::copysign(format.largest, expected) ? 1 : 0;
     } else if (size < format.smallest_normal && (got == 0 || error <= format.smallest_subnormal) &&
                error > thresholds::kUnderflowLoss * size) {
       underflowed.add(position);
@@ -75,6 +76,8 @@ struct Survey {
   Region large;
   double peak = 0;
   std::int64_t from_target = 0;
+  /// Infinite in the reference, and the type's largest value in the target.
+  std::int64_t saturated = 0;
   double underflow_share = 0;
 };
 
@@ -110,6 +113,12 @@ void describe_non_finite(const Survey& survey, const Metrics& metrics, Finding& 
                        ? "Run this operator alone on the target. Suspect memory that it never wrote, or an overflow "
                          "or a division by zero inside it. With the ONNX file, --model replays it."
                        : "Mend the reference first: look for a division by zero or a root of a negative number here.";
+  if (survey.saturated == survey.non_finite.count()) {
+    finding.details.emplace_back("The target saturates: it stores Inf as its largest finite value.");
+    finding.advice =
+        "If the Inf is meant, as in a mask, use a finite constant that the target holds, or judge by a later tensor "
+        "with --output-nodes. If not, look for a division by zero or a logarithm of zero here.";
+  }
 }
 
 }  // namespace
