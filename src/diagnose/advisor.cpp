@@ -107,7 +107,7 @@ class Advisor {
       const bool is_suspect = outputs_fail && level(i) > thresholds::kInputFitResidual;
       if (rows_[i].meets_requirement && !is_suspect) continue;
       if (metrics(i).count > options_.memory / kBytesToExplainInput) {
-        add(unexplained_input(metrics(i)), i);
+        if (!is_harmless_mask(i)) add(unexplained_input(metrics(i)), i);
         continue;
       }
       try {
@@ -155,7 +155,7 @@ class Advisor {
 
   /// With the softmax fused away, no tensor shows the recovery from a mask, which would take a later fault's blame.
   Course::Start start_past_masks(Course& errors, std::size_t output, Names& masks) const {
-    const Course::Start first = start_past_branches(pairing_.pairs, errors, output);
+    Course::Start first = start_past_branches(pairing_.pairs, errors, output);
     Course unmasked = errors;
     Course::Start start = first;
     while (start.step != output && is_harmless_mask(start.step)) {
@@ -163,10 +163,7 @@ class Advisor {
       unmasked.steps[start.step] = {};
       start = start_past_branches(pairing_.pairs, unmasked, output);
     }
-    // A mask that became -Inf does make NaN, if it is multiplied by zero.
-    const bool makes_nan = metrics(first.step).target.inf_count > 0 &&
-                           metrics(start.step).target.nan_count > metrics(start.step).reference.nan_count;
-    if (!makes_nan) return start;
+    if (!may_have_made_nan(metrics(first.step), metrics(start.step))) return start;
     masks.clear();
     return first;
   }

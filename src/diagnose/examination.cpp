@@ -142,7 +142,7 @@ NodeList Examination::suspects_in(const Check& check) const {
 Finding Examination::finding_at(const Check& check, Cause cause) const {
   Finding finding{cause, truth.node_names(suspects_in(check)), check.tensor};
   finding.wrong_side = side.which;
-  finding.evidence.push_back({"op_type", truth.node(check.nodes.back()).op_type});
+  if (!check.nodes.empty()) finding.evidence.push_back({"op_type", truth.node(check.nodes.back()).op_type});
   return finding;
 }
 

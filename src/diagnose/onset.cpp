@@ -61,7 +61,9 @@ struct Survey {
     } else if (!std::isfinite(expected) || !std::isfinite(got)) {
       non_finite.add(position);
       from_target += std::isfinite(got) ? 0 : 1;
-      saturated += std::isinf(expected) && got == std::copysign(format.largest, expected) ? 1 : 0;
+      // A device that is otherwise wider may keep this tensor in f16.
+      const bool is_largest = std::abs(got) == format.largest || std::abs(got) == format_of(DType::f16).largest;
+      saturated += is_largest && got * expected > 0 ? 1 : 0;
     } else if (size < format.smallest_normal && (got == 0 || error <= format.smallest_subnormal) &&
                error > thresholds::kUnderflowLoss * size) {
       underflowed.add(position);
@@ -98,6 +100,14 @@ void describe_overflow(const Survey& survey, DType type, Finding& finding) {
   finding.advice = range_advice(Cause::overflow, type, "this operator");
 }
 
+void describe_saturation(Finding& finding) {
+  finding.details.emplace_back("The target saturates: it stores Inf as its largest finite value.");
+  finding.evidence.push_back({"saturated", true});
+  finding.advice =
+      "If the Inf is meant, as in a mask, use a finite constant that the target holds, or judge by a later tensor "
+      "with --output-nodes. If not, look for a division by zero or a logarithm of zero here.";
+}
+
 void describe_non_finite(const Survey& survey, const Metrics& metrics, Finding& finding) {
   finding.cause = Cause::non_finite;
   const bool in_target = survey.from_target > 0;
@@ -113,12 +123,7 @@ void describe_non_finite(const Survey& survey, const Metrics& metrics, Finding& 
                        ? "Run this operator alone on the target. Suspect memory that it never wrote, or an overflow "
                          "or a division by zero inside it. With the ONNX file, --model replays it."
                        : "Mend the reference first: look for a division by zero or a root of a negative number here.";
-  if (survey.saturated == survey.non_finite.count()) {
-    finding.details.emplace_back("The target saturates: it stores Inf as its largest finite value.");
-    finding.advice =
-        "If the Inf is meant, as in a mask, use a finite constant that the target holds, or judge by a later tensor "
-        "with --output-nodes. If not, look for a division by zero or a logarithm of zero here.";
-  }
+  if (survey.saturated == survey.non_finite.count()) describe_saturation(finding);
 }
 
 }  // namespace
@@ -130,6 +135,10 @@ std::string range_advice(Cause cause, DType type, const std::string& subject) {
   }
   return fmt::format("Keep {} and what reads its result in {}, or scale the values up past {:.2g}.", subject,
                      type == DType::f16 ? "f32 or bf16" : "a wider type", format_of(type).smallest_normal);
+}
+
+bool shows_saturation(const Finding& finding) {
+  return std::ranges::count(finding.evidence, "saturated", &Fact::key) > 0;
 }
 
 Cause first_possible_cause(const Metrics& metrics) {

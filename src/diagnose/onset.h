@@ -12,6 +12,9 @@ namespace whydiff {
 Finding classify_onset(const TensorReader& reference, const TensorReader& target, const Metrics& metrics,
                        std::optional<DType> precision, bool given);
 
+/// Whether classify_onset found only a true Inf that the target stores as a finite value.
+bool shows_saturation(const Finding& finding);
+
 /// From the metrics alone: classify_onset gives this cause or one that is numbered later.
 Cause first_possible_cause(const Metrics& metrics);
 

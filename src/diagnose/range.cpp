@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "core/progress.h"
 #include "diagnose/location.h"
@@ -50,6 +51,7 @@ class RangeSearch {
   explicit RangeSearch(Examination& examination) : examination_(examination), truth_(examination.truth) {
     const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(examination.failing));
     const NameSet relevant(upstream.begin(), upstream.end());
+    for (const ValueInfo& input : truth_.model.graph.inputs) suspect_input(input.name);
     for (const Check& check : examination.checks) {
       if (check.outcome != Check::Outcome::healthy || !relevant.contains(check.tensor) ||
           !truth_.tensors.contains(check.tensor))
@@ -78,6 +80,17 @@ class RangeSearch {
   }
 
  private:
+  /// A dump may hold an input as the device stored it, and then no operator's replay shows the loss.
+  void suspect_input(const std::string& name) {
+    if (!truth_.tensors.contains(name) || !examination_.replayer.recording().contains(name)) return;
+    const RangeEvent event{Cause::overflow, name, DType::f16};
+    if (truth_.facts.at(name).peak <= format_of(event.storage).largest) return;
+    const Tensor got = examination_.replayer.recorded(name);
+    if (peak_of(got) > format_of(event.storage).largest) return;
+    if (std::ranges::count(lost_values(load(truth_.tensors, name), got, event), true) == 0) return;
+    suspects_.push_back({&inputs_.emplace_back(Check{name}), event});
+  }
+
   /// Positions in `suspects_`, as text for minimal_subset.
   Names keys_of(Cause cause) const {
     Names keys;
@@ -141,7 +154,8 @@ class RangeSearch {
     finding.examples = examples_of(lost, truth, got);
     add_region(region, finding.evidence);
     if (one.event.cause == Cause::overflow) finding.evidence.push_back({"largest_true_value", peak});
-    finding.advice = range_advice(one.event.cause, one.event.storage, finding.nodes.back());
+    finding.advice = finding.nodes.empty() ? "Scale this input down, or keep it and what reads it in f32 or bf16."
+                                           : range_advice(one.event.cause, one.event.storage, finding.nodes.back());
   }
 
   /// The value that does not fit is a weight, an input, or a tensor that was not recorded.
@@ -191,7 +205,9 @@ class RangeSearch {
 
   /// Later tensors that are too large are hidden by the first, and the user would meet them next.
   void list_other_overflows(const Suspect& one, Finding& finding) const {
-    const NameSet after = truth_.edges.tensors_after({one.check->nodes.back()});
+    const NodeList& nodes = one.check->nodes;
+    const NameSet after =
+        truth_.edges.tensors_after(nodes.empty() ? truth_.edges.consumers(one.check->tensor) : NodeList{nodes.back()});
     Names others;
     for (const std::string& name : activations_of(truth_.model.graph)) {
       const auto facts = truth_.facts.find(name);
@@ -222,6 +238,8 @@ class RangeSearch {
 
   Examination& examination_;
   Truth& truth_;
+  /// Checks of no node, which the suspects point to.
+  std::deque<Check> inputs_;
   std::vector<Suspect> suspects_;
   Harm control_;
   std::vector<Finding> found_;

@@ -29,6 +29,15 @@ std::int64_t count_masked(const Tensor& truth, const Tensor& got) {
   return count;
 }
 
+/// The values that are truly infinite, and that the device holds as the largest that it can.
+std::int64_t count_saturated(const Tensor& truth, const Tensor& got, double largest) {
+  std::int64_t count = 0;
+  for (std::int64_t i = 0; i < got.size(); ++i) {
+    count += std::isinf(truth.at(i)) && got.at(i) == std::copysign(largest, truth.at(i)) ? 1 : 0;
+  }
+  return count;
+}
+
 /// The value that exact computed, moved by the error that the device made.
 Tensor with_error(const Tensor& computed, const Tensor& replayed, const Tensor& got) {
   if (computed.size() != got.size() || replayed.size() != got.size()) return computed;
@@ -98,13 +107,17 @@ bool Replayer::has_misshapen_input(const NodeList& nodes) const {
 bool Replayer::has_poisoned_input(const NodeList& nodes, bool masks_count) const {
   return std::ranges::any_of(leaves_of(nodes), [&](const std::string& name) {
     if (!truth_->tensors.contains(name) || truth_->random_tensors.contains(name)) return false;
-    const std::optional<Metrics> metrics = measure_alike(load(truth_->tensors, name), recorded(name));
+    const Tensor truth = load(truth_->tensors, name);
+    const Tensor got = recorded(name);
+    const std::optional<Metrics> metrics = measure_alike(truth, got);
     if (!metrics) return false;
     const double peak = std::max(std::abs(metrics->target.min), std::abs(metrics->target.max));
-    const double true_peak = std::max(truth_->facts.at(name).peak, 1.0);
+    const bool may_saturate = metrics->reference.inf_count > 0 && peak >= format_of(DType::f16).largest;
+    const std::int64_t saturated = may_saturate ? count_saturated(truth, got, peak) : 0;
+    const double true_peak = saturated > 0 ? peak : std::max(truth_->facts.at(name).peak, 1.0);
     const bool may_be_mask = !masks_count && metrics->non_finite_mismatches > 0;
-    const std::int64_t masked = may_be_mask ? count_masked(load(truth_->tensors, name), recorded(name)) : 0;
-    return metrics->non_finite_mismatches > masked ||
+    const std::int64_t masked = may_be_mask ? count_masked(truth, got) : 0;
+    return metrics->non_finite_mismatches > masked + saturated ||
            (is_float(metrics->reference.dtype) && peak > thresholds::kGarbageRatio * true_peak);
   });
 }

@@ -7,6 +7,7 @@
 
 #include "core/progress.h"
 #include "diagnose/location.h"
+#include "diagnose/onset.h"
 #include "diagnose/shares.h"
 #include "diagnose/traits.h"
 #include "graph/operators.h"
@@ -148,10 +149,22 @@ class RoundingSearch {
     return found;
   }
 
+  /// A true Inf that the device stores as a finite value looks like an amplified error, and is none.
+  std::optional<Finding> saturation_at(const Check& check, const Metrics& metrics) const {
+    Finding finding =
+        classify_onset(*reader_of(load(truth_.tensors, check.tensor)), *reader_of(replayer_.recorded(check.tensor)),
+                       metrics, replayer_.precision(), true);
+    if (!shows_saturation(finding)) return std::nullopt;
+    finding.tensor = check.tensor;
+    finding.nodes = truth_.node_names(check.nodes);
+    return finding;
+  }
+
   Finding describe(const Amplifier& amplifier, const Names& spoiled) const {
     const Check& check = *amplifier.check;
     const Metrics& metrics = amplifier.metrics;
     const bool is_non_finite = metrics.non_finite_mismatches > 0;
+    if (const auto saturation = is_non_finite ? saturation_at(check, metrics) : std::nullopt) return *saturation;
     Finding finding = examination_.finding_at(check, is_non_finite ? Cause::non_finite : Cause::ill_conditioned);
     const bool alone = finding.nodes.size() == 1;
     const bool cancels =

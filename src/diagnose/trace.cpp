@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diagnose/mask.h"
 #include "diagnose/onset.h"
 
 namespace whydiff {
@@ -18,12 +19,23 @@ std::optional<double> failing_level(const Examination& examination, const std::s
   return metrics ? error_level(*metrics) : HUGE_VAL;
 }
 
+/// Whether `leaf` differs only in a mask, which has not turned into NaN in the tensor that reads it.
+bool is_harmless_mask(const Examination& examination, const std::string& leaf, const std::string& reader) {
+  const Tensor expected = load(examination.truth.tensors, leaf);
+  const Tensor got = load(examination.side.tensors, leaf);
+  const auto here = measure_alike(expected, got);
+  const auto next = measure_alike(load(examination.truth.tensors, reader), load(examination.side.tensors, reader));
+  return here && next && !may_have_made_nan(*here, *next) &&
+         differs_only_in_mask(*reader_of(expected), *reader_of(got), examination.requirement.max_relative_l2);
+}
+
 std::string start_of_error(const Examination& examination, std::string tensor) {
   for (;;) {
     std::optional<std::pair<double, std::string>> worst;
     for (const std::string& leaf : examination.replayer.leaves_of(examination.replayer.scenario(tensor).nodes)) {
       const std::optional<double> level = failing_level(examination, leaf);
-      if (level && (!worst || *level > worst->first)) worst = {*level, leaf};
+      if (!level || (worst && *level <= worst->first) || is_harmless_mask(examination, leaf, tensor)) continue;
+      worst = {*level, leaf};
     }
     if (!worst) return tensor;
     tensor = worst->second;
@@ -61,7 +73,7 @@ std::vector<Finding> trace_errors(const Examination& examination, const Names& g
       finding.cause = Cause::divergence;
       finding.summary = "This output fails only when the model is left untouched, and the cause was not found.";
     }
-    if (finding.cause == Cause::divergence || finding.cause == Cause::non_finite) {
+    if (finding.cause == Cause::divergence || (finding.cause == Cause::non_finite && !shows_saturation(finding))) {
       finding.advice =
           "Run this operator alone on both sides, or in higher precision, to see whether it is wrong or only amplifies "
           "an earlier error.";

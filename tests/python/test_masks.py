@@ -1,8 +1,9 @@
-"""Attention masks in dumps without a model."""
+"""Attention masks, and other values that a dump holds saturated."""
 
 import numpy as np
 import pytest
-from support import report, save_dump
+from graph_builder import GraphBuilder
+from support import causes, report, save_dump
 
 
 def attention(x, mask, store=np.float32, gain=1):
@@ -22,8 +23,20 @@ def causal_mask(constant):
     return np.triu(np.full((16, 16), constant, "f4"), 1)
 
 
-def compare_dumps(tmp_path, reference, target):
-    return report("compare", save_dump(tmp_path / "cpu", reference, "CPU"), save_dump(tmp_path / "npu", target))
+def compare_dumps(tmp_path, reference, target, *options):
+    cpu = save_dump(tmp_path / "cpu", reference, "CPU")
+    return report("compare", cpu, save_dump(tmp_path / "npu", target), *options)
+
+
+def attention_model(path, softmax_domain="", last="output"):
+    graph = GraphBuilder()
+    x = graph.input("input", [16, 32])
+    scores = graph.node("Div", graph.node("MatMul", x, graph.node("Transpose", x)), graph.weight(8))
+    masked = graph.node("Add", scores, graph.input("mask", [16, 16]), out="masked")
+    if last == "output":
+        weights = graph.node("Softmax", masked, domain=softmax_domain)
+        graph.node("Tanh", graph.node("MatMul", weights, x, out="context"), out="output")
+    return graph.save(path, last)
 
 
 @pytest.mark.parametrize(
@@ -63,3 +76,42 @@ def test_saturated_inf_in_an_output_is_named(tmp_path, rng):
     (finding,) = compare_dumps(tmp_path, {"output": logits}, {"output": saturating(logits)})["findings"]
     assert finding["cause"] == "non-finite"
     assert "The target saturates" in finding["details"][0] and "as in a mask" in finding["advice"]
+
+
+@pytest.mark.parametrize("constant", [-np.inf, -3e38])
+@pytest.mark.parametrize(
+    ("gain", "softmax_domain", "cause"),
+    [(1, "", "recovered-dip"), (1.3, "", "wrong-operator"), (1.3, "com.example", "divergence")],
+)
+def test_replay_goes_on_past_a_saturated_mask(tmp_path, rng, constant, gain, softmax_domain, cause):
+    x, mask = rng.normal(size=(16, 32)).astype("f2").astype("f4"), causal_mask(constant)
+    model = attention_model(tmp_path / "m.onnx", softmax_domain)
+    target = attention(x, mask, saturating, gain)
+    result = compare_dumps(tmp_path, attention(x, mask), target, "--model", model)
+    assert causes(result) == [cause]
+    assert gain == 1 or result["findings"][0]["tensor"] == "context"
+
+
+def test_saturated_inf_in_a_models_output_is_named(tmp_path, rng):
+    x, mask = rng.normal(size=(16, 32)).astype("f2").astype("f4"), causal_mask(-np.inf)
+    reference = {"input": x, "mask": mask, "masked": x @ x.T / 8 + mask}
+    target = reference | {"masked": saturating(reference["masked"])}
+    model = attention_model(tmp_path / "m.onnx", last="masked")
+    (finding,) = compare_dumps(tmp_path, reference, target, "--model", model)["findings"]
+    assert (finding["cause"], finding["evidence"]["saturated"]) == ("non-finite", True)
+    assert "as in a mask" in finding["advice"]
+
+
+@pytest.mark.parametrize("store", [saturating, np.float16])
+@pytest.mark.parametrize("with_model", [False, True])
+@pytest.mark.parametrize(("scale", "cause"), [(1, "overflow"), (0.5, "input-mismatch")])
+def test_an_input_that_does_not_fit_is_still_the_same_input(tmp_path, rng, store, with_model, scale, cause):
+    graph = GraphBuilder()
+    model = graph.save(tmp_path / "m.onnx", graph.node("Div", graph.input("input", [64]), graph.weight(64), out="y"))
+    x = rng.normal(size=64).astype("f4")
+    x[:2] = 2e5, -3e5
+    with np.errstate(over="ignore"):
+        held = store(x * scale)
+    options = ["--model", model] if with_model else []
+    result = compare_dumps(tmp_path, {"input": x, "y": x / 64}, {"input": held, "y": held / 64}, *options)
+    assert [(finding["cause"], finding["tensor"]) for finding in result["findings"]] == [(cause, "input")]
