@@ -8,7 +8,6 @@
 #include "diagnose/location.h"
 #include "diagnose/recording.h"
 #include "diagnose/thresholds.h"
-#include "metrics/metrics.h"
 
 namespace whydiff {
 namespace {
@@ -146,7 +145,7 @@ bool is_only_out_of_range(const Tensor& reference, const Tensor& target) {
     if (is_lost) due = held = 0;
     any_lost |= is_lost;
   }
-  return any_lost && error_level(measure(expected, got)) <= thresholds::kInputFitResidual;
+  return any_lost && level_between(expected, got) <= thresholds::kInputFitResidual;
 }
 
 }  // namespace
@@ -157,7 +156,7 @@ std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor
   if (metrics && requirement.met_by(*metrics)) {
     if (!outputs_fail || error_level(*metrics) <= thresholds::kInputFitResidual) return std::nullopt;
   }
-  if (metrics && reference.size() == target.size() && is_only_out_of_range(reference, target)) return std::nullopt;
+  if (metrics && is_only_out_of_range(reference, target)) return std::nullopt;
   Finding finding{Cause::input_mismatch};
   const std::optional<Guess> guess =
       explain(converted(reference, DType::f64), converted(target, DType::f64), finding.evidence);

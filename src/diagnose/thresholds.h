@@ -45,7 +45,7 @@ constexpr double kLeastCarriedShare = 0.25;
 constexpr double kLeastErrorSpread = 0.1;
 /// Two tensors this alike are one, but for a factor.
 constexpr double kCopyCosine = 0.999;
-/// Attention masks are -1e9 or below; this leaves room for the scores that are added to them.
+/// Attention masks that f16 cannot hold are -1e9 or below. This leaves room for the scores that are added to them.
 constexpr double kLeastMask = 0.99e9;
 /// Those scores change a mask's constant by less than this share.
 constexpr double kMaskSpread = 1e-3;
