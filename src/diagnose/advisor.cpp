@@ -9,10 +9,10 @@
 #include "diagnose/branches.h"
 #include "diagnose/input_mismatch.h"
 #include "diagnose/location.h"
-#include "diagnose/mask.h"
 #include "diagnose/onset.h"
 #include "diagnose/precision.h"
 #include "diagnose/rows.h"
+#include "diagnose/saturation.h"
 #include "diagnose/thresholds.h"
 #include "formats/table.h"
 
@@ -107,7 +107,7 @@ class Advisor {
       const bool is_suspect = outputs_fail && level(i) > thresholds::kInputFitResidual;
       if (rows_[i].meets_requirement && !is_suspect) continue;
       if (metrics(i).count > options_.memory / kBytesToExplainInput) {
-        if (!is_harmless_mask(i)) add(unexplained_input(metrics(i)), i);
+        if (!differs_only_by_range(*pair.reference.open(), *pair.target.open())) add(unexplained_input(metrics(i)), i);
         continue;
       }
       try {

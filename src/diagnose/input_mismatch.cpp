@@ -7,6 +7,7 @@
 
 #include "diagnose/location.h"
 #include "diagnose/recording.h"
+#include "diagnose/saturation.h"
 #include "diagnose/thresholds.h"
 
 namespace whydiff {
@@ -132,22 +133,6 @@ std::optional<Guess> explain(const Tensor& reference, const Tensor& target, Evid
   return std::nullopt;
 }
 
-/// The same input, but for values that f16 cannot hold: they became Inf, or its largest value.
-bool is_only_out_of_range(const Tensor& reference, const Tensor& target) {
-  const double largest = format_of(DType::f16).largest;
-  Tensor expected = rounded_to(reference, DType::f64);
-  Tensor got = rounded_to(target, DType::f64);
-  bool any_lost = false;
-  for (std::int64_t i = 0; i < expected.size(); ++i) {
-    double& due = expected.writable<double>()[i];
-    double& held = got.writable<double>()[i];
-    const bool is_lost = std::abs(due) > largest && due * held > 0 && (std::abs(held) == largest || std::isinf(held));
-    if (is_lost) due = held = 0;
-    any_lost |= is_lost;
-  }
-  return any_lost && level_between(expected, got) <= thresholds::kInputFitResidual;
-}
-
 }  // namespace
 
 std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor& target,
@@ -156,7 +141,7 @@ std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor
   if (metrics && requirement.met_by(*metrics)) {
     if (!outputs_fail || error_level(*metrics) <= thresholds::kInputFitResidual) return std::nullopt;
   }
-  if (metrics && is_only_out_of_range(reference, target)) return std::nullopt;
+  if (metrics && differs_only_by_range(*reader_of(reference), *reader_of(target))) return std::nullopt;
   Finding finding{Cause::input_mismatch};
   const std::optional<Guess> guess =
       explain(converted(reference, DType::f64), converted(target, DType::f64), finding.evidence);

@@ -14,7 +14,6 @@
 namespace whydiff {
 namespace {
 
-constexpr std::int64_t kBlock = 1 << 14;
 /// Errors this close to the largest show where a divergence lies.
 constexpr double kLargeErrorShare = 0.1;
 /// Underflow is the cause when it makes this much of the squared error.
@@ -34,19 +33,12 @@ struct Survey {
     const bool is_spread = metrics.count > kAlwaysLocated && metrics.mean_abs >= kSpreadRatio * metrics.rms;
     if (is_spread && first_possible_cause(metrics) == Cause::divergence) return;
     const FloatFormat& format = format_of(type);
-    std::vector<std::byte> scratch(kBlock * sizeof(double));
-    std::vector<double> expected(kBlock);
-    std::vector<double> got(kBlock);
-    for (std::int64_t first = 0; first < metrics.count; first += kBlock) {
-      const std::int64_t count = std::min(kBlock, metrics.count - first);
-      read_doubles(reference, first, count, scratch.data(), expected.data());
-      read_doubles(target, first, count, scratch.data(), got.data());
-      for (std::int64_t i = 0; i < count; ++i) {
-        const bool is_ordinary = std::abs(got[i] - expected[i]) <= kLargeErrorShare * metrics.max_abs &&
-                                 std::abs(expected[i]) >= format.smallest_normal && std::abs(got[i]) != format.largest;
-        if (!is_ordinary) add(first + i, expected[i], got[i], metrics, format);
-      }
-    }
+    visit_doubles(reference, target, 0, metrics.count, [&](std::int64_t position, double expected, double got) {
+      const bool is_ordinary = std::abs(got - expected) <= kLargeErrorShare * metrics.max_abs &&
+                               std::abs(expected) >= format.smallest_normal && std::abs(got) != format.largest;
+      if (!is_ordinary) add(position, expected, got, metrics, format);
+      return true;
+    });
   }
 
   void add(std::int64_t position, double expected, double got, const Metrics& metrics, const FloatFormat& format) {

@@ -155,8 +155,9 @@ class RoundingSearch {
         classify_onset(*reader_of(load(truth_.tensors, check.tensor)), *reader_of(replayer_.recorded(check.tensor)),
                        metrics, replayer_.precision(), true);
     if (!shows_saturation(finding)) return std::nullopt;
-    finding.tensor = check.tensor;
-    finding.nodes = truth_.node_names(check.nodes);
+    const Finding place = examination_.finding_at(check, finding.cause);
+    std::tie(finding.nodes, finding.tensor, finding.wrong_side) = std::tie(place.nodes, place.tensor, place.wrong_side);
+    finding.evidence.insert(finding.evidence.begin(), place.evidence.begin(), place.evidence.end());
     return finding;
   }
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "diagnose/mask.h"
 #include "diagnose/onset.h"
+#include "diagnose/saturation.h"
 
 namespace whydiff {
 namespace {

@@ -9,7 +9,6 @@
 namespace whydiff {
 namespace {
 
-constexpr std::int64_t kBlock = 1 << 13;
 constexpr std::int64_t kTask = 1 << 20;
 constexpr double kNan = AscendMetrics::kMissing;
 /// Ascend's constants: a smaller reference value has no relative error, and no probability is lower than the floor.
@@ -63,32 +62,24 @@ Totals total_range(const TensorReader& reference, const TensorReader& target, co
                    std::int64_t begin, std::int64_t end) {
   const Scaling scale_reference(metrics.reference);
   const Scaling scale_target(metrics.target);
-  const std::int64_t block = std::min(kBlock, end - begin);
-  std::vector<std::byte> scratch(block * sizeof(double));
-  std::vector<double> expected(block);
-  std::vector<double> got(block);
   Totals totals;
-  for (std::int64_t first = begin; first < end; first += block) {
-    const std::int64_t count = std::min(block, end - first);
-    read_doubles(reference, first, count, scratch.data(), expected.data());
-    read_doubles(target, first, count, scratch.data(), got.data());
-    for (std::int64_t i = 0; i < count; ++i) {
-      const double relative = std::abs(expected[i]) > kLeastDivisor ? std::abs(got[i] / expected[i] - 1) : 0;
-      totals.relative += relative;
-      totals.max_relative = larger(totals.max_relative, relative);
-      if (std::isfinite(expected[i]) && std::isfinite(got[i])) {
-        const double p = scale_target(got[i]);
-        const double q = scale_reference(expected[i]);
-        totals.target_mass += p;
-        totals.reference_mass += q;
-        totals.entropy += p * std::log(p / q);
-      } else {
-        totals.wild_target += std::isfinite(got[i]) ? 0 : got[i];
-        totals.wild_reference += std::isfinite(expected[i]) ? 0 : expected[i];
-        totals.wild_error += std::abs(got[i] - expected[i]);
-      }
+  visit_doubles(reference, target, begin, end, [&](std::int64_t, double expected, double got) {
+    const double relative = std::abs(expected) > kLeastDivisor ? std::abs(got / expected - 1) : 0;
+    totals.relative += relative;
+    totals.max_relative = larger(totals.max_relative, relative);
+    if (std::isfinite(expected) && std::isfinite(got)) {
+      const double p = scale_target(got);
+      const double q = scale_reference(expected);
+      totals.target_mass += p;
+      totals.reference_mass += q;
+      totals.entropy += p * std::log(p / q);
+    } else {
+      totals.wild_target += std::isfinite(got) ? 0 : got;
+      totals.wild_reference += std::isfinite(expected) ? 0 : expected;
+      totals.wild_error += std::abs(got - expected);
     }
-  }
+    return true;
+  });
   return totals;
 }
 

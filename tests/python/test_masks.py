@@ -99,6 +99,7 @@ def test_saturated_inf_in_a_models_output_is_named(tmp_path, rng):
     model = attention_model(tmp_path / "m.onnx", last="masked")
     (finding,) = compare_dumps(tmp_path, reference, target, "--model", model)["findings"]
     assert (finding["cause"], finding["evidence"]["saturated"]) == ("non-finite", True)
+    assert (finding["wrong_side"], finding["evidence"]["op_type"]) == ("target", "Add")
     assert "as in a mask" in finding["advice"]
 
 
@@ -115,3 +116,12 @@ def test_an_input_that_does_not_fit_is_still_the_same_input(tmp_path, rng, store
     options = ["--model", model] if with_model else []
     result = compare_dumps(tmp_path, {"input": x, "y": x / 64}, {"input": held, "y": held / 64}, *options)
     assert [(finding["cause"], finding["tensor"]) for finding in result["findings"]] == [(cause, "input")]
+
+
+@pytest.mark.parametrize(("scale", "cause"), [(1, "overflow"), (0.5, "input-mismatch")])
+def test_so_is_an_input_too_large_to_load(tmp_path, rng, scale, cause):
+    x = rng.normal(size=1 << 16).astype("f4")
+    x[-2:] = 2e5, -3e5
+    held = saturating(x * scale)
+    result = compare_dumps(tmp_path, {"input": x, "y": x / 64}, {"input": held, "y": held / 64}, "--memory", "1")
+    assert causes(result) == [cause]

@@ -5,6 +5,9 @@
 
 namespace whydiff {
 
+/// Whether two inputs are the same, but for values that f16 cannot hold: they became Inf, or its largest value.
+bool differs_only_by_range(const TensorReader& reference, const TensorReader& target);
+
 /// Whether the target differs only in how it stores an attention mask: a huge negative constant or -Inf, which is
 /// still huge there. A softmax gives such places no weight either way, unless they fill a row.
 bool differs_only_in_mask(const TensorReader& reference, const TensorReader& target, double max_relative_l2);
