@@ -52,6 +52,7 @@ std::string_view name_of(Cause cause) {
     case Cause::chaotic: return "chaotic";
     case Cause::wrong_result: return "wrong-result";
     case Cause::fast_math: return "fast-math";
+    case Cause::conversion: return "conversion";
     case Cause::unmeasured: break;
   }
   return "unmeasured";

@@ -54,6 +54,7 @@ enum class Cause : std::uint8_t {
   chaotic,
   wrong_result,
   fast_math,
+  conversion,
 };
 
 enum class WrongSide : std::uint8_t { target, reference, both };

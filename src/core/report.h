@@ -22,6 +22,17 @@ struct KernelResults;
 struct Reproducer;
 struct SoakResults;
 
+/// Where the work of a side really ran.
+struct Placement {
+  /// The device or provider that the SPEC names.
+  std::string asked;
+  /// The share of the nodes that it ran. Nothing if it ran some, and the runtime does not say how many.
+  std::optional<double> share;
+  /// The devices or providers that ran the rest, and the nodes that fell back to them, as far as known.
+  Names others;
+  Names fallen_nodes;
+};
+
 /// What one side really was. Empty fields are unknown or don't apply.
 struct Identity {
   /// The SPEC or path that the user gave.
@@ -31,6 +42,9 @@ struct Identity {
   std::string library;
   std::string device;
   std::optional<DType> precision;
+  /// By the SPEC.
+  std::optional<DType> asked_precision;
+  std::optional<Placement> placement;
 };
 
 /// One tensor that both sides have.
@@ -100,7 +114,7 @@ struct Report {
   std::shared_ptr<const DoctorResults> doctor;
   std::shared_ptr<const KernelResults> kernel;
 
-  /// A report with no finding is never a pass.
+  /// As `decide` left it. A report with no finding is never a pass.
   Verdict verdict() const;
 };
 

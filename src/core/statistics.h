@@ -28,6 +28,24 @@ struct Difference {
   double got = 0;
 };
 
+/// Some of a tensor's values, whose error at their own scale is more than noise.
+struct Part {
+  /// The box that holds them: from `begin` up to, but not including, `end`.
+  Shape begin;
+  Shape end;
+  /// Only the values in the box whose true size is below this count.
+  double ceiling = 0;
+  /// Whether the error was held against the values' variation, as they share an offset.
+  bool is_centred = false;
+  /// What the requirement limits: the relative L2 error, or a share of it if centred.
+  double level = 0;
+  double relative_l2 = 0;
+  double max_abs = 0;
+  /// The largest true size among them.
+  double peak = 0;
+  std::vector<Difference> worst;
+};
+
 /// How a target differs from its reference. Errors cover the places where both are finite, and are 0 if there are none.
 struct Metrics {
   std::int64_t count = 0;
@@ -48,6 +66,8 @@ struct Metrics {
   SideStatistics target;
   /// A few unequal places: non-finite mismatches first, then by absolute error, ties by position.
   std::vector<Difference> worst;
+  /// Those that the figures above hide, worst first. Each has a larger `max_abs` than the one before.
+  std::vector<Part> parts;
 };
 
 }  // namespace whydiff

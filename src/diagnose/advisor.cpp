@@ -220,20 +220,21 @@ class Advisor {
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       const std::string problem = rows_[i].metrics ? why_vacuous(metrics(i)) : rows_[i].problem;
       if (rows_[i].role != Role::output || problem.empty() || fails(i)) continue;
-      add(unmeasured_finding("", as_sentence("The output could not be compared: " + problem),
+      add(unmeasured_finding(Gap::tensors, "", as_sentence("The output could not be compared: " + problem),
                              "Check that both files hold the same tensor, or choose another with --output-nodes."),
           i);
     }
     if (options_.output_nodes.empty() && !pairing_.unpaired_outputs.empty()) {
       report_.findings.push_back(
-          unmeasured_finding(pairing_.unpaired_outputs.front(),
+          unmeasured_finding(Gap::tensors, pairing_.unpaired_outputs.front(),
                              fmt::format("The target has nothing to pair with the reference's output {}.",
                                          listed(pairing_.unpaired_outputs)),
                              "Dump it on the target too, or name the tensors that decide with --output-nodes."));
     }
     const auto has_values = [](const TensorRow& row) { return row.metrics && row.metrics->count > 0; };
     if (report_.findings.empty() && std::ranges::none_of(rows_, has_values)) {
-      report_.findings.push_back(unmeasured_finding("", "No value was compared.", "Dump tensors that are not empty."));
+      report_.findings.push_back(
+          unmeasured_finding(Gap::tensors, "", "No value was compared.", "Dump tensors that are not empty."));
     }
   }
 

@@ -74,7 +74,7 @@ Report advise(const Described& reference_side, const Described& target_side, con
   }
   if (pairing.pairs.empty()) {
     report.findings.push_back(unmeasured_finding(
-        "", "No tensor of the reference has a partner in the target.",
+        Gap::tensors, "", "No tensor of the reference has a partner in the target.",
         "Give the files the same names on both sides, apart from a number and a device, or pair them with --map."));
     return report;
   }

@@ -181,7 +181,7 @@ class Judge {
       if (truth_.random_tensors.contains(goal)) random.push_back(goal);
     }
     if (!random.empty()) {
-      Finding finding = unmeasured_finding(random.front(),
+      Finding finding = unmeasured_finding(Gap::reference, random.front(),
                                            fmt::format("The model draws random numbers, so the reference disagrees "
                                                        "with itself on {}, and the target is not to blame.",
                                                        outputs_text(random)),
@@ -193,7 +193,7 @@ class Judge {
     std::erase_if(missing, [&](const std::string& name) { return got_.contains(name); });
     if (!missing.empty()) {
       report_.findings.push_back(unmeasured_finding(
-          missing.front(), fmt::format("The {} could not be compared.", outputs_text(missing)),
+          Gap::tensors, missing.front(), fmt::format("The {} could not be compared.", outputs_text(missing)),
           target_.side.spec ? "Only numeric tensors are compared. Name the ones that decide with --output-nodes."
                             : "Dump it on the target, or name the tensors that decide with --output-nodes."));
     }
@@ -201,7 +201,8 @@ class Judge {
       const std::string problem =
           row.role == Role::output && row.metrics && row.meets_requirement ? why_vacuous(*row.metrics) : "";
       if (problem.empty() || report_.verdict() == Verdict::fail) continue;
-      report_.findings.push_back(unmeasured_finding(row.name, fmt::format("The output shows nothing: {}.", problem),
+      report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name,
+                                                    fmt::format("The output shows nothing: {}.", problem),
                                                     "Give inputs that the model can take, with --input."));
     }
   }

@@ -117,7 +117,7 @@ std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
       fmt::format("The {} disagrees with itself: two runs on the same input differ in \"{}\" ({}).",
                   name_of(side.which), output, metrics ? error_text(*metrics) : "in shape");
   if (side.which == WrongSide::reference) {
-    return unmeasured_finding(output, summary + " The target is not to blame.",
+    return unmeasured_finding(Gap::reference, output, summary + " The target is not to blame.",
                               "Use a steady reference, such as exact.");
   }
   Finding finding{Cause::nondeterministic, {}, output};

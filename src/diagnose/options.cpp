@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -22,7 +23,13 @@ bool Requirement::met_by(const Metrics& metrics) const {
   if (metrics.non_finite_mismatches > 0) return false;
   if (atol > 0 && metrics.max_abs <= atol) return true;
   if (is_discrete(metrics)) return error_level(metrics) <= max_mismatch;
-  return metrics.cosine >= min_cosine && metrics.relative_l2 <= max_relative_l2;
+  return metrics.cosine >= min_cosine && metrics.relative_l2 <= max_relative_l2 && failing_part(metrics) == nullptr;
+}
+
+const Part* Requirement::failing_part(const Metrics& metrics) const {
+  const auto part = std::ranges::find_if(
+      metrics.parts, [&](const Part& each) { return each.level > max_relative_l2 && each.max_abs > atol; });
+  return part == metrics.parts.end() ? nullptr : &*part;
 }
 
 double error_level(const Metrics& metrics) {

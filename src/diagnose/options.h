@@ -17,7 +17,10 @@ struct Requirement {
   /// Excuses a tensor whose errors are all at most this.
   double atol = 0;
 
+  /// By the whole tensor, and by every part of it.
   bool met_by(const Metrics& metrics) const;
+  /// The worst part that misses it, if any.
+  const Part* failing_part(const Metrics& metrics) const;
 };
 
 /// One number to rank errors by: relative L2, the share that differs for integers, and Inf for misplaced NaN or Inf.

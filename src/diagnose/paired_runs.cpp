@@ -112,7 +112,8 @@ void add_unpaired_runs(const RunPairing& pairing, Report& report) {
   for (const std::string& run : pairing.unpaired_target) report.unpaired_target.push_back(run + "/");
   if (pairing.unpaired_reference.empty() || report.verdict() != Verdict::pass) return;
   report.findings = {unmeasured_finding(
-      "", fmt::format("The target has nothing to pair with the reference's {}.", listed(pairing.unpaired_reference)),
+      Gap::tensors, "",
+      fmt::format("The target has nothing to pair with the reference's {}.", listed(pairing.unpaired_reference)),
       "Dump it on the target too, or give the folders of one run.")};
 }
 

@@ -91,13 +91,6 @@ void describe_dips(const Names& dips, bool has_non_finite, Finding& finding) {
                        : "Nothing is needed for this input. Try others to see that the outputs always recover.";
 }
 
-Finding unmeasured_finding(const std::string& tensor, std::string summary, std::string advice) {
-  Finding finding{Cause::unmeasured, {}, tensor};
-  finding.summary = std::move(summary);
-  finding.advice = std::move(advice);
-  return finding;
-}
-
 std::string why_vacuous(const Metrics& metrics) {
   return metrics.count > 0 && metrics.reference.nan_count == metrics.count ? "it is all NaN on both sides" : "";
 }
@@ -105,8 +98,9 @@ std::string why_vacuous(const Metrics& metrics) {
 void report_unreadable(const Names& messages, Report& report) {
   if (messages.empty()) return;
   std::erase_if(report.findings, [](const Finding& finding) { return verdict_of(finding.cause) == Verdict::pass; });
-  Finding finding = unmeasured_finding("", fmt::format("{} could not be read.", counted(messages.size(), "tensor")),
-                                       "Replace or remove those files, then compare again.");
+  Finding finding =
+      unmeasured_finding(Gap::tensors, "", fmt::format("{} could not be read.", counted(messages.size(), "tensor")),
+                         "Replace or remove those files, then compare again.");
   finding.details.assign(messages.begin(), messages.begin() + std::min<std::size_t>(messages.size(), 3));
   finding.evidence.push_back({"problems", messages});
   report.findings.push_back(finding);

@@ -4,6 +4,7 @@
 
 #include "core/report.h"
 #include "core/source.h"
+#include "core/verdict.h"
 #include "diagnose/options.h"
 
 namespace whydiff {
@@ -24,8 +25,6 @@ constexpr std::string_view kConsistentAdvice =
     "If the application is still wrong, look at its pre- and post-processing, or try the inputs on which it fails.";
 /// Makes it a `recovered-dip` about the tensors that miss the requirement.
 void describe_dips(const Names& dips, bool has_non_finite, Finding& finding);
-
-Finding unmeasured_finding(const std::string& tensor, std::string summary, std::string advice);
 
 /// Why a pair that meets the requirement still shows nothing, or "" if it does show something.
 std::string why_vacuous(const Metrics& metrics);

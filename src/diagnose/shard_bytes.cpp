@@ -34,12 +34,14 @@ class Channel {
   WHYDIFF_FIELDS(Outline, dtype, shape, is_typed, is_coarse)
   WHYDIFF_FIELDS(TensorRow, index, name, node, op_type, role, shape, metrics, problem, meets_requirement, score, ascend)
   WHYDIFF_FIELDS(Metrics, count, finite_count, unequal_count, non_finite_mismatches, cosine, relative_l2, max_abs,
-                 mean_abs, rms, max_relative, mean_relative, reference, target, worst)
+                 mean_abs, rms, max_relative, mean_relative, reference, target, worst, parts)
+  WHYDIFF_FIELDS(Part, begin, end, ceiling, is_centred, level, relative_l2, max_abs, peak, worst)
   WHYDIFF_FIELDS(Difference, at, expected, got)
   WHYDIFF_FIELDS(Finding, cause, nodes, tensor, index, passes, wrong_side, confirmed, summary, examples, details,
                  evidence, advice, items, request)
   WHYDIFF_FIELDS(Fact, key, content)
-  WHYDIFF_FIELDS(Identity, label, runtime, version, library, device, precision)
+  WHYDIFF_FIELDS(Identity, label, runtime, version, library, device, precision, asked_precision, placement)
+  WHYDIFF_FIELDS(Placement, asked, share, others, fallen_nodes)
   WHYDIFF_FIELDS(UncheckedNode, node, op_type, reason)
   WHYDIFF_FIELDS(SampleResult, name, fails, relative_l2)
   WHYDIFF_FIELDS(Closeup, tensor, shape, maps, reference, target, nodes)

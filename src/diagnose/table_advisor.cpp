@@ -215,7 +215,7 @@ class TableAdvisor {
       if (rows_[before - 1].has_counterpart) first = before - 1;
     }
     Finding finding = unmeasured_finding(
-        "",
+        Gap::tensors, "",
         first == output ? fmt::format("The table has no figures that settle the output \"{}\".", rows_[output].name())
                         : fmt::format("The table has no figures from here to the output \"{}\".", rows_[output].name()),
         "Give the two dumps to `whydiff compare`, or name other outputs with --output-nodes.");

@@ -160,7 +160,7 @@ class Soak {
   void add_blind_spots(const Workload& workload) {
     if (!workload.unchecked.empty()) {
       report_.findings.push_back(
-          unmeasured_finding(workload.unchecked[0],
+          unmeasured_finding(Gap::reference, workload.unchecked[0],
                              fmt::format("The {} of {} could not be checked: random, or no numeric tensor.",
                                          outputs_text(workload.unchecked), workload.path),
                              "Export the model in inference mode, with only tensors as its outputs."));
@@ -168,7 +168,7 @@ class Soak {
     if (workload.outputs.empty()) return;
     if (workload.cases.size() == 1) {
       report_.findings.push_back(unmeasured_finding(
-          workload.outputs[0],
+          Gap::inputs, workload.outputs[0],
           fmt::format("The inputs give {} outputs too alike to tell apart, so a stale or swapped one would go unseen.",
                       workload.path),
           "Give inputs that lead to different outputs, as a folder of samples, with --input."));
@@ -200,7 +200,7 @@ class Soak {
     }
     if (ledger.outgrew && report_.verdict() != Verdict::fail) {
       report_.findings.push_back(unmeasured_finding(
-          "",
+          Gap::experiment, "",
           fmt::format("Memory passed --max-growth after {}, though not steadily, and the stream was stopped.",
                       counted(ledger.finished, "request")),
           "Raise --max-growth."));

@@ -117,7 +117,7 @@ class Repair {
         if (problem.empty()) continue;
         report_.headline = "nothing was written";
         return unmeasured_finding(
-            name, fmt::format("Output \"{}\" cannot verify a conversion: {}.", name, problem),
+            Gap::reference, name, fmt::format("Output \"{}\" cannot verify a conversion: {}.", name, problem),
             "Export the model in inference mode, with tensors as outputs, and give it real inputs.");
       }
       ranges_.add_sample(*truth);
