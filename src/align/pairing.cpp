@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "align/columns.h"
 #include "align/device_words.h"
 #include "align/order.h"
 #include "align/words.h"
@@ -258,6 +259,7 @@ Pairing pair_tensors(const TensorSource& reference, const TensorSource& target, 
     pairing.respelled = align::respelled(references, targets);
   }
   align::arrange(references, targets, pairing);
+  pair_columns(pairing);
   const auto all = [](std::size_t /*entry*/) { return true; };
   pairing.unpaired_reference = align::unmatched_names(references, all);
   pairing.unpaired_target = align::unmatched_names(targets, all);

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "diagnose/advisor.h"
 #include "diagnose/closeup.h"
+#include "diagnose/column_advisor.h"
 #include "diagnose/rows.h"
 
 namespace whydiff {
@@ -109,6 +110,7 @@ Report advise(const Described& reference_side, const Described& target_side, con
   report.target.precision = options.precision ? options.precision : target.precision;
   if (!report.target.precision) report.target.precision = detect_precision(report.tensors, true);
   judge_rows(pairing, options, report);
+  advise_on_columns(pairing, options, report);
   if (pairing.ordered) qualify_onsets(report);
   report_unreadable(unreadable, report);
   add_closeup(

@@ -17,6 +17,7 @@
 #include "formats/manifest.h"
 #include "formats/npy.h"
 #include "formats/numbers.h"
+#include "formats/printed_array.h"
 #include "formats/table.h"
 
 namespace whydiff::formats {
@@ -40,16 +41,18 @@ bool mentions(const std::string& file, std::initializer_list<std::string_view> w
   return std::ranges::any_of(words, [&](std::string_view word) { return has_word(name, word); });
 }
 
-/// Whether a file whose extension many other things have looks like a dump.
-bool may_be_dump(Kind kind, const std::string& prefix, const std::string& file) {
-  if (kind == Kind::onnx_tensor) return !file.ends_with("model.pb") && !file.ends_with("graph.pb");
-  if (kind != Kind::table && kind != Kind::json) return kind != Kind::other;
+/// A file whose extension many other things have must also look like a dump.
+Kind kind_in_folder(const std::string& prefix, const std::string& file) {
+  const Kind kind = kind_by_name(file);
+  if (kind == Kind::onnx_tensor && (file.ends_with("model.pb") || file.ends_with("graph.pb"))) return Kind::other;
+  if (kind != Kind::table && kind != Kind::json) return kind;
   try {
     const std::string start = start_of(prefix + file, kSniffedBytes);
     const auto has = [&](std::string_view key) { return start.find(key) != std::string::npos; };
-    return kind == Kind::table ? looks_like_table(start) : has("\"lst\"") || has("\"array\"") || has("\"dimensions\"");
+    if (kind == Kind::table ? looks_like_table(start) : starts_like_printed_array(start)) return Kind::table;
+    return kind == Kind::json && (has("\"lst\"") || has("\"array\"") || has("\"dimensions\"")) ? kind : Kind::other;
   } catch (const Error&) {
-    return false;
+    return Kind::other;
   }
 }
 
@@ -96,7 +99,7 @@ class Walker {
         if (!name.starts_with('.')) subfolders.push_back(std::move(name));
       } else if (name == kManifestName) {
         folder.has_manifest = true;
-      } else if (const Kind kind = kind_by_name(name); may_be_dump(kind, folder.prefix, name)) {
+      } else if (const Kind kind = kind_in_folder(folder.prefix, name); kind != Kind::other) {
         folder.files[kind].push_back(std::move(name));
       }
     }

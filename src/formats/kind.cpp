@@ -11,6 +11,7 @@
 #include "formats/npy.h"
 #include "formats/npz.h"
 #include "formats/onnx_tensor.h"
+#include "formats/printed_array.h"
 #include "formats/safetensors.h"
 #include "formats/signature.h"
 #include "formats/table.h"
@@ -75,6 +76,7 @@ Kind kind_of_file(const std::string& path) {
     refuse_known_mistakes(start, path);
   }
   if (named == Kind::npy || named == Kind::npz) refuse_foreign(start, path);
+  if (named == Kind::json && starts_like_printed_array(start)) return Kind::table;
   if (named != Kind::other) return named;
   if (has_length && start[8] == '\n') return Kind::ascend;
   if (start.starts_with('{') || start.find('{') < start.find_first_not_of("[{ \t\r\n")) return Kind::json;

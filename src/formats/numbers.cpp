@@ -1,10 +1,12 @@
 #include "formats/numbers.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
 
+#include "core/error.h"
 #include "core/text.h"
 #include "formats/bounds.h"
 
@@ -17,11 +19,29 @@ constexpr int kMostDigitsOfF32 = 9;
 /// With fewer digits or values, any numbers would seem to come from a 16-bit type.
 constexpr int kDigitsToShowHalves = 6;
 constexpr std::size_t kValuesToShowHalves = 8;
+/// With fewer decimals, values are more likely to be round than rounded.
+constexpr int kLeastFixedDecimals = 2;
+constexpr std::size_t kShownBytes = 24;
 
 template <typename T>
 bool parse(std::string_view text, T& value) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   return error == std::errc() && end == text.data() + text.size();
+}
+
+/// As C prints it, from Fortran's 1.0D-3 and 1.0-100, or with a typographer's minus.
+std::string respelled(std::string_view text) {
+  constexpr std::string_view kMinus = "\u2212";
+  constexpr std::size_t kLongExponent = 4;
+  std::string word = lower_case(text);
+  for (std::size_t at = word.find(kMinus); at != std::string::npos; at = word.find(kMinus, at)) {
+    word.replace(at, kMinus.size(), "-");
+  }
+  const std::size_t end = word.find_first_not_of("0123456789.", 1);
+  if (end == std::string::npos || word.find('.') > end) return word;
+  if (word[end] == 'd' || word[end] == 'q') word[end] = 'e';
+  if ((word[end] == '-' || word[end] == '+') && word.size() - end == kLongExponent) word.insert(end, "e");
+  return word;
 }
 
 std::optional<double> number_from(std::string_view text) {
@@ -57,7 +77,9 @@ class CoarseText final : public Coarse {
 }  // namespace
 
 bool PrintedNumbers::add(std::string_view text) {
-  const std::optional<double> value = number_from(text);
+  std::optional<double> value = number_from(text);
+  std::string plain;
+  if (!value) value = number_from(text = plain = respelled(text));
   if (!value) return false;
   std::int64_t integer = 0;
   if (integers_.size() == values_.size() && parse(text, integer)) integers_.push_back(integer);
@@ -70,6 +92,10 @@ bool PrintedNumbers::add(std::string_view text) {
     decimals_ = decimals_.value_or(decimals) == decimals ? decimals : 0;
   }
   return true;
+}
+
+double PrintedNumbers::printing_error() const {
+  return decimals_.value_or(0) < kLeastFixedDecimals ? 0 : 0.501 * std::pow(10, -decimals_.value_or(0));
 }
 
 bool PrintedNumbers::could_be(DType type) const {
@@ -94,7 +120,24 @@ Reader PrintedNumbers::finish(const Shape& shape) const {
   return is_exact ? reader_of(tensor) : std::make_shared<CoarseText>(tensor);
 }
 
-bool is_printed_number(std::string_view text) { return number_from(text).has_value(); }
+bool is_printed_number(std::string_view text) { return number_from(text) || number_from(respelled(text)); }
+
+bool is_comment(std::string_view line) {
+  // A row may start with a spreadsheet's error, which must not make it vanish.
+  constexpr std::array<std::string_view, 7> kErrors{"#N/A", "#NUM!", "#NAME?", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!"};
+  return line.starts_with("```") ||
+         (line.starts_with('#') && std::ranges::none_of(kErrors, [&](auto error) { return line.starts_with(error); }));
+}
+
+void refuse_cell(std::string_view cell, const std::string& path, std::int64_t line) {
+  if (cell.find("...") != std::string_view::npos || cell.find("\u2026") != std::string_view::npos) {
+    throw Error("{} leaves values out with \"...\" on line {}. Save them all, with numpy.save or numpy.savetxt.", path,
+                line);
+  }
+  if (cell.empty()) throw Error("{} has an empty cell on line {}. Fill it in; a NaN is written nan.", path, line);
+  throw Error("{} has \"{}\" on line {}, which is not a number. Keep only numbers below the heading.", path,
+              cell.substr(0, kShownBytes), line);
+}
 
 std::optional<Shape> shape_from(std::string_view text) {
   if (static_cast<std::size_t>(std::ranges::count(text, 'x')) >= kMaxRank) return std::nullopt;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,13 +12,14 @@ namespace whydiff::formats {
 /// Collects printed numbers, and finds the narrowest usual type that they were printed from.
 class PrintedNumbers {
  public:
-  /// False if the text is not a number. Infinities, NaN and booleans count, as C, Python and Windows print them.
+  /// False if the text is not a number. Infinities, NaN and booleans count, as C, Python and Windows print them,
+  /// and so do Fortran's exponents.
   bool add(std::string_view text);
   std::size_t size() const { return values_.size(); }
   double operator[](std::size_t i) const { return values_[i]; }
   bool are_whole() const { return integers_.size() == size(); }
-  /// How many decimals every finite value has, or 0 if they differ or one has an exponent.
-  int fixed_decimals() const { return decimals_.value_or(0); }
+  /// The most that printing has moved a value, if every finite one has as many decimals and no exponent. Otherwise 0.
+  double printing_error() const;
   /// i64 if none has a point or an exponent, else f32 or f64. It is Coarse if printing lost digits.
   Reader finish(const Shape& shape) const;
 
@@ -34,6 +36,12 @@ class PrintedNumbers {
 };
 
 bool is_printed_number(std::string_view text);
+
+/// Whether a line that starts so is no part of the values: a `#` comment, or the fence of a Markdown block.
+bool is_comment(std::string_view line);
+
+/// For text that stands where a number should.
+[[noreturn]] void refuse_cell(std::string_view cell, const std::string& path, std::int64_t line);
 
 /// "1x3x224x224".
 std::optional<Shape> shape_from(std::string_view text);

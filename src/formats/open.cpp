@@ -19,7 +19,8 @@ formats::Tree open_file(const std::string& path, bool operands) {
   if (formats::holds_several(kind)) {
     tree.parts = formats::parts_in(kind, path);
     if (!tree.parts.empty()) return tree;
-    throw Error("{} is JSON, but not as Polygraphy or trtexec saves tensors. Check the path.", path);
+    throw Error("{} is JSON, but no list of numbers, and not as Polygraphy or trtexec saves tensors. Check the path.",
+                path);
   }
   TensorSource source = kind == Kind::ascend ? formats::open_ascend_files({path}, operands, tree.notes)
                                              : TensorSource{path, {formats::entry_for(kind, path)}, true};

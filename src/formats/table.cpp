@@ -1,7 +1,6 @@
 #include "formats/table.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <filesystem>
 #include <utility>
@@ -9,8 +8,11 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/bounds.h"
+#include "formats/columns.h"
+#include "formats/headings.h"
 #include "formats/kind.h"
 #include "formats/numbers.h"
+#include "formats/printed_array.h"
 #include "formats/raw_array.h"
 #include "formats/spreadsheet.h"
 
@@ -24,7 +26,7 @@ constexpr std::string_view kPadding = " \t\"'[]";
 constexpr std::size_t kShownBytes = 24;
 /// Fewer whole numbers in a row could be values that count up by chance.
 constexpr std::int64_t kLeastToBeLabels = 4;
-constexpr int kLeastFixedDecimals = 2;
+constexpr std::size_t kSniffedBytes = 4096;
 
 /// What a table holds besides its values. Left in, it would agree on both sides and drown their differences.
 struct Labels {
@@ -60,12 +62,6 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kPadding) + 1);
 }
 
-/// A row may start with a spreadsheet's error, which must not make it vanish.
-bool is_comment(std::string_view line) {
-  constexpr std::array<std::string_view, 7> kErrors{"#N/A", "#NUM!", "#NAME?", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!"};
-  return line.starts_with('#') && std::ranges::none_of(kErrors, [&](auto error) { return line.starts_with(error); });
-}
-
 /// Empty cells at the end are dropped.
 void split_line(std::string_view line, bool decimal_commas, Cells& cells) {
   // MATLAB ends each row with a semicolon, whatever separates its cells.
@@ -73,6 +69,8 @@ void split_line(std::string_view line, bool decimal_commas, Cells& cells) {
   if (content.find(';') + 1 == content.size() && content.find('.') != std::string_view::npos) {
     line = line.substr(0, line.find(';'));
   }
+  // Markdown starts each row with a bar.
+  if (content.starts_with('|')) line = content.substr(1);
   const bool has_tabs = trimmed(line).find('\t') != std::string_view::npos;
   const auto has = [&](char c) { return line.find(c) != std::string_view::npos; };
   const char separator = has(';')                                                 ? ';'
@@ -119,7 +117,12 @@ class TableParser {
       const std::string_view line = text.substr(0, end);
       text.remove_prefix(std::min<std::size_t>(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
       ++line_;
-      if (is_comment(trimmed(line))) continue;
+      if (is_comment(trimmed(line))) {
+        // numpy.savetxt writes its header as a comment.
+        split_line(trimmed(line).substr(1), decimal_commas, cells);
+        if (rows_ == 0 && trimmed(line).starts_with('#')) keep_heading(cells);
+        continue;
+      }
       split_line(line, decimal_commas, cells);
       if (cells.empty() || (rows_ == 0 && take_heading(cells)) || std::exchange(skips_a_row_, false)) continue;
       add_row(cells);
@@ -129,8 +132,8 @@ class TableParser {
   /// Whole numbers that count the rows, the columns or the values, in a table of fractions.
   Labels find_labels() const {
     if (numbers_.are_whole() || short_line_ != 0) return {};
-    const auto counts = [&](std::int64_t length, std::size_t start, std::size_t stride) {
-      const double first = length >= kLeastToBeLabels ? numbers_[start] : -1;
+    const auto counts = [&](std::int64_t length, std::size_t start, std::size_t stride, bool is_likely = false) {
+      const double first = length >= (is_likely ? 1 : kLeastToBeLabels) ? numbers_[start] : -1;
       for (std::int64_t i = 0; i < length; ++i) {
         if (numbers_[start + i * stride] != first + i) return false;
       }
@@ -140,11 +143,13 @@ class TableParser {
     for (std::size_t i = 0; i < columns_; ++i) product *= numbers_[i];
     const bool gives_the_size = rows_ > kLeastToBeLabels && product == (rows_ - 1) * columns_;
     const bool first_row = first_row_is_whole_ && rows_ > 1 && (gives_the_size || counts(columns_, 0, 1));
+    // Where pandas and R print a table, nothing stands above the row numbers.
+    const bool lacks_a_heading =
+        columns_ > 1 && headings_among(above_, columns_).empty() && !headings_among(above_, columns_ - 1).empty();
     const bool may_count_rows = first_column_is_whole_ && columns_ > 1 && !has_row_numbers_;
-    return {first_row, may_count_rows && counts(rows_ - first_row, first_row ? columns_ : 0, columns_)};
+    return {first_row,
+            may_count_rows && counts(rows_ - first_row, first_row ? columns_ : 0, columns_, lacks_a_heading)};
   }
-
-  int fixed_decimals() const { return numbers_.fixed_decimals(); }
 
   Reader finish() const {
     if (numbers_.size() == 0) refuse_empty();
@@ -156,22 +161,54 @@ class TableParser {
     }
     const auto count = static_cast<std::int64_t>(numbers_.size());
     const bool is_flat = rows_ == 1 || columns_ == 1 || short_line_ != 0;
-    return numbers_.finish(is_flat ? Shape{count} : Shape{rows_, count / rows_});
+    return with_columns(numbers_.finish(is_flat ? Shape{count} : Shape{rows_, count / rows_}), columns());
   }
 
  private:
+  Columns columns() const {
+    Columns columns{.printing_error = numbers_.printing_error()};
+    if (short_line_ != 0) return columns;
+    columns.count = static_cast<std::int64_t>(columns_);
+    if (has_row_numbers_ || drops_a_column_) columns.headings = headings_among(above_, columns_ + 1);
+    if (columns.headings.empty()) {
+      columns.headings = headings_among(above_, columns_);
+      return columns;
+    }
+    if (drops_a_column_) columns.counter = {columns.headings[0], first_row_number_};
+    columns.headings.erase(columns.headings.begin());
+    return columns;
+  }
+
+  void keep_heading(const Cells& cells) {
+    if (above_.size() == kMaxHeadingLines) above_.erase(above_.begin());
+    above_.push_back({{cells.begin(), cells.end()}, line_});
+  }
+
+  /// A first row such as "n/a,1.5" looks like one more line of the heading, and must not vanish.
+  void check_last_heading(std::size_t columns) const {
+    if (last_words_.cells.size() != columns || headings_among(above_, columns).empty()) return;
+    const auto is_fraction = [](const std::string& cell) { return is_numeric(cell) && !is_digits(cell); };
+    if (std::ranges::any_of(last_words_.cells, is_fraction)) refuse_cell(last_words_.cells[0], path_, last_words_.line);
+  }
+
   bool take_heading(const Cells& cells) {
     // pandas leaves the cell above its row numbers empty.
     const bool numbers_rows = (cells[0].empty() || (cells[0] == "Unnamed: 0" && cells.size() > 1)) && !has_row_numbers_;
     const bool is_words = !is_numeric(cells[0]) && 2 * std::ranges::count_if(cells, is_numeric) <= std::ssize(cells);
     if (!numbers_rows && !is_words) return false;
-    if (numbers_rows && !is_words && cells[1] != "0") refuse_cell(cells[0]);
+    if (numbers_rows && !is_words && cells[1] != "0") refuse_cell(cells[0], path_, line_);
     if (++heading_lines_ > kMaxHeadingLines) refuse_empty();
     has_row_numbers_ = numbers_rows;
+    keep_heading(cells);
+    last_words_ = above_.back();
     return true;
   }
 
   void add_row(Cells& cells) {
+    if (rows_ == 0) {
+      check_last_heading(cells.size());
+      first_row_number_ = cells[0].ends_with('1') ? 1 : 0;
+    }
     if (has_row_numbers_ || drops_a_column_) cells.erase(cells.begin());
     if (rows_ == 0) first_row_is_whole_ = std::ranges::all_of(cells, is_digits);
     first_column_is_whole_ = first_column_is_whole_ && !cells.empty() && is_digits(cells[0]);
@@ -186,7 +223,7 @@ class TableParser {
       if (numbers_.add(cell)) {
         has_points_ = has_points_ || cell.find('.') != std::string_view::npos;
       } else if (!numbers_.add(with_point(cell))) {
-        refuse_cell(cell);
+        refuse_cell(cell, path_, line_);
       } else {
         if (first_comma_.empty()) first_comma_ = fmt::format("\"{}\" on line {}", cell.substr(0, kShownBytes), line_);
         commas_are_decimal_ = commas_are_decimal_ || !could_group_thousands(cell);
@@ -196,15 +233,6 @@ class TableParser {
 
   [[noreturn]] void refuse_empty() const { throw Error("{} holds no table of numbers. Check the path.", path_); }
 
-  [[noreturn]] void refuse_cell(std::string_view cell) const {
-    if (cell.find("...") != std::string_view::npos) {
-      throw Error("{} leaves values out with \"...\" on line {}. Save them all, with numpy.savetxt.", path_, line_);
-    }
-    if (cell.empty()) throw Error("{} has an empty cell on line {}. Fill it in; a NaN is written nan.", path_, line_);
-    throw Error("{} has \"{}\" on line {}, which is not a number. Keep only numbers below the heading.", path_,
-                cell.substr(0, kShownBytes), line_);
-  }
-
   const std::string& path_;
   bool skips_a_row_;
   bool drops_a_column_;
@@ -213,6 +241,10 @@ class TableParser {
   std::int64_t rows_ = 0;
   std::size_t columns_ = 0;
   std::size_t heading_lines_ = 0;
+  /// The lines before the first row, and the last of them that is no comment.
+  std::vector<HeadingLine> above_;
+  HeadingLine last_words_;
+  double first_row_number_ = 0;
   std::int64_t short_line_ = 0;
   bool has_row_numbers_ = false;
   bool first_row_is_whole_ = false;
@@ -222,37 +254,43 @@ class TableParser {
   std::string first_comma_;
 };
 
-TableParser parsed(const std::string& path) {
+Reader read_table(const std::string& path) {
   const MappedFile file(path);
   if (std::ssize(file.text()) > kMaxDecodedBytes) {
     throw Error("{} is above the limit of {} GiB for text. Save it with numpy.save.", path, kMaxDecodedBytes >> 30);
   }
   const std::string converted = is_utf16(file.text()) ? as_utf8(std::string(file.text()), path) : "";
   const std::string_view text = is_utf16(file.text()) ? converted : file.text();
-  TableParser whole(text, path, {});
+  if (starts_like_printed_array(text)) return read_printed_array(text, path);
+  const TableParser whole(text, path, {});
   const Labels labels = whole.find_labels();
-  if (labels.first_row || labels.first_column) return {text, path, labels};
-  return whole;
+  return labels.first_row || labels.first_column ? TableParser(text, path, labels).finish() : whole.finish();
 }
 
 }  // namespace
 
 TensorEntry table_entry(std::string name, const std::string& path) {
-  return {std::move(name), path, [path] { return parsed(path).finish(); }};
+  return {std::move(name), path, [path] { return read_table(path); }};
 }
 
 double printing_error(const std::string& path) {
   if (kind_by_name(path) != Kind::table || !std::filesystem::is_regular_file(path)) return 0;
-  const int decimals = parsed(path).fixed_decimals();
-  return decimals < kLeastFixedDecimals ? 0 : 0.501 * std::pow(10, -decimals);
+  return columns_of(read_table(path))->printing_error;
+}
+
+bool may_have_headings(const std::string& path) {
+  const std::string start = start_of(path, kSniffedBytes);
+  const std::size_t first = std::min(start.find_first_not_of(" \t\r\n"), start.size());
+  return !is_numeric(start.substr(first, start.find_first_of(" \t\r\n,;|", first) - first));
 }
 
 bool looks_like_table(std::string_view start) {
+  if (starts_like_printed_array(start)) return true;
   // A heading may be long, so only the later half counts.
   std::string text(start.substr(start.size() / 2));
   if (is_utf16(start)) std::erase(text, '\0');
   const auto is_numeral = [](char c) {
-    return std::string_view("0123456789+-.,;|eEnaNifI[]\" \t\r\n").find(c) != std::string_view::npos;
+    return std::string_view("0123456789+-.,;|eEdDnaNifI[]\" \t\r\n").find(c) != std::string_view::npos;
   };
   return !text.empty() && 10 * std::ranges::count_if(text, is_numeral) >= 9 * std::ssize(text);
 }

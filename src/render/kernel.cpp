@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/kernel_results.h"
+#include "core/shell_word.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 
@@ -130,12 +131,6 @@ void add_table(const KernelResults& results, const TextStyle& style, Page& page)
                                style.verbose ? "" : "; --verbose lists more"),
                    2, Tone::faint);
   }
-}
-
-/// In single quotes if a shell would split or expand it.
-std::string shell_word(const std::string& word) {
-  if (word.find_first_of(" \t\"'\\$`&|;<>()*?[]{}#~!") == std::string::npos) return word;
-  return "'" + joined(split(word, '\''), "'\\''") + "'";
 }
 
 void add_first_difference(const FirstDifference& difference, bool is_iterated, Page& page) {
