@@ -7,6 +7,7 @@
 
 #include "diagnose/precision.h"
 #include "diagnose/traits.h"
+#include "runtime/mixed_types.h"
 
 namespace whydiff {
 namespace {
@@ -27,6 +28,19 @@ std::optional<DType> detect_precision(const Truth& truth, const Recording& recor
     }
   }
   return prevailing_precision(apparent);
+}
+
+void note_wide_tensors(const Truth& truth, const Side& side, Names& notes) {
+  std::int64_t floats = 0;
+  std::int64_t wide = 0;
+  for (const auto& [name, facts] : truth.facts) {
+    if (!is_float(facts.type) || truth.folded.contains(name)) continue;
+    ++floats;
+    wide += size_of(facts.type) > 2 ? 1 : 0;
+  }
+  if (wide == 0) return;
+  notes.push_back(fmt::format("The model mixes types, so {} left {} of {} as wide as it declares them.",
+                              side.identity.label, with_commas(wide), counted(floats, "float tensor")));
 }
 
 std::size_t wrong_kinds(const Truth& truth, const std::vector<Check>& checks) {
@@ -54,8 +68,12 @@ Examination::Examination(Truth& model_truth, Side& examined, const Options& give
       replayer(truth, {}, {}),
       requirement(given.requirement) {
   const bool known = side.identity.precision.has_value();
+  const bool keeps_wide_types = side.spec && side.spec->runtime == RuntimeKind::emulate &&
+                                mixes_types(truth.model, dtype_named(side.spec->device).value());
+  if (keeps_wide_types) note_wide_tensors(truth, side, notes);
   const auto replay_at = [&](DType precision) {
-    Replayer fresh(truth, side.tensors, {precision, options.precision && side.which == WrongSide::target, !side.spec});
+    Replayer fresh(truth, side.tensors,
+                   {precision, options.precision && side.which == WrongSide::target, !side.spec, keeps_wide_types});
     std::vector<Check> results = fresh.check_all();
     return std::pair(std::move(fresh), std::move(results));
   };

@@ -35,7 +35,8 @@ Tensor writable_copy(const Tensor& tensor, DType dtype) {
 }  // namespace
 
 DType Arithmetic::storage_of(DType declared) const {
-  return is_float(declared) ? coarser(precision, declared) : precision;
+  if (!is_float(declared)) return precision;
+  return keeps_wide_types && size_of(declared) > size_of(precision) ? declared : coarser(precision, declared);
 }
 
 double Arithmetic::roundoff_of(DType declared) const {

@@ -13,6 +13,8 @@ namespace whydiff {
 struct Arithmetic {
   /// The type that it stores values in. A tensor that the model declares narrower is stored in that.
   DType precision = DType::f32;
+  /// Whether a tensor that the model declares wider stays so.
+  bool keeps_wide_types = false;
   double accumulator_roundoff = thresholds::kAccumulatorRoundoff;
   /// Whether a quantized result may be one step off, as from an integer kernel that replaces several nodes.
   bool requantizes = false;

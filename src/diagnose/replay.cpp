@@ -70,8 +70,7 @@ Replayer::Replayer(Truth& truth, Recording recording, Rules rules)
 
 Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
-  Scenario scenario{
-      tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), {rules_.precision}};
+  Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), arithmetic()};
   scenario.arithmetic.requantizes = truth_->node_names(scenario.nodes).size() > 1;
   // A runtime may skip a Cast to a narrow type and back, so what follows one is only as precise as that type.
   for (const std::size_t position : scenario.nodes) {

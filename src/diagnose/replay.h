@@ -53,6 +53,8 @@ class Replayer {
     bool precision_given = false;
     /// A dump may drop axes of extent 1, and hold a fused group's result under its first node's name.
     bool is_dump = true;
+    /// As the emulator does in a model of mixed types.
+    bool keeps_wide_types = false;
   };
 
   Replayer(Truth& truth, Recording recording, Rules rules);
@@ -75,6 +77,7 @@ class Replayer {
   const Recording& recording() const { return recording_; }
   Tensor recorded(const std::string& tensor) const { return load(recording_, tensor); }
   DType precision() const { return rules_.precision; }
+  Arithmetic arithmetic() const { return {rules_.precision, rules_.keeps_wide_types}; }
 
  private:
   bool has_misshapen_input(const NodeList& nodes) const;

@@ -105,7 +105,7 @@ class RoundingSearch {
   }
 
   DType storage_of(const std::string& tensor) const {
-    return Arithmetic{replayer_.precision()}.storage_of(truth_.facts.at(tensor).type);
+    return replayer_.arithmetic().storage_of(truth_.facts.at(tensor).type);
   }
 
   /// The goals that the side's version of this tensor spoils, and mere rounding of it does not.

@@ -54,6 +54,11 @@ class RevisionWriter {
   void write(const File& file) {
     onnx::ModelProto model;
     if (revision_.is_whole) model = document_.frame;
+    for (const std::string& key : revision_.marks) {
+      auto& entry = *model.add_metadata_props();
+      entry.set_key(key);
+      entry.set_value("true");
+    }
     model.set_ir_version(std::max(document_.frame.ir_version(), kLeastIrVersion));
     *model.mutable_opset_import() = document_.frame.opset_import();
     onnx::GraphProto& graph = *model.mutable_graph();
@@ -197,6 +202,12 @@ void write_tensor_proto(const std::string& name, const Tensor& tensor, const Fil
   proto.set_name(name);
   store_tensor(tensor, proto);
   save(proto, file);
+}
+
+bool has_metadata(const Model& model, const std::string& key) {
+  const auto* document = dynamic_cast<const OnnxDocument*>(model.document.get());
+  return document != nullptr &&
+         std::ranges::count(document->frame.metadata_props(), key, &onnx::StringStringEntryProto::key) > 0;
 }
 
 Names weight_files(const Model& model) {

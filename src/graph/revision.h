@@ -18,6 +18,8 @@ struct Revision {
   bool is_whole = false;
   /// The declared tensors whose element type has changed.
   std::map<std::string, DType> retyped;
+  /// Keys to add to a whole model's metadata, with the value "true".
+  Names marks;
 
   void add(Node node, std::optional<std::size_t> origin = std::nullopt);
 };
@@ -41,6 +43,9 @@ Model with_graph(const Model& original, Graph graph);
 
 /// Writes a TensorProto, as ONNX's test data has them.
 void write_tensor_proto(const std::string& name, const Tensor& tensor, const File& file);
+
+/// Whether the model was read from an ONNX file whose metadata has this key.
+bool has_metadata(const Model& model, const std::string& key);
 
 /// The files that hold an ONNX model's external weights.
 Names weight_files(const Model& model);

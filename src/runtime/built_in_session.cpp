@@ -35,7 +35,7 @@ class BuiltInSession final : public Session {
       }
     }
     Walk walk{lookup_in(inputs)};
-    if (precision_ != DType::f64) walk.hooks = storing_in(precision_, folded_tensors(graph));
+    if (precision_ != DType::f64) walk.hooks = storing_in(precision_, *model_);
     std::size_t done = 0;
     bool in_sink = false;
     walk.after = [&](std::size_t node, exact::Values& outputs) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/operators.h"
+#include "runtime/mixed_types.h"
 
 namespace whydiff {
 namespace {
@@ -48,13 +49,17 @@ NameSet folded_tensors(const Graph& graph) {
   return folded;
 }
 
-exact::Hooks storing_in(DType precision, NameSet folded) {
-  const auto is_folded = [folded = std::make_shared<NameSet>(std::move(folded))](const Node& node) {
+DType emulated_type(DType declared, DType precision, bool is_mixed) {
+  return is_mixed && declared != DType::f16 ? declared : precision;
+}
+
+exact::Hooks storing_in(DType precision, const Model& model) {
+  const auto is_folded = [folded = std::make_shared<NameSet>(folded_tensors(model.graph))](const Node& node) {
     return !node.outputs.empty() && folded->contains(node.outputs[0]);
   };
-  const auto stored = [precision](const exact::Value& value) {
+  const auto stored = [precision, is_mixed = mixes_types(model, precision)](const exact::Value& value) {
     if (value.sequence || !is_float(value.type)) return value;
-    return exact::Value(converted(value.tensor, precision), value.type);
+    return exact::Value(converted(value.tensor, emulated_type(value.type, precision, is_mixed)), value.type);
   };
   exact::Hooks hooks;
   hooks.on_input = [=](const Node& node, std::size_t position, const exact::Value& value) {

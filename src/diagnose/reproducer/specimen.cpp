@@ -5,6 +5,7 @@
 #include "graph/onnx_writer.h"
 #include "graph/operators.h"
 #include "runtime/emulation.h"
+#include "runtime/mixed_types.h"
 
 namespace whydiff {
 namespace {
@@ -121,6 +122,10 @@ std::optional<Specimen> cut_out(const Scene& scene, NodeList nodes, bool is_dyna
 Revision with_emulated_storage(const Revision& revision, const Truth& truth, DType precision) {
   const Graph& graph = revision.graph;
   const NameSet folded = folded_tensors(graph);
+  const bool is_mixed = mixes_types(with_graph(truth.model, graph), precision);
+  const auto is_stored = [&](DType type) {
+    return is_float(type) && emulated_type(type, precision, is_mixed) == precision;
+  };
   Revision result{{{}, graph.inputs, {}, graph.outputs}};
   const auto add_cast = [&](const std::string& from, const std::string& to, DType type) {
     result.add({to, "Cast", "", {from}, {to}, {}, {{"to", static_cast<std::int64_t>(type)}}});
@@ -131,11 +136,11 @@ Revision with_emulated_storage(const Revision& revision, const Truth& truth, DTy
   };
   std::map<std::string, std::string> stored;
   for (const ValueInfo& input : graph.inputs) {
-    if (input.dtype && is_float(*input.dtype)) add_storage(input.name, stored[input.name] = input.name + "/stored");
+    if (input.dtype && is_stored(*input.dtype)) add_storage(input.name, stored[input.name] = input.name + "/stored");
   }
   for (const auto& [name, tensor] : graph.initializers) {
     result.graph.initializers[name] = is_float(tensor.dtype()) ? converted(tensor, DType::f32) : tensor;
-    if (is_float(tensor.dtype())) add_storage(name, stored[name] = name + "/stored");
+    if (is_stored(tensor.dtype())) add_storage(name, stored[name] = name + "/stored");
   }
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
     Node node = graph.nodes[position];
@@ -146,7 +151,7 @@ Revision with_emulated_storage(const Revision& revision, const Truth& truth, DTy
     }
     Names rounded;
     for (std::string& name : node.outputs) {
-      if (is_folded || !truth.facts.contains(name) || !is_float(truth.facts.at(name).type)) continue;
+      if (is_folded || !truth.facts.contains(name) || !is_stored(truth.facts.at(name).type)) continue;
       rounded.push_back(std::exchange(name, name + "/wide"));
     }
     if (is_op(node, {"Cast"}) && !rounded.empty()) node.attributes["to"] = static_cast<std::int64_t>(DType::f32);
