@@ -37,11 +37,15 @@ def widened(model: onnx.ModelProto) -> onnx.ModelProto:
     return helper.make_model(result, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
-def run_stored(model: onnx.ModelProto, inputs: Arrays) -> list[NDArray[np.generic]]:
+def stored_session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(widened(model).SerializeToString(), options)
+    return onnxruntime.InferenceSession(widened(model).SerializeToString(), options)
+
+
+def run_stored(model: onnx.ModelProto, inputs: Arrays) -> list[NDArray[np.generic]]:
+    session = stored_session(model)
     return list(session.run(None, {k: v.astype("f4") if v.dtype == "f2" else v for k, v in inputs.items()}))
 
 

@@ -11,7 +11,7 @@ constexpr const char* kExamples = R"(Examples:
 
 class FixCommand final : public Command {
  public:
-  FixCommand() : Command("fix", "Convert a model to f16, keeping the fewest nodes in f32") {}
+  FixCommand() : Command("fix", "Convert a model to f16, keeping in f32 the nodes that need it") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "An ONNX file, in f32 or f16", &request_.model).required();

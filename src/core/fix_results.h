@@ -10,11 +10,11 @@ namespace whydiff {
 struct KeptNode {
   std::string node;
   std::string op_type;
-  /// `overflow`, `underflow` or `rounding` if the outputs need it; else `unsupported` or `shape`.
+  /// `overflow`, `underflow`, `rounding` or `headroom` if it was chosen; else `unsupported` or `shape`.
   std::string reason;
   /// A clause: "its result reaches 1.2e+06".
   std::string why;
-  /// What became of the outputs when it alone was moved to f16. Empty if that is not an option.
+  /// What became of the outputs with it in f16. Only for the first three reasons.
   std::string otherwise;
 };
 

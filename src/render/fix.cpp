@@ -22,12 +22,15 @@ Json clamped_json(const ClampedConstant& constant) {
   return {{"tensor", constant.tensor}, {"from", number(constant.from)}, {"to", number(constant.to)}};
 }
 
+bool is_unconverted(const KeptNode& kept) { return kept.reason == "shape" || kept.reason == "unsupported"; }
+
 void add_needed(const FixResults& fix, const TextStyle& style, Page& page) {
   std::size_t count = 0;
   for (const KeptNode& kept : fix.kept) {
-    if (kept.otherwise.empty() || (++count > kNodesListed && !style.verbose)) continue;
-    if (count == 1) page.add("Kept in f32, as the outputs fail without each one:", Tone::strong).end_line();
-    const std::string outcome = style.verbose || kept.reason == "rounding" ? "; in f16, " + kept.otherwise : "";
+    if (is_unconverted(kept) || (++count > kNodesListed && !style.verbose)) continue;
+    if (count == 1) page.add("Kept in f32:", Tone::strong).end_line();
+    const bool shows_outcome = !kept.otherwise.empty() && (style.verbose || kept.reason == "rounding");
+    const std::string outcome = shows_outcome ? "; in f16, " + kept.otherwise : "";
     page.paragraph(fmt::format("{}  {}: {}{}", kept.node, kept.reason, kept.why, outcome), 2);
   }
   if (count > kNodesListed && !style.verbose)
@@ -37,7 +40,7 @@ void add_needed(const FixResults& fix, const TextStyle& style, Page& page) {
 void add_unconverted(const FixResults& fix, const TextStyle& style, Page& page) {
   std::map<std::string, Names> by_reason;
   for (const KeptNode& kept : fix.kept) {
-    if (kept.otherwise.empty()) by_reason[kept.why].push_back(kept.node);
+    if (is_unconverted(kept)) by_reason[kept.why].push_back(kept.node);
   }
   for (const auto& [why, names] : by_reason) {
     page.paragraph(fmt::format("Not converted, as {}: {}.", why, listed(names, style.verbose ? names.size() : 3)), 0);

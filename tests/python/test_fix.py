@@ -9,11 +9,12 @@ import onnxruntime
 import openvino
 import pytest
 from f16_storage import relative_l2, run_stored
+from fix_growth import TROUBLES, save_model
 from graph_builder import GraphBuilder
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
-from support import call, causes, error, report, save_inputs
+from support import call, causes, error, report, root, save_inputs
 from test_runtime_bugs import CASES
 
 
@@ -248,14 +249,90 @@ def test_a_random_output_verifies_nothing(tmp_path):
     assert not (tmp_path / "fixed.onnx").exists()
 
 
-def test_an_overflow_that_the_requirement_allows_is_pointed_out(tmp_path, rng):
+def test_made_up_inputs_give_a_model_but_no_pass(tmp_path, normed):
+    model, _ = normed
+    result = report("fix", model, "-o", tmp_path / "fixed.onnx")
+    assert (result["verdict"], causes(result)) == ("inconclusive", ["unmeasured", "repaired"])
+    assert root(result)["evidence"]["missing"] == "inputs"
+    assert_ordinary(onnx.load(model), tmp_path / "fixed.onnx")
+
+
+def test_an_overflow_that_the_requirement_allows_is_repaired_too(tmp_path, rng):
     graph = GraphBuilder()
     x = graph.input("x", [4, 32])
-    faint = graph.node("Mul", graph.layer_norm(graph.node("Mul", x, graph.weight(1000))), graph.weight(0.02))
+    faint = graph.node("Mul", graph.layer_norm(graph.node("Mul", x, graph.weight(1000))), graph.weight(0.005))
     model = typed(graph, tmp_path / "m.onnx", graph.node("Add", x, faint, out="y"))
-    inputs = {"x": rng.normal(size=(4, 32)).astype("f4")}
-    result = fix(model, inputs)
-    (finding,) = result["findings"]
-    assert (kept(result), "square_Pow" in finding["evidence"]["tolerated_losses"]) == ({}, True)
-    limit = float(finding["advice"].split()[6].rstrip("."))
-    assert "square_Pow" in kept(fix(model, inputs, limit=limit))
+    result = fix(model, {"x": rng.normal(size=(4, 32)).astype("f4")})
+    assert kept(result)["square_Pow"] == "overflow"
+    assert root(result)["evidence"]["relative_l2"] < 0.001
+    assert "confirmed" not in root(result), "all in f16, it meets the requirement too"
+
+
+def test_a_constant_just_beyond_the_limit_is_not_clamped_if_that_shows(tmp_path, rng):
+    graph = GraphBuilder()
+    y = graph.node("Tanh", graph.node("Div", graph.input("x", [64]), graph.weight(66000), out="scaled"), out="y")
+    result = fix(typed(graph, tmp_path / "m.onnx", y), {"x": rng.normal(size=64).astype("f4") * 1000})
+    assert (kept(result), result["fix"]["clamped"]) == ({"scaled_Div": "overflow"}, [])
+
+
+def error_on(model, inputs):
+    """Of the model that was written for this one."""
+    expected = onnxruntime.InferenceSession(model).run(None, inputs)
+    return relative_l2(expected, run_stored(onnx.load(model.with_name("fixed.onnx")), inputs))
+
+
+def test_values_near_the_limit_get_room_to_grow(tmp_path, rng):
+    graph = GraphBuilder()
+    model = typed(graph, tmp_path / "m.onnx", graph.layer_norm(graph.input("x", [4, 32])))
+    x = rng.normal(size=(4, 32)).astype("f4") * 70
+    result = fix(model, {"x": x})
+    assert kept(result) == dict.fromkeys(["square_Pow", "variance_ReduceMean"], "headroom")
+    assert "confirmed" not in root(result)
+    assert error_on(model, {"x": x * 2.5}) < 0.002
+
+
+def test_the_error_gets_room_to_grow(tmp_path, rng):
+    """All in f16, the error is 3.6% on this input, and 7% on one half as large."""
+    graph = GraphBuilder()
+    offset = graph.weight(200)
+    y = graph.node("Neg", graph.node("Sub", graph.node("Add", graph.input("x", [4096]), offset), offset), out="y")
+    model = typed(graph, tmp_path / "m.onnx", y)
+    x = rng.normal(size=4096).astype("f4")
+    assert root(fix(model, {"x": x}))["evidence"]["margin"] == 4
+    assert error_on(model, {"x": x / 2}) < 0.002
+
+
+def test_angles_stay_precise_at_positions_that_were_not_given(tmp_path, rng):
+    graph = GraphBuilder()
+    positions = graph.node("Cast", graph.input("positions", [8, 1], np.int64), to=TensorProto.FLOAT)
+    waves = graph.node("Sin", graph.node("Mul", positions, graph.weight(0.9 ** np.arange(16)), out="angles"), out="sin")
+    model = typed(graph, tmp_path / "m.onnx", graph.node("Mul", graph.input("x", [8, 16]), waves, out="y"))
+    inputs = {"positions": np.arange(8).reshape(8, 1), "x": rng.normal(size=(8, 16)).astype("f4")}
+    assert kept(fix(model, inputs)) == {"angles_Mul": "headroom", "sin_Sin": "headroom"}
+    assert error_on(model, {**inputs, "positions": inputs["positions"] + 3000}) < 0.002
+
+
+@pytest.mark.parametrize("trouble", ["overflow", "cancellation"])
+def test_scores_beside_large_boxes_are_repaired(tmp_path, rng, trouble):
+    graph = GraphBuilder()
+    x = graph.input("x", [100, 32])
+    boxes = graph.node("Sigmoid", graph.node("MatMul", x, graph.weight(rng.normal(size=(32, 4)) / 6)))
+    scale, offset = (200, 0) if trouble == "overflow" else (0.2, 4000)
+    logits = graph.node("MatMul", x, graph.weight(rng.normal(size=(32, 80)) * scale))
+    scores = graph.node("Sigmoid", graph.layer_norm(graph.node("Add", logits, graph.weight(offset))))
+    y = graph.node("Concat", graph.node("Mul", boxes, graph.weight(640)), scores, axis=1, out="y")
+    model, inputs = typed(graph, tmp_path / "m.onnx", y), {"x": rng.normal(size=(100, 32)).astype("f4")}
+    assert root(fix(model, inputs))["confirmed"]
+    (expected,) = onnxruntime.InferenceSession(model).run(None, inputs)
+    (got,) = run_stored(onnx.load(tmp_path / "fixed.onnx"), inputs)
+    assert relative_l2([expected[:, 4:]], [got[:, 4:]]) < 0.0125
+
+
+@pytest.mark.parametrize(("trouble", "most_trials"), [("overflow", 16), ("cancellation", 90)])
+def test_the_trials_do_not_grow_with_the_norms(tmp_path, trouble, most_trials):
+    save_model(tmp_path / "m.onnx", 40, *TROUBLES[trouble])
+    result = fix(tmp_path / "m.onnx", dict(np.load(tmp_path / "m.npz")))
+    assert len(kept(result)) > 80
+    assert result["fix"]["trials"] <= most_trials
+    assert result["fix"]["f16_work_share"] > 0.8
+    assert all("otherwise" in node for node in result["fix"]["kept"] if node["reason"] == trouble)

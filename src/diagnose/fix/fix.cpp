@@ -7,43 +7,24 @@
 #include "core/error.h"
 #include "core/output.h"
 #include "core/same_file.h"
+#include "core/verdict.h"
 #include "diagnose/fix/loading.h"
+#include "diagnose/fix/ranking.h"
 #include "diagnose/fix/selection.h"
-#include "diagnose/rows.h"
-#include "diagnose/traits.h"
-#include "graph/operators.h"
 #include "graph/read_model.h"
 #include "metrics/metrics.h"
+#include "runtime/mixed_types.h"
 
 namespace whydiff {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Moving a few nodes to f16 changes the rounding error by less than this factor.
-constexpr double kNotableLoss = 2;
-
 void require_other_file(const FixRequest& request, const Model& model, const std::string& path) {
   if (fs::is_directory(path) || fs::is_other(path) || is_one_of_files(path, weight_files(model)) ||
       is_one_of_files(path, {model.path}) || is_one_of_files(path, request.inputs.inputs)) {
     throw Error("{} is a folder or a device, or holds the model or its inputs. Choose another path for -o.", path);
   }
-}
-
-/// Multiply-adds, or else values written.
-double work_of(const Truth& truth, const Node& node) {
-  const auto shape_of = [&](const std::string& name) {
-    const TensorMap& weights = truth.model.graph.initializers;
-    return weights.contains(name)       ? weights.at(name).shape()
-           : truth.facts.contains(name) ? truth.facts.at(name).shape
-                                        : Shape{0};
-  };
-  std::vector<Tensor> inputs;
-  for (const std::string& name : node.inputs) inputs.emplace_back(DType::f32, shape_of(name), nullptr);
-  const Shape output = shape_of(node.outputs[0]);
-  const bool is_product =
-      is_op(node, {"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum", "Attention", "LSTM", "GRU", "RNN"});
-  return static_cast<double>(element_count(output)) * (is_product ? traits::terms_summed(node, inputs, output) : 1);
 }
 
 class Repair {
@@ -56,7 +37,7 @@ class Repair {
         samples_(gather_samples(model, request.inputs, report.notes)),
         first_(run_exactly(0)),
         mixer_(*first_),
-        ranges_(mixer_),
+        ranges_(mixer_, *first_),
         trials_(model, options),
         loaders_(model, options.timeout, report.notes) {}
 
@@ -64,26 +45,32 @@ class Repair {
     if (std::optional<Finding> obstacle = study_samples()) return *obstacle;
     loaders_.find_unsupported(mixer_);
     Selection selection(model_.graph, mixer_, ranges_, trials_, [&](std::size_t sample) { return truth_of(sample); });
-    if (const TrialResult best = selection.search(); !best.passes) {
+    if (const TrialResult best = selection.search(); !best.passes()) {
       return unrepairable(best, "Even with every node in f32, the model misses the requirement on " + best.text + ".",
                           "Loosen the requirement. If the inputs or outputs are f16 and cannot hold the values, export "
                           "the model in f32 and convert that.");
     }
     auto results = std::make_shared<FixResults>(FixResults{request_.output});
-    const Revision revision = mixer_.mixed(selection.kept(), &results->clamped);
+    Revision revision = mixer_.mixed(selection.kept(), &results->clamped);
+    mark_if_needed(revision);
     StagedOutput output(request_.output);
     const std::string name = fs::weakly_canonical(request_.output).filename();
     const Model written = read_model(write_revision(model_, revision, output, name));
-    const TrialResult worst = verify(written);
+    const TrialResult worst = trials_.verify(written);
     const std::optional<Names> runtimes = loaders_.load(written);
-    if (!worst.passes || !runtimes) {
+    if (!worst.passes() || !runtimes) {
       throw Error("the converted model failed its last check, so nothing was written. {}",
-                  worst.passes ? loaders_.refusal() : as_sentence(worst.text));
+                  worst.passes() ? loaders_.refusal() : as_sentence(worst.text));
     }
-    output.commit_members();
     results->loaded_by = *runtimes;
     describe(selection, revision, *results);
+    output.commit_members();
     report_.fix = results;
+    if (is_made_up()) {
+      report_.findings.push_back(unmeasured_finding(
+          Gap::inputs, "", "The nodes were chosen on a made-up input. Real ones may be far larger, and overflow.",
+          "Convert it again with real inputs, and several: --input FILE or --input FOLDER."));
+    }
     return repaired(selection, worst, *results);
   }
 
@@ -126,10 +113,10 @@ class Repair {
     return std::nullopt;
   }
 
-  TrialResult verify(const Model& written) {
-    const std::vector<TrialResult> results = trials_.verify(written);
-    return *std::ranges::max_element(results, {},
-                                     [](const TrialResult& one) { return std::pair(!one.passes, one.level); });
+  /// If no arithmetic is left in f16, only a mark tells the result from a plain f32 model.
+  void mark_if_needed(Revision& revision) const {
+    if (!mixes_types(with_graph(model_, revision.graph), DType::f16) && !has_metadata(model_, kChosenTypesKey))
+      revision.marks.emplace_back(kChosenTypesKey);
   }
 
   /// The node, after the constants and casts that feed it, which a converter must leave in f32 too.
@@ -141,9 +128,9 @@ class Repair {
     }
   }
 
-  void describe(const Selection& selection, const Revision& revision, FixResults& results) {
+  void describe(Selection& selection, const Revision& revision, FixResults& results) {
     std::map<std::size_t, KeptNode> kept = mixer_.unconverted();
-    for (const std::size_t position : selection.kept()) kept[position] = selection.account_of(position);
+    kept.merge(selection.accounts());
     NodeSet blocked;
     double wide_work = 0;
     for (const auto& [position, account] : kept) {
@@ -169,27 +156,7 @@ class Repair {
     results.narrow_work = narrow_work > 0 ? narrow_work / (narrow_work + wide_work) : 0;
     results.casts = std::ranges::count(revision.graph.nodes, "Cast", &Node::op_type);
     results.trials = trials_.count();
-    if (std::string note = ranges_.headroom_note(model_.graph, narrow); !note.empty())
-      report_.notes.push_back(std::move(note));
-  }
-
-  /// The fewest nodes may leave overflows that spend the requirement's whole allowance, which few users would choose.
-  void warn_of_tolerated_losses(const Selection& selection, const TrialResult& worst, Finding& finding) const {
-    const TrialResult& safer = selection.in_range();
-    if (!safer.passes || worst.level <= kNotableLoss * safer.level) return;
-    Names lossy;
-    for (const std::size_t position : mixer_.choices()) {
-      const Node& node = first_->node(position);
-      if (!selection.kept().contains(position) && ranges_.trouble_at(node)) lossy.push_back(node.name);
-    }
-    if (lossy.empty()) return;
-    finding.details.push_back(
-        fmt::format("Values still leave f16's range at {} ({}), which the requirement allows. With those in f32 too, "
-                    "the error is {:.2g}.",
-                    counted(lossy.size(), "node"), listed(lossy, 3), safer.level));
-    finding.evidence.push_back({"tolerated_losses", lossy});
-    finding.advice =
-        fmt::format("For a safer model, add --max-relative-l2 {:.1e}. {}", kNotableLoss * safer.level, finding.advice);
+    if (std::string note = ranges_.headroom_note(); !note.empty()) report_.notes.push_back(std::move(note));
   }
 
   Finding unrepairable(const TrialResult& best, std::string summary, std::string advice) {
@@ -206,19 +173,32 @@ class Repair {
     // Rounded down, so that 100% means all of it.
     report_.headline = fmt::format("wrote {}, with {} kept in f32 and {:g}% of the work in f16", request_.output,
                                    counted(finding.nodes.size(), "node"), std::floor(results.narrow_work * 1000) / 10);
-    finding.confirmed = true;
+    if (is_made_up()) report_.headline += ", but no real input has checked it";
     finding.summary = fmt::format("With true f16 storage, the written file meets the requirement on {}. At worst, {}.",
-                                  counted(samples_.size(), "input"), worst.text);
-    if (!selection.plain().passes)
-      finding.details.push_back(fmt::format("All in f16, it fails on {}.", selection.plain().text));
+                                  is_made_up() ? "a made-up input" : counted(samples_.size(), "input"), worst.text);
+    if (!selection.kept().empty()) {
+      // The control: without the kept nodes, does it fail?
+      const TrialResult& plain = selection.plain();
+      if (!plain.passes()) finding.confirmed = true;
+      finding.details.push_back(plain.passes() ? fmt::format("All in f16, it meets the requirement too, with {}. The "
+                                                             "nodes are kept for the sake of other inputs.",
+                                                             plain.text)
+                                               : fmt::format("All in f16, it fails on {}.", plain.text));
+    }
+    if (worst.margin < trials_.full_margin()) {
+      finding.details.emplace_back(
+          "Even with every node in f32 it comes near the requirement, so other inputs may miss it.");
+    }
     if (!results.loaded_by.empty())
       finding.details.push_back(fmt::format("It loads on {}.", joined(results.loaded_by, " and ")));
     finding.evidence.push_back({"relative_l2", worst.level});
+    finding.evidence.push_back({"margin", worst.margin});
     finding.advice = fmt::format("Check it on the device with `whydiff run {} --target-model {} --target SPEC`.",
                                  model_.path, request_.output);
-    warn_of_tolerated_losses(selection, worst, finding);
     return finding;
   }
+
+  bool is_made_up() const { return !request_.inputs.gives_any() && !model_.graph.inputs.empty(); }
 
   const FixRequest& request_;
   const Options& options_;
@@ -243,7 +223,9 @@ Report fix(const FixRequest& request, const Options& options) {
     require_other_file(request, model, fs::weakly_canonical(request.output).string() + ".data");
   { const StagedOutput writable(request.output); }
   Report report{"fix", request.model};
-  report.findings.push_back(Repair(request, options, model, report).run());
+  Finding outcome = Repair(request, options, model, report).run();
+  report.findings.push_back(std::move(outcome));
+  decide(report);
   return report;
 }
 

@@ -12,7 +12,7 @@ struct FixRequest {
   InputRequest inputs;
 };
 
-/// Writes the model in f16, but for a minimal set of nodes. Unless the verdict is a pass, nothing is written.
+/// Writes the model in f16, but for the nodes that need f32. Only a model that meets the requirement is written.
 Report fix(const FixRequest& request, const Options& options);
 
 }  // namespace whydiff

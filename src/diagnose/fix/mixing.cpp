@@ -18,25 +18,30 @@ bool keeps_its_type(const Node& node, std::size_t input) {
 /// Whether the node only looks at its first input, which may thus come in either type.
 bool takes_any_type(const Node& node) { return is_op(node, {"Shape", "Size", "Cast"}); }
 
-/// As ONNX Runtime's converter does, this keeps a mask finite and an epsilon above zero. Tiny weights beside larger
-/// ones are just rounded.
 std::pair<Tensor, std::optional<ClampedConstant>> narrowed(const std::string& name, const Tensor& tensor) {
-  const FloatFormat& format = format_of(DType::f16);
-  const double peak = peak_of(tensor);
-  const bool vanishes = peak > 0 && round_to(DType::f16, peak) == 0;
-  if (!vanishes && std::isfinite(round_to(DType::f16, peak))) return {converted(tensor, DType::f16), std::nullopt};
-  Tensor values = rounded_to(tensor, DType::f64);
-  ClampedConstant change{name};
-  for (double& value : values.writable<double>()) {
-    if (!std::isfinite(value) || value == 0) continue;
-    const double size = vanishes ? format.smallest_subnormal : std::min(std::abs(value), format.largest);
-    if (std::abs(value) == peak) change = {name, value, std::copysign(size, value)};
-    value = std::copysign(size, value);
+  const Tensor moved = moved_into_f16(tensor);
+  std::optional<ClampedConstant> change;
+  for (std::int64_t i = 0; moved.data() != tensor.data() && i < tensor.size(); ++i) {
+    const double from = tensor.at(i);
+    if (std::isfinite(from) && (!change || std::abs(from) > std::abs(change->from))) change = {name, from, moved.at(i)};
   }
-  return {converted(values, DType::f16), change};
+  return {converted(moved, DType::f16), change};
 }
 
 }  // namespace
+
+Tensor moved_into_f16(const Tensor& constant) {
+  const FloatFormat& format = format_of(DType::f16);
+  const double peak = peak_of(constant);
+  const bool vanishes = peak > 0 && round_to(DType::f16, peak) == 0;
+  if (!vanishes && std::isfinite(round_to(DType::f16, peak))) return constant;
+  Tensor values = rounded_to(constant, DType::f64);
+  for (double& value : values.writable<double>()) {
+    if (!std::isfinite(value) || value == 0) continue;
+    value = std::copysign(vanishes ? format.smallest_subnormal : std::min(std::abs(value), format.largest), value);
+  }
+  return values;
+}
 
 /// Walks the nodes in order, and makes each tensor in a type when that is first needed.
 class Mixer::Builder {

@@ -11,6 +11,10 @@ namespace whydiff {
 
 using NodeSet = std::set<std::size_t>;
 
+/// As ONNX Runtime's converter does, this keeps a mask finite and an epsilon above zero. Tiny weights beside larger
+/// ones are left to be rounded. A constant that fits is given back itself.
+Tensor moved_into_f16(const Tensor& constant);
+
 /// Makes mixed-precision versions of a model, with the same inputs and outputs.
 class Mixer {
  public:

@@ -3,140 +3,132 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <deque>
+#include <span>
 
 #include "core/progress.h"
-#include "diagnose/search.h"
+#include "diagnose/fix/ranking.h"
 
 namespace whydiff {
 namespace {
 
-/// A node that amplifies errors needs precise inputs too, so it passes this much of its blame to their nodes.
-constexpr double kInheritedBlame = 0.5;
-/// Stands for the error of a tensor with misplaced NaN or Inf.
-constexpr double kRuinedLevel = 10;
+/// Enough to try each of 32 candidates by itself, or to find five among thousands.
+constexpr int kMostOffers = 64;
+/// As many as the report lists.
+constexpr int kMostTriedAlone = 12;
+
+/// Offers all the groups at once, then the halves of whatever is refused.
+void offer_in_halves(std::span<const NodeList> groups, const std::function<bool(const NodeList&)>& accept) {
+  std::deque<std::span<const NodeList>> pending;
+  if (!groups.empty()) pending.push_back(groups);
+  for (int offers = 0; offers < kMostOffers && !pending.empty(); ++offers) {
+    const std::span<const NodeList> some = pending.front();
+    pending.pop_front();
+    NodeList nodes;
+    for (const NodeList& group : some) nodes.insert(nodes.end(), group.begin(), group.end());
+    if (accept(nodes) || some.size() == 1) continue;
+    pending.push_back(some.first(some.size() / 2));
+    pending.push_back(some.subspan(some.size() / 2));
+  }
+}
+
+NodeSet with(NodeSet nodes, std::span<const std::size_t> more) {
+  nodes.insert(more.begin(), more.end());
+  return nodes;
+}
+
+NodeSet without(NodeSet nodes, const NodeList& fewer) {
+  for (const std::size_t position : fewer) nodes.erase(position);
+  return nodes;
+}
 
 }  // namespace
 
 Selection::Selection(const Graph& graph, const Mixer& mixer, const Ranges& ranges, Trials& trials, TruthOf truth_of)
-    : graph_(graph), edges_(graph), mixer_(mixer), ranges_(ranges), trials_(trials), truth_of_(std::move(truth_of)) {}
+    : graph_(graph),
+      mixer_(mixer),
+      ranges_(ranges),
+      trials_(trials),
+      truth_of_(std::move(truth_of)),
+      aim_(trials.full_margin()) {}
 
-TrialResult Selection::attempt(const NodeSet& kept) {
-  if (results_.contains(kept)) return results_.at(kept);
+TrialResult Selection::attempt(const NodeSet& kept, double aim) {
   report_progress(fmt::format("trial {}, with {} in f32", trials_.count() + 1, counted(kept.size(), "node")));
-  return results_[kept] = trials_.attempt(mixer_.mixed(kept).graph);
+  return trials_.attempt(mixer_.mixed(kept).graph, aim);
 }
 
-/// The choices that are not kept, those first at which the error grows most.
-NodeList Selection::ranked_by_error(std::size_t sample) const {
-  const std::shared_ptr<const Truth> truth = truth_of_(sample);
-  const Revision revision = mixer_.mixed(kept_);
-  std::map<std::string, std::string> true_names;
-  for (std::size_t i = 0; i < revision.origins.size(); ++i) {
-    const std::optional<std::size_t> origin = revision.origins[i];
-    for (std::size_t output = 0; origin && output < graph_.nodes[*origin].outputs.size(); ++output)
-      true_names[revision.graph.nodes[i].outputs[output]] = graph_.nodes[*origin].outputs[output];
+/// An overflow that these inputs happen to forgive may ruin others, so only what no input changes is put to the test.
+void Selection::keep_for_range() {
+  std::map<std::string, NodeList> by_constant;
+  for (const std::size_t position : mixer_.choices()) {
+    if (!ranges_.trouble_at(position)) continue;
+    kept_.insert(position);
+    if (const auto constant = ranges_.constant_behind(position)) by_constant[*constant].push_back(position);
   }
-  std::map<std::string, double> levels;
-  trials_.observe(revision.graph, sample, [&](const std::string& name, const Tensor& tensor) {
-    const auto found = true_names.find(name);
-    if (found == true_names.end() || !truth->tensors.contains(found->second)) return;
-    levels[found->second] = std::min(level_between(load(truth->tensors, found->second), tensor), kRuinedLevel);
-  });
-  const auto variance_of = [&](const Names& names) {
-    double most = 0;
-    for (const std::string& name : names) most = std::max(most, std::pow(levels[mixer_.source_of(name)], 2));
-    return most;
-  };
-  std::vector<double> blame(graph_.nodes.size());
-  for (std::size_t position = blame.size(); position-- > 0;) {
-    const Node& node = graph_.nodes[position];
-    blame[position] = std::max(blame[position], variance_of(node.outputs) - variance_of(node.inputs));
-    for (const std::string& name : node.inputs) {
-      if (const auto producer = edges_.producer(mixer_.source_of(name)))
-        blame[*producer] = std::max(blame[*producer], kInheritedBlame * blame[position]);
-    }
-  }
-  NodeList nodes = mixer_.choices();
-  std::erase_if(nodes, [&](std::size_t position) { return kept_.contains(position); });
-  std::ranges::stable_sort(nodes, std::greater(), [&](std::size_t position) { return blame[position]; });
-  return nodes;
-}
-
-void Selection::add_for_precision(std::size_t sample) {
-  const NodeSet base = kept_;
-  const auto with = [&](const NodeList& more) {
-    NodeSet nodes = base;
-    nodes.insert(more.begin(), more.end());
-    return nodes;
-  };
-  kept_ =
-      with(minimal_subset(ranked_by_error(sample), [&](const NodeList& more) { return attempt(with(more)).passes; }));
-}
-
-/// The kept nodes, split where no tensor joins them.
-std::vector<NodeList> Selection::groups() const {
   std::vector<NodeList> groups;
-  for (const std::size_t position : kept_) {
-    NodeList group{position};
-    const auto feeds_it = [&](std::size_t other) {
-      return std::ranges::any_of(graph_.nodes[position].inputs, [&](const std::string& name) {
-        return edges_.producer(mixer_.source_of(name)) == other;
-      });
-    };
-    std::erase_if(groups, [&](const NodeList& other) {
-      const bool joins = std::ranges::any_of(other, feeds_it);
-      if (joins) group.insert(group.end(), other.begin(), other.end());
-      return joins;
-    });
-    groups.push_back(std::move(group));
-  }
-  return groups;
+  groups.reserve(by_constant.size());
+  for (auto& [constant, nodes] : by_constant) groups.push_back(std::move(nodes));
+  offer_in_halves(groups, [&](const NodeList& nodes) {
+    report_progress("moving constants into range");
+    if (trials_.moves_an_output(ranges_.limiting(with(clamped_, nodes)))) return false;
+    clamped_.insert(nodes.begin(), nodes.end());
+    kept_ = without(std::move(kept_), nodes);
+    return true;
+  });
 }
 
-/// Drops the nodes if the outputs allow it.
-TrialResult Selection::try_without(const NodeList& nodes) {
-  NodeSet rest = kept_;
-  for (const std::size_t position : nodes) rest.erase(position);
-  TrialResult result = attempt(rest);
-  if (result.passes) kept_ = std::move(rest);
-  return result;
-}
-
-void Selection::prune() {
-  // Half of a group can be worse than none of it, as when a mask leaves f32 and becomes Inf.
-  for (const NodeList& group : groups()) try_without(group);
-  for (NodeSet before; before != kept_;) {
-    before = kept_;
-    for (const std::size_t position : before) try_without({position});
+void Selection::keep_for_precision(std::size_t sample) {
+  const NodeList ranked = ranked_by_loss(mixer_, kept_, clamped_, trials_, sample, *truth_of_(sample));
+  std::size_t too_few = 0;
+  std::size_t enough = ranked.size();
+  while (enough - too_few > 1) {
+    const std::size_t middle = (too_few + enough) / 2;
+    (meets_aim(with(kept_, std::span(ranked).first(middle))) ? enough : too_few) = middle;
   }
+  std::vector<NodeList> least_first;
+  for (std::size_t rank = enough; rank-- > 0;) {
+    least_first.push_back({ranked[rank]});
+    kept_.insert(ranked[rank]);
+    precise_.insert(ranked[rank]);
+  }
+  offer_in_halves(least_first, [&](const NodeList& nodes) {
+    NodeSet rest = without(kept_, nodes);
+    if (!meets_aim(rest)) return false;
+    kept_ = std::move(rest);
+    return true;
+  });
 }
 
 TrialResult Selection::search() {
-  plain_ = attempt({});
-  const NodeList choices = mixer_.choices();
-  for (const std::size_t position : choices) {
-    if (ranges_.trouble_at(graph_.nodes[position])) kept_.insert(position);
-  }
-  in_range_ = attempt(kept_);
-  if (plain_.passes) {
-    kept_.clear();
-  } else if (!in_range_.passes) {
-    if (TrialResult at_best = attempt({choices.begin(), choices.end()}); !at_best.passes) return at_best;
-    add_for_precision(in_range_.sample);
-  }
-  prune();
-  return attempt(kept_);
+  plain_ = attempt({}, 1);
+  keep_for_range();
+  TrialResult in_range = kept_.empty() ? plain_ : attempt(kept_, 1);
+  if (in_range.margin >= aim_) return in_range;
+  TrialResult at_best = attempt(with({}, mixer_.choices()), 1);
+  if (at_best.margin <= in_range.margin) return in_range.passes() ? in_range : at_best;
+  aim_ = at_best.margin;
+  keep_for_precision(in_range.sample);
+  return attempt(kept_, aim_);
 }
 
-KeptNode Selection::account_of(std::size_t position) const {
-  const Node& node = graph_.nodes[position];
-  NodeSet rest = kept_;
-  rest.erase(position);
-  const KeptNode rounding{node.name, node.op_type, "rounding", "the outputs need its digits"};
-  KeptNode account = ranges_.trouble_at(node).value_or(rounding);
-  account.otherwise = results_.at(rest).text;
-  return account;
+std::map<std::size_t, KeptNode> Selection::accounts() {
+  std::map<std::size_t, KeptNode> accounts;
+  int tried = 0;
+  for (const std::size_t position : kept_) {
+    const Node& node = graph_.nodes[position];
+    const KeptNode rounding{node.name, node.op_type, "rounding", "it is among those that lose most digits"};
+    KeptNode& account = accounts[position] =
+        precise_.contains(position) ? rounding : ranges_.trouble_at(position).value_or(rounding);
+    if (account.reason == "headroom") continue;
+    if (++tried > kMostTriedAlone) {
+      account.otherwise = "together with the other kept nodes, " + plain_.text;
+      continue;
+    }
+    const TrialResult alone = attempt(without(kept_, {position}), aim_);
+    account.otherwise = alone.text;
+    if (account.reason == "rounding" && alone.margin < aim_) account.why = "the outputs need its digits";
+  }
+  return accounts;
 }
 
 }  // namespace whydiff

@@ -7,9 +7,30 @@
 
 #include "core/progress.h"
 #include "graph/revision.h"
+#include "runtime/emulation.h"
 
 namespace whydiff {
 namespace {
+
+/// The error of a sensitive model varies severalfold from one input to another.
+constexpr double kWidestMargin = 4;
+/// Twice f16's roundoff. An error this small is the plain rounding of many values, which varies far less.
+constexpr double kSteadyError = 0x1p-10;
+constexpr double kNarrowestMargin = 1.25;
+
+Requirement stricter(const Requirement& given, double margin) {
+  // The cosine falls with the square of the error.
+  return {1 - (1 - given.min_cosine) / (margin * margin), given.max_relative_l2 / margin, given.max_mismatch / margin,
+          given.atol / margin};
+}
+
+exact::Hooks storing_as_declared() {
+  exact::Hooks hooks;
+  hooks.on_output = [](const Node&, std::size_t, const exact::Value& value) {
+    return value.sequence || !is_float(value.type) ? value : exact::Value(converted(value.tensor, value.type));
+  };
+  return hooks;
+}
 
 using Signatures = std::unordered_map<std::string, std::size_t>;
 
@@ -33,8 +54,9 @@ Signatures signatures_of(const Graph& graph) {
 
 void Trials::add_sample(const Sample& sample, TensorMap expected) { cases_.push_back({&sample, std::move(expected)}); }
 
-TensorMap Trials::run(const Model& model, std::size_t sample, const Cache& known, Cache* fresh, std::int64_t room,
-                      const std::function<void(const std::string&, const Tensor&)>& see) const {
+TensorMap Trials::run(const Model& model, std::size_t sample, const exact::Hooks& hooks, Sharing sharing,
+                      const Observer& see) const {
+  const Cache& known = sharing.known;
   const Graph& graph = model.graph;
   const Edges edges(graph);
   const Signatures signatures = signatures_of(graph);
@@ -43,8 +65,8 @@ TensorMap Trials::run(const Model& model, std::size_t sample, const Cache& known
   const auto take = [&](const std::string& name, const exact::Value& value) {
     if (value.sequence) return;
     if (edges.is_output(name)) outputs[name] = value.tensor;
-    room -= static_cast<std::int64_t>(value.tensor.byte_size());
-    if (fresh != nullptr && room >= 0) fresh->emplace(signatures.at(name), value);
+    sharing.room -= static_cast<std::int64_t>(value.tensor.byte_size());
+    if (sharing.fresh != nullptr && sharing.room >= 0) sharing.fresh->emplace(signatures.at(name), value);
   };
   const auto is_known = [&](const std::string& name) {
     return signatures.contains(name) && known.contains(signatures.at(name));
@@ -61,70 +83,89 @@ TensorMap Trials::run(const Model& model, std::size_t sample, const Cache& known
   Walk walk{[&, given = lookup_in(inputs)](const std::string& name) {
     return is_known(name) ? std::optional(known.at(signatures.at(name))) : given(name);
   }};
-  walk.hooks.on_output = [](const Node&, std::size_t, const exact::Value& value) {
-    return value.sequence || !is_float(value.type) ? value : exact::Value(converted(value.tensor, value.type));
-  };
+  walk.hooks = hooks;
   // Garbage from an overflow can reach a shape or an index. The outputs are then missing, which fails.
   walk.on_failure = [](std::size_t, const std::string&) {};
   walk.after = [&](std::size_t position, exact::Values& values) {
+    if (see) see(position, values);
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const std::optional<exact::Value>& value = values[i];
-      if (!value) continue;
-      take(graph.nodes[position].outputs[i], *value);
-      if (see && !value->sequence) see(graph.nodes[position].outputs[i], value->tensor);
+      if (const std::optional<exact::Value>& value = values[i]) take(graph.nodes[position].outputs[i], *value);
     }
   };
   Interpreter(model, options_.timeout).run(edges.nodes_behind(names_of(graph.outputs), is_known), walk);
   return outputs;
 }
 
+double Trials::full_margin() const {
+  return std::clamp(options_.requirement.max_relative_l2 / kSteadyError, kNarrowestMargin, kWidestMargin);
+}
+
+double Trials::margin_of(const Metrics& metrics) const {
+  for (const double margin : {full_margin(), std::sqrt(full_margin())}) {
+    if (stricter(options_.requirement, margin).met_by(metrics)) return margin;
+  }
+  return options_.requirement.met_by(metrics) ? 1 : 0;
+}
+
 TrialResult Trials::judge(std::size_t sample, const TensorMap& outputs) const {
-  TrialResult worst{true, sample};
+  TrialResult worst{full_margin(), sample};
   for (const auto& [name, expected] : cases_[sample].expected) {
     const std::optional<Metrics> metrics =
         outputs.contains(name) ? measure_alike(expected, outputs.at(name)) : std::nullopt;
-    const bool passes = metrics && options_.requirement.met_by(*metrics);
-    const double level = metrics ? error_level(*metrics) : HUGE_VAL;
-    if (std::pair(!passes, level) <= std::pair(!worst.passes, worst.level)) continue;
-    worst = {passes, sample, name, level,
-             fmt::format("output \"{}\"{}: {}", name, cases_.size() > 1 ? " of " + cases_[sample].sample->name : "",
-                         metrics ? error_text(*metrics) : "missing, or of another shape")};
+    TrialResult result{metrics ? margin_of(*metrics) : 0, sample, name, metrics ? error_level(*metrics) : HUGE_VAL};
+    if (!result.is_worse_than(worst)) continue;
+    result.text =
+        fmt::format("output \"{}\"{}: {}", name, cases_.size() > 1 ? " of " + cases_[sample].sample->name : "",
+                    metrics ? error_text(*metrics) : "missing, or of another shape");
+    worst = std::move(result);
   }
   return worst;
 }
 
-TrialResult Trials::attempt(const Graph& graph) {
+TrialResult Trials::attempt(const Graph& graph, double aim) {
   ++count_;
   const Model model = with_graph(original_, graph);
   // Two generations of every sample's tensors are alive at once.
   const std::int64_t room = options_.memory / (2 * std::ssize(cases_));
   std::vector<Cache> fresh(cases_.size());
-  TrialResult worst;
-  for (std::size_t step = 0; step < cases_.size() && worst.passes; ++step) {
+  TrialResult worst{HUGE_VAL};
+  for (std::size_t step = 0; step < cases_.size() && worst.margin >= aim; ++step) {
     const std::size_t sample = (last_failing_ + step) % cases_.size();
-    const TrialResult result = judge(sample, run(model, sample, cases_[sample].cache, &fresh[sample], room));
-    if (!result.passes || result.level > worst.level) worst = result;
+    const TrialResult result =
+        judge(sample, run(model, sample, storing_as_declared(), {cases_[sample].cache, &fresh[sample], room}));
+    if (result.is_worse_than(worst)) worst = result;
   }
-  if (!worst.passes) last_failing_ = worst.sample;
-  has_passed_ = has_passed_ || worst.passes;
-  for (std::size_t sample = 0; sample < cases_.size() && (worst.passes || !has_passed_); ++sample) {
+  const bool passes = worst.margin >= aim;
+  if (!passes) last_failing_ = worst.sample;
+  has_passed_ = has_passed_ || passes;
+  for (std::size_t sample = 0; sample < cases_.size() && (passes || !has_passed_); ++sample) {
     if (!fresh[sample].empty()) cases_[sample].cache = std::move(fresh[sample]);
   }
   return worst;
 }
 
-std::vector<TrialResult> Trials::verify(const Model& model) const {
-  std::vector<TrialResult> results;
+TrialResult Trials::verify(const Model& model) const {
+  const exact::Hooks emulation = storing_in(DType::f16, model);
+  TrialResult worst{HUGE_VAL};
   for (std::size_t sample = 0; sample < cases_.size(); ++sample) {
     report_progress("verifying the written model", sample, cases_.size());
-    results.push_back(judge(sample, run(model, sample, {}, nullptr, 0)));
+    const TrialResult result = judge(sample, run(model, sample, emulation, {{}, nullptr, 0}));
+    if (result.is_worse_than(worst)) worst = result;
   }
-  return results;
+  return worst;
 }
 
-void Trials::observe(const Graph& graph, std::size_t sample,
-                     const std::function<void(const std::string&, const Tensor&)>& see) const {
-  run(with_graph(original_, graph), sample, {}, nullptr, 0, see);
+bool Trials::moves_an_output(const exact::Hooks& hooks) {
+  ++count_;
+  for (std::size_t sample = 0; sample < cases_.size(); ++sample) {
+    const TrialResult result = judge(sample, run(original_, sample, hooks, {{}, nullptr, 0}));
+    if (result.margin < full_margin() || result.level > kSteadyError) return true;
+  }
+  return false;
+}
+
+void Trials::observe(const Graph& graph, std::size_t sample, const Observer& see) const {
+  run(with_graph(original_, graph), sample, storing_as_declared(), {{}, nullptr, 0}, see);
 }
 
 }  // namespace whydiff

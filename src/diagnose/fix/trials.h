@@ -10,28 +10,40 @@ namespace whydiff {
 
 /// An output that misses the requirement, or else the one that comes closest to that.
 struct TrialResult {
-  bool passes = true;
+  /// How many times stricter the requirement could be, in steps up to the full margin. 0 if it is missed.
+  double margin = 0;
   std::size_t sample = 0;
   std::string output;
   double level = -1;
   /// "output "y": relative L2 0.31, cosine 0.95".
   std::string text;
+
+  bool passes() const { return margin > 0; }
+  bool is_worse_than(const TrialResult& other) const {
+    return std::pair(-margin, level) > std::pair(-other.margin, other.level);
+  }
 };
 
 /// Runs versions of a model on exact, with every tensor stored in the type that it declares, as a device would.
 class Trials {
  public:
+  using Observer = std::function<void(std::size_t node, exact::Values& outputs)>;
+
   Trials(const Model& original, const Options& options) : original_(original), options_(options) {}
 
   void add_sample(const Sample& sample, TensorMap expected);
 
-  /// Stops at the first sample that fails. What the graph shares with the last one that passed is not run again.
-  TrialResult attempt(const Graph& graph);
-  /// Runs every node on every sample.
-  std::vector<TrialResult> verify(const Model& model) const;
-  /// Shows each tensor that a node of the graph computes for one sample.
-  void observe(const Graph& graph, std::size_t sample,
-               const std::function<void(const std::string&, const Tensor&)>& see) const;
+  /// The margin that leaves room for other inputs.
+  double full_margin() const;
+  /// Stops at the first sample whose margin is below `aim`. What the graph shares with the last one that reached its
+  /// aim is not run again.
+  TrialResult attempt(const Graph& graph, double aim);
+  /// Runs every node on every sample, as emulate:f16 does.
+  TrialResult verify(const Model& model) const;
+  /// Whether these changes to an exact run of the original move any part of an output further than rounding would.
+  bool moves_an_output(const exact::Hooks& hooks);
+  /// Runs one sample, and lets `see` change what each node gives.
+  void observe(const Graph& graph, std::size_t sample, const Observer& see) const;
   std::int64_t count() const { return count_; }
 
  private:
@@ -43,9 +55,17 @@ class Trials {
     Cache cache;
   };
 
+  /// The tensors that a run may take from an earlier one, and where it leaves its own.
+  struct Sharing {
+    const Cache& known;
+    Cache* fresh;
+    std::int64_t room;
+  };
+
+  double margin_of(const Metrics& metrics) const;
   TrialResult judge(std::size_t sample, const TensorMap& outputs) const;
-  TensorMap run(const Model& model, std::size_t sample, const Cache& known, Cache* fresh, std::int64_t room,
-                const std::function<void(const std::string&, const Tensor&)>& see = {}) const;
+  TensorMap run(const Model& model, std::size_t sample, const exact::Hooks& hooks, Sharing sharing,
+                const Observer& see = {}) const;
 
   const Model& original_;
   const Options& options_;
