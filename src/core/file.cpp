@@ -8,16 +8,17 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
 #include <utility>
 
-#include "core/error.h"
+#include "core/storage.h"
 
 namespace whydiff {
 
 File::File(int descriptor, std::string name, std::string_view action)
     : descriptor_(descriptor), name_(std::move(name)) {
-  if (descriptor_ < 0) throw Error("cannot {} {}: {}. Check the path.", action, name_, std::strerror(errno));
+  if (descriptor_ >= 0) return;
+  if (action == "create") throw WriteError(name_, errno);
+  throw Error("cannot {} {}: {}. Check the path.", action, name_, std::strerror(errno));
 }
 
 File File::open(const std::string& path) {
@@ -37,9 +38,9 @@ File File::create(const std::string& path) {
 File File::in_memory(const std::string& label) { return {memfd_create(label.c_str(), MFD_CLOEXEC), label, "create"}; }
 
 File File::temporary() {
-  const std::filesystem::path folder = std::filesystem::temp_directory_path();
-  std::string path = folder / "whydiff-XXXXXX";
-  const std::string label = fmt::format("a temporary file in {} (TMPDIR chooses the folder)", folder.string());
+  const std::string folder = temporary_folder(0);
+  std::string path = folder + "/whydiff-XXXXXX";
+  const std::string label = fmt::format("a temporary file in {} (TMPDIR chooses the folder)", folder);
   File file(mkostemp(path.data(), O_CLOEXEC), label, "create");
   unlink(path.c_str());
   return file;
@@ -81,13 +82,13 @@ std::string File::read_all() const {
 void File::write(std::int64_t offset, const void* source, std::size_t bytes) const {
   for (std::size_t done = 0; done < bytes;) {
     const ssize_t put = pwrite(descriptor_, static_cast<const char*>(source) + done, bytes - done, offset + done);
-    if (put < 0 && errno != EINTR) throw Error("cannot write {}: {}", name_, std::strerror(errno));
+    if (put < 0 && errno != EINTR) throw WriteError(name_, errno);
     if (put > 0) done += put;
   }
 }
 
 void File::clear() const {
-  if (ftruncate(descriptor_, 0) != 0) throw Error("cannot write {}: {}", name_, std::strerror(errno));
+  if (ftruncate(descriptor_, 0) != 0) throw WriteError(name_, errno);
 }
 
 std::shared_ptr<const std::byte> File::map(std::int64_t offset, std::size_t bytes) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/storage.h"
 #include "diagnose/options.h"
 #include "metrics/metrics.h"
 
@@ -25,9 +26,15 @@ TensorEntry Spill::keep(const std::string& name, const Tensor& tensor) {
     room_ -= bytes;
     return entry_of(name, tensor);
   }
-  if (!file_) file_ = std::make_shared<File>(File::temporary());
   const std::int64_t offset = end_;
-  file_->write(offset, tensor.data(), bytes);
+  try {
+    if (!file_) file_ = std::make_shared<File>(File::temporary());
+    file_->write(offset, tensor.data(), bytes);
+  } catch (const WriteError& error) {
+    note_storage_trouble(fmt::format("Tensors beyond --memory stayed in memory, as whydiff {}", error.what()));
+    room_ = INT64_MAX;
+    return entry_of(name, tensor);
+  }
   end_ += (bytes + kSpillAlignment - 1) / kSpillAlignment * kSpillAlignment;
   return {name, name, [file = file_, offset, bytes, dtype = tensor.dtype(), shape = tensor.shape()] {
             return reader_of(Tensor(dtype, shape, file->map(offset, bytes)));

@@ -6,13 +6,18 @@
 #include <filesystem>
 #include <fstream>
 
+#include "core/storage.h"
+
 namespace whydiff {
 
 ChosenDrivers::ChosenDrivers(const Names& libraries) : on_interrupt_([this] { remove_folder(); }) {
   const auto lock = hold_off_interrupts();
-  std::error_code unusable;
-  std::string pattern = std::filesystem::temp_directory_path(unusable) / "whydiff-vendors-XXXXXX";
-  if (!unusable && mkdtemp(pattern.data()) != nullptr) folder_ = pattern;
+  try {
+    std::string pattern = temporary_folder(0) + "/whydiff-vendors-XXXXXX";
+    if (mkdtemp(pattern.data()) != nullptr) folder_ = pattern;
+  } catch (const WriteError&) {
+    // The report notes it.
+  }
   for (std::size_t i = 0; i < libraries.size() && !folder_.empty(); ++i) {
     std::ofstream(fmt::format("{}/{}.icd", folder_, i)) << libraries[i] << '\n';
   }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "core/error.h"
+#include "core/storage.h"
 #include "graph/onnx_document.h"
 #include "graph/read_model.h"
 #include "graph/tensor_proto.h"
@@ -170,6 +171,12 @@ class RevisionWriter {
   const File* weights_;
 };
 
+std::size_t bytes_of_weights(const Revision& revision) {
+  std::size_t bytes = 0;
+  for (const auto& [weight, tensor] : revision.graph.initializers) bytes += tensor.byte_size();
+  return bytes;
+}
+
 }  // namespace
 
 void Revision::add(Node node, std::optional<std::size_t> origin) {
@@ -179,10 +186,8 @@ void Revision::add(Node node, std::optional<std::size_t> origin) {
 
 std::string write_revision(const Model& original, const Revision& revision, StagedOutput& folder,
                            const std::string& name) {
-  std::size_t bytes = 0;
-  for (const auto& [weight, tensor] : revision.graph.initializers) bytes += tensor.byte_size();
   std::optional<File> weights;
-  if (bytes > kMostEmbeddedBytes || (revision.is_whole && !weight_files(original).empty()))
+  if (bytes_of_weights(revision) > kMostEmbeddedBytes || (revision.is_whole && !weight_files(original).empty()))
     weights = folder.create_member(name + ".data");
   const File file = folder.create_member(name);
   RevisionWriter(original, revision, weights ? &*weights : nullptr).write(file);
@@ -190,7 +195,7 @@ std::string write_revision(const Model& original, const Revision& revision, Stag
 }
 
 ScratchModel::ScratchModel(const Model& original, const Revision& revision)
-    : folder_(std::filesystem::temp_directory_path() / "model"),
+    : folder_(temporary_folder(bytes_of_weights(revision)) + "/model"),
       model(read_model(write_revision(original, revision, folder_, "model.onnx"))) {}
 
 Model with_graph(const Model& original, Graph graph) {

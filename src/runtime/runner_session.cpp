@@ -5,7 +5,7 @@
 
 #include "graph/edges.h"
 #include "graph/openvino_ir.h"
-#include "runtime/scratch_model.h"
+#include "runtime/edited_copy.h"
 #include "runtime/worker_session.h"
 
 namespace whydiff {
@@ -36,8 +36,8 @@ class RunnerSession final : public Session {
     const File content = File::in_memory("edited model");
     const WrittenExcerpt written = model.document->write(model.graph, ordered, content);
     const bool is_ir = model.format == ModelFormat::openvino_ir;
-    auto edited = std::make_unique<ScratchModel>(content, is_ir ? ".xml" : ".onnx",
-                                                 written.has_external_weights ? model.path : "");
+    auto edited =
+        std::make_unique<EditedCopy>(content, is_ir ? ".xml" : ".onnx", written.has_external_weights ? model.path : "");
     if (is_ir && std::filesystem::exists(weights_path(model.path))) {
       std::filesystem::create_symlink(std::filesystem::absolute(weights_path(model.path)),
                                       weights_path(edited->path()));
@@ -73,7 +73,7 @@ class RunnerSession final : public Session {
   }
 
   /// Ahead of the worker, so that it outlives it.
-  std::unique_ptr<ScratchModel> edited_;
+  std::unique_ptr<EditedCopy> edited_;
   WorkerSession worker_;
   std::string model_path_;
   /// The outputs that the edit adds.

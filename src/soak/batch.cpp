@@ -85,7 +85,7 @@ void rebatch(Workload& workload, const NameSet& inputs, int size) {
   const std::string bytes = proto.SerializeAsString();
   content.clear();
   content.write(0, bytes.data(), bytes.size());
-  workload.rebatched = std::make_unique<ScratchModel>(content, ".onnx", written.has_external_weights ? model.path : "");
+  workload.rebatched = std::make_unique<EditedCopy>(content, ".onnx", written.has_external_weights ? model.path : "");
   workload.model = read_model(workload.rebatched->path());
 }
 

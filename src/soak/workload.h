@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "host/ledger.h"
-#include "runtime/scratch_model.h"
+#include "runtime/edited_copy.h"
 #include "runtime/session.h"
 #include "soak/soak.h"
 
@@ -27,7 +27,7 @@ struct Workload {
   /// As the user gave it.
   std::string path;
   /// A copy with another batch size, which `model` is then read from.
-  std::unique_ptr<ScratchModel> rebatched;
+  std::unique_ptr<EditedCopy> rebatched;
   Model model;
   /// Those that are checked, and those that cannot be.
   Names outputs;

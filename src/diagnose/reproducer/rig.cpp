@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "core/storage.h"
 #include "diagnose/traits.h"
 
 namespace whydiff {
@@ -192,6 +193,9 @@ std::optional<Sighting> Rig::observe(const Specimen& specimen) {
   report_progress(fmt::format("trying a reproducer of {}", counted(specimen.nodes.size(), "node")));
   try {
     return attempt(specimen);
+  } catch (const WriteError&) {
+    // A full disk does not show that the fault is gone.
+    throw;
   } catch (const std::runtime_error&) {
     return std::nullopt;
   }

@@ -8,12 +8,12 @@
 namespace whydiff {
 
 /// An edited copy of a model, for a runtime that takes only a path. It goes with this object, or on an interrupt.
-class ScratchModel {
+class EditedCopy {
  public:
   /// The copy gets a name of its own and this extension. It lies in a new temporary folder, which goes with whatever a
   /// runtime left in it; or, if `beside` is a file, next to that, where its external weights are.
-  ScratchModel(const File& content, const std::string& extension, const std::string& beside = "");
-  ~ScratchModel();
+  EditedCopy(const File& content, const std::string& extension, const std::string& beside = "");
+  ~EditedCopy();
 
   const std::string& path() const { return path_; }
 

@@ -1,14 +1,14 @@
-#include "runtime/scratch_model.h"
+#include "runtime/edited_copy.h"
 
 #include <filesystem>
 #include <random>
 
-#include "core/error.h"
+#include "core/storage.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
 
-ScratchModel::ScratchModel(const File& content, const std::string& extension, const std::string& beside)
+EditedCopy::EditedCopy(const File& content, const std::string& extension, const std::string& beside)
     : on_interrupt_([this] { remove(); }) {
   // Runtimes cache what they compile by a model's name, so no name is used twice.
   std::random_device random;
@@ -16,10 +16,8 @@ ScratchModel::ScratchModel(const File& content, const std::string& extension, co
   const auto lock = hold_off_interrupts();
   if (beside.empty()) {
     std::error_code error;
-    const fs::path folder = fs::temp_directory_path(error) / name;
-    if (error || !fs::create_directory(folder, error)) {
-      throw Error("cannot make a temporary folder for an edited model: {}. Set TMPDIR to another.", error.message());
-    }
+    const fs::path folder = fs::absolute(temporary_folder(content.size())) / name;
+    if (!fs::create_directory(folder, error)) throw WriteError(folder.string(), error.value());
     owned_ = folder;
     fs::permissions(folder, fs::perms::owner_all, error);
     path_ = folder / (name + extension);
@@ -34,9 +32,9 @@ ScratchModel::ScratchModel(const File& content, const std::string& extension, co
   }
 }
 
-ScratchModel::~ScratchModel() { remove(); }
+EditedCopy::~EditedCopy() { remove(); }
 
-void ScratchModel::remove() const {
+void EditedCopy::remove() const {
   std::error_code ignored;
   if (!owned_.empty()) fs::remove_all(owned_, ignored);
 }
