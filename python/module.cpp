@@ -5,6 +5,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
+#include "core/deadline.h"
+#include "core/storage.h"
 #include "diagnose/shards.h"
 #include "formats/dump_folder.h"
 #include "render/html.h"
@@ -22,16 +24,26 @@ nb::str decoded(const std::string& text) {
 }
 
 void raise_as_error(const std::exception_ptr& thrown, void* error_type) {
+  const auto raise = [&](const std::exception& error) {
+    // A runner's traceback has several.
+    Names lines = split(error.what(), '\n');
+    for (std::string& line : lines) line = printable(line);
+    PyErr_SetObject(static_cast<PyObject*>(error_type), decoded(joined(lines, "\n")).ptr());
+  };
   try {
     std::rethrow_exception(thrown);
   } catch (const nb::builtin_exception&) {
     throw;
   } catch (const std::runtime_error& error) {
-    // A runner's traceback has several.
-    Names lines = split(error.what(), '\n');
-    for (std::string& line : lines) line = printable(line);
-    PyErr_SetObject(static_cast<PyObject*>(error_type), decoded(joined(lines, "\n")).ptr());
+    raise(error);
+  } catch (const Overdue& overdue) {
+    raise(overdue);
   }
+}
+
+Report with_storage_notes(Report report) {
+  add_storage_notes(report.notes);
+  return report;
 }
 
 void bind_report(nb::module_& module) {
@@ -61,11 +73,11 @@ void bind_commands(nb::module_& module) {
     const Options options = options_of(call);
     check_reproducer_folder(options);
     use_this_python();
-    return unlocked([&] { return run(request, options); });
+    return with_storage_notes(unlocked([&] { return run(request, options); }));
   });
   module.def("compare", [](nb::handle call) {
     check_reproducer_folder(options_of(call));
-    return with_compare_request(call, compare);
+    return with_storage_notes(with_compare_request(call, compare));
   });
   module.def("count_shards", [](nb::handle call, std::size_t most) {
     check_reproducer_folder(options_of(call));
@@ -82,8 +94,8 @@ void bind_commands(nb::module_& module) {
     std::vector<std::string_view> views;
     views.reserve(shards.size());
     for (const nb::bytes& shard : shards) views.emplace_back(shard.c_str(), shard.size());
-    return with_compare_request(
-        call, [&](const auto& request, const auto& options) { return merge_shards(request, options, views); });
+    return with_storage_notes(with_compare_request(
+        call, [&](const auto& request, const auto& options) { return merge_shards(request, options, views); }));
   });
 }
 

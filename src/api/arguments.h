@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/deadline.h"
 #include "core/error.h"
 #include "formats/memory.h"
 // The public names are those of the inner ones, so this comes last: in `v1` they win, and `whydiff::` gives the inner.
@@ -18,6 +19,8 @@ auto with_public_errors(const Call& call) {
     return call();
   } catch (const std::runtime_error& error) {
     throw Error(error.what());
+  } catch (const Overdue& overdue) {
+    throw Error(overdue.what());
   }
 }
 

@@ -1,3 +1,4 @@
+#include "core/storage.h"
 #include "diagnose/commands.h"
 #include "render/html.h"
 #include "render/json.h"
@@ -83,8 +84,9 @@ std::string Report::html() const { return render_html(contents_->report); }
 
 Report compare(const Dump& reference, const Dump& target, const CompareOptions& options) {
   return with_public_errors([&] {
-    return Report(std::make_shared<Report::Contents>(
-        Report::Contents{whydiff::compare(request_of(reference, target, options), inner_options(options))}));
+    Report::Contents contents{whydiff::compare(request_of(reference, target, options), inner_options(options))};
+    add_storage_notes(contents.report.notes);
+    return Report(std::make_shared<Report::Contents>(std::move(contents)));
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/deadline.h"
+
 namespace whydiff {
 namespace {
 
@@ -18,8 +20,9 @@ CancelWhen::CancelWhen(std::function<bool()> wanted)
 CancelWhen::~CancelWhen() { current = outer_; }
 
 void stop_if_cancelled() {
-  if (current == nullptr) return;
   const auto now = std::chrono::steady_clock::now();
+  if (now > Deadline::current()) throw DeadlinePassed();
+  if (current == nullptr) return;
   if (!current->is_cancelled_ && now - current->last_asked_ >= kAskingInterval) {
     current->last_asked_ = now;
     current->is_cancelled_ = current->wanted_();

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/cancel.h"
+#include "core/deadline.h"
 
 namespace whydiff {
 namespace {
@@ -44,7 +44,8 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
   std::mutex failure_mutex;
   std::exception_ptr failure;
   std::int64_t failed_task = count;
-  const auto work = [&] {
+  const auto work = [&, time = Deadline::current()] {
+    const Deadline deadline(time);
     inside_task = true;
     for (std::int64_t i = next++; i < count; i = next++) {
       try {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/deadline.h"
 #include "core/progress.h"
 #include "graph/operators.h"
 #include "runtime/emulation.h"
@@ -19,6 +20,7 @@ Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording
   NodeList all(model.graph.nodes.size());
   std::iota(all.begin(), all.end(), 0);
 
+  std::size_t done = 0;
   Walk walk{whydiff::lookup_in(inputs)};
   walk.on_failure = [&](std::size_t position, const std::string& reason) { failures[position] = reason; };
   walk.after = [&](std::size_t position, exact::Values& outputs) {
@@ -29,8 +31,14 @@ Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording
       if (!output && stand_ins.contains(name)) output = exact::Value(load(stand_ins, name));
       if (output && !name.empty()) record(name, *output, spill);
     }
+    ++done;
   };
-  interpreter.run(all, walk);
+  try {
+    const Deadline deadline(Deadline::in(timeout));
+    interpreter.run(all, walk);
+  } catch (const DeadlinePassed&) {
+    throw Overdue("exact", node(done).name, model.path, timeout);
+  }
 
   for (const std::size_t position : all) {
     // exact runs Dropout itself unless it is in training mode.

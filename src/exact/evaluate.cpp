@@ -4,6 +4,7 @@
 #include <new>
 #include <unordered_map>
 
+#include "core/cancel.h"
 #include "exact/registry.h"
 #include "exact/scope.h"
 
@@ -51,6 +52,7 @@ std::unordered_map<std::string_view, const Node*> last_readers(const Graph& grap
 }  // namespace
 
 Values Scope::run(const Node& node) const {
+  stop_if_cancelled();
   try {
     return caller_ != nullptr ? run_bound(bound_to_caller(node)) : run_bound(node);
   } catch (const NodeError& error) {
@@ -155,6 +157,7 @@ std::vector<Value> Scope::run(const Graph& graph, const std::vector<Value>& inpu
 }
 
 std::vector<Value> Scope::run_nested(const Graph& graph, const Values& inputs, const Lookup* enclosing) const {
+  stop_if_cancelled();
   if (depth_ >= kMaxNesting) throw Error("subgraphs and functions nest more than {} deep", kMaxNesting);
   if (++graph_runs_ > kMaxGraphRuns) throw Error("it has not ended after {} iterations", with_commas(kMaxGraphRuns));
 

@@ -4,6 +4,7 @@
 
 #include <Eigen/Core>
 
+#include "core/cancel.h"
 #include "core/error.h"
 #include "exact/layout.h"
 
@@ -61,6 +62,7 @@ void multiply_tile(const Matrix& a, const Matrix& b, double* product, Index stri
 
 void multiply_integers(const Index* a, const Index* b, Index* product, Index rows, Index depth, Index columns) {
   for (Index row = 0; row < rows; ++row) {
+    stop_if_cancelled();
     for (Index column = 0; column < columns; ++column) {
       Index sum = 0;
       for (Index k = 0; k < depth; ++k)

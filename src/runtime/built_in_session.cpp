@@ -1,5 +1,6 @@
 #include "runtime/built_in_session.h"
 
+#include "core/deadline.h"
 #include "core/error.h"
 #include "core/progress.h"
 #include "runtime/emulation.h"
@@ -49,7 +50,10 @@ class BuiltInSession final : public Session {
       in_sink = false;
     };
     try {
+      const Deadline deadline(Deadline::in(timeout_));
       interpreter_->run(nodes_, walk);
+    } catch (const DeadlinePassed&) {
+      throw Overdue(identity_.label, graph.nodes[nodes_[done - (in_sink ? 1 : 0)]].name, model_->path, timeout_);
     } catch (const exact::Unsupported& lack) {
       throw Error("{} cannot run node \"{}\" of {}: {} Use another runtime for this side.", identity_.label,
                   graph.nodes[nodes_[done]].name, model_->path, as_sentence(lack.what()));

@@ -2,11 +2,27 @@
 
 #include <unordered_map>
 
-#include "core/cancel.h"
+#include "core/deadline.h"
 #include "core/error.h"
 #include "runtime/worker_session.h"
 
 namespace whydiff {
+namespace {
+
+/// Garbage from a device can make a loop endless, and then only that experiment fails.
+exact::Values evaluate_until(Deadline::Time end, const Model& model, const Node& node, const exact::Lookup& lookup,
+                             const exact::Hooks& hooks) {
+  try {
+    const Deadline deadline(end);
+    return exact::evaluate(model, node, lookup, hooks);
+  } catch (const DeadlinePassed&) {
+    // The caller's own deadline may be the one.
+    stop_if_cancelled();
+    throw Error("exact did not finish node \"{}\" within --timeout", node.name);
+  }
+}
+
+}  // namespace
 
 Interpreter::Interpreter(const Model& model, double timeout) : model_(&model), timeout_(timeout) {}
 
@@ -64,8 +80,8 @@ void Interpreter::run(const NodeList& nodes, const Walk& walk) {
     return walk.outside(name);
   };
 
+  const Deadline::Time end = Deadline::in(timeout_);
   for (const std::size_t position : nodes) {
-    stop_if_cancelled();
     const bool replaced = walk.substitutes != nullptr && walk.substitutes->contains(position);
     const Node& node = replaced ? walk.substitutes->at(position) : graph.nodes[position];
     exact::Hooks hooks = walk.hooks;
@@ -83,7 +99,7 @@ void Interpreter::run(const NodeList& nodes, const Walk& walk) {
     if (!hooks.on_undefined) hooks.on_undefined = [](const Node&, const Tensor&) {};
     exact::Values outputs(node.outputs.size());
     try {
-      outputs = exact::evaluate(*model_, node, lookup, hooks);
+      outputs = evaluate_until(end, *model_, node, lookup, hooks);
     } catch (const std::runtime_error& failure) {
       if (!walk.on_failure) throw;
       walk.on_failure(position, failure.what());

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/cancel.h"
 #include "exact/layout.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
@@ -80,6 +81,7 @@ Outputs roi_align(const Call& call) {
     const std::vector<Bin> row_bins = bins_along(call, corners[1], corners[3], height, shape[2]);
     const std::vector<Bin> column_bins = bins_along(call, corners[0], corners[2], width, shape[3]);
     for (Index channel = 0; channel < shape[1]; ++channel) {
+      stop_if_cancelled();
       const auto image = x.row(images[region] * shape[1] + channel, shape[2] * shape[3]);
       for (const Bin& rows : row_bins) {
         for (const Bin& columns : column_bins) *output++ = mean_in(image, shape[3], rows, columns);
@@ -135,6 +137,7 @@ Outputs non_max_suppression(const Call& call) {
     Shape kept;
     for (const Index box : candidates_by(call, scores.row(list, shape[2]))) {
       if (std::ssize(kept) >= limit) break;
+      stop_if_cancelled();
       const auto suppresses = [&](Index other) {
         const double overlap = intersection_over_union(boxes.row(image * shape[2] + box, 4),
                                                        boxes.row(image * shape[2] + other, 4), by_centre);

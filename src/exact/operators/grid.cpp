@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/cancel.h"
 #include "exact/convolve.h"
 #include "exact/layout.h"
 #include "exact/product.h"
@@ -167,6 +168,7 @@ Reals deformed_patches(const Window& window, std::span<const double> image, std:
   Reals patches = Reals::uninitialized({channels, taps, stops});
   std::vector<double> point(rank);
   for (Index field = 0; field < offset_groups * taps; ++field) {
+    stop_if_cancelled();
     const Shape tap = coordinates_of(field % taps, window.kernel);
     Shape stop(rank);
     for (Index i = 0; i < stops; ++i, advance(stop, window.stops)) {

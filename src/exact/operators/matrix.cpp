@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/cancel.h"
 #include "exact/layout.h"
 #include "exact/product.h"
 #include "exact/registry.h"
@@ -41,6 +42,7 @@ double determinant_of(std::span<double> matrix, Index order) {
   const auto at = [&](Index row, Index column) -> double& { return matrix[row * order + column]; };
   double determinant = 1;
   for (Index k = 0; k < order; ++k) {
+    stop_if_cancelled();
     Index pivot = k;
     for (Index row = k + 1; row < order; ++row) {
       if (std::abs(at(row, k)) > std::abs(at(pivot, k))) pivot = row;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/cancel.h"
 #include "exact/elementwise.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
@@ -171,6 +172,7 @@ Outputs local_response_normalization(const Call& call) {
   const Reals x = call.reals(0);
   Reals y = Reals::uninitialized(shape);
   for (Index i = 0; i < y.size(); ++i) {
+    if (i % plane == 0) stop_if_cancelled();
     const Index channel = i / plane % shape[1];
     double squares = 0;
     for (Index offset = -std::min((size - 1) / 2, channel); offset <= std::min(size / 2, shape[1] - 1 - channel);

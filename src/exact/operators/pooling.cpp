@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/cancel.h"
 #include "exact/layout.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
@@ -52,6 +53,7 @@ Reals pooled(const Call& call, const Window& window, const std::function<double(
       }
       std::vector<double> values;
       for (Index channel = 0; channel < planes; ++channel) {
+        stop_if_cancelled();
         for (Index stop = 0; stop < count; ++stop) {
           if (sources[stop].empty()) throw Unsupported("pooling a window that holds only padding is undefined");
           values.clear();
