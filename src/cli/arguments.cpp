@@ -3,8 +3,11 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <span>
 
 #include "core/error.h"
+#include "runtime/secrets.h"
+#include "runtime/spec_syntax.h"
 
 namespace whydiff {
 namespace {
@@ -14,6 +17,20 @@ constexpr const char* kExamples = R"(Examples:
   whydiff compare cpu/ npu/ --model model.onnx     which operator is wrong on the NPU?
 
 Exit status: 0 pass, 1 fail, 2 inconclusive or an error.)";
+
+/// CLI11 quotes the arguments that it does not expect.
+std::string with_specs_shown(std::string message, int argc, char** argv) {
+  for (const std::string word : std::span(argv, argc)) {
+    if (word.find(kConfigPrefix) == std::string::npos) continue;
+    // A value may be quoted without its `--flag=`.
+    const std::string spec = word.starts_with("--") ? cut_at('=', word).second : word;
+    const std::string shown = shown_spec(spec);
+    for (std::size_t at = 0; !spec.empty() && (at = message.find(spec, at)) != std::string::npos; at += shown.size()) {
+      message.replace(at, spec.size(), shown);
+    }
+  }
+  return message;
+}
 
 }  // namespace
 
@@ -83,7 +100,7 @@ Arguments parse_arguments(int argc, char** argv) {
     return {};
   } catch (const CLI::ParseError& error) {
     const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    throw Error("{} See `whydiff {}--help`.", as_sentence(error.what()), command);
+    throw Error("{} See `whydiff {}--help`.", as_sentence(with_specs_shown(error.what(), argc, argv)), command);
   }
   for (Arguments& choice : choices) {
     if (app.got_subcommand(choice.command->name)) return std::move(choice);

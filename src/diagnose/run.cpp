@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/deadline.h"
 #include "core/progress.h"
 #include "diagnose/commands.h"
 #include "diagnose/judgement.h"
@@ -8,6 +9,7 @@
 #include "diagnose/reproducer/reproducer.h"
 #include "diagnose/twin.h"
 #include "graph/read_model.h"
+#include "runtime/secrets.h"
 
 namespace whydiff {
 namespace {
@@ -20,7 +22,9 @@ class Run {
         target_spec_(report.target.label),
         options_(options),
         report_(report),
-        spill_(options.memory) {}
+        spill_(options.memory) {
+    for (Identity* side : {&report.reference, &report.target}) side->label = shown_spec(side->label);
+  }
 
   void diagnose() {
     const Spec reference_spec = parse_spec(reference_spec_);
@@ -64,8 +68,16 @@ class Run {
   void blame_worker(const WorkerFailure& failure) {
     const bool is_target = active_ == WrongSide::target;
     const std::string& spec = is_target ? target_spec_ : reference_spec_;
-    report_.findings = {failure_finding(failure, spec, active_)};
-    if (options_.reproducer.empty()) return;
+    report_.findings = {failure_finding(failure, shown_spec(spec), active_)};
+    try {
+      if (!options_.reproducer.empty()) reproduce_death(is_target, spec);
+    } catch (const Overdue& overdue) {
+      report_.notes.push_back(std::string("No reproducer was written: ") + overdue.what());
+    }
+  }
+
+ private:
+  void reproduce_death(bool is_target, const std::string& spec) {
     const Model model =
         read_model(is_target && !request_.target_model.empty() ? request_.target_model : request_.model);
     Names said_before;
@@ -76,7 +88,6 @@ class Run {
                    report_);
   }
 
- private:
   WrongSide turn_to(WrongSide side) { return active_ = side; }
   LiveSide& on(LiveSide& live) {
     turn_to(live.side.which);

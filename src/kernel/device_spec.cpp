@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "runtime/secrets.h"
 #include "runtime/spec_syntax.h"
 
 namespace whydiff::kernel {
@@ -19,7 +20,7 @@ void check_setting(const SpecParts& parts, const std::string& key, const std::st
   if (key == "options" || (key.starts_with(kConfigPrefix) && key != kConfigPrefix)) return;
   throw Error(
       "in \"{}\", opencl has no option \"{}\". It takes contract, fast-math, denormals, options, index, config.KEY.",
-      parts.text, key);
+      parts.text, shown_key(key));
 }
 
 }  // namespace
@@ -27,7 +28,7 @@ void check_setting(const SpecParts& parts, const std::string& key, const std::st
 std::string DeviceSpec::text() const {
   std::string result = word.empty() ? "opencl" : "opencl:" + word;
   for (const auto& [key, value] : settings) result += fmt::format(",{}={}", key, value);
-  return result;
+  return shown_spec(result);
 }
 
 std::string DeviceSpec::operator[](const std::string& key) const {
@@ -44,7 +45,7 @@ DeviceSpec parse_device_spec(const std::string& text) {
   const SpecParts parts(text);
   if (parts.runtime != "opencl") {
     throw Error("\"{}\" is no OpenCL device. Use opencl:WORD, with a word from its name; `whydiff doctor` lists them.",
-                text);
+                parts.text);
   }
   DeviceSpec spec{parts.device};
   for (const auto& [key, value] : parts.settings) check_setting(parts, key, spec.settings[key] = value);

@@ -13,7 +13,7 @@ struct DeviceSpec {
   /// `index`, `contract`, `fast-math`, `denormals`, `options` and `config.KEY`.
   std::map<std::string, std::string> settings;
 
-  /// As it would be typed.
+  /// As it would be typed, without its secrets.
   std::string text() const;
   /// "" if it is not set.
   std::string operator[](const std::string& key) const;

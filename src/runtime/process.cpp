@@ -12,9 +12,10 @@
 #include <cstring>
 #include <thread>
 
-#include "core/cancel.h"
+#include "core/deadline.h"
 #include "core/error.h"
 #include "runtime/session.h"
+#include "runtime/telemetry.h"
 
 namespace whydiff {
 namespace {
@@ -46,7 +47,8 @@ constexpr int kSpareDescriptors = 16;
   _exit(127);
 }
 
-Names variables_with(const Environment& environment) {
+Names variables_with(Environment environment) {
+  environment.insert(kNoTelemetry.begin(), kNoTelemetry.end());
   Names variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!environment.contains(std::string(*entry, std::strcspn(*entry, "=")))) variables.emplace_back(*entry);
@@ -62,11 +64,6 @@ std::vector<char*> pointers_to(Names& strings) {
   return pointers;
 }
 
-steady_clock::time_point after(double seconds) {
-  return steady_clock::now() +
-         std::chrono::duration_cast<steady_clock::duration>(std::chrono::duration<double>(seconds));
-}
-
 /// The log is in memory, and a worker may print without end. Only its start and its end are ever read.
 void drop_middle(const File& log) {
   const std::int64_t middle = log.size() - 2 * kMaxOutputBytes;
@@ -76,6 +73,8 @@ void drop_middle(const File& log) {
 Names last_lines(const File& log) {
   std::string tail(std::min(log.size(), kLogTailBytes), '\0');
   log.read(log.size() - tail.size(), tail.data(), tail.size());
+  // The end of a word that was cut could be the end of a secret, and too short to be known as one.
+  if (log.size() > kLogTailBytes) tail.erase(0, tail.find_first_of(" \n"));
   Names lines = split(tail, '\n');
   std::erase(lines, "");
   if (lines.size() > kLogTailLines) lines.erase(lines.begin(), lines.end() - kLogTailLines);
@@ -151,7 +150,7 @@ Process::Outcome Process::transfer(char* bytes, std::size_t count, bool sending,
 }
 
 std::string Process::exchange(const std::string& request, double timeout, const std::string& doing) {
-  const Deadline deadline = after(timeout);
+  const Deadline deadline = whydiff::Deadline::in(timeout);
   std::string message = request;
   std::uint64_t length = 0;
   Outcome outcome = transfer(message.data(), message.size(), true, deadline);
@@ -168,7 +167,9 @@ std::string Process::exchange(const std::string& request, double timeout, const 
                       last_lines(log_));
 }
 
-int Process::wait(double timeout, const std::string& doing) { return exit_status(after(timeout), timeout, doing); }
+int Process::wait(double timeout, const std::string& doing) {
+  return exit_status(whydiff::Deadline::in(timeout), timeout, doing);
+}
 
 std::string Process::output() const {
   std::string text(std::min(log_.size(), kMaxOutputBytes), '\0');

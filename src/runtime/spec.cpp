@@ -1,7 +1,6 @@
 #include "runtime/spec.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "core/error.h"
 #include "runtime/spec_syntax.h"
@@ -33,50 +32,14 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
   return found->second;
 }
 
-/// A segment with no `=` continues the one before it, so that device lists and paths may hold commas.
-Names segments_of(const std::string& text) {
-  Names segments;
-  for (const std::string& part : split(text, ',')) {
-    if (segments.empty() || part.find('=') != std::string::npos) {
-      segments.push_back(part);
-    } else {
-      segments.back().append(",").append(part);
-    }
-  }
-  return segments;
-}
-
 void check_value(const SpecParts& parts, const std::string& key, const std::string& value) {
   if (key == "opt") parts.require_one_of(key, value, {"none", "basic", "extended", "all"});
   if (key == "precision") parts.require_one_of(key, value, {"f32", "f16", "bf16"});
   if (key == "threads") parts.require_small_number(key, value);
 }
 
-std::pair<std::string, std::string> cut_at(char separator, const std::string& text) {
-  const std::size_t at = text.find(separator);
-  return {text.substr(0, at), at == std::string::npos ? "" : text.substr(at + 1)};
-}
-
-}  // namespace
-
-SpecParts::SpecParts(std::string spec) : text(std::move(spec)) {
-  const Names segments = segments_of(text);
-  std::tie(runtime, device) = cut_at(':', segments[0]);
-  for (std::size_t i = 1; i < segments.size(); ++i) settings.push_back(cut_at('=', segments[i]));
-}
-
-void SpecParts::require_one_of(std::string_view what, const std::string& value, const Names& allowed) const {
-  if (std::ranges::find(allowed, value) != allowed.end()) return;
-  throw Error("in \"{}\", {} cannot be \"{}\". Use one of: {}.", text, what, value, joined(allowed, ", "));
-}
-
-void SpecParts::require_small_number(std::string_view what, const std::string& value) const {
-  if (!value.empty() && value.size() <= 4 && value.find_first_not_of("0123456789") == value.npos) return;
-  throw Error("in \"{}\", {} must be a whole number.", text, what);
-}
-
-Spec parse_spec(const std::string& text) {
-  const SpecParts parts(text);
+Spec spec_of(const SpecParts& parts) {
+  const std::string& text = parts.text;
   const Syntax& syntax = syntax_of(parts.runtime, text);
   Spec spec{text, syntax.runtime, parts.device};
   if (spec.runtime == RuntimeKind::emulate) parts.require_one_of("the type", spec.device, {"f16", "bf16"});
@@ -93,13 +56,24 @@ Spec parse_spec(const std::string& text) {
       check_value(parts, key, value);
       spec.options[key] = value;
     } else {
-      throw Error("in \"{}\", {} has no option \"{}\". It takes {}.", text, parts.runtime, key,
+      throw Error("in \"{}\", {} has no option \"{}\". It takes {}.", text, parts.runtime, shown_key(key),
                   syntax.keys.empty() ? "none" : joined(syntax.keys, ", "));
     }
   }
   return spec;
 }
 
-Spec Spec::with(const std::string& setting) const { return parse_spec(text + "," + setting); }
+}  // namespace
+
+Spec parse_spec(const std::string& text) { return spec_of(SpecParts(text)); }
+
+Spec Spec::with(const std::string& setting) const {
+  const std::string start = segments_of(text)[0];
+  Spec changed = parse_spec(start + "," + setting);
+  changed.text = text + changed.text.substr(start.size());
+  changed.options.insert(options.begin(), options.end());
+  changed.config.insert(config.begin(), config.end());
+  return changed;
+}
 
 }  // namespace whydiff

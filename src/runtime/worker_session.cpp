@@ -12,6 +12,7 @@
 #include "protocol/protocol.h"
 #include "runtime/locate.h"
 #include "runtime/runner_session.h"
+#include "runtime/secrets.h"
 
 namespace whydiff {
 namespace {
@@ -83,7 +84,17 @@ WorkerSession::WorkerSession(Spec spec, double timeout)
 
 protocol::Message WorkerSession::exchange(const std::string& bytes, double timeout, const std::string& doing,
                                           std::string_view remedy) {
-  protocol::Message reply = protocol::decode(process_->exchange(bytes, timeout, doing));
+  const auto hide_secrets_in = [&](std::string& words) { words = without_secrets(words, secrets_in(spec_)); };
+  protocol::Message reply;
+  try {
+    reply = protocol::decode(process_->exchange(bytes, timeout, doing));
+  } catch (WorkerFailure& failure) {
+    std::ranges::for_each(failure.log, hide_secrets_in);
+    throw;
+  }
+  for (auto& [key, words] : reply.settings) {
+    if (key == "message" || key == "refusal") hide_secrets_in(words);
+  }
   if (reply.verb != "error") return reply;
   const std::string& words = reply.settings["message"];
   throw Refusal(fmt::format("{} failed while {}: {}{}", spec_.text, doing, on_one_line(words), remedy), words);

@@ -6,6 +6,7 @@
 #include "diagnose/live.h"
 #include "diagnose/rows.h"
 #include "graph/edges.h"
+#include "runtime/secrets.h"
 #include "soak/baseline.h"
 #include "soak/investigation.h"
 #include "soak/thresholds.h"
@@ -240,7 +241,7 @@ std::string headline_of(const Report& report) {
 }  // namespace
 
 Report soak(const SoakRequest& request, const Options& options) {
-  Report report{"soak", joined(request.models, ", "), {request.reference}, {request.target}};
+  Report report{"soak", joined(request.models, ", "), {shown_spec(request.reference)}, {shown_spec(request.target)}};
   Soak soak(request, options, report);
   try {
     soak.run();

@@ -7,6 +7,7 @@
 
 #include "diagnose/reproducer/texts.h"
 #include "graph/operators.h"
+#include "runtime/secrets.h"
 
 namespace whydiff {
 namespace {
@@ -116,10 +117,12 @@ std::string environment(const Scene& scene) {
                                      : side.device.empty() ? "not reported"
                                                            : side.device));
     Names settings;
-    for (const auto* options : {&spec.options, &spec.config}) {
-      for (const auto& [key, value] : *options) {
-        if (key != "lib" && key != "python") settings.push_back(fmt::format("{}={}", key, value));
-      }
+    for (const auto& [key, value] : spec.options) {
+      if (key != "lib" && key != "python") settings.push_back(fmt::format("{}={}", key, value));
+    }
+    const Secrets secrets = secrets_in(spec);
+    for (const auto& [key, value] : spec.config) {
+      settings.push_back(fmt::format("{}={}", key, secrets.contains(key) ? "$" + variable_for(key) : value));
     }
     if (!settings.empty()) lines.push_back("Settings:  " + joined(settings, ", "));
     lines.push_back("Host:      " + machine());
@@ -129,7 +132,10 @@ std::string environment(const Scene& scene) {
   if (side.precision) lines.push_back(fmt::format("Precision: {}", name_of(*side.precision)));
   for (const auto& [domain, version] : scene.truth.model.opsets)
     lines.push_back(fmt::format("Opset:     {} {}", domain.empty() ? "ai.onnx" : domain, version));
-  return block(lines);
+  const bool has_secrets = scene.side.spec && !secrets_in(*scene.side.spec).empty();
+  return block(lines) +
+         (has_secrets ? "\nThe script takes each `$WHYDIFF_CONFIG_` value from the environment variable of that name.\n"
+                      : "");
 }
 
 }  // namespace

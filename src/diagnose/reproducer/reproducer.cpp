@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/error.h"
+#include "core/deadline.h"
 #include "core/progress.h"
+#include "core/storage.h"
 #include "diagnose/reproducer/reduction.h"
 #include "diagnose/reproducer/texts.h"
 #include "graph/read_model.h"
 #include "runtime/locate.h"
 #include "runtime/process.h"
+#include "runtime/secrets.h"
 
 namespace whydiff {
 namespace {
@@ -78,10 +80,13 @@ class Package {
     try {
       const std::string python = python_for(scene_);
       if (python.empty()) return "reproduce.py was not run, as the runtime is not a package of a Python environment.";
-      Process script(python, {}, {"-B", fs::path(model_path_).replace_filename("reproduce.py")});
+      const Secrets secrets = secrets_in(scene_.side.spec.value());
+      Environment environment;
+      for (const auto& [key, value] : secrets) environment[variable_for(key)] = value;
+      Process script(python, {}, {"-B", fs::path(model_path_).replace_filename("reproduce.py")}, environment);
       const int status = script.wait(scene_.options.timeout + kScriptStartSeconds, "running");
       account.script_fails = status == 1 && script.output().find("FAIL: ") != std::string::npos;
-      Names lines = split(script.output(), '\n');
+      Names lines = split(without_secrets(script.output(), secrets), '\n');
       std::erase(lines, "");
       return account.script_fails
                  ? "reproduce.py was run too, and fails."
@@ -192,6 +197,10 @@ void add_reproducer(const Truth& truth, const Side& side, const Options& options
       if (account) report.reproducer = std::make_shared<Reproducer>(*account);
       why_not = account ? "" : "the fault did not show in any part of the model by itself";
     }
+  } catch (const WriteError& failure) {
+    why_not = fmt::format("cannot write {}, or its trials in TMPDIR: {}", options.reproducer, failure.reason());
+  } catch (const Overdue& overdue) {
+    why_not = overdue.what();
   } catch (const std::runtime_error& failure) {
     why_not = failure.what();
   }

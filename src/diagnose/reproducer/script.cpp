@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "diagnose/reproducer/texts.h"
+#include "runtime/secrets.h"
+#include "runtime/telemetry.h"
 
 namespace whydiff {
 namespace {
@@ -48,6 +50,24 @@ def check(got, expected):
         sys.exit(f"FAIL: the RMS error is {rms:.3g}, above {RMS:.3g}")
 )py";
 
+/// The receiver may lack the values, and the fault may not need them. But then only a wrong value shows anything.
+constexpr const char* kSecretSettings = R"py(
+
+def from_environment(variables):
+    return {{key: os.environ[name] for key, name in variables.items() if name in os.environ}}
+
+
+UNSET = ", ".join(name for name in [{}] if name not in os.environ)
+if UNSET:
+    print(f"These settings were withheld, and are left out unless you set them in the environment: {{UNSET}}")
+
+
+def require_every_setting():
+    if UNSET:
+        print(f"INCONCLUSIVE: set {{UNSET}}")
+        sys.exit(2)
+)py";
+
 constexpr const char* kInputs = R"py(dict(map(read_tensor, DATA.glob("input_*.pb"))))py";
 
 std::string literal(std::string_view text) {
@@ -64,6 +84,16 @@ std::string literal(const std::map<std::string, std::string>& settings) {
   Names entries;
   for (const auto& [key, value] : settings) entries.push_back(literal(key) + ": " + literal(value));
   return "{" + joined(entries, ", ") + "}";
+}
+
+/// A Python expression for some of a SPEC's settings, which holds none of its secrets.
+std::string settings_text(std::map<std::string, std::string> settings, const Spec& spec) {
+  std::map<std::string, std::string> variables;
+  for (const auto& [key, value] : secrets_in(spec)) {
+    if (settings.erase(key) > 0) variables[key] = variable_for(key);
+  }
+  if (variables.empty()) return literal(settings);
+  return fmt::format("dict({}, **from_environment({}))", literal(settings), literal(variables));
 }
 
 std::string literal(double value) { return std::isinf(value) ? "np.inf" : fmt::format("{}", value); }
@@ -87,19 +117,20 @@ Backend on_onnxruntime(const Spec& spec, const std::string& file) {
   const std::string device = lower_case(spec.device.substr(0, spec.device.find("ExecutionProvider")));
   const bool on_cpu = device.empty() || device == "cpu";
   std::map<std::string, std::string> provider_options;
+  std::map<std::string, std::string> session_entries;
   for (const auto& [key, value] : spec.config) {
     // As in the worker: every key of the session's has a dot, and no provider's has.
-    if (!on_cpu && key.find('.') == std::string::npos) {
-      provider_options[key] = value;
-    } else {
-      body += fmt::format("    options.add_session_config_entry({}, {})\n", literal(key), literal(value));
-    }
+    (!on_cpu && key.find('.') == std::string::npos ? provider_options : session_entries)[key] = value;
+  }
+  if (!session_entries.empty()) {
+    body += fmt::format("    for key, value in {}.items():\n        options.add_session_config_entry(key, value)\n",
+                        settings_text(session_entries, spec));
   }
   body += on_cpu ? "    providers = [\"CPUExecutionProvider\"]\n"
                  : fmt::format(
                        "    (name,) = (name for name in ort.get_available_providers() if name.lower() == {})\n"
                        "    providers = [(name, {})]\n",
-                       literal(device + "executionprovider"), literal(provider_options));
+                       literal(device + "executionprovider"), settings_text(provider_options, spec));
   return {
       "import onnxruntime as ort\n",
       body + fmt::format("    return ort.InferenceSession(str(HERE / \"{}\"), options, providers).run(None, inputs)\n",
@@ -116,7 +147,7 @@ Backend on_openvino(const Spec& spec, const Identity& identity) {
     model = ov.Core().compile_model(str(HERE / "model.onnx"), {}, {})
     return model({{port: inputs[name] for port in model.inputs for name in port.names & set(inputs)}}).to_tuple()
 )py",
-                      literal(spec.device.empty() ? "CPU" : spec.device), literal(properties))};
+                      literal(spec.device.empty() ? "CPU" : spec.device), settings_text(properties, spec))};
 }
 
 Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t output) {
@@ -137,7 +168,7 @@ Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t ou
   return {"import runner\n", fmt::format(R"py(    outputs = runner.load(str(HERE / "model.onnx"), {})(inputs)
     return [outputs[name] for name in [{}]]
 )py",
-                                         literal(spec.config), joined(outputs, ", "))};
+                                         settings_text(spec.config, spec), joined(outputs, ", "))};
 }
 
 }  // namespace
@@ -147,11 +178,31 @@ std::string script_for(const Scene& scene, const Sighting& sighting) {
   const std::size_t output = std::ranges::find(outputs, sighting.output) - outputs.begin();
   const Backend backend = backend_for(scene, sighting, output);
   const bool dies = sighting.output.empty();
-  const std::string start = fmt::format(
-      "\"\"\"Fails for as long as the fault in report.md is there.\"\"\"\n\nimport io\n{}import sys\nfrom pathlib "
-      "import "
-      "Path\n\nimport numpy as np\n{}{}\n\ndef run(inputs):\n{}",
-      dies ? "import multiprocessing\nimport os\n" : "", backend.import, kReading, backend.body);
+  std::string no_telemetry;
+  for (const auto& [name, value] : kNoTelemetry) {
+    no_telemetry += fmt::format("os.environ[{}] = {}\n", literal(name), literal(value));
+  }
+  Names variables;
+  for (const auto& [key, value] : scene.is_live ? secrets_in(scene.side.spec.value()) : Secrets{}) {
+    variables.push_back(literal(variable_for(key)));
+  }
+  const std::string start =
+      fmt::format(R"py("""Fails for as long as the fault in report.md is there."""
+
+import io
+{}import os
+import sys
+from pathlib import Path
+
+{}
+import numpy as np
+{}{}{}
+
+def run(inputs):
+{})py",
+                  dies ? "import multiprocessing\n" : "", no_telemetry, backend.import, kReading,
+                  variables.empty() ? "" : fmt::format(kSecretSettings, joined(variables, ", ")), backend.body);
+  const std::string require_settings = variables.empty() ? "" : "require_every_setting()\n";
   if (dies) {
     return start + fmt::format(R"py(
 
@@ -161,7 +212,7 @@ def finish():
 
 
 if __name__ == "__main__":
-    child = multiprocessing.Process(target=finish)
+{}    child = multiprocessing.Process(target=finish)
     child.start()
     child.join({})
     status = child.exitcode
@@ -170,16 +221,18 @@ if __name__ == "__main__":
         sys.exit("FAIL: the run " + ("hangs" if status is None else f"ended early, with status {{status}}"))
     print("PASS")
 )py",
-                               kInputs, literal(scene.options.timeout));
+                               kInputs, variables.empty() ? "" : "    " + require_settings,
+                               literal(scene.options.timeout));
   }
   const Tolerance& tolerance = sighting.tolerance;
   const bool repeats = scene.is_live && scene.finding.cause == Cause::nondeterministic;
   return start + kChecking +
          fmt::format(
              "\n\nATOL, RTOL, RMS = {}, {}, {}\ninputs = {}\n{}check(np.asarray(run(inputs)[{}]), "
-             "read_tensor(DATA / \"output_{}.pb\")[1])\nprint(\"PASS\")\n",
+             "read_tensor(DATA / \"output_{}.pb\")[1])\n{}print(\"PASS\")\n",
              literal(tolerance.absolute), literal(tolerance.relative), literal(tolerance.rms), kInputs,
-             repeats ? fmt::format("for _ in range({}):\n    ", kRunsOfUnsteadyFault) : "", output, output);
+             repeats ? fmt::format("for _ in range({}):\n    ", kRunsOfUnsteadyFault) : "", output, output,
+             require_settings);
 }
 
 }  // namespace whydiff
