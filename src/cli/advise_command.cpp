@@ -1,8 +1,5 @@
 #include <filesystem>
 
-#include "core/error.h"
-#include "core/output.h"
-#include "core/same_file.h"
 #include "diagnose/table_advisor.h"
 #include "render/ascend.h"
 #include "shared_flags.h"
@@ -35,22 +32,15 @@ class AdviseCommand final : public Command {
 
   Names inputs() const override { return {table_}; }
 
-  Outcome execute(const Settings& settings) override {
-    Report report = advise_on_table(table_, settings.options);
-    if (!folder_.empty()) write_summary(*report.ascend);
-    return report;
+  std::vector<ReportFile> reports() const override {
+    if (folder_.empty()) return {};
+    const auto render = [](const Report& report) { return render_advisor_summary(*report.ascend); };
+    return {{{"-o", fs::path(folder_) / "advisor_summary.txt"}, render, true}};
   }
+
+  Outcome execute(const Settings& settings) override { return advise_on_table(table_, settings.options); }
 
  private:
-  void write_summary(const AscendAdvice& advice) const {
-    std::error_code error;
-    fs::create_directories(folder_, error);
-    if (error) throw Error("cannot make the folder {}: {}. Choose another with -o.", folder_, error.message());
-    const fs::path summary = fs::path(folder_) / "advisor_summary.txt";
-    if (is_one_of_files(summary, inputs())) throw Error("-o {} would replace the table. Choose another.", folder_);
-    write_file(summary, render_advisor_summary(advice));
-  }
-
   std::string table_;
   std::string folder_;
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "core/guard.h"
 #include "core/report.h"
 #include "diagnose/options.h"
 #include "syntax.h"
@@ -20,6 +21,14 @@ struct Settings {
   int threads = 0;
 };
 
+/// A file that is made from the report, once the work is done.
+struct ReportFile {
+  Output output;
+  std::function<std::string(const Report&)> render;
+  bool makes_folder = false;
+  std::function<bool(const Report&)> applies_to = [](const Report&) { return true; };
+};
+
 using Outcome = std::variant<Report, Listing>;
 
 class Command {
@@ -28,8 +37,12 @@ class Command {
   virtual ~Command() = default;
 
   virtual void declare(const Syntax& syntax, Settings& settings) = 0;
-  /// The paths that it reads, which no report may replace. `NAME=PATH` is understood.
+  /// The paths that its arguments name for reading. The guard finds out what else is read.
   virtual Names inputs() const = 0;
+  /// What `execute` writes.
+  virtual std::vector<Output> outputs() const { return {}; }
+  /// Those beside the ones that Settings names.
+  virtual std::vector<ReportFile> reports() const { return {}; }
   /// Throws Error on bad input.
   virtual Outcome execute(const Settings& settings) = 0;
 

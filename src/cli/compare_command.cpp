@@ -53,7 +53,7 @@ class CompareCommand final : public Command {
     for (const std::string& side : {request_.reference, request_.target}) {
       paths.insert(paths.end(), {side, side.substr(0, side.rfind('#'))});
     }
-    return followed_by(paths, request_.inputs.inputs);
+    return followed_by(paths, paths_in(request_.inputs));
   }
 
   Outcome execute(const Settings& settings) override {

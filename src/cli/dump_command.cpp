@@ -1,6 +1,7 @@
 #include "diagnose/commands.h"
 #include "diagnose/live.h"
 #include "input_flags.h"
+#include "runtime/secrets.h"
 #include "shared_flags.h"
 
 namespace whydiff {
@@ -20,14 +21,18 @@ class DumpCommand final : public Command {
     syntax.footer(kSpecHelp + "\nExamples:\n  whydiff dump model.onnx --on ort,opt=none --input inputs.npz -o cpu/");
   }
 
-  Names inputs() const override { return followed_by({request_.model}, request_.inputs.inputs); }
+  Names inputs() const override {
+    return followed_by(followed_by({request_.model}, paths_in(request_.inputs)), paths_in_specs({request_.on}));
+  }
+
+  std::vector<Output> outputs() const override { return {{"-o", request_.folder, "", true}}; }
 
   Outcome execute(const Settings& settings) override {
     try {
       return dump(request_, settings.options);
     } catch (const WorkerFailure& failure) {
-      Report report{"dump", request_.model, {}, {request_.on}};
-      report.findings.push_back(failure_finding(failure, request_.on, WrongSide::target));
+      Report report{"dump", request_.model, {}, {shown_spec(request_.on)}};
+      report.findings.push_back(failure_finding(failure, report.target.label, WrongSide::target));
       return report;
     }
   }

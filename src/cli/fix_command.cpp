@@ -24,7 +24,12 @@ class FixCommand final : public Command {
     syntax.footer(kExamples);
   }
 
-  Names inputs() const override { return followed_by({request_.model, request_.output}, request_.inputs.inputs); }
+  Names inputs() const override { return followed_by({request_.model}, paths_in(request_.inputs)); }
+
+  std::vector<Output> outputs() const override {
+    if (request_.output.empty()) return {};
+    return {{"-o", request_.output}, {"-o", resolved_path(request_.output).string() + ".data"}};
+  }
 
   Outcome execute(const Settings& settings) override { return fix(request_, settings.options); }
 

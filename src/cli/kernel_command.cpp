@@ -38,7 +38,7 @@ class KernelCommand final : public Command {
     syntax.footer(kHelp);
   }
 
-  Names inputs() const override { return files_of_case(request_.case_file); }
+  Names inputs() const override { return {request_.case_file}; }
 
   Outcome execute(const Settings& settings) override { return diagnose_kernel(request_, settings.options); }
 

@@ -27,7 +27,10 @@ class RunCommand final : public Command {
     syntax.footer(kSpecHelp + kExamples);
   }
 
-  Names inputs() const override { return followed_by({request_.model, request_.target_model}, request_.inputs.inputs); }
+  Names inputs() const override {
+    return followed_by(followed_by({request_.model, request_.target_model}, paths_in(request_.inputs)),
+                       paths_in_specs({request_.reference.value_or(""), request_.target.value_or("")}));
+  }
 
   Outcome execute(const Settings& settings) override { return run(request_, settings.options); }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "runtime/spec_syntax.h"
+
 namespace whydiff {
 
 const std::string kSpecHelp = R"(A SPEC is runtime[:device][,key=value...]:
@@ -72,6 +74,16 @@ void add_diagnosis_flags(const Syntax& syntax, Settings& settings) {
   });
   add_report_flags(syntax, settings);
   add_resource_flags(syntax, settings);
+}
+
+Names paths_in_specs(const Names& specs) {
+  Names paths;
+  for (const std::string& spec : specs) {
+    const SpecParts parts(spec);
+    if (parts.runtime == "python") paths.push_back(parts.device);
+    for (const auto& [key, value] : parts.settings) paths.push_back(value);
+  }
+  return paths;
 }
 
 Names followed_by(Names names, const Names& more) {

@@ -1,8 +1,6 @@
 #include <cmath>
 #include <filesystem>
 
-#include "core/error.h"
-#include "core/output.h"
 #include "input_flags.h"
 #include "render/soak.h"
 #include "shared_flags.h"
@@ -56,25 +54,21 @@ class SoakCommand final : public Command {
     syntax.footer(kSpecHelp + kExamples);
   }
 
-  Names inputs() const override { return followed_by(request_.models, request_.inputs.inputs); }
-
-  Outcome execute(const Settings& settings) override {
-    const std::string path = fs::path(folder_) / "throughput_report.txt";
-    if (!folder_.empty()) require_writable(path);
-    Report report = soak(request_, settings.options);
-    if (!folder_.empty() && report.soak) write_file(path, render_throughput_report(*report.soak));
-    return report;
+  Names inputs() const override {
+    return followed_by(followed_by(request_.models, paths_in(request_.inputs)),
+                       paths_in_specs({request_.reference, request_.target}));
   }
+
+  std::vector<ReportFile> reports() const override {
+    if (folder_.empty()) return {};
+    const auto render = [](const Report& report) { return render_throughput_report(*report.soak); };
+    const auto has_stream = [](const Report& report) { return report.soak != nullptr; };
+    return {{{"-o", fs::path(folder_) / "throughput_report.txt", "Throughput : "}, render, true, has_stream}};
+  }
+
+  Outcome execute(const Settings& settings) override { return soak(request_, settings.options); }
 
  private:
-  /// Before a soak that may take hours.
-  void require_writable(const std::string& path) const {
-    std::error_code error;
-    fs::create_directories(folder_, error);
-    if (error || fs::is_directory(path)) throw Error("cannot write {}. Give -o a folder that can be written.", path);
-    const StagedOutput writable(path);
-  }
-
   SoakRequest request_;
   bool asynchronous_ = false;
   std::string folder_;

@@ -24,6 +24,10 @@ Registry& registry() {
 void clean_up_on_interrupt() {
   sigset_t signals;
   sigemptyset(&signals);
+  // A closed pipe or a limit on file sizes then fails the write, and not the process.
+  for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction current {};
     sigaction(number, nullptr, &current);

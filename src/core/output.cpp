@@ -7,7 +7,8 @@
 #include <random>
 #include <vector>
 
-#include "core/error.h"
+#include "core/guard.h"
+#include "core/storage.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
@@ -15,8 +16,7 @@ namespace {
 
 /// Follows links, so that a link is written through and not replaced.
 std::string resolved(const std::string& destination) {
-  fs::path path = fs::weakly_canonical(fs::absolute(destination));
-  if (!path.has_filename()) path = path.parent_path();
+  const fs::path path = resolved_path(destination);
   if (access(path.parent_path().c_str(), W_OK) != 0) {
     throw Error("cannot write {}: the folder {} is missing or read-only. Create it, or choose another path.",
                 destination, path.parent_path().string());
@@ -26,6 +26,7 @@ std::string resolved(const std::string& destination) {
 
 void move_members(const fs::path& from, const fs::path& to, const std::string& destination) {
   const std::vector<fs::path> members(fs::directory_iterator(from), {});
+  for (const fs::path& member : members) require_replaceable(resolved_path(to / member.filename()));
   for (const fs::path& member : members) {
     std::error_code error;
     fs::rename(member, to / member.filename(), error);
@@ -55,7 +56,9 @@ File StagedOutput::create_file() {
 File StagedOutput::create_member(const std::string& name) {
   const auto lock = hold_off_interrupts();
   const fs::path path = fs::path(staging_) / name;
-  fs::create_directories(path.parent_path());
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (error) throw WriteError(destination_, error.value());
   return File::create(path);
 }
 
@@ -65,6 +68,7 @@ void StagedOutput::commit() {
   // Replacing the working folder would leave the user's shell in one that is gone.
   if (fs::equivalent(destination_, ".", error) && fs::is_directory(staging_))
     return move_members(staging_, destination_, destination_);
+  require_replaceable(destination_);
   fs::rename(staging_, destination_, error);
   if (error) throw Error("cannot write {}: {}. Choose another path.", destination_, error.message());
 }
@@ -83,11 +87,16 @@ void require_unused(const std::string& folder) {
 
 void write_file(const std::string& path, std::string_view content) {
   if (fs::is_other(path)) {
-    if (!(std::ofstream(path) << content << std::flush)) throw Error("cannot write {}. Choose another path.", path);
+    if (!(std::ofstream(path) << content << std::flush)) throw WriteError(path, errno);
     return;
   }
   StagedOutput output(path);
-  output.create_file().write(0, content.data(), content.size());
+  try {
+    output.create_file().write(0, content.data(), content.size());
+  } catch (const WriteError& error) {
+    // The hidden file's name would mean nothing to the user.
+    throw Error("cannot write {}: {}", path, error.reason());
+  }
   output.commit();
 }
 

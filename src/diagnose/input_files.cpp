@@ -6,6 +6,7 @@
 #include <span>
 
 #include "align/binding.h"
+#include "core/guard.h"
 #include "formats/image.h"
 #include "formats/kind.h"
 #include "formats/open.h"
@@ -21,6 +22,7 @@ Names members_of(const std::string& folder, Predicate wanted) {
   for (const auto& entry : fs::directory_iterator(folder)) {
     if (!entry.path().filename().string().starts_with('.') && wanted(entry.path())) members.push_back(entry.path());
   }
+  std::ranges::for_each(members, count_as_read);
   std::ranges::sort(members, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return members;
 }

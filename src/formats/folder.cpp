@@ -11,6 +11,7 @@
 #include <unordered_set>
 
 #include "core/error.h"
+#include "core/guard.h"
 #include "formats/ascend_dump.h"
 #include "formats/bounds.h"
 #include "formats/kind.h"
@@ -98,8 +99,10 @@ class Walker {
       if (item->d_type != DT_REG && fs::is_directory(folder.prefix + name, unreadable)) {
         if (!name.starts_with('.')) subfolders.push_back(std::move(name));
       } else if (name == kManifestName) {
+        count_as_read(folder.prefix + name);
         folder.has_manifest = true;
       } else if (const Kind kind = kind_in_folder(folder.prefix, name); kind != Kind::other) {
+        count_as_read(folder.prefix + name);
         folder.files[kind].push_back(std::move(name));
       }
     }

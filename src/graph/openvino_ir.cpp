@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "core/guard.h"
 #include "graph/excerpt.h"
 #include "graph/ordering.h"
 
@@ -110,6 +111,7 @@ void drop_weight_layers(Graph& graph) {
 Model read_openvino_ir(const std::string& xml_path) {
   const auto document = std::make_shared<IrDocument>();
   const std::string text = File::open(xml_path).read_all();
+  count_as_read(weights_path(xml_path));
   const bool parsed = document->xml.load_buffer(text.data(), text.size());
   std::map<Port, std::string> names = name_ports(*document);
 

@@ -6,6 +6,7 @@
 #include "diagnose/live.h"
 #include "kernel/explainer.h"
 #include "kernel/first_difference.h"
+#include "runtime/secrets.h"
 #include "runtime/session.h"
 
 namespace whydiff {
@@ -194,7 +195,7 @@ Report diagnose_kernel(const KernelRequest& request, const Options& options) {
   const DeviceSpec reference = parse_device_spec(request.reference);
   const DeviceSpec target = parse_device_spec(request.target);
   const KernelCase kernel_case = read_case(request.case_file);
-  Report report{"kernel", "", {request.reference}, {request.target}};
+  Report report{"kernel", "", {shown_spec(request.reference)}, {shown_spec(request.target)}};
   Bench bench(kernel_case, reference, target, options.timeout);
   try {
     diagnose(bench, report);
@@ -209,16 +210,8 @@ Report diagnose_kernel(const KernelRequest& request, const Options& options) {
     report.error = error.what();
     report.headline = "the kernel does not build";
   }
+  for (const std::string& spec : {request.reference, request.target}) hide_secrets(report, secrets_in(spec));
   return report;
-}
-
-Names files_of_case(const std::string& case_file) {
-  try {
-    const kernel::KernelCase kernel_case = kernel::read_case(case_file);
-    return {case_file, kernel_case.reference.path, kernel_case.target.path};
-  } catch (const Error&) {
-    return {case_file};
-  }
 }
 
 }  // namespace whydiff

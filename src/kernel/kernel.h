@@ -17,7 +17,4 @@ struct KernelRequest {
 /// input.
 Report diagnose_kernel(const KernelRequest& request, const Options& options);
 
-/// The case file and the sources that it names, as far as it can be read.
-Names files_of_case(const std::string& case_file);
-
 }  // namespace whydiff

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import inspect
 import itertools
 import os
 import platform
@@ -99,6 +100,15 @@ def import_runner(path: Path) -> types.ModuleType:
     return module
 
 
+def open_imported_sources() -> None:
+    """Python opens only a module's bytecode if that is fresh, but whydiff protects the files that it sees opened."""
+    for module in list(sys.modules.values()):
+        # Asking a lazy module for an attribute would import it.
+        source = inspect.getattr_static(module, "__file__", None)
+        if isinstance(source, str) and os.access(source, os.R_OK):
+            os.close(os.open(source, os.O_RDONLY))
+
+
 class Worker:
     """Its public methods are the callbacks that bridge.cpp declares."""
 
@@ -118,6 +128,7 @@ class Worker:
             raise TypeError("the runner must define load(model_path, options)")
         words = [os.fsdecode(word) for word in itertools.takewhile(lambda word: word is not None, options)]
         infer = self.module.load(os.fsdecode(model), {words[i]: words[i + 1] for i in range(0, len(words), 2)})
+        open_imported_sources()
         if not callable(infer):
             raise TypeError(f"load must return a function infer(inputs), not {type(infer).__name__}")
         return self._hold(infer)

@@ -6,7 +6,6 @@
 
 #include "core/error.h"
 #include "core/output.h"
-#include "core/same_file.h"
 #include "core/verdict.h"
 #include "diagnose/fix/loading.h"
 #include "diagnose/fix/ranking.h"
@@ -19,13 +18,6 @@ namespace whydiff {
 namespace {
 
 namespace fs = std::filesystem;
-
-void require_other_file(const FixRequest& request, const Model& model, const std::string& path) {
-  if (fs::is_directory(path) || fs::is_other(path) || is_one_of_files(path, weight_files(model)) ||
-      is_one_of_files(path, {model.path}) || is_one_of_files(path, request.inputs.inputs)) {
-    throw Error("{} is a folder or a device, or holds the model or its inputs. Choose another path for -o.", path);
-  }
-}
 
 class Repair {
  public:
@@ -218,9 +210,6 @@ Report fix(const FixRequest& request, const Options& options) {
   const Model model = read_model(request.model);
   if (model.format != ModelFormat::onnx)
     throw Error("{} is not an ONNX model. Give the one that it was made from.", model.path);
-  require_other_file(request, model, request.output);
-  if (!weight_files(model).empty())
-    require_other_file(request, model, fs::weakly_canonical(request.output).string() + ".data");
   { const StagedOutput writable(request.output); }
   Report report{"fix", request.model};
   Finding outcome = Repair(request, options, model, report).run();
