@@ -27,7 +27,7 @@ class DoctorCommand final : public Command {
     syntax.footer(kExamples);
   }
 
-  Names inputs() const override { return {from_.value_or("")}; }
+  Names inputs() const override { return {from_ == "-" ? "/dev/stdin" : from_.value_or("")}; }
 
   Outcome execute(const Settings& settings) override {
     if (code_) return explain_error(*code_);
