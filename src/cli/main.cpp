@@ -31,11 +31,12 @@ void occupy_closed_streams() {
 }
 
 /// Before work that may take hours.
-void require_writable(const std::string& path, bool makes_folder) {
+void require_writable(const Output& output, bool makes_folder) {
+  const std::string& path = output.path;
   if (path.empty() || std::filesystem::is_other(path)) return;
   std::error_code error;
   if (makes_folder) std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
-  if (error) throw WriteError(path, error.value());
+  if (error) throw Error("cannot write {}: {}. Give {} another folder.", path, error.message(), output.flag);
   const StagedOutput writable(path);
 }
 
@@ -53,9 +54,9 @@ class Program {
     for (const ReportFile& file : files) outputs.push_back(file.output);
     guard_.emplace(outputs, followed_by(command->inputs(), {"/proc/self/exe"}));
 
-    require_writable(json_output(*given).path, false);
+    require_writable(json_output(*given), false);
     settings_ = *given;
-    for (const ReportFile& file : files) require_writable(file.output.path, file.makes_folder);
+    for (const ReportFile& file : files) require_writable(file.output, file.makes_folder);
     check_reproducer_folder(settings_.options);
 
     Outcome outcome = execute(*command);

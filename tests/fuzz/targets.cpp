@@ -136,9 +136,10 @@ void read_kernel_case(const std::string& path) {
 }
 
 void read_device_spec(const std::string& path) {
-  const kernel::DeviceSpec spec = kernel::parse_device_spec(File::open(path).read_all());
+  kernel::DeviceSpec spec = kernel::parse_device_spec(File::open(path).read_all());
   kernel::build_options(spec, "-cl-mad-enable");
-  // Reports print a SPEC for the user to type.
+  // Reports print a SPEC for the user to type, without its macros' values.
+  std::erase_if(spec.settings, [](const auto& setting) { return setting.first.starts_with("config."); });
   if (kernel::parse_device_spec(spec.text()).settings != spec.settings) std::abort();
 }
 
