@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "core/error.h"
+#include "core/placement.h"
 #include "diagnose/capture.h"
 #include "diagnose/commands.h"
 #include "diagnose/truth.h"
@@ -66,6 +67,12 @@ Listing list_dump(const std::string& path) {
   return listing;
 }
 
+/// A folder of npy files is soon taken for what its maker asked for, whatever a manifest says.
+void require_as_asked(const Identity& side) {
+  const std::vector<Finding> gaps = placement_gaps(side);
+  if (!gaps.empty()) throw Error("no dump was written. {} {}", gaps[0].summary, gaps[0].advice);
+}
+
 }  // namespace
 
 Listing dump(const DumpRequest& request, const Options& options) {
@@ -96,12 +103,16 @@ Listing dump(const DumpRequest& request, const Options& options) {
     session->run(inputs, [&](const std::string& name, const Tensor& tensor) {
       recording.emplace(name, spill.keep(name, tensor));
     });
+    listing.producer = session->identity();
   } else {
     session->load(model);
     const TensorMap untouched = session->infer(inputs);
+    require_as_asked(listing.producer.emplace(session->identity()));
     const auto windows = windows_of(
         model, [&](const std::string&) { return kActivationToInputRatio * largest_input; }, options.memory);
     capture(*session, model, windows, {}, spill, recording);
+    // Exposing tensors can make a provider give nodes up. One window of several may hold none that it takes.
+    if (windows.size() == 1) require_as_asked(listing.producer.emplace(session->identity()));
     for (const auto& [name, tensor] : untouched) {
       if (!recording.emplace(name, entry_of(name, tensor)).second) {
         const std::optional<Metrics> change = measure_alike(tensor, load(recording, name));
@@ -130,8 +141,11 @@ Listing dump(const DumpRequest& request, const Options& options) {
   if (!missing.empty())
     listing.notes.push_back(
         fmt::format("Left out, as they are no numeric tensors or cannot be exposed: {}.", listed(missing)));
-  const Identity& producer = listing.producer.emplace(session->identity());
-  writer.commit(fmt::format("{} ({} {})", producer.label, producer.runtime, producer.version), producer.precision);
+  const Identity& producer = *listing.producer;
+  const std::string fallback = fallback_text(producer);
+  writer.commit(fmt::format("{} ({} {}){}", producer.label, producer.runtime, producer.version,
+                            fallback.empty() ? "" : ". " + fallback),
+                producer.precision);
   return listing;
 }
 

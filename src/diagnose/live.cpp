@@ -35,7 +35,17 @@ TensorMap LiveSide::infer(const TensorMap& inputs) {
   loaded_ = true;
   side.identity = session_->identity();
   side.passes = session_->passes();
-  return session_->infer(inputs);
+  TensorMap outputs = session_->infer(inputs);
+  // A runtime may leave a device that fails.
+  side.identity = session_->identity();
+  return outputs;
+}
+
+void LiveSide::state_precision(DType type) {
+  Identity& identity = side.identity;
+  if (identity.asked_precision && identity.precision && identity.precision != identity.asked_precision) return;
+  identity.precision = type;
+  identity.asked_precision.reset();
 }
 
 void LiveSide::run_untouched(const TensorMap& inputs) {

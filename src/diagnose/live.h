@@ -16,6 +16,8 @@ class LiveSide {
   TensorMap infer(const TensorMap& inputs);
   /// Runs the untouched model on a vendor's runtime, several times over.
   void run_untouched(const TensorMap& inputs);
+  /// Takes the user's word for the precision, unless it would hide that the runtime ignored the SPEC's.
+  void state_precision(DType type);
   /// Records every activation. `truth` tells their sizes, and is what exact itself recorded.
   void expose(Truth& truth, const TensorMap& inputs, Spill& spill, Names& notes);
   /// A finding if the untouched runs disagreed by more than rounding.

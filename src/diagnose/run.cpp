@@ -44,7 +44,7 @@ class Run {
     const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
     on(target).run_untouched(target_inputs);
     on(reference).run_untouched(inputs);
-    if (options_.precision) target.side.identity.precision = options_.precision;
+    if (options_.precision) target.state_precision(*options_.precision);
 
     auto truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
     on(reference).expose(*truth, inputs, spill_, report_.notes);

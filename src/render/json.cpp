@@ -109,6 +109,14 @@ Json row_json(const TensorRow& row) {
   return object;
 }
 
+Json placement_json(const Placement& placement) {
+  Json object{{"asked", placement.asked}};
+  if (placement.share) object["fallback_share"] = 1 - *placement.share;
+  object["fallback_devices"] = placement.others;
+  set_unless_empty(object, "fallback_nodes", placement.fallen_nodes);
+  return object;
+}
+
 Json identity_json(const Identity& identity) {
   Json object = Json::object();
   set_unless_empty(object, "label", identity.label);
@@ -117,6 +125,8 @@ Json identity_json(const Identity& identity) {
   set_unless_empty(object, "library", identity.library);
   set_unless_empty(object, "device", identity.device);
   if (identity.precision) object["precision"] = name_of(*identity.precision);
+  if (identity.asked_precision) object["asked_precision"] = name_of(*identity.asked_precision);
+  if (identity.placement) object["placement"] = placement_json(*identity.placement);
   return object;
 }
 

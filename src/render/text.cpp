@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/doctor_results.h"
+#include "core/placement.h"
 #include "render/page.h"
 #include "render/sections.h"
 
@@ -20,7 +21,10 @@ constexpr std::size_t kNamesListed = 3;
 
 std::string side_name(const Identity& side) {
   const bool says_it = side.precision && (side.label == "exact" || side.label.ends_with(name_of(*side.precision)));
-  return side.precision && !says_it ? fmt::format("{} ({})", side.label, name_of(*side.precision)) : side.label;
+  Names facts;
+  if (ran_elsewhere(side)) facts.push_back("on " + listed(side.placement->others));
+  if (side.precision && !says_it) facts.emplace_back(name_of(*side.precision));
+  return facts.empty() ? side.label : fmt::format("{} ({})", side.label, joined(facts, ", "));
 }
 
 std::string runtime_text(const Identity& side) {
@@ -207,6 +211,10 @@ void add_coverage(const Report& report, const TextStyle& style, Page& page) {
           0);
   }
   for (const std::string& note : report.notes) page.paragraph(note, 0);
+  for (const auto& [name, side] : {std::pair("reference", &report.reference), {"target", &report.target}}) {
+    if (const std::string text = fallback_text(*side); !text.empty())
+      page.paragraph(fmt::format("In the {}: {}", name, text), 0);
+  }
   for (const Identity* side : {&report.reference, &report.target}) {
     if (!side->library.empty())
       page.add(fmt::format("{}: {}", side == &report.target ? "target" : "reference", runtime_text(*side)), Tone::faint)
@@ -234,6 +242,7 @@ std::string render_text(const Listing& listing, const TextStyle& style) {
                          side_name(*listing.producer), listing.path))
         .end_line();
     if (!listing.producer->library.empty()) page.add(runtime_text(*listing.producer), Tone::faint).end_line();
+    if (const std::string text = fallback_text(*listing.producer); !text.empty()) page.paragraph(text, 0);
   }
   if (!listing.producer || style.verbose) {
     for (const Listing::Item& item : listing.tensors) {

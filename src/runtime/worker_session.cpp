@@ -13,6 +13,7 @@
 #include "runtime/locate.h"
 #include "runtime/runner_session.h"
 #include "runtime/secrets.h"
+#include "runtime/worker_placement.h"
 
 namespace whydiff {
 namespace {
@@ -34,7 +35,10 @@ constexpr double kMessageGapSeconds = 2;
 
 Identity identity_of(const Spec& spec) {
   if (spec.runtime != RuntimeKind::python) {
-    return {spec.text, spec.runtime == RuntimeKind::openvino ? "OpenVINO" : "ONNX Runtime", "", find_library(spec)};
+    return {.label = spec.text,
+            .runtime = spec.runtime == RuntimeKind::openvino ? "OpenVINO" : "ONNX Runtime",
+            .library = find_library(spec),
+            .asked_precision = asked_precision_of(spec)};
   }
   if (!std::filesystem::is_regular_file(spec.device)) {
     throw Error(
@@ -95,6 +99,7 @@ protocol::Message WorkerSession::exchange(const std::string& bytes, double timeo
   for (auto& [key, words] : reply.settings) {
     if (key == "message" || key == "refusal") hide_secrets_in(words);
   }
+  if (reply.settings.contains("device")) read_placement(reply.settings, model_nodes_, identity_);
   if (reply.verb != "error") return reply;
   const std::string& words = reply.settings["message"];
   throw Refusal(fmt::format("{} failed while {}: {}{}", spec_.text, doing, on_one_line(words), remedy), words);
@@ -132,13 +137,12 @@ void WorkerSession::load_file(const Model& model, const std::string& path, bool 
     request.settings["weights"] = weights_path(model.path);
   }
   model_path_ = model.path;
+  model_nodes_ = std::ssize(model.graph.nodes) - std::ranges::count(model.graph.nodes, "Constant", &Node::op_type);
   protocol::Message reply = call(request, "loading " + model_path_,
                                  spec_.runtime == RuntimeKind::python
                                      ? kMendTheRunner
                                      : " Check that the model is valid, and that this runtime and device support it.");
   model_file_.clear();
-  identity_.device = reply.settings["device"];
-  identity_.precision = dtype_named(reply.settings["precision"]);
   has_requests_ = !reply.settings.contains("no_requests");
   logged_passes_ = std::move(reply.names);
 }

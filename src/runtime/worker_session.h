@@ -67,6 +67,7 @@ class WorkerSession final : public Session {
   File model_file_;
   std::unique_ptr<Process> process_;
   std::string model_path_;
+  std::int64_t model_nodes_ = 0;
   Names inputs_;
   Names outputs_;
   Names logged_passes_;

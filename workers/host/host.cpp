@@ -113,21 +113,25 @@ void serve(const Handler& handler) {
 void serve(Runtime& runtime) {
   std::unique_ptr<Request> inference;
   std::vector<StagedModel> staged;
+  const auto placed = [&](Message reply) {
+    reply.settings.merge(runtime.placement());
+    return reply;
+  };
   serve([&](const Message& request) -> Message {
     if (request.verb == "open") return runtime.open(request);
     if (request.verb == "load") {
       inference.reset();
-      return load(runtime, request);
+      return placed(load(runtime, request));
     }
     if (request.verb == "run") {
       if (!inference) inference = runtime.requests(request.names, Use::alone)();
-      return run(*inference, request);
+      return placed(run(*inference, request));
     }
     if (request.verb == "stage") {
       staged.push_back(stage(runtime, request));
       return {};
     }
-    return request.verb == "stream" ? run_stream(runtime, staged) : runtime.other(request);
+    return request.verb == "stream" ? placed(run_stream(runtime, staged)) : runtime.other(request);
   });
 }
 

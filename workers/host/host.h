@@ -43,9 +43,13 @@ class Runtime {
   virtual ~Runtime() = default;
   /// Settings: `library`, `device`, and the runtime's own options. Replies with `version`.
   virtual Message open(const Message& request) = 0;
-  /// Settings: `path`. `edited` replaces that file's content unless it is empty. Replies with `device` and `precision`
-  /// as far as the runtime tells them.
+  /// Settings: `path`. `edited` replaces that file's content unless it is empty.
   virtual Message load(const Message& request, const std::string& edited) = 0;
+  /// Where the last model that was loaded runs, as far as the runtime tells. It goes with the replies to `load`, `run`
+  /// and `stream`, as a runtime may leave a device that fails. Settings: `device` and `precision`; `asked`, the device
+  /// that the SPEC names; `own_nodes`, only if that runs any, and empty if their number is unknown; and a line for each
+  /// of the `others` that run the rest, and for each of their `fallen_nodes`.
+  virtual protocol::Settings placement() { return {}; }
   /// Makes requests for these outputs of the last model that was loaded, which stays loaded as long as they need it.
   virtual RequestMaker requests(const std::vector<std::string>& outputs, Use use) = 0;
   /// Runs `count` calls of `task` at once, one of them on this thread.

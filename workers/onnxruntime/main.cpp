@@ -1,38 +1,18 @@
 // The worker for ONNX Runtime.
 
-#include <algorithm>
 #include <cstdio>
 #include <filesystem>
-#include <mutex>
 
+#include "onnxruntime/load_log.h"
 #include "onnxruntime/providers.h"
 #include "onnxruntime/request.h"
 
 namespace whydiff::worker {
 namespace {
 
-/// The API tells neither which passes exist nor where the nodes were placed, but the log does.
-struct LoadLog {
-  std::mutex mutex;
-  std::vector<std::string> passes;
-  std::vector<std::string> providers;
-};
-
-void note_between(std::string_view text, std::string_view before, std::string_view after,
-                  std::vector<std::string>& found) {
-  const std::size_t start = text.find(before);
-  const std::size_t end = start == std::string_view::npos ? start : text.find(after, start + before.size());
-  if (end == std::string_view::npos) return;
-  const std::string name(text.substr(start + before.size(), end - start - before.size()));
-  if (std::ranges::find(found, name) == found.end()) found.push_back(name);
-}
-
 void on_log(void* state, OrtLoggingLevel level, const char* /*category*/, const char* /*logger*/,
             const char* /*location*/, const char* message) {
-  auto& log = *static_cast<LoadLog*>(state);
-  const std::lock_guard lock(log.mutex);
-  note_between(message, "GraphTransformer ", " modified:", log.passes);
-  note_between(message, "placed on [", "ExecutionProvider]", log.providers);
+  static_cast<LoadLog*>(state)->read(message);
   if (level >= ORT_LOGGING_LEVEL_ERROR) std::fprintf(stderr, "%s\n", message);
 }
 
@@ -55,8 +35,7 @@ class OnnxRuntime final : public Runtime {
 
   Message load(const Message& request, const std::string& edited) override {
     session_.reset();
-    log_.passes.clear();
-    log_.providers.clear();
+    log_.clear();
     const Owned<OrtSessionOptions> options = session_options();
     const std::filesystem::path path = setting(request, "path");
     OrtSession* created = nullptr;
@@ -70,10 +49,10 @@ class OnnxRuntime final : public Runtime {
       check(ort()->CreateSessionFromArray(environment_, edited.data(), edited.size(), options.get(), &created));
     }
     session_.reset(created, ort()->ReleaseSession);
-    std::string devices;
-    for (const std::string& provider : log_.providers) devices += (devices.empty() ? "" : "+") + provider;
-    return {{}, {{"device", devices.empty() ? provider_ : devices}}, {}, log_.passes};
+    return {{}, {}, {}, log_.passes()};
   }
+
+  protocol::Settings placement() override { return log_.placement(provider_); }
 
   RequestMaker requests(const std::vector<std::string>& outputs, Use /*use*/) override {
     return [this, session = session_, outputs] { return make_request(ort(), session, outputs); };

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "openvino/devices.h"
 #include "openvino/element_types.h"
 #include "openvino/request.h"
 
@@ -29,6 +30,8 @@ class OpenVino final : public Runtime {
          {std::pair{"precision", "INFERENCE_PRECISION_HINT"}, std::pair{"threads", "INFERENCE_NUM_THREADS"}}) {
       if (request.settings.contains(option)) properties_[property] = setting(request, option);
     }
+    // AUTO would otherwise answer from the CPU for as long as its chosen device is compiling.
+    if (family_of(device_) == "AUTO") properties_.emplace("ENABLE_STARTUP_FALLBACK", "NO");
     if (properties_.size() > kMaxProperties) throw std::runtime_error("at most 16 properties can be set");
     const std::string build = version.build;
     return {{}, {{"version", build.substr(0, build.find('-'))}}};
@@ -37,12 +40,18 @@ class OpenVino final : public Runtime {
   Message load(const Message& request, const std::string& edited) override {
     compiled_ = nullptr;
     compile(read(request, edited));
+    return {};
+  }
+
+  protocol::Settings placement() override {
     const auto property = [&](const char* key) {
       return api_->text("ov_compiled_model_get_property", compiled_.get(), key);
     };
+    protocol::Settings facts = placement_on(device_, properties_, property("EXECUTION_DEVICES"));
     // A hint that the device cannot honour is silently ignored, so it is read back.
-    const std::string used = property("EXECUTION_DEVICES");
-    return {{}, {{"device", used.empty() ? device_ : used}, {"precision", property("INFERENCE_PRECISION_HINT")}}};
+    const std::string precision = property("INFERENCE_PRECISION_HINT");
+    facts["precision"] = precision.empty() ? coarsest_precision(property("DEVICE_PROPERTIES")) : precision;
+    return facts;
   }
 
   RequestMaker requests(const std::vector<std::string>& outputs, Use use) override {

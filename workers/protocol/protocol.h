@@ -9,7 +9,7 @@
 namespace whydiff::protocol {
 
 /// Changes whenever a message does. The `open` request carries it.
-constexpr const char* kVersion = "1";
+constexpr const char* kVersion = "2";
 
 /// The descriptors that a worker is started with.
 constexpr int kSocket = 3;
