@@ -27,12 +27,12 @@ class SoakCommand final : public Command {
     syntax.add("--reference", "SPEC", "What to check the baseline against (exact)", &request_.reference);
     syntax.add("--requests", "N", "The size of each model's pool (4)", &request_.requests).between(1, 1024);
     const Flag iterations =
-        syntax.add("--iterations", "N", "Inferences in all (1000)", &request_.iterations).between(1, 1e15);
+        syntax.add("--iterations", "N", "Inferences with each policy (1000)", &request_.iterations).between(1, 1e15);
     syntax.add("--duration", "SECONDS", "Run for this long instead", &request_.seconds)
         .between(1e-3, 1e9)
         .excludes(iterations);
     syntax
-        .add("--policy", "", "A fixed pool, or a new request for each input (reuse)",
+        .add("--policy", "", "A fixed pool, or a new request for each input (both, in turn)",
              [&](const std::string& policy) { request_.fresh = policy == "fresh"; })
         .one_of({"reuse", "fresh"});
     const Flag synchronous =

@@ -42,17 +42,41 @@ struct SoakResults {
     std::int64_t bytes = 0;
   };
 
-  /// Another stream, run after a failure.
-  struct Retry {
+  /// A stream that was run in search of a fault.
+  struct Stream {
     Handling handling;
     std::int64_t iterations = 0;
-    /// Whether it had no fault, and was long enough to show that.
+    std::int64_t wrong = 0;
+    double seconds = 0;
+  };
+
+  /// The streams that repeated a failed one as it was.
+  struct Control {
+    int streams = 0;
+    /// Those in which the fault showed again.
+    int recurrences = 0;
+    std::int64_t iterations = 0;
+
+    int misses() const { return streams - recurrences; }
+  };
+
+  /// The streams with another handling, after a failure.
+  struct Retry {
+    Handling handling;
+    int streams = 0;
+    /// In all of them.
+    std::int64_t iterations = 0;
+    /// Whether none had a fault, and each was long enough to show that.
+    bool is_clean = false;
+    /// Whether the control kept failing meanwhile, too often for chance.
     bool cured = false;
     /// Its first finding's, if it has one.
     std::optional<Cause> cause;
     std::optional<std::int64_t> request;
   };
 
+  /// One for each policy that was tried. The fields below are about the one that failed, or else the first.
+  std::vector<Stream> streams;
   Handling handling;
   bool asynchronous = true;
   int batch = 1;
@@ -65,6 +89,13 @@ struct SoakResults {
   Latency latency;
   std::vector<Reading> memory;
   std::vector<Retry> retries;
+  Control control;
+
+  std::int64_t all_iterations() const {
+    std::int64_t total = 0;
+    for (const Stream& stream : streams) total += stream.iterations;
+    return total;
+  }
 
   /// Frames a second.
   double throughput() const { return seconds > 0 ? static_cast<double>(iterations) * batch / seconds : 0; }

@@ -19,9 +19,18 @@ Json reading_json(const SoakResults::Reading& reading) {
   return {{"requests", reading.requests}, {"bytes", reading.bytes}};
 }
 
+Json stream_json(const SoakResults::Stream& stream) {
+  return {{"requests", stream.handling.requests},
+          {"policy", stream.handling.policy()},
+          {"iterations", stream.iterations},
+          {"wrong", stream.wrong},
+          {"seconds", number(stream.seconds)}};
+}
+
 Json retry_json(const SoakResults::Retry& retry) {
   Json object{{"requests", retry.handling.requests},
               {"policy", retry.handling.policy()},
+              {"streams", retry.streams},
               {"iterations", retry.iterations},
               {"cured", retry.cured}};
   if (retry.cause) object["cause"] = name_of(*retry.cause);
@@ -35,8 +44,8 @@ std::string flags_of(const SoakResults::Handling& handling) {
 
 std::string outcome_of(const SoakResults::Retry& retry) {
   if (!retry.cause) {
-    return fmt::format("no fault in {}{}", counted(retry.iterations, "request"),
-                       retry.cured ? "" : ", too few to tell");
+    return fmt::format("no fault in {}, {}{}", counted(retry.streams, "stream"), counted(retry.iterations, "request"),
+                       retry.is_clean ? "" : ", too few to tell");
   }
   return std::string(name_of(*retry.cause)) +
          (retry.request ? " from request " + with_commas(*retry.request) : " while loading");
@@ -72,20 +81,37 @@ void add_json(const SoakResults& soak, Json& document) {
   }
   object["memory"] = list_of(soak.memory, reading_json);
   object["retries"] = list_of(soak.retries, retry_json);
+  if (soak.control.streams > 0) {
+    object["control"] = {{"streams", soak.control.streams},
+                         {"recurrences", soak.control.recurrences},
+                         {"iterations", soak.control.iterations}};
+  }
+  object["streams"] = list_of(soak.streams, stream_json);
 }
 
 void add_text(const SoakResults& soak, const TextStyle& style, Page& page) {
   page.end_line();
-  add_row("Stream",
-          fmt::format("{}, {}{}: {} in {} s, {} wrong", flags_of(soak.handling),
-                      soak.asynchronous ? "asynchronous" : "synchronous",
-                      soak.batch > 1 ? fmt::format(", batch {}", soak.batch) : "", counted(soak.iterations, "request"),
-                      rounded(soak.seconds), with_commas(soak.wrong_requests.size())),
-          page);
+  for (const SoakResults::Stream& stream : soak.streams) {
+    add_row("Stream",
+            fmt::format("{}, {}{}: {} in {} s, {} wrong", flags_of(stream.handling),
+                        soak.asynchronous ? "asynchronous" : "synchronous",
+                        soak.batch > 1 ? fmt::format(", batch {}", soak.batch) : "",
+                        counted(stream.iterations, "request"), rounded(stream.seconds), with_commas(stream.wrong)),
+            page);
+  }
   for (const SoakResults::Retry& retry : soak.retries)
     add_row("Retry", flags_of(retry.handling) + ": " + outcome_of(retry), page);
+  if (soak.control.streams > 0) {
+    add_row("Control",
+            fmt::format("{}: the fault again in {} of {}", flags_of(soak.handling), soak.control.recurrences,
+                        counted(soak.control.streams, "stream")),
+            page);
+  }
   if (soak.iterations == 0) return;
-  add_row("Throughput", rounded(soak.throughput()) + " fps", page);
+  add_row("Throughput",
+          rounded(soak.throughput()) + " fps" +
+              (soak.streams.size() > 1 ? fmt::format(", with --policy {}", soak.handling.policy()) : ""),
+          page);
   add_row("Latency",
           fmt::format("median {} ms, p99 {} ms, maximum {} ms", rounded(soak.latency.median_ms),
                       rounded(soak.latency.p99_ms), rounded(soak.latency.max_ms)),

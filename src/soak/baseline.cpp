@@ -1,23 +1,17 @@
 #include "soak/baseline.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/error.h"
 #include "core/progress.h"
-#include "metrics/metrics.h"
-#include "soak/distance.h"
+#include "diagnose/recording.h"
 #include "soak/thresholds.h"
+#include "soak/yardstick.h"
 
 namespace whydiff {
 namespace {
 
 using namespace soak_thresholds;
-
-double quantile_of(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return values.empty() ? 0 : values[static_cast<std::size_t>(share * (values.size() - 1))];
-}
 
 /// The target's outputs for each case, and then again for the first few. It has fewer if the target failed.
 std::vector<TensorMap> run_in_turn(Workload& workload, const Spec& target, double timeout, Identity& identity) {
@@ -70,118 +64,111 @@ class FirstCalls {
   std::map<std::size_t, TensorMap> known_;
 };
 
-/// Judges the baseline of one output. Errors of floats are in units of each case's scale, and those of integers are the
-/// share that differs.
+/// Sorts the baseline's results for one output into the device's own rounding, and damage.
 class OutputBaseline {
  public:
-  OutputBaseline(const Workload& workload, std::size_t output, Requirement requirement)
-      : name_(workload.outputs[output]), requirement_(requirement) {
-    for (const Case& its : workload.cases) {
-      truths_.push_back(its.expected[output]);
-      scales_.push_back(rms_of(truths_.back()));
-    }
-    is_float_ = is_float(truths_[0].dtype());
-    // A small output may be near zero by chance, and its rounding errors are then no smaller.
-    const double usual = std::max(quantile_of(scales_, 0.5), std::numeric_limits<double>::min());
-    for (double& scale : scales_) scale = std::max(scale, usual);
+  OutputBaseline(const Workload& workload, std::size_t output, Requirement requirement,
+                 const std::vector<TensorMap>& calls)
+      : name_(workload.outputs[output]), requirement_(requirement), calls_(calls), trusted_(calls.size()) {
+    for (const Case& its : workload.cases) truths_.push_back(its.expected[output]);
+    yardstick_ = is_float(truths_[0].dtype()) ? float_yardstick(truths_) : integer_yardstick(truths_);
     requirement_.max_mismatch = std::max(requirement.max_mismatch, kFlippedShare);
   }
 
-  void judge(const std::vector<TensorMap>& calls, FirstCalls& first_calls) {
-    const std::size_t count = truths_.size();
-    std::vector<Standing> standings;
-    standings.reserve(calls.size());
-    for (std::size_t call = 0; call < calls.size(); ++call) standings.push_back(standing_of(call % count, calls[call]));
-    const double limit = kNoiseMargin * own_error(standings, first_calls);
-    const auto is_trusted = [&](std::size_t call) {
-      return call < calls.size() &&
-             (standings[call].is_rounding || (standings[call].passes && standings[call].error <= limit));
-    };
-    for (std::size_t call = 0; call < count + kRepeats; ++call) {
-      if (call < count) trusted.push_back(is_trusted(call));
-      if (!is_trusted(call)) continue;
-      noise_ = std::max(noise_, standings[call].error);
-      const std::size_t position = call % count;
-      if (call >= count && trusted[position]) {
-        unsteadiness_ = std::max(unsteadiness_, error_of(position, calls[position].at(name_), calls[call].at(name_)));
+  void judge(FirstCalls& first_calls) {
+    std::vector<std::size_t> doubtful;
+    for (std::size_t call = 0; call < calls_.size(); ++call) {
+      if (!is_acceptable(input_of(call), calls_[call])) continue;
+      // Nothing came before the first call that could have spoilt it.
+      if (call == 0 || yardstick_->is_rounding(input_of(call), result(call))) {
+        trust(call);
+      } else {
+        doubtful.push_back(call);
       }
     }
-    // The reference's values are not the device's own, and without a repeat nothing is known of its steadiness.
-    if (std::count(trusted.begin(), trusted.end(), false) > 0 || calls.size() <= count) {
-      unsteadiness_ = std::max(unsteadiness_, noise_);
+    settle(doubtful, first_calls);
+    for (std::size_t call = truths_.size(); call < calls_.size(); ++call) {
+      const std::size_t input = input_of(call);
+      if (trusted_[call] && trusted_[input]) yardstick_->learn_unsteadiness(input, result(input), result(call));
     }
   }
 
-  ledger::Allowance allowance_of(std::size_t position, const Requirement& given) const {
-    if (!is_float_) return {0, given.atol, 0, std::max(given.max_mismatch, kNoiseMargin * unsteadiness_)};
-    const double scale = scales_[position];
-    return {std::max(kSameness * std::max(peak_of(truths_[position]), scale), kNoiseMargin * unsteadiness_ * scale),
-            std::max({given.atol, kRounding * scale, kNoiseMargin * std::max(noise_, unsteadiness_) * scale}),
-            kRounding, given.max_mismatch};
-  }
+  bool is_trusted(std::size_t call) const { return call < trusted_.size() && trusted_[call]; }
 
-  /// For each case, whether its first result is right.
-  std::vector<bool> trusted;
+  Tolerance tolerance_of(std::size_t input, const Requirement& given) const {
+    // The reference's values are not the device's own, and without a repeat nothing is known of its steadiness.
+    const bool is_steadiness_known = calls_.size() > truths_.size() &&
+                                     std::count(trusted_.begin(), trusted_.begin() + std::ssize(truths_), false) == 0;
+    return yardstick_->tolerance(input, given, is_steadiness_known);
+  }
 
  private:
-  struct Standing {
-    /// Whether it meets the accuracy requirement.
-    bool passes = false;
-    /// Whether it is nearer than any device needs an excuse for.
-    bool is_rounding = false;
-    double error = HUGE_VAL;
-  };
+  std::size_t input_of(std::size_t call) const { return call % truths_.size(); }
+  const Tensor& result(std::size_t call) const { return calls_[call].at(name_); }
 
-  double error_of(std::size_t position, const Tensor& expected, const Tensor& got) const {
-    if (is_float_) return distance(expected, got) / scales_[position];
-    const std::optional<Metrics> metrics = measure_alike(expected, got);
-    return metrics ? static_cast<double>(metrics->unequal_count) / std::max<std::int64_t>(metrics->count, 1) : HUGE_VAL;
+  void trust(std::size_t call) {
+    trusted_[call] = true;
+    yardstick_->learn_error(input_of(call), result(call));
   }
 
-  Standing standing_of(std::size_t position, const TensorMap& outputs) const {
-    if (!outputs.contains(name_)) return {};
-    const Tensor& truth = truths_[position];
+  bool is_acceptable(std::size_t input, const TensorMap& outputs) const {
+    if (!outputs.contains(name_)) return false;
     const Tensor& got = outputs.at(name_);
-    const std::optional<Metrics> metrics = measure_alike(truth, got);
-    if (!metrics) return {};
-    const double error = error_of(position, truth, got);
-    // Where outputs are alike, a stale one is within rounding too.
-    const auto is_nearer = [&](const Tensor& other) { return kNoiseMargin * error_of(position, other, got) < error; };
-    if (error > kNoiseMargin * kSameness && std::ranges::any_of(truths_, is_nearer)) return {};
-    const ledger::Allowance least{0, is_float_ ? kRounding * scales_[position] : 0, is_float_ ? kRounding : 0};
-    return {requirement_.met_by(*metrics),
-            metrics->unequal_count == 0 || (is_float_ && places_beyond(truth, got, least).empty()), error};
+    const std::optional<Metrics> metrics = measure_alike(truths_[input], got);
+    return metrics && (requirement_.met_by(*metrics) || yardstick_->is_rounding(input, got)) &&
+           !yardstick_->is_anothers(input, got);
   }
 
-  /// The error that the device has by nature. The requirement is too lax to stand for it, as it lets a few damaged
-  /// values through, so the worst case that meets it is run again.
-  double own_error(const std::vector<Standing>& standings, FirstCalls& first_calls) const {
-    std::vector<double> errors;
-    std::optional<std::size_t> worst;
-    for (std::size_t call = 0; call < standings.size(); ++call) {
-      if (!standings[call].passes) continue;
-      errors.push_back(standings[call].error);
-      if (!standings[call].is_rounding && (!worst || errors.back() > standings[*worst].error)) worst = call;
+  /// The requirement lets a few damaged values through. So an error that is larger than those known counts as the
+  /// device's own only if a new process has it too.
+  void settle(std::vector<std::size_t> doubtful, FirstCalls& first_calls) {
+    const auto excess = [&](std::size_t call) { return yardstick_->excess(input_of(call), result(call)); };
+    for (int denials = 0; !doubtful.empty() && denials < kMostDenials;) {
+      std::vector<double> excesses(doubtful.size());
+      std::ranges::transform(doubtful, excesses.begin(), excess);
+      const auto place = std::ranges::max_element(excesses) - excesses.begin();
+      if (excesses[place] <= 1) break;
+      const std::size_t worst = doubtful[place];
+      const TensorMap& again = first_calls.of(input_of(worst));
+      if (is_acceptable(input_of(worst), again)) yardstick_->learn_error(input_of(worst), again.at(name_));
+      doubtful.erase(doubtful.begin() + place);
+      if (excess(worst) <= 1) {
+        trust(worst);
+      } else {
+        ++denials;
+      }
     }
-    if (!worst) return 0;
-    const std::size_t position = *worst % truths_.size();
-    const Standing again = standing_of(position, first_calls.of(position));
-    return std::max(quantile_of(errors, 0), again.passes ? again.error : 0);
+    std::erase_if(doubtful, [&](std::size_t call) { return excess(call) > 1; });
+    for (const std::size_t call : doubtful) trust(call);
   }
 
   std::string name_;
   Requirement requirement_;
+  const std::vector<TensorMap>& calls_;
+  std::vector<bool> trusted_;
   std::vector<Tensor> truths_;
-  std::vector<double> scales_;
-  bool is_float_ = true;
-  /// The largest error against the reference, and between two runs of a case.
-  double noise_ = 0;
-  double unsteadiness_ = 0;
+  std::unique_ptr<Yardstick> yardstick_;
 };
 
+/// Notes the first call that the stream would have called wrong, as it may never be wrong again.
+void find_wrong_call(Workload& workload, std::size_t output, const OutputBaseline& baseline,
+                     const std::vector<TensorMap>& calls) {
+  const std::string& name = workload.outputs[output];
+  const std::size_t end = workload.wrong_call ? workload.wrong_call->number - 1 : calls.size();
+  for (std::size_t call = 0; call < end; ++call) {
+    const auto is_right_for = [&](const Case& its) {
+      return calls[call].contains(name) &&
+             is_rounding_of(its.expected[output], calls[call].at(name), its.tolerances[output]);
+    };
+    if (baseline.is_trusted(call) || is_right_for(workload.cases[call % workload.cases.size()])) continue;
+    workload.wrong_call = {static_cast<std::int64_t>(call + 1), output,
+                           std::ranges::any_of(workload.cases, is_right_for)};
+    return;
+  }
+}
+
 bool differ_in(const Case& a, const Case& b, std::size_t output) {
-  const double sameness = std::max(a.allowances[output].sameness, b.allowances[output].sameness);
-  return distance(a.expected[output], b.expected[output]) > ledger::kSeparation * sameness;
+  return can_be_told_apart(a.expected[output], a.tolerances[output], b.expected[output], b.tolerances[output]);
 }
 
 void drop_alike(Workload& workload) {
@@ -200,7 +187,7 @@ void drop_alike(Workload& workload) {
   for (std::size_t output = 0; output < workload.outputs.size(); ++output) {
     const bool varies =
         std::ranges::any_of(workload.cases, [&](const Case& its) { return differ_in(its, workload.cases[0], output); });
-    for (Case& its : workload.cases) its.allowances[output].varies = varies;
+    for (Case& its : workload.cases) its.tolerances[output].allowance.varies = varies;
   }
 }
 
@@ -228,12 +215,12 @@ void take_baseline(Workload& workload, const Spec& target, const Options& option
     const std::string& name = workload.outputs[output];
     const std::optional<DType> declared =
         std::ranges::find(workload.model.graph.outputs, name, &ValueInfo::name)->dtype;
-    OutputBaseline baseline(workload, output, requirement_for(workload.model.graph, options.requirement));
-    baseline.judge(calls, first_calls);
+    OutputBaseline baseline(workload, output, requirement_for(workload.model.graph, options.requirement), calls);
+    baseline.judge(first_calls);
     for (std::size_t position = 0; position < workload.cases.size(); ++position) {
       Case& its = workload.cases[position];
       Tensor& expected = its.expected[output];
-      if (baseline.trusted[position]) {
+      if (baseline.is_trusted(position)) {
         const std::optional<Metrics> metrics = measure_alike(expected, calls[position].at(name));
         if (metrics && !options.requirement.met_by(*metrics)) workload.shortfall = error_text(*metrics);
         expected = calls[position].at(name);
@@ -241,10 +228,10 @@ void take_baseline(Workload& workload, const Spec& target, const Options& option
         its.wrong_alone = position < calls.size();
         if (declared && is_compared_as_bytes(*declared)) expected = converted(expected, *declared);
       }
-      its.allowances.push_back(is_compared_as_bytes(expected.dtype())
-                                   ? ledger::Allowance{}
-                                   : baseline.allowance_of(position, options.requirement));
+      its.tolerances.push_back(
+          is_compared_as_bytes(expected.dtype()) ? Tolerance{} : baseline.tolerance_of(position, options.requirement));
     }
+    find_wrong_call(workload, output, baseline, calls);
   }
   for (std::size_t position = 0; position < workload.cases.size(); ++position) {
     if (workload.cases[position].wrong_alone || position >= calls.size()) workload.replaced.push_back(position + 1);

@@ -9,7 +9,7 @@ namespace whydiff {
 void take_reference(Workload& workload, Session& reference, const SoakRequest& request, const Options& options);
 
 /// Runs the cases one at a time on the target. Its outputs become the expected ones where they agree with the
-/// reference's, and its noise sets the allowances. Cases whose outputs cannot be told apart are dropped.
+/// reference's, and its noise sets the tolerances. Cases whose outputs cannot be told apart are dropped.
 /// Throws WorkerFailure only if the worker dies before its first inference.
 void take_baseline(Workload& workload, const Spec& target, const Options& options, Identity& identity);
 

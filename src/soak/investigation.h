@@ -15,11 +15,25 @@ class Investigation {
   std::vector<Finding> examine(const Trial& first);
 
   std::vector<SoakResults::Retry> retries;
+  SoakResults::Control control;
 
  private:
+  /// What a further stream showed.
+  struct Outcome {
+    /// Its first finding, if it has one.
+    std::optional<Finding> fault;
+    std::int64_t finished = 0;
+    std::int64_t created = 0;
+    /// Whether it had no fault, and was long enough to show that.
+    bool is_clean = false;
+  };
+
   std::vector<Finding> findings_of(const Trial& trial, bool judge_leaks) const;
   std::vector<Finding> explain(const Trial& trial, bool judge_leaks);
-  void retry(const Trial& failed, const Finding& root, SoakResults::Handling handling);
+  Outcome rerun(const Trial& failed, const Finding& root, const ledger::Plan& plan, std::int64_t needed);
+  void retry(const Trial& failed, const Finding& root, SoakResults::Retry& result, ledger::Plan plan,
+             std::int64_t needed);
+  void run_controls(const Trial& failed, const Finding& root);
   void add_cure(const Trial& failed, Finding& root) const;
 
   std::span<const Workload> workloads_;

@@ -69,6 +69,8 @@ Growth growth_of(const ledger::Ledger& ledger, const Resource& resource) {
 
 std::int64_t least_leak(const Resource& resource) { return resource.is_memory ? kLeakBytes : kLeakCount; }
 
+std::int64_t least_suspect(const Resource& resource) { return resource.is_memory ? kSuspectBytes : kLeakCount / 2; }
+
 std::string amount_text(double amount, const Resource& resource) {
   if (!resource.is_memory) return amount < 100 ? fmt::format("{:.2g}", amount) : with_commas(std::llround(amount));
   if (amount < 1e3) return fmt::format("{:.0f} bytes", amount);
@@ -107,12 +109,18 @@ std::optional<Finding> leak(const Trial& trial) {
   return std::nullopt;
 }
 
+bool is_still_growing(const Trial& trial) {
+  return std::ranges::any_of(kResources, [&](const Resource& resource) {
+    const Growth growth = growth_of(*trial.ledger, resource);
+    return growth.is_steady && growth.amount >= least_suspect(resource);
+  });
+}
+
 std::optional<std::int64_t> requests_to_confirm_leak(const Trial& trial) {
   std::optional<std::int64_t> requests;
   for (const Resource& resource : kResources) {
     const Growth growth = growth_of(*trial.ledger, resource);
-    const std::int64_t least_steady = resource.is_memory ? kSuspectBytes : kLeakCount / 2;
-    if (growth.amount < (growth.is_steady ? least_steady : least_leak(resource))) continue;
+    if (growth.amount < (growth.is_steady ? least_suspect(resource) : least_leak(resource))) continue;
     // Only the second half counts, and the pace may be half of what it seemed.
     const std::int64_t to_show = std::llround(kLongerStream * least_leak(resource) / growth.per_request);
     requests = std::max({requests.value_or(kLeastLongerStream), kLongerStream * trial.ledger->finished, to_show});

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/error.h"
-#include "soak/distance.h"
 #include "soak/findings.h"
 
 namespace whydiff {
@@ -58,7 +57,7 @@ bool are_borrowed(const Fault& fault, const Workload& workload, const Tensor& go
            return theirs.size() == got.size() && is_float(theirs.dtype()) &&
                   std::ranges::all_of(places, [&](std::int64_t i) {
                     return got.at(i) != 0 &&
-                           ledger::is_near(theirs.at(i), got.at(i), other.allowances[fault.output].sameness);
+                           ledger::is_near(theirs.at(i), got.at(i), other.tolerances[fault.output].at(i).sameness);
                   });
          });
 }
@@ -137,7 +136,7 @@ void describe_values(const Fault& fault, const Trial& trial, const Workload& wor
                                    shape_text(expected.shape()));
     return;
   }
-  const std::vector<std::int64_t> places = places_beyond(expected, got, its.allowances[fault.output]);
+  const std::vector<std::int64_t> places = places_beyond(expected, got, its.tolerances[fault.output]);
   if (places.empty()) return;
   finding.evidence.push_back({"wrong_values", std::ssize(places)});
   add_examples(expected, got, places, finding);

@@ -9,7 +9,7 @@
 namespace whydiff {
 namespace {
 
-/// An output is held as the reference's, in float64, and as the baseline's: here, in the tensor file and in the worker.
+/// An output and its limits are held here, in the tensor file and in the worker.
 constexpr std::int64_t kCopiesOfOutput = 3;
 constexpr std::size_t kFewestCases = 4;
 
@@ -53,7 +53,8 @@ void take_reference(Workload& workload, Session& reference, const SoakRequest& r
     for (const std::string& name : workload.outputs) {
       if (!outputs.contains(name))
         throw Error("the output \"{}\" of {} is not a tensor for every input.", name, workload.path);
-      bytes += its.expected.emplace_back(outputs.at(name)).byte_size();
+      const Tensor& truth = its.expected.emplace_back(outputs.at(name));
+      bytes += truth.byte_size() + truth.size() * sizeof(ledger::Limit);
     }
     kept.push_back(std::move(its));
     if (kept.size() >= kFewestCases && bytes * kCopiesOfOutput > options.memory) break;

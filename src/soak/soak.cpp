@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/placement.h"
+#include "core/verdict.h"
 #include "diagnose/live.h"
-#include "diagnose/rows.h"
-#include "graph/edges.h"
 #include "runtime/secrets.h"
 #include "soak/baseline.h"
 #include "soak/investigation.h"
@@ -49,13 +49,14 @@ int samples_for(const SoakRequest& request) {
 ledger::Plan plan_for(const SoakRequest& request, double timeout) {
   const bool is_timed = request.seconds > 0;
   const std::int64_t iterations = request.iterations > 0 || is_timed ? request.iterations : kDefaultIterations;
-  return {request.requests, request.fresh,      !request.synchronous, iterations, is_timed ? request.seconds : HUGE_VAL,
-          timeout,          request.most_growth};
+  return {request.requests,   request.fresh.value_or(false),         !request.synchronous,
+          iterations,         is_timed ? request.seconds : HUGE_VAL, timeout,
+          request.most_growth};
 }
 
 SoakResults results_of(const Trial& trial, const std::vector<Workload>& workloads, int batch) {
   const ledger::Ledger& ledger = *trial.ledger;
-  SoakResults results{{ledger.plan.requests, ledger.plan.fresh}, ledger.plan.asynchronous, std::max(batch, 1)};
+  SoakResults results{{}, {ledger.plan.requests, ledger.plan.fresh}, ledger.plan.asynchronous, std::max(batch, 1)};
   for (const Workload& workload : workloads) {
     results.models.push_back({workload.path, std::ssize(workload.cases), workload.alike, workload.replaced});
   }
@@ -105,18 +106,19 @@ class Soak {
       }
       turn_to(WrongSide::target, target_);
       take_baseline(workload, target_, options_, report_.target);
+      for (const Identity* side : {&report_.target, &report_.reference}) add_gaps(placement_gaps(*side));
     }
-    const Trial trial =
-        run_trial(workloads_, target_, plan_for(request_, options_.timeout), options_.timeout, "running requests");
-    SoakResults results = results_of(trial, workloads_, request_.batch);
-    report_.soak = std::make_shared<SoakResults>(results);
-    Investigation investigation(workloads_, target_, options_.timeout, report_.notes);
-    report_.findings = investigation.examine(trial);
-    results.retries = investigation.retries;
-    report_.soak = std::make_shared<SoakResults>(results);
-    for (const Workload& workload : workloads_) add_baseline_trouble(workload, trial);
-    for (const Workload& workload : workloads_) add_blind_spots(workload);
-    conclude(trial);
+    ledger::Plan plan = plan_for(request_, options_.timeout);
+    run_stream(plan);
+    if (!request_.fresh.has_value() && trials_[0].has_requests && report_.findings.empty()) {
+      plan.fresh = true;
+      // A soak of hours is not to take twice as long.
+      if (plan.iterations == 0) plan.iterations = kDefaultIterations;
+      run_stream(plan);
+    }
+    for (const Workload& workload : workloads_) add_baseline_trouble(workload, trials_[0], report_);
+    for (const Workload& workload : workloads_) add_blind_spots(workload, report_);
+    conclude();
   }
 
   /// For a worker that died while it started or loaded a model.
@@ -127,89 +129,59 @@ class Soak {
  private:
   void turn_to(WrongSide side, const Spec& spec) { std::tie(active_side_, active_spec_) = std::pair(side, spec.text); }
 
-  void add_baseline_trouble(const Workload& workload, const Trial& trial) {
-    const ledger::Ledger& ledger = *trial.ledger;
-    if (workload.failure) {
-      Finding finding = failure_finding(*workload.failure, target_.text, WrongSide::target);
-      finding.summary =
-          fmt::format("In the {} call of the baseline, {}", ordinal(workload.failed_call), finding.summary);
-      finding.request = workload.failed_call;
-      // A stream that is shorter, or that reuses no request, may be free of the fault.
-      const bool may_be_spared = ledger.finished < workload.failed_call || (ledger.plan.fresh && trial.has_requests);
-      if (report_.findings.empty() && !may_be_spared) {
-        finding.details.emplace_back("The stream that followed had no fault, so it comes and goes.");
-        report_.findings.push_back(finding);
-      } else if (report_.findings.empty() || report_.findings[0].cause != finding.cause) {
-        report_.notes.push_back(finding.summary);
-      }
+  void add_gaps(std::vector<Finding> gaps) {
+    for (Finding& gap : gaps) {
+      if (std::ranges::count(gaps_, gap.summary, &Finding::summary) == 0) gaps_.push_back(std::move(gap));
     }
-    if (!workload.shortfall.empty()) {
-      report_.notes.push_back(
-          fmt::format("Some of the baseline of {} misses the accuracy requirement ({}), as legal rounding can explain. "
-                      "`whydiff run` "
-                      "judges that.",
-                      workload.path, workload.shortfall));
-    }
-    if (workload.replaced.empty()) return;
-    report_.notes.push_back(
-        fmt::format("The baseline of {}, taken one request at a time, was itself wrong or missing for {}, first in its "
-                    "{} call. The "
-                    "reference's outputs took its place.",
-                    workload.path, counted(workload.replaced.size(), "input"), ordinal(workload.replaced[0])));
   }
 
-  void add_blind_spots(const Workload& workload) {
-    if (!workload.unchecked.empty()) {
-      report_.findings.push_back(
-          unmeasured_finding(Gap::reference, workload.unchecked[0],
-                             fmt::format("The {} of {} could not be checked: random, or no numeric tensor.",
-                                         outputs_text(workload.unchecked), workload.path),
-                             "Export the model in inference mode, with only tensors as its outputs."));
-    }
-    if (workload.outputs.empty()) return;
-    if (workload.cases.size() == 1) {
-      report_.findings.push_back(unmeasured_finding(
-          Gap::inputs, workload.outputs[0],
-          fmt::format("The inputs give {} outputs too alike to tell apart, so a stale or swapped one would go unseen.",
-                      workload.path),
-          "Give inputs that lead to different outputs, as a folder of samples, with --input."));
+  void run_stream(const ledger::Plan& plan) {
+    const Trial& trial = trials_.emplace_back(run_trial(workloads_, target_, plan, options_.timeout,
+                                                        plan.fresh ? "running new requests" : "running requests"));
+    publish(trial, nullptr);
+    Investigation investigation(workloads_, target_, options_.timeout, report_.notes);
+    std::vector<Finding> findings = investigation.examine(trial);
+    const bool fails = !findings.empty() && findings[0].cause != Cause::unmeasured;
+    publish(fails ? trial : trials_[0], &investigation);
+    if (fails) {
+      report_.findings = std::move(findings);
       return;
     }
-    if (workload.alike > 0) {
-      report_.notes.push_back(
-          fmt::format("{} of the inputs of {} gave outputs too alike to tell from another's, so {} were used.",
-                      workload.alike, workload.path, workload.cases.size()));
-    }
-    const Edges edges(workload.model.graph);
-    Names fixed;
-    for (std::size_t i = 0; i < workload.outputs.size(); ++i) {
-      if (!workload.cases[0].allowances[i].varies && !edges.is_constant(workload.outputs[i]))
-        fixed.push_back(workload.outputs[i]);
-    }
-    if (!fixed.empty()) {
-      report_.notes.push_back(
-          fmt::format("In the {}, all inputs give values too alike to show a stale one.", outputs_text(fixed)));
-    }
+    add_gaps(std::move(findings));
+    add_gaps(placement_gaps(trial.identity));
+    if (!trial.ledger->outgrew) return;
+    add_gaps({unmeasured_finding(
+        Gap::experiment, "",
+        fmt::format("Memory passed --max-growth after {}, though not steadily, and the stream was stopped.",
+                    counted(trial.ledger->finished, "request")),
+        "Raise --max-growth.")});
   }
 
-  void conclude(const Trial& trial) {
+  void publish(const Trial& shown, const Investigation* investigation) {
+    SoakResults results = results_of(shown, workloads_, request_.batch);
+    for (const Trial& trial : trials_) {
+      const ledger::Ledger& ledger = *trial.ledger;
+      results.streams.push_back(
+          {{ledger.plan.requests, ledger.plan.fresh}, ledger.finished, std::ssize(trial.faults), ledger.seconds});
+    }
+    if (investigation != nullptr)
+      std::tie(results.retries, results.control) = std::pair(investigation->retries, investigation->control);
+    report_.soak = std::make_shared<SoakResults>(std::move(results));
+  }
+
+  void conclude() {
+    const Trial& trial = trials_[0];
     const ledger::Ledger& ledger = *trial.ledger;
     if (!trial.has_requests && (ledger.plan.fresh || request_.requests == 0)) {
       report_.notes.push_back(std::string("The runner has no new_request(), so ") +
                               (ledger.plan.fresh ? "--policy fresh changes nothing."
                                                  : "it got one call at a time. --requests N calls it from N threads."));
     }
-    if (ledger.outgrew && report_.verdict() != Verdict::fail) {
-      report_.findings.push_back(unmeasured_finding(
-          Gap::experiment, "",
-          fmt::format("Memory passed --max-growth after {}, though not steadily, and the stream was stopped.",
-                      counted(ledger.finished, "request")),
-          "Raise --max-growth."));
-    }
+    report_.findings.insert(report_.findings.end(), gaps_.begin(), gaps_.end());
     if (!report_.findings.empty()) return;
     Finding finding{Cause::consistent};
     finding.summary = fmt::format(
-        "Every output of {} was right for its input{}.", counted(ledger.finished, "request"),
+        "Every output of {} was right for its input{}.", counted(report_.soak->all_iterations(), "request"),
         ledger.reading_count < kLeastReadings ? ". That is too few to show a leak" : ", and no leak showed");
     finding.advice =
         "If the application still goes wrong, soak with its own --requests and --policy, for as long as it runs.";
@@ -221,6 +193,9 @@ class Soak {
   Report& report_;
   Spec target_;
   std::vector<Workload> workloads_;
+  /// One for each policy that was tried.
+  std::vector<Trial> trials_;
+  std::vector<Finding> gaps_;
   WrongSide active_side_ = WrongSide::target;
   std::string active_spec_;
 };
@@ -228,7 +203,7 @@ class Soak {
 std::string headline_of(const Report& report) {
   const std::string& target = report.target.label;
   if (!report.soak) return fmt::format("{} could not be soaked: a worker failed", target);
-  const std::string requests = counted(report.soak->iterations, "request");
+  const std::string requests = counted(report.soak->all_iterations(), "request");
   if (report.verdict() == Verdict::pass) return fmt::format("{} stayed right through {}", target, requests);
   if (report.verdict() == Verdict::inconclusive)
     return fmt::format("{} ran {}, which could not be fully checked", target, requests);
@@ -248,7 +223,7 @@ Report soak(const SoakRequest& request, const Options& options) {
   } catch (const WorkerFailure& failure) {
     report.findings = {soak.finding_for(failure)};
   }
-  std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) { return verdict_of(finding.cause); });
+  decide(report);
   // Models that are alike give the same notes.
   NameSet said;
   std::erase_if(report.notes, [&](const std::string& note) { return !said.insert(note).second; });

@@ -22,7 +22,8 @@ struct SoakRequest {
   int batch = 0;
   std::int64_t iterations = 0;
   double seconds = 0;
-  bool fresh = false;
+  /// Whether a request is created for each input. If unset, a pool is reused first, and then that is tried too.
+  std::optional<bool> fresh;
   bool synchronous = false;
   /// The bytes by which memory may grow before a stream is stopped.
   std::int64_t most_growth = std::int64_t{1} << 30;

@@ -15,7 +15,7 @@ std::string doing(Stage stage, std::int64_t request) {
   return fmt::format("{} the {} request", verb, ordinal(request));
 }
 
-Finding refusal_finding(const Trial& trial, const Spec& target) {
+Finding refusal_finding(const Trial& trial, const Spec& target, const Hints& hints) {
   const auto [stage, request] = trial.ledger->refusal;
   const std::string when = doing(stage, request);
   const bool is_runner = target.runtime == RuntimeKind::python;
@@ -26,7 +26,7 @@ Finding refusal_finding(const Trial& trial, const Spec& target) {
   finding.request = request;
   if (!is_runner) finding.advice = "Report it to the runtime's maintainers.";
   const std::int64_t created = trial.ledger->created;
-  if (stage != Stage::creating || created == 0) return finding;
+  if (stage != Stage::creating || created == 0 || hints.has_no_limit) return finding;
   finding.cause = Cause::request_limit;
   finding.summary = fmt::format("{} could be created, and no more: {}", counted(created, "request"), finding.summary);
   finding.evidence.push_back({"created", created});
@@ -71,7 +71,7 @@ std::optional<Finding> stoppage(const Trial& trial, const Spec& target, const Hi
     return trial.failure ? std::optional(death_finding(*trial.failure, trial, target, hints)) : std::nullopt;
   }
   // A death while the other requests were ending follows from the refusal.
-  return refusal_finding(trial, target);
+  return refusal_finding(trial, target, hints);
 }
 
 }  // namespace whydiff

@@ -1,6 +1,7 @@
 #include "soak/trial.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "core/progress.h"
 #include "graph/edges.h"
@@ -11,6 +12,14 @@
 namespace whydiff {
 namespace {
 
+template <typename T>
+Tensor bytes_of(const std::vector<T>& items) {
+  const auto bytes = std::as_bytes(std::span(items));
+  Tensor tensor = Tensor::uninitialized(DType::u8, {std::ssize(bytes)});
+  std::ranges::copy(bytes, tensor.writable_data());
+  return tensor;
+}
+
 void stage_model(WorkerSession& worker, const Workload& workload, bool asynchronous) {
   worker.load(workload.model);
   protocol::Message request{"stage",
@@ -20,14 +29,15 @@ void stage_model(WorkerSession& worker, const Workload& workload, bool asynchron
                             {},
                             names_of(workload.model.graph.outputs)};
   for (const Case& its : workload.cases) {
-    const auto bytes = std::as_bytes(std::span(its.allowances));
-    Tensor allowances(DType::u8, {std::ssize(bytes)});
-    std::ranges::copy(bytes, allowances.writable_data());
-    request.tensors.push_back(worker.put("", allowances));
+    std::vector<ledger::Allowance> allowances(its.tolerances.size());
+    std::ranges::transform(its.tolerances, allowances.begin(), &Tolerance::allowance);
+    request.tensors.push_back(worker.put("", bytes_of(allowances)));
     for (const std::string& name : worker.inputs()) request.tensors.push_back(worker.put(name, its.inputs.at(name)));
     for (std::size_t i = 0; i < its.expected.size(); ++i) {
       request.tensors.push_back(worker.put(workload.outputs[i], its.expected[i]));
     }
+    for (const Tolerance& tolerance : its.tolerances)
+      request.tensors.push_back(worker.put("", bytes_of(tolerance.limits)));
   }
   worker.call(request, "preparing " + workload.path, "");
 }
@@ -81,6 +91,7 @@ std::optional<int> Trial::sample_of(std::int64_t request) const {
 Trial run_trial(std::span<const Workload> workloads, const Spec& target, ledger::Plan plan, double timeout,
                 const std::string& stage) {
   report_progress(stage);
+  const auto start = std::chrono::steady_clock::now();
   Trial trial{std::make_unique<ledger::Ledger>()};
   ledger::Ledger& ledger = *trial.ledger;
   WorkerSession worker(target, timeout);
@@ -100,6 +111,8 @@ Trial run_trial(std::span<const Workload> workloads, const Spec& target, ledger:
     trial.failure = failure;
   }
   worker.stop();
+  trial.identity = worker.identity();
+  trial.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   worker.tensor_file().read(0, &ledger, sizeof ledger);
   ledger.plan = plan;
   require_sound(ledger, workloads);

@@ -18,6 +18,10 @@ struct Trial {
   /// The message that goes with the ledger's refusal.
   std::string refusal;
   bool has_requests = true;
+  /// Where the last model ran at the end.
+  Identity identity;
+  /// With starting the process and loading the models.
+  double seconds = 0;
 
   /// The requests that never ended, in order.
   std::vector<ledger::Slot> in_flight() const;

@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "host/ledger.h"
 #include "runtime/edited_copy.h"
 #include "runtime/session.h"
 #include "soak/soak.h"
+#include "soak/tolerance.h"
 
 namespace whydiff {
 
@@ -17,7 +17,7 @@ struct Case {
   TensorMap inputs;
   /// For each of the workload's outputs.
   std::vector<Tensor> expected;
-  std::vector<ledger::Allowance> allowances;
+  std::vector<Tolerance> tolerances;
   /// Whether the baseline gave a wrong output for it.
   bool wrong_alone = false;
 };
@@ -44,6 +44,14 @@ struct Workload {
   /// What ended the baseline early, and in which call.
   std::optional<WorkerFailure> failure;
   std::int64_t failed_call = 0;
+  /// The baseline's first call, from 1, whose output the stream would have called wrong.
+  struct WrongCall {
+    std::int64_t number = 0;
+    std::size_t output = 0;
+    /// Whether it is right for another input.
+    bool is_stale = false;
+  };
+  std::optional<WrongCall> wrong_call;
 };
 
 /// Reads a model and gives it up to `count` distinct inputs.

@@ -70,10 +70,31 @@ OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* co
   return status;
 }
 
+OrtLoggingFunction host_logger = nullptr;
+
+/// The CPU's wheel has no provider that takes a part of a model. These lines are in the form that a real one's have.
+void log_split(void* state, OrtLoggingLevel level, const char* category, const char* logger, const char* location,
+               const char* message) {
+  if (std::strstr(message, "All nodes placed") == nullptr)
+    return host_logger(state, level, category, logger, location, message);
+  for (const char* line : {" Node(s) placed on [AzureExecutionProvider]. Number of nodes: 2",
+                           "  Azure_1_0 (AzureExecutionProvider_Azure_1_0_0)", "  MemcpyToHost (Memcpy)",
+                           " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1", "  Neg (last (of all))"}) {
+    host_logger(state, level, category, logger, location, line);
+  }
+}
+
+OrtStatus* create_split(OrtLoggingFunction logger, void* state, OrtLoggingLevel level, const char* name,
+                        OrtEnv** environment) noexcept {
+  host_logger = logger;
+  return real().CreateEnvWithCustomLogger(log_split, state, level, name, environment);
+}
+
 const OrtApi* faulty_api(uint32_t /*version*/) noexcept {
   static OrtApi api = real();
   api.Run = run;
   if (std::string_view(std::getenv("FAULT")) == "skip") api.ReleaseValue = release;
+  if (std::string_view(std::getenv("FAULT")) == "split") api.CreateEnvWithCustomLogger = create_split;
   return &api;
 }
 

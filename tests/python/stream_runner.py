@@ -43,6 +43,8 @@ class Pooled(Request):
         Device.created += 1
         if self.behaviour is five_requests and Device.created > 5:
             raise RuntimeError("no free descriptor")
+        if self.behaviour is refuses_once_ever and Device.created == 3 and is_among_first(1):
+            raise RuntimeError("busy")
         return Request(self.behaviour)
 
 
@@ -53,6 +55,13 @@ def load(model_path, options):
 def remember(y, keep=64):
     Device.history = [*Device.history[-keep:], y]
     return Device.history
+
+
+def is_among_first(count):
+    """Whether this was asked fewer times before, by any process in this folder."""
+    with open("asked", "a") as file:
+        file.write(".")
+        return file.tell() <= count
 
 
 def sound(request, call, y):
@@ -244,3 +253,27 @@ def crashes_once_ever(request, call, y):
             os.close(os.open("crashed", os.O_CREAT | os.O_EXCL))
             os.abort()
     return y
+
+
+def refuses_once_ever(request, call, y):
+    return y
+
+
+def glitches_once_ever(request, call, y):
+    return -y if call == 100 and is_among_first(1) else y
+
+
+def glitches_in_the_baseline(request, call, y):
+    return -y if call == 18 and is_among_first(1) else y
+
+
+def glitches_in_some_processes(request, call, y):
+    """In the first stream, in neither retry, and then in one process of three, whatever its settings."""
+    if call == 30:
+        is_among_first(0)
+        return -y if os.path.getsize("asked") % 3 == 1 else y
+    return y
+
+
+def glitches_by_chance_in_a_pool(request, call, y):
+    return -y if request.number > 1 and RANDOM.random() < 0.02 else y

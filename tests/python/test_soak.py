@@ -82,6 +82,40 @@ def test_the_sixth_new_request_goes_wrong_and_a_pool_cures_it(model):
     assert root(result)["evidence"]["cured_by"] == ["--policy reuse"]
 
 
+def test_both_policies_are_tried_unless_one_is_given(model):
+    result = report("soak", model, "--target", f"python:{RUNNER},config.as=stuck_from_sixth_request")
+    assert (causes(result), root(result)["request"], result["soak"]["policy"]) == (["stale-output"], 6, "fresh")
+    assert root(result)["evidence"]["cured_by"] == ["--policy reuse"]
+    assert [(each["policy"], each["wrong"] > 0) for each in result["soak"]["streams"]] == [("reuse", 0), ("fresh", 1)]
+    assert result["soak"]["control"]["recurrences"] == 6
+    result = soak(model, "stuck_from_sixth_request", "--policy", "reuse")
+    assert (causes(result), len(result["soak"]["streams"])) == (["consistent"], 1)
+    result = soak(model, "sound")["soak"]
+    assert (result["policy"], [each["iterations"] for each in result["streams"]]) == ("reuse", [200, 200])
+
+
+@pytest.mark.parametrize("behaviour", ["glitches_once_ever", "glitches_in_some_processes"])
+def test_a_fault_that_no_setting_affects_is_not_cured(model, behaviour):
+    result = soak(model, behaviour)
+    assert (causes(result), root(result)["evidence"]["cured_by"]) == (["corrupt-output"], [])
+    assert [retry["cured"] for retry in result["soak"]["retries"]] == [False, False]
+    assert result["soak"]["control"]["streams"] > 0
+
+
+def test_a_random_fault_is_cured_by_the_setting_that_it_needs(model):
+    assert root(soak(model, "glitches_by_chance_in_a_pool", iterations=2000))["evidence"]["cured_by"] == ["--requests 1"]
+
+
+def test_one_refusal_is_no_limit(model):
+    finding = root(soak(model, "refuses_once_ever"))
+    assert (finding["cause"], finding["request"], finding["evidence"]["cured_by"]) == ("runtime-error", 3, [])
+
+
+def test_a_wrong_output_that_only_the_baseline_saw_is_still_a_finding(model):
+    result = soak(model, "glitches_in_the_baseline")
+    assert (causes(result), root(result)["request"], result["soak"]["wrong_requests"]) == (["corrupt-output"], 18, [])
+
+
 def test_the_reference_stands_in_for_a_baseline_that_goes_bad(model):
     result = soak(model, "stuck_from_sixth_call", *ALONE)
     assert (causes(result), root(result)["request"], root(result)["evidence"]["cured_by"]) == (["stale-output"], 6, [])

@@ -69,7 +69,7 @@ bool is_comparable(const HostTensor& expected, const HostTensor& got) {
   return (!opaque || expected.record.type == got.record.type) && same_extents(expected.record.shape, got.record.shape);
 }
 
-/// Whether at most `share` of the values are further than `limit_at` gives.
+/// Whether at most `share` of the values are further than `limit_at` gives for their position.
 template <typename Limit>
 bool is_within(const HostTensor& expected, const HostTensor& got, double share, Limit limit_at) {
   if (!is_comparable(expected, got)) return false;
@@ -87,19 +87,25 @@ bool is_within(const HostTensor& expected, const HostTensor& got, double share, 
     widen(expected, first, length, wanted.data());
     widen(got, first, length, found.data());
     for (std::int64_t i = 0; i < length; ++i)
-      spare -= ledger::is_near(wanted[i], found[i], limit_at(wanted[i])) ? 0 : 1;
+      spare -= ledger::is_near(wanted[i], found[i], limit_at(first + i)) ? 0 : 1;
   }
   return spare >= 0;
 }
 
 }  // namespace
 
-bool is_same(const HostTensor& expected, const HostTensor& got, const ledger::Allowance& allowance) {
-  return is_within(expected, got, 0, [&](double) { return allowance.sameness; });
+bool is_same(const Expectation& expected, const HostTensor& got) {
+  return is_within(expected.values, got, 0, [&](std::int64_t i) { return limit_at(expected.limits, i).sameness; });
 }
 
-bool is_rounding(const HostTensor& expected, const HostTensor& got, const ledger::Allowance& allowance) {
-  return is_within(expected, got, allowance.mismatch, [&](double value) { return allowance.rounding_at(value); });
+bool is_confusable(const Expectation& expected, const HostTensor& other) {
+  return is_within(expected.values, other, 0,
+                   [&](std::int64_t i) { return ledger::kSeparation * limit_at(expected.limits, i).sameness; });
+}
+
+bool is_rounding(const Expectation& expected, const HostTensor& got) {
+  return is_within(expected.values, got, expected.allowance.mismatch,
+                   [&](std::int64_t i) { return limit_at(expected.limits, i).rounding; });
 }
 
 void poison(const HostTensor& tensor) {
@@ -113,9 +119,9 @@ bool is_poisoned(const HostTensor& tensor) {
          std::all_of(bytes, bytes + tensor.record.bytes, [](unsigned char byte) { return byte == ledger::kPoison; });
 }
 
-bool looks_unwritten(const HostTensor& expected, const HostTensor& got) {
+bool looks_unwritten(const Expectation& expected, const HostTensor& got) {
   const std::int64_t count = count_of(got);
-  if (count == 0 || !is_comparable(expected, got)) return false;
+  if (count == 0 || !is_comparable(expected.values, got)) return false;
   const std::int64_t width = got.record.bytes / count;
   const double fill = value_at(got, count - 1);
   const bool poisoned = is_poisoned({{"", 0, {}, 0, width}, static_cast<char*>(got.data) + got.record.bytes - width});
@@ -124,16 +130,15 @@ bool looks_unwritten(const HostTensor& expected, const HostTensor& got) {
   std::int64_t tail = 0;
   std::int64_t unexpected = 0;
   for (; tail < count && ledger::is_near(fill, value_at(got, count - 1 - tail), 0); ++tail) {
-    unexpected += ledger::is_near(fill, value_at(expected, count - 1 - tail), 0) ? 0 : 1;
+    unexpected += ledger::is_near(fill, value_at(expected.values, count - 1 - tail), 0) ? 0 : 1;
   }
   const bool is_blank = fill == 0 || poisoned;
   if (tail == count) return is_blank || count >= kShortestTail;
   if (!is_blank || unexpected < 2 || tail < kShortestTail || tail * kTailShare < count) return false;
   // What comes before the tail was written, and so must be right.
-  const ledger::Allowance coarse{0, 0x1p-7, 0x1p-5};
   for (std::int64_t i = 0; i < count - tail; ++i) {
-    const double wanted = value_at(expected, i);
-    if (!ledger::is_near(wanted, value_at(got, i), coarse.rounding_at(wanted))) return false;
+    if (!ledger::is_near(value_at(expected.values, i), value_at(got, i), limit_at(expected.limits, i).rounding))
+      return false;
   }
   return true;
 }

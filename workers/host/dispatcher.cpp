@@ -117,7 +117,7 @@ void Dispatcher::wrong(const Job& job, int output, const Judgement& judgement, c
     std::ranges::copy(got->record.shape, fault.shape.begin());
   }
   ledger_.faults[ledger_.fault_count] = fault;
-  if (++ledger_.fault_count >= ledger::kMostFaults) end();
+  if (++ledger_.fault_count >= plan_.most_faults) end();
 }
 
 void Dispatcher::watch_growth() {

@@ -4,11 +4,13 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 /// What a stream of requests leaves at the start of the tensor file, where it outlives the worker's crash.
 ///
 /// After each model's `load`, whydiff sends `stage`. Its `names` are the model's outputs, and its tensors are, for each
-/// sample, an array of Allowance, the inputs and the expected outputs. Settings: `samples`, `inputs`, `asynchronous`.
+/// sample, an array of Allowance, the inputs, the expected outputs, and an array of Limit for each of those. Settings:
+/// `samples`, `inputs`, `asynchronous`.
 /// Then `stream` runs the Ledger's plan. Until it replies, the worker sends a `beat` ten times a second, with the
 /// settings `finished` and, once a request is overdue, `stalled`.
 namespace whydiff::ledger {
@@ -39,21 +41,29 @@ struct Plan {
   double timeout = 0;
   /// It also ends once memory has grown by this many bytes since every request was warm.
   std::int64_t most_growth = 0;
+  /// And after this many wrong outputs.
+  int most_faults = kMostFaults;
 };
 
-/// How far one output may be from its expected values.
-struct Allowance {
+/// How far one value may be from the expected one.
+struct Limit {
   /// Within this it is that very result.
-  double sameness = 0;
-  /// Within the larger of these two it is a rounding of that result.
-  double absolute = 0;
-  double relative = 0;
-  /// The share of its values that may be further off.
+  float sameness = 0;
+  /// Within this it is a rounding of that result.
+  float rounding = 0;
+};
+
+/// An output has a limit for each value, or one for all.
+inline const Limit& limit_at(std::span<const Limit> limits, std::int64_t position) {
+  return limits[limits.size() == 1 ? 0 : position];
+}
+
+/// What holds for an output as a whole.
+struct Allowance {
+  /// The share of its values that may be beyond their limits.
   double mismatch = 0;
   /// Whether it depends on the input, and so must be written each time.
   bool varies = false;
-
-  double rounding_at(double expected) const { return std::max(absolute, relative * std::abs(expected)); }
 };
 
 /// NaN and Inf are near only themselves.

@@ -1,7 +1,5 @@
 #include "host/staged_model.h"
 
-#include "host/check.h"
-
 namespace whydiff::worker {
 namespace {
 
@@ -23,12 +21,18 @@ Owners owners_of(const std::vector<StagedModel>& models, int model, int output, 
         const bool is_near = m == model && o == output;
         // A constant or a lone value equals some other output too easily.
         if (!is_near && (!sample.allowances[o].varies || is_lone(got))) continue;
-        if (matches(sample.expected.tensors()[o], got, sample.allowances[o]))
-          (is_near ? near : far).push_back({m, s, o});
+        if (matches(sample.expectation(o), got)) (is_near ? near : far).push_back({m, s, o});
       }
     }
   }
   return near.empty() ? far : near;
+}
+
+template <typename T>
+std::vector<T> read_array(const TensorRecord& record) {
+  std::vector<T> items(record.bytes / sizeof(T));
+  read_tensor(record, items.data());
+  return items;
 }
 
 }  // namespace
@@ -70,10 +74,10 @@ StagedModel stage(Runtime& runtime, const Message& request) {
   const int inputs = std::stoi(setting(request, "inputs"));
   model.samples.resize(std::stoi(setting(request, "samples")));
   for (StagedModel::Sample& sample : model.samples) {
-    sample.allowances.resize(next->bytes / sizeof(ledger::Allowance));
-    read_tensor(*next++, sample.allowances.data());
+    sample.allowances = read_array<ledger::Allowance>(*next++);
     sample.inputs = take(inputs);
     sample.expected = take(std::ssize(sample.allowances));
+    while (sample.limits.size() < sample.allowances.size()) sample.limits.push_back(read_array<ledger::Limit>(*next++));
   }
   return model;
 }
@@ -81,18 +85,16 @@ StagedModel stage(Runtime& runtime, const Message& request) {
 std::optional<Judgement> judge(const std::vector<StagedModel>& models, int model, int sample, int output,
                                const HostTensor& got) {
   using ledger::Flaw;
-  const HostTensor& expected = models[model].samples[sample].expected.tensors()[output];
-  const ledger::Allowance& allowance = models[model].samples[sample].allowances[output];
-  if (is_same(expected, got, allowance)) return std::nullopt;
-  const bool is_rounded = is_rounding(expected, got, allowance);
+  const Expectation expected = models[model].samples[sample].expectation(output);
+  if (is_same(expected, got)) return std::nullopt;
+  const bool is_rounded = is_rounding(expected, got);
   if (!is_rounded && is_poisoned(got)) return Judgement{Flaw::unwritten};
   // Where outputs are alike, another sample's may lie within rounding of this one's.
   Owners owners = owners_of(models, model, output, got, is_same);
   if (is_rounded) {
-    const ledger::Allowance doubtful{ledger::kSeparation * allowance.sameness};
     std::erase_if(owners, [&](const ledger::Fault::Source& owner) {
       return owner.model != model || owner.output != output ||
-             is_same(expected, models[model].samples[owner.sample].expected.tensors()[output], doubtful);
+             is_confusable(expected, models[model].samples[owner.sample].expected.tensors()[output]);
     });
     if (owners.empty()) return std::nullopt;
   }

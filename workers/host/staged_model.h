@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "host/host.h"
-#include "host/ledger.h"
+#include "host/check.h"
 
 namespace whydiff::worker {
 
@@ -36,6 +35,11 @@ struct StagedModel {
     TensorSet expected;
     /// For each expected output.
     std::vector<ledger::Allowance> allowances;
+    std::vector<std::vector<ledger::Limit>> limits;
+
+    Expectation expectation(int output) const {
+      return {expected.tensors()[output], limits[output], allowances[output]};
+    }
   };
 
   RequestMaker make_request;
