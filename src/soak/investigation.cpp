@@ -113,12 +113,17 @@ void Investigation::run_controls(const Trial& failed, const Finding& root) {
   const auto has_candidate = [&] { return std::ranges::any_of(retries, &SoakResults::Retry::is_clean); };
   const bool is_limit = root.cause == Cause::request_limit;
   const int wanted = root.cause == Cause::leak ? kSteadyRecurrences : kRecurrences;
-  const auto deadline = std::chrono::steady_clock::now() +
-                        std::chrono::duration<double>(std::max(kLeastControlSeconds, kControlTimes * failed.seconds));
+  const auto start = std::chrono::steady_clock::now();
+  const auto seconds_left = [&] {
+    const std::chrono::duration<double> used = std::chrono::steady_clock::now() - start;
+    return std::max(kLeastControlSeconds, kControlTimes * failed.seconds) - used.count();
+  };
   std::int64_t needed = requests_to_trust(failed, root);
   ledger::Plan plan = plan_to_repeat(failed, root, needed);
   plan.most_faults = 1;
   while (has_candidate() || (is_limit && control.recurrences < kSteadyRecurrences)) {
+    plan.seconds = seconds_left();
+    if (plan.seconds <= 0) break;
     const Outcome outcome = rerun(failed, root, plan, needed);
     const std::int64_t created = failed.ledger->created;
     const bool recurs = outcome.fault && outcome.fault->request && is_same_kind(outcome.fault->cause, root.cause) &&
@@ -128,15 +133,15 @@ void Investigation::run_controls(const Trial& failed, const Finding& root) {
       for (SoakResults::Retry& result : retries) result.cured = result.is_clean;
       break;
     }
-    if (control.misses() > kMostMisses || std::chrono::steady_clock::now() > deadline) break;
-    if (!recurs) {
-      needed = plan.iterations *= kLongerAfterMiss;
-      plan.seconds *= kLongerAfterMiss;
-    }
+    if (control.misses() > kMostMisses) break;
+    if (!recurs) needed = plan.iterations *= kLongerAfterMiss;
     // Two at a time, as plain turns could keep step with a fault of every other process.
-    if (control.streams % 2 == 0) continue;
+    if (!recurs || control.recurrences % 2 == 0) continue;
     for (SoakResults::Retry& result : retries) {
-      for (int turn = 0; turn < 2 && result.is_clean; ++turn) retry(failed, root, result, plan, needed);
+      for (int turn = 0; turn < 2 && result.is_clean; ++turn) {
+        plan.seconds = seconds_left();
+        retry(failed, root, result, plan, needed);
+      }
     }
   }
   hints_.has_no_limit = is_limit && control.misses() > control.recurrences;
