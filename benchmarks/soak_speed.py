@@ -47,7 +47,9 @@ def compare_throughput(model: Path, seconds: int, rounds: int) -> None:
         # In turn, so that a drift in the machine's speed falls on both.
         for _ in range(rounds):
             theirs.append(benchmark_app(model, their_flags, seconds))
-            results = passing_soak(model, "--target", "openvino", "--policy", "reuse", "--duration", seconds, *our_flags.split())
+            results = passing_soak(
+                model, "--target", "openvino", "--policy", "reuse", "--duration", seconds, *our_flags.split()
+            )
             ours.append(results["throughput_fps"])
         peer, own = statistics.median(theirs), statistics.median(ours)
         print(f"| {name} | {peer:.1f} | {own:.1f} | {own / peer:.1%} |", flush=True)

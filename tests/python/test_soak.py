@@ -103,7 +103,9 @@ def test_a_fault_that_no_setting_affects_is_not_cured(model, behaviour):
 
 
 def test_a_random_fault_is_cured_by_the_setting_that_it_needs(model):
-    assert root(soak(model, "glitches_by_chance_in_a_pool", iterations=2000))["evidence"]["cured_by"] == ["--requests 1"]
+    assert root(soak(model, "glitches_by_chance_in_a_pool", iterations=2000))["evidence"]["cured_by"] == [
+        "--requests 1"
+    ]
 
 
 def test_one_refusal_is_no_limit(model):
