@@ -30,7 +30,7 @@ void LoadLog::read(std::string_view line) {
   // " All nodes placed on [X]. Number of nodes: 3", or for each provider " Node(s) placed on [X]. Number of nodes: 3".
   const std::string provider = between(line, "placed on [", "]. Number of nodes: ");
   if (provider.empty()) return;
-  const std::int64_t count = std::atoll(std::string(line.substr(line.rfind(' '))).c_str());
+  const std::int64_t count = std::strtoll(std::string(line.substr(line.rfind(' '))).c_str(), nullptr, 10);
   providers_.push_back({short_name(provider), count, {}, line.find("Node(s)") == std::string_view::npos ? 0 : count});
 }
 
