@@ -46,6 +46,8 @@ struct KernelItem {
   /// Of saved trajectories: "none", "steady", "jump" or "unclear".
   std::string growth;
   std::optional<std::int64_t> jump_step;
+  /// Which of the item's values jumps, counted in row-major order.
+  std::optional<std::int64_t> variable;
 };
 
 /// An item's separation over time, decimated: each point is the largest since the one before.

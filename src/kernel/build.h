@@ -33,6 +33,7 @@ class Build {
   std::optional<DType> precision() const;
   /// Of that type, else of float.
   const FloatFormat& format() const { return format_of(precision().value_or(DType::f32)); }
+  std::int64_t work_items() const { return element_count(program_.global); }
   /// Of one launch, at the fastest so far.
   double seconds() const { return seconds_; }
 

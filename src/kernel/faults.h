@@ -15,6 +15,8 @@ struct Witness {
   double got = 0;
   /// Larger is more telling.
   double weight = 0;
+  /// Whether the state was scrambled or thinned, and so is far from the run's.
+  bool is_from_control = false;
 };
 
 /// Where one check failed.

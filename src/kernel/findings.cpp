@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ranges.h"
+#include "core/verdict.h"
 #include "kernel/items.h"
 #include "kernel/study.h"
 #include "kernel/thresholds.h"
@@ -75,7 +77,14 @@ class Author {
           {coordinates_of(witness.element - result.first, result.shape), witness.expected, witness.got});
       steps.push_back(witness.step);
     }
-    if (steps.empty() || study_.results.steps == 1) return;
+    if (steps.empty()) return;
+    finding_.evidence.push_back({"variable", finding_.examples[0].at});
+    if (std::ranges::any_of(faults.examples(), &Witness::is_from_control)) {
+      finding_.details.emplace_back(
+          "These are from inputs that were scrambled or mostly set to zero, where no order of a sum changes that "
+          "much.");
+    }
+    if (study_.results.steps == 1) return;
     finding_.details.push_back(fmt::format("These are from at or near the state before {}.", steps_text(steps)));
     finding_.evidence.push_back({"step", steps[0]});
   }
@@ -137,7 +146,7 @@ class Author {
     const KernelCase& kernel_case = bench_.kernel_case();
     finding_.advice =
         kernel_case.reference.path != kernel_case.target.path
-            ? fmt::format("Compare the constants, intermediate types and order of long sums in {} with those in {}.",
+            ? fmt::format("Compare the constants, intermediate types and bounds of loops in {} with those in {}.",
                           kernel_case.target.path, kernel_case.reference.path)
             : "Check what the target's options and arguments change, and look for native_ or half_ functions and "
               "undefined behaviour. If there is none, report it to the driver's maintainers.";
@@ -155,7 +164,13 @@ class Author {
     std::erase_if(options,
                   [](const std::string& option) { return !is_fast_math(option) && !flushes_denormals(option); });
     finding_.confirmed = true;
-    finding_.details.push_back(fmt::format("Confirmed: built without {}, its steps are right.", joined(options, " ")));
+    finding_.details.push_back(
+        is_target
+            ? fmt::format(
+                  "Confirmed: from the same states, its steps are wrong in two launches with {}, and right without.",
+                  joined(options, " "))
+            : fmt::format("Confirmed: in two launches, it differs that much from its own build without {}.",
+                          joined(options, " ")));
     finding_.evidence.push_back({"options", options});
     finding_.advice = fmt::format("Build without {}, unless this loss is acceptable.", joined(options, " "));
   }
@@ -198,6 +213,7 @@ class Author {
     finding_.summary =
         fmt::format("Every step that was judged is right, and {}: the runs part at {}.",
                     amplifies() ? "the problem amplifies rounding" : "rounding tips a branch", steps_text(parting));
+    add_order();
     add_shortest_horizons();
     if (!study_.settling) return;
     std::vector<std::int64_t> transient = finding_.items;
@@ -206,22 +222,43 @@ class Author {
     finding_.evidence.push_back({"transient_items", transient});
     finding_.details.push_back(
         fmt::format("The chaos of {} is transient: perturbed runs settle on different fixed points within {}.",
-                    items_text(transient), counted(study_.settling->steps(), "step")));
+                    ranges_text("item", transient), counted(study_.settling->steps(), "step")));
+  }
+
+  void lack(Gap gap, std::string summary, std::string advice) {
+    Finding finding = unmeasured_finding(gap, "", std::move(summary), std::move(advice));
+    finding.items = std::move(finding_.items);
+    finding_ = std::move(finding);
   }
 
   void unexplained() {
-    if (!steps_.native.has_numbers || parting_steps().empty()) {
-      finding_.summary = fmt::format("The reference {}, so there is nothing to judge.",
-                                     steps_.native.has_numbers ? "writes no result" : "gives only NaN and Inf");
-      finding_.advice = "Check the start, the inputs and the order of the arguments.";
-      return;
+    if (std::ranges::any_of(owners_, [&](std::size_t owner) { return steps_.could_hide_a_term(owner); })) {
+      lack(Gap::experiment,
+           "The sides differ no more than two orders of a sum can, but the sums are so long that a wrong term would "
+           "look the same.",
+           "Use REAL for every float, on a device with double precision, or give the case fewer terms.");
+    } else if (!steps_.native.has_numbers || parting_steps().empty()) {
+      lack(Gap::inputs,
+           fmt::format("The reference {}, so there is nothing to judge.",
+                       steps_.native.has_numbers ? "writes no result" : "gives only NaN and Inf"),
+           "Check the start, the inputs and the order of the arguments.");
+    } else {
+      lack(Gap::experiment,
+           fmt::format("The runs part at {}, which neither a wrong step nor the reference's own rounding explains.",
+                       steps_text(parting_steps())),
+           "Suspect a bias too small for one step to show, or a rare state. Use REAL throughout, and fewer items or "
+           "steps.");
     }
-    finding_.summary =
-        fmt::format("The runs part at {}, which neither a wrong step nor the reference's own rounding explains.",
-                    steps_text(parting_steps()));
-    finding_.advice =
-        "Suspect a bias too small for one step to show, or a rare state. Use REAL throughout, and fewer items or "
-        "steps.";
+  }
+
+  void add_order() {
+    double terms = 0;
+    for (const std::size_t owner : owners_) terms = std::max(terms, steps_.native.order_of(owner).terms);
+    if (terms == 0) return;
+    finding_.evidence.push_back({"sum_terms", static_cast<std::int64_t>(terms)});
+    finding_.details.push_back(fmt::format(
+        "The target rounds more than the reference, but no more than another order does in a sum of roughly {}.{}",
+        counted(static_cast<std::int64_t>(terms), "value"), steps_.doubled ? " The double builds agree." : ""));
   }
 
   void consistent() {
@@ -233,6 +270,7 @@ class Author {
             ? "Single steps agree within rounding, and the results are equal."
             : fmt::format("Single steps agree within rounding, and the results differ by at most {:.2g} of their size.",
                           separation);
+    add_order();
     if (separation >= kParted) {
       finding_.details.emplace_back(
           study_.results.steps == 1
@@ -244,7 +282,7 @@ class Author {
     if (!sensitive.empty()) {
       finding_.details.push_back(
           fmt::format("The problem does amplify rounding in {}, so another device or a longer run may differ.",
-                      items_text(sensitive)));
+                      ranges_text("item", sensitive)));
     }
     finding_.advice =
         "If the application still differs, look at its host code and its other kernels. A defect that both sides share "

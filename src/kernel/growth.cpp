@@ -176,8 +176,8 @@ GrowthShape shape_of_growth(const History& history, const Crowd& crowd) {
   const std::size_t parting = std::ranges::lower_bound(envelope, parted) - envelope.begin();
   if (parting < envelope.size()) {
     shape.parting = parting;
-    shape.is_exponential =
-        envelope.back() >= kUnrelated || envelope[parting] > kExponentialGain * envelope[(first + parting) / 2];
+    shape.is_accelerating = envelope[parting] > kExponentialGain * envelope[(first + parting) / 2];
+    shape.is_exponential = envelope.back() >= kUnrelated || shape.is_accelerating;
   }
   const bool is_coarse = has_coarse_frames(history);
   const double rounding = (is_coarse ? kCoarseRoundingSize : kRoundingSize) * history.resolution;

@@ -31,6 +31,8 @@ struct GrowthShape {
   bool is_unclear = false;
   /// Whether it parted faster than drift does.
   bool is_exponential = false;
+  /// Whether its growth shows that, and not just how far it went.
+  bool is_accelerating = false;
 };
 
 /// Whether the frames are far apart, so that much can happen between two.

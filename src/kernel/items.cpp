@@ -21,17 +21,6 @@ std::vector<std::size_t> notable_items(const std::vector<KernelItem>& items, std
   return order;
 }
 
-std::string items_text(const std::vector<std::int64_t>& items) {
-  Names ranges;
-  for (auto first = items.begin(); first != items.end();) {
-    auto last = std::adjacent_find(first, items.end(), [](std::int64_t a, std::int64_t b) { return b != a + 1; });
-    if (last == items.end()) --last;
-    ranges.push_back(first == last ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
-    first = last + 1;
-  }
-  return fmt::format("item{} {}", items.size() == 1 ? "" : "s", listed(ranges));
-}
-
 std::string steps_text(const std::vector<std::int64_t>& steps) {
   const auto [first, last] = std::ranges::minmax(steps);
   return first == last ? "step " + with_commas(first)

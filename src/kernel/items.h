@@ -8,9 +8,6 @@ namespace whydiff::kernel {
 /// The positions of the `most` items that matter most, in order: failing ones, then the most separated.
 std::vector<std::size_t> notable_items(const std::vector<KernelItem>& items, std::size_t most);
 
-/// "item 4", or "items 0-3, 7".
-std::string items_text(const std::vector<std::int64_t>& items);
-
 /// "step 7", or "steps 7 to 1,200".
 std::string steps_text(const std::vector<std::int64_t>& steps);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/progress.h"
+#include "core/verdict.h"
 #include "diagnose/live.h"
 #include "kernel/explainer.h"
 #include "kernel/first_difference.h"
@@ -34,11 +35,12 @@ Finding overrun_finding(const std::string& buffer) {
 
 /// For an experiment's failure, which the user's own run does not have.
 Finding interruption_finding(const WorkerFailure& failure) {
-  Finding finding{Cause::unmeasured};
-  finding.summary =
-      fmt::format("Both runs finished, but with a perturbed state or another build, a device {}.", failure.what());
+  Finding finding = unmeasured_finding(
+      Gap::experiment, "",
+      fmt::format("Both runs finished, but with a perturbed state or another build, a device {}.", failure.what()),
+      "Check that the kernel is safe for states near its own: floats are shrunk by up to 0.2%, and where the sides "
+      "differ, some are halved or set to zero.");
   for (const std::string& line : failure.log) finding.details.push_back("It printed: " + line);
-  finding.advice = "Check that the kernel is safe for states near its own: floats are shrunk by up to 0.2%.";
   return finding;
 }
 
@@ -184,6 +186,7 @@ void diagnose(Bench& bench, Report& report) {
     }
   }
   report.notes.insert(report.notes.end(), study.notes.begin(), study.notes.end());
+  decide(report);
   report.headline = headline_of(report, study.results);
 }
 
@@ -201,13 +204,12 @@ Report diagnose_kernel(const KernelRequest& request, const Options& options) {
     diagnose(bench, report);
   } catch (const BuildError& error) {
     // An error's message is one line, so the log goes into a finding.
-    Finding finding{Cause::unmeasured};
-    finding.summary = "The compiler says:";
+    Finding finding = unmeasured_finding(Gap::device, "", "The compiler says:", "Correct the source, or its options.");
     finding.details = error.log;
     finding.evidence.push_back({"log", error.log});
-    finding.advice = "Correct the source, or its options.";
     report.findings = {finding};
     report.error = error.what();
+    decide(report);
     report.headline = "the kernel does not build";
   }
   for (const std::string& spec : {request.reference, request.target}) hide_secrets(report, secrets_in(spec));

@@ -1,7 +1,9 @@
 #include "kernel/noise.h"
 
 #include <algorithm>
+#include <set>
 
+#include "kernel/peers.h"
 #include "kernel/thresholds.h"
 
 namespace whydiff::kernel {
@@ -37,7 +39,13 @@ void raise_to(Row& noise, const Row& other, double factor = 1) {
   for (std::size_t e = 0; e < noise.size(); ++e) noise[e] = std::max(noise[e], factor * other[e]);
 }
 
-Row inevitable_noise(const Build& reference, const Frames& frames, const Row& size) {
+Row spread_of(const Frames& frames, std::size_t size) {
+  if (frames.size() < 3) return Row(size);
+  return rms_of(frames.size() - 2, size,
+                [&](std::size_t i) { return difference(frames.row(i + 1), frames.row(i + 2)); });
+}
+
+Row inevitable_noise(const Build& reference, const Row& size, const Row& spread) {
   const Layout& layout = reference.layout();
   const FloatFormat& format = reference.format();
   Row noise(layout.size);
@@ -49,11 +57,8 @@ Row inevitable_noise(const Build& reference, const Frames& frames, const Row& si
     for (std::size_t e = result.first; e < result.first + result.count; ++e)
       noise[e] = std::max(rounding * std::exp2(std::logb(size[e])), least);
   }
-  if (frames.size() < 3) return noise;
   // The jitter is a large rounding of the inputs, so its effect need only be scaled down. Two copies differ by
   // kJitter / sqrt(6), and a rounding is u / sqrt(3).
-  const Row spread = rms_of(frames.size() - 2, layout.size,
-                            [&](std::size_t i) { return difference(frames.row(i + 1), frames.row(i + 2)); });
   raise_to(noise, spread, std::sqrt(2.0) * format.unit_roundoff / kJitter);
   return noise;
 }
@@ -76,6 +81,16 @@ Row gross_errors(const Layout& layout, const Noise& noise) {
   return gross;
 }
 
+/// Whether an element of a result has another value in nearly every one of its frames.
+bool moves_freely(const Tensor& frames, std::size_t element) {
+  std::set<double> values;
+  const std::int64_t count = frames.shape()[0];
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (const double value = frames.at(i * frames.shape()[1] + element); std::isfinite(value)) values.insert(value);
+  }
+  return 4 * std::ssize(values) > 3 * count;
+}
+
 /// Without a truth, the noise is what keeps the reference from being a smooth function of its inputs.
 void add_estimated_noise(const Panel& panel, std::span<const Sample> copies, Perturber& perturber, Noise& noise) {
   const Layout& layout = panel.reference->layout();
@@ -85,14 +100,22 @@ void add_estimated_noise(const Panel& panel, std::span<const Sample> copies, Per
     });
     raise_to(noise.total, bends, 1 / std::sqrt(6.0));
   }
-  for (const Layout::Result& result : layout.results) {
+  for (std::size_t result_index = 0; result_index < layout.results.size(); ++result_index) {
+    const Layout::Result& result = layout.results[result_index];
     if (!is_float(result.dtype)) continue;
     // A small result may be what is left of larger terms, whose rounding no nudge redraws.
-    const auto first = noise.inevitable.begin() + result.first;
-    const double typical = median({first, first + result.count});
+    const auto inevitable = std::span(noise.inevitable).subspan(result.first, result.count);
+    const double typical = median({inevitable.begin(), inevitable.end()});
+    const Row peers = medians_of_peers(inevitable, result.width);
     const double reordered = kReordering * std::sqrt(static_cast<double>(panel.atomic_terms) / result.count);
     for (std::size_t e = result.first; e < result.first + result.count; ++e) {
-      noise.total[e] = std::max({noise.total[e], typical, reordered * noise.inevitable[e]});
+      // That rounding would make it move in stairs. One that follows the jitter freely is a quantity of its own.
+      const double of_peers = peers[e - result.first];
+      const double inherited =
+          kOtherScale * of_peers < typical && moves_freely(noise.reference.results[result_index], e - result.first)
+              ? of_peers
+              : typical;
+      noise.total[e] = std::max({noise.total[e], inherited, reordered * noise.inevitable[e]});
     }
   }
 }
@@ -102,7 +125,13 @@ void pool_lone_sample(const Layout& layout, Row& noise) {
     if (!is_float(result.dtype)) continue;
     const auto values = std::span(noise).subspan(result.first, result.count);
     const double pooled = rms_of(values.size(), 1, [&](std::size_t e) { return Row{values[e]}; })[0];
-    for (double& value : values) value = kLoneSampleMargin * std::max(value, pooled);
+    // A whole row or column that is far smaller is another quantity, with noise of its own.
+    const Row peers = medians_of_peers(values, result.width);
+    const bool has_peers = result.width > 1 && result.width < result.count;
+    for (std::size_t e = 0; e < values.size(); ++e) {
+      const double shared = has_peers ? std::min(pooled, kOtherScale * peers[e]) : pooled;
+      values[e] = kLoneSampleMargin * std::max(values[e], shared);
+    }
   }
 }
 
@@ -119,7 +148,8 @@ Noise measure_noise(const Panel& panel, std::span<const Sample> copies, Perturbe
   for (Build* rival : panel.rivals) noise.others.push_back(rival->step(copies));
 
   noise.size = rms_of(copies.size(), layout.size, [&](std::size_t i) { return noise.reference.row(i); });
-  noise.total = noise.inevitable = inevitable_noise(*panel.reference, noise.reference, noise.size);
+  noise.spread = spread_of(noise.reference, layout.size);
+  noise.total = noise.inevitable = inevitable_noise(*panel.reference, noise.size, noise.spread);
   const Frames& baseline = panel.truth != nullptr ? noise.others[0] : noise.reference;
   const auto add_errors_of = [&](const Frames& frames) {
     if (&frames == &baseline) return;
@@ -130,6 +160,13 @@ Noise measure_noise(const Panel& panel, std::span<const Sample> copies, Perturbe
   for (const Frames& frames : noise.others) add_errors_of(frames);
   if (panel.truth == nullptr) add_estimated_noise(panel, copies, perturber, noise);
   if (copies.size() == 1) pool_lone_sample(layout, noise.total);
+  if (panel.terms != nullptr) {
+    for (std::size_t e = 0; e < layout.size; ++e) {
+      const double roundings = panel.terms->worst_case(e, noise.size[e], norm_of_terms(noise.spread[e]));
+      noise.order.push_back(roundings * panel.reference->format().unit_roundoff);
+    }
+    raise_to(noise.total, noise.order, 1 / panel.limit());
+  }
   noise.gross = gross_errors(layout, noise);
   return noise;
 }

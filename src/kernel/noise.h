@@ -2,8 +2,7 @@
 
 #include <span>
 
-#include "kernel/build.h"
-#include "kernel/samples.h"
+#include "kernel/terms.h"
 
 namespace whydiff::kernel {
 
@@ -16,6 +15,8 @@ struct Panel {
   std::vector<Build*> rivals;
   /// How many terms an atomic sum may have; 0 if the kernel has no atomics.
   std::int64_t atomic_terms = 0;
+  /// Set if the reference's sums count as right in any order.
+  const Terms* terms = nullptr;
 
   /// The score above which a step is wrong.
   double limit() const;
@@ -28,6 +29,10 @@ struct Noise {
   std::vector<Frames> others;
   /// The mean size of the finite values.
   Row size;
+  /// The RMS difference between two jittered copies.
+  Row spread;
+  /// The most that another order of its sum can change; empty unless the panel allows that.
+  Row order;
   /// What rounding the inputs and the result causes, whatever the kernel does in between.
   Row inevitable;
   /// That, or the panel's RMS error if it is larger.

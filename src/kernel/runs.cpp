@@ -15,6 +15,43 @@ constexpr std::int64_t kFewestRecordedSteps = 8;
 constexpr double kLeastScale = 1e-30;
 constexpr std::size_t kAuditBatch = 256;
 
+/// Errors, each with its frame.
+using Ranking = std::vector<std::pair<double, std::size_t>>;
+
+/// How far each element's worst error stands out among its own, which an item's larger elements cannot hide.
+class Prominence {
+ public:
+  explicit Prominence(std::size_t size) : worst_(size), sums_(size), sizes_(size) {}
+
+  void add(std::size_t frame, const Row& expected, const Row& got) {
+    for (std::size_t e = 0; e < worst_.size(); ++e) {
+      const double error = distance(expected[e], got[e]);
+      if (!std::isfinite(error) || !std::isfinite(expected[e])) continue;
+      sums_[e] += std::min(error, worst_[e].first);
+      sizes_[e] += std::abs(expected[e]);
+      if (error > worst_[e].first) worst_[e] = {error, frame};
+    }
+    ++frames_;
+  }
+
+  /// Of those that do stand out.
+  Ranking ranking(double roundoff) const {
+    Ranking found;
+    for (std::size_t e = 0; e < worst_.size(); ++e) {
+      const double usual = std::max((sums_[e] + roundoff * sizes_[e]) / frames_, kLeastScale);
+      if (worst_[e].first > kProminence * usual) found.emplace_back(worst_[e].first / usual, worst_[e].second);
+    }
+    return found;
+  }
+
+ private:
+  Ranking worst_;
+  /// Of all errors but the worst.
+  Row sums_;
+  Row sizes_;
+  double frames_ = 0;
+};
+
 }  // namespace
 
 std::vector<std::int64_t> steps_to_record(std::int64_t steps, const Layout& layout) {
@@ -125,7 +162,8 @@ Audit audit(Build& reference, const Row& scales, const Frames& target_run, std::
     if (target_run.steps[frame] == target_run.steps[frame - 1] + 1) frames.push_back(frame);
   }
   // For each owner, its largest error and the frame of that.
-  std::vector<std::pair<double, std::size_t>> worst(layout.owners());
+  Ranking worst(layout.owners());
+  Prominence prominence(layout.size);
   for (std::size_t first = 0; first < frames.size(); first += kAuditBatch) {
     report_progress("Repeating the target's steps", first, frames.size());
     std::vector<Sample> samples;
@@ -133,19 +171,26 @@ Audit audit(Build& reference, const Row& scales, const Frames& target_run, std::
       samples.push_back(state_before(frames[i]));
     const Frames expected = reference.step(samples);
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      const Row errors = separations(layout, scales, expected.row(i), target_run.row(frames[first + i]));
+      const Row right = expected.row(i);
+      const Row got = target_run.row(frames[first + i]);
+      const Row errors = separations(layout, scales, right, got);
+      prominence.add(frames[first + i], right, got);
       for (std::size_t owner = 0; owner < worst.size(); ++owner) {
         if (errors[owner] > worst[owner].first) worst[owner] = {errors[owner], frames[first + i]};
       }
     }
   }
-  std::ranges::sort(worst, std::greater());
   Audit result{std::ssize(frames)};
   std::set<std::size_t> taken;
-  for (const auto& [error, frame] : worst) {
-    if (error == 0 || result.suspects.size() == most_suspects) break;
-    if (taken.insert(frame).second) result.suspects.push_back({state_before(frame), target_run.steps[frame]});
-  }
+  const auto take = [&](Ranking ranking, std::size_t most) {
+    std::ranges::sort(ranking, std::greater());
+    for (const auto& [error, frame] : ranking) {
+      if (error == 0 || result.suspects.size() >= most) break;
+      if (taken.insert(frame).second) result.suspects.push_back({state_before(frame), target_run.steps[frame]});
+    }
+  };
+  take(prominence.ranking(reference.format().unit_roundoff), most_suspects / 2);
+  take(worst, most_suspects);
   return result;
 }
 

@@ -28,7 +28,7 @@ Perturber::Perturber(const KernelCase& kernel_case, const Sample& start) {
     (!argument.is_buffer() ? scalars : is_whole ? whole_inputs : jittered_).push_back(i);
   }
   if (jittered_.empty()) jittered_ = whole_inputs;
-  nudged_ = jittered_;
+  buffers_ = nudged_ = jittered_;
   nudged_.insert(nudged_.end(), scalars.begin(), scalars.end());
   if (jittered_.empty()) jittered_ = scalars;
 }

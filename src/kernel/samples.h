@@ -24,6 +24,8 @@ class Perturber {
   /// Whether `jittered` changes anything.
   bool can_jitter() const { return !jittered_.empty(); }
   bool can_nudge() const { return !nudged_.empty(); }
+  /// The arguments that are float buffers, and that it changes.
+  const std::vector<std::size_t>& buffers() const { return buffers_; }
   /// The sample itself, and then `count` - 1 copies whose floats have shrunk by up to `share`.
   std::vector<Sample> jittered(const Sample& sample, std::size_t count, double share = kJitter);
   /// Two copies whose floats have moved by up to `ulps`, in opposite directions.
@@ -32,6 +34,7 @@ class Perturber {
   double uniform() { return static_cast<double>(random_() >> 11) * 0x1p-53; }
 
  private:
+  std::vector<std::size_t> buffers_;
   std::vector<std::size_t> jittered_;
   std::vector<std::size_t> nudged_;
   std::mt19937_64 random_;

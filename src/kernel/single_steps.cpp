@@ -81,7 +81,8 @@ class Judge {
       if (same_bits(first[e], second[e])) continue;
       results_.varies = true;
       const double difference = distance(first[e], second[e]);
-      if (difference > (is_float(layout_.result_at(e).dtype) ? allowed * noise.inevitable[e] : 0)) {
+      const double by_order = panel_.atomic_terms > 0 && !noise.order.empty() ? noise.order[e] : 0;
+      if (difference > (is_float(layout_.result_at(e).dtype) ? std::max(allowed * noise.inevitable[e], by_order) : 0)) {
         faults.add(layout_, {e, step, first[e], second[e], difference});
       }
     }

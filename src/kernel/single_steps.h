@@ -14,6 +14,14 @@ struct Sampling {
   std::size_t copies = 1;
 };
 
+/// How the order of its sums explains an owner's errors.
+struct Order {
+  /// Of the longest; 0 if the order explains nothing.
+  double terms = 0;
+  /// Whether what an order can change is more than one term, in every experiment that was possible.
+  bool could_hide_a_term = false;
+};
+
 struct StepResults {
   /// Further from the panel than rounding allows.
   Faults wrong;
@@ -31,6 +39,10 @@ struct StepResults {
   Row scores;
   /// For each owner: the relative error at which its median element would be flagged. NaN without floats.
   Row smallest_defects;
+  /// For each owner, or empty.
+  std::vector<Order> orders;
+
+  Order order_of(std::size_t owner) const { return orders.empty() ? Order{} : orders[owner]; }
 };
 
 StepResults judge_steps(const Panel& panel, Build& target, const Sampling& sampling, Perturber perturber);

@@ -4,6 +4,7 @@
 
 #include "core/progress.h"
 #include "kernel/study.h"
+#include "kernel/sum_order.h"
 #include "kernel/thresholds.h"
 
 namespace whydiff::kernel {
@@ -13,7 +14,6 @@ namespace {
 constexpr double kLaunchesPerSample = 8;
 /// A defect that only double shows is smooth, so it shows from few states.
 constexpr std::size_t kDoubleStride = 3;
-constexpr double kScramble = 0.5;
 constexpr std::int64_t kShortRun = 1000;
 
 Recipe with_float_literals(Recipe recipe) {
@@ -118,6 +118,20 @@ class Checker {
                   : "The integer results had to equal those of a build of the reference."));
   }
 
+  /// One program adds in one order, unless it leaves the order to the device. Fast-math is judged as an option.
+  StepResults in_any_order(const Panel& panel, const Recipe& target, const Sampling& sampling, StepResults strict) {
+    const Program& ours = case_.reference;
+    const Program& theirs = case_.target;
+    const SourceWords words(theirs.source, theirs.path);
+    const bool is_same = ours.source == theirs.source && ours.kernel == theirs.kernel && ours.global == theirs.global &&
+                         ours.local == theirs.local && reference_.strict().options() == target.strict().options() &&
+                         case_.has_equal_arguments();
+    const bool leaves_it_open =
+        panel.atomic_terms > 0 || words.has_prefix("work_group_") || words.has_prefix("sub_group_");
+    if (is_same && !leaves_it_open) return strict;
+    return allow_any_order(panel, bench_.build(target), sampling, perturber_, std::move(strict));
+  }
+
   StepChecks check(const Recipe& target, bool reports) {
     StepChecks checks{judge_steps(panel_, bench_.build(target), sampling_, perturber_)};
     // A reference that never fuses has no rival that shows what fusing may do.
@@ -135,6 +149,7 @@ class Checker {
             "multiply-adds, which OpenCL allows.");
       }
     }
+    checks.native = in_any_order(panel_, target, sampling_, std::move(checks.native));
     if (panel_.truth != nullptr) checks.doubled = check_in_double(target, checks.native, reports);
     return checks;
   }
@@ -159,7 +174,10 @@ class Checker {
     for (std::size_t i = 0; i < sampling_.states.size(); i += kDoubleStride)
       fewer.states.push_back(sampling_.states[i]);
     const auto judge = [&](const Recipe& right, const Recipe& suspect) {
-      return judge_steps(panel_of(right, suspect), bench_.build(suspect), fewer, perturber_);
+      const Panel panel = panel_of(right, suspect);
+      StepResults strict = judge_steps(panel, bench_.build(suspect), fewer, perturber_);
+      // An order that shows in double shows in float too.
+      return native.orders.empty() ? strict : in_any_order(panel, suspect, fewer, std::move(strict));
     };
     StepResults results = judge(reference, *doubled);
     if (!results.wrong.any() || native.wrong.any()) return results;

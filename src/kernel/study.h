@@ -14,6 +14,8 @@ struct StepChecks {
   std::optional<StepResults> doubled;
 
   bool is_wrong(std::size_t owner) const { return native.wrong.has(owner) || (doubled && doubled->wrong.has(owner)); }
+  /// Whether its sums are too long to have shown a wrong term. In double none is.
+  bool could_hide_a_term(std::size_t owner) const { return !doubled && native.order_of(owner).could_hide_a_term; }
   bool any_wrong() const { return native.wrong.any() || (doubled && doubled->wrong.any()); }
 };
 

@@ -10,6 +10,8 @@ namespace whydiff::kernel {
 /// A shared state's floats shrink by a random share of up to this: enough to redraw every rounding error, too little
 /// to leave the state's neighbourhood. They never grow, so an index computed from one stays in range.
 constexpr double kJitter = 0x1p-9;
+/// Scrambled states shrink by up to this, so that nothing in them is smooth or equal.
+constexpr double kScramble = 0.5;
 /// Jittered copies of each state, from which its rounding noise is measured; fewer if the buffers are large.
 constexpr std::size_t kCopies = 16;
 constexpr std::size_t kFewCopies = 8;
@@ -45,6 +47,8 @@ constexpr double kRepeatLimit = 8;
 constexpr std::size_t kWriteProbes = 4;
 /// The steps of the target's own run that look worst are judged as shared states too.
 constexpr std::int64_t kMostSuspects = 32;
+/// So are those in which one element's error is this many times its usual one, however small the element is.
+constexpr double kProminence = 32;
 /// Where the smallest visible defect is larger than this, a launch amplifies rounding so much that it cannot be judged.
 constexpr double kBlindDefect = 1e-2;
 
@@ -97,6 +101,22 @@ constexpr double kExponentialGain = 10;
 constexpr double kUnrelated = 0.1;
 /// Even then they may be closer for a frame or two, but rarely this close.
 constexpr double kChanceCloseness = 0.01;
+
+// The single variables of saved trajectories.
+
+/// A variable shows in this many frames whether it is a quantity or noise.
+constexpr std::size_t kTrialFrames = 16;
+/// A curve is this many times its scatter in them. Noise that is summed twice, as in a position, stays below 200.
+constexpr double kSmoothness = 1000;
+/// No value of a variable that is clear of zero is below this share of its largest.
+constexpr double kClearOfZero = 0.1;
+/// What rounding in f32 may leave of a zero, as a share of the largest value. Where nothing else tells noise from a
+/// quantity, it is held against 1, since people choose units in which what matters is not that small.
+constexpr double kResidue = 0x1p-17;
+/// However rough a quantity is, a jump of 128 times this share of its size is no rounding. That is 0.4%.
+constexpr double kCoarsestResolution = 0x1p-15;
+/// The resolution of printed values, over their error: a jump is then 8 units of the last digit.
+constexpr double kPrintedResolution = 1.0 / 16;
 
 // Cost.
 

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
-#include "align/pairing.h"
+#include "align/columns.h"
 #include "core/error.h"
+#include "core/verdict.h"
 #include "formats/open.h"
 #include "kernel/items.h"
 #include "kernel/thresholds.h"
 #include "kernel/trajectory_findings.h"
+#include "kernel/variables.h"
 
 namespace whydiff {
 namespace kernel {
@@ -55,6 +57,67 @@ std::vector<TensorPair> chosen_pairs(const Pairing& pairing, const Names& typed)
   return chosen;
 }
 
+/// Adds a gap to the report for whatever the reference has, and cannot be compared.
+std::vector<Histories> open_histories(const Pairing& pairing, int time_axis, const Options& options, Report& report) {
+  std::vector<Histories> tensors;
+  Names obstacles;
+  const auto add_gap = [&](Gap gap, const std::string& name, const std::string& summary, const std::string& advice) {
+    report.findings.push_back(unmeasured_finding(gap, pairing.pairs.size() > 1 ? name : "", summary, advice));
+  };
+  for (const TensorPair& pair : chosen_pairs(pairing, options.output_nodes)) {
+    const formats::Reader reference = pair.reference.open();
+    const formats::Reader target = pair.target.open();
+    if (const std::string unpaired = unpaired_columns_text(reference, target); !unpaired.empty()) {
+      add_gap(Gap::tensors, pair.name, unpaired, kUnpairedColumnsAdvice);
+      obstacles.push_back(unpaired);
+    }
+    if (const std::string obstacle = obstacle_of(reference->shape(), target->shape(), time_axis); !obstacle.empty()) {
+      obstacles.push_back(fmt::format("For {}, {}.", pair.name, obstacle));
+      if (!identical(reference->load(), target->load()))
+        add_gap(Gap::tensors, pair.name, obstacles.back(), "Name the trajectories with --output-nodes.");
+      continue;
+    }
+    const Histories& added =
+        tensors.emplace_back(pairing.pairs.size() > 1 ? pair.name : "", reference, target, time_axis, options);
+    if (reference->shape() == target->shape()) continue;
+    report.notes.push_back(fmt::format("The sides of {} differ in length, so only its first {} were compared.",
+                                       pair.name, counted(added.frames(), "frame")));
+    if (added.is_cut_short()) {
+      add_gap(Gap::experiment, pair.name, "The target ends before the reference does.",
+              "Find out why its run stopped, or save as many frames on both sides.");
+    }
+  }
+  if (tensors.empty()) {
+    throw Error("--time-axis {} finds no trajectory in both {} and {}. {}", time_axis, report.reference.label,
+                report.target.label, obstacles.empty() ? "No tensor has the same name in both." : obstacles[0]);
+  }
+  if (options.output_nodes.empty() && !pairing.unpaired_reference.empty()) {
+    add_gap(Gap::tensors, "",
+            fmt::format("The target has nothing to pair with the reference's {}.", listed(pairing.unpaired_reference)),
+            "Save it on the target too, or name the trajectories that decide with --output-nodes.");
+  }
+  return tensors;
+}
+
+std::vector<KernelItem> judge_items(std::vector<Histories>& tensors, Names& notes) {
+  const Variables variables(tensors);
+  if (variables.noise_count() > 0) {
+    notes.push_back(
+        fmt::format("Left out, as no more than noise around zero: {}.", counted(variables.noise_count(), "variable")));
+  }
+  Crowd crowd;
+  for (const Histories& histories : tensors) {
+    for (std::size_t item = 0; item < histories.size(); ++item) crowd.add(histories[item]);
+  }
+  std::vector<KernelItem> rows;
+  for (const Histories& histories : tensors) {
+    for (std::size_t item = 0; item < histories.size(); ++item) rows.push_back(judge_item(histories, item, crowd));
+  }
+  variables.judge_small_ones(crowd, rows);
+  settle_unclear(rows);
+  return rows;
+}
+
 }  // namespace
 }  // namespace kernel
 
@@ -64,50 +127,19 @@ Report compare_trajectories(const CompareRequest& request, int time_axis, const 
   Report report{"compare", "", {request.reference}, {request.target}};
   report.unpaired_reference = pairing.unpaired_reference;
   report.unpaired_target = pairing.unpaired_target;
-  std::vector<Histories> tensors;
-  Names obstacles;
-  bool lacks_something = false;
-  for (const TensorPair& pair : chosen_pairs(pairing, options.output_nodes)) {
-    const Tensor reference = pair.reference.open()->load();
-    const Tensor target = pair.target.open()->load();
-    if (const std::string obstacle = obstacle_of(reference.shape(), target.shape(), time_axis); !obstacle.empty()) {
-      obstacles.push_back(fmt::format("For {}, {}.", pair.name, obstacle));
-      lacks_something = lacks_something || !identical(reference, target);
-      continue;
-    }
-    tensors.emplace_back(pairing.pairs.size() > 1 ? pair.name : "", reference, target, time_axis, options);
-    if (reference.shape() != target.shape()) {
-      report.notes.push_back(fmt::format("The sides of {} differ in length, so only its first {} were compared.",
-                                         pair.name, counted(tensors.back().frames(), "frame")));
-    }
-  }
-  if (tensors.empty()) {
-    throw Error("--time-axis {} finds no trajectory in both {} and {}. {}", time_axis, request.reference,
-                request.target, obstacles.empty() ? "No tensor has the same name in both." : obstacles[0]);
-  }
-
-  Crowd crowd;
-  for (const Histories& histories : tensors) {
-    for (std::size_t item = 0; item < histories.size(); ++item) crowd.add(histories[item]);
-  }
-  std::vector<KernelItem> rows;
-  for (const Histories& histories : tensors) {
-    for (std::size_t item = 0; item < histories.size(); ++item) rows.push_back(judge_item(histories, item, crowd));
-  }
-  settle_unclear(rows);
+  std::vector<Histories> tensors = open_histories(pairing, time_axis, options, report);
+  const std::vector<KernelItem> rows = judge_items(tensors, report.notes);
   for (std::size_t first = 0; const Histories& histories : tensors) {
     add_findings(histories, std::span(rows).subspan(first, histories.size()), report.findings);
     first += histories.size();
   }
-  if (lacks_something) report.findings.push_back(uncompared_finding(obstacles));
   std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) {
-    const bool jumps = finding.cause == Cause::divergence;
-    return std::tuple(!jumps, finding.cause == Cause::chaotic,
-                      jumps ? std::get<std::int64_t>(finding.evidence[0].value) : 0);
+    return finding.cause == Cause::divergence ? std::get<std::int64_t>(finding.evidence[0].value) : 0;
   });
   if (report.findings.empty()) report.findings.push_back(consistent_finding(rows, tensors.size() == 1));
   report.kernel = results_of(tensors, rows);
   report.notes.emplace_back(kWeakerEvidence);
+  decide(report);
   const Cause cause = report.findings[0].cause;
   report.headline = fmt::format("{} against {}: {}", request.target, request.reference,
                                 cause == Cause::divergence   ? "the difference jumps"

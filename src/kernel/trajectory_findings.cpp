@@ -1,43 +1,78 @@
 #include "kernel/trajectory_findings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
+#include "core/verdict.h"
 #include "kernel/items.h"
 #include "kernel/thresholds.h"
 
 namespace whydiff::kernel {
 namespace {
 
-/// `steps` has the jump of each of the finding's items.
-void describe_jump(const Histories& histories, const std::vector<std::int64_t>& steps, Finding& finding) {
-  const auto earliest = std::ranges::min_element(steps);
-  const std::int64_t item = finding.items[earliest - steps.begin()];
-  const History own = histories[item];
-  const double before = *earliest == 0 ? 0 : own.separation[*earliest - 1];
-  finding.details.push_back(
-      fmt::format("In item {} it goes from {:.1e} to {:.1e} of the item's size at step {}; one rounding is {:.0e}.",
-                  item, before, own.separation[*earliest], with_commas(*earliest), own.resolution));
-  finding.evidence.push_back({"step", *earliest});
-  if (*earliest == 0) finding.details.emplace_back("That is the first frame: check that both runs had the same start.");
-  if (finding.cause == Cause::unmeasured) {
-    finding.summary = fmt::format(
-        "The difference rises sharply at {}, but these frames cannot tell a defect from chaos between two of them.",
-        steps_text(steps));
+/// "column humidity", "variable [2,1]".
+std::string variable_text(const Histories& histories, const KernelItem& row) {
+  if (const std::string heading = histories.heading_of(row.item); !heading.empty()) return "column " + heading;
+  const Shape place = histories.place_of(row.item, row.variable.value_or(0));
+  return place.empty() ? "the value" : fmt::format("variable [{}]", fmt::join(place, ","));
+}
+
+/// `steps` has the jump of each of the items, and `first` is the one that jumps first.
+Finding jump_finding(const Histories& histories, const KernelItem& first, const std::vector<std::int64_t>& steps) {
+  const std::string variable = variable_text(histories, first);
+  const std::int64_t step = first.jump_step.value_or(0);
+  Finding finding{Cause::divergence, {}, histories.name()};
+  if (first.verdict == Cause::unmeasured) {
+    finding = unmeasured_finding(
+        Gap::experiment, histories.name(),
+        fmt::format("The difference rises at {}, first in {}, but these frames cannot tell a defect from chaos between "
+                    "two of them, or from the rounding of larger values.",
+                    steps_text(steps), variable),
+        "Save every step until the runs have parted. If these are every step, suspect a defect or a branch there; if "
+        "a difference of this size does not matter, give it with --atol.");
+  } else {
+    finding.summary =
+        fmt::format("The difference jumps at {}, first in {}, by more than rounding and its growth until then explain.",
+                    steps_text(steps), variable);
     finding.advice =
-        "Save every step until the runs have parted. If these are every step, suspect a defect or a branch there.";
-    return;
+        "Run that step on both sides from one saved state. If the values went through text, give their precision with "
+        "--atol.";
   }
-  finding.summary = fmt::format("The difference jumps at {}, by more than rounding and its growth until then explain.",
-                                steps_text(steps));
-  if (has_coarse_frames(own)) {
+  const std::size_t element = first.variable.value_or(0);
+  for (std::int64_t t = std::max<std::int64_t>(step - 1, 0); t <= step; ++t) {
+    finding.examples.push_back(histories.difference_at(first.item, element, t));
+  }
+  finding.evidence.push_back({"step", step});
+  finding.evidence.push_back({"variable", histories.place_of(first.item, element)});
+  if (const std::string heading = histories.heading_of(first.item); !heading.empty())
+    finding.evidence.push_back({"column", heading});
+  if (step == 0) finding.details.emplace_back("That is the first frame: check that both runs had the same start.");
+  if (first.verdict == Cause::divergence && has_coarse_frames(histories[first.item])) {
     finding.details.emplace_back("The frames are far apart. If they skip steps, save every step to be sure.");
   }
-  finding.advice =
-      "Run that step on both sides from one saved state. If the values went through text, give their precision with "
-      "--atol.";
+  return finding;
+}
+
+Finding chaos_finding(const Histories& histories, const std::vector<std::int64_t>& steps) {
+  Finding finding{Cause::chaotic, {}, histories.name()};
+  finding.summary =
+      fmt::format("The difference starts at rounding size and grows steadily, as chaos makes it: the runs part at {}.",
+                  steps_text(steps));
+  finding.evidence.push_back({"parting_step", std::ranges::min(steps)});
+  finding.advice = "Compare statistics or short stretches, not final states.";
+  return finding;
+}
+
+std::size_t most_different(const Histories& histories, std::size_t item, std::size_t frame) {
+  std::pair<double, std::size_t> most;
+  for (std::size_t element = 0; element < histories.width(); ++element) {
+    const Difference difference = histories.difference_at(item, element, frame);
+    const double error = distance(difference.expected, difference.got);
+    if (error > most.first) most = {error, element};
+  }
+  return most.second;
 }
 
 }  // namespace
@@ -59,6 +94,7 @@ KernelItem judge_item(const Histories& histories, std::size_t item, const Crowd&
   row.growth = row.largest_separation > kRoundingSize * own.resolution ? "steady" : "none";
   if (shape.jump) row.growth = shape.is_unclear ? "unclear" : "jump";
   row.jump_step = shape.jump;
+  if (shape.jump) row.variable = most_different(histories, item, *shape.jump);
   return row;
 }
 
@@ -79,37 +115,25 @@ void add_findings(const Histories& histories, std::span<const KernelItem> rows, 
                                      {Cause::unmeasured, true},
                                      {Cause::unmeasured, false},
                                      {Cause::chaotic, false}}) {
-    Finding finding{cause};
-    finding.tensor = histories.name();
+    std::vector<std::int64_t> items;
     std::vector<std::int64_t> steps;
     for (const KernelItem& row : rows) {
       if (row.verdict != cause || row.jump_step.has_value() != jumps) continue;
-      finding.items.push_back(row.item);
+      items.push_back(row.item);
       steps.push_back(row.jump_step.value_or(row.parting_step.value_or(0)));
     }
     if (steps.empty()) continue;
     if (jumps) {
-      describe_jump(histories, steps, finding);
-    } else if (cause == Cause::unmeasured) {
-      finding.summary = "Both sides hold only NaN and Inf, so there is nothing to judge.";
-      finding.advice = "Check the start of the simulation.";
+      findings.push_back(jump_finding(histories, rows[items[std::ranges::min_element(steps) - steps.begin()]], steps));
+    } else if (cause == Cause::chaotic) {
+      findings.push_back(chaos_finding(histories, steps));
     } else {
-      finding.summary = fmt::format(
-          "The difference starts at rounding size and grows steadily, as chaos makes it: the runs part at {}.",
-          steps_text(steps));
-      finding.evidence.push_back({"parting_step", std::ranges::min(steps)});
-      finding.advice = "Compare statistics or short stretches, not final states.";
+      findings.push_back(unmeasured_finding(Gap::inputs, histories.name(),
+                                            "Both sides hold only NaN and Inf, so there is nothing to judge.",
+                                            "Check the start of the simulation."));
     }
-    findings.push_back(finding);
+    findings.back().items = items;
   }
-}
-
-Finding uncompared_finding(const Names& obstacles) {
-  Finding finding{Cause::unmeasured};
-  finding.summary = "Some tensors could not be compared as trajectories.";
-  finding.details = obstacles;
-  finding.advice = "Name the trajectories with --output-nodes.";
-  return finding;
 }
 
 Finding consistent_finding(const std::vector<KernelItem>& rows, bool has_one_tensor) {

@@ -15,6 +15,5 @@ void settle_unclear(std::vector<KernelItem>& rows);
 void add_findings(const Histories& histories, std::span<const KernelItem> rows, std::vector<Finding>& findings);
 
 Finding consistent_finding(const std::vector<KernelItem>& rows, bool has_one_tensor);
-Finding uncompared_finding(const Names& obstacles);
 
 }  // namespace whydiff::kernel

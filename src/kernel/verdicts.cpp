@@ -17,9 +17,13 @@ std::optional<Cause> fault_of(const Study& study, const StepChecks& steps, std::
   if (steps.native.unsteady_target.has(owner) || steps.native.unsteady_reference.has(owner))
     return Cause::nondeterministic;
   if (steps.is_wrong(owner)) {
-    return study.strict_steps && !study.strict_steps->is_wrong(owner) ? Cause::fast_math : Cause::wrong_result;
+    // An error that shows in only one of two launches is not counted as wrong, but is no cure either.
+    const bool is_cured = study.strict_steps && !study.strict_steps->is_wrong(owner) &&
+                          !study.strict_steps->native.unsteady_target.has(owner);
+    return is_cured ? Cause::fast_math : Cause::wrong_result;
   }
   if (study.fast_reference && study.fast_reference->wrong.has(owner)) return Cause::fast_math;
+  if (steps.could_hide_a_term(owner)) return Cause::unmeasured;
   return std::nullopt;
 }
 
@@ -39,6 +43,7 @@ struct Rivalry {
 /// For an owner whose steps are right, but whose runs have parted.
 Cause parted_verdict(const Study& study, const StepChecks& steps, const Rivalry& rivalry, std::size_t owner) {
   const Course& course = study.courses[owner];
+  if (study.results.steps == 1 && steps.native.order_of(owner).terms > 0) return Cause::consistent;
   const bool is_blind = steps.native.smallest_defects[owner] > kBlindDefect;
   if (is_blind || study.amplifies(owner)) return Cause::chaotic;
   if (study.results.steps == 1) return Cause::consistent;

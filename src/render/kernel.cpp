@@ -44,6 +44,7 @@ Json item_json(const KernelItem& item) {
   set_if_known(object, "transient", item.transient);
   set_unless_empty(object, "growth", item.growth);
   set_if_known(object, "jump_step", item.jump_step);
+  set_if_known(object, "variable", item.variable);
   return object;
 }
 
