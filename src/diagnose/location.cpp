@@ -108,7 +108,16 @@ std::vector<Difference> examples_of(const Mask& mask, const Tensor& expected, co
 }
 
 std::vector<Difference> examples_of(const Metrics& metrics) {
+  // The largest differences are then only the rounding of the large values.
+  if (!metrics.parts.empty() && metrics.parts[0].max_abs < metrics.max_abs && !metrics.parts[0].worst.empty()) {
+    return metrics.parts[0].worst;
+  }
   return {metrics.worst.begin(), metrics.worst.begin() + std::min(kExamples, metrics.worst.size())};
+}
+
+std::string factor_text(double factor) {
+  const double digits = 3 - std::floor(std::log10(std::abs(factor - 1)));
+  return fmt::format("{:.{}g}", factor, static_cast<int>(std::clamp(digits, 4.0, 17.0)));
 }
 
 void add_region(const Region& region, Evidence& evidence) {

@@ -45,6 +45,9 @@ std::vector<Difference> examples_of(const Mask& mask, const Tensor& expected, co
 /// The first few of the worst differences.
 std::vector<Difference> examples_of(const Metrics& metrics);
 
+/// With enough digits to show how it differs from 1.
+std::string factor_text(double factor);
+
 /// Adds the count and the location to a finding's evidence.
 void add_region(const Region& region, Evidence& evidence);
 

@@ -8,12 +8,32 @@
 
 #include "core/error.h"
 #include "core/output.h"
+#include "core/part_text.h"
 
 namespace whydiff {
 namespace {
 
+/// An image has at least the first of these between its darkest and its brightest value, and labels never the second.
+constexpr double kLeastLevels = 32;
+constexpr double kFullLevels = 192;
+/// Truncating where the other side rounds moves half of the values, and dithering two thirds.
+constexpr double kMostRoundedShare = 0.75;
+/// A part is worth naming if its error is this many times the whole tensor's.
+constexpr double kHiddenRatio = 2;
+/// Among many parts of a noisy tensor, some are a few times worse by chance, which must not decide a ranking.
+constexpr double kRankedRatio = 8;
+
 bool is_discrete(const Metrics& metrics) {
   return !is_float(metrics.reference.dtype) || !is_float(metrics.target.dtype);
+}
+
+/// Pixels and audio samples measure something, and rounding moves them by a level. Labels and indices take fewer
+/// values or more bits, and a wrong one is seldom the next.
+bool is_one_level_off(const Metrics& metrics) {
+  const double levels = metrics.reference.max - metrics.reference.min;
+  const bool may_be_shifted_labels = levels < kFullLevels && metrics.unequal_count > kMostRoundedShare * metrics.count;
+  return size_of(metrics.reference.dtype) <= 2 && metrics.reference.dtype == metrics.target.dtype &&
+         metrics.max_abs == 1 && levels >= kLeastLevels && !may_be_shifted_labels;
 }
 
 }  // namespace
@@ -22,7 +42,7 @@ bool Requirement::met_by(const Metrics& metrics) const {
   if (metrics.unequal_count == 0) return true;
   if (metrics.non_finite_mismatches > 0) return false;
   if (atol > 0 && metrics.max_abs <= atol) return true;
-  if (is_discrete(metrics)) return error_level(metrics) <= max_mismatch;
+  if (is_discrete(metrics) && !is_one_level_off(metrics)) return error_level(metrics) <= max_mismatch;
   return metrics.cosine >= min_cosine && metrics.relative_l2 <= max_relative_l2 && failing_part(metrics) == nullptr;
 }
 
@@ -37,7 +57,14 @@ double error_level(const Metrics& metrics) {
   if (metrics.non_finite_mismatches > 0 || std::isnan(metrics.relative_l2)) {
     return std::numeric_limits<double>::infinity();
   }
-  return is_discrete(metrics) ? static_cast<double>(metrics.unequal_count) / metrics.count : metrics.relative_l2;
+  if (is_discrete(metrics) && !is_one_level_off(metrics)) {
+    return static_cast<double>(metrics.unequal_count) / metrics.count;
+  }
+  double level = metrics.relative_l2;
+  for (const Part& part : metrics.parts) {
+    if (part.level > kRankedRatio * metrics.relative_l2) level = std::max(level, part.level);
+  }
+  return level;
 }
 
 std::string error_text(const Metrics& metrics) {
@@ -49,7 +76,10 @@ std::string error_text(const Metrics& metrics) {
   if (is_discrete(metrics)) {
     return fmt::format("{} of {} unequal", with_commas(metrics.unequal_count), counted(metrics.count, "value"));
   }
-  return fmt::format("relative L2 {:.2g}, cosine {:.4f}", metrics.relative_l2, metrics.cosine);
+  if (metrics.parts.empty() || metrics.parts[0].relative_l2 < kHiddenRatio * metrics.relative_l2) {
+    return fmt::format("relative L2 {:.2g}, cosine {:.4f}", metrics.relative_l2, metrics.cosine);
+  }
+  return fmt::format("{}, against {:.2g} over the whole tensor", part_text(metrics.parts[0]), metrics.relative_l2);
 }
 
 void check_ranges(const Options& options) {

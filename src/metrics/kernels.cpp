@@ -208,7 +208,7 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
   auto reference_sum = zero, target_sum = zero;
   auto reference_squares = zero, target_squares = zero, products = zero;
   auto errors = zero, squared_errors = zero, max_error = zero;
-  auto relative_errors = zero, max_relative = zero;
+  auto relative_errors = zero, weighted_errors = zero, max_relative = zero;
   auto equal = hn::Zero(counters);
   std::int64_t finite_count = kAllFinite ? count : 0;
   std::int64_t mismatches = 0;
@@ -237,6 +237,7 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
     max_error = hn::Max(max_error, error);
     const auto relative = hn::IfThenZeroElse(hn::Eq(expected, zero), hn::Div(error, hn::Abs(expected)));
     relative_errors = hn::Add(relative_errors, relative);
+    weighted_errors = hn::MulAdd(error, hn::Abs(expected), weighted_errors);
     max_relative = hn::Max(max_relative, relative);
   }
   const double all_reference_squares = total(reference_squares);
@@ -251,6 +252,7 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
                 .errors = total(errors),
                 .squared_errors = total(squared_errors),
                 .relative_errors = total(relative_errors),
+                .weighted_errors = total(weighted_errors),
                 .max_error = largest(max_error),
                 .max_relative = largest(max_relative)};
   const double all_reference = total(reference_sum);

@@ -52,6 +52,7 @@ PairSums sum_pair(const Wide* reference, const Wide* target, std::int64_t count)
     sums.errors += error;
     sums.squared_errors += error * error;
     sums.relative_errors += relative;
+    sums.weighted_errors += error * std::abs(expected);
     sums.max_error = std::max(sums.max_error, error);
     sums.max_relative = std::max(sums.max_relative, relative);
   }
@@ -112,6 +113,7 @@ void PairSums::merge(const PairSums& later) {
   errors += later.errors;
   squared_errors += later.squared_errors;
   relative_errors += later.relative_errors;
+  weighted_errors += later.weighted_errors;
   max_error = std::max(max_error, later.max_error);
   max_relative = std::max(max_relative, later.max_relative);
 }

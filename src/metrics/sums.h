@@ -37,6 +37,8 @@ struct PairSums {
   Wide errors = 0;
   Wide squared_errors = 0;
   Wide relative_errors = 0;
+  /// Each weighted by the size of the true value.
+  Wide weighted_errors = 0;
   Wide max_error = 0;
   Wide max_relative = 0;
 

@@ -1,6 +1,7 @@
 #include "render/json.h"
 
 #include "core/parallel.h"
+#include "core/part_text.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 
@@ -34,6 +35,8 @@ Json evidence_json(const Evidence& evidence) {
   }
   return object;
 }
+
+Json part_json(const Part& part) { return evidence_json(part_evidence(part)); }
 
 Json difference_json(const Difference& difference) {
   Json object = roomy_object();
@@ -91,6 +94,7 @@ Json metrics_json(const Metrics& metrics) {
   object["reference"] = side_json(metrics.reference);
   object["target"] = side_json(metrics.target);
   object["worst"] = list_of(metrics.worst, difference_json);
+  if (!metrics.parts.empty()) object["parts"] = list_of(metrics.parts, part_json);
   return object;
 }
 

@@ -1,0 +1,33 @@
+#include "core/part_text.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/text.h"
+
+namespace whydiff {
+
+std::string part_text(const Part& part) {
+  Names ranges;
+  for (std::size_t axis = 0; axis < part.begin.size(); ++axis) {
+    const auto [begin, end] = std::pair(part.begin[axis], part.end[axis]);
+    ranges.push_back(end == begin + 1 ? std::to_string(begin) : fmt::format("{}:{}", begin, end));
+  }
+  const std::string error = part.peak == 0 ? fmt::format("values of up to {:.2g} in place of zeros", part.max_abs)
+                            : part.is_centred
+                                ? fmt::format("relative L2 {:.2g} without the common offset", part.relative_l2)
+                                : fmt::format("relative L2 {:.2g}", part.relative_l2);
+  const std::string among = std::isinf(part.ceiling) ? "" : fmt::format("the values up to {:.3g} of ", part.peak);
+  return fmt::format("{} in {}[{}]", error, among, joined(ranges, ", "));
+}
+
+Evidence part_evidence(const Part& part) {
+  Evidence evidence{
+      {"begin", part.begin}, {"end", part.end}, {"relative_l2", part.relative_l2}, {"max_abs", part.max_abs}};
+  if (part.is_centred) evidence.push_back({"centred", true});
+  if (!std::isinf(part.ceiling)) evidence.push_back({"below", part.ceiling});
+  return evidence;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "core/finding.h"
+
+namespace whydiff {
+
+/// "relative L2 1 in [0:100, 4:84]", with the box as NumPy would select it.
+std::string part_text(const Part& part);
+
+Evidence part_evidence(const Part& part);
+
+}  // namespace whydiff
