@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/float8.h"
 #include "diagnose/branches.h"
+#include "diagnose/dead_ends.h"
 #include "diagnose/input_mismatch.h"
 #include "diagnose/location.h"
 #include "diagnose/onset.h"
@@ -49,6 +50,7 @@ class Advisor {
     check_inputs(!failing.empty());
     if (report_.findings.empty()) explain(failing);
     check_coverage();
+    if (report_.findings.empty() && !knows_outputs()) doubt_outputs();
     if (!report_.findings.empty()) return;
     std::vector<const TensorRow*> all;
     all.reserve(rows_.size());
@@ -71,6 +73,37 @@ class Advisor {
                                 (of_target >= of_reference ? pair.target : pair.reference).origin);
       row.metrics.reset();
     }
+  }
+
+  /// From the user or the dump, and not from a guess at names or at the order.
+  bool knows_outputs() const {
+    return !options_.output_nodes.empty() || std::ranges::any_of(pairing_.pairs, [](const TensorPair& pair) {
+      return pair.reference.role == Role::output || pair.target.role == Role::output;
+    });
+  }
+
+  void doubt_outputs() {
+    std::vector<Trail> trails;
+    trails.reserve(rows_.size());
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      trails.push_back({rows_[i].name, "", metrics(i).count, rows_[i].role == Role::intermediate});
+    }
+    const auto is_absorbed = [&](std::size_t i) { return is_harmless_mask(i) || holds_a_later_tensor(i); };
+    const std::vector<std::size_t> ends = find_dead_ends(course(), trails, is_absorbed);
+    Names names;
+    for (const std::size_t i : ends) names.push_back(rows_[i].name);
+    if (!ends.empty()) add(dead_end_finding(names, error_text(metrics(ends[0]))), ends[0]);
+    if (auto finding = doubt_unpaired(pairing_)) report_.findings.push_back(std::move(*finding));
+  }
+
+  /// A device may dump a fused group's result under its first node's name.
+  bool holds_a_later_tensor(std::size_t i) const {
+    for (std::size_t later = i + 1; later < rows_.size() && later <= i + kReach; ++later) {
+      if (!rows_[later].metrics || metrics(later).count != metrics(i).count) continue;
+      const Metrics against = measure(*pairing_.pairs[later].reference.open(), *pairing_.pairs[i].target.open());
+      if (against.reference.deviation > 0 && options_.requirement.met_by(against)) return true;
+    }
+    return false;
   }
 
   /// A pass may rest on a guess at which tensors are the outputs.
@@ -261,6 +294,8 @@ std::optional<DType> detect_precision(const std::vector<TensorRow>& rows, bool o
 
 void judge_rows(const Pairing& pairing, const Options& options, Report& report) {
   Advisor(pairing, options, report).advise();
+  decide(report);
+  name_failing_parts(options.requirement, report);
 }
 
 }  // namespace whydiff

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/verdict.h"
 #include "diagnose/input_mismatch.h"
 
 namespace whydiff {
@@ -39,9 +40,9 @@ bool reads(const Truth& truth, const Finding& finding, const std::string& input)
 
 /// Leaves the place of a finding, and takes back its cause.
 void withdraw(Finding& finding, std::string summary, std::string advice) {
-  finding = {Cause::unmeasured, finding.nodes, finding.tensor, finding.index};
-  finding.summary = std::move(summary);
-  finding.advice = std::move(advice);
+  Finding gap = unmeasured_finding(Gap::inputs, finding.tensor, std::move(summary), std::move(advice));
+  std::tie(gap.nodes, gap.index) = std::pair(finding.nodes, finding.index);
+  finding = std::move(gap);
 }
 
 }  // namespace
@@ -94,7 +95,7 @@ void doubt_shared_faults(const Truth& truth, const Names& only_given, Report& re
                                    truth.model.path, finding.advice);
     }
   }
-  std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) { return verdict_of(finding.cause); });
+  decide(report);
   const auto is_disputed = [](const TensorRow& row) { return row.role == Role::output && !row.meets_requirement; };
   if (did_fail && report.verdict() != Verdict::fail && std::ranges::any_of(report.tensors, is_disputed)) {
     report.findings.front().cause = Cause::divergence;

@@ -10,6 +10,7 @@
 #include "diagnose/precision.h"
 #include "diagnose/shares.h"
 #include "diagnose/traits.h"
+#include "diagnose/twin_faults.h"
 
 namespace whydiff {
 namespace {
@@ -84,15 +85,10 @@ std::string describe_losses(const Twin::Counterpart& counterpart, const Truth& c
   return text;
 }
 
-Finding explain_quantization(const Twin& twin, Truth& original, const Truth& converted, const Names& goals,
-                             Spill& spill) {
-  Recording tensors = twin.renamed(converted.tensors);
-  std::erase_if(tensors, [&](const auto& entry) {
-    const auto facts = original.facts.find(entry.first);
-    const auto reader = entry.second.open();
-    return facts == original.facts.end() || facts->second.shape != reader->shape() ||
-           is_float(facts->second.type) != is_float(reader->dtype());
-  });
+/// Nothing if the goals pass without the errors in the `faulty` tensors.
+std::optional<Finding> explain_quantization(const Twin& twin, Truth& original, const Truth& converted, Names goals,
+                                            const NameSet& faulty, const Options& options, Spill& spill) {
+  const Recording tensors = matching_tensors(twin, original, converted);
   Replayer replayer(original, tensors, {});
   const auto due = [&](const std::string& name) {
     return original.edges.producer(name) ? evaluate(original, replayer.scenario(name)).tensor
@@ -100,8 +96,17 @@ Finding explain_quantization(const Twin& twin, Truth& original, const Truth& con
   };
   Alterations errors;
   for (const auto& [name, entry] : tensors) {
-    if (level_between(due(name), load(tensors, name)) > thresholds::kLeastRoundoff)
+    if (!faulty.contains(name) && level_between(due(name), load(tensors, name)) > thresholds::kLeastRoundoff)
       errors[name] = replayer.injector(name, spill);
+  }
+  if (!faulty.empty()) {
+    const TensorMap outputs = original.simulate(errors, goals).value_or(TensorMap{});
+    std::erase_if(goals, [&](const std::string& goal) {
+      const auto metrics =
+          outputs.contains(goal) ? measure_alike(load(original.tensors, goal), outputs.at(goal)) : std::nullopt;
+      return !metrics || options.requirement.met_by(*metrics);
+    });
+    if (goals.empty()) return std::nullopt;
   }
   Finding finding{Cause::quantization};
   finding.wrong_side = WrongSide::target;
@@ -142,16 +147,9 @@ void blame_weight_range(const Truth& original, const Check& check, DType type, F
   }
 }
 
-}  // namespace
-
-std::vector<Finding> explain_conversion(const Twin& twin, Truth& original, const Truth& converted, const Names& goals,
-                                        const Options& options, Spill& spill) {
-  const auto is_quantization = [](const Node& node) {
-    return traits::quantizes(node) || node.op_type == "DequantizeLinear" || node.op_type == "MatMulNBits";
-  };
-  if (std::ranges::any_of(converted.model.graph.nodes, is_quantization)) {
-    return {explain_quantization(twin, original, converted, goals, spill)};
-  }
+/// Judges a float twin as if it were a device of its narrowest type.
+std::vector<Finding> explain_narrowing(const Twin& twin, Truth& original, const Truth& converted, const Names& goals,
+                                       const Options& options, Spill& spill) {
   DType type = DType::f32;
   for (const auto& [name, facts] : converted.facts) {
     if (is_float(facts.type)) type = coarser(type, facts.type);
@@ -168,8 +166,37 @@ std::vector<Finding> explain_conversion(const Twin& twin, Truth& original, const
     finding.details.push_back(
         fmt::format("The fault is in {} itself: exact computes the same from it.", converted.model.path));
     if (finding.cause != Cause::wrong_operator) continue;
+    finding.cause = Cause::conversion;
     finding.advice = "Compare this node in the two models, and convert again.";
     blame_weight_range(original, *std::ranges::find(examination.checks, finding.tensor, &Check::tensor), type, finding);
+  }
+  return findings;
+}
+
+bool is_quantization(const Node& node) {
+  return traits::quantizes(node) || node.op_type == "DequantizeLinear" || node.op_type == "MatMulNBits";
+}
+
+}  // namespace
+
+std::vector<Finding> explain_conversion(const Twin& twin, Truth& original, const Truth& converted, const Names& goals,
+                                        const Options& options, Spill& spill) {
+  std::vector<Finding> findings;
+  NameSet faulty;
+  for (TwinFault& fault : find_twin_faults(twin, original, converted, spill)) {
+    faulty.insert(fault.tensor);
+    findings.push_back(std::move(fault.finding));
+  }
+  if (goals.empty()) return findings;
+  if (std::ranges::any_of(converted.model.graph.nodes, is_quantization)) {
+    auto cost = explain_quantization(twin, original, converted, goals, faulty, options, spill);
+    if (cost) findings.push_back(std::move(*cost));
+    return findings;
+  }
+  for (Finding& finding : explain_narrowing(twin, original, converted, goals, options, spill)) {
+    // An error that was not traced to its start is no second fault.
+    const bool is_new = faulty.empty() || (!faulty.contains(finding.tensor) && finding.confirmed == true);
+    if (is_new) findings.push_back(std::move(finding));
   }
   return findings;
 }

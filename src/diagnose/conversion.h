@@ -5,7 +5,8 @@
 
 namespace whydiff {
 
-/// Why the twin's exact outputs miss the original's `goals`: no runtime is involved, so the conversion is the cause.
+/// What is wrong in the twin itself, and why its exact outputs miss the original's `goals`, if they do. No runtime is
+/// involved, so the conversion is the cause.
 std::vector<Finding> explain_conversion(const Twin& twin, Truth& original, const Truth& converted, const Names& goals,
                                         const Options& options, Spill& spill);
 

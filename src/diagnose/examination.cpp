@@ -146,9 +146,10 @@ bool Examination::reaches(const std::string& tensor, const Names& wanted) const 
 
 NodeList Examination::suspects_in(const Check& check) const {
   NodeList nodes = check.nodes;
+  if (nodes.size() == 1) return nodes;
   for (const Check& other : checks) {
     // A recorded tensor's own check clears its node only when alone, not when fused.
-    if (other.outcome != Check::Outcome::healthy || other.tensor == check.tensor || nodes.size() == 1) continue;
+    if (other.outcome != Check::Outcome::healthy || other.tensor == check.tensor) continue;
     std::erase_if(nodes, [&](std::size_t position) {
       return position != check.nodes.back() && position != other.nodes.back() &&
              std::ranges::binary_search(other.nodes, position);

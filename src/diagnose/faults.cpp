@@ -45,8 +45,9 @@ void describe_values(const Expectation& expectation, const Assessment& assessmen
 void confirm(const Examination& examination, Replayer& replayer, const Check& check, Finding& finding) {
   Truth& truth = examination.truth;
   Names goals = examination.goals;
+  const NameSet after = truth.edges.tensors_after(truth.edges.consumers(check.tensor));
   std::erase_if(goals, [&](const std::string& goal) {
-    return !truth.tensors.contains(goal) || !examination.reaches(check.tensor, {goal});
+    return !truth.tensors.contains(goal) || (goal != check.tensor && !after.contains(goal));
   });
   if (goals.empty()) {
     finding.details.emplace_back("No compared output depends on it.");
@@ -55,7 +56,8 @@ void confirm(const Examination& examination, Replayer& replayer, const Check& ch
   const auto outputs = truth.simulate({{check.tensor, replayer.injector(check.tensor, examination.spill)}}, goals);
   if (!outputs) return;
   Names failing = examination.failing_in(*outputs);
-  std::erase_if(failing, [&](const std::string& goal) { return std::ranges::count(examination.failing, goal) == 0; });
+  const NameSet fail_on_side(examination.failing.begin(), examination.failing.end());
+  std::erase_if(failing, [&](const std::string& goal) { return !fail_on_side.contains(goal); });
   Names explained = goals;
   std::erase_if(explained, [&](const std::string& goal) {
     const Tensor& got = examination.side.outputs.at(goal);
@@ -120,7 +122,7 @@ Finding describe_fault(const Examination& examination, Replayer& replayer, const
 
 std::vector<Finding> find_faults(Examination& examination) {
   std::vector<Finding> findings;
-  NodeList blamed;
+  std::set<std::size_t> blamed;
   for (Check& check : examination.checks) {
     if (check.outcome == Check::Outcome::doubtful) {
       const auto failing = examination.failing.empty()
@@ -133,7 +135,7 @@ std::vector<Finding> find_faults(Examination& examination) {
     // A node with several outputs, or one that several groups share, is one fault.
     if (check.outcome != Check::Outcome::wrong) continue;
     const NodeList suspects = examination.suspects_in(check);
-    if (std::ranges::find_first_of(suspects, blamed) != suspects.end()) continue;
+    if (std::ranges::any_of(suspects, [&](std::size_t position) { return blamed.contains(position); })) continue;
     report_progress("examining wrong operators", findings.size());
     findings.push_back(
         describe_fault(examination, examination.replayer, check, findings.size() < thresholds::kMostConfirmed));
@@ -145,7 +147,7 @@ std::vector<Finding> find_faults(Examination& examination) {
     for (const std::size_t position : suspects) {
       if (!examination.truth.edges.is_constant(examination.truth.node(position).outputs[0]) ||
           position == check.nodes.back())
-        blamed.push_back(position);
+        blamed.insert(position);
     }
   }
   return findings;

@@ -9,13 +9,14 @@
 #include "diagnose/coverage.h"
 #include "diagnose/reproducer/reproducer.h"
 #include "diagnose/rows.h"
+#include "diagnose/unseen.h"
 
 namespace whydiff {
 namespace {
 
 class Judge {
  public:
-  Judge(Party reference, Party target, const Options& options, Spill& spill, Report& report)
+  Judge(const Party& reference, const Party& target, const Options& options, Spill& spill, Report& report)
       : reference_(reference),
         target_(target),
         truth_(reference.truth),
@@ -33,6 +34,7 @@ class Judge {
     Names to_explain = has(Cause::input_mismatch) ? Names{} : disputed_;
     if (twin_) blame_random_twin(to_explain);
     if (twin_) conversion = explain_conversion(*twin_, to_explain);
+    for (std::size_t i = 0; i < report_.findings.size(); ++i) findings_at_.emplace(report_.findings[i].tensor, i);
     examine(target_, reference_, to_explain);
     examine(reference_, target_, to_explain);
     std::ranges::move(conversion, std::back_inserter(report_.findings));
@@ -43,6 +45,8 @@ class Judge {
 
  private:
   bool has(Cause cause) const { return std::ranges::count(report_.findings, cause, &Finding::cause) > 0; }
+  bool has_failed() const { return report_.verdict() == Verdict::fail; }
+
   /// The reference model's name for an output of this party.
   std::string common_name(const Party& party, const std::string& output) const {
     return twin_ && &party.truth != &truth_ && party.truth.edges.is_output(output) ? twin_->original_output(output)
@@ -99,26 +103,26 @@ class Judge {
       spoiled.push_back(goal);
       return true;
     });
-    return spoiled.empty() ? std::vector<Finding>{}
-                           : whydiff::explain_conversion(twin, truth_, target_.truth, spoiled, options_, spill_);
+    return whydiff::explain_conversion(twin, truth_, target_.truth, spoiled, options_, spill_);
   }
 
   void examine(Party& party, const Party& other, const Names& to_explain) {
     Side& side = party.side;
     if (side.is_exact()) return;
     Examination examination(party.truth, side, options_, spill_);
+    const NameSet unexplained(to_explain.begin(), to_explain.end());
     Names disputed;
     for (const auto& [name, tensor] : side.outputs) {
       if (party.truth.random_tensors.contains(name)) continue;
       examination.goals.push_back(name);
-      if (std::ranges::count(to_explain, common_name(party, name)) > 0 && side.unsteady.empty())
-        disputed.push_back(name);
+      if (unexplained.contains(common_name(party, name)) && side.unsteady.empty()) disputed.push_back(name);
     }
     if (!has(Cause::input_mismatch)) examination.failing = examination.failing_in(side.outputs);
+    const NameSet failing(examination.failing.begin(), examination.failing.end());
     for (const std::string& goal : disputed) {
       // Each side may be near enough to the truth while the two are too far apart. Then the further one answers.
       const std::string common = common_name(party, goal);
-      if (!party.truth.tensors.contains(goal) || std::ranges::count(examination.failing, goal) > 0) continue;
+      if (!party.truth.tensors.contains(goal) || failing.contains(goal)) continue;
       const Tensor truth = load(party.truth.tensors, goal);
       const Tensor& theirs = (&other.side == &reference_.side ? expected_ : got_).at(common);
       const double level = level_between(truth, side.outputs.at(goal));
@@ -128,6 +132,9 @@ class Judge {
       examination.failing.push_back(goal);
     }
     for (Finding& finding : find_causes(examination, disputed)) add(std::move(finding));
+    if (!unreplayed_ && (side.which == WrongSide::target || other.side.is_exact())) {
+      unreplayed_ = find_unreplayed(examination, twin_ ? Side{} : other.side);
+    }
     if (side.which == WrongSide::target) {
       for (const Check& check : examination.checks) {
         if (check.outcome != Check::Outcome::unchecked && !twin_) scores_[check.tensor] = check.score;
@@ -138,13 +145,15 @@ class Judge {
 
   /// One fault on both sides is one finding, and a device that disagrees with itself says more than one wrong result.
   void add(Finding finding) {
-    for (Finding& earlier : report_.findings) {
-      if (earlier.tensor != finding.tensor || earlier.tensor.empty()) continue;
+    const auto [first, last] = findings_at_.equal_range(finding.tensor);
+    for (auto place = first; place != last && !finding.tensor.empty(); ++place) {
+      Finding& earlier = report_.findings[place->second];
       if (earlier.cause == Cause::nondeterministic && finding.wrong_side == WrongSide::target) return;
       if (earlier.cause != finding.cause || earlier.wrong_side == finding.wrong_side) continue;
       if (earlier.wrong_side && finding.wrong_side) earlier.wrong_side = WrongSide::both;
       return;
     }
+    findings_at_.emplace(finding.tensor, report_.findings.size());
     report_.findings.push_back(std::move(finding));
   }
 
@@ -197,10 +206,11 @@ class Judge {
           target_.side.spec ? "Only numeric tensors are compared. Name the ones that decide with --output-nodes."
                             : "Dump it on the target, or name the tensors that decide with --output-nodes."));
     }
+    if (reference_.outside_domain || has_failed()) return;
     for (const TensorRow& row : report_.tensors) {
       const std::string problem =
           row.role == Role::output && row.metrics && row.meets_requirement ? why_vacuous(*row.metrics) : "";
-      if (problem.empty() || report_.verdict() == Verdict::fail) continue;
+      if (problem.empty()) continue;
       report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name,
                                                     fmt::format("The output shows nothing: {}.", problem),
                                                     "Give inputs that the model can take, with --input."));
@@ -208,13 +218,19 @@ class Judge {
   }
 
   void conclude() {
-    if (!disputed_.empty() && report_.verdict() != Verdict::fail) {
+    if (!disputed_.empty() && !has_failed()) {
       Finding finding{Cause::divergence, {}, disputed_.front()};
       finding.summary = fmt::format("The sides disagree on {}, and the cause was not found.", outputs_text(disputed_));
       finding.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
       report_.findings.push_back(finding);
     }
+    if (reference_.outside_domain) doubt_made_up_inputs(truth_, *reference_.outside_domain, report_.findings);
     report_unmeasured();
+    if (!has_failed()) {
+      for (auto gap : {unreplayed_, find_self_judged(target_.truth, reference_.side, target_.side)}) {
+        if (gap) report_.findings.push_back(std::move(*gap));
+      }
+    }
     for (Finding& finding : report_.findings) {
       if (places_.contains(finding.tensor)) finding.index = places_.at(finding.tensor).second;
     }
@@ -222,7 +238,7 @@ class Judge {
       const auto place = places_.find(finding.tensor);
       // Legal errors that add up have no one place, and come after every fault that has.
       const bool is_diffuse = finding.cause == Cause::accumulated_rounding || finding.cause == Cause::quantization;
-      return std::tuple(verdict_of(finding.cause), is_diffuse, place == places_.end() ? 0 : place->second.first);
+      return std::pair(is_diffuse, place == places_.end() ? 0 : place->second.first);
     });
     if (report_.findings.empty()) {
       std::vector<const TensorRow*> rows;
@@ -233,6 +249,8 @@ class Judge {
     }
     report_.reference = reference_.side.identity;
     report_.target = target_.side.identity;
+    decide(report_);
+    name_failing_parts(options_.requirement, report_);
   }
 
   Party reference_;
@@ -246,6 +264,9 @@ class Judge {
   TensorMap expected_;
   TensorMap got_;
   Names disputed_;
+  /// Positions among the findings, by tensor, until those are sorted.
+  std::multimap<std::string, std::size_t> findings_at_;
+  std::optional<Finding> unreplayed_;
   /// The tensors of the report's rows.
   std::vector<EntryPair> entries_;
   std::map<std::string, double> scores_;
@@ -255,7 +276,7 @@ class Judge {
 
 }  // namespace
 
-void judge(Party reference, Party target, const Options& options, Spill& spill, Report& report) {
+void judge(const Party& reference, const Party& target, const Options& options, Spill& spill, Report& report) {
   Judge(reference, target, options, spill, report).judge();
   if (options.reproducer.empty()) return;
   const Party& party = report.findings.front().wrong_side == WrongSide::reference ? reference : target;

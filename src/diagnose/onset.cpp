@@ -77,6 +77,14 @@ struct Survey {
 
 double peak_magnitude(const SideStatistics& side) { return std::max(std::abs(side.min), std::abs(side.max)); }
 
+/// Whether a factor explains nearly all of the error.
+bool is_scaled(const Metrics& metrics) {
+  const double left = std::sqrt(1 - metrics.cosine * metrics.cosine);
+  const double factor = metrics.target.deviation / metrics.reference.deviation;
+  return metrics.cosine > 0.9999 && left < kLargeErrorShare * metrics.relative_l2 && std::isfinite(factor) &&
+         std::abs(std::abs(factor - 1) - metrics.relative_l2) < kLargeErrorShare * metrics.relative_l2;
+}
+
 void describe_overflow(const Survey& survey, DType type, Finding& finding) {
   finding.cause = Cause::overflow;
   finding.summary =
@@ -175,9 +183,12 @@ Finding classify_onset(const TensorReader& reference, const TensorReader& target
     finding.summary = "The error that reaches the outputs starts here.";
     if (metrics.target.min == 0 && metrics.target.max == 0) {
       finding.details.emplace_back("The target is all zeros.");
-    } else if (metrics.cosine > 0.9999 && metrics.reference.deviation > 0) {
-      finding.details.push_back(fmt::format("The target is about {:.4g} times the reference.",
-                                            metrics.target.deviation / metrics.reference.deviation));
+    } else if (!metrics.parts.empty() && metrics.parts[0].max_abs < metrics.max_abs) {
+      // The largest errors are only the rounding of the large values.
+      survey.large = Region(reference.shape());
+    } else if (is_scaled(metrics)) {
+      finding.details.push_back(fmt::format("The target is about {} times the reference.",
+                                            factor_text(metrics.target.deviation / metrics.reference.deviation)));
     } else if (!survey.large.where().empty()) {
       finding.details.push_back(fmt::format("The large errors are {}{}.", survey.large.share(), survey.large.where()));
     }

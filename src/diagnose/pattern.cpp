@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "diagnose/thresholds.h"
 
 namespace whydiff {
 namespace {
@@ -49,8 +50,9 @@ class Fitter {
     }
     const double factor = products / squares;
     if (!(score_after(1, [&](std::size_t i) { return got_[i] / factor; }) <= kExplainedScore)) return std::nullopt;
-    return Pattern{
-        "constant-factor", fmt::format("Every value is {:.5g} times the right one.", factor), {{"factor", factor}}};
+    return Pattern{"constant-factor",
+                   fmt::format("Every value is {} times the right one.", factor_text(factor)),
+                   {{"factor", factor}}};
   }
 
   /// An offset that depends only on the coordinate along `axis`, or on nothing if that is the rank.
@@ -106,10 +108,12 @@ class Fitter {
   /// The score once the rule is undone; Inf if that cannot tell.
   double score_after(std::int64_t parameters, const std::function<double(std::size_t)>& undone) const {
     if (!is_float(expectation_.type()) || got_.size() < kLeastValuesPerParameter * parameters) return HUGE_VAL;
+    // The control: where only NaN or Inf is wrong, the finite values fit any rule that changes nothing.
+    if (score_ <= thresholds::kWrongScore) return HUGE_VAL;
     Tensor repaired = Tensor::uninitialized(DType::f64, wide_expected_.shape());
     for (std::size_t i = 0; i < got_.size(); ++i) repaired.writable<double>()[i] = undone(i);
     const Assessment assessment = assess(expectation_, wide_expected_, repaired);
-    return assessment.count(Mark::non_finite) == 0 ? assessment.score : HUGE_VAL;
+    return assessment.count(Mark::non_finite) + assessment.count(Mark::lost_nan) == 0 ? assessment.score : HUGE_VAL;
   }
 
   const Expectation& expectation_;

@@ -20,6 +20,8 @@ constexpr std::size_t kMostFindings = 3;
 
 /// The error that a value inherits can carry it over the limit from this close.
 constexpr double kNearlyLargest = 0.98;
+/// An overflow moves an output if it uses this share of the error that the requirement allows.
+constexpr double kMovingShare = 0.02;
 
 struct Suspect {
   const Check* check;
@@ -68,15 +70,18 @@ class RangeSearch {
   }
 
   /// Overflows go first, or a string of slight underflows could hide the one that makes the outputs NaN.
-  std::vector<Finding> findings() {
-    search(keys_of(Cause::overflow));
+  RangeFaults findings() {
+    const Names overflows = keys_of(Cause::overflow);
+    search(overflows);
+    const Names spoiled = found_.size() == kMostFindings ? failing_with(overflows) : Names{};
+    if (!found_.empty() && overflows.size() > 1) lead_with_first(overflows);
     const Names underflows = keys_of(Cause::underflow);
-    if (underflows.empty() || found_.size() == kMostFindings) return found_;
+    if (underflows.empty() || found_.size() >= kMostFindings) return {found_, spoiled};
     Names tensors;
     for (const std::string& key : underflows) tensors.push_back(suspect(key).check->tensor);
     control_ = examination_.harm_of_rounding(tensors, suspect(underflows.front()).event.storage);
     search(underflows);
-    return found_;
+    return {found_};
   }
 
  private:
@@ -113,7 +118,49 @@ class RangeSearch {
     }
   }
 
+  /// The overflows that are enough to fail an output may be the last of many. The user must mend the first too.
+  void lead_with_first(const Names& overflows) {
+    const auto is_reported = [&](const std::string& key) { return reported_.contains(suspect(key).event.tensor); };
+    const Names earlier(overflows.begin(), std::ranges::find_if(overflows, is_reported));
+    const auto moves = [&](const Names& keys) {
+      return harm_of(keys) > kMovingShare * examination_.requirement.max_relative_l2;
+    };
+    if (!earlier.empty() && moves(earlier)) {
+      const std::string first = minimal_subset(earlier, moves).front();
+      Finding finding = described(suspect(first));
+      finding.confirmed = true;
+      finding.details.push_back(fmt::format(
+          "Confirmed: with only this overflow put into an exact run, the outputs move by {:.2g}. With the later ones "
+          "they fail.",
+          harm_of({first})));
+      found_.insert(found_.begin(), std::move(finding));
+    }
+    Names nodes;
+    for (const std::string& key : overflows) {
+      const NodeList& own = suspect(key).check->nodes;
+      if (!own.empty() && (nodes.empty() || nodes.back() != truth_.node(own.back()).name)) {
+        nodes.push_back(truth_.node(own.back()).name);
+      }
+    }
+    if (nodes.size() < 2) return;
+    found_.front().details.push_back(
+        fmt::format("In all, {} overflow: {}.", counted(nodes.size(), "node"), listed(nodes)));
+    found_.front().evidence.push_back({"overflowing_nodes", nodes});
+  }
+
+  double harm_of(const Names& keys) const {
+    double harm = 0;
+    for (const auto& [goal, output] : truth_.simulate(losses_of(keys), examination_.failing).value_or(TensorMap{})) {
+      harm = std::max(harm, level_between(load(truth_.tensors, goal), output));
+    }
+    return harm;
+  }
+
   Names failing_with(const Names& keys) const {
+    return examination_.failing_with(losses_of(keys), control_).value_or(Names{});
+  }
+
+  Alterations losses_of(const Names& keys) const {
     report_progress("trying each overflow and underflow");
     Alterations alterations;
     for (const std::string& key : keys) {
@@ -134,7 +181,7 @@ class RangeSearch {
         return result;
       };
     }
-    return examination_.failing_with(alterations, control_).value_or(Names{});
+    return alterations;
   }
 
   void describe_own(const Suspect& one, Finding& finding) const {
@@ -221,11 +268,16 @@ class RangeSearch {
     finding.evidence.push_back({"also_too_large", others});
   }
 
-  Finding describe(const Names& guilty) const {
-    const Suspect& one = suspect(guilty.front());
+  Finding described(const Suspect& one) const {
     Finding finding = examination_.finding_at(*one.check, one.event.cause);
     finding.evidence.push_back({"type", std::string(name_of(one.event.storage))});
     one.is_own() ? describe_own(one, finding) : describe_operand(one, finding);
+    return finding;
+  }
+
+  Finding describe(const Names& guilty) const {
+    const Suspect& one = suspect(guilty.front());
+    Finding finding = described(one);
     Names companions;
     for (std::size_t i = 1; i < guilty.size(); ++i) companions.push_back(suspect(guilty[i]).event.tensor);
     finding.confirmed = true;
@@ -248,6 +300,6 @@ class RangeSearch {
 
 }  // namespace
 
-std::vector<Finding> find_range_faults(Examination& examination) { return RangeSearch(examination).findings(); }
+RangeFaults find_range_faults(Examination& examination) { return RangeSearch(examination).findings(); }
 
 }  // namespace whydiff

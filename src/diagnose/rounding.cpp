@@ -17,6 +17,7 @@ namespace {
 
 /// Each candidate costs a run.
 constexpr std::size_t kMostAmplifiers = 24;
+constexpr std::size_t kMostFlips = 64;
 
 struct Amplifier {
   const Check* check;
@@ -26,7 +27,8 @@ struct Amplifier {
 };
 
 Names among(Names names, const Names& allowed) {
-  std::erase_if(names, [&](const std::string& name) { return std::ranges::count(allowed, name) == 0; });
+  const NameSet set(allowed.begin(), allowed.end());
+  std::erase_if(names, [&](const std::string& name) { return !set.contains(name); });
   return names;
 }
 
@@ -74,7 +76,9 @@ class RoundingSearch {
       const Names spoiled = spoiled_by(tensor);
       if (spoiled.empty()) continue;
       found.push_back(describe(amplifier, spoiled));
-      std::erase_if(goals_, [&](const std::string& goal) { return std::ranges::count(spoiled, goal) > 0; });
+      std::erase_if(goals_, [set = NameSet(spoiled.begin(), spoiled.end())](const std::string& goal) {
+        return set.contains(goal);
+      });
     }
     if (!goals_.empty()) found.push_back(describe_accumulation());
     return found;
@@ -83,7 +87,10 @@ class RoundingSearch {
  private:
   std::optional<Metrics> against_truth(const std::string& tensor) const {
     if (!truth_.tensors.contains(tensor) || !replayer_.recording().contains(tensor)) return std::nullopt;
-    return measure_without_masks(load(truth_.tensors, tensor), replayer_.recorded(tensor));
+    std::optional<Metrics> metrics = measure_without_masks(load(truth_.tensors, tensor), replayer_.recorded(tensor));
+    // An error beside an offset does its harm in the operator that takes the offset away.
+    if (metrics && !truth_.edges.is_output(tensor)) std::erase_if(metrics->parts, std::mem_fn(&Part::is_centred));
+    return metrics;
   }
 
   void add_error(const std::string& tensor) {
@@ -139,12 +146,13 @@ class RoundingSearch {
       }
     }
     if (found.size() > kMostAmplifiers) {
-      std::vector<double> levels(found.size());
-      std::ranges::transform(found, levels.begin(), [](const Amplifier& one) { return error_level(one.metrics); });
-      std::ranges::sort(levels, std::greater());
-      std::erase_if(found, [&](const Amplifier& one) {
-        return !one.flips && error_level(one.metrics) < levels[kMostAmplifiers];
-      });
+      std::ranges::stable_sort(found, std::greater(),
+                               [](const Amplifier& one) { return std::pair(one.flips, error_level(one.metrics)); });
+      const auto flips = std::min<std::size_t>(std::ranges::count(found, true, &Amplifier::flips), kMostFlips);
+      const auto others = std::ranges::find(found, false, &Amplifier::flips);
+      found.erase(found.begin() + flips, others);
+      found.resize(std::min(found.size(), flips + kMostAmplifiers));
+      std::ranges::sort(found, {}, &Amplifier::check);
     }
     return found;
   }

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/parallel.h"
+#include "core/part_text.h"
 #include "core/progress.h"
 #include "diagnose/recording.h"
 #include "metrics/ascend.h"
@@ -91,19 +92,34 @@ void describe_dips(const Names& dips, bool has_non_finite, Finding& finding) {
                        : "Nothing is needed for this input. Try others to see that the outputs always recover.";
 }
 
+void name_failing_parts(const Requirement& requirement, Report& report) {
+  if (report.verdict() != Verdict::fail) return;
+  Finding& root = report.findings.front();
+  std::vector<Evidence> parts;
+  for (const TensorRow& row : report.tensors) {
+    const Part* part = row.role == Role::output && row.metrics ? requirement.failing_part(*row.metrics) : nullptr;
+    if (part == nullptr || row.metrics->relative_l2 > requirement.max_relative_l2) continue;
+    Evidence& evidence = parts.emplace_back(part_evidence(*part));
+    evidence.insert(evidence.begin(), {"tensor", row.name});
+    if (parts.size() > 1 || (row.name == root.tensor && root.cause == Cause::divergence)) continue;
+    root.details.push_back(fmt::format("Output \"{}\" would pass as a whole, but has {}.", row.name, part_text(*part)));
+  }
+  if (!parts.empty()) root.evidence.push_back({"parts", parts});
+}
+
 std::string why_vacuous(const Metrics& metrics) {
   return metrics.count > 0 && metrics.reference.nan_count == metrics.count ? "it is all NaN on both sides" : "";
 }
 
 void report_unreadable(const Names& messages, Report& report) {
   if (messages.empty()) return;
-  std::erase_if(report.findings, [](const Finding& finding) { return verdict_of(finding.cause) == Verdict::pass; });
   Finding finding =
       unmeasured_finding(Gap::tensors, "", fmt::format("{} could not be read.", counted(messages.size(), "tensor")),
                          "Replace or remove those files, then compare again.");
   finding.details.assign(messages.begin(), messages.begin() + std::min<std::size_t>(messages.size(), 3));
   finding.evidence.push_back({"problems", messages});
   report.findings.push_back(finding);
+  decide(report);
   if (report.verdict() != Verdict::fail) report.error = messages.front();
 }
 

@@ -26,6 +26,9 @@ constexpr std::string_view kConsistentAdvice =
 /// Makes it a `recovered-dip` about the tensors that miss the requirement.
 void describe_dips(const Names& dips, bool has_non_finite, Finding& finding);
 
+/// Tells the first finding, if it is a failure, which parts make outputs fail that would pass as a whole.
+void name_failing_parts(const Requirement& requirement, Report& report);
+
 /// Why a pair that meets the requirement still shows nothing, or "" if it does show something.
 std::string why_vacuous(const Metrics& metrics);
 

@@ -4,6 +4,7 @@
 #include "core/deadline.h"
 #include "core/progress.h"
 #include "diagnose/commands.h"
+#include "diagnose/domains.h"
 #include "diagnose/judgement.h"
 #include "diagnose/live.h"
 #include "diagnose/reproducer/reproducer.h"
@@ -34,12 +35,15 @@ class Run {
         request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
     const Model& target_model = twin ? *twin : model;
     const Twin names(model.graph, target_model.graph);
-    const std::vector<Sample> samples = gather_samples(model, request_.inputs, report_.notes);
+    samples_ = gather_samples(model, request_.inputs, report_.notes);
+    const std::optional<std::string> outside_domain =
+        request_.inputs.gives_any() ? std::nullopt
+                                    : fit_to_domains(model, samples_[0], options_.timeout, report_.notes);
 
     LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
     LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
     std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
-    const Sample& sample = samples.size() == 1 ? samples[0] : worst_sample(samples, names, reference, target);
+    const Sample& sample = samples_.size() == 1 ? samples_[0] : worst_sample(samples_, names, reference, target);
     const TensorMap inputs = sample.load(model);
     const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
     on(target).run_untouched(target_inputs);
@@ -61,7 +65,7 @@ class Run {
       live->close();
       choose_outputs(options_.output_nodes, its_truth->model.graph, live->side);
     }
-    judge({reference.side, *truth}, {target.side, target_truth}, options_, spill_, report_);
+    judge({reference.side, *truth, outside_domain}, {target.side, target_truth}, options_, spill_, report_);
   }
 
   /// Makes the death of the worker that was last called the finding.
@@ -80,10 +84,8 @@ class Run {
   void reproduce_death(bool is_target, const std::string& spec) {
     const Model model =
         read_model(is_target && !request_.target_model.empty() ? request_.target_model : request_.model);
-    Names said_before;
-    const std::vector<Sample> samples = gather_samples(model, request_.inputs, said_before);
-    const auto sample = std::ranges::find(samples, report_.diagnosed_sample, &Sample::name);
-    Truth truth(model, (sample == samples.end() ? samples[0] : *sample).load(model), {}, spill_, options_.timeout);
+    const auto sample = std::ranges::find(samples_, report_.diagnosed_sample, &Sample::name);
+    Truth truth(model, (sample == samples_.end() ? samples_[0] : *sample).load(model), {}, spill_, options_.timeout);
     add_reproducer(truth, {active_, is_target ? report_.target : report_.reference, parse_spec(spec)}, options_,
                    report_);
   }
@@ -121,6 +123,7 @@ class Run {
   const Options& options_;
   Report& report_;
   Spill spill_;
+  std::vector<Sample> samples_;
   WrongSide active_ = WrongSide::target;
 };
 

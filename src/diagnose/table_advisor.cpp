@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "diagnose/ascend_advisor.h"
+#include "diagnose/dead_ends.h"
 #include "diagnose/rows.h"
 #include "diagnose/table_row.h"
 #include "diagnose/thresholds.h"
@@ -22,6 +23,8 @@ using Rows = std::span<AscendRow>;
 constexpr double kCosineResolution = 1.5e-3;
 /// Each failing output is traced back through the whole table, and more of them would say nothing new.
 constexpr std::size_t kMostOutputs = 100;
+
+bool is_fused(const AscendRow& row) { return row.reference_nodes.find(',') != std::string::npos; }
 
 bool is_called(const AscendRow& row, const std::string& name) {
   if (row.tensor == name) return true;
@@ -91,12 +94,14 @@ class TableAdvisor {
     }
   }
 
-  void advise() {
+  void advise(bool outputs_given) {
     if (!check_inputs()) explain_outputs();
     check_marked_overflow();
     check_coverage();
+    if (report_.findings.empty() && !outputs_given) doubt_outputs();
     if (report_.findings.empty()) add_passing_finding();
     add_notes();
+    decide(report_);
   }
 
  private:
@@ -107,7 +112,7 @@ class TableAdvisor {
     if (!row.node.empty()) finding.nodes = {row.node};
     finding.tensor = row.name();
     finding.index = row.index;
-    if (row.reference_nodes.find(',') != std::string::npos && row.reference_nodes != row.node) {
+    if (is_fused(row) && row.reference_nodes != row.node) {
       const Names fused = split(row.reference_nodes, ',');
       finding.details.push_back(fmt::format("It stands for these operators of the reference: {}.", listed(fused)));
       finding.evidence.push_back({"reference_nodes", fused});
@@ -233,6 +238,21 @@ class TableAdvisor {
     report_.findings.push_back(placed(std::move(finding), first));
   }
 
+  /// Ascend never marks a fused operator as an output.
+  void doubt_outputs() {
+    const bool has_marks = std::ranges::count(rows_, true, &AscendRow::marked_as_output) > 0;
+    std::vector<Trail> trails;
+    for (const AscendRow& row : rows_) {
+      const bool is_unmarked = !has_marks || is_fused(row);
+      trails.push_back({row.node, row.op_type, static_cast<std::int64_t>(row.count.value_or(0)),
+                        is_unmarked && row.role == Role::intermediate && !is_operator_input(row)});
+    }
+    const std::vector<std::size_t> ends = find_dead_ends(course_, trails);
+    Names names;
+    for (const std::size_t i : ends) names.push_back(rows_[i].name());
+    if (!ends.empty()) report_.findings.push_back(placed(dead_end_finding(names, error_text(rows_[ends[0]])), ends[0]));
+  }
+
   void add_passing_finding() {
     Names dips;
     Finding finding{Cause::consistent};
@@ -307,7 +327,7 @@ Report advise_on_table(const std::string& path, const Options& options) {
   for (std::size_t i = 0; i < runs.size(); ++i) {
     Report its{"advise"};
     its.notes = notes;
-    TableAdvisor(table.has_relative_l2, options.requirement, runs[i], its).advise();
+    TableAdvisor(table.has_relative_l2, options.requirement, runs[i], its).advise(!options.output_nodes.empty());
     if (i == 0 || gravity_of(its) > gravity_of(report)) std::tie(report, shown) = std::pair(std::move(its), i);
   }
   if (runs.size() > 1) {

@@ -46,10 +46,13 @@ std::string start_of_error(const Examination& examination, std::string tensor) {
 
 std::vector<Finding> trace_errors(const Examination& examination, const Names& goals) {
   std::vector<Finding> findings;
+  NameSet starts;
+  std::map<std::string, const Check*> checks;
+  for (const Check& check : examination.checks) checks[check.tensor] = &check;
   for (const std::string& goal : goals) {
     const bool exposed_run_fails = failing_level(examination, goal).has_value();
     const std::string tensor = exposed_run_fails ? start_of_error(examination, goal) : goal;
-    if (std::ranges::count(findings, tensor, &Finding::tensor) > 0) continue;
+    if (!starts.insert(tensor).second) continue;
     const Tensor expected = load(examination.truth.tensors, tensor);
     const Tensor got = exposed_run_fails ? load(examination.side.tensors, tensor) : examination.side.outputs.at(goal);
     Finding finding{Cause::divergence};
@@ -62,8 +65,8 @@ std::vector<Finding> trace_errors(const Examination& examination, const Names& g
           fmt::format("Its shape is {} where {} is due.", shape_text(got.shape()), shape_text(expected.shape()));
     }
     finding.tensor = tensor;
-    const auto check = std::ranges::find(examination.checks, tensor, &Check::tensor);
-    if (exposed_run_fails && check != examination.checks.end()) {
+    if (exposed_run_fails && checks.contains(tensor)) {
+      const Check* check = checks.at(tensor);
       finding.nodes = examination.truth.node_names(check->nodes);
       if (check->outcome == Check::Outcome::unchecked) {
         finding.details.push_back(

@@ -54,6 +54,10 @@ bool has_steps(const Node& node) {
                              [](const Graph* graph) { return std::ranges::any_of(graph->nodes, has_steps); });
 }
 
+bool has_limited_domain(const Node& node) {
+  return is_op(node, {"Log", "Sqrt", "Pow", "Acos", "Asin", "Acosh", "Atanh", "ReduceLogSum", "Div", "Reciprocal"});
+}
+
 bool has_absolute_error(const Node& node) {
   return !node.domain.empty() ||
          is_op(node,

@@ -16,6 +16,9 @@ bool has_steps(const Node& node);
 /// Whether it rounds real numbers to a grid of integers.
 bool quantizes(const Node& node);
 
+/// Whether some finite values, such as negative ones, give it NaN or Inf.
+bool has_limited_domain(const Node& node);
+
 /// Whether kernels compute it with a polynomial or a table.
 bool is_approximated(const Node& node);
 

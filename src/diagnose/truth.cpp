@@ -88,6 +88,7 @@ std::optional<TensorMap> Truth::simulate(const Alterations& alterations, const N
   for (const std::string& goal : goals) {
     if (start.contains(goal)) results[goal] = load(start, goal);
   }
+  const NameSet wanted(goals.begin(), goals.end());
   bool failed = false;
   Walk walk{lookup_in(start)};
   walk.on_failure = [&](std::size_t /*position*/, const std::string& /*reason*/) { failed = true; };
@@ -99,7 +100,7 @@ std::optional<TensorMap> Truth::simulate(const Alterations& alterations, const N
       if (const auto alter = alterations.find(name); alter != alterations.end()) {
         output->tensor = alter->second(output->tensor);
       }
-      if (std::ranges::find(goals, name) != goals.end()) results[name] = output->tensor;
+      if (wanted.contains(name)) results[name] = output->tensor;
     }
   };
   interpreter.run(edges.nodes_behind(goals, [&](const std::string& name) { return start.contains(name); }), walk);
@@ -118,11 +119,12 @@ Names Truth::node_names(const NodeList& nodes) const {
 }
 
 Names activations_of(const Graph& graph) {
-  const Names outputs = names_of(graph.outputs);
+  NameSet outputs;
+  for (const ValueInfo& output : graph.outputs) outputs.insert(output.name);
   Names names = names_of(graph.inputs);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
-      const bool is_weight = is_op(node, {"Constant"}) && std::ranges::find(outputs, name) == outputs.end();
+      const bool is_weight = is_op(node, {"Constant"}) && !outputs.contains(name);
       if (!name.empty() && !is_weight) names.push_back(name);
     }
   }

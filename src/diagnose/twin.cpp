@@ -47,15 +47,18 @@ Twin::Twin(const Graph& original, const Graph& twin) : graph_(&twin), edges_(twi
     if (const Counterpart integers = on_grid(name + "_quantized"); !integers.scale.empty())
       counterparts_.emplace(name, integers);
   }
-  std::map<std::string, const Node*> twin_nodes;
-  for (const Node& node : twin.nodes) twin_nodes[node.name] = &node;
+  for (const Node& node : twin.nodes) nodes_[node.name] = &node;
   for (const Node& node : original.nodes) {
-    const auto same = twin_nodes.find(node.name);
-    if (same != twin_nodes.end() && same->second->op_type == node.op_type && !node.outputs.empty() &&
-        !same->second->outputs.empty()) {
-      claim(node.outputs[0], same->second->outputs[0]);
-    }
+    const Node* same = node_for(node);
+    if (same != nullptr && !node.outputs.empty() && !same->outputs.empty()) claim(node.outputs[0], same->outputs[0]);
   }
+}
+
+const Node* Twin::node_for(const Node& original) const {
+  const auto named = nodes_.find(original.name);
+  if (named != nodes_.end() && named->second->op_type == original.op_type) return named->second;
+  const auto maker = original.outputs.empty() ? std::nullopt : edges_.producer(original.outputs[0]);
+  return maker && graph_->nodes[*maker].op_type == original.op_type ? &graph_->nodes[*maker] : nullptr;
 }
 
 Twin::Counterpart Twin::follow(const std::string& tensor) const {

@@ -27,6 +27,8 @@ class Twin {
   const Counterpart& counterpart(const std::string& tensor) const { return counterparts_.at(tensor); }
   /// The original's name for one of the twin's outputs.
   const std::string& original_output(const std::string& output) const { return outputs_.at(output); }
+  /// The twin's node of the same operator that has this one's name or result, if any.
+  const Node* node_for(const Node& original) const;
 
  private:
   Counterpart follow(const std::string& tensor) const;
@@ -37,6 +39,7 @@ class Twin {
   Edges edges_;
   std::map<std::string, Counterpart> counterparts_;
   std::map<std::string, std::string> outputs_;
+  std::map<std::string, const Node*> nodes_;
 };
 
 }  // namespace whydiff

@@ -213,8 +213,8 @@ def test_a_converted_twin_that_computes_something_else(tmp_path, rng):
     weights = [rng.normal(size=(16, 16)) for _ in range(3)]
     twin = dense_layers(tmp_path / "twin.onnx", [weights[0], weights[1].T, weights[2]])
     result = report("run", dense_layers(tmp_path / "m.onnx", weights), "--target-model", twin)
-    assert blamed(result) == [("wrong-operator", ["layer1_MatMul"])]
-    assert "twin.onnx itself" in " ".join(root(result)["details"])
+    assert blamed(result) == [("conversion", ["layer1_MatMul"])]
+    assert (root(result)["tensor"], root(result)["confirmed"]) == ("w1", True)
 
 
 def test_a_twin_of_integer_kernels_is_split_into_layers(tmp_path, rng):

@@ -1,0 +1,106 @@
+#include "diagnose/domains.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "diagnose/traits.h"
+#include "graph/edges.h"
+#include "metrics/metrics.h"
+#include "runtime/interpreter.h"
+
+namespace whydiff {
+namespace {
+
+struct Range {
+  double low;
+  double high;
+};
+
+/// For logarithms, roots and probabilities; for what must pass 1; for pixels; and for what is negated first.
+constexpr std::array<Range, 4> kRanges{{{0.05, 0.95}, {1.5, 4}, {16, 240}, {-0.95, -0.05}}};
+/// Each try is a run on exact.
+constexpr int kMostTries = 16;
+
+bool is_finite(const std::optional<exact::Value>& value) {
+  if (!value || value->sequence || !is_float(value->tensor.dtype())) return true;
+  const SideStatistics statistics = measure(value->tensor, value->tensor).reference;
+  return statistics.nan_count + statistics.inf_count == 0;
+}
+
+/// The first of the `limited` nodes whose result is not finite.
+std::optional<std::size_t> first_outside(const Model& model, const Edges& edges, const NodeList& limited,
+                                         const TensorMap& inputs, double timeout) {
+  std::optional<std::size_t> first;
+  Walk walk{lookup_in(inputs)};
+  walk.on_failure = [](std::size_t /*position*/, const std::string& /*reason*/) {};
+  walk.after = [&](std::size_t position, exact::Values& outputs) {
+    if (!first && std::ranges::binary_search(limited, position) && !is_finite(outputs[0])) first = position;
+  };
+  Interpreter(model, timeout).run(edges.nodes_behind(outputs_of(model.graph, limited)), walk);
+  return first;
+}
+
+/// Normal values become uniform ones, in the same order.
+Tensor moved_into(Range range, const Tensor& normal) {
+  Tensor values = rounded_to(normal, DType::f64);
+  for (double& value : values.writable<double>()) {
+    value = range.low + (range.high - range.low) * std::erfc(-value / std::numbers::sqrt2) / 2;
+  }
+  return converted(values, normal.dtype());
+}
+
+Names varied_floats_behind(const Model& model, const Edges& edges, std::size_t position, const TensorMap& inputs) {
+  NameSet read;
+  for (const std::size_t earlier : edges.nodes_behind(model.graph.nodes[position].outputs)) {
+    for (const std::string& name : model.graph.nodes[earlier].reads()) read.insert(name);
+  }
+  Names names;
+  for (const auto& [name, tensor] : inputs) {
+    // A mask of ones must stay that.
+    const bool is_ones = tensor.size() > 0 && tensor.at(0) == 1 && tensor.at(tensor.size() - 1) == 1;
+    if (read.contains(name) && is_float(tensor.dtype()) && !is_ones) names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::optional<std::string> fit_to_domains(const Model& model, Sample& made_up, double timeout, Names& notes) {
+  const Edges edges(model.graph);
+  NodeList limited;
+  for (std::size_t position = 0; position < model.graph.nodes.size(); ++position) {
+    const Node& node = model.graph.nodes[position];
+    if (traits::has_limited_domain(node) && !edges.is_constant(node.outputs.at(0))) limited.push_back(position);
+  }
+  if (limited.empty() || model.format != ModelFormat::onnx) return std::nullopt;
+  const TensorMap normal = made_up.load(model);
+  TensorMap inputs = normal;
+  std::map<std::string, Range> chosen;
+  std::optional<std::size_t> outside = first_outside(model, edges, limited, inputs, timeout);
+  // A range is kept if the first operator that it fails is a later one, whose own inputs are then tried.
+  std::size_t next = 0;
+  for (int tries = 0; outside && next < kRanges.size() && tries < kMostTries; ++tries) {
+    const Names names = varied_floats_behind(model, edges, *outside, normal);
+    if (names.empty()) break;
+    const Range range = kRanges.at(next++);
+    TensorMap trial = inputs;
+    for (const std::string& name : names) trial[name] = moved_into(range, normal.at(name));
+    const std::optional<std::size_t> then = first_outside(model, edges, limited, trial, timeout);
+    if (then && *then <= *outside) continue;
+    for (const std::string& name : names) chosen[name] = range;
+    std::tie(inputs, outside, next) = std::tuple(std::move(trial), then, 0);
+  }
+  for (const auto& [name, range] : chosen) {
+    made_up.entries[name] = entry_of(name, inputs.at(name));
+    notes.push_back(
+        fmt::format("The input \"{}\" lies between {:g} and {:g}, as normal values leave an operator's domain.", name,
+                    range.low, range.high));
+  }
+  return outside ? std::optional(model.graph.nodes[*outside].outputs[0]) : std::nullopt;
+}
+
+}  // namespace whydiff

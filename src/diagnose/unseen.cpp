@@ -1,0 +1,105 @@
+#include "diagnose/unseen.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/verdict.h"
+#include "diagnose/precision.h"
+#include "diagnose/thresholds.h"
+
+namespace whydiff {
+namespace {
+
+/// Rounding gathers this many roundoffs for the root of each operator, and no more than the second in any model.
+constexpr double kRoundoffsPerOperator = 8;
+constexpr double kMostRoundoffs = 32;
+/// Kernels reorder and approximate, which in a deep f32 model comes to this.
+constexpr double kLeastTellingError = 1e-4;
+
+std::optional<Metrics> difference_at(const Examination& examination, const Side& other, const std::string& tensor) {
+  const Recording& expected = other.tensors.contains(tensor) ? other.tensors : examination.truth.tensors;
+  const Recording& got = examination.side.tensors;
+  if (!expected.contains(tensor) || !got.contains(tensor)) return std::nullopt;
+  return measure_alike(load(expected, tensor), load(got, tensor));
+}
+
+double rounding_over(const Check& check, DType precision) {
+  const double roundoffs = std::min(kRoundoffsPerOperator * std::sqrt(check.nodes.size()), kMostRoundoffs);
+  return std::max(roundoffs * format_of(precision).unit_roundoff, kLeastTellingError);
+}
+
+bool runs_stand_in_kernels(const Side& side) {
+  return side.spec && side.spec->runtime == RuntimeKind::onnxruntime && side.identity.device == "CPU";
+}
+
+}  // namespace
+
+std::optional<Finding> find_unreplayed(const Examination& examination, const Side& other) {
+  const Truth& truth = examination.truth;
+  const DType precision = coarser(examination.replayer.precision(), other.identity.precision.value_or(DType::f32));
+  for (const Check& check : examination.checks) {
+    if (check.outcome != Check::Outcome::unchecked || truth.random_tensors.contains(check.tensor)) continue;
+    const std::optional<Metrics> metrics = difference_at(examination, other, check.tensor);
+    // NaN that reaches an output fails it, and a mask's Inf does no harm.
+    if (!metrics || metrics->non_finite_mismatches > 0) continue;
+    double allowed = rounding_over(check, precision);
+    if (error_level(*metrics) <= allowed) continue;
+    for (const std::string& leaf : examination.replayer.leaves_of(check.nodes)) {
+      const std::optional<Metrics> before = difference_at(examination, other, leaf);
+      if (before) allowed = std::max(allowed, thresholds::kIllConditionedGain * error_level(*before));
+    }
+    if (error_level(*metrics) <= allowed) continue;
+    const bool lacks_input = std::ranges::any_of(truth.model.graph.inputs, [&](const ValueInfo& input) {
+      return !examination.side.tensors.contains(input.name);
+    });
+    Finding finding = unmeasured_finding(
+        Gap::replay, check.tensor,
+        fmt::format("The sides differ here by more than {} rounding explains ({}), and it could not be replayed.",
+                    name_of(precision), error_text(*metrics)),
+        lacks_input ? "Dump the model's inputs too, or give them with --input."
+                    : "Run these operators alone on both sides, with the same inputs and in higher precision.");
+    finding.nodes = truth.node_names(check.nodes);
+    finding.details.push_back(as_sentence("The reason: " + check.reason));
+    return finding;
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target) {
+  if (!runs_stand_in_kernels(target) || !(runs_stand_in_kernels(reference) || !reference.is_vendor_runtime())) {
+    return std::nullopt;
+  }
+  Names goals;
+  for (const auto& [name, tensor] : target.outputs) goals.push_back(name);
+  NodeList nodes = truth.edges.nodes_behind(goals);
+  std::erase_if(nodes, [&](std::size_t position) {
+    return !truth.interpreter.borrowed().contains(position) || std::ranges::binary_search(truth.random_nodes, position);
+  });
+  if (nodes.empty()) return std::nullopt;
+  NameSet kinds;
+  for (const std::size_t position : nodes) kinds.insert(truth.interpreter.borrowed().at(position).op_type);
+  Finding finding = unmeasured_finding(
+      Gap::reference, "",
+      fmt::format("ONNX Runtime was judged by itself in {} ({}), where it stood in for exact. That shows nothing.",
+                  counted(nodes.size(), "operator"), listed({kinds.begin(), kinds.end()}, 3)),
+      "Hold it against another runtime, with --reference openvino,precision=f32, or run the model as it was before "
+      "these operators were put in.");
+  finding.nodes = truth.node_names(nodes);
+  return finding;
+}
+
+void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::vector<Finding>& findings) {
+  const std::size_t maker = truth.edges.producer(tensor).value_or(0);
+  const NameSet spoiled = truth.edges.tensors_after({maker});
+  std::erase_if(findings, [&](const Finding& finding) { return spoiled.contains(finding.tensor); });
+  Finding finding = unmeasured_finding(
+      Gap::inputs, tensor,
+      "The made-up inputs leave this operator's domain, so what it and those after it compute shows nothing.",
+      "Give inputs that the model is meant for, with --input.");
+  finding.nodes = {truth.node(maker).name};
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace whydiff

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "diagnose/examination.h"
+
+// What a replay that found no fault could not have seen.
+
+namespace whydiff {
+
+/// A difference beyond rounding that starts in operators which could not be replayed. `other` is the side that it is
+/// held against where exact has no true value.
+std::optional<Finding> find_unreplayed(const Examination& examination, const Side& other);
+
+/// Operators for which ONNX Runtime stood in while no other runtime was there to judge it.
+std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target);
+
+/// Withdraws the findings that may come from made-up inputs, which make NaN in `tensor`, and says so.
+void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::vector<Finding>& findings);
+
+}  // namespace whydiff
