@@ -110,13 +110,18 @@ Names headings_of(const Reader& reference, const Reader& target) {
 }
 
 std::string unpaired_columns_text(const Reader& reference, const Reader& target) {
+  const Columns* ours = formats::columns_of(reference);
+  const Columns* theirs = formats::columns_of(target);
   Names parts;
-  for (const auto& [side, reader] : {std::pair("reference", &reference), {"target", &target}}) {
-    const Columns* columns = formats::columns_of(*reader);
-    if (columns == nullptr || columns->unpaired.empty()) continue;
+  for (const auto& [side, own, other] : {std::tuple("reference", ours, theirs), {"target", theirs, ours}}) {
+    if (own == nullptr) continue;
     Names quoted;
-    for (const std::string& heading : columns->unpaired) quoted.push_back(fmt::format("\"{}\"", heading));
-    parts.push_back(fmt::format("{} of the {}", listed(quoted), side));
+    for (const std::string& heading : own->unpaired) quoted.push_back(fmt::format("\"{}\"", heading));
+    for (const auto& column : own->words) {
+      if (other == nullptr || std::ranges::count(other->words, column) == 0)
+        quoted.push_back(fmt::format("the words in \"{}\"", column.first));
+    }
+    if (!quoted.empty()) parts.push_back(fmt::format("{} of the {}", listed(quoted), side));
   }
   return parts.empty() ? "" : fmt::format("Some columns have no partner: {}.", joined(parts, "; "));
 }

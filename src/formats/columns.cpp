@@ -40,7 +40,7 @@ const Columns* columns_of(const Reader& reader) { return dynamic_cast<const Colu
 Reader selected_columns(const Reader& table, const Shape& positions) {
   const Columns& all = *columns_of(table);
   const Columns::Counter counter = all.counter.value_or(Columns::Counter{});
-  Columns kept{.count = std::ssize(positions), .printing_error = all.printing_error};
+  Columns kept{.count = std::ssize(positions), .words = all.words, .printing_error = all.printing_error};
   std::vector<bool> is_kept(all.count);
   for (const std::int64_t position : positions) {
     kept.headings.push_back(position == kCounter ? counter.heading : all.headings[position]);

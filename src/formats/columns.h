@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "core/text.h"
@@ -20,6 +21,8 @@ struct Columns {
   /// One for each column, or none.
   Names headings;
   std::optional<Counter> counter;
+  /// The cells of each column of words, by its heading. They are not among the values.
+  std::map<std::string, Names> words;
   /// The most that printing a fixed number of decimals has moved a value.
   double printing_error = 0;
   /// Whether PyTorch or TensorFlow printed it.

@@ -29,21 +29,60 @@ bool is_ornament(const Names& cells) {
 
 bool repeats_a_cell(const Names& cells) { return std::set(cells.begin(), cells.end()).size() < cells.size(); }
 
+/// Not what stands for a number that is missing.
+bool is_word(std::string_view cell) {
+  constexpr std::array<std::string_view, 4> kMissing{"n/a", "na", "null", "none"};
+  return !cell.empty() && std::isalpha(static_cast<unsigned char>(cell[0])) != 0 && !is_printed_number(cell) &&
+         std::ranges::count(kMissing, lower_case(cell)) == 0;
+}
+
 }  // namespace
 
 Names headings_among(const std::vector<HeadingLine>& lines, std::size_t columns) {
   Names headings;
   for (const HeadingLine& line : std::views::reverse(lines)) {
-    if (line.cells.size() != columns || is_prose(line.cells) || is_ornament(line.cells)) continue;
+    if (line.size() != columns || is_prose(line) || is_ornament(line)) continue;
     // Units, or "cpu" and "gpu" below the names, tell columns apart only together with the line above.
     if (headings.empty()) {
-      headings = line.cells;
+      headings = line;
     } else {
-      for (std::size_t i = 0; i < columns; ++i) headings[i] = line.cells[i] + " " + headings[i];
+      for (std::size_t i = 0; i < columns; ++i) headings[i] = line[i] + " " + headings[i];
     }
     if (!repeats_a_cell(headings)) break;
   }
   return headings;
+}
+
+WordColumns::WordColumns(const Names& headings, const std::vector<std::string_view>& first_row)
+    : width_(headings.size()) {
+  if (std::ranges::all_of(first_row, is_word)) return;
+  for (std::size_t i = width_; i-- > 0;) {
+    if (is_word(first_row[i])) columns_.push_back({i, headings[i]});
+  }
+}
+
+void WordColumns::take_from(std::vector<std::string_view>& row, const std::string& path, std::int64_t line) {
+  if (first_line_ == 0) first_line_ = line;
+  for (Column& column : columns_) {
+    if (row.size() != width_) refuse_cell("", path, line);
+    if (is_printed_number(row[column.position])) refuse_cell(column.words.at(0), path, first_line_);
+    column.words.emplace_back(row[column.position]);
+  }
+  for (const Column& column : columns_) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column.position));
+}
+
+void WordColumns::remove_from(std::vector<HeadingLine>& lines) const {
+  if (columns_.empty()) return;
+  std::erase_if(lines, [&](const HeadingLine& line) { return line.size() != width_; });
+  for (HeadingLine& line : lines) {
+    for (const Column& column : columns_) line.erase(line.begin() + static_cast<std::ptrdiff_t>(column.position));
+  }
+}
+
+std::map<std::string, Names> WordColumns::by_heading() const {
+  std::map<std::string, Names> all;
+  for (const Column& column : columns_) std::ranges::copy(column.words, std::back_inserter(all[column.heading]));
+  return all;
 }
 
 }  // namespace whydiff::formats

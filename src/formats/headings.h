@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,12 +9,35 @@
 namespace whydiff::formats {
 
 /// A line above a table's values, split as its rows are.
-struct HeadingLine {
-  Names cells;
-  std::int64_t line = 0;
-};
+using HeadingLine = Names;
 
 /// The names of a table's columns, among lines that may also be titles, remarks or units. Empty if none names them.
 Names headings_among(const std::vector<HeadingLine>& lines, std::size_t columns);
+
+/// A table's columns of words, such as the names of its runs.
+class WordColumns {
+ public:
+  WordColumns() = default;
+  /// Those that have a word in the first row. A table needs headings to have any, and a number.
+  WordColumns(const Names& headings, const std::vector<std::string_view>& first_row);
+
+  /// Moves a row's words here. Throws if it has none where the first row has.
+  void take_from(std::vector<std::string_view>& row, const std::string& path, std::int64_t line);
+  /// Removes their headings from the lines that have a cell for each column.
+  void remove_from(std::vector<HeadingLine>& lines) const;
+  std::map<std::string, Names> by_heading() const;
+
+ private:
+  struct Column {
+    std::size_t position = 0;
+    std::string heading;
+    Names words;
+  };
+
+  /// The last first.
+  std::vector<Column> columns_;
+  std::size_t width_ = 0;
+  std::int64_t first_line_ = 0;
+};
 
 }  // namespace whydiff::formats

@@ -15,11 +15,12 @@ namespace {
 class Tokens {
  public:
   explicit Tokens(std::string_view text) : text_(text), at_(text.starts_with("\xef\xbb\xbf") ? 3 : 0) {
-    // What was pasted with it: IPython's `Out[3]:`, or `x =`.
+    // What was pasted with it: IPython's `Out[3]:`, `x =`, or `final state:`.
     Tokens ahead = *this;
-    const std::string_view name = ahead.take();
-    const bool is_prompt = name == "Out" && ahead.take() == "[" && !ahead.take().empty() && ahead.take() == "]";
-    if (is_name(name) && ahead.take() == (is_prompt ? ":" : "=")) at_ = ahead.at_;
+    std::string_view word = ahead.take();
+    if (word == "Out" && ahead.take() == "[" && !ahead.take().empty() && ahead.take() == "]") word = ahead.take();
+    while (is_name(word) && !word.ends_with(':')) word = ahead.take();
+    if (word == "=" || word.ends_with(':')) at_ = ahead.at_;
   }
 
   /// Empty at the end.
@@ -134,7 +135,8 @@ bool starts_like_printed_array(std::string_view start) {
     if (tokens.at_call()) has_list = lower_case(tokens.take()).ends_with("tensor") || has_list;
     has_list = tokens.take() == "[" || has_list;
   }
-  if (!has_list || !is_printed_number(tokens.take())) return false;
+  const std::string_view first = tokens.take();
+  if (!has_list || (!is_printed_number(first) && first != "null" && first != "None")) return false;
   if (depth > 1) return true;
   // MATLAB ends rows with semicolons, and a log may have "[0] 1.5".
   std::string_view token = tokens.take();

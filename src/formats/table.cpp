@@ -166,7 +166,7 @@ class TableParser {
 
  private:
   Columns columns() const {
-    Columns columns{.printing_error = numbers_.printing_error()};
+    Columns columns{.words = words_.by_heading(), .printing_error = numbers_.printing_error()};
     if (short_line_ != 0) return columns;
     columns.count = static_cast<std::int64_t>(columns_);
     if (has_row_numbers_ || drops_a_column_) columns.headings = headings_among(above_, columns_ + 1);
@@ -181,17 +181,17 @@ class TableParser {
 
   void keep_heading(const Cells& cells) {
     if (above_.size() == kMaxHeadingLines) above_.erase(above_.begin());
-    above_.push_back({{cells.begin(), cells.end()}, line_});
-  }
-
-  /// A first row such as "n/a,1.5" looks like one more line of the heading, and must not vanish.
-  void check_last_heading(std::size_t columns) const {
-    if (last_words_.cells.size() != columns || headings_among(above_, columns).empty()) return;
-    const auto is_fraction = [](const std::string& cell) { return is_numeric(cell) && !is_digits(cell); };
-    if (std::ranges::any_of(last_words_.cells, is_fraction)) refuse_cell(last_words_.cells[0], path_, last_words_.line);
+    above_.emplace_back(cells.begin(), cells.end());
   }
 
   bool take_heading(const Cells& cells) {
+    // Below the headings, a fraction makes a row one of values, even if most of its cells are words.
+    const auto is_fraction = [](std::string_view cell) {
+      return is_numeric(cell) && cell.find('.') != std::string_view::npos;
+    };
+    if (heading_lines_ > 0 && std::ranges::any_of(cells, is_fraction) &&
+        !headings_among(above_, cells.size()).empty() && !cells[0].ends_with(':'))
+      return false;
     // pandas leaves the cell above its row numbers empty.
     const bool numbers_rows = (cells[0].empty() || (cells[0] == "Unnamed: 0" && cells.size() > 1)) && !has_row_numbers_;
     const bool is_words = !is_numeric(cells[0]) && 2 * std::ranges::count_if(cells, is_numeric) <= std::ssize(cells);
@@ -200,15 +200,16 @@ class TableParser {
     if (++heading_lines_ > kMaxHeadingLines) refuse_empty();
     has_row_numbers_ = numbers_rows;
     keep_heading(cells);
-    last_words_ = above_.back();
     return true;
   }
 
   void add_row(Cells& cells) {
     if (rows_ == 0) {
-      check_last_heading(cells.size());
-      first_row_number_ = cells[0].ends_with('1') ? 1 : 0;
+      if (!has_row_numbers_) words_ = {headings_among(above_, cells.size()), cells};
+      words_.remove_from(above_);
     }
+    words_.take_from(cells, path_, line_);
+    if (rows_ == 0) first_row_number_ = cells[0].ends_with('1') ? 1 : 0;
     if (has_row_numbers_ || drops_a_column_) cells.erase(cells.begin());
     if (rows_ == 0) first_row_is_whole_ = std::ranges::all_of(cells, is_digits);
     first_column_is_whole_ = first_column_is_whole_ && !cells.empty() && is_digits(cells[0]);
@@ -241,9 +242,9 @@ class TableParser {
   std::int64_t rows_ = 0;
   std::size_t columns_ = 0;
   std::size_t heading_lines_ = 0;
-  /// The lines before the first row, and the last of them that is no comment.
+  /// The lines before the first row.
   std::vector<HeadingLine> above_;
-  HeadingLine last_words_;
+  WordColumns words_;
   double first_row_number_ = 0;
   std::int64_t short_line_ = 0;
   bool has_row_numbers_ = false;

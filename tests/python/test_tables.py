@@ -81,6 +81,19 @@ def test_repeated_headings_pair_in_order(compare, xyz):
     assert compare([("v", x), ("v", y), ("w", z)], [("w", z), ("v", x), ("v", x)])["verdict"] == "fail"
 
 
+@pytest.mark.parametrize(
+    ("target", "verdict"),
+    [
+        ("x,run\n1.5,cold\n2.5,warm\n", "pass"),
+        ("run,x\ncold,9.5\nwarm,2.5\n", "fail"),
+        ("run,x\nwarm,1.5\ncold,2.5\n", "inconclusive"),
+        ("x\n1.5\n2.5\n", "inconclusive"),
+    ],
+)
+def test_column_of_words_must_be_the_same(compare, target, verdict):
+    assert compare("run,x\ncold,1.5\nwarm,2.5\n", target)["verdict"] == verdict
+
+
 def test_column_that_counts_the_rows_on_one_side_is_still_compared(compare, xyz):
     steps = np.arange(ROWS)
     assert compare({"n": steps, **xyz}, {**xyz, "n": steps})["verdict"] == "pass"
@@ -165,6 +178,7 @@ PASTED = {
     "print": str,
     "prompt": lambda x: f"Out[3]: \n{x!r}\n",
     "assignment": lambda x: f"```python\nx = np.{x!r}\n```\n",
+    "label": lambda x: f"final state: {x}",
     "json": lambda x: json.dumps(x.tolist()),
     "indented json": lambda x: json.dumps(x.tolist(), indent=2),
     "list of arrays": lambda x: repr(list(x)),
@@ -214,7 +228,8 @@ def test_other_spellings(tmp_path, text):
         (str(np.ones((2000, 2))), '"..." on line 4'),
         ("array([[1., 2.],\n [3., 4.]", "brackets close"),
         ("[[1, 2],\n [3]]", "line 2"),
-        ("[1.5, null]", '"null"'),
+        ("[null, 1.5]", '"null"'),
+        ("x,y\n1.5,about 2\n2.5,3.5\n", '"about 2" on line 2'),
         ("array([1., 2.], [3., 4.])", "outside"),
         ("x,y\nn/a,1.5\n2.5,3.5\n", '"n/a" on line 2'),
     ],
