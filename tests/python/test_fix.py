@@ -249,6 +249,17 @@ def test_a_random_output_verifies_nothing(tmp_path):
     assert not (tmp_path / "fixed.onnx").exists()
 
 
+@pytest.mark.parametrize(("reader", "verdict"), [("Sqrt", "inconclusive"), ("Tanh", "pass")])
+def test_outputs_that_the_models_own_cast_spoils_verify_nothing(tmp_path, rng, reader, verdict):
+    graph = GraphBuilder()
+    x = graph.input("x", [64])
+    narrow = graph.node("Cast", graph.node("Mul", x, x), to=TensorProto.FLOAT16)
+    y = graph.node("Div", x, graph.node("Cast", graph.node(reader, narrow), to=TensorProto.FLOAT), out="y")
+    inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=64).astype("f4") * 300)
+    result = report("fix", typed(graph, tmp_path / "m.onnx", y), "--input", inputs, "-o", tmp_path / "fixed.onnx")
+    assert (result["verdict"], (tmp_path / "fixed.onnx").exists()) == (verdict, verdict == "pass")
+
+
 def test_made_up_inputs_give_a_model_but_no_pass(tmp_path, normed):
     model, _ = normed
     result = report("fix", model, "-o", tmp_path / "fixed.onnx")

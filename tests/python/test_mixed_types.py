@@ -1,5 +1,8 @@
 """The emulator on models of mixed types, and so on what `fix` writes."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
@@ -51,8 +54,11 @@ def test_the_narrow_node_that_overflows_is_blamed_and_not_the_wide_one_before_it
     model = typed(
         graph, tmp_path / "m.onnx", graph.node("Sqrt", graph.node("Mul", narrow, narrow, out="narrow"), out="y")
     )
-    result = report("run", model, "--target", "emulate:f16", "--input", large_input(tmp_path, rng))
+    inputs = large_input(tmp_path, rng)
+    result = report("run", model, "--target", "emulate:f16", "--input", inputs, "--repro", tmp_path / "repro")
     assert (root(result)["cause"], root(result)["nodes"]) == ("overflow", ["narrow_Mul"])
+    done = subprocess.run([sys.executable, tmp_path / "repro/reproduce.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "")
 
 
 def test_a_norm_that_an_f16_model_widens_stays_wide(tmp_path, rng):

@@ -8,6 +8,7 @@
 #include "core/output.h"
 #include "core/verdict.h"
 #include "diagnose/fix/loading.h"
+#include "diagnose/fix/own_casts.h"
 #include "diagnose/fix/ranking.h"
 #include "diagnose/fix/selection.h"
 #include "graph/read_model.h"
@@ -102,7 +103,15 @@ class Repair {
       ranges_.add_sample(*truth);
       trials_.add_sample(samples_[sample], std::move(expected));
     }
-    return std::nullopt;
+    const Names casts = harmful_casts(*first_, ranges_, trials_);
+    if (casts.empty()) return std::nullopt;
+    report_.headline = "nothing was written";
+    Finding finding = unmeasured_finding(
+        Gap::reference, "",
+        "The model's own Casts to f16 overflow, and that changes its outputs, so they cannot verify a conversion.",
+        "Give the f32 model that this one was converted from.");
+    finding.nodes = casts;
+    return finding;
   }
 
   /// If no arithmetic is left in f16, only a mark tells the result from a plain f32 model.
