@@ -324,14 +324,18 @@ def test_angles_stay_precise_at_positions_that_were_not_given(tmp_path, rng):
 
 
 @pytest.mark.parametrize("trouble", ["overflow", "cancellation"])
-def test_scores_beside_large_boxes_are_repaired(tmp_path, rng, trouble):
+@pytest.mark.parametrize("scaled", ["before joining", "after joining"])
+def test_scores_beside_large_boxes_are_repaired(tmp_path, rng, trouble, scaled):
     graph = GraphBuilder()
     x = graph.input("x", [100, 32])
     boxes = graph.node("Sigmoid", graph.node("MatMul", x, graph.weight(rng.normal(size=(32, 4)) / 6)))
     scale, offset = (200, 0) if trouble == "overflow" else (0.2, 4000)
     logits = graph.node("MatMul", x, graph.weight(rng.normal(size=(32, 80)) * scale))
     scores = graph.node("Sigmoid", graph.layer_norm(graph.node("Add", logits, graph.weight(offset))))
-    y = graph.node("Concat", graph.node("Mul", boxes, graph.weight(640)), scores, axis=1, out="y")
+    if scaled == "before joining":
+        y = graph.node("Concat", graph.node("Mul", boxes, graph.weight(640)), scores, axis=1, out="y")
+    else:
+        y = graph.node("Mul", graph.node("Concat", boxes, scores, axis=1), graph.weight([640] * 4 + [1] * 80), out="y")
     model, inputs = typed(graph, tmp_path / "m.onnx", y), {"x": rng.normal(size=(100, 32)).astype("f4")}
     assert root(fix(model, inputs))["confirmed"]
     (expected,) = onnxruntime.InferenceSession(model).run(None, inputs)

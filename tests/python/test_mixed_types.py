@@ -58,7 +58,7 @@ def test_the_narrow_node_that_overflows_is_blamed_and_not_the_wide_one_before_it
     result = report("run", model, "--target", "emulate:f16", "--input", inputs, "--repro", tmp_path / "repro")
     assert (root(result)["cause"], root(result)["nodes"]) == ("overflow", ["narrow_Mul"])
     done = subprocess.run([sys.executable, tmp_path / "repro/reproduce.py"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (1, "")
+    assert (done.returncode, done.stderr[:5]) == (1, "FAIL:")
 
 
 def test_a_norm_that_an_f16_model_widens_stays_wide(tmp_path, rng):

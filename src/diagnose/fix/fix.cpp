@@ -9,6 +9,7 @@
 #include "core/verdict.h"
 #include "diagnose/fix/loading.h"
 #include "diagnose/fix/own_casts.h"
+#include "diagnose/fix/pieces.h"
 #include "diagnose/fix/ranking.h"
 #include "diagnose/fix/selection.h"
 #include "graph/read_model.h"
@@ -101,6 +102,7 @@ class Repair {
             "Export the model in inference mode, with tensors as outputs, and give it real inputs.");
       }
       ranges_.add_sample(*truth);
+      expected.merge(pieces_of_outputs(mixer_, *truth));
       trials_.add_sample(samples_[sample], std::move(expected));
     }
     const Names casts = harmful_casts(*first_, ranges_, trials_);

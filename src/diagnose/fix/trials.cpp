@@ -64,7 +64,7 @@ TensorMap Trials::run(const Model& model, std::size_t sample, const exact::Hooks
   TensorMap outputs;
   const auto take = [&](const std::string& name, const exact::Value& value) {
     if (value.sequence) return;
-    if (edges.is_output(name)) outputs[name] = value.tensor;
+    if (cases_[sample].expected.contains(name)) outputs[name] = value.tensor;
     sharing.room -= static_cast<std::int64_t>(value.tensor.byte_size());
     if (sharing.fresh != nullptr && sharing.room >= 0) sharing.fresh->emplace(signatures.at(name), value);
   };
@@ -110,13 +110,15 @@ double Trials::margin_of(const Metrics& metrics) const {
 TrialResult Trials::judge(std::size_t sample, const TensorMap& outputs) const {
   TrialResult worst{full_margin(), sample};
   for (const auto& [name, expected] : cases_[sample].expected) {
+    const bool is_output = edges_.is_output(name);
+    if (!is_output && !outputs.contains(name)) continue;
     const std::optional<Metrics> metrics =
         outputs.contains(name) ? measure_alike(expected, outputs.at(name)) : std::nullopt;
     TrialResult result{metrics ? margin_of(*metrics) : 0, sample, name, metrics ? error_level(*metrics) : HUGE_VAL};
     if (!result.is_worse_than(worst)) continue;
-    result.text =
-        fmt::format("output \"{}\"{}: {}", name, cases_.size() > 1 ? " of " + cases_[sample].sample->name : "",
-                    metrics ? error_text(*metrics) : "missing, or of another shape");
+    result.text = fmt::format("{} \"{}\"{}: {}", is_output ? "output" : "the output's piece", name,
+                              cases_.size() > 1 ? " of " + cases_[sample].sample->name : "",
+                              metrics ? error_text(*metrics) : "missing, or of another shape");
     worst = std::move(result);
   }
   return worst;

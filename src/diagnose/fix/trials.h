@@ -29,8 +29,10 @@ class Trials {
  public:
   using Observer = std::function<void(std::size_t node, exact::Values& outputs)>;
 
-  Trials(const Model& original, const Options& options) : original_(original), options_(options) {}
+  Trials(const Model& original, const Options& options)
+      : original_(original), edges_(original.graph), options_(options) {}
 
+  /// `expected` has the outputs, and any other tensors that are held to the requirement.
   void add_sample(const Sample& sample, TensorMap expected);
 
   /// The margin that leaves room for other inputs.
@@ -68,6 +70,7 @@ class Trials {
                 const Observer& see = {}) const;
 
   const Model& original_;
+  const Edges edges_;
   const Options& options_;
   std::vector<Case> cases_;
   std::size_t last_failing_ = 0;
