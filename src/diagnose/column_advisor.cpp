@@ -23,7 +23,7 @@ std::string rows_text(const Variables& table, const Shape& rows) {
   const Variable& key = table.columns[0];
   const bool is_key = table.has_headings && key.metrics.unequal_count == 0 &&
                       std::ranges::adjacent_find(key.expected, std::greater_equal()) == key.expected.end();
-  const std::string ranges = ranges_text("row", rows);
+  std::string ranges = ranges_text("row", rows);
   if (!is_key || rows.back() - rows.front() >= std::ssize(rows)) return ranges;
   if (rows.size() == 1) return fmt::format("{} ({} = {:.4g})", ranges, key.name, key.expected[rows[0]]);
   return fmt::format("{} ({} from {:.4g} to {:.4g})", ranges, key.name, key.expected[rows.front()],

@@ -165,12 +165,8 @@ class Author {
                   [](const std::string& option) { return !is_fast_math(option) && !flushes_denormals(option); });
     finding_.confirmed = true;
     finding_.details.push_back(
-        is_target
-            ? fmt::format(
-                  "Confirmed: from the same states, its steps are wrong in two launches with {}, and right without.",
-                  joined(options, " "))
-            : fmt::format("Confirmed: in two launches, it differs that much from its own build without {}.",
-                          joined(options, " ")));
+        fmt::format("Confirmed: from the same states, its steps are that far off with {}, and right without.",
+                    joined(options, " ")));
     finding_.evidence.push_back({"options", options});
     finding_.advice = fmt::format("Build without {}, unless this loss is acceptable.", joined(options, " "));
   }

@@ -7,6 +7,7 @@
 #include "diagnose/live.h"
 #include "kernel/explainer.h"
 #include "kernel/first_difference.h"
+#include "kernel/repeat.h"
 #include "runtime/secrets.h"
 #include "runtime/session.h"
 
@@ -173,6 +174,7 @@ void diagnose(Bench& bench, Report& report) {
     std::optional<Finding> interruption;
     try {
       check_steps(bench, study);
+      if (study.steps) repeat_runs(bench, study, study.steps->native);
       explain_first_difference(bench, study);
       // Last, as its longer runs may kill a worker.
       explainer->finish();

@@ -77,7 +77,8 @@ Terms measure_terms(Build& reference, const Sample& sample, Perturber& perturber
   // A result of N terms changes in nearly every trial down to a share of 1 / N, and then in hardly any. So the levels
   // at which it changes count the digits of N.
   Row levels(layout.size);
-  for (double share = 1 / kLevelRatio; share * values * kLevelRatio * kLevelRatio >= 1; share /= kLevelRatio) {
+  for (int level = 1; std::pow(kLevelRatio, level - 2) <= values; ++level) {
+    const double share = std::pow(kLevelRatio, -level);
     Row changed(layout.size);
     Row changes(layout.size);
     for (std::size_t trial = 0; trial < kTrialsOfLevel; ++trial) {

@@ -41,9 +41,7 @@ Finding jump_finding(const Histories& histories, const KernelItem& first, const 
         "--atol.";
   }
   const std::size_t element = first.variable.value_or(0);
-  for (std::int64_t t = std::max<std::int64_t>(step - 1, 0); t <= step; ++t) {
-    finding.examples.push_back(histories.difference_at(first.item, element, t));
-  }
+  finding.examples = {histories.difference_at(first.item, element, step)};
   finding.evidence.push_back({"step", step});
   finding.evidence.push_back({"variable", histories.place_of(first.item, element)});
   if (const std::string heading = histories.heading_of(first.item); !heading.empty())

@@ -17,9 +17,10 @@ std::optional<Cause> fault_of(const Study& study, const StepChecks& steps, std::
   if (steps.native.unsteady_target.has(owner) || steps.native.unsteady_reference.has(owner))
     return Cause::nondeterministic;
   if (steps.is_wrong(owner)) {
-    // An error that shows in only one of two launches is not counted as wrong, but is no cure either.
-    const bool is_cured = study.strict_steps && !study.strict_steps->is_wrong(owner) &&
-                          !study.strict_steps->native.unsteady_target.has(owner);
+    // Steps that vary between launches, or whose sums could hide a term, are not counted as wrong, but are no cure.
+    const std::optional<StepChecks>& strict = study.strict_steps;
+    const bool is_cured = strict && !strict->is_wrong(owner) && !strict->native.unsteady_target.has(owner) &&
+                          !strict->could_hide_a_term(owner);
     return is_cured ? Cause::fast_math : Cause::wrong_result;
   }
   if (study.fast_reference && study.fast_reference->wrong.has(owner)) return Cause::fast_math;

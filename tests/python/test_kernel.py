@@ -115,6 +115,21 @@ def test_results_that_change_between_launches_are_nondeterministic(write):
     assert (root(result)["cause"], root(result)["wrong_side"]) == ("nondeterministic", "both")
 
 
+def test_glitch_that_does_not_recur_is_no_tipped_branch(write, monkeypatch):
+    # With one thread, local memory remembers that the glitch has happened.
+    monkeypatch.setenv("POCL_MAX_PTHREAD_COUNT", "1")
+    source = """__kernel void k(__global float* x) {
+      volatile __local uint mark[1];
+      x[0] += 1;
+    #ifdef GLITCH
+      if (x[0] == 7 && mark[0] != 0x5eed) { mark[0] = 0x5eed; x[0] = 100; }
+    #endif
+    }"""
+    result = report("kernel", write(source, [{"state": np.zeros(1, "f4")}], [1], 20, "-DGLITCH"), *sides(POCL, POCL))
+    assert (causes(result), root(result)["evidence"]["step"]) == (["nondeterministic"], 7)
+    assert result["kernel"]["first_difference"]["sources"] == []
+
+
 @pytest.mark.parametrize(("shift", "verdict"), [("1e-7f", "pass"), ("1e-3f", "fail")])
 def test_branch_may_flip_only_at_its_boundary(write, shift, verdict):
     source = """#ifndef SHIFT

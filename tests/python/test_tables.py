@@ -111,9 +111,10 @@ def test_small_column_is_judged_at_its_own_scale(compare, rng, rows, spoil):
 
 @pytest.mark.parametrize("rows", [1, 4, 100])
 @pytest.mark.parametrize("form", [np.positive, np.abs])
-def test_column_of_noise_is_no_failure(compare, rng, rows, form):
-    energy = rng.uniform(1, 2, rows)
-    sides = [{"energy": energy, "residual": form(rng.normal(0, 1e-7, rows))} for _ in range(2)]
+@pytest.mark.parametrize(("size", "noise"), [(1, 1e-7), (1e5, 1e-6), (1e-3, 1e-15)])
+def test_column_of_noise_is_no_failure(compare, rng, rows, form, size, noise):
+    energy = size * rng.uniform(1, 2, rows)
+    sides = [{"energy": energy, "residual": form(rng.normal(0, noise, rows))} for _ in range(2)]
     assert compare(*sides)["verdict"] == "pass"
 
 
