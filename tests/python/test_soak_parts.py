@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
+from onnx import TensorProto
 from support import causes, report, root
 
 RUNNER = Path(__file__).with_name("parts_runner.py")
@@ -86,3 +87,20 @@ def test_the_noise_of_a_dead_channel_excuses_no_other(tmp_path):
     parts = layout((4, 32), np.s_[0, :2])
     parts["gain"][3] = 0
     assert causes(soak(tmp_path, parts, "hum=1e-5 from=40", "--iterations", 80)) == ["corrupt-output"]
+
+
+@pytest.mark.parametrize(("hole", "cause"), [(0, "consistent"), (4, "corrupt-output")])
+def test_an_image_may_vary_by_a_level_but_have_no_hole(tmp_path, hole, cause):
+    graph = GraphBuilder()
+    levels = graph.node("Mul", graph.node("Sigmoid", graph.input("x", [32, 32])), graph.weight(250))
+    model = graph.save(tmp_path / "m.onnx", graph.node("Cast", levels, to=TensorProto.UINT8, out="y"))
+    (tmp_path / "r.py").write_text(f"""
+import itertools, numpy as np
+calls = itertools.count()
+def infer(inputs):
+    y = np.uint8(250 / (1 + np.exp(-inputs["x"])) + np.random.uniform(0, 0.9, (32, 32)))
+    y[:{hole}, :{hole}] *= next(calls) < 40
+    return {{"y": y}}
+def load(path, options): return infer
+""")
+    assert causes(report("soak", model, "--target", f"python:{tmp_path}/r.py", "--iterations", 80)) == [cause]
