@@ -64,12 +64,33 @@ class FirstCalls {
   std::map<std::size_t, TensorMap> known_;
 };
 
+bool quantizes(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.op_type.starts_with("QLinear") || node.op_type == "QuantizeLinear" ||
+           node.op_type.starts_with("DynamicQuantize") || node.op_type == "FakeQuantize";
+  });
+}
+
+/// Each value that is quantized may legally land a step away, and a network's steps add up to more than the accuracy
+/// requirement allows. Whether that is too much is for `run` to say.
+bool meets_when_quantized(const Requirement& given, Metrics metrics) {
+  std::erase_if(metrics.parts, [](const Part& part) { return part.level <= kQuantizedPartLevel; });
+  const Requirement lax{std::min(given.min_cosine, kQuantizedCosine),
+                        std::max(given.max_relative_l2, kQuantizedRelativeL2),
+                        std::max(given.max_mismatch, kQuantizedRelativeL2), given.atol};
+  return lax.met_by(metrics);
+}
+
 /// Sorts the baseline's results for one output into the device's own rounding, and damage.
 class OutputBaseline {
  public:
   OutputBaseline(const Workload& workload, std::size_t output, Requirement requirement,
                  const std::vector<TensorMap>& calls)
-      : name_(workload.outputs[output]), requirement_(requirement), calls_(calls), trusted_(calls.size()) {
+      : name_(workload.outputs[output]),
+        requirement_(requirement),
+        is_quantized_(quantizes(workload.model.graph)),
+        calls_(calls),
+        trusted_(calls.size()) {
     for (const Case& its : workload.cases) truths_.push_back(its.expected[output]);
     yardstick_ = is_float(truths_[0].dtype()) ? float_yardstick(truths_) : integer_yardstick(truths_);
     requirement_.max_mismatch = std::max(requirement.max_mismatch, kFlippedShare);
@@ -89,7 +110,9 @@ class OutputBaseline {
     settle(doubtful, first_calls);
     for (std::size_t call = truths_.size(); call < calls_.size(); ++call) {
       const std::size_t input = input_of(call);
-      if (trusted_[call] && trusted_[input]) yardstick_->learn_unsteadiness(input, result(input), result(call));
+      if (!trusted_[call] || !trusted_[input]) continue;
+      yardstick_->learn_unsteadiness(input, result(input), result(call));
+      has_repeat_ = true;
     }
   }
 
@@ -97,9 +120,7 @@ class OutputBaseline {
 
   Tolerance tolerance_of(std::size_t input, const Requirement& given) const {
     // The reference's values are not the device's own, and without a repeat nothing is known of its steadiness.
-    const bool is_steadiness_known = calls_.size() > truths_.size() &&
-                                     std::count(trusted_.begin(), trusted_.begin() + std::ssize(truths_), false) == 0;
-    return yardstick_->tolerance(input, given, is_steadiness_known);
+    return yardstick_->tolerance(input, given, is_trusted(input) && has_repeat_);
   }
 
  private:
@@ -115,8 +136,9 @@ class OutputBaseline {
     if (!outputs.contains(name_)) return false;
     const Tensor& got = outputs.at(name_);
     const std::optional<Metrics> metrics = measure_alike(truths_[input], got);
-    return metrics && (requirement_.met_by(*metrics) || yardstick_->is_rounding(input, got)) &&
-           !yardstick_->is_anothers(input, got);
+    if (!metrics) return false;
+    const bool passes = is_quantized_ ? meets_when_quantized(requirement_, *metrics) : requirement_.met_by(*metrics);
+    return (passes || yardstick_->is_rounding(input, got)) && !yardstick_->is_anothers(input, got);
   }
 
   /// The requirement lets a few damaged values through. So an error that is larger than those known counts as the
@@ -144,8 +166,10 @@ class OutputBaseline {
 
   std::string name_;
   Requirement requirement_;
+  bool is_quantized_;
   const std::vector<TensorMap>& calls_;
   std::vector<bool> trusted_;
+  bool has_repeat_ = false;
   std::vector<Tensor> truths_;
   std::unique_ptr<Yardstick> yardstick_;
 };
@@ -191,18 +215,6 @@ void drop_alike(Workload& workload) {
   }
 }
 
-/// Each value that is quantized may legally land a step away, and a network's steps add up to more than the accuracy
-/// requirement allows. Whether that is too much is for `run` to say.
-Requirement requirement_for(const Graph& graph, Requirement given) {
-  const bool quantizes = std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.op_type.starts_with("QLinear") || node.op_type == "QuantizeLinear" ||
-           node.op_type.starts_with("DynamicQuantize") || node.op_type == "FakeQuantize";
-  });
-  if (!quantizes) return given;
-  return {std::min(given.min_cosine, kQuantizedCosine), std::max(given.max_relative_l2, kQuantizedRelativeL2),
-          std::max(given.max_mismatch, kQuantizedRelativeL2), given.atol};
-}
-
 /// The worker compares the 8-bit floats and 4-bit integers as bytes.
 bool is_compared_as_bytes(DType type) { return type > DType::bf16; }
 
@@ -215,7 +227,7 @@ void take_baseline(Workload& workload, const Spec& target, const Options& option
     const std::string& name = workload.outputs[output];
     const std::optional<DType> declared =
         std::ranges::find(workload.model.graph.outputs, name, &ValueInfo::name)->dtype;
-    OutputBaseline baseline(workload, output, requirement_for(workload.model.graph, options.requirement), calls);
+    OutputBaseline baseline(workload, output, options.requirement, calls);
     baseline.judge(first_calls);
     for (std::size_t position = 0; position < workload.cases.size(); ++position) {
       Case& its = workload.cases[position];

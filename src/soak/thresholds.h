@@ -42,6 +42,8 @@ constexpr double kFlippedShare = 0.01;
 /// What a quantized model's baseline must meet. Healthy int8 transformers miss the usual requirement on some inputs.
 constexpr double kQuantizedCosine = 0.95;
 constexpr double kQuantizedRelativeL2 = 0.3;
+/// One token's row is off by up to 0.45 in int8 MiniLM on two healthy runtimes, and a part that is zeroed by 1.
+constexpr double kQuantizedPartLevel = 0.75;
 /// The samples that the baseline runs twice, to measure how steady the device is.
 constexpr int kRepeats = 4;
 

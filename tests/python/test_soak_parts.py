@@ -104,3 +104,17 @@ def infer(inputs):
 def load(path, options): return infer
 """)
     assert causes(report("soak", model, "--target", f"python:{tmp_path}/r.py", "--iterations", 80)) == [cause]
+
+
+@pytest.mark.parametrize(("gain", "cause", "replaced"), [(0.55, "consistent", 0), (0, "corrupt-output", 16)])
+def test_a_row_of_a_quantized_model_may_be_far_off_but_not_lost(tmp_path, gain, cause, replaced):
+    graph = GraphBuilder()
+    scale = graph.weight(0.05)
+    steps = graph.node("QuantizeLinear", graph.input("x", [32, 64]), scale, graph.weight(0, np.int8))
+    model = graph.save(tmp_path / "m.onnx", graph.node("DequantizeLinear", steps, scale, out="y"))
+    gains = [[gain]] + [[1]] * 31
+    (tmp_path / "r.py").write_text(
+        f"def load(path, options): return lambda i: {{'y': (i['x'] / 0.05).round() * 0.05 * {gains}}}"
+    )
+    result = report("soak", model, "--target", f"python:{tmp_path}/r.py", "--iterations", 40)
+    assert (causes(result), len(result["soak"]["models"][0]["replaced_baselines"])) == ([cause], replaced)
