@@ -157,3 +157,16 @@ def test_what_fix_writes_passes_on_the_emulator(tmp_path, seed):
     mask = np.arange(TOKENS) < np.reshape([TOKENS, rng.integers(1, TOKENS)], (2, 1, 1))
     x = rng.normal(size=(2, TOKENS, WIDTH)).astype("f4") * mask.swapaxes(1, 2)
     assert_fix_passes_run(model, save_inputs(tmp_path / "inputs.npz", x=x, mask=mask.astype("i8")))
+
+
+def test_a_mask_that_hides_whole_rows_keeps_its_size(tmp_path, rng):
+    """Left padding leaves a causal model's first tokens nothing to attend to. A smaller mask changes what they get."""
+    graph = GraphBuilder()
+    x = graph.input("x", [TOKENS, WIDTH])
+    hidden = graph.node("Cast", graph.input("hidden", [TOKENS, TOKENS], np.int64), to=F32)
+    mask = graph.node("Mul", hidden, graph.weight(np.finfo("f4").min), out="mask")
+    scores = graph.node("Add", graph.node("MatMul", x, graph.node("Transpose", x)), mask, out="scores")
+    model = typed(graph, tmp_path / "m.onnx", graph.node("MatMul", graph.node("Softmax", scores, out="weights"), x))
+    visible = np.tri(TOKENS, dtype="i8") * (np.arange(TOKENS) >= 3)
+    inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=(TOKENS, WIDTH)).astype("f4") / 4, hidden=1 - visible)
+    assert root(assert_fix_passes_run(model, inputs))["nodes"] == ["mask_Mul", "scores_Add", "weights_Softmax"]
