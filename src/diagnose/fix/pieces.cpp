@@ -27,8 +27,9 @@ TensorMap pieces_of_outputs(const Mixer& mixer, const Truth& truth) {
   TensorMap pieces;
   NameSet seen;
   for (Names pending = names_of(truth.model.graph.outputs); !pending.empty();) {
-    const std::string name = mixer.source_of(pending.back());
+    const std::string next = std::move(pending.back());
     pending.pop_back();
+    const std::string& name = mixer.source_of(next);
     const std::optional<std::size_t> producer = truth.edges.producer(name);
     if (!producer || !mixer.is_adjustable(name) || !seen.insert(name).second) continue;
     const auto [inputs, are_pieces] = passed_on(mixer, truth.node(*producer));
