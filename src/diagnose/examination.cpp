@@ -114,8 +114,13 @@ std::optional<Names> Examination::failing_with(const Alterations& alterations, c
   if (!outputs) return std::nullopt;
   Names names = failing_in(*outputs);
   std::erase_if(names, [&](const std::string& goal) {
-    return control.contains(goal) && level_between(load(truth.tensors, goal), outputs->at(goal)) <=
-                                         thresholds::kBeyondRoundingRatio * control.at(goal);
+    const auto harm = control.contains(goal) ? measure_alike(load(truth.tensors, goal), outputs->at(goal)) : std::nullopt;
+    if (!harm) return false;
+    Metrics ours = *harm;
+    Metrics theirs = control.at(goal);
+    // Where steps tip, chance decides how bad the worst part is, so the whole counts if it fails.
+    if (ours.relative_l2 > requirement.max_relative_l2) ours.parts = theirs.parts = {};
+    return error_level(ours) <= thresholds::kBeyondRoundingRatio * error_level(theirs);
   });
   return names;
 }
@@ -134,7 +139,8 @@ Harm Examination::harm_of_rounding(const Names& tensors, DType type) const {
   }
   Harm harm;
   for (const auto& [goal, output] : truth.simulate(alterations, failing).value_or(TensorMap{})) {
-    if (truth.tensors.contains(goal)) harm[goal] = level_between(load(truth.tensors, goal), output);
+    const auto metrics = truth.tensors.contains(goal) ? measure_alike(load(truth.tensors, goal), output) : std::nullopt;
+    if (metrics) harm[goal] = *metrics;
   }
   return harm;
 }

@@ -35,8 +35,8 @@ struct Side {
   bool is_vendor_runtime() const { return spec && !spec->is_built_in(); }
 };
 
-/// Error levels, by goal.
-using Harm = std::map<std::string, double>;
+/// How far a rerun is from the truth, by goal.
+using Harm = std::map<std::string, Metrics>;
 
 /// One side's replay, and what the searches for causes share.
 struct Examination {

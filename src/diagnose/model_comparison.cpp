@@ -13,6 +13,7 @@
 #include "diagnose/judgement.h"
 #include "diagnose/live.h"
 #include "diagnose/rows.h"
+#include "diagnose/unseen.h"
 
 namespace whydiff {
 namespace {
@@ -265,6 +266,10 @@ class ModelComparison {
     options.input_nodes = options.output_nodes = {};
     Report advice = advise(in_model_order(reference, *truth_), in_model_order(target, *truth_), options, {shown_});
     if (!report_.findings.empty()) advice.findings = report_.findings;
+    if (auto gap = advice.verdict() == Verdict::pass ? find_unreplayed(advice, reference, target) : std::nullopt) {
+      advice.findings.push_back(std::move(*gap));
+    }
+    decide(advice);
     for (const auto names : {&Report::notes, &Report::unpaired_reference, &Report::unpaired_target}) {
       (advice.*names).insert((advice.*names).begin(), (report_.*names).begin(), (report_.*names).end());
     }

@@ -207,7 +207,7 @@ Check Replayer::check(const std::string& tensor) {
 }
 
 bool Replayer::move_to_fused_end(const std::string& tensor) {
-  const Recording original = recording_;
+  const TensorEntry entry = recording_.at(tensor);
   const Tensor got = recorded(tensor);
   std::string end = tensor;
   for (int step = 0; step < kLongestFusedTail; ++step) {
@@ -215,11 +215,12 @@ bool Replayer::move_to_fused_end(const std::string& tensor) {
     if (readers.empty() || truth_->edges.is_output(end)) break;
     // x * sigmoid(x) reads x twice, and the last reader ends the group.
     end = truth_->node(readers.back()).outputs[0];
-    if (original.contains(end) && !identical(load(original, end), got)) break;
+    if (recording_.contains(end) && !identical(recorded(end), got)) break;
     recording_.erase(tensor);
-    recording_[end] = original.at(original.contains(end) ? end : tensor);
+    const bool is_new = recording_.emplace(end, entry).second;
     if (check(end).outcome == Outcome::healthy) return true;
-    recording_ = original;
+    if (is_new) recording_.erase(end);
+    recording_[tensor] = entry;
   }
   return false;
 }

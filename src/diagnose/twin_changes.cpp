@@ -86,13 +86,15 @@ bool type_explains(const Tensor& original, const Weight& weight) {
   const FloatFormat& narrowest = format_of(kept.fits_f16 ? DType::f16 : DType::f32);
   const Tensor due = converted(original, DType::f64);
   const Tensor made = converted(weight.values, DType::f64);
+  // A grid that is too coarse for the true values was not made for them.
+  const double on_grid = std::min(kMostSteps * weight.step, peak / 2);
   std::int64_t clipped = 0;
   for (std::int64_t i = 0; i < due.size(); ++i) {
     const double right = due.values<double>()[i];
     const double value = made.values<double>()[i];
     const double allowed = 2 * format.unit_roundoff * std::abs(right) + narrowest.smallest_normal;
     // What the type cannot hold is an overflow, if it does harm.
-    if (!(std::abs(value - right) > allowed + kMostSteps * weight.step) || std::abs(right) > narrowest.largest)
+    if (!(std::abs(value - right) > allowed + on_grid) || std::abs(right) > narrowest.largest)
       continue;
     if (weight.step == 0 || (right <= kept.max && right >= kept.min)) return false;
     ++clipped;

@@ -8,6 +8,7 @@
 #include "core/verdict.h"
 #include "diagnose/precision.h"
 #include "diagnose/thresholds.h"
+#include "formats/table.h"
 
 namespace whydiff {
 namespace {
@@ -25,9 +26,17 @@ std::optional<Metrics> difference_at(const Examination& examination, const Side&
   return measure_alike(load(expected, tensor), load(got, tensor));
 }
 
-double rounding_over(const Check& check, DType precision) {
-  const double roundoffs = std::min(kRoundoffsPerOperator * std::sqrt(check.nodes.size()), kMostRoundoffs);
+double rounding_over(std::size_t operators, DType precision) {
+  const double roundoffs = std::min(kRoundoffsPerOperator * std::sqrt(operators), kMostRoundoffs);
   return std::max(roundoffs * format_of(precision).unit_roundoff, kLeastTellingError);
+}
+
+Finding unreplayed_finding(const std::string& tensor, const Metrics& metrics, DType precision, std::string advice) {
+  return unmeasured_finding(
+      Gap::replay, tensor,
+      fmt::format("The sides differ here by more than {} rounding explains ({}), and it could not be replayed.",
+                  name_of(precision), error_text(metrics)),
+      std::move(advice));
 }
 
 bool runs_stand_in_kernels(const Side& side) {
@@ -44,7 +53,7 @@ std::optional<Finding> find_unreplayed(const Examination& examination, const Sid
     const std::optional<Metrics> metrics = difference_at(examination, other, check.tensor);
     // NaN that reaches an output fails it, and a mask's Inf does no harm.
     if (!metrics || metrics->non_finite_mismatches > 0) continue;
-    double allowed = rounding_over(check, precision);
+    double allowed = rounding_over(check.nodes.size(), precision);
     if (error_level(*metrics) <= allowed) continue;
     for (const std::string& leaf : examination.replayer.leaves_of(check.nodes)) {
       const std::optional<Metrics> before = difference_at(examination, other, leaf);
@@ -54,15 +63,29 @@ std::optional<Finding> find_unreplayed(const Examination& examination, const Sid
     const bool lacks_input = std::ranges::any_of(truth.model.graph.inputs, [&](const ValueInfo& input) {
       return !examination.side.tensors.contains(input.name);
     });
-    Finding finding = unmeasured_finding(
-        Gap::replay, check.tensor,
-        fmt::format("The sides differ here by more than {} rounding explains ({}), and it could not be replayed.",
-                    name_of(precision), error_text(*metrics)),
+    Finding finding = unreplayed_finding(check.tensor, *metrics, precision,
         lacks_input ? "Dump the model's inputs too, or give them with --input."
                     : "Run these operators alone on both sides, with the same inputs and in higher precision.");
     finding.nodes = truth.node_names(check.nodes);
     finding.details.push_back(as_sentence("The reason: " + check.reason));
     return finding;
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> find_unreplayed(const Report& report, const Side& reference, const Side& target) {
+  for (const TensorRow& row : report.tensors) {
+    if (row.role != Role::output || !row.metrics || !reference.tensors.contains(row.name) ||
+        !target.tensors.contains(row.name)) {
+      continue;
+    }
+    const double printing = formats::printing_error(reference.tensors.at(row.name).origin) +
+                            formats::printing_error(target.tensors.at(row.name).origin);
+    // Digits that were cut hide the device's type, which may then be as narrow as f16.
+    const DType precision = coarser(report.target.precision.value_or(DType::f16), DType::f16);
+    if (printing > 0 && row.metrics->max_abs > printing && error_level(*row.metrics) > rounding_over(SIZE_MAX, precision)) {
+      return unreplayed_finding(row.name, *row.metrics, precision, "Dump in binary, or print the values with %.9g.");
+    }
   }
   return std::nullopt;
 }

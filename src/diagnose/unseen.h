@@ -12,6 +12,9 @@ namespace whydiff {
 /// held against where exact has no true value.
 std::optional<Finding> find_unreplayed(const Examination& examination, const Side& other);
 
+/// The same for text dumps that are too rough to replay: an output that differs by more than printing and rounding.
+std::optional<Finding> find_unreplayed(const Report& report, const Side& reference, const Side& target);
+
 /// Operators for which ONNX Runtime stood in while no other runtime was there to judge it.
 std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target);
 
