@@ -15,13 +15,8 @@
 namespace whydiff {
 namespace {
 
-struct Range {
-  double low;
-  double high;
-};
-
 /// For logarithms, roots and probabilities; for what must pass 1; for pixels; and for what is negated first.
-constexpr std::array<Range, 4> kRanges{{{0.05, 0.95}, {1.5, 4}, {16, 240}, {-0.95, -0.05}}};
+constexpr std::array<ValueRange, 4> kRanges{{{0.05, 0.95}, {1.5, 4}, {16, 240}, {-0.95, -0.05}}};
 /// Each try is a run on exact.
 constexpr int kMostTries = 16;
 
@@ -45,7 +40,7 @@ std::optional<std::size_t> first_outside(const Model& model, const Edges& edges,
 }
 
 /// Normal values become uniform ones, in the same order.
-Tensor moved_into(Range range, const Tensor& normal) {
+Tensor moved_into(ValueRange range, const Tensor& normal) {
   Tensor values = rounded_to(normal, DType::f64);
   for (double& value : values.writable<double>()) {
     value = range.low + (range.high - range.low) * std::erfc(-value / std::numbers::sqrt2) / 2;
@@ -67,40 +62,52 @@ Names varied_floats_behind(const Model& model, const Edges& edges, std::size_t p
   return names;
 }
 
-}  // namespace
-
-std::optional<std::string> fit_to_domains(const Model& model, Sample& made_up, double timeout, Names& notes) {
+void fit_to_domains(const Model& model, Sample& made_up, double timeout, Names& notes) {
   const Edges edges(model.graph);
   NodeList limited;
   for (std::size_t position = 0; position < model.graph.nodes.size(); ++position) {
     const Node& node = model.graph.nodes[position];
     if (traits::has_limited_domain(node) && !edges.is_constant(node.outputs.at(0))) limited.push_back(position);
   }
-  if (limited.empty() || model.format != ModelFormat::onnx) return std::nullopt;
+  if (limited.empty() || model.format != ModelFormat::onnx) return;
   const TensorMap normal = made_up.load(model);
   TensorMap inputs = normal;
-  std::map<std::string, Range> chosen;
   std::optional<std::size_t> outside = first_outside(model, edges, limited, inputs, timeout);
   // A range is kept if the first operator that it fails is a later one, whose own inputs are then tried.
   std::size_t next = 0;
   for (int tries = 0; outside && next < kRanges.size() && tries < kMostTries; ++tries) {
     const Names names = varied_floats_behind(model, edges, *outside, normal);
     if (names.empty()) break;
-    const Range range = kRanges.at(next++);
+    const ValueRange range = kRanges.at(next++);
     TensorMap trial = inputs;
     for (const std::string& name : names) trial[name] = moved_into(range, normal.at(name));
     const std::optional<std::size_t> then = first_outside(model, edges, limited, trial, timeout);
     if (then && *then <= *outside) continue;
-    for (const std::string& name : names) chosen[name] = range;
+    for (const std::string& name : names) made_up.ranges[name] = range;
     std::tie(inputs, outside, next) = std::tuple(std::move(trial), then, 0);
   }
-  for (const auto& [name, range] : chosen) {
+  for (const auto& [name, range] : made_up.ranges) {
     made_up.entries[name] = entry_of(name, inputs.at(name));
     notes.push_back(
         fmt::format("The input \"{}\" lies between {:g} and {:g}, as normal values leave an operator's domain.", name,
                     range.low, range.high));
   }
-  return outside ? std::optional(model.graph.nodes[*outside].outputs[0]) : std::nullopt;
+  if (outside) made_up.outside_domain = model.graph.nodes[*outside].outputs[0];
+}
+
+}  // namespace
+
+std::vector<Sample> usable_samples(const Model& model, const InputRequest& request, double timeout, Names& notes) {
+  std::vector<Sample> samples = gather_samples(model, request, notes);
+  if (!request.gives_any()) fit_to_domains(model, samples[0], timeout, notes);
+  return samples;
+}
+
+TensorMap made_up_like(const Sample& first, const Model& model, const InputRequest& request) {
+  Names said_before;
+  TensorMap inputs = gather_samples(model, request, said_before)[0].load(model);
+  for (const auto& [name, range] : first.ranges) inputs[name] = moved_into(range, inputs.at(name));
+  return inputs;
 }
 
 }  // namespace whydiff

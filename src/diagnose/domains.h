@@ -2,10 +2,14 @@
 
 #include "diagnose/inputs.h"
 
+// Made-up floats are of either sign, which a logarithm or a root cannot take.
+
 namespace whydiff {
 
-/// Made-up floats are of either sign, which a logarithm or a root cannot take. This moves them into a range that
-/// every operator can, if there is one, and says so in `notes`. If not, it gives the first tensor that they spoil.
-std::optional<std::string> fit_to_domains(const Model& model, Sample& made_up, double timeout, Names& notes);
+/// As `gather_samples`, but made-up floats are moved into a range that every operator takes, if there is one.
+std::vector<Sample> usable_samples(const Model& model, const InputRequest& request, double timeout, Names& notes);
+
+/// Another made-up sample, in the ranges of the first.
+TensorMap made_up_like(const Sample& first, const Model& model, const InputRequest& request);
 
 }  // namespace whydiff

@@ -5,6 +5,7 @@
 #include "core/placement.h"
 #include "diagnose/capture.h"
 #include "diagnose/commands.h"
+#include "diagnose/domains.h"
 #include "diagnose/truth.h"
 #include "formats/dump_folder.h"
 #include "formats/open.h"
@@ -83,7 +84,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
     throw Error("{} is an OpenVINO IR model, which {} cannot run. Use --on openvino.", model.path, spec.text);
   }
   Listing listing{"dump", request.folder};
-  const std::vector<Sample> samples = gather_samples(model, request.inputs, listing.notes);
+  const std::vector<Sample> samples = usable_samples(model, request.inputs, options.timeout, listing.notes);
   if (samples.size() > 1)
     throw Error("--input holds {} samples, and a dump is of one. Give just that one.", samples.size());
   const TensorMap inputs = samples[0].load(model);

@@ -33,10 +33,18 @@ struct InputRequest {
   bool gives_any() const { return !inputs.empty() || !arrays.empty(); }
 };
 
+struct ValueRange {
+  double low;
+  double high;
+};
+
 /// One value for each of a model's inputs, read when it is needed.
 struct Sample {
   std::string name;
   Recording entries;
+  /// For made-up inputs: those that were moved into an operator's domain, and the first tensor that they still spoil.
+  std::map<std::string, ValueRange> ranges;
+  std::optional<std::string> outside_domain;
 
   /// In the model's types. Throws if a file does not fit its input.
   TensorMap load(const Model& model) const;

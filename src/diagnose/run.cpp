@@ -35,10 +35,7 @@ class Run {
         request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
     const Model& target_model = twin ? *twin : model;
     const Twin names(model.graph, target_model.graph);
-    samples_ = gather_samples(model, request_.inputs, report_.notes);
-    const std::optional<std::string> outside_domain =
-        request_.inputs.gives_any() ? std::nullopt
-                                    : fit_to_domains(model, samples_[0], options_.timeout, report_.notes);
+    samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
 
     LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
     LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
@@ -65,7 +62,7 @@ class Run {
       live->close();
       choose_outputs(options_.output_nodes, its_truth->model.graph, live->side);
     }
-    judge({reference.side, *truth, outside_domain}, {target.side, target_truth}, options_, spill_, report_);
+    judge({reference.side, *truth, sample.outside_domain}, {target.side, target_truth}, options_, spill_, report_);
   }
 
   /// Makes the death of the worker that was last called the finding.

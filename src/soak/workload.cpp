@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/error.h"
+#include "diagnose/domains.h"
 #include "graph/read_model.h"
 #include "soak/batch.h"
 #include "soak/thresholds.h"
@@ -53,7 +54,8 @@ bool all_identical(const TensorMap& a, const TensorMap& b) {
 }
 
 /// Adds to the one case that was given or made up.
-void add_variants(const Model& model, const InputRequest& request, int count, std::vector<Case>& cases, Names& notes) {
+void add_variants(const Model& model, const InputRequest& request, const Sample& sample, int count,
+                  std::vector<Case>& cases, Names& notes) {
   const TensorMap first = cases[0].inputs;
   const std::string name = main_input(model.graph, first);
   if (name.empty()) return;
@@ -62,8 +64,7 @@ void add_variants(const Model& model, const InputRequest& request, int count, st
     if (request.inputs.empty()) {
       InputRequest reseeded = request;
       reseeded.seed += i;
-      Names said;
-      variant = {fmt::format("--seed {}", reseeded.seed), gather_samples(model, reseeded, said)[0].load(model)};
+      variant = {fmt::format("--seed {}", reseeded.seed), made_up_like(sample, model, reseeded)};
       if (all_identical(first, variant.inputs)) {
         variant.origin.clear();
         variant.inputs[name] = plain_integers(first.at(name), reseeded.seed);
@@ -85,7 +86,7 @@ void add_variants(const Model& model, const InputRequest& request, int count, st
 Workload make_workload(const std::string& path, const SoakRequest& request, int count, const Options& options,
                        Names& notes) {
   Workload workload{path, nullptr, read_model(path)};
-  std::vector<Sample> samples = gather_samples(workload.model, request.inputs, notes);
+  std::vector<Sample> samples = usable_samples(workload.model, request.inputs, options.timeout, notes);
   std::int64_t bytes = 1;
   for (const auto& [name, tensor] : samples[0].load(workload.model)) bytes += tensor.byte_size();
   const std::int64_t room = options.memory / (kCopiesOfInput * std::max(request.batch, 1)) / bytes;
@@ -102,7 +103,7 @@ Workload make_workload(const std::string& path, const SoakRequest& request, int 
                               sample.load(workload.model)});
   }
   workload.all_given = samples.size() > 1;
-  if (!workload.all_given) add_variants(workload.model, request.inputs, wanted, workload.cases, notes);
+  if (!workload.all_given) add_variants(workload.model, request.inputs, samples[0], wanted, workload.cases, notes);
   if (request.batch > 0) make_batches(workload, request.batch, notes);
   return workload;
 }

@@ -159,7 +159,8 @@ def test_a_wrong_output_is_not_excused_by_what_merely_comes_after_it(tmp_path, g
 
 
 def test_a_dip_says_which_tensor_was_taken_for_the_output(tmp_path, good):
-    finding = root(compared(tmp_path, numbered(good), numbered({**good, "pool": -good["pool"]})))
+    good = {"input": good["input"], "conv": good["conv"], "relu": good["conv"].clip(0), "logits": good["logits"]}
+    finding = root(compared(tmp_path, numbered(good), numbered({**good, "conv": -good["conv"]})))
     assert (finding["cause"], 'last tensor, "logits"' in " ".join(finding["details"])) == ("recovered-dip", True)
 
 

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/output.h"
 #include "core/verdict.h"
+#include "diagnose/domains.h"
 #include "diagnose/fix/loading.h"
 #include "diagnose/fix/own_casts.h"
 #include "diagnose/fix/pieces.h"
@@ -28,7 +29,7 @@ class Repair {
         options_(options),
         model_(model),
         report_(report),
-        samples_(gather_samples(model, request.inputs, report.notes)),
+        samples_(usable_samples(model, request.inputs, options.timeout, report.notes)),
         first_(run_exactly(0)),
         mixer_(*first_),
         ranges_(mixer_, *first_),
