@@ -35,6 +35,8 @@ class Workload:
     target_type: str = "f4"
     tools: tuple[str, ...] = ("whydiff", "cat", "NumPy")
     noise: float = 1e-3
+    # Large values with noise added, so that the single pass cannot clear every part.
+    has_doubtful_parts: bool = False
 
     def size(self) -> int:
         return self.tensors * self.elements * (4 + np.dtype(self.target_type).itemsize)
@@ -44,6 +46,7 @@ WORKLOADS = {
     "f32": Workload("2 GiB of f32 pairs", 64, PIECE),
     "f16": Workload("The same against f16", 64, PIECE, "f2", tools=("whydiff", "cat")),
     "failing": Workload("2 GiB of f32 pairs that fail", 64, PIECE, tools=("whydiff", "cat"), noise=0.5),
+    "parts": Workload("2 GiB that are read twice", 64, PIECE, tools=("whydiff", "cat"), has_doubtful_parts=True),
     "small": Workload("20,000 pairs of 4 kB", 20_000, 1024, tools=tuple(COMMANDS)),
     "fewer": Workload("2,000 pairs of 4 kB", 2_000, 1024, tools=("whydiff",)),
     "short": Workload("One pair of 100 MiB tensors", 1, 100 << 18, tools=("whydiff",)),
@@ -52,7 +55,7 @@ WORKLOADS = {
     "huge": Workload("One pair of 8 GiB tensors", 1, 1 << 31, tools=("whydiff", "cat")),
 }
 # Workloads whose times are compared with each other take turns too.
-GROUPS = [("f32", "f16"), ("failing",), ("small", "fewer"), ("short", "long"), ("huge",)]
+GROUPS = [("f32", "f16"), ("failing", "parts"), ("small", "fewer"), ("short", "long"), ("huge",)]
 # Each target is a ratio of two times, each of a workload and a tool, and its limit.
 RATIOS = [
     ("whydiff against cat", ("f32", "whydiff"), ("f32", "cat"), "at most", 2),
@@ -79,6 +82,8 @@ def write_dumps(workload: Workload, reference: Path, target: Path) -> None:
     rng = np.random.default_rng(0)
     values = rng.standard_normal(min(workload.elements, PIECE), "f4")
     noisy = (values * rng.normal(1, workload.noise, values.size)).astype(workload.target_type)
+    if workload.has_doubtful_parts:
+        values, noisy = 100 * values, 100 * noisy + rng.standard_normal(values.size, "f4") / 10
     for folder, piece in ((reference, values), (target, noisy)):
         folder.mkdir()
         header = {"descr": piece.dtype.str, "fortran_order": False, "shape": (workload.elements,)}

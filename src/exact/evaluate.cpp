@@ -7,9 +7,13 @@
 #include "core/cancel.h"
 #include "exact/registry.h"
 #include "exact/scope.h"
+#include "graph/operators.h"
 
 namespace whydiff::exact {
 namespace {
+
+/// ONNX Runtime's copies of QuantizeLinear and DequantizeLinear bring this opset's types to older models.
+constexpr Index kOpsetOfCopies = 21;
 
 /// An empty tensor costs no memory however long its other axes are, but loops over them would never end.
 constexpr Index kMaxSpanOfEmptyTensor = Index{1} << 28;
@@ -123,10 +127,13 @@ Values Scope::compute(const Node& node, const Values& inputs) const {
   if (const auto function = model_.functions.find({node.domain, node.op_type}); function != model_.functions.end()) {
     outputs = call(function->second, node, inputs);
   } else {
-    if (!node.domain.empty()) throw Unsupported(fmt::format("{}.{} is not implemented", node.domain, node.op_type));
+    const bool is_copy = !node.domain.empty() && is_op(node, {"QuantizeLinear", "DequantizeLinear"});
+    if (!node.domain.empty() && !is_copy)
+      throw Unsupported(fmt::format("{}.{} is not implemented", node.domain, node.op_type));
     const auto opset = opsets_->find("");
     require(opset != opsets_->end(), "the model does not say which opset it uses");
-    outputs = operator_for(node, opset->second).run(Call(node, inputs, opset->second, *this)).values;
+    const Index version = is_copy ? kOpsetOfCopies : opset->second;
+    outputs = operator_for(node, version).run(Call(node, inputs, version, *this)).values;
   }
   for (std::size_t i = outputs.size(); i < node.outputs.size(); ++i) {
     if (!node.outputs[i].empty()) throw Unsupported(fmt::format("output {} of {} is not implemented", i, node.op_type));

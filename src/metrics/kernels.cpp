@@ -207,7 +207,7 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
   const auto zero = hn::Zero(d);
   auto reference_sum = zero, target_sum = zero;
   auto reference_squares = zero, target_squares = zero, products = zero;
-  auto errors = zero, squared_errors = zero, max_error = zero;
+  auto errors = zero, squared_errors = zero, max_error = zero, max_telling_error = zero;
   auto relative_errors = zero, weighted_errors = zero, max_relative = zero;
   auto equal = hn::Zero(counters);
   std::int64_t finite_count = kAllFinite ? count : 0;
@@ -235,6 +235,8 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
     errors = hn::Add(errors, error);
     squared_errors = hn::MulAdd(error, error, squared_errors);
     max_error = hn::Max(max_error, error);
+    const auto is_telling = hn::Gt(error, hn::Mul(hn::Abs(expected), hn::Set(d, kLeastLevel)));
+    max_telling_error = hn::Max(max_telling_error, hn::IfThenElseZero(is_telling, error));
     const auto relative = hn::IfThenZeroElse(hn::Eq(expected, zero), hn::Div(error, hn::Abs(expected)));
     relative_errors = hn::Add(relative_errors, relative);
     weighted_errors = hn::MulAdd(error, hn::Abs(expected), weighted_errors);
@@ -254,6 +256,7 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
                 .relative_errors = total(relative_errors),
                 .weighted_errors = total(weighted_errors),
                 .max_error = largest(max_error),
+                .max_telling_error = largest(max_telling_error),
                 .max_relative = largest(max_relative)};
   const double all_reference = total(reference_sum);
   const double all_target = total(target_sum);

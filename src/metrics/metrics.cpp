@@ -186,9 +186,7 @@ Metrics measure(const TensorReader& reference, const TensorReader& target) {
   const metrics::Tally tally = metrics::tally_all(reference, target, count);
   Metrics result = metrics::metrics_from(tally.sums, reference.dtype(), target.dtype());
   result.worst = tally.worst.differences(reference.shape());
-  const metrics::PairSums& pair = tally.sums.pair;
-  const auto large_error = static_cast<double>(pair.weighted_errors / pair.reference_squares);
-  result.parts = metrics::find_parts(reference, target, result, large_error);
+  result.parts = metrics::find_parts(reference, target, result, tally.sums.pair);
   return result;
 }
 

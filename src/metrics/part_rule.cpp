@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
+#include "metrics/sums.h"
 
 namespace whydiff::metrics {
 namespace {
 
-/// No part is reported below this relative error, whatever the requirement.
-constexpr double kLeastLevel = 0.01;
 /// Past this, the whole tensor is wrong enough to speak for its parts.
 constexpr double kPlainlyWrong = 0.25;
 /// The relative noise that even f32 gathers in a deep model.

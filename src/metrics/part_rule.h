@@ -28,6 +28,7 @@ class PartRule {
 
   /// If not, no part needs a look.
   bool could_find_any() const;
+  bool is_negligible(double error) const { return error <= negligible_; }
   Peers peers_among(const std::vector<Moments>& cells) const;
   /// The part, without its place, if its error is more than noise.
   std::optional<Part> judge(const Moments& cell, const Peers& peers) const;

@@ -22,6 +22,9 @@ constexpr double kLeastMask = 9900;
 constexpr double kLeastFiller = 0.99e9;
 /// Such as f32's lowest value, -1e9 and -10,000 in one tensor.
 constexpr int kMostKindsOfMask = 3;
+/// Values around zero have a mean of less than this share of their deviation, and more neighbours differ in sign.
+constexpr double kOffsetShare = 0.25;
+constexpr std::int64_t kSignsSampled = 256;
 
 /// Those that could be the only one to miss some requirement: the worst, and lesser ones with larger errors.
 void keep_decisive(std::vector<Part>& parts) {
@@ -94,6 +97,19 @@ void add_example(const TensorReader& reference, const TensorReader& target, std:
     part.worst = {{at, expected, got}};
     return false;
   });
+}
+
+/// Values on an offset keep their sign: all of them, or those of each row.
+bool may_have_offsets(const TensorReader& reference, const Metrics& whole) {
+  if (std::abs(whole.reference.mean) > kOffsetShare * whole.reference.deviation) return true;
+  const std::int64_t count = std::min(whole.count, kSignsSampled);
+  std::int64_t changes = 0;
+  double last = 0;
+  visit_doubles(reference, reference, 0, count, [&](std::int64_t /*position*/, double value, double /*same*/) {
+    changes += std::exchange(last, value) * value < 0 ? 1 : 0;
+    return true;
+  });
+  return changes < kOffsetShare * count;
 }
 
 class Search {
@@ -183,9 +199,10 @@ class Search {
 }  // namespace
 
 std::vector<Part> find_parts(const TensorReader& reference, const TensorReader& target, const Metrics& whole,
-                             double large_error) {
-  const PartRule rule(whole, large_error);
+                             const PairSums& sums) {
+  const PartRule rule(whole, static_cast<double>(sums.weighted_errors / sums.reference_squares));
   if (!rule.could_find_any()) return {};
+  if (rule.is_negligible(static_cast<double>(sums.max_telling_error)) && !may_have_offsets(reference, whole)) return {};
   std::vector<Part> parts = Search(reference, target, whole, rule).find();
   if (parts.empty()) return {};
   // A finer part goes first only if it is far worse.

@@ -4,13 +4,13 @@
 
 #include "core/source.h"
 #include "core/statistics.h"
+#include "metrics/sums.h"
 
 namespace whydiff::metrics {
 
-/// The slices, rows, runs and small values that are wrong at their own scale. `whole` is what the single pass measured,
-/// and `large_error` the relative error of the large values. The tensors are read again only if those leave room for
-/// such a part.
+/// The slices, rows, runs and small values that are wrong at their own scale. `whole` and `sums` are what the single
+/// pass found. The tensors are read again only if those leave room for such a part.
 std::vector<Part> find_parts(const TensorReader& reference, const TensorReader& target, const Metrics& whole,
-                             double large_error);
+                             const PairSums& sums);
 
 }  // namespace whydiff::metrics

@@ -54,6 +54,7 @@ PairSums sum_pair(const Wide* reference, const Wide* target, std::int64_t count)
     sums.relative_errors += relative;
     sums.weighted_errors += error * std::abs(expected);
     sums.max_error = std::max(sums.max_error, error);
+    if (error > kLeastLevel * std::abs(expected)) sums.max_telling_error = std::max(sums.max_telling_error, error);
     sums.max_relative = std::max(sums.max_relative, relative);
   }
   return sums;
@@ -115,6 +116,7 @@ void PairSums::merge(const PairSums& later) {
   relative_errors += later.relative_errors;
   weighted_errors += later.weighted_errors;
   max_error = std::max(max_error, later.max_error);
+  max_telling_error = std::max(max_telling_error, later.max_telling_error);
   max_relative = std::max(max_relative, later.max_relative);
 }
 

@@ -11,6 +11,9 @@ namespace whydiff::metrics {
 using Wide = long double;
 static_assert(std::numeric_limits<Wide>::digits >= 64 && std::numeric_limits<Wide>::max_exponent >= 8192);
 
+/// No part of a tensor is reported below this relative error, whatever the requirement.
+constexpr double kLeastLevel = 0.01;
+
 /// One side's values over a stretch of elements.
 struct SideSums {
   std::int64_t finite_count = 0;
@@ -40,6 +43,8 @@ struct PairSums {
   /// Each weighted by the size of the true value.
   Wide weighted_errors = 0;
   Wide max_error = 0;
+  /// Among the places whose own relative error is over kLeastLevel.
+  Wide max_telling_error = 0;
   Wide max_relative = 0;
 
   void merge(const PairSums& later);

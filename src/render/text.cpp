@@ -8,6 +8,7 @@
 
 #include "core/doctor_results.h"
 #include "core/placement.h"
+#include "core/ranges.h"
 #include "render/page.h"
 #include "render/sections.h"
 
@@ -57,16 +58,6 @@ std::string comparison_headline(const Report& report) {
   return fmt::format("{} agrees with {} on the compared outputs, but there is a fault", target, reference);
 }
 
-/// "items 0-3, 7".
-std::string items_text(const std::vector<std::int64_t>& items) {
-  Names runs;
-  for (std::size_t first = 0, last = 0; first < items.size(); first = ++last) {
-    while (last + 1 < items.size() && items[last + 1] == items[last] + 1) ++last;
-    runs.push_back(first == last ? std::to_string(items[first]) : fmt::format("{}-{}", items[first], items[last]));
-  }
-  return (items.size() == 1 ? "item " : "items ") + listed(runs);
-}
-
 void add_title(const Finding& finding, Page& page) {
   page.add(name_of(finding.cause), tone_of(verdict_of(finding.cause)));
   const Names& nodes = finding.nodes;
@@ -76,7 +67,7 @@ void add_title(const Finding& finding, Page& page) {
                                 : fmt::format("{} nodes, from {} to {}", nodes.size(), nodes.front(), nodes.back());
   if (!place.empty())
     page.add("  ").add(finding.index ? fmt::format("#{} {}", *finding.index, place) : place, Tone::strong);
-  if (!finding.items.empty()) page.add("  ").add(items_text(finding.items), Tone::strong);
+  if (!finding.items.empty()) page.add("  ").add(ranges_text("item", finding.items), Tone::strong);
   if (finding.request) page.add("  ").add("from request " + with_commas(*finding.request), Tone::strong);
   if (finding.wrong_side == WrongSide::reference) page.add("  (in the reference)");
   if (finding.wrong_side == WrongSide::both) page.add("  (on both sides)");

@@ -60,6 +60,8 @@ def ruined_pairs(rng):
     yield "offset in f16", 1000 + 0.2 * logits, half(1000 + 0.2 * logits)
     offsets = rng.uniform(-80, -20, (8, 1))
     yield "an offset for each row", offsets + 0.3 * logits, offsets + 0.3 * others
+    either_sign = 200 * (-1.0) ** np.arange(8)[:, None]
+    yield "offsets of either sign", either_sign + 0.1 * logits, either_sign + 0.1 * others
     yield "offset, one row", 50 + logits, 50 + changed(logits, 5, others[5])
     for mask in (-1e4, -1e9, np.finfo("f4").min, 1e30):
         for name, hidden in (("one", np.arange(8000).reshape(8, -1) == 7), ("most", rng.random((8, 1000)) < 0.95)):
