@@ -119,12 +119,26 @@ bool reads_narrow_operands(const Attempt& attempt) {
          try_rounding(to_bf16, false, true, "multiplies in bf16");
 }
 
+/// As much of the recording as a fusion can reach. A copy of all of it for each operator would take quadratic time.
+Recording recorded_before(const Attempt& attempt) {
+  const Replayer& replayer = attempt.replayer;
+  Recording near;
+  Names frontier = replayer.leaves_of(attempt.plain.scenario().nodes);
+  for (int depth = 0; depth <= kDeepestFusion; ++depth) {
+    for (const std::string& name : std::exchange(frontier, {})) {
+      if (!near.emplace(name, replayer.recording().at(name)).second || depth == kDeepestFusion) continue;
+      std::ranges::copy(replayer.leaves_of(replayer.scenario(name).nodes), std::back_inserter(frontier));
+    }
+  }
+  return near;
+}
+
 /// Inside a fusion, an operator reads a wider value than the one that was recorded.
 bool reads_wider_inputs(const Attempt& attempt) {
   Truth& truth = attempt.replayer.truth();
   const std::string reason = "passes on more precision than its tensors show";
   const Names leaves = attempt.replayer.leaves_of(attempt.plain.scenario().nodes);
-  Recording earlier = attempt.replayer.recording();
+  Recording earlier = recorded_before(attempt);
   Recording wider = earlier;
   Scenario scenario = attempt.plain.scenario();
   scenario.leaves = truth.lookup_in(wider);
@@ -164,12 +178,13 @@ bool fits_from(const Attempt& attempt, const Recording& earlier, const std::stri
 /// Replays the operator together with those of these kinds that it reads.
 bool folds(const Attempt& attempt, std::initializer_list<std::string_view> kinds, const std::string& reason) {
   Truth& truth = attempt.replayer.truth();
-  Recording earlier = attempt.replayer.recording();
+  Recording earlier = recorded_before(attempt);
+  const std::size_t size = earlier.size();
   for (const std::string& leaf : attempt.replayer.leaves_of(attempt.plain.scenario().nodes)) {
     const auto maker = truth.edges.producer(leaf);
     if (maker && is_op(truth.node(*maker), kinds)) earlier.erase(leaf);
   }
-  return earlier.size() < attempt.replayer.recording().size() && fits_from(attempt, earlier, reason);
+  return earlier.size() < size && fits_from(attempt, earlier, reason);
 }
 
 bool is_part_of_an_activation(const Node& node) {
@@ -181,7 +196,7 @@ bool is_part_of_an_activation(const Node& node) {
 bool fuses_an_activation(const Attempt& attempt) {
   const Truth& truth = attempt.replayer.truth();
   if (!is_part_of_an_activation(truth.node(attempt.check.nodes.back()))) return false;
-  Recording earlier = attempt.replayer.recording();
+  Recording earlier = recorded_before(attempt);
   Names frontier = attempt.replayer.leaves_of(attempt.check.nodes);
   // The deepest comes first, as it holds the whole formula. The others serve if a fault lies within its reach.
   std::deque<Recording> starts;

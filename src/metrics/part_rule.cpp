@@ -35,6 +35,11 @@ constexpr double kMostTipped = 4;
 /// A step is at least this share of the largest value.
 constexpr double kLeastStep = 1.0 / 16;
 constexpr double kMostLevels = 65536;
+/// Values of either sign seldom sum to this many times the root of their squares.
+constexpr double kSignificant = 5;
+constexpr double kDenseShare = 0.9;
+/// In pixels.
+constexpr double kLeastCoordinate = 32;
 
 double size_of(const Moments& cell) { return std::sqrt(cell.squares / cell.count); }
 double error_of(const Moments& cell) { return std::sqrt(cell.squared_errors / cell.count); }
@@ -68,6 +73,14 @@ bool holds_only_noise(const Moments& cell, const Peers& peers) {
   const double target_squares = cell.squares + 2 * cell.products + cell.squared_errors;
   return size <= kLeastNoise / kStandsOut * peers.size ||
          (size <= 2 * peers.noise && 4 * target_squares >= cell.squares);
+}
+
+/// Probabilities beside coordinates are another quantity, to which the noise of those does not apply. A channel that
+/// is nearly dead has values of either sign, or is mostly zero, or is constant.
+bool holds_scores(const Moments& cell, const Peers& peers) {
+  const bool is_positive = cell.values > kSignificant * std::sqrt(cell.squares);
+  return peers.size >= kLeastCoordinate && cell.peak <= 1 && is_positive && cell.unequal > kDenseShare * cell.count &&
+         size_of(centred(cell)) > kLeastLevel * size_of(cell);
 }
 
 /// Whether the values lie on a grid, and all that differ are one step apart.
@@ -164,10 +177,12 @@ bool PartRule::is_tipped(const Moments& cell) const {
 std::optional<Part> PartRule::judge(const Moments& cell, const Peers& peers) const {
   std::optional<Part> part = measured(cell, peers.variation);
   if (!part || is_tipped(cell) || holds_only_noise(cell, peers)) return std::nullopt;
-  // A narrow type flattens whatever varies by less than its step.
-  if (part->is_centred && cell.max_error <= roundoff_of(whole_.target) * cell.peak) return std::nullopt;
+  // A smooth image hardly varies within a run, and a narrow type flattens whatever varies by less than its step.
+  if (part->is_centred && (peers.are_runs || cell.max_error <= roundoff_of(whole_.target) * cell.peak))
+    return std::nullopt;
+  const double noise = peers.are_runs || !holds_scores(cell, peers) ? peers.noise : 0;
   const bool stands_out =
-      error_of(cell) * steadiness_of(cell) > kStandsOut * peers.noise && cell.max_error > kNarrowNoise * unit_;
+      error_of(cell) * steadiness_of(cell) > kStandsOut * noise && cell.max_error > kNarrowNoise * unit_;
   const bool is_lost = follows_values(cell, peers.count) || follows_values(centred(cell), peers.count);
   return stands_out || is_lost ? part : std::nullopt;
 }

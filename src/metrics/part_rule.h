@@ -19,6 +19,8 @@ struct Peers {
   double variation = 0;
   /// Among more cells, more unlikely things happen by chance.
   double count = 1;
+  /// Whether they are only neighbours, where other cells are channels, rows or the like.
+  bool are_runs = false;
 };
 
 class PartRule {

@@ -49,10 +49,12 @@ void place_range(const Shape& shape, std::int64_t begin, std::int64_t end, Part&
   }
 }
 
-std::vector<Part> parts_in(const Partition& partition, const Shape& shape, const PartRule& rule) {
+std::vector<Part> parts_in(const Partition& partition, const Shape& shape, const PartRule& rule,
+                           bool are_runs = false) {
   const auto may_be_wrong = [&](const Moments& cell) { return rule.judge_all(cell).has_value(); };
   if (std::ranges::none_of(partition.cells, may_be_wrong)) return {};
-  const Peers peers = rule.peers_among(partition.cells);
+  Peers peers = rule.peers_among(partition.cells);
+  peers.are_runs = are_runs;
   std::vector<Part> parts;
   for (std::size_t next = 0; next < partition.cells.size();) {
     const std::size_t first = next++;
@@ -142,9 +144,7 @@ class Search {
     std::mutex mutex;
     return partition(reference_, target_, {kSmallShare * peak, kLargeShare * peak, ceiling},
                      [&](const Partition& runs) {
-                       std::vector<Part> found = parts_in(runs, shape_, rule_);
-                       // A smooth image hardly varies within a run.
-                       std::erase_if(found, [](const Part& part) { return part.is_centred; });
+                       std::vector<Part> found = parts_in(runs, shape_, rule_, true);
                        const std::lock_guard lock(mutex);
                        if (!found.empty()) runs_[runs.starts[0]] = std::move(found);
                      });

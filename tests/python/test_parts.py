@@ -39,7 +39,11 @@ def ruined_pairs(rng):
     yield "scores one half", boxes, changed(boxes + jitter, scores, 0.5)
     yield "scores shuffled", boxes, changed(boxes + jitter, scores, rng.permutation(boxes[scores]))
     yield "scores halved", boxes, changed(boxes + jitter, scores, boxes[scores] / 2)
-    yield "scores noisy", boxes, half(changed(boxes, scores, boxes[scores] + 0.2 * normal((300, 80))))
+    yield "scores noisy", boxes, changed(boxes + jitter, scores, boxes[scores] + 0.2 * normal((300, 80)))
+    yield "scores a tenth low", boxes, changed(boxes + jitter, scores, 0.9 * boxes[scores])
+    yield "sparse scores noisy", sparse, sparse + 0.1 * normal(sparse.shape)
+    signed = changed(boxes, scores, normal((300, 80)))
+    yield "offsets noisy", signed, half(changed(signed, scores, signed[scores] + 0.2 * normal((300, 80))))
     yield "scores on the boxes' grid", boxes, np.round(boxes / 2.5) * 2.5
     yield "sparse scores on the grid", sparse.T[None], np.round(sparse.T[None] / 2.5) * 2.5
     yield "ten detections", few, changed(few + jitter[:10, :5], scores, 0)
