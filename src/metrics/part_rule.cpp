@@ -176,11 +176,13 @@ bool PartRule::is_tipped(const Moments& cell) const {
 
 std::optional<Part> PartRule::judge(const Moments& cell, const Peers& peers) const {
   std::optional<Part> part = measured(cell, peers.variation);
-  if (!part || is_tipped(cell) || holds_only_noise(cell, peers)) return std::nullopt;
+  if (!part || is_tipped(cell)) return std::nullopt;
+  const bool shares_noise = peers.are_runs || !holds_scores(cell, peers);
+  if (shares_noise && holds_only_noise(cell, peers)) return std::nullopt;
   // A smooth image hardly varies within a run, and a narrow type flattens whatever varies by less than its step.
   if (part->is_centred && (peers.are_runs || cell.max_error <= roundoff_of(whole_.target) * cell.peak))
     return std::nullopt;
-  const double noise = peers.are_runs || !holds_scores(cell, peers) ? peers.noise : 0;
+  const double noise = shares_noise ? peers.noise : 0;
   const bool stands_out =
       error_of(cell) * steadiness_of(cell) > kStandsOut * noise && cell.max_error > kNarrowNoise * unit_;
   const bool is_lost = follows_values(cell, peers.count) || follows_values(centred(cell), peers.count);
