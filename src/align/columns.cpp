@@ -47,7 +47,7 @@ std::map<std::int64_t, std::int64_t> partners_of(const Columns& reference, const
     Waiting others = waiting_of(target, theirs, key);
     for (const auto& [heading, own] : waiting_of(reference, ours, key)) {
       const Shape& other = others[heading];
-      if (own.size() != other.size() || (own.size() > 1 && !may_repeat)) continue;
+      if (own.size() != other.size() || (!may_repeat && (own.size() > 1 || heading.empty()))) continue;
       for (std::size_t k = 0; k < own.size(); ++k) theirs[ours[own[k]] = other[k]] = own[k];
     }
   };
@@ -77,7 +77,10 @@ void pair_columns(TensorPair& pair) {
     own.push_back(position);
     other.push_back(partner);
   }
-  if (own == other && std::ssize(own) == ours.count && ours.count == theirs.count) return;
+  const bool all_pair = std::ssize(own) == ours.count;
+  // A lone column, and those under a remark, have only their position.
+  const bool by_position = all_pair ? own == other : ours.count == 1 || ours.may_be_remark || theirs.may_be_remark;
+  if (by_position && ours.count == theirs.count) return;
   pair.reference.open = [open = pair.reference.open, own] { return formats::selected_columns(open(), own); };
   pair.target.open = [open = pair.target.open, other] { return formats::selected_columns(open(), other); };
 }

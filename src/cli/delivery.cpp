@@ -31,7 +31,12 @@ class Courier {
  public:
   void write(const std::string& path, const std::function<std::string()>& content) {
     try {
-      write_file(path, content());
+      if (!is_standard_stream(path)) return write_file(path, content());
+      if (path == "/dev/stdout") {
+        print(content());
+      } else {
+        std::cerr << content();
+      }
     } catch (const std::exception& error) {
       fail(error.what());
     }
@@ -70,7 +75,7 @@ std::vector<ReportFile> report_files(const Command& command, const Settings& set
 }
 
 Output json_output(const Settings& settings) {
-  return {"--json", settings.json == "-" ? "" : settings.json, "{\n \"schema\": "};
+  return {"--json", settings.json == "-" ? "" : settings.json, R"({"schema": 1, "verdict":)"};
 }
 
 int deliver(Report report, const Settings& settings, const std::vector<ReportFile>& files) {

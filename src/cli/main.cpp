@@ -33,7 +33,7 @@ void occupy_closed_streams() {
 /// Before work that may take hours.
 void require_writable(const Output& output, bool makes_folder) {
   const std::string& path = output.path;
-  if (path.empty() || std::filesystem::is_other(path)) return;
+  if (path.empty() || is_standard_stream(path) || std::filesystem::is_other(path)) return;
   std::error_code error;
   if (makes_folder) std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
   if (error) throw Error("cannot write {}: {}. Give {} another folder.", path, error.message(), output.flag);

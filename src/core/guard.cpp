@@ -27,9 +27,22 @@ bool is_at_or_below(const fs::path& path, const fs::path& top) {
   return std::ranges::mismatch(top, path).in1 == top.end();
 }
 
+/// Also after a tool has laid it out anew.
 bool holds_older_report(const Output& output) {
-  std::string start(output.opening.size(), '\0');
-  return !start.empty() && std::ifstream(output.path).read(start.data(), std::ssize(start)) && start == output.opening;
+  std::ifstream file(output.path);
+  const auto comes_next = [&](char due) {
+    char found = 0;
+    return std::isspace(static_cast<unsigned char>(due)) != 0 || (file >> found && found == due);
+  };
+  return !output.opening.empty() && std::ranges::all_of(output.opening, comes_next);
+}
+
+/// An option that takes a path is easily mistaken for a switch, and then takes the model or the tensor after it.
+bool is_named_as_data(const fs::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  const Names kExtensions{".npy", ".npz", ".bin", ".raw", ".pb", ".tensorproto", ".safetensors", ".onnx", ".xml"};
+  return std::ranges::count(kExtensions, extension) > 0 || extension.ends_with("data") ||
+         path.filename() == "whydiff-dump.json";
 }
 
 Error refusal(const Output& output, std::string_view victim) {
@@ -43,6 +56,8 @@ Error collision(const Output& output, const Output& other) {
 }
 
 }  // namespace
+
+bool is_standard_stream(const std::string& path) { return path == "/dev/stdout" || path == "/dev/stderr"; }
 
 fs::path resolved_path(const std::string& path) {
   fs::path place = fs::absolute(path);
@@ -72,7 +87,7 @@ void Guard::claim(const Output& output, const Names& inputs) {
   std::error_code absent;
   const fs::file_status status = fs::status(output.path, absent);
   // A report is written into a pipe or device, which replaces nothing.
-  if (fs::is_other(status) && !output.opening.empty()) return;
+  if ((fs::is_other(status) || is_standard_stream(output.path)) && !output.opening.empty()) return;
   if (!output.is_folder && fs::exists(status) && !fs::is_regular_file(status)) {
     throw refusal(output, "a folder or a device");
   }
@@ -82,6 +97,9 @@ void Guard::claim(const Output& output, const Names& inputs) {
   };
   // A folder is only ever filled if it is empty.
   if (!output.is_folder && std::ranges::any_of(inputs, leads_here)) throw refusal_of_read_file(output);
+  if (fs::exists(status) && !output.opening.empty() && is_named_as_data(place)) {
+    throw refusal(output, "a model or a file of tensors");
+  }
   if (fs::is_regular_file(status) && (leads_here("/dev/stdout") || leads_here("/dev/stderr"))) {
     throw refusal(output, "the file that this command prints to");
   }

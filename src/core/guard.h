@@ -68,6 +68,9 @@ void count_as_read(const std::string& path);
 /// Throws if the guard, if there is one, forbids writing at this resolved path now.
 void require_replaceable(const std::string& destination);
 
+/// Such a report is printed, whatever file is behind the stream.
+bool is_standard_stream(const std::string& path);
+
 /// Where writing to the path leads, through every link, even one whose target is yet to be made.
 std::filesystem::path resolved_path(const std::string& path);
 

@@ -75,10 +75,20 @@ void report_failing_columns(const Variables& table, const TensorPair& pair, bool
   if (alone) weigh_chaos(table, pair.reference.origin, pair.target.origin, *finding);
 }
 
-void note_noise(const Variables& table, Report& report) {
+void note_noise(const Variables& table, const Requirement& requirement, const std::string& tensor, Report& report) {
   Names names;
+  Names doubtful;
   for (const Variable& variable : table.columns) {
-    if (variable.is_noise && !Requirement().met_by(variable.metrics)) names.push_back(variable.name);
+    if (variable.is_noise && !requirement.met_by(variable.metrics))
+      (variable.may_be_quantity ? doubtful : names).push_back(variable.name);
+  }
+  if (!doubtful.empty()) {
+    report.findings.push_back(unmeasured_finding(
+        Gap::experiment, tensor,
+        fmt::format(
+            "The values in {} are unrelated on the two sides, but small enough to be the rounding of larger ones.",
+            columns_text(doubtful)),
+        "If they are only noise, give --atol of their size. If they are a quantity, the target is wrong."));
   }
   if (names.empty()) return;
   report.notes.push_back(fmt::format(
@@ -99,7 +109,7 @@ void advise_on_pair(const TensorPair& pair, bool alone, const Options& options, 
   if (!table) return;
   if (!row.meets_requirement && table->failing_names().empty()) table->blame_parted_columns();
   if (!table->failing_names().empty()) report_failing_columns(*table, pair, alone, row, report);
-  if (row.meets_requirement) note_noise(*table, report);
+  if (row.meets_requirement) note_noise(*table, options.requirement, row.name, report);
 }
 
 }  // namespace

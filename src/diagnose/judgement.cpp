@@ -227,7 +227,8 @@ class Judge {
     if (reference_.outside_domain) doubt_made_up_inputs(truth_, *reference_.outside_domain, report_.findings);
     report_unmeasured();
     if (!has_failed()) {
-      for (auto gap : {unreplayed_, find_self_judged(target_.truth, reference_.side, target_.side)}) {
+      for (auto gap : {unreplayed_, find_self_judged(target_.truth, reference_.side, target_.side),
+                       find_unemulated(target_.truth, target_.side)}) {
         if (gap) report_.findings.push_back(std::move(*gap));
       }
     }

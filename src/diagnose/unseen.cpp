@@ -9,6 +9,8 @@
 #include "diagnose/precision.h"
 #include "diagnose/thresholds.h"
 #include "formats/table.h"
+#include "graph/revision.h"
+#include "runtime/mixed_types.h"
 
 namespace whydiff {
 namespace {
@@ -18,6 +20,8 @@ constexpr double kRoundoffsPerOperator = 8;
 constexpr double kMostRoundoffs = 32;
 /// Kernels reorder and approximate, which in a deep f32 model comes to this.
 constexpr double kLeastTellingError = 1e-4;
+/// A model that was converted, but for some nodes, has far more than this share of its values in the narrow type.
+constexpr double kLeastNarrowShare = 0.05;
 
 std::optional<Metrics> difference_at(const Examination& examination, const Side& other, const std::string& tensor) {
   const Recording& expected = other.tensors.contains(tensor) ? other.tensors : examination.truth.tensors;
@@ -63,7 +67,8 @@ std::optional<Finding> find_unreplayed(const Examination& examination, const Sid
     const bool lacks_input = std::ranges::any_of(truth.model.graph.inputs, [&](const ValueInfo& input) {
       return !examination.side.tensors.contains(input.name);
     });
-    Finding finding = unreplayed_finding(check.tensor, *metrics, precision,
+    Finding finding = unreplayed_finding(
+        check.tensor, *metrics, precision,
         lacks_input ? "Dump the model's inputs too, or give them with --input."
                     : "Run these operators alone on both sides, with the same inputs and in higher precision.");
     finding.nodes = truth.node_names(check.nodes);
@@ -83,7 +88,8 @@ std::optional<Finding> find_unreplayed(const Report& report, const Side& referen
                             formats::printing_error(target.tensors.at(row.name).origin);
     // Digits that were cut hide the device's type, which may then be as narrow as f16.
     const DType precision = coarser(report.target.precision.value_or(DType::f16), DType::f16);
-    if (printing > 0 && row.metrics->max_abs > printing && error_level(*row.metrics) > rounding_over(SIZE_MAX, precision)) {
+    if (printing > 0 && row.metrics->max_abs > printing &&
+        error_level(*row.metrics) > rounding_over(SIZE_MAX, precision)) {
       return unreplayed_finding(row.name, *row.metrics, precision, "Dump in binary, or print the values with %.9g.");
     }
   }
@@ -111,6 +117,26 @@ std::optional<Finding> find_self_judged(const Truth& truth, const Side& referenc
       "these operators were put in.");
   finding.nodes = truth.node_names(nodes);
   return finding;
+}
+
+std::optional<Finding> find_unemulated(const Truth& truth, const Side& side) {
+  if (!side.spec || side.spec->runtime != RuntimeKind::emulate || has_metadata(truth.model, kChosenTypesKey) ||
+      !mixes_types(truth.model, side.identity.precision.value_or(DType::f16))) {
+    return std::nullopt;
+  }
+  double values = 0;
+  double narrow = 0;
+  for (const auto& [name, facts] : truth.facts) {
+    if (!is_float(facts.type) || truth.edges.is_constant(name)) continue;
+    values += element_count(facts.shape);
+    narrow += size_of(facts.type) <= 2 ? element_count(facts.shape) : 0;
+  }
+  if (narrow >= kLeastNarrowShare * values) return std::nullopt;
+  return unmeasured_finding(
+      Gap::precision, "",
+      fmt::format("The model mixes types, and {} kept its f32 tensors. So only {:.1f}% of its values were narrow.",
+                  side.identity.label, 100 * narrow / values),
+      "To see whether all of it survives, export it wholly in f32 or wholly in f16.");
 }
 
 void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::vector<Finding>& findings) {

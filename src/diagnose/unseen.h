@@ -18,6 +18,9 @@ std::optional<Finding> find_unreplayed(const Report& report, const Side& referen
 /// Operators for which ONNX Runtime stood in while no other runtime was there to judge it.
 std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target);
 
+/// A model that has f16 in some corner is emulated as declared, which leaves next to nothing narrow.
+std::optional<Finding> find_unemulated(const Truth& truth, const Side& side);
+
 /// Withdraws the findings that may come from made-up inputs, which make NaN in `tensor`, and says so.
 void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::vector<Finding>& findings);
 

@@ -16,6 +16,8 @@ constexpr std::int64_t kMostUnnamedColumns = 12;
 constexpr double kAgreement = 1e-3;
 /// What rounding in f32 may leave of a zero, as a share of the values that cancelled: 128 roundings.
 constexpr double kResidue = 0x1p-17;
+/// People choose units in which what matters is no smaller than this.
+constexpr double kLeastQuantity = 1e-4;
 /// With fewer rows, noise may have any pattern by chance.
 constexpr std::size_t kRowsToShowPattern = 8;
 /// Noise is about as large as its spread, even if it was saved without its sign.
@@ -156,6 +158,9 @@ std::optional<Variables> variables_of(const formats::Reader& reference, const fo
     const bool is_tiny = std::max(variable.size, largest_size(metrics.target)) <= kResidue * largest;
     variable.is_noise = metrics.non_finite_mismatches == 0 && metrics.unequal_count > 0 &&
                         (metrics.max_abs <= printing_error || (is_tiny && !shows_a_quantity(variable)));
+    variable.may_be_quantity = variable.is_noise && metrics.max_abs > printing_error && variable.size > kLeastQuantity;
+    if (variable.may_be_quantity && metrics.count > 1 && metrics.target.min == metrics.target.max)
+      variable.is_noise = false;
     if (!has_own_scales && metrics.max_abs <= requirement.max_relative_l2 * largest) continue;
     variable.fails =
         !variable.is_noise && (!requirement.met_by(metrics) || has_lone_error(variable, requirement, printing_error));

@@ -17,6 +17,8 @@ struct Variable {
   double size = 0;
   /// Whether it holds only what rounding leaves of a zero, or differs only in the last printed digit.
   bool is_noise = false;
+  /// Whether that rests only on its size beside columns that may have other units.
+  bool may_be_quantity = false;
   bool fails = false;
 };
 

@@ -20,6 +20,8 @@ struct Columns {
   std::int64_t count = 0;
   /// One for each column, or none.
   Names headings;
+  /// Whether they are the words of a comment, which may have one for each column by chance.
+  bool may_be_remark = false;
   std::optional<Counter> counter;
   /// The cells of each column of words, by its heading. They are not among the values.
   std::map<std::string, Names> words;

@@ -10,16 +10,6 @@
 namespace whydiff::formats {
 namespace {
 
-/// "# made by savetxt" and "Run 5" may have a word for each column by chance.
-bool is_prose(const Names& cells) {
-  constexpr std::array<std::string_view, 11> kJoiningWords{"on",  "by",   "at",  "of",    "from", "the",
-                                                           "for", "with", "and", "using", "="};
-  const auto is_joining = [&](const std::string& cell) {
-    return cell.ends_with(':') || is_printed_number(cell) || std::ranges::count(kJoiningWords, cell) > 0;
-  };
-  return std::ranges::any_of(cells, is_joining);
-}
-
 /// The rule of a Markdown table, or units in brackets.
 bool is_ornament(const Names& cells) {
   return std::ranges::all_of(cells, [](const std::string& cell) {
@@ -38,10 +28,21 @@ bool is_word(std::string_view cell) {
 
 }  // namespace
 
+bool is_prose(const HeadingLine& cells, bool is_delimited) {
+  constexpr std::array<std::string_view, 11> kJoiningWords{"on",  "by",   "at",  "of",    "from", "the",
+                                                           "for", "with", "and", "using", "="};
+  // "bx by bz" is no sentence.
+  const bool has_words =
+      !is_delimited && std::ranges::any_of(cells, [](const std::string& cell) { return cell.size() > 2; });
+  return std::ranges::any_of(cells, [&](const std::string& cell) {
+    return cell.ends_with(':') || is_printed_number(cell) || (has_words && std::ranges::count(kJoiningWords, cell) > 0);
+  });
+}
+
 Names headings_among(const std::vector<HeadingLine>& lines, std::size_t columns) {
   Names headings;
   for (const HeadingLine& line : std::views::reverse(lines)) {
-    if (line.size() != columns || is_prose(line) || is_ornament(line)) continue;
+    if (line.size() != columns || is_ornament(line)) continue;
     // Units, or "cpu" and "gpu" below the names, tell columns apart only together with the line above.
     if (headings.empty()) {
       headings = line;

@@ -11,7 +11,11 @@ namespace whydiff::formats {
 /// A line above a table's values, split as its rows are.
 using HeadingLine = Names;
 
-/// The names of a table's columns, among lines that may also be titles, remarks or units. Empty if none names them.
+/// "# made by savetxt" and "Run 5" may have a word for each column by chance. `is_delimited` says that the line has
+/// separators other than spaces.
+bool is_prose(const HeadingLine& cells, bool is_delimited);
+
+/// The names of a table's columns, among lines that may also be titles or units. Empty if none names them.
 Names headings_among(const std::vector<HeadingLine>& lines, std::size_t columns);
 
 /// A table's columns of words, such as the names of its runs.

@@ -120,11 +120,11 @@ class TableParser {
       if (is_comment(trimmed(line))) {
         // numpy.savetxt writes its header as a comment.
         split_line(trimmed(line).substr(1), decimal_commas, cells);
-        if (rows_ == 0 && trimmed(line).starts_with('#')) keep_heading(cells);
+        if (rows_ == 0 && trimmed(line).starts_with('#')) keep_heading(cells, line);
         continue;
       }
       split_line(line, decimal_commas, cells);
-      if (cells.empty() || (rows_ == 0 && take_heading(cells)) || std::exchange(skips_a_row_, false)) continue;
+      if (cells.empty() || (rows_ == 0 && take_heading(cells, line)) || std::exchange(skips_a_row_, false)) continue;
       add_row(cells);
     }
   }
@@ -168,6 +168,7 @@ class TableParser {
   Columns columns() const {
     Columns columns{.words = words_.by_heading(), .printing_error = numbers_.printing_error()};
     if (short_line_ != 0) return columns;
+    columns.may_be_remark = may_be_remark_;
     columns.count = static_cast<std::int64_t>(columns_);
     if (has_row_numbers_ || drops_a_column_) columns.headings = headings_among(above_, columns_ + 1);
     if (columns.headings.empty()) {
@@ -179,12 +180,16 @@ class TableParser {
     return columns;
   }
 
-  void keep_heading(const Cells& cells) {
+  void keep_heading(const Cells& cells, std::string_view line) {
+    HeadingLine heading(cells.begin(), cells.end());
+    const bool is_delimited = line.find_first_of(",;\t|") != std::string_view::npos;
+    if (is_prose(heading, is_delimited)) return;
     if (above_.size() == kMaxHeadingLines) above_.erase(above_.begin());
-    above_.emplace_back(cells.begin(), cells.end());
+    above_.push_back(std::move(heading));
+    may_be_remark_ = heading_lines_ == 0 && !is_delimited;
   }
 
-  bool take_heading(const Cells& cells) {
+  bool take_heading(const Cells& cells, std::string_view line) {
     // Below the headings, a fraction makes a row one of values, even if most of its cells are words.
     const auto is_fraction = [](std::string_view cell) {
       return is_numeric(cell) && cell.find('.') != std::string_view::npos;
@@ -199,7 +204,7 @@ class TableParser {
     if (numbers_rows && !is_words && cells[1] != "0") refuse_cell(cells[0], path_, line_);
     if (++heading_lines_ > kMaxHeadingLines) refuse_empty();
     has_row_numbers_ = numbers_rows;
-    keep_heading(cells);
+    keep_heading(cells, line);
     return true;
   }
 
@@ -248,6 +253,7 @@ class TableParser {
   double first_row_number_ = 0;
   std::int64_t short_line_ = 0;
   bool has_row_numbers_ = false;
+  bool may_be_remark_ = false;
   bool first_row_is_whole_ = false;
   bool first_column_is_whole_ = true;
   bool has_points_ = false;

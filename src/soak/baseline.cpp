@@ -118,7 +118,7 @@ class OutputBaseline {
 
   bool is_trusted(std::size_t call) const { return call < trusted_.size() && trusted_[call]; }
 
-  Tolerance tolerance_of(std::size_t input, const Requirement& given) const {
+  ValueLimits tolerance_of(std::size_t input, const Requirement& given) const {
     // The reference's values are not the device's own, and without a repeat nothing is known of its steadiness.
     return yardstick_->tolerance(input, given, is_trusted(input) && has_repeat_);
   }
@@ -240,8 +240,9 @@ void take_baseline(Workload& workload, const Spec& target, const Options& option
         its.wrong_alone = position < calls.size();
         if (declared && is_compared_as_bytes(*declared)) expected = converted(expected, *declared);
       }
-      its.tolerances.push_back(
-          is_compared_as_bytes(expected.dtype()) ? Tolerance{} : baseline.tolerance_of(position, options.requirement));
+      its.tolerances.push_back(is_compared_as_bytes(expected.dtype())
+                                   ? ValueLimits{}
+                                   : baseline.tolerance_of(position, options.requirement));
     }
     find_wrong_call(workload, output, baseline, calls);
   }

@@ -115,9 +115,9 @@ class FloatYardstick final : public Yardstick {
     unsteadiness_.add(scales_[input], once, again);
   }
 
-  Tolerance tolerance(std::size_t input, const Requirement& given, bool is_steadiness_known) const override {
+  ValueLimits tolerance(std::size_t input, const Requirement& given, bool is_steadiness_known) const override {
     const std::vector<Scales::Value>& values = scales_[input].values;
-    Tolerance tolerance{{given.max_mismatch}, std::vector<ledger::Limit>(std::max<std::size_t>(values.size(), 1))};
+    ValueLimits tolerance{{given.max_mismatch}, std::vector<ledger::Limit>(std::max<std::size_t>(values.size(), 1))};
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double error = errors_.limit_at(values[i].size);
       // The repeats are few, and two runs cannot differ by more than both their errors.

@@ -46,7 +46,7 @@ class IntegerYardstick final : public Yardstick {
     unsteadiness_.add(flips_between(once, again));
   }
 
-  Tolerance tolerance(std::size_t /*input*/, const Requirement& given, bool is_steadiness_known) const override {
+  ValueLimits tolerance(std::size_t /*input*/, const Requirement& given, bool is_steadiness_known) const override {
     Flips flips = unsteadiness_;
     if (!is_steadiness_known) flips.add(errors_);
     // So many are no near ties, but levels that round either way. As a share, they would excuse any damage.

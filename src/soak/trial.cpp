@@ -30,13 +30,13 @@ void stage_model(WorkerSession& worker, const Workload& workload, bool asynchron
                             names_of(workload.model.graph.outputs)};
   for (const Case& its : workload.cases) {
     std::vector<ledger::Allowance> allowances(its.tolerances.size());
-    std::ranges::transform(its.tolerances, allowances.begin(), &Tolerance::allowance);
+    std::ranges::transform(its.tolerances, allowances.begin(), &ValueLimits::allowance);
     request.tensors.push_back(worker.put("", bytes_of(allowances)));
     for (const std::string& name : worker.inputs()) request.tensors.push_back(worker.put(name, its.inputs.at(name)));
     for (std::size_t i = 0; i < its.expected.size(); ++i) {
       request.tensors.push_back(worker.put(workload.outputs[i], its.expected[i]));
     }
-    for (const Tolerance& tolerance : its.tolerances)
+    for (const ValueLimits& tolerance : its.tolerances)
       request.tensors.push_back(worker.put("", bytes_of(tolerance.limits)));
   }
   worker.call(request, "preparing " + workload.path, "");

@@ -6,7 +6,7 @@
 #include "runtime/edited_copy.h"
 #include "runtime/session.h"
 #include "soak/soak.h"
-#include "soak/tolerance.h"
+#include "soak/value_limits.h"
 
 namespace whydiff {
 
@@ -17,7 +17,7 @@ struct Case {
   TensorMap inputs;
   /// For each of the workload's outputs.
   std::vector<Tensor> expected;
-  std::vector<Tolerance> tolerances;
+  std::vector<ValueLimits> tolerances;
   /// Whether the baseline gave a wrong output for it.
   bool wrong_alone = false;
 };

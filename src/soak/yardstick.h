@@ -4,7 +4,7 @@
 #include <span>
 
 #include "diagnose/options.h"
-#include "soak/tolerance.h"
+#include "soak/value_limits.h"
 
 namespace whydiff {
 
@@ -25,7 +25,7 @@ class Yardstick {
   virtual void learn_unsteadiness(std::size_t input, const Tensor& once, const Tensor& again) = 0;
 
   /// Unless `is_steadiness_known`, two runs are taken to differ by as much as one does from the truth.
-  virtual Tolerance tolerance(std::size_t input, const Requirement& given, bool is_steadiness_known) const = 0;
+  virtual ValueLimits tolerance(std::size_t input, const Requirement& given, bool is_steadiness_known) const = 0;
 };
 
 /// `truths` has the reference's values for each input, and must outlive the result.

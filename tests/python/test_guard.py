@@ -5,6 +5,7 @@ import os
 import py_compile
 import shlex
 import shutil
+import py_compile
 import subprocess
 import sys
 from pathlib import Path
@@ -201,3 +202,33 @@ def test_older_results_and_unread_files_are_replaced(files, line):
     before = contents()
     assert [call(*line.split()).stderr for _ in range(2)] == ["", ""]
     assert contents() != before
+
+
+def test_a_report_never_replaces_a_model_that_is_not_read(files):
+    before = contents()
+    assert call("inspect", "--json", "m.onnx", "cpu").returncode == 2
+    assert contents() == before
+
+
+def test_a_report_goes_to_a_redirected_standard_output(files):
+    with Path("log").open("w") as log:
+        assert subprocess.run(["whydiff", "compare", "cpu", "cpu", "--json", "/dev/stdout"], stdout=log).returncode == 0
+    text, brace, rest = Path("log").read_text().partition("{")
+    assert (text[:4], json.loads(brace + rest)["verdict"]) == ("PASS", "pass")
+
+
+def test_an_error_replaces_an_older_report_that_was_laid_out_anew(files):
+    Path("r.json").write_text(json.dumps(json.loads(call("compare", "cpu", "cpu", "--json", "-").stdout), indent=4))
+    call("compare", "cpu", "absent", "--json", "r.json")
+    assert json.loads(Path("r.json").read_text())["verdict"] == "inconclusive"
+
+
+def test_a_module_that_a_runner_imports_late_is_not_replaced(tmp_path, tiny_model):
+    (tmp_path / "late.py").write_text("FACTOR = 1\n")
+    py_compile.compile(str(tmp_path / "late.py"))
+    (tmp_path / "runner.py").write_text(
+        "def load(path, options):\n    def infer(inputs):\n        import late\n"
+        "        return {'y': late.FACTOR * inputs['x']}\n    return infer\n"
+    )
+    done = call("run", tiny_model, "--target", f"python:{tmp_path}/runner.py", "--json", tmp_path / "late.py")
+    assert (done.returncode, (tmp_path / "late.py").read_text()) == (2, "FACTOR = 1\n")

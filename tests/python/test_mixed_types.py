@@ -170,3 +170,12 @@ def test_a_mask_that_hides_whole_rows_keeps_its_size(tmp_path, rng):
     visible = np.tri(TOKENS, dtype="i8") * (np.arange(TOKENS) >= 3)
     inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=(TOKENS, WIDTH)).astype("f4") / 4, hidden=1 - visible)
     assert root(assert_fix_passes_run(model, inputs))["nodes"] == ["mask_Mul", "scores_Add", "weights_Softmax"]
+
+
+def test_a_corner_in_f16_does_not_pass_the_f32_rest(tmp_path, rng):
+    graph = GraphBuilder()
+    normed = graph.layer_norm(graph.input("x", [4, WIDTH]))
+    corner = graph.node("Relu", graph.node("Cast", graph.node("ReduceMean", "x"), to=F16))
+    model = graph.save(tmp_path / "m.onnx", normed, graph.node("Cast", corner, to=F32))
+    result = report("run", model, "--target", "emulate:f16", "--input", large_input(tmp_path, rng))
+    assert (result["verdict"], result["findings"][0]["evidence"]["missing"]) == ("inconclusive", "precision")

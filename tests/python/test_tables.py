@@ -238,3 +238,35 @@ def test_other_spellings(tmp_path, text):
 def test_pasted_text_that_lacks_values_is_refused(tmp_path, text, words):
     (tmp_path / "x.txt").write_text(text)
     assert words in error("compare", tmp_path / "x.txt", tmp_path / "x.txt")
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_heading_may_be_a_joining_word(compare, xyz, separator):
+    field = dict(zip(["bx", "by", "bz"], xyz.values(), strict=True))
+    assert compare(field, backwards(field), separator=separator)["verdict"] == "pass"
+    swapped = dict(zip(["by", "bx", "bz"], xyz.values(), strict=True))
+    assert compare(field, swapped, separator=separator)["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "width"),
+    [
+        ("# PyTorch reference output", "# TensorRT engine result", 3),
+        ("# CPU results", "# results GPU", 2),
+        ("expected", "actual", 1),
+    ],
+)
+def test_remarks_and_lone_headings_move_no_column(tmp_path, rng, ours, theirs, width):
+    values = rng.normal(size=(9, width))
+    for name, first_line in (("a.txt", ours), ("b.txt", theirs)):
+        np.savetxt(tmp_path / name, values, header=first_line, comments="")
+    assert report("compare", tmp_path / "a.txt", tmp_path / "b.txt")["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(0, "fail"), (1, "inconclusive")])
+def test_a_column_in_other_units_is_not_taken_for_noise(compare, rng, gain, verdict):
+    x, velocity, other = rng.normal(size=(3, 50))
+    assert (
+        compare({"x": 1.5e11 * x, "v": 3e4 * velocity}, {"x": 1.5e11 * x, "v": 3e4 * gain * other})["verdict"]
+        == verdict
+    )

@@ -116,11 +116,17 @@ class Worker:
         self.module: types.ModuleType | None = None
         self.objects: dict[int, Any] = {}
         self.numbers = itertools.count(1)
+        self.modules_seen = 0
 
     def _hold(self, value: object) -> int:
         number = next(self.numbers)
         self.objects[number] = value
         return number
+
+    def _show_imports(self) -> None:
+        if len(sys.modules) != self.modules_seen:
+            self.modules_seen = len(sys.modules)
+            open_imported_sources()
 
     def load(self, call: c_void_p, runner: bytes, model: bytes, options: Any) -> int:
         self.module = self.module or import_runner(Path(os.fsdecode(runner)))
@@ -128,7 +134,7 @@ class Worker:
             raise TypeError("the runner must define load(model_path, options)")
         words = [os.fsdecode(word) for word in itertools.takewhile(lambda word: word is not None, options)]
         infer = self.module.load(os.fsdecode(model), {words[i]: words[i + 1] for i in range(0, len(words), 2)})
-        open_imported_sources()
+        self._show_imports()
         if not callable(infer):
             raise TypeError(f"load must return a function infer(inputs), not {type(infer).__name__}")
         return self._hold(infer)
@@ -150,6 +156,7 @@ class Worker:
     def run(self, call: c_void_p, request: int, inputs: Any, count: int) -> None:
         try:
             self.objects[request].run(call, {os.fsdecode(array.name): array.copy() for array in inputs[:count]})
+            self._show_imports()
         except SystemExit as leaving:
             if not isinstance(leaving.code, (int, type(None))):
                 print(leaving.code, file=sys.stderr)

@@ -47,7 +47,7 @@ class Repair {
     }
     auto results = std::make_shared<FixResults>(FixResults{request_.output});
     Revision revision = mixer_.mixed(selection.kept(), &results->clamped);
-    mark_if_needed(revision);
+    mark(revision);
     StagedOutput output(request_.output);
     const std::string name = fs::weakly_canonical(request_.output).filename();
     const Model written = read_model(write_revision(model_, revision, output, name));
@@ -117,10 +117,9 @@ class Repair {
     return finding;
   }
 
-  /// If no arithmetic is left in f16, only a mark tells the result from a plain f32 model.
-  void mark_if_needed(Revision& revision) const {
-    if (!mixes_types(with_graph(model_, revision.graph), DType::f16) && !has_metadata(model_, kChosenTypesKey))
-      revision.marks.emplace_back(kChosenTypesKey);
+  /// If little arithmetic is left in f16, only a mark tells the result from a plain f32 model.
+  void mark(Revision& revision) const {
+    if (!has_metadata(model_, kChosenTypesKey)) revision.marks.emplace_back(kChosenTypesKey);
   }
 
   /// The node, after the constants and casts that feed it, which a converter must leave in f32 too.

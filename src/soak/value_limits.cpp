@@ -1,10 +1,10 @@
-#include "soak/tolerance.h"
+#include "soak/value_limits.h"
 
 #include "diagnose/recording.h"
 
 namespace whydiff {
 
-std::vector<std::int64_t> places_beyond(const Tensor& expected, const Tensor& got, const Tolerance& tolerance) {
+std::vector<std::int64_t> places_beyond(const Tensor& expected, const Tensor& got, const ValueLimits& tolerance) {
   const Tensor wide_expected = converted(expected, DType::f64);
   const Tensor wide_got = converted(got, DType::f64);
   const auto wanted = wide_expected.values<double>();
@@ -16,12 +16,12 @@ std::vector<std::int64_t> places_beyond(const Tensor& expected, const Tensor& go
   return places;
 }
 
-bool is_rounding_of(const Tensor& expected, const Tensor& got, const Tolerance& tolerance) {
+bool is_rounding_of(const Tensor& expected, const Tensor& got, const ValueLimits& tolerance) {
   return same_extents(expected.shape(), got.shape()) &&
          std::ssize(places_beyond(expected, got, tolerance)) <= tolerance.allowance.mismatch * expected.size();
 }
 
-bool can_be_told_apart(const Tensor& a, const Tolerance& of_a, const Tensor& b, const Tolerance& of_b) {
+bool can_be_told_apart(const Tensor& a, const ValueLimits& of_a, const Tensor& b, const ValueLimits& of_b) {
   if (!same_extents(a.shape(), b.shape())) return true;
   if (identical(a, b)) return false;
   // Large integers may differ and still be the same double.
