@@ -73,7 +73,9 @@ bool is_explained(const Course& course, const std::vector<Trail>& trails, std::s
   for (std::size_t later = i + 1; later < trails.size() && seen < kReach; ++later) {
     const Course::Step& step = course.steps[later];
     if (!step.measured || (step.beside_the_data && !step.fails)) continue;
-    const bool carries_on = step.fails || thresholds::kRecoveredRatio * step.level >= course.steps[i].level;
+    // A tensor of another size may as well be another head, with noise of its own.
+    const double ratio = thresholds::kRecoveredRatio / (trails[i].count == trails[later].count ? 1 : 2);
+    const bool carries_on = step.fails || ratio * step.level >= course.steps[i].level;
     if ((seen++ == 0 && carries_on) || may_feed(trails[i], trails[later])) return true;
   }
   return false;
@@ -123,7 +125,7 @@ std::optional<Finding> doubt_unpaired(const Pairing& pairing) {
   const bool shows_output = (pairing.ordered && is_numbered) || has_an_end;
   const bool is_mostly_unpaired = std::max(ours.size(), theirs.size()) >= pairing.pairs.size();
   const bool are_misnamed = !ours.empty() && !theirs.empty();
-  if (shows_output ? !(are_misnamed && (ends_in(ours) || ends_in(theirs))) : !(is_mostly_unpaired || are_misnamed)) {
+  if (shows_output ? !(ends_in(ours) || (are_misnamed && ends_in(theirs))) : !(is_mostly_unpaired || are_misnamed)) {
     return std::nullopt;
   }
   return unmeasured_finding(

@@ -20,23 +20,39 @@ constexpr std::array<ValueRange, 4> kRanges{{{0.05, 0.95}, {1.5, 4}, {16, 240}, 
 /// Each try is a run on exact.
 constexpr int kMostTries = 16;
 
-bool is_finite(const std::optional<exact::Value>& value) {
-  if (!value || value->sequence || !is_float(value->tensor.dtype())) return true;
-  const SideStatistics statistics = measure(value->tensor, value->tensor).reference;
-  return statistics.nan_count + statistics.inf_count == 0;
+SideStatistics statistics_of(const std::optional<exact::Value>& value) {
+  if (!value || value->sequence || !is_float(value->tensor.dtype())) return {};
+  return measure(value->tensor, value->tensor).reference;
 }
 
-/// The first of the `limited` nodes whose result is not finite.
+/// The first of the `limited` nodes whose NaN or Inf matters. A model may discard those itself, with Where, or mean
+/// -Inf as a mask. Other operators drop NaN in ways that differ between runtimes.
 std::optional<std::size_t> first_outside(const Model& model, const Edges& edges, const NodeList& limited,
                                          const TensorMap& inputs, double timeout) {
-  std::optional<std::size_t> first;
+  NodeList outside;
+  NameSet with_nan;
+  Names spoiled;
   Walk walk{lookup_in(inputs)};
   walk.on_failure = [](std::size_t /*position*/, const std::string& /*reason*/) {};
   walk.after = [&](std::size_t position, exact::Values& outputs) {
-    if (!first && std::ranges::binary_search(limited, position) && !is_finite(outputs[0])) first = position;
+    const Node& node = model.graph.nodes[position];
+    const bool is_limited = std::ranges::binary_search(limited, position);
+    if (outside.empty() && !is_limited) return;
+    const bool reads_nan = std::ranges::any_of(node.inputs, [&](const auto& name) { return with_nan.contains(name); });
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const SideStatistics values = statistics_of(outputs[i]);
+      const bool is_finite = values.nan_count + values.inf_count == 0;
+      if (values.nan_count > 0) with_nan.insert(node.outputs[i]);
+      if (is_limited && !is_finite) outside.push_back(position);
+      const bool drops_nan = reads_nan && values.nan_count == 0 && !traits::may_discard_nan(node);
+      if (drops_nan || (!is_finite && edges.is_output(node.outputs[i]))) spoiled.push_back(node.outputs[i]);
+    }
   };
-  Interpreter(model, timeout).run(edges.nodes_behind(outputs_of(model.graph, limited)), walk);
-  return first;
+  Interpreter(model, timeout).run(edges.nodes_behind(names_of(model.graph.outputs)), walk);
+  const NodeList upstream = edges.nodes_behind(spoiled);
+  const auto first = std::ranges::find_if(
+      outside, [&](std::size_t position) { return std::ranges::binary_search(upstream, position); });
+  return first == outside.end() ? std::nullopt : std::optional(*first);
 }
 
 /// Normal values become uniform ones, in the same order.

@@ -114,7 +114,8 @@ std::optional<Names> Examination::failing_with(const Alterations& alterations, c
   if (!outputs) return std::nullopt;
   Names names = failing_in(*outputs);
   std::erase_if(names, [&](const std::string& goal) {
-    const auto harm = control.contains(goal) ? measure_alike(load(truth.tensors, goal), outputs->at(goal)) : std::nullopt;
+    const auto harm =
+        control.contains(goal) ? measure_alike(load(truth.tensors, goal), outputs->at(goal)) : std::nullopt;
     if (!harm) return false;
     Metrics ours = *harm;
     Metrics theirs = control.at(goal);

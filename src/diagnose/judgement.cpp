@@ -227,8 +227,10 @@ class Judge {
     if (reference_.outside_domain) doubt_made_up_inputs(truth_, *reference_.outside_domain, report_.findings);
     report_unmeasured();
     if (!has_failed()) {
-      for (auto gap : {unreplayed_, find_self_judged(target_.truth, reference_.side, target_.side),
-                       find_unemulated(target_.truth, target_.side)}) {
+      const std::optional<Finding> unjudged =
+          twin_ ? find_unseen_in_twin(truth_, target_.truth, reference_.side, target_.side, report_.tensors)
+                : find_self_judged(truth_, reference_.side, target_.side);
+      for (auto gap : {unreplayed_, unjudged, find_unemulated(target_.truth, target_.side)}) {
         if (gap) report_.findings.push_back(std::move(*gap));
       }
     }

@@ -16,8 +16,8 @@ namespace {
 /// An image has at least the first of these between its darkest and its brightest value, and labels never the second.
 constexpr double kLeastLevels = 32;
 constexpr double kFullLevels = 192;
-/// Truncating where the other side rounds moves half of the values, and dithering two thirds.
-constexpr double kMostRoundedShare = 0.75;
+/// Truncating where the other side rounds moves half of the values.
+constexpr double kMostRoundedShare = 0.6;
 /// A part is worth naming if its error is this many times the whole tensor's.
 constexpr double kHiddenRatio = 2;
 /// Among many parts of a noisy tensor, some are a few times worse by chance, which must not decide a ranking.
@@ -27,13 +27,16 @@ bool is_discrete(const Metrics& metrics) {
   return !is_float(metrics.reference.dtype) || !is_float(metrics.target.dtype);
 }
 
-/// Pixels and audio samples measure something, and rounding moves them by a level. Labels and indices take fewer
-/// values or more bits, and a wrong one is seldom the next.
+/// Pixels and audio samples measure something, and rounding moves some of them by a level. A fault in labels or
+/// indices moves all of them, or whole regions of one value.
 bool is_one_level_off(const Metrics& metrics) {
+  const DType type = metrics.reference.dtype;
   const double levels = metrics.reference.max - metrics.reference.min;
-  const bool may_be_shifted_labels = levels < kFullLevels && metrics.unequal_count > kMostRoundedShare * metrics.count;
-  return size_of(metrics.reference.dtype) <= 2 && metrics.reference.dtype == metrics.target.dtype &&
-         metrics.max_abs == 1 && levels >= kLeastLevels && !may_be_shifted_labels;
+  if (size_of(type) > 2 || type != metrics.target.dtype || metrics.max_abs != 1 || levels < kLeastLevels) return false;
+  const auto is_like_first = [&](const Difference& place) { return place.expected == metrics.worst[0].expected; };
+  const bool moves_a_region = metrics.worst.size() > 2 && std::ranges::all_of(metrics.worst, is_like_first);
+  const bool is_full_image = size_of(type) == 1 && levels >= kFullLevels;
+  return is_full_image || (!moves_a_region && metrics.unequal_count <= kMostRoundedShare * metrics.count);
 }
 
 }  // namespace

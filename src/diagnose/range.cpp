@@ -17,6 +17,8 @@ namespace {
 
 /// A model that overflows in every block has one problem, not dozens.
 constexpr std::size_t kMostFindings = 3;
+/// In the text. The evidence has them all.
+constexpr std::size_t kMostListed = 24;
 
 /// The error that a value inherits can carry it over the limit from this close.
 constexpr double kNearlyLargest = 0.98;
@@ -144,7 +146,7 @@ class RangeSearch {
     }
     if (nodes.size() < 2) return;
     found_.front().details.push_back(
-        fmt::format("In all, {} overflow: {}.", counted(nodes.size(), "node"), listed(nodes)));
+        fmt::format("In all, {} overflow: {}.", counted(nodes.size(), "node"), listed(nodes, kMostListed)));
     found_.front().evidence.push_back({"overflowing_nodes", nodes});
   }
 

@@ -58,6 +58,10 @@ bool has_limited_domain(const Node& node) {
   return is_op(node, {"Log", "Sqrt", "Pow", "Acos", "Asin", "Acosh", "Atanh", "ReduceLogSum", "Div", "Reciprocal"});
 }
 
+bool may_discard_nan(const Node& node) {
+  return is_op(node, {"Where", "IsNaN", "IsInf", "Shape", "Size", "Slice", "Split", "Gather", "Compress", "Trilu"});
+}
+
 bool has_absolute_error(const Node& node) {
   return !node.domain.empty() ||
          is_op(node,

@@ -19,6 +19,9 @@ bool quantizes(const Node& node);
 /// Whether some finite values, such as negative ones, give it NaN or Inf.
 bool has_limited_domain(const Node& node);
 
+/// Whether the specification says how its result can be free of an input's NaN.
+bool may_discard_nan(const Node& node);
+
 /// Whether kernels compute it with a polynomial or a table.
 bool is_approximated(const Node& node);
 

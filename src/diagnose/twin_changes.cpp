@@ -17,13 +17,6 @@ constexpr double kMostClippedShare = 0.05;
 constexpr double kHalfStepOf8Bits = 1.01 / 254;
 constexpr std::int64_t kLeastToSimulate = 64;
 
-std::optional<Tensor> constant_of(const Truth& truth, const std::string& name) {
-  const TensorMap& weights = truth.model.graph.initializers;
-  if (weights.contains(name)) return weights.at(name);
-  if (truth.edges.is_constant(name) && truth.tensors.contains(name)) return load(truth.tensors, name);
-  return std::nullopt;
-}
-
 /// A twin's weight as floats, and the coarsest step of its grid if it has one.
 struct Weight {
   Tensor values;
@@ -94,8 +87,7 @@ bool type_explains(const Tensor& original, const Weight& weight) {
     const double value = made.values<double>()[i];
     const double allowed = 2 * format.unit_roundoff * std::abs(right) + narrowest.smallest_normal;
     // What the type cannot hold is an overflow, if it does harm.
-    if (!(std::abs(value - right) > allowed + on_grid) || std::abs(right) > narrowest.largest)
-      continue;
+    if (!(std::abs(value - right) > allowed + on_grid) || std::abs(right) > narrowest.largest) continue;
     if (weight.step == 0 || (right <= kept.max && right >= kept.min)) return false;
     ++clipped;
   }
@@ -132,6 +124,13 @@ void add_attributes(std::size_t position, const Node& node, const Node& twin, st
 
 }  // namespace
 
+std::optional<Tensor> constant_of(const Truth& truth, const std::string& name) {
+  const TensorMap& weights = truth.model.graph.initializers;
+  if (weights.contains(name)) return weights.at(name);
+  if (truth.edges.is_constant(name) && truth.tensors.contains(name)) return load(truth.tensors, name);
+  return std::nullopt;
+}
+
 std::vector<TwinChange> find_changes(const Twin& twin, const Truth& original, const Truth& converted) {
   std::vector<TwinChange> changes;
   for (std::size_t position = 0; position < original.model.graph.nodes.size(); ++position) {
@@ -146,6 +145,9 @@ std::vector<TwinChange> find_changes(const Twin& twin, const Truth& original, co
       std::optional<Weight> weight;
       if (other != nullptr && input < other->inputs.size() && !other->inputs[input].empty()) {
         weight = twin_weight(converted, other->inputs[input]);
+      } else if (other != nullptr && is_float(values->dtype())) {
+        // A bias that is left out is zero.
+        weight = {Tensor(values->dtype(), values->shape())};
       }
       if (!weight) weight = integer_weight(converted, name, *values);
       if (!weight) weight = twin_weight(converted, name);

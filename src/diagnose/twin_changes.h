@@ -23,6 +23,9 @@ struct TwinChange {
   std::optional<Attribute> original_attribute;
 };
 
+/// A weight, or what is computed from weights alone.
+std::optional<Tensor> constant_of(const Truth& truth, const std::string& name);
+
 /// In execution order.
 std::vector<TwinChange> find_changes(const Twin& twin, const Truth& original, const Truth& converted);
 

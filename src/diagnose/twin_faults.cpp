@@ -8,6 +8,7 @@
 #include "diagnose/examination.h"
 #include "diagnose/expectation.h"
 #include "diagnose/location.h"
+#include "diagnose/precision.h"
 #include "diagnose/thresholds.h"
 #include "diagnose/twin_changes.h"
 #include "metrics/metrics.h"
@@ -50,7 +51,8 @@ std::string change_text(const TwinChange& change) {
     return fmt::format("The constant \"{}\" is {:g} in the twin, and {:g} in the original.", change.name,
                        change.weight->at(0), change.original_weight.at(0));
   }
-  if (peak_of(*change.weight) == 0) return fmt::format("The weight \"{}\" is all zeros in the twin.", change.name);
+  if (peak_of(*change.weight) == 0)
+    return fmt::format("The weight \"{}\" is all zeros in the twin, or left out.", change.name);
   return fmt::format("The weight \"{}\" differs in the twin by more than its type explains: {}.", change.name,
                      error_text(measure(change.original_weight, *change.weight)));
 }
@@ -109,8 +111,9 @@ class FaultSearch {
       for (auto change = first; change != last; ++change) suspect.changes.push_back(&change->second);
     }
     const std::string& unquantized = twin_.counterpart(tensor).unquantized;
-    const bool is_plain = is_computed_plainly(unquantized.empty() ? twin_.counterpart(tensor).tensor : unquantized);
-    if (suspect.changes.empty() && !is_plain) return;
+    const std::optional<DType> type =
+        float_type_of(unquantized.empty() ? twin_.counterpart(tensor).tensor : unquantized);
+    if (suspect.changes.empty() && !type) return;
     const Tensor kept = replayer_.recorded(tensor);
     if (level_between(load(original_.tensors, tensor), kept) <= kLeastChange) return;
     const Tensor due = evaluate(original_, scenario).tensor;
@@ -124,27 +127,45 @@ class FaultSearch {
       // The grid may stand for a ReLU, so the values must be wrong on both sides of it.
       const bool is_wrong_before =
           unquantized.empty() || level_between(due, load(converted_.tensors, unquantized)) > kLeastRewrite;
-      if (!is_plain || level <= kLeastRewrite + grid_error(tensor, due) || !is_wrong_before) return;
+      if (!type || level <= kLeastRewrite + grid_error(tensor, due) || !is_wrong_before) return;
+      if (size_of(*type) == 2 && !is_beyond_rounding(scenario, *type)) return;
     }
     suspects_.push_back(std::move(suspect));
   }
 
-  /// Whether the twin gets this tensor from the earlier ones with nothing rounded on the way.
-  bool is_computed_plainly(const std::string& twin_tensor) const {
+  /// The coarsest type on the twin's way to this tensor from the earlier ones. Nothing if it is quantized on the way.
+  std::optional<DType> float_type_of(const std::string& twin_tensor) const {
     const auto is_leaf = [&](const std::string& name) { return name != twin_tensor && ends_.contains(name); };
     const TensorMap& weights = converted_.model.graph.initializers;
-    const auto is_narrow = [&](const std::string& name) {
-      const auto facts = converted_.facts.find(name);
-      const DType type = facts != converted_.facts.end() ? facts->second.type
-                         : weights.contains(name)        ? weights.at(name).dtype()
-                                                         : DType::f32;
-      return size_of(type) < 4 && type != DType::boolean;
-    };
-    return std::ranges::none_of(converted_.edges.nodes_behind({twin_tensor}, is_leaf), [&](std::size_t position) {
+    DType coarsest = DType::f32;
+    for (const std::size_t position : converted_.edges.nodes_behind({twin_tensor}, is_leaf)) {
       const Node& node = converted_.node(position);
-      return std::ranges::any_of(node.inputs, is_narrow) || std::ranges::any_of(node.outputs, is_narrow) ||
-             converted_.interpreter.borrowed().contains(position) || has_rounded_weight(node);
-    });
+      if (converted_.interpreter.borrowed().contains(position) || has_rounded_weight(node)) return std::nullopt;
+      for (const Names* names : {&node.inputs, &node.outputs}) {
+        for (const std::string& name : *names) {
+          const auto facts = converted_.facts.find(name);
+          const DType type = facts != converted_.facts.end() ? facts->second.type
+                             : weights.contains(name)        ? weights.at(name).dtype()
+                                                             : DType::f32;
+          if (size_of(type) < (is_float(type) ? 2 : 4) && type != DType::boolean) return std::nullopt;
+          if (is_float(type)) coarsest = coarser(coarsest, type);
+        }
+      }
+    }
+    return coarsest;
+  }
+
+  /// Constants that the type cannot hold are clamped on purpose, which is an overflow or an underflow if it does harm.
+  bool is_beyond_rounding(const Scenario& scenario, DType type) {
+    for (const std::size_t position : scenario.nodes) {
+      for (const std::string& name : original_.node(position).inputs) {
+        const std::optional<Tensor> values = constant_of(original_, name);
+        const double peak = values && is_float(values->dtype()) ? peak_of(*values) : 1;
+        if (peak > format_of(type).largest || (peak > 0 && peak < format_of(type).smallest_normal)) return false;
+      }
+    }
+    Replayer& narrow = narrow_.try_emplace(type, original_, replayer_.recording(), Replayer::Rules{type}).first->second;
+    return narrow.check(scenario.tensor).outcome == Check::Outcome::wrong;
   }
 
   /// As where a tool simulates a narrow type in f32.
@@ -153,7 +174,7 @@ class FaultSearch {
     const TensorMap& theirs = converted_.model.graph.initializers;
     return std::ranges::any_of(node.inputs, [&](const std::string& name) {
       return ours.contains(name) && theirs.contains(name) && ours.at(name).shape() == theirs.at(name).shape() &&
-             !identical(ours.at(name), theirs.at(name));
+             size_of(theirs.at(name).dtype()) > 2 && !identical(ours.at(name), theirs.at(name));
     });
   }
 
@@ -279,6 +300,7 @@ class FaultSearch {
   const Truth& converted_;
   Spill& spill_;
   Replayer replayer_;
+  std::map<DType, Replayer> narrow_;
   /// By the position of their node.
   std::multimap<std::size_t, TwinChange> changes_;
   /// The twin's names for the tensors that both have.

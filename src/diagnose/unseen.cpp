@@ -9,6 +9,7 @@
 #include "diagnose/precision.h"
 #include "diagnose/thresholds.h"
 #include "formats/table.h"
+#include "graph/operators.h"
 #include "graph/revision.h"
 #include "runtime/mixed_types.h"
 
@@ -119,11 +120,30 @@ std::optional<Finding> find_self_judged(const Truth& truth, const Side& referenc
   return finding;
 }
 
+std::optional<Finding> find_unseen_in_twin(const Truth& original, const Truth& twin, const Side& reference,
+                                           const Side& target, const std::vector<TensorRow>& rows) {
+  std::optional<Finding> self_judged = find_self_judged(twin, reference, target);
+  if (!original.interpreter.borrowed().empty() && self_judged) return self_judged;
+  // A twin that cannot be evaluated may hold its weights in f16, as OpenVINO's IR does.
+  const DType precision =
+      coarser(target.identity.precision.value_or(DType::f32), self_judged ? DType::f32 : DType::f16);
+  const auto differs = std::ranges::find_if(rows, [&](const TensorRow& row) {
+    return row.role == Role::output && row.metrics && error_level(*row.metrics) > rounding_over(SIZE_MAX, precision);
+  });
+  if (differs == rows.end()) return std::nullopt;
+  if (self_judged || twin.failures.empty()) return self_judged;
+  return unreplayed_finding(differs->name, *differs->metrics, precision,
+                            "Give the twin as an ONNX model of standard operators, which exact can evaluate.");
+}
+
 std::optional<Finding> find_unemulated(const Truth& truth, const Side& side) {
   if (!side.spec || side.spec->runtime != RuntimeKind::emulate || has_metadata(truth.model, kChosenTypesKey) ||
       !mixes_types(truth.model, side.identity.precision.value_or(DType::f16))) {
     return std::nullopt;
   }
+  // The sizes of the tensors inside If and Loop are not known.
+  const auto has_subgraph = [](const Node& node) { return !subgraphs_of(node).empty(); };
+  if (std::ranges::any_of(truth.model.graph.nodes, has_subgraph)) return std::nullopt;
   double values = 0;
   double narrow = 0;
   for (const auto& [name, facts] : truth.facts) {

@@ -18,6 +18,10 @@ std::optional<Finding> find_unreplayed(const Report& report, const Side& referen
 /// Operators for which ONNX Runtime stood in while no other runtime was there to judge it.
 std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target);
 
+/// The same two for a twin, which its original's true values clear if its outputs are within rounding of them.
+std::optional<Finding> find_unseen_in_twin(const Truth& original, const Truth& twin, const Side& reference,
+                                           const Side& target, const std::vector<TensorRow>& rows);
+
 /// A model that has f16 in some corner is emulated as declared, which leaves next to nothing narrow.
 std::optional<Finding> find_unemulated(const Truth& truth, const Side& side);
 

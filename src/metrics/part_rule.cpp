@@ -34,10 +34,10 @@ constexpr double kLogOdds = 9;
 constexpr double kMostTipped = 4;
 /// A step is at least this share of the largest value.
 constexpr double kLeastStep = 1.0 / 16;
-constexpr double kMostLevels = 65536;
 /// Values of either sign seldom sum to this many times the root of their squares.
 constexpr double kSignificant = 5;
 constexpr double kDenseShare = 0.9;
+constexpr double kClearOfZero = 2.5;
 /// In pixels.
 constexpr double kLeastCoordinate = 32;
 
@@ -83,14 +83,6 @@ bool holds_scores(const Moments& cell, const Peers& peers) {
          size_of(centred(cell)) > kLeastLevel * size_of(cell);
 }
 
-/// Whether the values lie on a grid, and all that differ are one step apart.
-bool is_one_step_off(const Metrics& whole) {
-  const double usual_error = whole.mean_abs * whole.finite_count / whole.unequal_count;
-  const double levels = (whole.reference.max - whole.reference.min) / whole.max_abs;
-  return usual_error > 0.99 * whole.max_abs && levels * kLeastStep >= 1 && levels <= kMostLevels &&
-         std::abs(levels - std::round(levels)) < 0.01 && 2 * whole.unequal_count < whole.count;
-}
-
 }  // namespace
 
 PartRule::PartRule(const Metrics& whole, double large_error)
@@ -106,10 +98,21 @@ PartRule::PartRule(const Metrics& whole, double large_error)
   });
 }
 
-bool PartRule::could_find_any() const {
+bool PartRule::applies() const {
   return is_float(whole_.reference.dtype) && is_float(whole_.target.dtype) && whole_.finite_count > 1 &&
-         whole_.non_finite_mismatches == 0 && whole_.max_abs > negligible_ && whole_.relative_l2 <= kPlainlyWrong &&
-         !is_one_step_off(whole_);
+         whole_.unequal_count > 0 && whole_.non_finite_mismatches == 0 && whole_.relative_l2 <= kPlainlyWrong;
+}
+
+bool PartRule::may_mix_units() const { return peak_ >= kLeastCoordinate; }
+
+/// Beside values in other units, no size is too small to matter. Noise and dead channels do not stay clear of zero.
+bool PartRule::is_lost_variable(const Moments& cell) const {
+  const double mean = std::abs(cell.values) / cell.count;
+  const double spread = size_of(centred(cell));
+  const double smallest = whole_.target.fits_f16 ? format_of(DType::f16).smallest_normal : 0;
+  return may_mix_units() && cell.count >= kSteadyCount && mean > kClearOfZero * spread && mean > smallest &&
+         spread > kLeastLevel * mean && cell.max_error >= mean && cell.max_error <= cell.peak &&
+         follows_values(cell, whole_.count);
 }
 
 Peers PartRule::peers_among(const std::vector<Moments>& cells) const {
@@ -153,7 +156,7 @@ Peers PartRule::peers_among(const std::vector<Moments>& cells) const {
 }
 
 std::optional<Part> PartRule::measured(const Moments& cell, double usual_variation) const {
-  if (cell.max_error <= negligible_) return std::nullopt;
+  if (cell.max_error == 0 || (is_negligible(cell.max_error) && !is_lost_variable(cell))) return std::nullopt;
   Part part{.relative_l2 = std::sqrt(cell.squared_errors / cell.squares), .max_abs = cell.max_error, .peak = cell.peak};
   part.level = std::min(part.relative_l2, 1.0) * steadiness_of(cell);
   const Moments around_mean = centred(cell);
@@ -176,7 +179,7 @@ bool PartRule::is_tipped(const Moments& cell) const {
 
 std::optional<Part> PartRule::judge(const Moments& cell, const Peers& peers) const {
   std::optional<Part> part = measured(cell, peers.variation);
-  if (!part || is_tipped(cell)) return std::nullopt;
+  if (!part || is_tipped(cell) || (peers.are_runs && is_negligible(cell.max_error))) return std::nullopt;
   const bool shares_noise = peers.are_runs || !holds_scores(cell, peers);
   if (shares_noise && holds_only_noise(cell, peers)) return std::nullopt;
   // A smooth image hardly varies within a run, and a narrow type flattens whatever varies by less than its step.

@@ -28,8 +28,9 @@ class PartRule {
   /// `large_error` is the relative error of the tensor's large values.
   PartRule(const Metrics& whole, double large_error);
 
-  /// If not, no part needs a look.
-  bool could_find_any() const;
+  /// If not, the figures for the whole tensor say all.
+  bool applies() const;
+  bool may_mix_units() const;
   bool is_negligible(double error) const { return error <= negligible_; }
   Peers peers_among(const std::vector<Moments>& cells) const;
   /// The part, without its place, if its error is more than noise.
@@ -39,6 +40,7 @@ class PartRule {
 
  private:
   std::optional<Part> measured(const Moments& cell, double usual_variation) const;
+  bool is_lost_variable(const Moments& cell) const;
   bool is_tipped(const Moments& cell) const;
 
   const Metrics& whole_;

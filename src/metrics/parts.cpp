@@ -25,6 +25,8 @@ constexpr int kMostKindsOfMask = 3;
 /// Values around zero have a mean of less than this share of their deviation, and more neighbours differ in sign.
 constexpr double kOffsetShare = 0.25;
 constexpr std::int64_t kSignsSampled = 256;
+/// In steps.
+constexpr double kGridSlack = 0.01;
 
 /// Those that could be the only one to miss some requirement: the worst, and lesser ones with larger errors.
 void keep_decisive(std::vector<Part>& parts) {
@@ -114,6 +116,17 @@ bool may_have_offsets(const TensorReader& reference, const Metrics& whole) {
   return changes < kOffsetShare * count;
 }
 
+/// Whether the values lie on a grid, and those that differ are a minority and one step apart.
+bool is_one_step_off(const TensorReader& reference, const Metrics& whole) {
+  const double step = whole.max_abs;
+  const double usual_error = whole.mean_abs * whole.finite_count / whole.unequal_count;
+  const auto is_on_grid = [&](std::int64_t /*position*/, double value, double /*same*/) {
+    return !(std::abs(std::remainder(value - whole.reference.min, step)) > kGridSlack * step);
+  };
+  return usual_error > (1 - kGridSlack) * step && whole.reference.max - whole.reference.min >= step / kLargeShare &&
+         2 * whole.unequal_count < whole.count && visit_doubles(reference, reference, 0, whole.count, is_on_grid);
+}
+
 class Search {
  public:
   Search(const TensorReader& reference, const TensorReader& target, const Metrics& whole, const PartRule& rule)
@@ -201,8 +214,11 @@ class Search {
 std::vector<Part> find_parts(const TensorReader& reference, const TensorReader& target, const Metrics& whole,
                              const PairSums& sums) {
   const PartRule rule(whole, static_cast<double>(sums.weighted_errors / sums.reference_squares));
-  if (!rule.could_find_any()) return {};
-  if (rule.is_negligible(static_cast<double>(sums.max_telling_error)) && !may_have_offsets(reference, whole)) return {};
+  if (!rule.applies()) return {};
+  const auto telling = static_cast<double>(sums.max_telling_error);
+  const bool may_hide_error = !rule.is_negligible(whole.max_abs) || (rule.may_mix_units() && telling > 0);
+  if (rule.is_negligible(telling) && !(may_hide_error && may_have_offsets(reference, whole))) return {};
+  if (is_one_step_off(reference, whole)) return {};
   std::vector<Part> parts = Search(reference, target, whole, rule).find();
   if (parts.empty()) return {};
   // A finer part goes first only if it is far worse.

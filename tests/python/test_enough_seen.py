@@ -71,6 +71,8 @@ def test_ascend_never_marks_a_fused_output(tmp_path, nodes, verdict):
         ("embedding mel wav encoder decoder", "embedding", "inconclusive"),
         ("embedding", "embedding melspec audio enc dec", "inconclusive"),
         ("embedding mel encoder wav", "embedding mel encoder audio", "inconclusive"),
+        ("out0 out1 out2", "out2", "inconclusive"),
+        ("boxes logits", "logits", "inconclusive"),
         ("embedding mel encoder logits", "logits", "pass"),
     ],
 )
@@ -146,6 +148,27 @@ def test_made_up_inputs_that_no_range_helps_blame_nobody(tmp_path):
     model = graph.save(tmp_path / "m.onnx", graph.node("MaxPool", logs, kernel_shape=[2, 2], strides=[2, 2]))
     result = report("run", model)
     assert (missing(result), root(result)["nodes"]) == (("inconclusive", "inputs"), ["logs_Log"])
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (1e5, "fail")])
+def test_made_up_inputs_keep_both_signs_where_the_model_guards_the_domain(tmp_path, factor, verdict):
+    graph = GraphBuilder()
+    x = graph.input("x", [256])
+    below = graph.node("Mul", graph.node("Min", x, graph.weight(0)), graph.weight(factor / 2))
+    y = graph.node("Where", graph.node("Greater", x, graph.weight(0)), graph.node("Sqrt", x), below)
+    assert report("run", graph.save(tmp_path / "m.onnx", y), "--target", "emulate:f16")["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(1, "pass"), (1.03, "inconclusive")])
+def test_an_original_on_exact_judges_a_twin_that_exact_lacks(tmp_path, gain, verdict):
+    graph, twin = GraphBuilder(), GraphBuilder()
+    product = graph.node("MatMul", graph.input("a", [4, 8]), graph.input("b", [8, 4]), out="y")
+    fused = twin.input("a", [4, 8]), twin.input("b", [8, 4])
+    twin.save(
+        tmp_path / "twin.onnx", twin.node("FusedMatMul", *fused, out="y", domain="com.microsoft", alpha=1.0 * gain)
+    )
+    result = report("run", graph.save(tmp_path / "m.onnx", product), "--target-model", tmp_path / "twin.onnx")
+    assert result["verdict"] == verdict
 
 
 def test_the_first_of_many_overflows_is_named_and_all_are_listed(tmp_path):

@@ -83,6 +83,11 @@ def ruined_pairs(rng):
     yield "a small channel", loud, changed(half(loud), np.s_[..., 5], normal((64, 40)))
     weather = np.stack([101325 + 50 * normal(100), 290 + normal(100), 0.01 + 1e-3 * normal(100)], 1)
     yield "humidity", weather, changed(weather * (1 + 1e-7 * normal((100, 3))), np.s_[50:, 2], 0)
+    yield "humidity in bf16", weather, brain(changed(weather, np.s_[:, 2], 0))
+    ozone = weather * [1, 1, 1e-6]
+    yield "ozone", ozone, changed(ozone, np.s_[:, 2], 0)
+    labelled = np.hstack([rng.uniform(-50, 700, (100, 4)).clip(0, 640), rng.integers(0, 9, (100, 1))])
+    yield "classes off by one", labelled, labelled + np.arange(5) // 4
 
 
 def healthy_pairs(rng):
@@ -175,7 +180,9 @@ def test_an_image_one_level_off_passes_and_labels_do_not(tmp_path, rng):
     for share in (0.001, 0.5, 1):
         assert compare(tmp_path, image, image + (rng.random(image.shape) < share))["verdict"] == "pass"
     assert compare(tmp_path, image, changed(image, (3, 3, 0), image[3, 3, 0] ^ 64))["verdict"] == "fail"
-    for labels in (image % 21, image % 150, image.astype("i8")):
+    regions = np.kron(changed(image[:8, :8, 0] % 90, np.s_[:6], 0), np.ones((8, 8), "u1"))
+    assert compare(tmp_path, regions, regions + (regions > 0))["verdict"] == "fail"
+    for labels in (image % 21, image % 150, image.astype("i8"), 100 * image.astype("u2")):
         assert compare(tmp_path, labels, labels + 1)["verdict"] == "fail"
 
 

@@ -107,6 +107,13 @@ def test_a_factor_that_was_moved_between_layers_is_no_fault(against, converter):
     assert against(converter, **moved)["verdict"] == "pass"
 
 
+def test_another_operator_in_f16_fails_although_the_outputs_pass(tmp_path):
+    twin = network(tmp_path / "twin.onnx", activation="Relu")
+    to_f16(twin)
+    result = report("run", network(tmp_path / "m.onnx", alpha=0.02), "--target-model", twin, "--target", "exact")
+    assert (causes(result), result["tensors"][-1]["meets_requirement"]) == (["conversion"], True)
+
+
 def test_weights_that_were_rounded_and_stored_as_floats_are_no_fault(against):
     def on_grid(values):
         step = np.abs(values).max(0) / 127
