@@ -198,6 +198,34 @@ bool sum_side(const T* values, std::int64_t count, DType stored, double sum, dou
   return true;
 }
 
+/// What decides whether the parts need a look. That takes few digits, and the main loop has no registers to spare.
+template <bool kAllFinite, typename T>
+void add_screen(const T* reference, const T* target, std::int64_t count, const SideSums& side, PairSums& sums) {
+  const hn::CappedTag<T, kVectorMultiple / 2> d;
+  // Weights of at most 1 cannot overflow a product.
+  const double peak = std::max({-side.min, side.max, static_cast<double>(std::numeric_limits<T>::min())});
+  const auto per_peak = hn::Set(d, static_cast<T>(1 / peak));
+  const auto level = hn::Set(d, static_cast<T>(kLeastLevel));
+  auto weighted = hn::Zero(d), odd_weighted = hn::Zero(d), telling = hn::Zero(d);
+  const auto add = [&](std::int64_t i, decltype(weighted)& sum) HWY_ATTR {
+    const auto expected = hn::LoadU(d, reference + i);
+    auto size = hn::Abs(expected);
+    auto error = hn::Abs(hn::Sub(hn::LoadU(d, target + i), expected));
+    if constexpr (!kAllFinite) {
+      size = hn::IfThenElseZero(hn::IsFinite(error), size);
+      error = hn::IfThenElseZero(hn::IsFinite(error), error);
+    }
+    sum = hn::MulAdd(error, hn::Mul(size, per_peak), sum);
+    telling = hn::Max(telling, hn::NegMulAdd(size, level, error));
+  };
+  for (std::int64_t i = 0; i < count; i += 2 * hn::Lanes(d)) {
+    add(i, weighted);
+    add(i + hn::Lanes(d), odd_weighted);
+  }
+  sums.weighted_errors = static_cast<Wide>(peak) * hn::GetLane(hn::SumOfLanes(d, hn::Add(weighted, odd_weighted)));
+  sums.max_telling_error = hn::GetLane(hn::MaxOfLanes(d, telling));
+}
+
 /// With kAllFinite, false also if that turns out to be untrue.
 template <bool kAllFinite, typename T>
 bool sum_block_as(const T* reference, DType reference_type, const T* target, DType target_type, std::int64_t count,
@@ -207,8 +235,8 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
   const auto zero = hn::Zero(d);
   auto reference_sum = zero, target_sum = zero;
   auto reference_squares = zero, target_squares = zero, products = zero;
-  auto errors = zero, squared_errors = zero, max_error = zero, max_telling_error = zero;
-  auto relative_errors = zero, weighted_errors = zero, max_relative = zero;
+  auto errors = zero, squared_errors = zero, max_error = zero;
+  auto relative_errors = zero, max_relative = zero;
   auto equal = hn::Zero(counters);
   std::int64_t finite_count = kAllFinite ? count : 0;
   std::int64_t mismatches = 0;
@@ -235,11 +263,8 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
     errors = hn::Add(errors, error);
     squared_errors = hn::MulAdd(error, error, squared_errors);
     max_error = hn::Max(max_error, error);
-    const auto is_telling = hn::Gt(error, hn::Mul(hn::Abs(expected), hn::Set(d, kLeastLevel)));
-    max_telling_error = hn::Max(max_telling_error, hn::IfThenElseZero(is_telling, error));
     const auto relative = hn::IfThenZeroElse(hn::Eq(expected, zero), hn::Div(error, hn::Abs(expected)));
     relative_errors = hn::Add(relative_errors, relative);
-    weighted_errors = hn::MulAdd(error, hn::Abs(expected), weighted_errors);
     max_relative = hn::Max(max_relative, relative);
   }
   const double all_reference_squares = total(reference_squares);
@@ -254,15 +279,15 @@ bool sum_block_as(const T* reference, DType reference_type, const T* target, DTy
                 .errors = total(errors),
                 .squared_errors = total(squared_errors),
                 .relative_errors = total(relative_errors),
-                .weighted_errors = total(weighted_errors),
                 .max_error = largest(max_error),
-                .max_telling_error = largest(max_telling_error),
                 .max_relative = largest(max_relative)};
   const double all_reference = total(reference_sum);
   const double all_target = total(target_sum);
-  return sum_side<kAllFinite>(reference, count, reference_type, all_reference, all_reference_squares,
-                              block.reference) &&
-         sum_side<kAllFinite>(target, count, target_type, all_target, all_target_squares, block.target);
+  if (!sum_side<kAllFinite>(reference, count, reference_type, all_reference, all_reference_squares, block.reference)) {
+    return false;
+  }
+  if (block.pair.finite_unequal > 0) add_screen<kAllFinite>(reference, target, count, block.reference, block.pair);
+  return sum_side<kAllFinite>(target, count, target_type, all_target, all_target_squares, block.target);
 }
 
 template <typename T>

@@ -65,6 +65,18 @@ Moments sum_as(const Stretch& stretch, double* columns, std::int64_t stride) {
           total(squared_errors), total(products), largest(peak), largest(max_error)};
 }
 
+std::int64_t count_stretch(const Stretch& stretch) {
+  const Doubles d;
+  std::int64_t count = 0;
+  for (std::int64_t i = 0; i < stretch.count; i += hn::Lanes(d)) {
+    const auto size = hn::Abs(hn::LoadU(d, stretch.expected + i));
+    const auto in_range = hn::And(hn::Ge(size, hn::Set(d, stretch.floor)), hn::Lt(size, hn::Set(d, stretch.ceiling)));
+    count += hn::CountTrue(
+        d, i + hn::Lanes(d) <= stretch.count ? in_range : hn::And(in_range, hn::FirstN(d, stretch.count - i)));
+  }
+  return count;
+}
+
 Moments sum_stretch(const Stretch& stretch, double* columns, std::int64_t stride) {
   return columns == nullptr ? sum_as<false>(stretch, nullptr, 0) : sum_as<true>(stretch, columns, stride);
 }
@@ -77,6 +89,7 @@ HWY_AFTER_NAMESPACE();
 namespace whydiff::metrics {
 
 HWY_EXPORT(sum_stretch);
+HWY_EXPORT(count_stretch);
 
 // A stride that is no power of two keeps the rows in different sets of the cache.
 ColumnMoments::ColumnMoments(std::int64_t width)
@@ -92,6 +105,8 @@ Moments ColumnMoments::at(std::int64_t column) const {
 }
 
 Moments moments_of(const Stretch& stretch) { return HWY_DYNAMIC_DISPATCH(sum_stretch)(stretch, nullptr, 0); }
+
+std::int64_t count_of(const Stretch& stretch) { return HWY_DYNAMIC_DISPATCH(count_stretch)(stretch); }
 
 }  // namespace whydiff::metrics
 #endif

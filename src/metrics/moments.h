@@ -57,5 +57,7 @@ class ColumnMoments {
 };
 
 Moments moments_of(const Stretch& stretch);
+/// How many true values lie in its range, in a fraction of the time.
+std::int64_t count_of(const Stretch& stretch);
 
 }  // namespace whydiff::metrics

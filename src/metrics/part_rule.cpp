@@ -107,12 +107,13 @@ bool PartRule::may_mix_units() const { return peak_ >= kLeastCoordinate; }
 
 /// Beside values in other units, no size is too small to matter. Noise and dead channels do not stay clear of zero.
 bool PartRule::is_lost_variable(const Moments& cell) const {
+  if (!may_mix_units() || cell.count < kSteadyCount || cell.max_error * cell.count < std::abs(cell.values))
+    return false;
   const double mean = std::abs(cell.values) / cell.count;
   const double spread = size_of(centred(cell));
   const double smallest = whole_.target.fits_f16 ? format_of(DType::f16).smallest_normal : 0;
-  return may_mix_units() && cell.count >= kSteadyCount && mean > kClearOfZero * spread && mean > smallest &&
-         spread > kLeastLevel * mean && cell.max_error >= mean && cell.max_error <= cell.peak &&
-         follows_values(cell, whole_.count);
+  return mean > kClearOfZero * spread && mean > smallest && spread > kLeastLevel * mean &&
+         cell.max_error <= cell.peak && follows_values(cell, whole_.count);
 }
 
 Peers PartRule::peers_among(const std::vector<Moments>& cells) const {
@@ -157,6 +158,10 @@ Peers PartRule::peers_among(const std::vector<Moments>& cells) const {
 
 std::optional<Part> PartRule::measured(const Moments& cell, double usual_variation) const {
   if (cell.max_error == 0 || (is_negligible(cell.max_error) && !is_lost_variable(cell))) return std::nullopt;
+  // Most cells leave here, before any division: their error is small even beside their variation.
+  const double least = kLeastLevel * kLeastLevel;
+  if (cell.squared_errors * cell.count < least * (cell.squares * cell.count - cell.values * cell.values))
+    return std::nullopt;
   Part part{.relative_l2 = std::sqrt(cell.squared_errors / cell.squares), .max_abs = cell.max_error, .peak = cell.peak};
   part.level = std::min(part.relative_l2, 1.0) * steadiness_of(cell);
   const Moments around_mean = centred(cell);

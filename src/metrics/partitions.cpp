@@ -21,7 +21,10 @@ constexpr std::int64_t kMostColumns = 1 << 16;
 /// Each piece has sums of its own, and is worth a thread.
 constexpr std::int64_t kMostPieces = 8;
 constexpr std::int64_t kLeastPiece = 1 << 19;
-constexpr std::int64_t kRead = 1 << 14;
+/// Both sides' doubles stay in the second-level cache.
+constexpr std::int64_t kRead = 1 << 13;
+/// Where middling values outnumber small ones by more, those are the middle of one distribution, and are not summed.
+constexpr std::int64_t kMiddlingPerSmall = 4;
 
 std::int64_t divided_up(std::int64_t count, std::int64_t by) { return (count + by - 1) / by; }
 
@@ -105,11 +108,10 @@ class Piece {
 
  private:
   void add(const Stretch& all, std::int64_t position) {
-    const double least = std::numeric_limits<double>::denorm_min();
-    sums_.small_values.merge(moments_of({all.expected, all.got, all.count, least, limits_.small}));
-    sums_.middling_count += std::count_if(all.expected, all.expected + all.count, [&](double value) {
-      return static_cast<int>(std::abs(value) >= limits_.small) & static_cast<int>(std::abs(value) < limits_.large);
-    });
+    const Stretch small{all.expected, all.got, all.count, std::numeric_limits<double>::denorm_min(), limits_.small};
+    const std::int64_t middling = count_of({all.expected, all.got, all.count, limits_.small, limits_.large});
+    sums_.middling_count += middling;
+    if (kMiddlingPerSmall * count_of(small) > middling) sums_.small_values.merge(moments_of(small));
     for (std::int64_t at = 0; at < all.count;) {
       const std::int64_t count = std::min({kRun, matrix_.width - column_, all.count - at});
       const Stretch stretch{all.expected + at, all.got + at, count, all.floor, all.ceiling};

@@ -24,7 +24,7 @@ struct Partitions {
   /// Along the last such axis, if there are more than two.
   Partition rows;
   Moments whole;
-  /// The values that are not 0 but below `small`, and those from there up to `large`.
+  /// The values that are not 0 but below `small`, where they gather, and how many lie from there up to `large`.
   Moments small_values;
   double middling_count = 0;
 };

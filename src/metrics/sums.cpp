@@ -54,7 +54,7 @@ PairSums sum_pair(const Wide* reference, const Wide* target, std::int64_t count)
     sums.relative_errors += relative;
     sums.weighted_errors += error * std::abs(expected);
     sums.max_error = std::max(sums.max_error, error);
-    if (error > kLeastLevel * std::abs(expected)) sums.max_telling_error = std::max(sums.max_telling_error, error);
+    sums.max_telling_error = std::max(sums.max_telling_error, error - kLeastLevel * std::abs(expected));
     sums.max_relative = std::max(sums.max_relative, relative);
   }
   return sums;

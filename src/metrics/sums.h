@@ -43,7 +43,7 @@ struct PairSums {
   /// Each weighted by the size of the true value.
   Wide weighted_errors = 0;
   Wide max_error = 0;
-  /// Among the places whose own relative error is over kLeastLevel.
+  /// The most by which an error exceeds kLeastLevel of its own true value.
   Wide max_telling_error = 0;
   Wide max_relative = 0;
 
