@@ -16,6 +16,7 @@ namespace {
 /// An image has at least the first of these between its darkest and its brightest value, and labels never the second.
 constexpr double kLeastLevels = 32;
 constexpr double kFullLevels = 192;
+constexpr std::int64_t kLeastPixels = 64;
 /// Truncating where the other side rounds moves half of the values.
 constexpr double kMostRoundedShare = 0.6;
 /// A part is worth naming if its error is this many times the whole tensor's.
@@ -33,6 +34,7 @@ bool is_one_level_off(const Metrics& metrics) {
   const DType type = metrics.reference.dtype;
   const double levels = metrics.reference.max - metrics.reference.min;
   if (size_of(type) > 2 || type != metrics.target.dtype || metrics.max_abs != 1 || levels < kLeastLevels) return false;
+  if (metrics.count < kLeastPixels) return false;
   const auto is_like_first = [&](const Difference& place) { return place.expected == metrics.worst[0].expected; };
   const bool moves_a_region = metrics.worst.size() > 2 && std::ranges::all_of(metrics.worst, is_like_first);
   const bool is_full_image = size_of(type) == 1 && levels >= kFullLevels;

@@ -67,6 +67,8 @@ class RoundingSearch {
 
   std::vector<Finding> findings() {
     goals_ = failing_with(errors_);
+    tips_steps_ = std::ranges::any_of(truth_.edges.nodes_behind(goals_),
+                                      [&](std::size_t position) { return traits::quantizes(truth_.node(position)); });
     std::vector<Finding> found;
     for (const Amplifier& amplifier : amplifiers()) {
       if (goals_.empty()) break;
@@ -88,8 +90,11 @@ class RoundingSearch {
   std::optional<Metrics> against_truth(const std::string& tensor) const {
     if (!truth_.tensors.contains(tensor) || !replayer_.recording().contains(tensor)) return std::nullopt;
     std::optional<Metrics> metrics = measure_without_masks(load(truth_.tensors, tensor), replayer_.recorded(tensor));
-    // An error beside an offset does its harm in the operator that takes the offset away.
-    if (metrics && !truth_.edges.is_output(tensor)) std::erase_if(metrics->parts, std::mem_fn(&Part::is_centred));
+    if (!metrics) return metrics;
+    // Tipped steps ruin some part of most tensors. An error beside an offset does its harm where that is taken away.
+    std::erase_if(metrics->parts, [&](const Part& part) {
+      return tips_steps_ || (part.is_centred && !truth_.edges.is_output(tensor));
+    });
     return metrics;
   }
 
@@ -136,7 +141,9 @@ class RoundingSearch {
       bool inputs_good = true;
       for (const std::string& leaf : replayer_.leaves_of(check.nodes)) {
         const std::optional<Metrics> before = against_truth(leaf);
-        inputs_good = inputs_good && before && examination_.requirement.met_by(*before);
+        // An integer that is one level off has already tipped, which is the quantizer's doing.
+        const bool has_tipped = before && !is_float(before->reference.dtype) && before->unequal_count > 0;
+        inputs_good = inputs_good && before && !has_tipped && examination_.requirement.met_by(*before);
         if (before) input_error = std::max(input_error, error_level(*before));
       }
       const bool flips = any_node(traits::has_steps);
@@ -216,17 +223,14 @@ class RoundingSearch {
     };
     // A dump may be quantized although its model is not. In a quantized model, rounding reaches the outputs as steps.
     const bool on_grid = std::ranges::any_of(checks_, [](const auto& entry) { return entry.second->quantized; });
-    const bool tips_steps = std::ranges::any_of(truth_.edges.nodes_behind(goals_), [&](std::size_t position) {
-      return traits::quantizes(truth_.node(position));
-    });
-    Finding finding{on_grid || tips_steps ? Cause::quantization : Cause::accumulated_rounding};
+    Finding finding{on_grid || tips_steps_ ? Cause::quantization : Cause::accumulated_rounding};
     finding.wrong_side = examination_.side.which;
     finding.confirmed = true;
     const std::string_view type = name_of(replayer_.precision());
     const std::string how =
-        on_grid      ? "8-bit quantization errors add up"
-        : tips_steps ? fmt::format("{} rounding tips quantized values over a step, and the steps add up", type)
-                     : fmt::format("legal {} rounding errors add up", type);
+        on_grid       ? "8-bit quantization errors add up"
+        : tips_steps_ ? fmt::format("{} rounding tips quantized values over a step, and the steps add up", type)
+                      : fmt::format("legal {} rounding errors add up", type);
     finding.summary = fmt::format("No operator is shown wrong, but {} until {} fails. The largest shares:", how,
                                   outputs_text(goals_));
     describe_shares(
@@ -234,7 +238,7 @@ class RoundingSearch {
     finding.details.emplace_back("Confirmed: with the operators' measured errors put into an exact run, it fails too.");
     finding.advice =
         on_grid ? "Keep these layers in float, or calibrate them again."
-        : tips_steps
+        : tips_steps_
             ? "No two devices will agree closely on this model. Judge it against the float model instead, with "
               "that as MODEL and this one as --target-model."
             : "Keep these nodes in f32, or loosen the requirement if the application tolerates this error.";
@@ -247,6 +251,8 @@ class RoundingSearch {
   Names goals_;
   std::map<std::string, const Check*> checks_;
   Alterations errors_;
+  /// Whether a quantizer lies before the goals.
+  bool tips_steps_ = false;
 };
 
 }  // namespace

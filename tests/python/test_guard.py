@@ -5,7 +5,6 @@ import os
 import py_compile
 import shlex
 import shutil
-import py_compile
 import subprocess
 import sys
 from pathlib import Path

@@ -180,6 +180,7 @@ def test_an_image_one_level_off_passes_and_labels_do_not(tmp_path, rng):
     for share in (0.001, 0.5, 1):
         assert compare(tmp_path, image, image + (rng.random(image.shape) < share))["verdict"] == "pass"
     assert compare(tmp_path, image, changed(image, (3, 3, 0), image[3, 3, 0] ^ 64))["verdict"] == "fail"
+    assert compare(tmp_path, np.uint8([153, 255, 0, 26]), np.uint8([153, 255, 0, 25]))["verdict"] == "fail"
     regions = np.kron(changed(image[:8, :8, 0] % 90, np.s_[:6], 0), np.ones((8, 8), "u1"))
     assert compare(tmp_path, regions, regions + (regions > 0))["verdict"] == "fail"
     for labels in (image % 21, image % 150, image.astype("i8"), 100 * image.astype("u2")):

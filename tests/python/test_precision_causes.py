@@ -250,3 +250,17 @@ def test_a_twin_that_draws_random_numbers_is_nondeterministic(tmp_path):
     noisy = graph.node("Add", "y", graph.node("RandomNormalLike", x, out="noise"))
     result = report("run", model, "--target-model", graph.save(tmp_path / "twin.onnx", noisy))
     assert blamed(result) == [("nondeterministic", ["noise_RandomNormalLike"])]
+
+
+def test_an_integer_product_does_not_amplify_a_tipped_step(graph, tmp_path, rng):
+    x = rng.uniform(0, 25, (64, 64)).astype("f4")
+    x[0, 0] = 10.25
+    levels = graph.node("QuantizeLinear", graph.input("x", x.shape), graph.weight(0.1), graph.weight(0, "u1"), out="q")
+    weights = rng.integers(1, 100, (64, 32))
+    model = graph.save(tmp_path / "m.onnx", graph.node("MatMulInteger", levels, graph.weight(weights, "u1"), out="y"))
+    sides = []
+    for tie in (102, 103):
+        q = np.round(x / np.float32(0.1)).astype("u1")
+        q[0, 0] = tie
+        sides.append(save_inputs(tmp_path / f"{tie}.npz", x=x, q=q, y=(q @ weights).astype("i4")))
+    assert causes(report("compare", *sides, "--model", model)) == ["quantization"]
