@@ -66,7 +66,7 @@ struct Metrics {
   SideStatistics target;
   /// A few unequal places: non-finite mismatches first, then by absolute error, ties by position.
   std::vector<Difference> worst;
-  /// Those that the figures above hide, worst first. Each has a larger `max_abs` than the one before.
+  /// Those that the figures above hide, the most telling first. Only that one has an example in `worst`.
   std::vector<Part> parts;
 };
 

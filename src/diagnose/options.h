@@ -23,7 +23,7 @@ struct Requirement {
   const Part* failing_part(const Metrics& metrics) const;
 };
 
-/// One number to rank errors by: relative L2, the share that differs for integers, and Inf for misplaced NaN or Inf.
+/// To rank errors by: relative L2 (a far worse part's), the share of labels that differ, Inf for misplaced NaN or Inf.
 double error_level(const Metrics& metrics);
 /// The error in a few words: "relative L2 0.31, cosine 0.95".
 std::string error_text(const Metrics& metrics);
