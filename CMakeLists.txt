@@ -34,7 +34,10 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(workers)
-set(folders core formats metrics graph align exact runtime diagnose soak doctor kernel render cli)
+# Each uses only those before it.
+set(folders core platform ir exact formats metrics align inputs device runtime trace replay findings causes twins onset
+    reproducer judge commands/run commands/compare commands/dump commands/fix commands/soak commands/doctor
+    commands/kernel render cli)
 foreach(folder ${folders})
   add_subdirectory(src/${folder})
 endforeach()

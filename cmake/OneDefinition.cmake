@@ -12,6 +12,5 @@ function(whydiff_check_one_definition)
   add_library(one_definition OBJECT ${PROJECT_BINARY_DIR}/every_header.cpp)
   target_include_directories(one_definition PRIVATE src)
   target_compile_options(one_definition PRIVATE -O0)
-  target_link_libraries(one_definition PRIVATE whydiff_soak whydiff_doctor whydiff_kernel whydiff_render whydiff_protocol
-                                               onnx_schema nlohmann_json::nlohmann_json)
+  target_link_libraries(one_definition PRIVATE whydiff_core whydiff_protocol onnx_schema nlohmann_json::nlohmann_json)
 endfunction()

@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS module.cpp arguments.cpp)
-target_link_libraries(_core PRIVATE whydiff_diagnose whydiff_render)
+target_link_libraries(_core PRIVATE whydiff_run whydiff_compare whydiff_dump whydiff_render)
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
 target_compile_definitions(_core PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 add_dependencies(_core workers)

@@ -5,7 +5,8 @@
 
 #include <vector>
 
-#include "diagnose/commands.h"
+#include "commands/compare/compare.h"
+#include "commands/run/run.h"
 #include "formats/memory.h"
 
 namespace whydiff::python {

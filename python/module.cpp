@@ -5,10 +5,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
+#include "commands/compare/shards.h"
 #include "core/deadline.h"
-#include "core/storage.h"
-#include "diagnose/shards.h"
 #include "formats/dump_folder.h"
+#include "platform/storage.h"
 #include "render/html.h"
 #include "render/json.h"
 #include "render/text.h"

@@ -4,8 +4,9 @@
 #include <string>
 
 #include "align/partners.h"
+#include "core/fact.h"
 #include "core/source.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace whydiff {
 
@@ -16,7 +17,7 @@ struct Binding {
   /// Entries that match nothing in the model, or several things equally well.
   Names unbound;
   /// Sentences for the user about what was inferred or is ambiguous.
-  Names notes;
+  Facts notes;
   /// "file = tensor" for each entry that has another name than its tensor.
   Names respelled;
   /// Of the unbound, those whose tensor another entry names too.

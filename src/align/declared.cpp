@@ -138,7 +138,7 @@ bool takes_shape(const ValueInfo& input, const Shape& shape) {
   return !input.dimensions || std::ranges::equal(*input.dimensions, shape, fits);
 }
 
-Reader fit_to_input(const TensorEntry& entry, const ValueInfo& input, const InputHints& hints, Names& notes) {
+Reader fit_to_input(const TensorEntry& entry, const ValueInfo& input, const InputHints& hints, Facts& notes) {
   Reader reader = hints.dtype ? with_default_type(entry.open(), *hints.dtype) : entry.open();
   Names steps;
   if (const formats::Untyped* bytes = formats::untyped(reader)) {

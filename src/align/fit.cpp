@@ -56,14 +56,14 @@ TensorEntry Fit::fitted() const {
   return result;
 }
 
-Names describe_fits(const std::vector<Fit>& fits, std::string_view side, std::size_t shown) {
+Facts describe_fits(const std::vector<Fit>& fits, std::string_view side, std::size_t shown) {
   std::map<std::string, Names> changed;
   Names problems;
   for (const Fit& fit : fits) {
     if (const std::string change = change_text(fit); !change.empty()) changed[change].push_back(fit.name);
     if (fit.outcome == Outcome::in_doubt) problems.push_back(fit.problem);
   }
-  Names notes;
+  Facts notes;
   for (const auto& [change, names] : changed) {
     notes.push_back(fmt::format("In the {}, these were {}: {}.", side, change, listed(names, shown)));
   }

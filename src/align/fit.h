@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/fact.h"
 #include "core/text.h"
 #include "formats/arrangement.h"
 
@@ -66,7 +67,7 @@ struct Fit {
 void fit_to_guides(std::vector<Fit>& fits, bool needs_proof);
 
 /// Sentences that state what was done to each tensor, naming at most `shown` in each.
-Names describe_fits(const std::vector<Fit>& fits, std::string_view side, std::size_t shown);
+Facts describe_fits(const std::vector<Fit>& fits, std::string_view side, std::size_t shown);
 
 /// For a tensor with no type and no guide: the entry in the type that its name or producer suggests, if any.
 std::optional<TensorEntry> in_likely_type(const TensorEntry& entry);

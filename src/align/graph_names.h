@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace whydiff::align {
 

@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/text.h"
 #include "formats/bounds.h"
 #include "formats/numbers.h"
 #include "formats/untyped.h"
+#include "platform/file.h"
 
 namespace whydiff {
 namespace {

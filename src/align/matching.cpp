@@ -75,8 +75,8 @@ class Matcher {
     }
   }
 
-  Names notes() const {
-    Names notes;
+  Facts notes() const {
+    Facts notes;
     if (!in_order_.empty()) {
       notes.push_back(fmt::format("Names that recur under different numbers on the two sides were paired in order: {}.",
                                   listed({in_order_.begin(), in_order_.end()})));
@@ -190,7 +190,7 @@ Side::Side(const Naming& naming, const Trim& trim) : naming(naming), trim(trim),
   for (std::size_t i = 0; i < naming.size(); ++i) stems.push_back(naming.stem(i, trim));
 }
 
-Names match_names(Side& reference, Side& target) {
+Facts match_names(Side& reference, Side& target) {
   Matcher matcher(reference, target);
   // ONNX's test data goes by position, whatever names its files hold.
   const auto is_test_data = [](const Side& side) {

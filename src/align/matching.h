@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "align/naming.h"
+#include "core/fact.h"
 
 namespace whydiff::align {
 
@@ -24,6 +25,6 @@ struct Side {
 };
 
 /// Fills in the partners, and returns notes on what was inferred or is ambiguous.
-Names match_names(Side& reference, Side& target);
+Facts match_names(Side& reference, Side& target);
 
 }  // namespace whydiff::align

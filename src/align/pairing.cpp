@@ -214,8 +214,8 @@ Names respelled(const Side& reference, const Side& target) {
   return pairs;
 }
 
-Names device_notes(const Side& reference, const Side& target) {
-  Names notes;
+Facts device_notes(const Side& reference, const Side& target) {
+  Facts notes;
   const auto has_times = [](const Side& side) {
     for (std::size_t i = 0; i < side.stems.size(); ++i) {
       if (!side.naming.time(i).empty()) return true;
@@ -253,7 +253,7 @@ Pairing pair_tensors(const TensorSource& reference, const TensorSource& target, 
   } else {
     align::join_given(references, targets, given);
     pairing.notes = align::device_notes(references, targets);
-    for (std::string& note : align::match_names(references, targets)) pairing.notes.push_back(std::move(note));
+    for (Fact& note : align::match_names(references, targets)) pairing.notes.push_back(std::move(note));
   }
   if (!align::is_lone_file(reference) || !align::is_lone_file(target)) {
     pairing.respelled = align::respelled(references, targets);

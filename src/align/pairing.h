@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "align/partners.h"
+#include "core/fact.h"
 #include "core/source.h"
 #include "core/text.h"
 
@@ -31,7 +32,7 @@ struct Pairing {
   /// The reference's outputs that have no partner: those that it records as outputs, else its last tensor.
   Names unpaired_outputs;
   /// Sentences for the user about what was inferred, or left unpaired because it is ambiguous.
-  Names notes;
+  Facts notes;
   /// "a_b = /a/b" for each pair whose names differ by more than a counter, a timestamp and a device.
   Names respelled;
 };

@@ -171,7 +171,7 @@ Names names_of_runs(const Tree& tree) {
 }  // namespace
 }  // namespace align
 
-std::pair<formats::Tree, formats::Tree> split_sides(const formats::Tree& both, Names& notes) {
+std::pair<formats::Tree, formats::Tree> split_sides(const formats::Tree& both, Facts& notes) {
   const auto size_of_part = [](const formats::Part& part) { return part.source.entries.size(); };
   const TensorSource& largest = std::ranges::max_element(both.parts, {}, size_of_part)->source;
   Names marks = align::marks_of_parts(both);
@@ -195,7 +195,7 @@ std::pair<formats::Tree, formats::Tree> split_sides(const formats::Tree& both, N
   return {align::side_by_name(both, reference, target), align::side_by_name(both, target, reference)};
 }
 
-RunPairing pair_runs(const formats::Tree& reference, const formats::Tree& target, Names& notes) {
+RunPairing pair_runs(const formats::Tree& reference, const formats::Tree& target, Facts& notes) {
   if (reference.parts.size() == 1 && target.parts.size() == 1) return {{{0, 0}}};
   RunPairing pairing;
   const Names references = align::names_of_runs(reference);

@@ -3,12 +3,13 @@
 #include <utility>
 #include <vector>
 
+#include "core/fact.h"
 #include "formats/tree.h"
 
 namespace whydiff {
 
 /// Tells the reference from the target in a folder or file that holds both, and notes how. Throws if it cannot.
-std::pair<formats::Tree, formats::Tree> split_sides(const formats::Tree& both, Names& notes);
+std::pair<formats::Tree, formats::Tree> split_sides(const formats::Tree& both, Facts& notes);
 
 /// The steps, ranks or samples that two sides share.
 struct RunPairing {
@@ -19,6 +20,6 @@ struct RunPairing {
 };
 
 /// The trees' runs must have been gathered. Throws if none can be paired.
-RunPairing pair_runs(const formats::Tree& reference, const formats::Tree& target, Names& notes);
+RunPairing pair_runs(const formats::Tree& reference, const formats::Tree& target, Facts& notes);
 
 }  // namespace whydiff

@@ -1,6 +1,6 @@
 # libwhydiff.so, and the package that `find_package(whydiff)` finds. It holds the inner libraries and shows none of them.
 add_library(whydiff_api SHARED compare.cpp dump_writer.cpp)
-target_link_libraries(whydiff_api PRIVATE whydiff_diagnose whydiff_render)
+target_link_libraries(whydiff_api PRIVATE whydiff_compare whydiff_render)
 target_link_options(whydiff_api PRIVATE -Wl,--exclude-libs,ALL -Wl,--no-undefined)
 target_include_directories(whydiff_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:include>)

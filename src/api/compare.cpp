@@ -1,8 +1,9 @@
-#include "core/storage.h"
-#include "diagnose/commands.h"
+#include "commands/compare/compare.h"
+#include "platform/storage.h"
 #include "render/html.h"
 #include "render/json.h"
 #include "render/text.h"
+#include "render/wording/wording.h"
 // After the inner headers.
 #include "arguments.h"
 
@@ -59,8 +60,9 @@ std::vector<Finding> Report::findings() const {
   std::vector<Finding> findings;
   findings.reserve(contents_->report.findings.size());
   for (const whydiff::Finding& inner : contents_->report.findings) {
+    const Wording wording = wording_of(inner);
     findings.push_back({std::string(name_of(inner.cause)), inner.nodes, inner.tensor, inner.index, inner.confirmed,
-                        inner.summary, inner.details, inner.advice});
+                        wording.summary, wording.details, wording.advice});
   }
   return findings;
 }

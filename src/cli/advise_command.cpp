@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "diagnose/table_advisor.h"
+#include "onset/table_advisor.h"
 #include "render/ascend.h"
 #include "shared_flags.h"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <variant>
 
-#include "core/guard.h"
-#include "core/report.h"
-#include "diagnose/options.h"
+#include "findings/options.h"
+#include "findings/report.h"
+#include "platform/guard.h"
 #include "syntax.h"
 
 namespace whydiff {

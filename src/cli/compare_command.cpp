@@ -1,8 +1,8 @@
+#include "commands/compare/compare.h"
+#include "commands/kernel/trajectories.h"
 #include "core/error.h"
-#include "diagnose/commands.h"
 #include "formats/untyped.h"
 #include "input_flags.h"
-#include "kernel/trajectories.h"
 #include "shared_flags.h"
 
 namespace whydiff {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <iostream>
 
-#include "core/output.h"
+#include "platform/output.h"
 #include "render/csv.h"
 #include "render/html.h"
 #include "render/json.h"

@@ -1,4 +1,4 @@
-#include "doctor/doctor.h"
+#include "commands/doctor/doctor.h"
 #include "shared_flags.h"
 
 namespace whydiff {

@@ -1,6 +1,6 @@
-#include "diagnose/commands.h"
-#include "diagnose/live.h"
+#include "commands/dump/dump.h"
 #include "input_flags.h"
+#include "judge/live_side.h"
 #include "runtime/secrets.h"
 #include "shared_flags.h"
 

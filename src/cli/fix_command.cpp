@@ -1,4 +1,4 @@
-#include "diagnose/fix/fix.h"
+#include "commands/fix/fix.h"
 #include "input_flags.h"
 #include "shared_flags.h"
 

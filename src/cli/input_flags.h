@@ -1,6 +1,6 @@
 #pragma once
 
-#include "diagnose/inputs.h"
+#include "inputs/inputs.h"
 #include "syntax.h"
 
 namespace whydiff {

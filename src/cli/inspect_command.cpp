@@ -1,4 +1,4 @@
-#include "diagnose/commands.h"
+#include "commands/dump/dump.h"
 #include "shared_flags.h"
 
 namespace whydiff {

@@ -1,4 +1,4 @@
-#include "kernel/kernel.h"
+#include "commands/kernel/kernel.h"
 #include "shared_flags.h"
 
 namespace whydiff {

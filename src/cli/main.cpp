@@ -7,10 +7,10 @@
 
 #include "arguments.h"
 #include "core/cancel.h"
-#include "core/output.h"
 #include "core/parallel.h"
-#include "core/storage.h"
 #include "delivery.h"
+#include "platform/output.h"
+#include "platform/storage.h"
 #include "shared_flags.h"
 #include "terminal.h"
 

@@ -1,4 +1,4 @@
-#include "diagnose/commands.h"
+#include "commands/run/run.h"
 #include "input_flags.h"
 #include "shared_flags.h"
 

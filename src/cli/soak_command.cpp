@@ -1,10 +1,10 @@
 #include <cmath>
 #include <filesystem>
 
+#include "commands/soak/soak.h"
 #include "input_flags.h"
 #include "render/soak.h"
 #include "shared_flags.h"
-#include "soak/soak.h"
 
 namespace whydiff {
 namespace {

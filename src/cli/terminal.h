@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string_view>
 
-#include "core/interrupt.h"
+#include "platform/interrupt.h"
 
 namespace whydiff {
 

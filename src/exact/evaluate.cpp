@@ -7,7 +7,7 @@
 #include "core/cancel.h"
 #include "exact/registry.h"
 #include "exact/scope.h"
-#include "graph/operators.h"
+#include "ir/operators.h"
 
 namespace whydiff::exact {
 namespace {

@@ -3,11 +3,12 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace whydiff::exact {
 
@@ -39,6 +40,19 @@ class Unsupported : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// How operators multiply and sum, in place of float64. Each function is optional, and rounds its values in place.
+struct Sums {
+  using Round = std::function<void(std::span<double>)>;
+  /// Gets the factors on one side of a dot product, in the order of its terms.
+  Round operands;
+  /// Gets running sums after each term. With it, terms are added one at a time.
+  Round partials;
+  /// Gets finished sums, before anything divides or scales them.
+  Round totals;
+  /// Whether products of 8-bit integers are added in pairs that saturate at 16 bits, as by x86's VPMADDUBSW.
+  bool saturates_pairs = false;
+};
+
 /// Changes to evaluation. Each is optional, and also applies to the nodes inside subgraphs and functions.
 struct Hooks {
   /// Replaces input number `position` of a node before the node runs.
@@ -51,6 +65,7 @@ struct Hooks {
   /// specification leaves them undefined, so no runtime is wrong there: T5 casts log(0) and then drops the result.
   /// Without this hook such a Cast is Unsupported, unless all processors agree on the value.
   std::function<void(const Node&, const Tensor& places)> on_undefined;
+  Sums sums;
 };
 
 /// One call of `evaluate` runs at most this many subgraphs and functions in all, so that an endless Loop ends.

@@ -212,7 +212,7 @@ bool is_ascend_device_name(std::string_view file) {
   return !file.empty() && file.back() >= '0' && file.back() <= '9' && parse_device_name(split(file, '.'));
 }
 
-TensorSource open_ascend_files(const Names& paths, bool operands, Names& notes) {
+TensorSource open_ascend_files(const Names& paths, bool operands, Facts& notes) {
   std::vector<Slot> slots;
   std::map<Layout, Names> converted;
   for (const std::string& path : paths) {
@@ -233,7 +233,7 @@ TensorSource open_ascend_files(const Names& paths, bool operands, Names& notes) 
   return source;
 }
 
-void adopt_ascend_names(TensorSource& source, bool operands, Names& notes) {
+void adopt_ascend_names(TensorSource& source, bool operands, Facts& notes) {
   std::vector<Slot> slots;
   std::vector<const TensorEntry*> others;
   for (const TensorEntry& entry : source.entries) {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/output.h"
 #include "core/source.h"
 #include "formats/manifest.h"
+#include "platform/output.h"
 
 namespace whydiff {
 

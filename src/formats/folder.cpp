@@ -11,7 +11,6 @@
 #include <unordered_set>
 
 #include "core/error.h"
-#include "core/guard.h"
 #include "formats/ascend_dump.h"
 #include "formats/bounds.h"
 #include "formats/kind.h"
@@ -20,6 +19,7 @@
 #include "formats/numbers.h"
 #include "formats/printed_array.h"
 #include "formats/table.h"
+#include "platform/guard.h"
 
 namespace whydiff::formats {
 namespace fs = std::filesystem;
@@ -159,7 +159,7 @@ Names add_recorded(const std::string& prefix, const Names& files, TensorSource& 
 }
 
 /// The files that hold one tensor each, and Ascend's.
-TensorSource loose_tensors(const Folder& folder, const std::string& label, bool operands, Names& notes) {
+TensorSource loose_tensors(const Folder& folder, const std::string& label, bool operands, Facts& notes) {
   TensorSource source;
   for (auto [kind, files] : folder.files) {
     if (holds_several(kind)) continue;

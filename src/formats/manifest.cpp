@@ -7,8 +7,8 @@
 #include <unordered_set>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "formats/bounds.h"
+#include "platform/file.h"
 
 namespace whydiff::formats {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "core/file.h"
 #include "formats/views.h"
+#include "platform/file.h"
 
 namespace whydiff::formats {
 

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "formats/spreadsheet.h"
+#include "platform/file.h"
 
 namespace whydiff::formats {
 namespace {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/fact.h"
 #include "core/source.h"
 #include "core/text.h"
 
@@ -25,7 +26,7 @@ struct Tree {
   std::string label;
   std::vector<Part> parts;
   /// Sentences for the user about what was left out or converted.
-  Names notes;
+  Facts notes;
 };
 
 /// Leaves one part for each step, rank or sample, in their order. Other subfolders become part of the tensors' names,

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "core/file.h"
+#include "platform/file.h"
 
 namespace whydiff::formats {
 namespace {

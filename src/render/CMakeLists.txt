@@ -1,4 +1,4 @@
-whydiff_library(render USES core PRIVATE nlohmann_json::nlohmann_json)
+whydiff_library(render USES findings PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(whydiff_render PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js)

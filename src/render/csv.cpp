@@ -8,6 +8,7 @@
 #include "core/ascend_results.h"
 #include "core/float8.h"
 #include "render/page.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 namespace {
@@ -121,7 +122,8 @@ std::vector<TensorRow> missing_outputs(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (finding.cause != Cause::unmeasured || finding.tensor.empty()) continue;
     if (std::ranges::count(report.tensors, finding.tensor, &TensorRow::name) > 0) continue;
-    rows.push_back({.index = index++, .name = finding.tensor, .role = Role::output, .problem = finding.summary});
+    rows.push_back(
+        {.index = index++, .name = finding.tensor, .role = Role::output, .problem = wording_of(finding).summary});
   }
   return rows;
 }

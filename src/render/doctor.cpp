@@ -4,7 +4,7 @@
 #include <cmath>
 #include <span>
 
-#include "core/doctor_results.h"
+#include "findings/doctor_results.h"
 #include "render/sections.h"
 
 namespace whydiff {

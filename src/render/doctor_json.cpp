@@ -1,4 +1,4 @@
-#include "core/doctor_results.h"
+#include "findings/doctor_results.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 

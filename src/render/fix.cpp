@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/fix_results.h"
+#include "findings/fix_results.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 

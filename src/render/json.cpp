@@ -1,9 +1,11 @@
 #include "render/json.h"
 
 #include "core/parallel.h"
-#include "core/part_text.h"
+#include "findings/rows.h"
+#include "metrics/part_text.h"
 #include "render/json_values.h"
 #include "render/sections.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 namespace {
@@ -20,7 +22,7 @@ Json roomy_object() {
 
 Json evidence_json(const Evidence& evidence) {
   Json object = Json::object();
-  for (const Fact& fact : evidence) {
+  for (const EvidenceItem& fact : evidence) {
     object[fact.key] = std::visit(
         []<typename T>(const T& value) -> Json {
           if constexpr (std::is_same_v<T, double>) {
@@ -56,11 +58,12 @@ Json finding_json(const Finding& finding) {
   set_unless_empty(object, "passes", finding.passes);
   if (finding.wrong_side) object["wrong_side"] = name_of(*finding.wrong_side);
   if (finding.confirmed) object["confirmed"] = *finding.confirmed;
-  object["summary"] = finding.summary;
-  set_unless_empty(object, "details", finding.details);
-  object["evidence"] = evidence_json(finding.evidence);
+  const Wording wording = wording_of(finding);
+  object["summary"] = wording.summary;
+  set_unless_empty(object, "details", wording.details);
+  object["evidence"] = evidence_json(wording.evidence);
   set_unless_empty(object["evidence"], "examples", list_of(finding.examples, difference_json));
-  object["advice"] = finding.advice;
+  object["advice"] = wording.advice;
   return object;
 }
 
@@ -185,7 +188,7 @@ std::string render_json(const Report& report) {
   set_unless_empty(document, "reference", identity_json(report.reference));
   set_unless_empty(document, "target", identity_json(report.target));
   document["findings"] = list_of(report.findings, finding_json);
-  set_unless_empty(document, "notes", report.notes);
+  set_unless_empty(document, "notes", sentences_of(report.notes));
   if (!report.samples.empty()) {
     document["samples"] = {{"count", report.samples.size()},
                            {"failed", std::ranges::count(report.samples, true, &SampleResult::fails)},
@@ -210,7 +213,7 @@ std::string render_json(const Report& report) {
 std::string render_json(const Listing& listing) {
   Json document{{"schema", kSchema}, {"command", listing.command}, {"path", listing.path}};
   if (listing.producer) document["producer"] = identity_json(*listing.producer);
-  set_unless_empty(document, "notes", listing.notes);
+  set_unless_empty(document, "notes", sentences_of(listing.notes));
   document["tensors"] = list_of(listing.tensors, item_json);
   return text_of(document);
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/report.h"
+#include "findings/report.h"
 
 namespace whydiff {
 

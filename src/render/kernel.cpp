@@ -4,8 +4,8 @@
 #include <array>
 #include <functional>
 
-#include "core/kernel_results.h"
 #include "core/shell_word.h"
+#include "findings/kernel_results.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 

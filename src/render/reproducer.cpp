@@ -1,4 +1,4 @@
-#include "core/reproducer.h"
+#include "findings/reproducer_results.h"
 
 #include <fmt/core.h>
 

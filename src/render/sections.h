@@ -2,7 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "core/report.h"
+#include "findings/report.h"
 #include "render/page.h"
 #include "render/text.h"
 

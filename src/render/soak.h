@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/soak_results.h"
+#include "findings/soak_results.h"
 
 namespace whydiff {
 

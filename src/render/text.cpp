@@ -6,11 +6,12 @@
 #include <array>
 #include <cmath>
 
-#include "core/doctor_results.h"
-#include "core/placement.h"
 #include "core/ranges.h"
+#include "findings/doctor_results.h"
+#include "findings/placement.h"
 #include "render/page.h"
 #include "render/sections.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 namespace {
@@ -115,7 +116,8 @@ void add_findings(const Report& report, const TextStyle& style, Page& page) {
     const Finding& finding = report.findings[i];
     add_title(finding, page);
     // Its title then names no place.
-    if (finding.tensor.empty() && finding.nodes.empty() && finding.items.empty()) page.paragraph(finding.summary, 2);
+    if (finding.tensor.empty() && finding.nodes.empty() && finding.items.empty())
+      page.paragraph(wording_of(finding).summary, 2);
   }
   page.paragraph(fmt::format("--verbose shows all {} findings in full.", report.findings.size()), 0, Tone::faint);
 }
@@ -167,12 +169,13 @@ void add_headline(const Report& report, Page& page) {
 
 void add_finding(const Finding& finding, Page& page) {
   add_title(finding, page);
-  page.paragraph(finding.summary, 2);
+  const Wording wording = wording_of(finding);
+  page.paragraph(wording.summary, 2);
   add_examples(finding.examples, page);
-  for (const std::string& detail : finding.details) page.paragraph(detail, 2);
+  for (const std::string& detail : wording.details) page.paragraph(detail, 2);
   if (!finding.passes.empty())
     page.paragraph(fmt::format("Optimiser passes at fault: {}.", joined(finding.passes, ", ")), 2);
-  page.end_line().paragraph("Next: " + finding.advice, 2, Tone::strong);
+  page.end_line().paragraph("Next: " + wording.advice, 2, Tone::strong);
 }
 
 void add_coverage(const Report& report, const TextStyle& style, Page& page) {
@@ -201,7 +204,7 @@ void add_coverage(const Report& report, const TextStyle& style, Page& page) {
           fmt::format("Unpaired in the {}: {}.", side, listed(*names, style.verbose ? names->size() : kNamesListed)),
           0);
   }
-  for (const std::string& note : report.notes) page.paragraph(note, 0);
+  for (const std::string& note : sentences_of(report.notes)) page.paragraph(note, 0);
   for (const auto& [name, side] : {std::pair("reference", &report.reference), {"target", &report.target}}) {
     if (const std::string text = fallback_text(*side); !text.empty())
       page.paragraph(fmt::format("In the {}: {}", name, text), 0);
@@ -242,7 +245,7 @@ std::string render_text(const Listing& listing, const TextStyle& style) {
       page.add(item.node.empty() ? "" : "  from " + item.node, Tone::faint).end_line();
     }
   }
-  for (const std::string& note : listing.notes) page.paragraph(note, 0);
+  for (const std::string& note : sentences_of(listing.notes)) page.paragraph(note, 0);
   return page.text();
 }
 

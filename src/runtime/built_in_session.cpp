@@ -3,7 +3,7 @@
 #include "core/deadline.h"
 #include "core/error.h"
 #include "core/progress.h"
-#include "runtime/emulation.h"
+#include "device/simulation.h"
 #include "runtime/interpreter.h"
 
 namespace whydiff {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <random>
 
-#include "core/storage.h"
+#include "platform/storage.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;

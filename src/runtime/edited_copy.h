@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/file.h"
-#include "core/interrupt.h"
+#include "platform/file.h"
+#include "platform/interrupt.h"
 
 namespace whydiff {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "exact/evaluate.h"
-#include "graph/edges.h"
+#include "ir/edges.h"
 
 namespace whydiff {
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/file.h"
 #include "core/tensor.h"
+#include "platform/file.h"
+#include "platform/process.h"
 #include "runtime/opencl_errors.h"
-#include "runtime/process.h"
 
 namespace whydiff {
 

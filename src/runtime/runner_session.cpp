@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "graph/edges.h"
-#include "graph/openvino_ir.h"
+#include "ir/edges.h"
+#include "ir/openvino/reader.h"
 #include "runtime/edited_copy.h"
 #include "runtime/worker_session.h"
 

@@ -83,18 +83,4 @@ std::string without_secrets(std::string text, const Secrets& secrets) {
   return shown;
 }
 
-void hide_secrets(Report& report, const Secrets& secrets) {
-  const auto hide_in = [&](Names& lines) {
-    for (std::string& line : lines) line = without_secrets(line, secrets);
-  };
-  report.error = without_secrets(report.error, secrets);
-  for (Finding& finding : report.findings) {
-    for (auto& [name, value] : finding.evidence) {
-      if (name != "log") continue;
-      hide_in(std::get<Names>(value));
-      hide_in(finding.details);
-    }
-  }
-}
-
 }  // namespace whydiff

@@ -3,7 +3,6 @@
 #include <map>
 #include <string>
 
-#include "core/report.h"
 #include "core/text.h"
 #include "runtime/spec.h"
 
@@ -27,7 +26,5 @@ Secrets secrets_in(const std::string& text);
 
 /// What a runtime has said, with "***" in place of each secret, or long piece of one.
 std::string without_secrets(std::string text, const Secrets& secrets);
-/// Likewise for the logs that a report quotes, and its error.
-void hide_secrets(Report& report, const Secrets& secrets);
 
 }  // namespace whydiff

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/report.h"
+#include "runtime/identity.h"
 #include "runtime/spec.h"
 
 namespace whydiff {

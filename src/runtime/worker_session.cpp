@@ -5,10 +5,10 @@
 #include <sstream>
 
 #include "core/error.h"
-#include "graph/edges.h"
-#include "graph/onnx_writer.h"
-#include "graph/openvino_ir.h"
-#include "graph/packing.h"
+#include "ir/edges.h"
+#include "ir/onnx/packing.h"
+#include "ir/onnx/writer.h"
+#include "ir/openvino/reader.h"
 #include "protocol/protocol.h"
 #include "runtime/locate.h"
 #include "runtime/runner_session.h"

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "core/error.h"
-#include "core/file.h"
-#include "runtime/process.h"
+#include "platform/file.h"
+#include "platform/process.h"
 #include "runtime/session.h"
 
 namespace whydiff {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <random>
 
-#include "core/file.h"
+#include "platform/file.h"
 #include "targets.h"
 
 namespace whydiff::fuzz {

@@ -8,19 +8,19 @@
 #include "align/pairing.h"
 #include "align/rules.h"
 #include "align/runs.h"
+#include "commands/doctor/clinfo.h"
+#include "commands/kernel/device_spec.h"
+#include "commands/kernel/signature.h"
 #include "core/error.h"
-#include "core/file.h"
 #include "core/parallel.h"
-#include "doctor/clinfo.h"
 #include "formats/ascend_dump.h"
 #include "formats/manifest.h"
 #include "formats/npy.h"
 #include "formats/open.h"
 #include "formats/result_table.h"
 #include "formats/untyped.h"
-#include "graph/read_model.h"
-#include "kernel/device_spec.h"
-#include "kernel/signature.h"
+#include "ir/read_model.h"
+#include "platform/file.h"
 #include "runtime/spec.h"
 
 namespace whydiff::fuzz {
@@ -94,7 +94,7 @@ void read_names(const std::string& path) {
   }
   std::erase_if(tree.parts, [](const formats::Part& part) { return part.source.entries.empty(); });
   if (tree.parts.empty()) return;
-  Names notes;
+  Facts notes;
   for (formats::Part& part : tree.parts) formats::adopt_ascend_names(part.source, false, notes);
   auto [reference, target] = split_sides(tree, notes);
   formats::gather_runs(reference);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/closeup.h"
-#include "core/kernel_results.h"
-#include "core/soak_results.h"
+#include "findings/closeup.h"
+#include "findings/kernel_results.h"
+#include "findings/soak_results.h"
 #include "render/html/figures.h"
 #include "render/html/markup.h"
 #include "render/json_values.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/closeup.h"
+#include "findings/closeup.h"
 #include "render/html/figures.h"
 #include "render/html/markup.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/report.h"
+#include "findings/report.h"
 
 /// The report's pictures, as markup. Each is empty if the report lacks what it shows.
 namespace whydiff::html {

@@ -5,10 +5,10 @@
 #include <fstream>
 
 #include "../core/scratch_folder.h"
-#include "doctor/clinfo.h"
-#include "doctor/codes.h"
-#include "doctor/devices.h"
-#include "doctor/driver_findings.h"
+#include "commands/doctor/clinfo.h"
+#include "commands/doctor/codes.h"
+#include "commands/doctor/devices.h"
+#include "commands/doctor/driver_findings.h"
 
 namespace whydiff {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "core/float8.h"
 #include "exact/evaluate.h"
-#include "graph/onnx_reader.h"
+#include "ir/onnx/reader.h"
 
 namespace whydiff::exact {
 namespace {

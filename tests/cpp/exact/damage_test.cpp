@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <random>
 
-#include "graph/onnx_reader.h"
+#include "ir/onnx/reader.h"
 #include "support.h"
 
 namespace whydiff::exact {

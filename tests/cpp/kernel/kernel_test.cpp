@@ -1,15 +1,15 @@
 // Whole diagnoses on real drivers, so that the sanitizers see them. tests/python has the many cases.
 
-#include "kernel/kernel.h"
+#include "commands/kernel/kernel.h"
 
 #include <gmock/gmock.h>
 
 #include <fstream>
 
 #include "../core/scratch_folder.h"
-#include "core/kernel_results.h"
+#include "commands/kernel/trajectories.h"
+#include "findings/kernel_results.h"
 #include "formats/npy.h"
-#include "kernel/trajectories.h"
 
 namespace whydiff {
 namespace {

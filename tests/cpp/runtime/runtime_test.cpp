@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "core/error.h"
-#include "graph/read_model.h"
-#include "runtime/emulation.h"
+#include "device/simulation.h"
+#include "ir/read_model.h"
 #include "runtime/session.h"
 
 namespace whydiff {

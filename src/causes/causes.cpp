@@ -1,0 +1,43 @@
+#include "causes/causes.h"
+
+#include <algorithm>
+
+#include "causes/faults.h"
+#include "causes/range.h"
+#include "causes/rewrites.h"
+#include "causes/rounding.h"
+#include "causes/unreplayed.h"
+
+namespace whydiff {
+
+std::vector<Finding> find_causes(Examination& examination, const Names& disputed) {
+  std::vector<Finding> findings = find_faults(examination);
+  find_rewrites(examination, findings);
+  RangeFaults range = find_range_faults(examination);
+  std::ranges::move(range.findings, std::back_inserter(findings));
+
+  const auto unexplained = [&](bool only_by_confirmed) {
+    const Edges& edges = examination.truth.edges;
+    NameSet explained(range.spoiled.begin(), range.spoiled.end());
+    NodeList readers;
+    for (const Finding& finding : findings) {
+      if (only_by_confirmed && finding.confirmed == false) continue;
+      explained.insert(finding.tensor);
+      std::ranges::copy(edges.consumers(finding.tensor), std::back_inserter(readers));
+    }
+    explained.merge(edges.tensors_after(readers));
+    const NameSet in_dispute(disputed.begin(), disputed.end());
+    Names goals = examination.failing;
+    std::erase_if(goals,
+                  [&](const std::string& goal) { return !in_dispute.contains(goal) || explained.contains(goal); });
+    return goals;
+  };
+  if (const Names goals = unexplained(true); !goals.empty()) {
+    std::vector<Finding> rounding = explain_rounding(examination, goals);
+    if (rounding.empty()) rounding = trace_errors(examination, unexplained(false));
+    std::ranges::move(rounding, std::back_inserter(findings));
+  }
+  return findings;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/fact.h"
+#include "findings/options.h"
+#include "findings/report.h"
+#include "replay/replay.h"
+#include "runtime/spec.h"
+#include "trace/spill.h"
+
+namespace whydiff {
+
+/// What one side computed.
+struct Side {
+  WrongSide which = WrongSide::target;
+  Identity identity;
+  /// Set if it can be run again.
+  std::optional<Spec> spec;
+  /// Its inputs, and its activations as far as they are known.
+  Recording tensors;
+  /// The outputs of the untouched model, which exposing the activations may have changed.
+  TensorMap outputs;
+  /// The runs of nodes in which the activations were exposed.
+  std::vector<NodeList> windows;
+  /// The optimiser passes that its runtime can turn off.
+  Names passes;
+  /// Outputs on which it disagrees with itself.
+  Names unsteady;
+  /// Inputs that its dump lacks, and that were taken from the other side.
+  Names assumed_inputs;
+
+  bool is_exact() const { return spec && spec->runtime == RuntimeKind::exact; }
+  bool is_vendor_runtime() const { return spec && !spec->is_built_in(); }
+};
+
+/// How far a rerun is from the truth, by goal.
+using Harm = std::map<std::string, Metrics>;
+
+/// One side's replay, and what the searches for causes share.
+struct Examination {
+  /// Replays every operator. The side's precision is detected unless its identity has one.
+  Examination(Truth& model_truth, Side& examined, const Options& given, Spill& store);
+
+  /// The goals among `outputs` that miss the requirement against the truth.
+  Names failing_in(const TensorMap& outputs) const;
+  /// Which of the failing goals fail in a rerun on exact with these changes, and by clearly more than `control`.
+  /// Nothing if it cannot be run.
+  std::optional<Names> failing_with(const Alterations& alterations, const Harm& control = {}) const;
+  /// What the failing goals suffer if these tensors, and later ones that are about to be quantized, get the digits of
+  /// `type` but an unlimited range.
+  Harm harm_of_rounding(const Names& tensors, DType type) const;
+  /// Whether any of `goals` depends on the tensor.
+  bool reaches(const std::string& tensor, const Names& goals) const;
+  /// A check's nodes, without those that a healthy check went through too, as every layer does the making of a mask.
+  NodeList suspects_in(const Check& check) const;
+  /// A finding about a check's nodes and tensor.
+  Finding finding_at(const Check& check, Cause cause) const;
+
+  Truth& truth;
+  Side& side;
+  const Options& options;
+  Spill& spill;
+  Replayer replayer;
+  std::vector<Check> checks;
+  /// The outputs that decide the verdict, and those of them on which this side is too far from the truth.
+  Names goals;
+  Names failing;
+  Requirement requirement;
+  Facts notes;
+};
+
+/// "output "y"" or "outputs "a", "b"".
+std::string outputs_text(const Names& outputs);
+
+}  // namespace whydiff

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "causes/examination.h"
+
+namespace whydiff {
+
+struct RangeFaults {
+  std::vector<Finding> findings;
+  /// The goals that fail through further overflows, which the first finding only lists.
+  Names spoiled;
+};
+
+/// The overflows and underflows that make an output fail, each tried alone in an exact run. Harmless ones are left out.
+RangeFaults find_range_faults(Examination& examination);
+
+}  // namespace whydiff

@@ -1,0 +1,1 @@
+whydiff_library(compare USES judge onset)

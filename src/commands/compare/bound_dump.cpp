@@ -1,0 +1,180 @@
+#include "commands/compare/bound_dump.h"
+
+#include <algorithm>
+
+#include "align/binding.h"
+#include "align/declared.h"
+#include "align/readings.h"
+#include "core/error.h"
+#include "formats/kind.h"
+#include "formats/untyped.h"
+
+namespace whydiff {
+namespace {
+
+/// A model's true values are kept wider than their types.
+Outline outline_in(const Truth& truth, const std::string& name) {
+  const Truth::Facts& facts = truth.facts.at(name);
+  return {facts.type, facts.shape};
+}
+
+}  // namespace
+
+std::optional<Tensor> usable_input(const TensorEntry& entry, const ValueInfo& input,
+                                   std::optional<formats::Layout> layout) {
+  try {
+    Facts said_later;
+    const formats::Reader reader = fit_to_input(entry, input, {std::nullopt, layout}, said_later);
+    if (!takes_shape(input, reader->shape())) return std::nullopt;
+    return converted(reader->load(), input.dtype.value_or(reader->dtype()));
+  } catch (const Error&) {
+    // Fitting it reports why.
+    return std::nullopt;
+  }
+}
+
+BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model, std::size_t shown, Report& report)
+    : which_(which), dump_(dump), shown_(shown) {
+  const TensorSource& source = dump.source;
+  Binding binding = bind_to_graph(source, model.graph, dump.partners);
+  if (binding.tensors.empty() && source.entries.size() == 1 && model.graph.outputs.size() == 1) {
+    const std::string& output = model.graph.outputs[0].name;
+    binding = {{{output, source.entries[0]}}, {}, {}, {fmt::format("{} = {}", source.entries[0].name, output)}};
+  }
+  formats::add_damage(source, binding.unbound, unreadable_);
+  if (binding.tensors.empty()) {
+    if (!unreadable_.empty()) throw Error("{}", unreadable_.front());
+    if (!binding.repeated.empty()) {
+      throw Error("{} has several files for each tensor, such as {}. Give each inference a folder of its own.",
+                  source.label, binding.repeated.front());
+    }
+    throw Error(
+        "no tensor in {} is named after a node or tensor of {}. Check that it is the right model, or pair them with "
+        "--map. `whydiff inspect` lists the names in both.",
+        source.label, model.path);
+  }
+  report.notes.insert(report.notes.end(), binding.notes.begin(), binding.notes.end());
+  if (!binding.respelled.empty()) {
+    report.notes.push_back(fmt::format("In the {}, matched to the model's tensors under other names: {}.",
+                                       name_of(which), listed(binding.respelled, shown)));
+  }
+  (which == WrongSide::target ? report.unpaired_target : report.unpaired_reference) = binding.unbound;
+  for (auto& [name, entry] : binding.tensors) {
+    try {
+      outlines_[name] = outline_of(entry.open());
+      stored_[name] = std::move(entry);
+    } catch (const Error& error) {
+      unreadable_.emplace_back(error.what());
+    }
+  }
+}
+
+void BoundDump::add(const std::string& name, const Tensor& tensor) {
+  if (stored_.emplace(name, entry_of(name, tensor)).second) outlines_[name] = {tensor.dtype(), tensor.shape()};
+}
+
+std::optional<Tensor> BoundDump::input(const ValueInfo& input, std::optional<formats::Layout> layout) const {
+  if (!stored_.contains(input.name)) return std::nullopt;
+  const TensorEntry& entry = stored_.at(input.name);
+  if (shows_layout(input.name)) layout.reset();
+  if (const auto stated = dump_.layout_of(entry)) layout = stated;
+  return usable_input(entry, input, layout);
+}
+
+bool BoundDump::shows_layout(const std::string& name) const {
+  return has_typed(name) && !align::is_flat(outlines_.at(name).shape);
+}
+
+bool BoundDump::has_typed(const std::string& name) const {
+  return outlines_.contains(name) && outlines_.at(name).is_typed;
+}
+
+Recording BoundDump::typed() const {
+  Recording tensors = stored_;
+  std::erase_if(tensors, [&](const auto& entry) { return !outlines_.at(entry.first).is_typed; });
+  return tensors;
+}
+
+Recording BoundDump::stand_ins(const Packing& packing) const {
+  Recording tensors = typed();
+  for (auto& [name, entry] : tensors) {
+    Shape shape = outlines_.at(name).shape;
+    if (packing.lacks_batch) shape.insert(shape.begin(), 1);
+    Shape order = formats::plain_arrangement(shape).order;
+    if (order.size() >= 4 && packing.layout != formats::Layout::plain) {
+      const bool are_last = packing.layout == formats::Layout::channels_last;
+      std::rotate(order.begin() + 1, are_last ? order.end() - 1 : order.begin() + 2, order.end());
+    }
+    if (!packing.lacks_batch && std::ranges::is_sorted(order)) continue;
+    entry.open = [open = entry.open, shape, order] {
+      return formats::permuted(formats::reshaped(open(), shape), order);
+    };
+  }
+  return tensors;
+}
+
+void BoundDump::fit(const Truth& truth) {
+  fits_.clear();
+  for (const std::string& name : activations_of(truth.model.graph)) {
+    if (!stored_.contains(name) || !truth.facts.contains(name)) continue;
+    const TensorEntry& entry = stored_.at(name);
+    fits_.push_back({name, &entry, &truth.tensors.at(name), outlines_.at(name), outline_in(truth, name),
+                     !truth.edges.producer(name), false, dump_.layout_of(entry)});
+  }
+  fit_to_guides(fits_, true);
+}
+
+Recording BoundDump::fitted() const {
+  Recording tensors = typed();
+  for (const Fit& fit : fits_) {
+    tensors[fit.name] = fit.fitted();
+    if (!fit.problem.empty()) tensors.erase(fit.name);
+  }
+  return tensors;
+}
+
+std::optional<Tensor> BoundDump::oddly_laid_out(const std::string& input) const {
+  const auto fit = std::ranges::find(fits_, input, &Fit::name);
+  return fit != fits_.end() && fit->has_layout_of_its_own && fit->own.is_typed ? std::optional(load(stored_, input))
+                                                                               : std::nullopt;
+}
+
+bool BoundDump::is_coarse() const {
+  return std::ranges::any_of(fits_, [](const Fit& fit) { return fit.own.is_coarse && !fit.is_input; });
+}
+
+Side BoundDump::side(const Truth& truth, const Names& left_out, Names& unreadable, Report& report) const {
+  Side side{which_, {dump_.source.label}, std::nullopt, fitted()};
+  side.identity.precision = dump_.source.precision;
+  Names& unpaired = which_ == WrongSide::target ? report.unpaired_target : report.unpaired_reference;
+  unreadable.insert(unreadable.end(), unreadable_.begin(), unreadable_.end());
+  for (const auto& [name, entry] : stored_) {
+    if (outlines_.at(name).is_typed || truth.facts.contains(name)) continue;
+    unreadable.push_back(formats::untyped(entry.open())->complaint());
+  }
+  std::vector<Fit> kept;
+  Names other_shape;
+  for (const Fit& fit : fits_) {
+    if (fit.outcome == Fit::Outcome::unreadable) unreadable.push_back(fit.problem);
+    if (fit.outcome == Fit::Outcome::in_doubt) unpaired.push_back(fit.entry->name);
+    // A result with as many axes and another size is its operator's fault.
+    const bool is_wrong_result = fit.own.shape.size() == fit.due.shape.size() && !fit.is_input &&
+                                 element_count(fit.own.shape) != element_count(fit.due.shape);
+    if ((fit.outcome == Fit::Outcome::unrelated && !is_wrong_result) || std::ranges::count(left_out, fit.name) > 0) {
+      other_shape.push_back(fit.name);
+      unpaired.push_back(fit.entry->name);
+      side.tensors.erase(fit.name);
+    } else {
+      kept.push_back(fit);
+    }
+  }
+  for (Fact& note : describe_fits(kept, name_of(which_), shown_)) report.notes.push_back(std::move(note));
+  if (!other_shape.empty()) {
+    report.notes.push_back(fmt::format(
+        "Not compared, as the {} has them in another shape than the model: {}. --map can give their layout.",
+        name_of(which_), listed(other_shape, shown_)));
+  }
+  return side;
+}
+
+}  // namespace whydiff

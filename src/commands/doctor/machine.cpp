@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <array>
+
+#include "commands/doctor/chosen_drivers.h"
+#include "commands/doctor/devices.h"
+#include "commands/doctor/doctor.h"
+#include "commands/doctor/driver_findings.h"
+#include "commands/doctor/layers.h"
+#include "core/parallel.h"
+#include "core/progress.h"
+
+namespace whydiff {
+namespace {
+
+/// Lowest first.
+constexpr std::array kLayers{probe_icd_loader, probe_level_zero, probe_sycl,
+                             probe_onednn,     probe_openvino,   probe_onnxruntime};
+
+bool fails(const Finding& finding) { return verdict_of(finding.cause) == Verdict::fail; }
+
+DoctorDevice describe(const DeviceProbe& probe, const std::string& platform, std::int64_t platform_index,
+                      const DriverProbe& driver) {
+  const OpenclDevice& device = probe.device;
+  DoctorDevice entry{device.name,           device.vendor,         device.type,         platform,
+                     platform_index,        driver.driver.label(), driver.path,         device.version,
+                     device.driver_version, device.address,        device.compute_units};
+  entry.health = probe.failure ? Health::broken : probe.works ? Health::works : Health::untested;
+  if (probe.failure) entry.failed_step = probe.failure->step;
+  entry.advertised = advertised_by(device);
+  if (probe.measurement) entry.measured = probe.measurement->profile;
+  return entry;
+}
+
+/// Fills in the drivers, the devices and how they differ.
+void describe(const std::vector<DriverProbe>& probes, const Hardware& hardware, DoctorResults& results, Facts& notes) {
+  std::vector<Measurement> measurements;
+  std::int64_t platform_index = 0;
+  for (const DriverProbe& probe : probes) {
+    DoctorDriver& driver =
+        results.drivers.emplace_back(DoctorDriver{probe.driver.label(), probe.driver.icd, probe.path});
+    driver.health = is_idle(probe, hardware) ? Health::idle : probe.first_failure() ? Health::broken : Health::works;
+    if (driver.health == Health::broken) driver.failed_step = probe.first_failure()->step;
+    for (const PlatformProbe& platform : probe.platforms) {
+      driver.platforms.push_back(platform.name);
+      for (const DeviceProbe& device : platform.devices) {
+        const std::string label = fmt::format("#{}", results.devices.size());
+        results.devices.push_back(describe(device, platform.name, platform_index, probe));
+        for (const std::string& note : device.notes) notes.push_back(fmt::format("Device {} {}.", label, note));
+        if (device.measurement)
+          measurements.push_back({label, device.measurement->profile, device.measurement->results});
+      }
+      ++platform_index;
+    }
+  }
+  measurements.push_back(measure_host());
+  results.host_name = host_name();
+  results.host = measurements.back().profile;
+  results.differences = differences_between(measurements);
+  if (results.host->fma == true && measurements.size() > 1) {
+    results.differences.emplace_back(
+        "Your own host code is fused if it is built for this processor, unless with -ffp-contract=off.");
+  }
+}
+
+/// The higher layers get only the sound drivers, so that a fault in one of them is its own and no echo of a driver's.
+std::vector<LayerProbe> probe_layers(const std::vector<DriverProbe>& probes, const std::vector<Conflict>& conflicts,
+                                     LayerContext context, Names& left_out) {
+  Names libraries;
+  for (const DriverProbe& probe : probes) {
+    const Failure* failure = probe.first_failure();
+    const bool is_skipped_anyway = probe.failure && !probe.failure->ended_worker();
+    if (is_skipped_anyway) continue;
+    if (failure != nullptr || std::ranges::count(conflicts, &probe, &Conflict::victim) > 0) {
+      left_out.push_back(probe.driver.label());
+      continue;
+    }
+    libraries.push_back(probe.driver.library);
+    for (const PlatformProbe& platform : probe.platforms) context.platforms.push_back(platform.name);
+  }
+  std::optional<ChosenDrivers> chosen;
+  if (!left_out.empty()) chosen.emplace(libraries);
+  std::vector<LayerProbe> layers(kLayers.size());
+  // From the top, since the model runtimes take longest.
+  parallel_for(layers.size(), [&](std::int64_t i) { layers.rbegin()[i] = kLayers.rbegin()[i](context); });
+  return layers;
+}
+
+std::string headline_of(const DoctorResults& results) {
+  const auto working = std::ranges::count(results.devices, Health::works, &DoctorDevice::health);
+  const std::string devices =
+      working == 0 ? "no OpenCL device works"
+                   : fmt::format("{} work{}", counted(working, "OpenCL device"), working == 1 ? "s" : "");
+  if (results.drivers.empty()) return "this machine has no OpenCL driver";
+  if (results.lowest_broken_layer.empty()) return devices + ", and no layer is broken";
+  return fmt::format("the lowest broken layer is {}; {}{}", results.lowest_broken_layer, devices,
+                     working > 0 && std::ranges::any_of(results.drivers, &DoctorDriver::has_conflict) ? " alone" : "");
+}
+
+}  // namespace
+
+Report examine_machine(double timeout) {
+  const OpenclRegistry registry = find_opencl_drivers();
+  const Hardware hardware = survey_hardware();
+  report_progress("probing each OpenCL driver");
+  std::vector<DriverProbe> probes(registry.drivers.size());
+  parallel_for(probes.size(), [&](std::int64_t i) { probes[i] = probe_driver(registry.drivers[i], timeout); });
+  report_progress("probing the drivers together");
+  const std::vector<Conflict> conflicts = find_conflicts(probes, timeout);
+
+  Report report{"doctor"};
+  const auto results = std::make_shared<DoctorResults>();
+  describe(probes, hardware, *results, report.notes);
+  std::vector<Finding>& findings = report.findings;
+  findings = judge_drivers(registry, probes, hardware, timeout);
+  for (const Conflict& conflict : conflicts) {
+    findings.push_back(conflict_finding(conflict));
+    results->drivers[conflict.victim - probes.data()].has_conflict = true;
+  }
+  const Health opencl = probes.empty()                         ? Health::not_installed
+                        : std::ranges::any_of(findings, fails) ? Health::broken
+                                                               : Health::works;
+  results->layers.push_back(
+      {kOpenclLayer, opencl, "", "", fmt::format("{} in {}", counted(probes.size(), "driver"), registry.place)});
+  if (opencl != Health::works) results->lowest_broken_layer = kOpenclLayer;
+  const std::vector<Finding> phantoms = find_phantom_devices(results->devices);
+  findings.insert(std::ranges::find(findings, Cause::idle_driver, &Finding::cause), phantoms.begin(), phantoms.end());
+
+  report_progress("probing the higher layers");
+  Names left_out;
+  for (LayerProbe& probe : probe_layers(probes, conflicts, {hardware, timeout}, left_out)) {
+    results->layers.push_back(probe.layer);
+    for (Finding& finding : probe.findings) {
+      if (results->lowest_broken_layer.empty()) results->lowest_broken_layer = probe.layer.name;
+      if (results->lowest_broken_layer != probe.layer.name) {
+        finding.details.push_back(
+            fmt::format("Repair {} first, which lies below it and may be the reason.", results->lowest_broken_layer));
+      }
+      findings.push_back(finding);
+    }
+  }
+  if (!left_out.empty())
+    report.notes.push_back(fmt::format("The layers above OpenCL were probed without {}.", listed(left_out)));
+  if (!hardware.denied.empty() && std::ranges::count(findings, Cause::no_device, &Finding::cause) == 0) {
+    report.notes.push_back(fmt::format("You may not open {}, so no driver can use that GPU.", hardware.denied[0].path));
+  }
+  std::stable_partition(findings.begin(), findings.end(), fails);
+  if (findings.empty()) {
+    findings.push_back(
+        {.summary = "Every step succeeded on every device and layer that was probed.",
+         .advice = "If results still differ, use `whydiff kernel` for a kernel or `whydiff run` for a model."});
+  }
+  report.headline = headline_of(*results);
+  report.doctor = results;
+  return report;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "commands/doctor/failure.h"
+#include "commands/doctor/profile.h"
+#include "runtime/opencl_drivers.h"
+#include "runtime/opencl_worker.h"
+
+namespace whydiff {
+
+struct DeviceProbe {
+  OpenclDevice device;
+  /// It added two vectors correctly.
+  bool works = false;
+  std::optional<Failure> failure;
+  std::optional<Measurement> measurement;
+  /// What was left untested, and why.
+  Names notes;
+};
+
+struct PlatformProbe {
+  std::string name;
+  std::optional<Failure> failure;
+  std::vector<DeviceProbe> devices;
+};
+
+/// What a driver does when it has a process to itself.
+struct DriverProbe {
+  OpenclDriver driver;
+  /// Where the library was found; until it has loaded, the name that was asked for.
+  std::string path;
+  /// In loading it or listing its platforms.
+  std::optional<Failure> failure;
+  std::vector<PlatformProbe> platforms;
+  /// What it printed, which may say why it has no device.
+  Names log;
+
+  /// The first failure of any step.
+  const Failure* first_failure() const;
+  std::size_t device_count() const;
+  bool has_working_device() const;
+};
+
+/// Takes every step with every device. A step that ends the worker does not keep the other devices from theirs.
+DriverProbe probe_driver(const OpenclDriver& driver, double timeout);
+
+/// Drivers that work alone, and fail in one process.
+struct Conflict {
+  /// In the order of loading. Without any one of them the failure goes away.
+  std::vector<const DriverProbe*> drivers;
+  /// The one whose call failed.
+  const DriverProbe* victim = nullptr;
+  Failure failure;
+  /// It failed again when it was repeated.
+  bool repeats = false;
+};
+
+/// Loads the drivers into one process, in both orders, and repeats each step that succeeded alone.
+std::vector<Conflict> find_conflicts(const std::vector<DriverProbe>& probes, double timeout);
+
+}  // namespace whydiff

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "findings/doctor_results.h"
+#include "runtime/opencl_worker.h"
+
+namespace whydiff {
+
+struct Measurement {
+  /// What a sentence calls it.
+  std::string label;
+  FloatProfile profile;
+  /// A row for each function, from arguments that are the same everywhere.
+  Tensor results;
+};
+
+/// Uses the worker's present context. Throws as the worker does.
+Measurement measure_device(OpenclWorker& worker, const OpenclDevice& device);
+
+/// Plain C++ float arithmetic, and the C library's functions.
+Measurement measure_host();
+
+FloatProfile advertised_by(const OpenclDevice& device);
+
+/// The processor's model, if the system tells it.
+std::string host_name();
+
+/// What will make their results differ, a sentence each. Those without results are compared by their profiles alone.
+Names differences_between(const std::vector<Measurement>& measurements);
+
+}  // namespace whydiff

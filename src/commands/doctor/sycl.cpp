@@ -1,0 +1,91 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "commands/doctor/codes.h"
+#include "commands/doctor/layers.h"
+
+namespace whydiff {
+namespace {
+
+constexpr const char* kProgram = "sycl-ls";
+
+std::string find_program() {
+  for (const std::filesystem::path folder : split(environment_variable("PATH"), ':')) {
+    const std::filesystem::path path = folder / kProgram;
+    std::error_code unreadable;
+    // An empty entry means the current folder, whose files the user has not chosen to run.
+    if (!folder.empty() && std::filesystem::is_regular_file(path, unreadable) && access(path.c_str(), X_OK) == 0)
+      return path;
+  }
+  return "";
+}
+
+/// "[opencl:cpu:0] ..." or "[level_zero:gpu][level_zero:0] ...".
+bool is_device_line(const std::string& line) {
+  const std::string tag = line.substr(0, line.find(']'));
+  return line.starts_with('[') && tag.size() < line.size() &&
+         std::ranges::any_of(Names{":cpu", ":gpu", ":acc", ":fpga", ":host", ":custom"},
+                             [&](const std::string& kind) { return tag.find(kind) != std::string::npos; });
+}
+
+bool is_complaint(const std::string& line) {
+  const std::string lower = lower_case(line);
+  return std::ranges::any_of(Names{"exception", "error", "failed"},
+                             [&](const std::string& word) { return lower.find(word) != std::string::npos; });
+}
+
+/// Nothing if it listed a device and ended well.
+std::optional<Failure> judge(int status, const std::string& output, bool has_devices) {
+  Names complaints = split(output, '\n');
+  std::erase_if(complaints, [](const std::string& line) { return is_device_line(line) || !is_complaint(line); });
+  const Names log = quoted_lines(complaints.empty() ? output : joined(complaints, "\n"));
+  const auto failure = [&](Cause cause, const std::string& message) {
+    return Failure{cause, "run sycl-ls", message, {}, log};
+  };
+  if (log.empty()) return failure(Cause::silent_exit, fmt::format("exited with status {} and printed nothing", status));
+  if (status != 0) return failure(Cause::runtime_error, fmt::format("it exited with status {}", status));
+  // One backend's exception does not keep it from listing the others.
+  if (output.find("SYCL Exception") != std::string::npos || (!has_devices && !complaints.empty())) {
+    return failure(Cause::runtime_error, "it reported an error");
+  }
+  if (!has_devices) return failure(Cause::no_device, "it lists no device");
+  return std::nullopt;
+}
+
+}  // namespace
+
+LayerProbe probe_sycl(const LayerContext& context) {
+  LayerProbe probe{{"SYCL", Health::not_installed, find_program()}};
+  if (probe.layer.library.empty()) return probe;
+  probe.layer.health = Health::works;
+  Process process(probe.layer.library, {});
+  int status = 0;
+  auto failure = attempt("run sycl-ls", [&] { status = process.wait(context.timeout, "listing devices"); });
+  const std::string output = process.output();
+  for (const std::string& line : split(output, '\n')) {
+    if (is_device_line(line)) probe.layer.parts.push_back({quoted_lines(line)[0], Health::untested});
+  }
+  if (!failure) failure = judge(status, output, !probe.layer.parts.empty());
+  if (!failure) return probe;
+
+  probe.fail(*failure, "",
+             "Run `sycl-ls --verbose` with SYCL_UR_TRACE=-1 (before 2025, SYCL_PI_TRACE=-1) to see which backend it "
+             "stops in, and check that oneAPI's setvars.sh has been sourced.");
+  Names& details = probe.findings.back().details;
+  if (failure->cause == Cause::silent_exit) {
+    details.emplace_back("sycl-ls is silent both when a backend ends the process and when no backend has a device.");
+  }
+  for (const char* filter : {"ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER", "SYCL_DEVICE_ALLOWLIST"}) {
+    const std::string value = environment_variable(filter);
+    if (!value.empty()) details.push_back(fmt::format("{} is {}, which may hide every device.", filter, value));
+  }
+  if (output.find("-999") != std::string::npos) {
+    const CodeExplanation code = explanations_of("-999").at(0);
+    details.push_back(fmt::format("-999 is {}. Suspected: {}", code.name, code.suspected));
+  }
+  return probe;
+}
+
+}  // namespace whydiff

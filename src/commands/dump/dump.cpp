@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "commands/dump/dump.h"
+#include "core/error.h"
+#include "findings/placement.h"
+#include "formats/dump_folder.h"
+#include "formats/open.h"
+#include "formats/untyped.h"
+#include "ir/read_model.h"
+#include "metrics/alike.h"
+#include "trace/capture.h"
+#include "trace/domains.h"
+#include "trace/truth.h"
+
+namespace whydiff {
+namespace {
+
+/// Sizes are unknown before the run. A first convolution commonly makes an image this many times larger.
+constexpr std::int64_t kActivationToInputRatio = 4;
+
+Role role_in(const Edges& edges, const std::string& name) {
+  if (edges.is_output(name)) return Role::output;
+  return edges.producer(name) ? Role::intermediate : Role::input;
+}
+
+Listing list_model(const std::string& path) {
+  const Model model = read_model(path);
+  const Edges edges(model.graph);
+  std::map<std::string, ValueInfo> declared;
+  for (const auto* values : {&model.graph.inputs, &model.graph.outputs}) {
+    for (const ValueInfo& value : *values) declared[value.name] = value;
+  }
+  Listing listing{"inspect", path};
+  for (const std::string& name : activations_of(model.graph)) {
+    const ValueInfo& info = declared[name];
+    const auto producer = edges.producer(name);
+    listing.tensors.push_back(
+        {std::ssize(listing.tensors), name, role_in(edges, name), info.dtype ? std::string(name_of(*info.dtype)) : "",
+         info.dimensions ? declared_shape(info) : "", producer ? model.graph.nodes[*producer].name : ""});
+  }
+  return listing;
+}
+
+void describe(const TensorEntry& entry, Listing::Item& item) {
+  const formats::Reader reader = entry.open();
+  const formats::Untyped* bytes = formats::untyped(reader);
+  if (bytes == nullptr) {
+    item.dtype = name_of(reader->dtype());
+    item.shape = shape_text(reader->shape());
+    return;
+  }
+  item.dtype = "?";
+  item.shape = bytes->known_shape() ? shape_text(*bytes->known_shape()) : counted(bytes->byte_size(), "byte");
+}
+
+Listing list_dump(const std::string& path) {
+  formats::Tree tree = open_tree(path, true);
+  formats::gather_runs(tree);
+  Listing listing{"inspect", path, std::nullopt, {}, tree.notes};
+  for (const formats::Part& run : tree.parts) {
+    const std::string prefix = tree.parts.size() > 1 && !run.path.empty() ? run.name() + "/" : "";
+    for (std::int64_t i = 0; i < std::ssize(run.source.entries); ++i) {
+      const TensorEntry& entry = run.source.entries[i];
+      listing.tensors.push_back({entry.index.value_or(i), prefix + entry.name, entry.role});
+      describe(entry, listing.tensors.back());
+    }
+  }
+  return listing;
+}
+
+/// A folder of npy files is soon taken for what its maker asked for, whatever a manifest says.
+void require_as_asked(const Identity& side) {
+  const std::vector<Finding> gaps = placement_gaps(side);
+  if (!gaps.empty()) throw Error("no dump was written. {} {}", gaps[0].summary, gaps[0].advice);
+}
+
+}  // namespace
+
+Listing dump(const DumpRequest& request, const Options& options) {
+  const Spec spec = parse_spec(request.on);
+  const Model model = read_model(request.model);
+  if (model.format == ModelFormat::openvino_ir && spec.runtime != RuntimeKind::openvino &&
+      spec.runtime != RuntimeKind::python) {
+    throw Error("{} is an OpenVINO IR model, which {} cannot run. Use --on openvino.", model.path, spec.text);
+  }
+  Listing listing{"dump", request.folder};
+  const std::vector<Sample> samples = usable_samples(model, request.inputs, options.timeout, listing.notes);
+  if (samples.size() > 1)
+    throw Error("--input holds {} samples, and a dump is of one. Give just that one.", samples.size());
+  const TensorMap inputs = samples[0].load(model);
+  DumpWriter writer(request.folder);
+
+  const std::unique_ptr<Session> session = open_session(spec, options.timeout);
+  const Names activations = activations_of(model.graph);
+  Spill spill(options.memory);
+  Recording recording;
+  std::int64_t largest_input = 0;
+  for (const auto& [name, tensor] : inputs) {
+    recording[name] = entry_of(name, tensor);
+    largest_input = std::max<std::int64_t>(largest_input, tensor.byte_size());
+  }
+  if (spec.is_built_in()) {
+    session->load(model, {activations});
+    session->run(inputs, [&](const std::string& name, const Tensor& tensor) {
+      recording.emplace(name, spill.keep(name, tensor));
+    });
+    listing.producer = session->identity();
+  } else {
+    session->load(model);
+    const TensorMap untouched = session->infer(inputs);
+    require_as_asked(listing.producer.emplace(session->identity()));
+    const auto windows = windows_of(
+        model, [&](const std::string&) { return kActivationToInputRatio * largest_input; }, options.memory);
+    capture(*session, model, windows, {}, spill, recording);
+    // Exposing tensors can make a provider give nodes up. One window of several may hold none that it takes.
+    if (windows.size() == 1) require_as_asked(listing.producer.emplace(session->identity()));
+    for (const auto& [name, tensor] : untouched) {
+      if (!recording.emplace(name, entry_of(name, tensor)).second) {
+        const std::optional<Metrics> change = measure_alike(tensor, load(recording, name));
+        if (change && Requirement{0.99, 1e-3}.met_by(*change)) continue;
+        listing.notes.push_back(
+            fmt::format("Exposing the tensors changed the output \"{}\", so this dump may hide a fault. `whydiff run` "
+                        "looks into that.",
+                        name));
+      }
+    }
+  }
+
+  const Edges edges(model.graph);
+  Names missing;
+  for (std::int64_t index = 0; index < std::ssize(activations); ++index) {
+    const std::string& name = activations[index];
+    if (!recording.contains(name)) {
+      missing.push_back(name);
+      continue;
+    }
+    const Tensor tensor = load(recording, name);
+    writer.add(name, index, role_in(edges, name), tensor);
+    listing.tensors.push_back(
+        {index, name, role_in(edges, name), std::string(name_of(tensor.dtype())), shape_text(tensor.shape())});
+  }
+  if (!missing.empty())
+    listing.notes.push_back(
+        fmt::format("Left out, as they are no numeric tensors or cannot be exposed: {}.", listed(missing)));
+  const Identity& producer = *listing.producer;
+  const std::string fallback = fallback_text(producer);
+  writer.commit(fmt::format("{} ({} {}){}", producer.label, producer.runtime, producer.version,
+                            fallback.empty() ? "" : ". " + fallback),
+                producer.precision);
+  return listing;
+}
+
+Listing inspect(const std::string& path) {
+  const std::string extension = lower_case(std::filesystem::path(path).extension().string());
+  if (extension == ".onnx" || extension == ".xml") return list_model(path);
+  return list_dump(path);
+}
+
+}  // namespace whydiff

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "findings/options.h"
+#include "findings/report.h"
+#include "inputs/inputs.h"
+
+namespace whydiff {
+
+struct FixRequest {
+  std::string model;
+  std::string output;
+  InputRequest inputs;
+};
+
+/// Writes the model in f16, but for the nodes that need f32. Only a model that meets the requirement is written.
+Report fix(const FixRequest& request, const Options& options);
+
+}  // namespace whydiff

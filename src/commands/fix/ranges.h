@@ -1,0 +1,54 @@
+#pragma once
+
+#include "commands/fix/mixing.h"
+
+namespace whydiff {
+
+/// Activations commonly double from one input to another, and so their squares grow four times. This is twice that.
+constexpr double kRangeHeadroom = 8;
+
+/// Which true values f16 cannot hold, or holds with too little room for other inputs, over all the samples.
+class Ranges {
+ public:
+  /// Any sample's truth will do. It must outlive this.
+  Ranges(const Mixer& mixer, const Truth& truth);
+
+  void add_sample(const Truth& truth);
+  /// The reason and why, if the node makes or reads such values.
+  std::optional<KeptNode> trouble_at(std::size_t position) const;
+  /// If the node's trouble is all the same for every input, as a mask's or an epsilon's is, a constant that causes it.
+  std::optional<std::string> constant_behind(std::size_t position) const;
+  /// Hooks for the original model that give these nodes f16's range, but leave them their digits.
+  exact::Hooks limiting(const NodeSet& nodes) const;
+  /// A note on a tensor that lacks room and must be f16 all the same, if there is one.
+  std::string headroom_note() const;
+
+ private:
+  /// From the least to the most pressing.
+  enum class Trouble : std::uint8_t { none, headroom, underflow, overflow };
+  struct Range {
+    double peak = 0;
+    Trouble trouble = Trouble::none;
+    /// Whether other inputs could make the trouble worse.
+    bool varies = false;
+    std::string constant;
+  };
+  /// A constant far below zero, or a tensor that is large only where it holds that constant.
+  struct Mask {
+    std::string constant;
+    double size = 0;
+  };
+  using Masks = std::map<std::string, Mask>;
+
+  void add(const std::string& name, const Tensor& tensor, const Mask& inherited, Masks& masks);
+  bool is_constant(const std::string& name) const;
+  const Range& range_of(const std::string& name) const;
+
+  const Mixer& mixer_;
+  const Truth& truth_;
+  std::map<std::string, Range> ranges_;
+  Masks weight_masks_;
+  NodeSet angle_nodes_;
+};
+
+}  // namespace whydiff

@@ -1,0 +1,1 @@
+whydiff_library(run USES judge)

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <cmath>
+
+#include "commands/run/run.h"
+#include "core/deadline.h"
+#include "core/progress.h"
+#include "ir/read_model.h"
+#include "judge/judge.h"
+#include "judge/live_side.h"
+#include "metrics/alike.h"
+#include "reproducer/reproducer.h"
+#include "runtime/secrets.h"
+#include "trace/domains.h"
+#include "twins/twin.h"
+
+namespace whydiff {
+namespace {
+
+class Run {
+ public:
+  Run(const RunRequest& request, const Options& options, Report& report)
+      : request_(request),
+        reference_spec_(report.reference.label),
+        target_spec_(report.target.label),
+        options_(options),
+        report_(report),
+        spill_(options.memory) {
+    for (Identity* side : {&report.reference, &report.target}) side->label = shown_spec(side->label);
+  }
+
+  void diagnose() {
+    const Spec reference_spec = parse_spec(reference_spec_);
+    const Spec target_spec = parse_spec(target_spec_);
+    const Model model = read_model(request_.model);
+    const std::optional<Model> twin =
+        request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
+    const Model& target_model = twin ? *twin : model;
+    const Twin names(model.graph, target_model.graph);
+    samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
+
+    LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
+    LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
+    std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
+    const Sample& sample = samples_.size() == 1 ? samples_[0] : worst_sample(samples_, names, reference, target);
+    const TensorMap inputs = sample.load(model);
+    const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
+    on(target).run_untouched(target_inputs);
+    on(reference).run_untouched(inputs);
+    if (options_.precision) target.state_precision(*options_.precision);
+
+    auto truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
+    on(reference).expose(*truth, inputs, spill_, report_.notes);
+    if (!truth->failures.empty())
+      truth = std::make_unique<Truth>(model, inputs, reference.side.tensors, spill_, options_.timeout);
+    const auto twin_truth =
+        twin ? std::make_unique<Truth>(*twin, target_inputs, Recording{}, spill_, options_.timeout) : nullptr;
+    Truth& target_truth = twin ? *twin_truth : *truth;
+    on(target).expose(target_truth, target_inputs, spill_, report_.notes);
+
+    for (const auto& [live, its_truth] : {std::pair(&reference, truth.get()), {&target, &target_truth}}) {
+      if (auto finding = on(*live).check_steadiness(*its_truth, spill_))
+        report_.findings.push_back(std::move(*finding));
+      live->close();
+      choose_outputs(options_.output_nodes, its_truth->model.graph, live->side);
+    }
+    judge({reference.side, *truth, sample.outside_domain}, {target.side, target_truth}, options_, spill_, report_);
+  }
+
+  /// Makes the death of the worker that was last called the finding.
+  void blame_worker(const WorkerFailure& failure) {
+    const bool is_target = active_ == WrongSide::target;
+    const std::string& spec = is_target ? target_spec_ : reference_spec_;
+    report_.findings = {failure_finding(failure, shown_spec(spec), active_)};
+    try {
+      if (!options_.reproducer.empty()) reproduce_death(is_target, spec);
+    } catch (const Overdue& overdue) {
+      report_.notes.push_back(std::string("No reproducer was written: ") + overdue.what());
+    }
+  }
+
+ private:
+  void reproduce_death(bool is_target, const std::string& spec) {
+    const Model model =
+        read_model(is_target && !request_.target_model.empty() ? request_.target_model : request_.model);
+    const auto sample = std::ranges::find(samples_, report_.diagnosed_sample, &Sample::name);
+    Truth truth(model, (sample == samples_.end() ? samples_[0] : *sample).load(model), {}, spill_, options_.timeout);
+    add_reproducer(truth, {active_, is_target ? report_.target : report_.reference, parse_spec(spec)}, options_,
+                   report_);
+  }
+
+  WrongSide turn_to(WrongSide side) { return active_ = side; }
+  LiveSide& on(LiveSide& live) {
+    turn_to(live.side.which);
+    return live;
+  }
+
+  const Sample& worst_sample(const std::vector<Sample>& samples, const Twin& names, LiveSide& reference,
+                             LiveSide& target) {
+    for (const Sample& sample : samples) {
+      report_progress("running the samples", report_.samples.size(), samples.size());
+      report_.diagnosed_sample = sample.name;
+      const TensorMap expected = on(reference).infer(sample.load(reference.model()));
+      SampleResult result{sample.name};
+      for (const auto& [name, got] : on(target).infer(sample.load(target.model()))) {
+        if (!expected.contains(names.original_output(name))) continue;
+        const std::optional<Metrics> metrics = measure_alike(expected.at(names.original_output(name)), got);
+        result.fails = result.fails || !metrics || !options_.requirement.met_by(*metrics);
+        result.relative_l2 = std::max(result.relative_l2, metrics ? error_level(*metrics) : HUGE_VAL);
+      }
+      report_.samples.push_back(result);
+    }
+    const auto worst = std::ranges::max_element(
+        report_.samples, {}, [](const SampleResult& result) { return std::pair(result.fails, result.relative_l2); });
+    report_.diagnosed_sample = worst->name;
+    return samples[worst - report_.samples.begin()];
+  }
+
+  const RunRequest& request_;
+  std::string reference_spec_;
+  std::string target_spec_;
+  const Options& options_;
+  Report& report_;
+  Spill spill_;
+  std::vector<Sample> samples_;
+  WrongSide active_ = WrongSide::target;
+};
+
+}  // namespace
+
+Report run(const RunRequest& request, const Options& options) {
+  // Only OpenVINO runs its IR.
+  const bool is_ir = lower_case(request.model).ends_with(".xml");
+  Report report{"run",
+                request.model,
+                {request.reference.value_or(is_ir ? "openvino:CPU,precision=f32" : "exact")},
+                {request.target.value_or(is_ir ? "openvino" : "ort")}};
+  Run run(request, options, report);
+  try {
+    run.diagnose();
+  } catch (const WorkerFailure& failure) {
+    run.blame_worker(failure);
+  }
+  return report;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include "findings/options.h"
+#include "findings/report.h"
+#include "inputs/inputs.h"
+
+namespace whydiff {
+
+struct RunRequest {
+  std::string model;
+  /// The quantized or converted twin that the target runs, if any.
+  std::string target_model;
+  /// By default `exact` and `ort`, or OpenVINO for its own IR.
+  std::optional<std::string> reference;
+  std::optional<std::string> target;
+  InputRequest inputs;
+};
+
+Report run(const RunRequest& request, const Options& options);
+
+}  // namespace whydiff

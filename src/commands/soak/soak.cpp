@@ -1,0 +1,231 @@
+#include "commands/soak/soak.h"
+
+#include <algorithm>
+
+#include "commands/soak/baseline.h"
+#include "commands/soak/investigation.h"
+#include "commands/soak/thresholds.h"
+#include "core/error.h"
+#include "findings/placement.h"
+#include "findings/verdict.h"
+#include "judge/live_side.h"
+#include "runtime/secrets.h"
+
+namespace whydiff {
+namespace {
+
+using namespace soak_thresholds;
+
+bool is_ir(const Workload& workload) { return workload.model.format == ModelFormat::openvino_ir; }
+
+void require_runnable(const Workload& workload, const Spec& spec) {
+  if (!is_ir(workload) || spec.runtime == RuntimeKind::openvino || spec.runtime == RuntimeKind::python) return;
+  throw Error("{} is an OpenVINO IR model, which {} cannot run. Use openvino, or give the ONNX model.", workload.path,
+              spec.text);
+}
+
+/// By default OpenVINO runs a pool's requests one after another. Other plugins may refuse the hint.
+Spec tuned(Spec spec, const SoakRequest& request, Facts& notes) {
+  const std::string device = spec.device.substr(0, spec.device.find_first_of(".:"));
+  const Names kTakeHints{"", "CPU", "GPU", "NPU", "AUTO"};
+  if (spec.runtime != RuntimeKind::openvino || request.synchronous || request.requests == 1 ||
+      std::ranges::count(kTakeHints, device) == 0 || spec.config.contains("PERFORMANCE_HINT") ||
+      spec.config.contains("NUM_STREAMS"))
+    return spec;
+  spec.config["PERFORMANCE_HINT"] = "THROUGHPUT";
+  notes.emplace_back(
+      "OpenVINO was given PERFORMANCE_HINT=THROUGHPUT, so that requests run side by side. config.PERFORMANCE_HINT "
+      "overrides that.");
+  return spec;
+}
+
+int samples_for(const SoakRequest& request) {
+  if (request.samples > 0) return request.samples;
+  // Requests that are in flight together then have different inputs.
+  const std::int64_t wanted = std::clamp(2 * request.requests + 2, kLeastSamples, kMostSamples);
+  return static_cast<int>(request.iterations > 0 ? std::clamp<std::int64_t>(request.iterations, 2, wanted) : wanted);
+}
+
+ledger::Plan plan_for(const SoakRequest& request, double timeout) {
+  const bool is_timed = request.seconds > 0;
+  const std::int64_t iterations = request.iterations > 0 || is_timed ? request.iterations : kDefaultIterations;
+  return {request.requests,   request.fresh.value_or(false),         !request.synchronous,
+          iterations,         is_timed ? request.seconds : HUGE_VAL, timeout,
+          request.most_growth};
+}
+
+SoakResults results_of(const Trial& trial, const std::vector<Workload>& workloads, int batch) {
+  const ledger::Ledger& ledger = *trial.ledger;
+  SoakResults results{{}, {ledger.plan.requests, ledger.plan.fresh}, ledger.plan.asynchronous, std::max(batch, 1)};
+  for (const Workload& workload : workloads) {
+    results.models.push_back({workload.path, std::ssize(workload.cases), workload.alike, workload.replaced});
+  }
+  results.iterations = ledger.finished;
+  for (const ledger::Fault& fault : trial.faults) results.wrong_requests.push_back(fault.request);
+  results.seconds = ledger.seconds;
+  const ledger::Latencies& latencies = ledger.latencies;
+  results.latency = {1e3 * latencies.quantile(0.5), 1e3 * latencies.quantile(0.99), 1e3 * latencies.longest};
+  for (int i = 0; i < ledger.reading_count; ++i) {
+    results.memory.push_back({ledger.readings[i].finished, ledger.readings[i].resident_bytes});
+  }
+  return results;
+}
+
+class Soak {
+ public:
+  Soak(const SoakRequest& request, const Options& options, Report& report)
+      : request_(request),
+        options_(options),
+        report_(report),
+        target_(tuned(parse_spec(request.target), request, report.notes)) {
+    if (target_.is_built_in()) {
+      throw Error("{} is built in, and has no requests to soak. Give ort, openvino or python:runner.py as --target.",
+                  target_.text);
+    }
+    if (std::max(request.requests, kDefaultRequests) * std::ssize(request.models) > ledger::kMostSlots) {
+      throw Error("the pools of all models may hold {} requests. Lower --requests, or give fewer models.",
+                  ledger::kMostSlots);
+    }
+  }
+
+  void run() {
+    for (const std::string& path : request_.models) {
+      workloads_.push_back(make_workload(path, request_, samples_for(request_), options_, report_.notes));
+      require_runnable(workloads_.back(), target_);
+    }
+    for (Workload& workload : workloads_) {
+      const Spec reference = parse_spec(!request_.reference.empty() ? request_.reference
+                                        : is_ir(workload)           ? "openvino:CPU,precision=f32"
+                                                                    : "exact");
+      require_runnable(workload, reference);
+      turn_to(WrongSide::reference, reference);
+      {
+        const std::unique_ptr<Session> session = open_session(reference, options_.timeout);
+        take_reference(workload, *session, request_, options_);
+        report_.reference = session->identity();
+      }
+      turn_to(WrongSide::target, target_);
+      take_baseline(workload, target_, options_, report_.target);
+      for (const Identity* side : {&report_.target, &report_.reference}) add_gaps(placement_gaps(*side));
+    }
+    ledger::Plan plan = plan_for(request_, options_.timeout);
+    run_stream(plan);
+    if (!request_.fresh.has_value() && trials_[0].has_requests && report_.findings.empty()) {
+      plan.fresh = true;
+      // A soak of hours is not to take twice as long.
+      if (plan.iterations == 0) plan.iterations = kDefaultIterations;
+      run_stream(plan);
+    }
+    for (const Workload& workload : workloads_) add_baseline_trouble(workload, trials_[0], report_);
+    for (const Workload& workload : workloads_) add_blind_spots(workload, report_);
+    conclude();
+  }
+
+  /// For a worker that died while it started or loaded a model.
+  Finding finding_for(const WorkerFailure& failure) const {
+    return failure_finding(failure, active_spec_, active_side_);
+  }
+
+ private:
+  void turn_to(WrongSide side, const Spec& spec) { std::tie(active_side_, active_spec_) = std::pair(side, spec.text); }
+
+  void add_gaps(std::vector<Finding> gaps) {
+    for (Finding& gap : gaps) {
+      if (std::ranges::count(gaps_, gap.summary, &Finding::summary) == 0) gaps_.push_back(std::move(gap));
+    }
+  }
+
+  void run_stream(const ledger::Plan& plan) {
+    const Trial& trial = trials_.emplace_back(run_trial(workloads_, target_, plan, options_.timeout,
+                                                        plan.fresh ? "running new requests" : "running requests"));
+    publish(trial, nullptr);
+    Investigation investigation(workloads_, target_, options_.timeout, report_.notes);
+    std::vector<Finding> findings = investigation.examine(trial);
+    const bool fails = !findings.empty() && findings[0].cause != Cause::unmeasured;
+    publish(fails ? trial : trials_[0], &investigation);
+    if (fails) {
+      report_.findings = std::move(findings);
+      return;
+    }
+    add_gaps(std::move(findings));
+    add_gaps(placement_gaps(trial.identity));
+    if (!trial.ledger->outgrew) return;
+    add_gaps({unmeasured_finding(
+        Gap::experiment, "",
+        fmt::format("Memory passed --max-growth after {}, though not steadily, and the stream was stopped.",
+                    counted(trial.ledger->finished, "request")),
+        "Raise --max-growth.")});
+  }
+
+  void publish(const Trial& shown, const Investigation* investigation) {
+    SoakResults results = results_of(shown, workloads_, request_.batch);
+    for (const Trial& trial : trials_) {
+      const ledger::Ledger& ledger = *trial.ledger;
+      results.streams.push_back(
+          {{ledger.plan.requests, ledger.plan.fresh}, ledger.finished, std::ssize(trial.faults), ledger.seconds});
+    }
+    if (investigation != nullptr)
+      std::tie(results.retries, results.control) = std::pair(investigation->retries, investigation->control);
+    report_.soak = std::make_shared<SoakResults>(std::move(results));
+  }
+
+  void conclude() {
+    const Trial& trial = trials_[0];
+    const ledger::Ledger& ledger = *trial.ledger;
+    if (!trial.has_requests && (ledger.plan.fresh || request_.requests == 0)) {
+      report_.notes.push_back(std::string("The runner has no new_request(), so ") +
+                              (ledger.plan.fresh ? "--policy fresh changes nothing."
+                                                 : "it got one call at a time. --requests N calls it from N threads."));
+    }
+    report_.findings.insert(report_.findings.end(), gaps_.begin(), gaps_.end());
+    if (!report_.findings.empty()) return;
+    Finding finding{Cause::consistent};
+    finding.summary = fmt::format(
+        "Every output of {} was right for its input{}.", counted(report_.soak->all_iterations(), "request"),
+        ledger.reading_count < kLeastReadings ? ". That is too few to show a leak" : ", and no leak showed");
+    finding.advice =
+        "If the application still goes wrong, soak with its own --requests and --policy, for as long as it runs.";
+    report_.findings.push_back(finding);
+  }
+
+  const SoakRequest& request_;
+  const Options& options_;
+  Report& report_;
+  Spec target_;
+  std::vector<Workload> workloads_;
+  /// One for each policy that was tried.
+  std::vector<Trial> trials_;
+  std::vector<Finding> gaps_;
+  WrongSide active_side_ = WrongSide::target;
+  std::string active_spec_;
+};
+
+std::string headline_of(const Report& report) {
+  const std::string& target = report.target.label;
+  if (!report.soak) return fmt::format("{} could not be soaked: a worker failed", target);
+  const std::string requests = counted(report.soak->all_iterations(), "request");
+  if (report.verdict() == Verdict::pass) return fmt::format("{} stayed right through {}", target, requests);
+  if (report.verdict() == Verdict::inconclusive)
+    return fmt::format("{} ran {}, which could not be fully checked", target, requests);
+  const Finding& root = report.findings[0];
+  if (root.cause == Cause::leak) return fmt::format("{} leaks in a stream of requests", target);
+  return fmt::format("{} goes wrong{}", target,
+                     root.request ? fmt::format(" at the {} request", ordinal(*root.request)) : "");
+}
+
+}  // namespace
+
+Report soak(const SoakRequest& request, const Options& options) {
+  Report report{"soak", joined(request.models, ", "), {shown_spec(request.reference)}, {shown_spec(request.target)}};
+  Soak soak(request, options, report);
+  try {
+    soak.run();
+  } catch (const WorkerFailure& failure) {
+    report.findings = {soak.finding_for(failure)};
+  }
+  decide(report);
+  report.headline = headline_of(report);
+  return report;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <set>
+
+#include "commands/soak/findings.h"
+#include "commands/soak/pattern.h"
+#include "core/error.h"
+
+namespace whydiff {
+namespace {
+
+using ledger::Fault;
+using ledger::Flaw;
+
+/// So many outputs do not all come from other requests of the pool by chance.
+constexpr std::size_t kLeastFromElsewhere = 8;
+/// Not all, as a source is known only by its input, which a nearer request may have had too.
+constexpr double kCrossedShare = 0.6;
+/// A flaw that is this many times rarer than another is taken for a stray form of it.
+constexpr std::size_t kStrayRatio = 4;
+
+template <typename Test>
+std::size_t count(const Faults& faults, Test test) {
+  return std::ranges::count_if(faults, test);
+}
+
+/// An old output is stale. One from a request that ran beside it, or from another place altogether, is swapped.
+Cause cause_of_foreign(const Faults& faults, const Phrase& whose, const ledger::Plan& plan, const Hints& hints) {
+  if (whose.kind == "other-output" || faults[0].source.output != faults[0].output ||
+      faults[0].source.model != faults[0].model)
+    return Cause::swapped_output;
+  if (hints.is_stale || whose.kind == "frozen" || plan.requests == 1) return Cause::stale_output;
+  const std::size_t beside = count(faults, [](const Fault& fault) { return fault.source.overlapped; });
+  const std::size_t elsewhere =
+      count(faults, [](const Fault& fault) { return fault.source.request > 0 && fault.source.slot != fault.slot; });
+  const bool is_crossed = !plan.fresh && elsewhere >= kCrossedShare * faults.size() && elsewhere >= kLeastFromElsewhere;
+  return 2 * beside >= faults.size() || is_crossed ? Cause::swapped_output : Cause::stale_output;
+}
+
+/// Whether the inputs that were wrong in the baseline, and only those, were wrong every time.
+bool follows_input(const Faults& faults, const Trial& trial, std::span<const Workload> workloads) {
+  const Workload& workload = workloads[faults[0].model];
+  std::set<std::int64_t> wrong;
+  for (const Fault& fault : faults) wrong.insert(fault.request);
+  const std::int64_t turn = std::ssize(workloads);
+  if (trial.ledger->started < 2 * turn * std::ssize(workload.cases)) return false;
+  for (std::int64_t request = faults[0].model + 1; request <= trial.ledger->started; request += turn) {
+    const std::optional<int> sample = trial.sample_of(request);
+    if (sample && workload.cases.at(*sample).wrong_alone != wrong.contains(request)) return false;
+  }
+  return true;
+}
+
+class ModelFindings {
+ public:
+  ModelFindings(const Trial& trial, std::span<const Workload> workloads, int model, const Hints& hints)
+      : trial_(trial), workloads_(workloads), workload_(workloads[model]), hints_(hints) {
+    for (const Fault& fault : trial.faults) {
+      if (fault.model == model) by_flaw_[fault.flaw].push_back(fault);
+    }
+  }
+
+  std::vector<Finding> find() {
+    std::vector<Finding> findings;
+    Faults& foreign = by_flaw_[Flaw::foreign];
+    Faults& corrupt = by_flaw_[Flaw::corrupt];
+    // A damaged output of few values may equal another sample's, or be blank, by chance.
+    for (Faults* stray : {&foreign, &by_flaw_[Flaw::unwritten]}) {
+      const bool is_small = !stray->empty() && workload_.cases[0].expected[stray->front().output].size() < kFewValues;
+      if (is_small && stray->size() * kStrayRatio < corrupt.size()) move_into(*stray, corrupt);
+    }
+    if (!foreign.empty()) findings.push_back(foreign_finding(foreign));
+    for (const auto& [flaw, faults] : by_flaw_) {
+      if (flaw != Flaw::foreign && !faults.empty()) findings.push_back(damage_finding(flaw, faults));
+    }
+    return findings;
+  }
+
+ private:
+  static constexpr std::int64_t kFewValues = 4;
+
+  static void move_into(Faults& from, Faults& to) {
+    to.insert(to.end(), from.begin(), from.end());
+    from.clear();
+    std::ranges::sort(to, {}, &Fault::request);
+  }
+
+  /// "Every request from the 6th returns " and `what`.
+  Finding start(Cause cause, const Faults& faults, const std::string& what) const {
+    const Phrase which = which_requests(faults, trial_, workloads_.size());
+    Finding finding{cause, {}, workload_.outputs[faults[0].output]};
+    finding.request = faults[0].request;
+    finding.wrong_side = WrongSide::target;
+    finding.summary = fmt::format("{} return{} {}.", which.text, which.is_plural ? "" : "s", what);
+    finding.evidence = {{"model", workload_.path}, {"wrong_requests", std::ssize(faults)}, {"recurrence", which.kind}};
+    if (workloads_.size() > 1) finding.details.push_back(fmt::format("These are requests of {}.", workload_.path));
+    return finding;
+  }
+
+  Finding foreign_finding(const Faults& faults) {
+    Phrase whose = whose_outputs(faults, workloads_);
+    const Cause cause = cause_of_foreign(faults, whose, trial_.ledger->plan, hints_);
+    if (whose.kind == "mixed" && cause == Cause::stale_output) whose.text = "an earlier request's output";
+    Finding finding = start(cause, faults, whose.text);
+    const Fault& first = faults[0];
+    const std::string beside =
+        first.source.overlapped && first.source.request != first.request && cause == Cause::swapped_output
+            ? ", which was in flight with it"
+            : "";
+    if (whose.kind != "single" && whose.kind != "frozen") {
+      finding.summary +=
+          fmt::format(" The {} has {}{}.", ordinal(first.request), whose_output(first, workloads_), beside);
+    }
+    finding.evidence.push_back({"pattern", whose.kind});
+    if (first.source.request > 0) finding.evidence.push_back({"source_request", first.source.request});
+    finding.advice =
+        cause == Cause::stale_output
+            ? "Check that each request is waited for before its output is read, and gets its new input before "
+              "it starts. If so, report it to the runtime's maintainers."
+            : "Give each request buffers of its own, and pair a result with its request, not with its place "
+              "in a queue. If that is so already, report it to the runtime's maintainers.";
+    for (const Flaw flaw : {Flaw::corrupt, Flaw::unwritten}) absorb(by_flaw_[flaw], faults, finding);
+    return finding;
+  }
+
+  /// Takes in the damaged outputs that merely follow from foreign ones: a buffer's first, which has no old output yet,
+  /// and those that were torn by a write from beside them.
+  void absorb(Faults& damaged, const Faults& foreign, Finding& finding) const {
+    if (damaged.empty()) return;
+    const ledger::Plan& plan = trial_.ledger->plan;
+    const std::int64_t lag = foreign[0].request - foreign[0].source.request;
+    const std::int64_t lead_in = std::max<std::int64_t>(plan.requests * std::ssize(workloads_), lag);
+    const auto leads_in = [&](const Fault& fault) {
+      return std::abs(fault.request - foreign[0].request) <= 2 * lead_in;
+    };
+    const bool are_first =
+        std::ssize(damaged) <= lead_in && foreign.size() >= damaged.size() && std::ranges::all_of(damaged, leads_in);
+    const bool are_torn = finding.cause == Cause::swapped_output && damaged.size() <= foreign.size();
+    if (!are_first && !are_torn) return;
+    finding.request = std::min(foreign[0].request, damaged[0].request);
+    finding.details.push_back(fmt::format("{} more, from the {}, {} blank or damaged, as such a fault leaves {}.",
+                                          with_commas(damaged.size()), ordinal(damaged[0].request),
+                                          damaged.size() == 1 ? "is" : "are", damaged.size() == 1 ? "it" : "them"));
+    damaged.clear();
+  }
+
+  Finding damage_finding(Flaw flaw, const Faults& faults) const {
+    const std::string& output = workload_.outputs[faults[0].output];
+    Finding finding = start(flaw == Flaw::corrupt ? Cause::corrupt_output : Cause::unwritten_output, faults,
+                            flaw == Flaw::corrupt     ? "an output that is neither its own nor another request's"
+                            : flaw == Flaw::unwritten ? "an output that was not written, or only in part"
+                                                      : fmt::format("no tensor named \"{}\"", output));
+    describe_values(faults[0], trial_, workload_, finding);
+    finding.advice =
+        flaw == Flaw::corrupt
+            ? "Look for memory that requests share, or that is freed too early, or report it to the runtime's "
+              "maintainers."
+        : flaw == Flaw::unwritten
+            ? "Check that each request's status is looked at, and that it is waited for before its output is "
+              "read. If so, report it to the runtime's maintainers."
+            : "Return every output of the model, under the model's name for it.";
+    if (flaw == Flaw::missing || !follows_input(faults, trial_, workloads_)) return finding;
+    const std::string& origin = workload_.cases[faults[0].sample].origin;
+    finding.details.emplace_back(
+        "The same inputs are wrong every time, also one at a time in another process, so the stream is not the cause.");
+    finding.evidence.push_back({"depends_only_on_input", true});
+    finding.advice = fmt::format("Find the operator or the rounding that is to blame with `whydiff run`{}.",
+                                 origin.empty() ? "" : " and " + origin);
+    return finding;
+  }
+
+  const Trial& trial_;
+  std::span<const Workload> workloads_;
+  const Workload& workload_;
+  const Hints& hints_;
+  std::map<Flaw, Faults> by_flaw_;
+};
+
+}  // namespace
+
+std::vector<Finding> wrong_outputs(const Trial& trial, std::span<const Workload> workloads, const Hints& hints) {
+  std::vector<Finding> findings;
+  for (int model = 0; model < std::ssize(workloads); ++model) {
+    std::ranges::move(ModelFindings(trial, workloads, model, hints).find(), std::back_inserter(findings));
+  }
+  return findings;
+}
+
+bool is_frozen(const Trial& trial) {
+  std::set<std::pair<int, int>> sources;
+  for (const Fault& fault : trial.faults) {
+    if (fault.flaw == Flaw::foreign) sources.emplace(fault.source.model, fault.source.sample);
+  }
+  return sources.size() == 1 && trial.faults.size() >= kLeastFromElsewhere;
+}
+
+}  // namespace whydiff

@@ -1,0 +1,1 @@
+whydiff_library(device USES exact metrics)

@@ -1,1 +1,0 @@
-whydiff_library(diagnose USES runtime align formats metrics)

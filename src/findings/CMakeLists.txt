@@ -1,0 +1,1 @@
+whydiff_library(findings USES replay)

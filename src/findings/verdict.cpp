@@ -1,0 +1,48 @@
+#include "findings/verdict.h"
+
+#include <algorithm>
+#include <array>
+
+#include "findings/placement.h"
+
+namespace whydiff {
+namespace {
+
+std::string_view name_of(Gap gap) {
+  constexpr std::array<std::string_view, 8> kNames{"device", "precision", "tensors", "outputs",
+                                                   "replay", "reference", "inputs",  "experiment"};
+  return kNames.at(static_cast<std::size_t>(gap));
+}
+
+int rank_of(const Finding& finding) {
+  const Verdict verdict = verdict_of(finding.cause);
+  return verdict == Verdict::fail ? 0 : verdict == Verdict::inconclusive ? 1 : 2;
+}
+
+/// Other passing causes, such as `repaired` and `chaotic`, say what was done or found, and stay true.
+bool claims_that_all_is_well(const Finding& finding) {
+  return finding.cause == Cause::consistent || finding.cause == Cause::recovered_dip;
+}
+
+}  // namespace
+
+Finding unmeasured_finding(Gap gap, const std::string& tensor, std::string summary, std::string advice) {
+  Finding finding{Cause::unmeasured, {}, tensor};
+  finding.summary = std::move(summary);
+  finding.advice = std::move(advice);
+  finding.evidence.push_back({"missing", std::string(name_of(gap))});
+  return finding;
+}
+
+void decide(Report& report) {
+  std::vector<Finding>& findings = report.findings;
+  for (const Identity* side : {&report.target, &report.reference}) {
+    for (Finding& gap : placement_gaps(*side)) {
+      if (std::ranges::count(findings, gap.summary, &Finding::summary) == 0) findings.push_back(std::move(gap));
+    }
+  }
+  if (report.verdict() != Verdict::pass) std::erase_if(findings, claims_that_all_is_well);
+  std::ranges::stable_sort(findings, {}, rank_of);
+}
+
+}  // namespace whydiff

@@ -1,1 +1,0 @@
-whydiff_library(graph USES core PRIVATE onnx_schema pugixml::pugixml)

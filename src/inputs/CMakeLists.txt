@@ -1,0 +1,1 @@
+whydiff_library(inputs USES align metrics)

@@ -1,0 +1,1 @@
+whydiff_library(ir USES platform PRIVATE onnx_schema pugixml::pugixml)

@@ -1,0 +1,186 @@
+#include "ir/onnx/reader.h"
+
+#include <google/protobuf/unknown_field_set.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "core/error.h"
+#include "ir/onnx/document.h"
+#include "ir/onnx/tensor_proto.h"
+#include "ir/ordering.h"
+
+namespace whydiff {
+namespace {
+
+template <typename T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
+
+bool parse(const std::string& path, google::protobuf::MessageLite& message) {
+  const File file = File::open(path);
+  return file.size() <= std::numeric_limits<int>::max() && message.ParseFromFileDescriptor(file.descriptor());
+}
+
+std::string domain_of(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+Opsets opsets_from(const Repeated<onnx::OperatorSetIdProto>& imports) {
+  Opsets opsets;
+  for (const auto& entry : imports) opsets[domain_of(entry.domain())] = entry.version();
+  return opsets;
+}
+
+ValueInfo info_from(const onnx::ValueInfoProto& proto) {
+  const auto& type = proto.type().tensor_type();
+  ValueInfo info{proto.name(), dtype_from_onnx(type.elem_type())};
+  if (!type.has_shape()) return info;
+  info.dimensions.emplace();
+  for (const auto& dimension : type.shape().dim()) {
+    info.dimensions->push_back({dimension.has_dim_value() ? dimension.dim_value() : -1, dimension.dim_param()});
+  }
+  return info;
+}
+
+/// The names that a graph reads and does not define.
+Names free_names(const Graph& graph, const NameSet& also_defined) {
+  NameSet seen = also_defined;
+  for (const ValueInfo& input : graph.inputs) seen.insert(input.name);
+  for (const auto& [name, tensor] : graph.initializers) seen.insert(name);
+  for (const Node& node : graph.nodes) seen.insert(node.outputs.begin(), node.outputs.end());
+  Names names;
+  const auto note = [&](const std::string& name) {
+    if (seen.insert(name).second) names.push_back(name);
+  };
+  for (const Node& node : graph.nodes) std::ranges::for_each(node.reads(), note);
+  std::ranges::for_each(names_of(graph.outputs), note);
+  return names;
+}
+
+NameSet initializer_names(const onnx::GraphProto& proto) {
+  NameSet names;
+  for (const auto& tensor : proto.initializer()) names.insert(tensor.name());
+  for (const auto& tensor : proto.sparse_initializer()) names.insert(tensor.values().name());
+  return names;
+}
+
+class Converter {
+ public:
+  explicit Converter(ProtoContext context) : context_(std::move(context)) {}
+
+  Graph graph(const onnx::GraphProto& proto, NodeList* stored_positions = nullptr) const {
+    Graph graph;
+    for (const auto& stored : proto.initializer()) {
+      if (auto tensor = tensor_from(stored, context_)) graph.initializers[stored.name()] = *tensor;
+    }
+    for (const auto& stored : proto.sparse_initializer()) {
+      if (auto tensor = tensor_from(stored, context_)) graph.initializers[stored.values().name()] = *tensor;
+    }
+    const NameSet initialized = initializer_names(proto);
+    for (const auto& input : proto.input()) {
+      (initialized.contains(input.name()) ? graph.optional_inputs : graph.inputs).push_back(info_from(input));
+    }
+    for (const auto& output : proto.output()) graph.outputs.push_back(info_from(output));
+    for (const auto& stored : proto.node()) graph.nodes.push_back(node(stored));
+    NodeList order = sort_nodes(graph.nodes, context_.path);
+    if (stored_positions != nullptr) *stored_positions = std::move(order);
+    return graph;
+  }
+
+  Function function(const onnx::FunctionProto& proto) const {
+    Function function{{}, opsets_from(proto.opset_import())};
+    for (const auto& name : proto.input()) function.body.inputs.push_back({name});
+    for (const auto& name : proto.output()) function.body.outputs.push_back({name});
+    for (const auto& stored : proto.node()) function.body.nodes.push_back(node(stored));
+    sort_nodes(function.body.nodes, context_.path);
+    // Defaults (field 11) are newer than Debian's schema, so they are picked from the wire form.
+    google::protobuf::UnknownFieldSet fields;
+    fields.ParseFromString(proto.SerializeAsString());
+    for (int i = 0; i < fields.field_count(); ++i) {
+      const auto& field = fields.field(i);
+      const auto stored = std::make_shared<onnx::AttributeProto>();
+      if (field.number() == 11 && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED &&
+          stored->ParseFromString(std::string(field.length_delimited()))) {
+        function.defaults[stored->name()] = Converter({context_.path, stored}).attribute(*stored);
+      }
+    }
+    return function;
+  }
+
+ private:
+  Node node(const onnx::NodeProto& proto) const {
+    Node node{proto.name(),
+              proto.op_type(),
+              domain_of(proto.domain()),
+              {proto.input().begin(), proto.input().end()},
+              {proto.output().begin(), proto.output().end()}};
+    if (node.name.empty()) {
+      const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
+      node.name = node.op_type + ":" + (output == node.outputs.end() ? "" : *output);
+    }
+    for (const auto& stored : proto.attribute()) {
+      const Attribute& value = node.attributes[stored.name()] = attribute(stored);
+      if (const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
+        const Names outer = free_names(**subgraph, initializer_names(stored.g()));
+        node.captures.insert(node.captures.end(), outer.begin(), outer.end());
+      }
+    }
+    return node;
+  }
+
+  Attribute attribute(const onnx::AttributeProto& proto) const {
+    using Kind = onnx::AttributeProto;
+    if (!proto.ref_attr_name().empty()) return AttributeReference{proto.ref_attr_name()};
+    const auto held = [](std::optional<Tensor> tensor) { return tensor ? Attribute(*tensor) : Attribute(); };
+    switch (proto.type()) {
+      case Kind::INT: return std::int64_t{proto.i()};
+      case Kind::FLOAT: return double{proto.f()};
+      case Kind::STRING: return proto.s();
+      case Kind::INTS: return std::vector<std::int64_t>(proto.ints().begin(), proto.ints().end());
+      case Kind::FLOATS: return std::vector<double>(proto.floats().begin(), proto.floats().end());
+      case Kind::STRINGS: return Names(proto.strings().begin(), proto.strings().end());
+      case Kind::TENSOR: return held(tensor_from(proto.t(), context_));
+      case Kind::SPARSE_TENSOR: return held(tensor_from(proto.sparse_tensor(), context_));
+      case Kind::GRAPH: return std::make_shared<const Graph>(graph(proto.g()));
+      default: return {};
+    }
+  }
+
+  ProtoContext context_;
+};
+
+}  // namespace
+
+Model read_onnx(const std::string& path) {
+  const auto document = std::make_shared<OnnxDocument>();
+  if (!parse(path, document->frame) || !document->frame.has_graph()) {
+    throw Error(
+        "{} is not an ONNX model, or it is truncated. Check that it was copied or downloaded whole, and that it "
+        "is not a Git LFS pointer.",
+        path);
+  }
+  document->body.Swap(document->frame.mutable_graph());
+
+  const Converter converter({path, document});
+  Model model{path, ModelFormat::onnx, converter.graph(document->body, &document->stored_positions),
+              opsets_from(document->frame.opset_import())};
+  for (const auto& stored : document->frame.functions()) {
+    model.functions[{domain_of(stored.domain()), stored.name()}] = converter.function(stored);
+  }
+  model.document = document;
+
+  if (const Names missing = free_names(model.graph, initializer_names(document->body)); !missing.empty()) {
+    throw Error("{} is not a valid model: nothing computes \"{}\". Export it again.", path, missing.front());
+  }
+  if (model.graph.outputs.empty() || model.opsets.empty()) {
+    throw Error("{} is not a valid model: it declares no {}. Export it again.", path,
+                model.opsets.empty() ? "operator set" : "outputs");
+  }
+  return model;
+}
+
+std::optional<Tensor> read_tensor_proto(const std::string& path) {
+  const auto proto = std::make_shared<onnx::TensorProto>();
+  if (!parse(path, *proto)) throw Error("{} is not an ONNX tensor, or it is truncated. Copy it again.", path);
+  return tensor_from(*proto, {path, proto});
+}
+
+}  // namespace whydiff

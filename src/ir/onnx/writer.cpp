@@ -1,0 +1,169 @@
+#include "ir/onnx/writer.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "ir/onnx/document.h"
+#include "ir/onnx/tensor_proto.h"
+
+namespace whydiff {
+namespace {
+
+/// Runtimes differ in where they seek the external data of a model in memory, so up to this size it is copied in.
+constexpr std::size_t kMaxEmbeddedBytes = std::size_t{1} << 30;
+/// The first version in which initializers need not be inputs; every runtime reads it.
+constexpr int kSingleNodeIrVersion = 7;
+
+bool has_external_weights(const onnx::GraphProto& graph) {
+  const auto is_external = [](const onnx::TensorProto& tensor) { return tensor.external_data_size() > 0; };
+  return std::ranges::any_of(graph.initializer(), is_external) ||
+         std::ranges::any_of(graph.node(), [&](const onnx::NodeProto& node) {
+           return std::ranges::any_of(node.attribute(), [&](const onnx::AttributeProto& attribute) {
+             return is_external(attribute.t()) || has_external_weights(attribute.g());
+           });
+         });
+}
+
+void copy_initializers(const onnx::GraphProto& from, const Graph& graph, const NameSet& used, onnx::GraphProto& to) {
+  std::size_t total = 0;
+  for (const auto& [name, tensor] : graph.initializers) total += used.contains(name) ? tensor.byte_size() : 0;
+  for (const auto& stored : from.initializer()) {
+    if (!used.contains(stored.name())) continue;
+    auto& copy = *to.add_initializer() = stored;
+    const auto tensor = graph.initializers.find(stored.name());
+    if (stored.data_location() == onnx::TensorProto::EXTERNAL && total <= kMaxEmbeddedBytes &&
+        tensor != graph.initializers.end()) {
+      store_tensor(tensor->second, copy);
+    }
+  }
+  for (const auto& stored : from.sparse_initializer()) {
+    if (used.contains(stored.values().name())) *to.add_sparse_initializer() = stored;
+  }
+}
+
+}  // namespace
+
+void declare(const ValueInfo& info, onnx::ValueInfoProto& proto) {
+  proto.set_name(info.name);
+  if (!info.dtype) return;
+  auto* type = proto.mutable_type()->mutable_tensor_type();
+  type->set_elem_type(static_cast<int>(*info.dtype));
+  if (!info.dimensions) return;
+  auto* shape = type->mutable_shape();
+  for (const Dimension& dimension : *info.dimensions) {
+    auto* stored = shape->add_dim();
+    if (dimension.extent >= 0) stored->set_dim_value(dimension.extent);
+  }
+}
+
+void save(const google::protobuf::MessageLite& message, const File& file) {
+  std::string bytes;
+  if (!message.SerializeToString(&bytes)) throw Error("the edited model passes protobuf's limit of 2 GB");
+  file.write(0, bytes.data(), bytes.size());
+}
+
+bool store_attribute(const Attribute& value, onnx::AttributeProto& proto) {
+  using Kind = onnx::AttributeProto;
+  if (const auto* number = std::get_if<std::int64_t>(&value)) {
+    proto.set_type(Kind::INT);
+    proto.set_i(*number);
+  } else if (const auto* real = std::get_if<double>(&value)) {
+    proto.set_type(Kind::FLOAT);
+    proto.set_f(static_cast<float>(*real));
+  } else if (const auto* text = std::get_if<std::string>(&value)) {
+    proto.set_type(Kind::STRING);
+    proto.set_s(*text);
+  } else if (const auto* numbers = std::get_if<std::vector<std::int64_t>>(&value)) {
+    proto.set_type(Kind::INTS);
+    proto.mutable_ints()->Add(numbers->begin(), numbers->end());
+  } else if (const auto* reals = std::get_if<std::vector<double>>(&value)) {
+    proto.set_type(Kind::FLOATS);
+    proto.mutable_floats()->Add(reals->begin(), reals->end());
+  } else if (const auto* texts = std::get_if<Names>(&value)) {
+    proto.set_type(Kind::STRINGS);
+    proto.mutable_strings()->Add(texts->begin(), texts->end());
+  } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
+    proto.set_type(Kind::TENSOR);
+    store_tensor(*tensor, *proto.mutable_t());
+  }
+  return proto.has_type();
+}
+
+WrittenExcerpt OnnxDocument::write(const Graph& graph, const Excerpt& excerpt, const File& file) const {
+  onnx::ModelProto model = frame;
+  onnx::GraphProto& edited = *model.mutable_graph();
+  edited.set_name(body.name());
+  NameSet used(excerpt.outputs.begin(), excerpt.outputs.end());
+  NameSet computed;
+  for (const std::size_t position : nodes_of(graph, excerpt)) {
+    *edited.add_node() = body.node(stored_positions[position]);
+    const Node& node = graph.nodes[position];
+    for (const std::string& name : node.reads()) used.insert(name);
+    computed.insert(node.outputs.begin(), node.outputs.end());
+  }
+  copy_initializers(body, graph, used, edited);
+
+  Names fed = names_of(graph.inputs);
+  std::erase_if(fed, [&](const std::string& name) { return !used.contains(name); });
+  for (const auto& input : body.input()) {
+    if (used.contains(input.name())) *edited.add_input() = input;
+  }
+  for (const ValueInfo& cut : excerpt.cuts) {
+    // A node that is kept for one output also computes its others.
+    if (!used.contains(cut.name) || computed.contains(cut.name)) continue;
+    declare(cut, *edited.add_input());
+    fed.push_back(cut.name);
+  }
+
+  std::map<std::string, const onnx::ValueInfoProto*> declared;
+  for (const auto& info : body.value_info()) declared[info.name()] = &info;
+  for (const auto& info : body.output()) declared[info.name()] = &info;
+  for (const std::string& name : excerpt.outputs) {
+    const auto known = declared.extract(name);
+    auto* output = edited.add_output();
+    output->set_name(name);
+    if (known) *output = *known.mapped();
+  }
+  for (const auto& [name, info] : declared) {
+    if (computed.contains(name)) *edited.add_value_info() = *info;
+  }
+  save(model, file);
+  return {fed, has_external_weights(edited)};
+}
+
+bool write_single_node(const Node& node, const TensorMap& inputs, const Opsets& opsets, const File& file) {
+  onnx::ModelProto model;
+  model.set_ir_version(kSingleNodeIrVersion);
+  for (const auto& [domain, version] : opsets) {
+    auto* import = model.add_opset_import();
+    import->set_domain(domain);
+    import->set_version(version);
+  }
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.set_name(node.op_type);
+  onnx::NodeProto& stored = *graph.add_node();
+  stored.set_name(node.name);
+  stored.set_op_type(node.op_type);
+  stored.set_domain(node.domain);
+  stored.mutable_input()->Add(node.inputs.begin(), node.inputs.end());
+  stored.mutable_output()->Add(node.outputs.begin(), node.outputs.end());
+  for (const auto& [name, value] : node.attributes) {
+    auto* attribute = stored.add_attribute();
+    attribute->set_name(name);
+    if (!store_attribute(value, *attribute)) return false;
+  }
+  for (const auto& [name, tensor] : inputs) declare(declaration_of(name, tensor), *graph.add_input());
+  for (const std::string& name : node.outputs) {
+    if (!name.empty()) graph.add_output()->set_name(name);
+  }
+  save(model, file);
+  return true;
+}
+
+ValueInfo declaration_of(const std::string& name, const Tensor& tensor) {
+  std::vector<Dimension> dimensions;
+  for (const std::int64_t extent : tensor.shape()) dimensions.push_back({extent});
+  return {name, tensor.dtype(), dimensions};
+}
+
+}  // namespace whydiff

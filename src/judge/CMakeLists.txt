@@ -1,0 +1,1 @@
+whydiff_library(judge USES twins reproducer)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "causes/examination.h"
+
+namespace whydiff {
+
+/// Tells the report what the replay had to allow for. With `list_operators`, it also counts the healthy operators and
+/// lists those that were not checked, or only by ONNX Runtime.
+void report_coverage(const Examination& examination, bool list_operators, Report& report);
+
+}  // namespace whydiff

@@ -1,0 +1,290 @@
+#include "judge/judge.h"
+
+#include <algorithm>
+
+#include "causes/causes.h"
+#include "core/error.h"
+#include "findings/add_closeup.h"
+#include "findings/rows.h"
+#include "judge/coverage.h"
+#include "judge/unseen.h"
+#include "metrics/alike.h"
+#include "reproducer/reproducer.h"
+#include "twins/conversion.h"
+
+namespace whydiff {
+namespace {
+
+class Judge {
+ public:
+  Judge(const Party& reference, const Party& target, const Options& options, Spill& spill, Report& report)
+      : reference_(reference),
+        target_(target),
+        truth_(reference.truth),
+        options_(options),
+        spill_(spill),
+        report_(report) {
+    if (&target.truth == &truth_) return;
+    twin_.emplace(truth_.model.graph, target.truth.model.graph);
+    report.target_model = target.truth.model.path;
+  }
+
+  void judge() {
+    find_disputes();
+    std::vector<Finding> conversion;
+    Names to_explain = has(Cause::input_mismatch) ? Names{} : disputed_;
+    if (twin_) blame_random_twin(to_explain);
+    if (twin_) conversion = explain_conversion(*twin_, to_explain);
+    for (std::size_t i = 0; i < report_.findings.size(); ++i) findings_at_.emplace(report_.findings[i].tensor, i);
+    examine(target_, reference_, to_explain);
+    examine(reference_, target_, to_explain);
+    std::ranges::move(conversion, std::back_inserter(report_.findings));
+    fill_rows();
+    conclude();
+    add_closeup([&](std::size_t row) { return entries_[row]; }, &truth_.model.graph, options_, report_);
+  }
+
+ private:
+  bool has(Cause cause) const { return std::ranges::count(report_.findings, cause, &Finding::cause) > 0; }
+  bool has_failed() const { return report_.verdict() == Verdict::fail; }
+
+  /// The reference model's name for an output of this party.
+  std::string common_name(const Party& party, const std::string& output) const {
+    return twin_ && &party.truth != &truth_ && party.truth.edges.is_output(output) ? twin_->original_output(output)
+                                                                                   : output;
+  }
+  bool passes(const Tensor& expected, const Tensor& got) const {
+    const std::optional<Metrics> metrics = measure_alike(expected, got);
+    return metrics && options_.requirement.met_by(*metrics);
+  }
+
+  void find_disputes() {
+    for (const auto& [name, tensor] : target_.side.outputs) {
+      const std::string goal = common_name(target_, name);
+      // A reference dump may lack a tensor that exact has.
+      if (!reference_.side.outputs.contains(goal) && truth_.tensors.contains(goal))
+        expected_[goal] = load(truth_.tensors, goal);
+      if (reference_.side.outputs.contains(goal)) expected_[goal] = reference_.side.outputs.at(goal);
+      if (!expected_.contains(goal)) continue;
+      got_[goal] = tensor;
+      const bool is_unsteady =
+          truth_.random_tensors.contains(goal) || std::ranges::count(reference_.side.unsteady, goal) > 0;
+      if (!is_unsteady && !passes(expected_[goal], tensor)) disputed_.push_back(goal);
+    }
+  }
+
+  /// A twin that draws random numbers where its original does not, as when Dropout was left in training mode.
+  void blame_random_twin(Names& goals) {
+    const Truth& twin = target_.truth;
+    Names random;
+    for (const auto& [name, tensor] : target_.side.outputs) {
+      const std::string goal = common_name(target_, name);
+      if (!twin.random_tensors.contains(name) || truth_.random_tensors.contains(goal) || !expected_.contains(goal))
+        continue;
+      if (level_between(expected_.at(goal), tensor) > thresholds::kApproximationRoundoff) random.push_back(goal);
+      std::erase(goals, goal);
+    }
+    if (random.empty()) return;
+    Finding finding{Cause::nondeterministic, twin.node_names(twin.random_nodes), random.front()};
+    finding.wrong_side = WrongSide::target;
+    finding.summary = fmt::format("{} draws random numbers that reach {}, and the reference's model does not.",
+                                  twin.model.path, outputs_text(random));
+    finding.advice = "Export or convert the model again, in inference mode.";
+    report_.findings.push_back(finding);
+  }
+
+  /// Takes the goals that the conversion itself spoils out of `goals`.
+  std::vector<Finding> explain_conversion(const Twin& twin, Names& goals) {
+    const Recording converted = twin.renamed(target_.truth.tensors);
+    Names spoiled;
+    std::erase_if(goals, [&](const std::string& goal) {
+      if (!converted.contains(goal) || !truth_.tensors.contains(goal) ||
+          passes(load(truth_.tensors, goal), load(converted, goal)))
+        return false;
+      spoiled.push_back(goal);
+      return true;
+    });
+    return whydiff::explain_conversion(twin, truth_, target_.truth, spoiled, options_, spill_);
+  }
+
+  void examine(Party& party, const Party& other, const Names& to_explain) {
+    Side& side = party.side;
+    if (side.is_exact()) return;
+    Examination examination(party.truth, side, options_, spill_);
+    const NameSet unexplained(to_explain.begin(), to_explain.end());
+    Names disputed;
+    for (const auto& [name, tensor] : side.outputs) {
+      if (party.truth.random_tensors.contains(name)) continue;
+      examination.goals.push_back(name);
+      if (unexplained.contains(common_name(party, name)) && side.unsteady.empty()) disputed.push_back(name);
+    }
+    if (!has(Cause::input_mismatch)) examination.failing = examination.failing_in(side.outputs);
+    const NameSet failing(examination.failing.begin(), examination.failing.end());
+    for (const std::string& goal : disputed) {
+      // Each side may be near enough to the truth while the two are too far apart. Then the further one answers.
+      const std::string common = common_name(party, goal);
+      if (!party.truth.tensors.contains(goal) || failing.contains(goal)) continue;
+      const Tensor truth = load(party.truth.tensors, goal);
+      const Tensor& theirs = (&other.side == &reference_.side ? expected_ : got_).at(common);
+      const double level = level_between(truth, side.outputs.at(goal));
+      if (level <= level_between(truth, theirs) || !passes(truth, theirs)) continue;
+      examination.requirement = {options_.requirement.min_cosine,
+                                 std::min(level / 2, examination.requirement.max_relative_l2)};
+      examination.failing.push_back(goal);
+    }
+    for (Finding& finding : find_causes(examination, disputed)) add(std::move(finding));
+    if (!unreplayed_ && (side.which == WrongSide::target || other.side.is_exact())) {
+      unreplayed_ = find_unreplayed(examination, twin_ ? Side{} : other.side);
+    }
+    if (side.which == WrongSide::target) {
+      for (const Check& check : examination.checks) {
+        if (check.outcome != Check::Outcome::unchecked && !twin_) scores_[check.tensor] = check.score;
+      }
+    }
+    report_coverage(examination, side.which == WrongSide::target || other.side.is_exact(), report_);
+  }
+
+  /// One fault on both sides is one finding, and a device that disagrees with itself says more than one wrong result.
+  void add(Finding finding) {
+    const auto [first, last] = findings_at_.equal_range(finding.tensor);
+    for (auto place = first; place != last && !finding.tensor.empty(); ++place) {
+      Finding& earlier = report_.findings[place->second];
+      if (earlier.cause == Cause::nondeterministic && finding.wrong_side == WrongSide::target) return;
+      if (earlier.cause != finding.cause || earlier.wrong_side == finding.wrong_side) continue;
+      if (earlier.wrong_side && finding.wrong_side) earlier.wrong_side = WrongSide::both;
+      return;
+    }
+    findings_at_.emplace(finding.tensor, report_.findings.size());
+    report_.findings.push_back(std::move(finding));
+  }
+
+  void fill_rows() {
+    const Recording target = twin_ ? twin_->renamed(target_.side.tensors) : target_.side.tensors;
+    const Recording& reference = reference_.side.tensors;
+    std::int64_t position = 0;
+    for (const std::string& name : activations_of(truth_.model.graph)) {
+      const std::int64_t index = target.contains(name) ? target.at(name).index.value_or(position) : position;
+      places_[name] = {position++, index};
+      const bool decides = got_.contains(name);
+      if (!decides && !(reference.contains(name) && target.contains(name))) {
+        if (reference.contains(name)) report_.unpaired_reference.push_back(reference.at(name).name);
+        if (target.contains(name)) report_.unpaired_target.push_back(target.at(name).name);
+        continue;
+      }
+      TensorRow& row =
+          report_.tensors.emplace_back(TensorRow{index, name, "", "", decides ? Role::output : Role::intermediate});
+      if (const auto producer = truth_.edges.producer(name)) {
+        std::tie(row.node, row.op_type) = std::pair(truth_.node(*producer).name, truth_.node(*producer).op_type);
+      } else if (!decides) {
+        row.role = Role::input;
+      }
+      if (scores_.contains(name)) row.score = scores_.at(name);
+      entries_.push_back(decides ? EntryPair{entry_of(name, expected_.at(name)), entry_of(name, got_.at(name))}
+                                 : EntryPair{reference.at(name), target.at(name)});
+    }
+    measure_rows(entries_, options_, report_.tensors);
+  }
+
+  void report_unmeasured() {
+    Names random;
+    for (const auto& [goal, tensor] : got_) {
+      if (truth_.random_tensors.contains(goal)) random.push_back(goal);
+    }
+    if (!random.empty()) {
+      Finding finding = unmeasured_finding(Gap::reference, random.front(),
+                                           fmt::format("The model draws random numbers, so the reference disagrees "
+                                                       "with itself on {}, and the target is not to blame.",
+                                                       outputs_text(random)),
+                                           "Export the model in inference mode, or make the random tensor an input.");
+      finding.nodes = truth_.node_names(truth_.random_nodes);
+      report_.findings.push_back(finding);
+    }
+    Names missing = options_.output_nodes.empty() ? names_of(truth_.model.graph.outputs) : Names{};
+    std::erase_if(missing, [&](const std::string& name) { return got_.contains(name); });
+    if (!missing.empty()) {
+      report_.findings.push_back(unmeasured_finding(
+          Gap::tensors, missing.front(), fmt::format("The {} could not be compared.", outputs_text(missing)),
+          target_.side.spec ? "Only numeric tensors are compared. Name the ones that decide with --output-nodes."
+                            : "Dump it on the target, or name the tensors that decide with --output-nodes."));
+    }
+    if (reference_.outside_domain || has_failed()) return;
+    for (const TensorRow& row : report_.tensors) {
+      const std::string problem =
+          row.role == Role::output && row.metrics && row.meets_requirement ? why_vacuous(*row.metrics) : "";
+      if (problem.empty()) continue;
+      report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name,
+                                                    fmt::format("The output shows nothing: {}.", problem),
+                                                    "Give inputs that the model can take, with --input."));
+    }
+  }
+
+  void conclude() {
+    if (!disputed_.empty() && !has_failed()) {
+      Finding finding{Cause::divergence, {}, disputed_.front()};
+      finding.summary = fmt::format("The sides disagree on {}, and the cause was not found.", outputs_text(disputed_));
+      finding.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
+      report_.findings.push_back(finding);
+    }
+    if (reference_.outside_domain) doubt_made_up_inputs(truth_, *reference_.outside_domain, report_.findings);
+    report_unmeasured();
+    if (!has_failed()) {
+      const std::optional<Finding> unjudged =
+          twin_ ? find_unseen_in_twin(truth_, target_.truth, reference_.side, target_.side, report_.tensors)
+                : find_self_judged(truth_, reference_.side, target_.side);
+      for (auto gap : {unreplayed_, unjudged, find_unemulated(target_.truth, target_.side)}) {
+        if (gap) report_.findings.push_back(std::move(*gap));
+      }
+    }
+    for (Finding& finding : report_.findings) {
+      if (places_.contains(finding.tensor)) finding.index = places_.at(finding.tensor).second;
+    }
+    std::ranges::stable_sort(report_.findings, {}, [&](const Finding& finding) {
+      const auto place = places_.find(finding.tensor);
+      // Legal errors that add up have no one place, and come after every fault that has.
+      const bool is_diffuse = finding.cause == Cause::accumulated_rounding || finding.cause == Cause::quantization;
+      return std::pair(is_diffuse, place == places_.end() ? 0 : place->second.first);
+    });
+    if (report_.findings.empty()) {
+      std::vector<const TensorRow*> rows;
+      for (const TensorRow& row : report_.tensors) {
+        if (!truth_.random_tensors.contains(row.name)) rows.push_back(&row);
+      }
+      report_.findings.push_back(passing_finding(rows));
+    }
+    report_.reference = reference_.side.identity;
+    report_.target = target_.side.identity;
+    decide(report_);
+    name_failing_parts(options_.requirement, report_);
+  }
+
+  Party reference_;
+  Party target_;
+  Truth& truth_;
+  const Options& options_;
+  Spill& spill_;
+  Report& report_;
+  std::optional<Twin> twin_;
+  /// The tensors that decide the verdict, under the reference model's names.
+  TensorMap expected_;
+  TensorMap got_;
+  Names disputed_;
+  /// Positions among the findings, by tensor, until those are sorted.
+  std::multimap<std::string, std::size_t> findings_at_;
+  std::optional<Finding> unreplayed_;
+  /// The tensors of the report's rows.
+  std::vector<EntryPair> entries_;
+  std::map<std::string, double> scores_;
+  /// Each tensor's position in execution order, and its index in the report.
+  std::map<std::string, std::pair<std::int64_t, std::int64_t>> places_;
+};
+
+}  // namespace
+
+void judge(const Party& reference, const Party& target, const Options& options, Spill& spill, Report& report) {
+  Judge(reference, target, options, spill, report).judge();
+  if (options.reproducer.empty()) return;
+  const Party& party = report.findings.front().wrong_side == WrongSide::reference ? reference : target;
+  add_reproducer(party.truth, party.side, options, report);
+}
+
+}  // namespace whydiff

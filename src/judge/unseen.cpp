@@ -1,0 +1,175 @@
+#include "judge/unseen.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/thresholds.h"
+#include "device/mixed_types.h"
+#include "findings/verdict.h"
+#include "formats/table.h"
+#include "ir/operators.h"
+#include "ir/revision.h"
+#include "metrics/alike.h"
+#include "replay/precision.h"
+
+namespace whydiff {
+namespace {
+
+/// Rounding gathers this many roundoffs for the root of each operator, and no more than the second in any model.
+constexpr double kRoundoffsPerOperator = 8;
+constexpr double kMostRoundoffs = 32;
+/// Kernels reorder and approximate, which in a deep f32 model comes to this.
+constexpr double kLeastTellingError = 1e-4;
+/// A model that was converted, but for some nodes, has far more than this share of its values in the narrow type.
+constexpr double kLeastNarrowShare = 0.05;
+
+std::optional<Metrics> difference_at(const Examination& examination, const Side& other, const std::string& tensor) {
+  const Recording& expected = other.tensors.contains(tensor) ? other.tensors : examination.truth.tensors;
+  const Recording& got = examination.side.tensors;
+  if (!expected.contains(tensor) || !got.contains(tensor)) return std::nullopt;
+  return measure_alike(load(expected, tensor), load(got, tensor));
+}
+
+double rounding_over(std::size_t operators, DType precision) {
+  const double roundoffs = std::min(kRoundoffsPerOperator * std::sqrt(operators), kMostRoundoffs);
+  return std::max(roundoffs * format_of(precision).unit_roundoff, kLeastTellingError);
+}
+
+Finding unreplayed_finding(const std::string& tensor, const Metrics& metrics, DType precision, std::string advice) {
+  return unmeasured_finding(
+      Gap::replay, tensor,
+      fmt::format("The sides differ here by more than {} rounding explains ({}), and it could not be replayed.",
+                  name_of(precision), error_text(metrics)),
+      std::move(advice));
+}
+
+bool runs_stand_in_kernels(const Side& side) {
+  return side.spec && side.spec->runtime == RuntimeKind::onnxruntime && side.identity.device == "CPU";
+}
+
+}  // namespace
+
+std::optional<Finding> find_unreplayed(const Examination& examination, const Side& other) {
+  const Truth& truth = examination.truth;
+  const DType precision = coarser(examination.replayer.precision(), other.identity.precision.value_or(DType::f32));
+  for (const Check& check : examination.checks) {
+    if (check.outcome != Check::Outcome::unchecked || truth.random_tensors.contains(check.tensor)) continue;
+    const std::optional<Metrics> metrics = difference_at(examination, other, check.tensor);
+    // NaN that reaches an output fails it, and a mask's Inf does no harm.
+    if (!metrics || metrics->non_finite_mismatches > 0) continue;
+    double allowed = rounding_over(check.nodes.size(), precision);
+    if (error_level(*metrics) <= allowed) continue;
+    for (const std::string& leaf : examination.replayer.leaves_of(check.nodes)) {
+      const std::optional<Metrics> before = difference_at(examination, other, leaf);
+      if (before) allowed = std::max(allowed, thresholds::kIllConditionedGain * error_level(*before));
+    }
+    if (error_level(*metrics) <= allowed) continue;
+    const bool lacks_input = std::ranges::any_of(truth.model.graph.inputs, [&](const ValueInfo& input) {
+      return !examination.side.tensors.contains(input.name);
+    });
+    Finding finding = unreplayed_finding(
+        check.tensor, *metrics, precision,
+        lacks_input ? "Dump the model's inputs too, or give them with --input."
+                    : "Run these operators alone on both sides, with the same inputs and in higher precision.");
+    finding.nodes = truth.node_names(check.nodes);
+    finding.details.push_back(as_sentence("The reason: " + check.reason));
+    return finding;
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> find_unreplayed(const Report& report, const Side& reference, const Side& target) {
+  for (const TensorRow& row : report.tensors) {
+    if (row.role != Role::output || !row.metrics || !reference.tensors.contains(row.name) ||
+        !target.tensors.contains(row.name)) {
+      continue;
+    }
+    const double printing = formats::printing_error(reference.tensors.at(row.name).origin) +
+                            formats::printing_error(target.tensors.at(row.name).origin);
+    // Digits that were cut hide the device's type, which may then be as narrow as f16.
+    const DType precision = coarser(report.target.precision.value_or(DType::f16), DType::f16);
+    if (printing > 0 && row.metrics->max_abs > printing &&
+        error_level(*row.metrics) > rounding_over(SIZE_MAX, precision)) {
+      return unreplayed_finding(row.name, *row.metrics, precision, "Dump in binary, or print the values with %.9g.");
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target) {
+  if (!runs_stand_in_kernels(target) || !(runs_stand_in_kernels(reference) || !reference.is_vendor_runtime())) {
+    return std::nullopt;
+  }
+  Names goals;
+  for (const auto& [name, tensor] : target.outputs) goals.push_back(name);
+  NodeList nodes = truth.edges.nodes_behind(goals);
+  std::erase_if(nodes, [&](std::size_t position) {
+    return !truth.interpreter.borrowed().contains(position) || std::ranges::binary_search(truth.random_nodes, position);
+  });
+  if (nodes.empty()) return std::nullopt;
+  NameSet kinds;
+  for (const std::size_t position : nodes) kinds.insert(truth.interpreter.borrowed().at(position).op_type);
+  Finding finding = unmeasured_finding(
+      Gap::reference, "",
+      fmt::format("ONNX Runtime was judged by itself in {} ({}), where it stood in for exact. That shows nothing.",
+                  counted(nodes.size(), "operator"), listed({kinds.begin(), kinds.end()}, 3)),
+      "Hold it against another runtime, with --reference openvino,precision=f32, or run the model as it was before "
+      "these operators were put in.");
+  finding.nodes = truth.node_names(nodes);
+  return finding;
+}
+
+std::optional<Finding> find_unseen_in_twin(const Truth& original, const Truth& twin, const Side& reference,
+                                           const Side& target, const std::vector<TensorRow>& rows) {
+  std::optional<Finding> self_judged = find_self_judged(twin, reference, target);
+  if (!original.interpreter.borrowed().empty() && self_judged) return self_judged;
+  // A twin that cannot be evaluated may hold its weights in f16, as OpenVINO's IR does.
+  const DType precision =
+      coarser(target.identity.precision.value_or(DType::f32), self_judged ? DType::f32 : DType::f16);
+  const auto differs = std::ranges::find_if(rows, [&](const TensorRow& row) {
+    return row.role == Role::output && row.metrics && error_level(*row.metrics) > rounding_over(SIZE_MAX, precision);
+  });
+  if (differs == rows.end()) return std::nullopt;
+  if (self_judged || twin.failures.empty()) return self_judged;
+  return unreplayed_finding(differs->name, *differs->metrics, precision,
+                            "Give the twin as an ONNX model of standard operators, which exact can evaluate.");
+}
+
+std::optional<Finding> find_unemulated(const Truth& truth, const Side& side) {
+  if (!side.spec || side.spec->runtime != RuntimeKind::emulate || has_metadata(truth.model, kChosenTypesKey) ||
+      !mixes_types(truth.model, side.identity.precision.value_or(DType::f16))) {
+    return std::nullopt;
+  }
+  // The sizes of the tensors inside If and Loop are not known.
+  const auto has_subgraph = [](const Node& node) { return !subgraphs_of(node).empty(); };
+  if (std::ranges::any_of(truth.model.graph.nodes, has_subgraph)) return std::nullopt;
+  double values = 0;
+  double narrow = 0;
+  for (const auto& [name, facts] : truth.facts) {
+    if (!is_float(facts.type) || truth.edges.is_constant(name)) continue;
+    values += element_count(facts.shape);
+    narrow += size_of(facts.type) <= 2 ? element_count(facts.shape) : 0;
+  }
+  if (narrow >= kLeastNarrowShare * values) return std::nullopt;
+  return unmeasured_finding(
+      Gap::precision, "",
+      fmt::format("The model mixes types, and {} kept its f32 tensors. So only {:.1f}% of its values were narrow.",
+                  side.identity.label, 100 * narrow / values),
+      "To see whether all of it survives, export it wholly in f32 or wholly in f16.");
+}
+
+void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::vector<Finding>& findings) {
+  const std::size_t maker = truth.edges.producer(tensor).value_or(0);
+  const NameSet spoiled = truth.edges.tensors_after({maker});
+  std::erase_if(findings, [&](const Finding& finding) { return spoiled.contains(finding.tensor); });
+  Finding finding = unmeasured_finding(
+      Gap::inputs, tensor,
+      "The made-up inputs leave this operator's domain, so what it and those after it compute shows nothing.",
+      "Give inputs that the model is meant for, with --input.");
+  finding.nodes = {truth.node(maker).name};
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace whydiff

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include "findings/finding.h"
+
+namespace whydiff {
+
+/// A finding in words, and the evidence that the JSON gives for it.
+struct Wording {
+  /// One sentence, or two.
+  std::string summary;
+  /// Further sentences, each backed by something measured.
+  Names details;
+  std::string advice;
+  Evidence evidence;
+};
+
+/// Each of its facts adds to the wording in turn, so a later one may replace the advice of an earlier one.
+Wording wording_of(const Finding& finding);
+/// A fact that stands by itself, as a note does.
+std::string sentence_of(const Fact& fact);
+/// Without repeats.
+Names sentences_of(const Facts& facts);
+
+}  // namespace whydiff

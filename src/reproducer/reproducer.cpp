@@ -1,0 +1,210 @@
+#include "reproducer/reproducer.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/deadline.h"
+#include "core/progress.h"
+#include "ir/read_model.h"
+#include "platform/process.h"
+#include "platform/storage.h"
+#include "reproducer/reduction.h"
+#include "reproducer/texts.h"
+#include "runtime/locate.h"
+#include "runtime/secrets.h"
+
+namespace whydiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Beside the run itself, for Python to start and import the runtime.
+constexpr double kScriptStartSeconds = 60;
+
+/// Why there is nothing to write, or "".
+std::string obstacle(const Truth& truth, const Side& side, const Report& report) {
+  const Finding& finding = report.findings.front();
+  if (report.verdict() != Verdict::fail) return "no fault was found";
+  if (finding.cause == Cause::input_mismatch) return "the sides were given different inputs";
+  if (truth.model.format != ModelFormat::onnx) return "only ONNX models can be cut";
+  if (side.is_exact() || (!report.target_model.empty() && !finding.wrong_side))
+    return "the fault is in the conversion, not in a runtime";
+  return "";
+}
+
+/// The interpreter of the environment whose package holds the runtime that was run, or "".
+std::string python_for(const Scene& scene) {
+  const Spec& spec = scene.side.spec.value();
+  if (spec.runtime == RuntimeKind::python) return find_python(spec);
+  // PREFIX/lib/pythonX.Y/site-packages/PACKAGE/FOLDER/LIBRARY
+  const fs::path packages = (fs::path(find_library(spec.is_built_in() ? parse_spec("ort") : spec)) / "../../../.")
+                                .lexically_normal()
+                                .parent_path();
+  const fs::path python = (packages / "../../../bin/python3").lexically_normal();
+  return packages.filename() == "site-packages" && fs::exists(python) ? python : "";
+}
+
+class Package {
+ public:
+  Package(const Scene& scene, const Sighting& sighting)
+      : scene_(scene), sighting_(sighting), folder_(scene.options.reproducer) {
+    require_unused(scene.options.reproducer);
+    const Model& original = scene.truth.model;
+    const Specimen& specimen = sighting.specimen;
+    const Revision revision = specimen.revision(original, sighting.expected);
+    model_path_ = write_revision(original, revision, folder_, "model.onnx");
+    int number = 0;
+    for (const auto& [name, tensor] : specimen.inputs) add_tensor("input", number++, name, tensor);
+    number = 0;
+    for (const std::string& name : specimen.outputs) {
+      if (sighting.expected.contains(name)) add_tensor("output", number, name, sighting.expected.at(name));
+      if (name == sighting.output) add_tensor("device_output", number, name, as_numpy_holds(sighting.got));
+      ++number;
+    }
+    add_text("reproduce.py", script_for(scene, sighting));
+    if (!scene.is_live) return;
+    const Spec& spec = scene.side.spec.value();
+    if (spec.is_built_in()) {
+      write_revision(original, with_emulated_storage(revision, scene.truth, dtype_named(spec.device).value()), folder_,
+                     "emulated.onnx");
+    } else if (spec.runtime == RuntimeKind::python) {
+      add_text("runner.py", File::open(spec.device).read_all());
+    }
+  }
+
+  const std::string& model_path() const { return model_path_; }
+
+  /// Gives a remark on how it went.
+  std::string try_script(Reproducer& account) const {
+    report_progress("running reproduce.py");
+    try {
+      const std::string python = python_for(scene_);
+      if (python.empty()) return "reproduce.py was not run, as the runtime is not a package of a Python environment.";
+      const Secrets secrets = secrets_in(scene_.side.spec.value());
+      Environment environment;
+      for (const auto& [key, value] : secrets) environment[variable_for(key)] = value;
+      Process script(python, {}, {"-B", fs::path(model_path_).replace_filename("reproduce.py")}, environment);
+      const int status = script.wait(scene_.options.timeout + kScriptStartSeconds, "running");
+      account.script_fails = status == 1 && script.output().find("FAIL: ") != std::string::npos;
+      Names lines = split(without_secrets(script.output(), secrets), '\n');
+      std::erase(lines, "");
+      return account.script_fails
+                 ? "reproduce.py was run too, and fails."
+                 : "But reproduce.py does not show it. It ended with: " + (lines.empty() ? "nothing" : lines.back());
+    } catch (const std::runtime_error& failure) {
+      return fmt::format("reproduce.py could not be run: {}", as_sentence(failure.what()));
+    }
+  }
+
+  void finish(Reproducer& account) {
+    add_text("report.md", bug_report_for(scene_, sighting_, account));
+    for (const auto& entry : fs::recursive_directory_iterator(fs::path(model_path_).parent_path())) {
+      if (entry.is_regular_file()) account.bytes += static_cast<std::int64_t>(entry.file_size());
+    }
+    for (const std::size_t position : sighting_.specimen.nodes)
+      account.nodes.push_back(scene_.truth.node(position).name);
+    folder_.commit();
+  }
+
+ private:
+  static Tensor as_numpy_holds(const Tensor& tensor) {
+    return is_float(tensor.dtype()) && tensor.dtype() != DType::f64 ? converted(tensor, DType::f32) : tensor;
+  }
+  void add_tensor(std::string_view kind, int number, const std::string& name, const Tensor& tensor) {
+    write_tensor_proto(name, tensor, folder_.create_member(fmt::format("test_data_set_0/{}_{}.pb", kind, number)));
+  }
+  void add_text(const std::string& name, const std::string& text) {
+    folder_.create_member(name).write(0, text.data(), text.size());
+  }
+
+  const Scene& scene_;
+  const Sighting& sighting_;
+  StagedOutput folder_;
+  std::string model_path_;
+};
+
+std::string sharing_remark(const Reproducer& account) {
+  const std::string own = listed(account.original_tensors, 4);
+  std::string remark = own.empty() ? "It holds none of your weights or data" : "It holds your own values of " + own;
+  if (account.survives_random_values) {
+    remark += *account.survives_random_values
+                  ? (own.empty() ? ": the fault survives random ones" : ", and random ones of the rest")
+                  : ": the fault does not survive random ones";
+  }
+  remark += ". Its names are the model's";
+  if (!account.original_settings.empty())
+    remark += ", as are these settings and single values: " + listed(account.original_settings, 3);
+  return remark + ".";
+}
+
+/// Nothing if the fault does not show again.
+std::optional<Reproducer> rerun(const Scene& scene, const NameSet& avoided) {
+  Rig rig(scene);
+  std::optional<Sighting> sighting = isolate(rig, avoided);
+  if (!sighting) return std::nullopt;
+  Reproducer account{scene.options.reproducer};
+  // A hang uses up the allowance at once, and every further trial would take as long.
+  const bool was_cut_short = rig.is_spent();
+  if (was_cut_short && scene.finding.cause == Cause::hang) {
+    list_original_values(scene.truth.model, sighting->specimen, account);
+  } else {
+    rig.renew();
+    sighting = with_smaller_tensors(rig, *sighting);
+    rig.renew();
+    sighting = with_random_values(rig, *sighting, account);
+  }
+  Package package(scene, *sighting);
+  account.reproduced = rig.shows_in(read_model(package.model_path()), *sighting);
+  if (!account.reproduced) return std::nullopt;
+  account.remarks = {
+      fmt::format("Run on {}: it shows the fault. {}", scene.side.identity.label, package.try_script(account)),
+      sharing_remark(account)};
+  if (was_cut_short) account.remarks.emplace_back("The search for fewer nodes reached its limit.");
+  package.finish(account);
+  return account;
+}
+
+std::optional<Reproducer> from_recording(const Scene& scene) {
+  Rig rig(scene);
+  const std::optional<Sighting> sighting = isolate(rig, {});
+  if (!sighting) return std::nullopt;
+  Reproducer account{scene.options.reproducer};
+  list_original_values(scene.truth.model, sighting->specimen, account);
+  account.remarks = {
+      fmt::format("{} it holds the device's recorded output beside the expected one.",
+                  scene.side.spec ? "The fault did not show again in these nodes alone:" : "It was not rerun:"),
+      sharing_remark(account)};
+  Package(scene, *sighting).finish(account);
+  return account;
+}
+
+}  // namespace
+
+void add_reproducer(const Truth& truth, const Side& side, const Options& options, Report& report) {
+  std::string why_not = obstacle(truth, side, report);
+  try {
+    if (why_not.empty()) {
+      Scene scene(truth, side, options, report.findings.front());
+      NameSet avoided;
+      for (const Finding& other : report.findings) {
+        const bool is_fault = other.cause == Cause::wrong_operator || other.cause == Cause::graph_rewrite ||
+                              other.cause == Cause::non_finite;
+        if (is_fault && &other != &scene.finding) avoided.insert(other.nodes.begin(), other.nodes.end());
+      }
+      std::optional<Reproducer> account = scene.is_live ? rerun(scene, avoided) : std::nullopt;
+      scene.is_live = false;
+      if (!account && scene.symptom != Symptom::dead_worker) account = from_recording(scene);
+      if (account) report.reproducer = std::make_shared<Reproducer>(*account);
+      why_not = account ? "" : "the fault did not show in any part of the model by itself";
+    }
+  } catch (const WriteError& failure) {
+    why_not = fmt::format("cannot write {}, or its trials in TMPDIR: {}", options.reproducer, failure.reason());
+  } catch (const Overdue& overdue) {
+    why_not = overdue.what();
+  } catch (const std::runtime_error& failure) {
+    why_not = failure.what();
+  }
+  if (!why_not.empty()) report.notes.push_back("No reproducer was written: " + as_sentence(why_not));
+}
+
+}  // namespace whydiff

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "causes/examination.h"
+
+namespace whydiff {
+
+/// Writes a reproducer of the report's first finding, which is about this side, to `options.reproducer`.
+/// If there is nothing to reproduce, or that fails, a note says why and the report stands.
+void add_reproducer(const Truth& truth, const Side& side, const Options& options, Report& report);
+
+}  // namespace whydiff

@@ -1,0 +1,238 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "platform/telemetry.h"
+#include "reproducer/texts.h"
+#include "runtime/secrets.h"
+
+namespace whydiff {
+namespace {
+
+constexpr const char* kReading = R"py(
+HERE = Path(__file__).resolve().parent
+DATA = HERE / "test_data_set_0"
+TYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8"}
+
+
+def read_tensor(path):
+    """Parses a TensorProto, so that the onnx package is not needed."""
+    stream, fields = io.BytesIO(path.read_bytes()), {1: []}
+
+    def number():
+        byte = stream.read(1)[0]
+        return byte if byte < 128 else byte - 128 + 128 * number()
+
+    while key := stream.read(1):
+        fields.setdefault(key[0] >> 3, []).append(stream.read(number()) if key[0] & 7 else number())
+    return fields[8][0].decode(), np.frombuffer(fields[9][0], TYPES[fields[2][0]]).reshape(fields[1]).copy()
+)py";
+
+constexpr const char* kChecking = R"py(
+
+def check(got, expected):
+    if got.shape != expected.shape:
+        sys.exit(f"FAIL: the output has the shape {got.shape}, not {expected.shape}")
+    wrong, rms = got != expected, 0.0
+    if expected.dtype.kind == "f" or ATOL:
+        got, expected = got.astype("f8"), expected.astype("f8")
+        finite = np.isfinite(got) & np.isfinite(expected)
+        errors = np.abs(np.where(finite, got, 0) - np.where(finite, expected, 0))
+        wrong &= ~(np.isnan(got) & np.isnan(expected))
+        wrong &= ~finite | (errors > ATOL + RTOL * np.abs(np.where(finite, expected, 0)))
+        rms = np.sqrt(np.sum(errors**2) / max(finite.sum(), 1))
+    for at in map(tuple, np.argwhere(wrong)[:5].tolist()):
+        print(f"  {list(at)}: expected {expected[at]}, got {got[at]}")
+    if wrong.any():
+        sys.exit(f"FAIL: {wrong.sum()} of {wrong.size} values are wrong")
+    if rms > RMS:
+        sys.exit(f"FAIL: the RMS error is {rms:.3g}, above {RMS:.3g}")
+)py";
+
+/// The receiver may lack the values, and the fault may not need them. But then only a wrong value shows anything.
+constexpr const char* kSecretSettings = R"py(
+
+def from_environment(variables):
+    return {{key: os.environ[name] for key, name in variables.items() if name in os.environ}}
+
+
+UNSET = ", ".join(name for name in [{}] if name not in os.environ)
+if UNSET:
+    print(f"These settings were withheld, and are left out unless you set them in the environment: {{UNSET}}")
+
+
+def require_every_setting():
+    if UNSET:
+        print(f"INCONCLUSIVE: set {{UNSET}}")
+        sys.exit(2)
+)py";
+
+constexpr const char* kInputs = R"py(dict(map(read_tensor, DATA.glob("input_*.pb"))))py";
+
+std::string literal(std::string_view text) {
+  std::string result = "\"";
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    result += byte < 0x20 || byte == 0x7f || letter == '"' || letter == '\\' ? fmt::format("\\x{:02x}", byte)
+                                                                             : std::string(1, letter);
+  }
+  return result + '"';
+}
+
+std::string literal(const std::map<std::string, std::string>& settings) {
+  Names entries;
+  for (const auto& [key, value] : settings) entries.push_back(literal(key) + ": " + literal(value));
+  return "{" + joined(entries, ", ") + "}";
+}
+
+/// A Python expression for some of a SPEC's settings, which holds none of its secrets.
+std::string settings_text(std::map<std::string, std::string> settings, const Spec& spec) {
+  std::map<std::string, std::string> variables;
+  for (const auto& [key, value] : secrets_in(spec)) {
+    if (settings.erase(key) > 0) variables[key] = variable_for(key);
+  }
+  if (variables.empty()) return literal(settings);
+  return fmt::format("dict({}, **from_environment({}))", literal(settings), literal(variables));
+}
+
+std::string literal(double value) { return std::isinf(value) ? "np.inf" : fmt::format("{}", value); }
+
+/// The import, and the body of `run(inputs)`, which gives the outputs in order.
+struct Backend {
+  std::string import;
+  std::string body;
+};
+
+Backend on_onnxruntime(const Spec& spec, const std::string& file) {
+  const std::map<std::string, std::string> levels{
+      {"none", "DISABLE_ALL"}, {"basic", "ENABLE_BASIC"}, {"extended", "ENABLE_EXTENDED"}, {"all", "ENABLE_ALL"}};
+  std::string body = fmt::format(R"py(    print("ONNX Runtime", ort.__version__)
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{}
+)py",
+                                 levels.at(spec.options.contains("opt") ? spec.options.at("opt") : "all"));
+  if (spec.options.contains("threads"))
+    body += fmt::format("    options.intra_op_num_threads = {}\n", std::stoi(spec.options.at("threads")));
+  const std::string device = lower_case(spec.device.substr(0, spec.device.find("ExecutionProvider")));
+  const bool on_cpu = device.empty() || device == "cpu";
+  std::map<std::string, std::string> provider_options;
+  std::map<std::string, std::string> session_entries;
+  for (const auto& [key, value] : spec.config) {
+    // As in the worker: every key of the session's has a dot, and no provider's has.
+    (!on_cpu && key.find('.') == std::string::npos ? provider_options : session_entries)[key] = value;
+  }
+  if (!session_entries.empty()) {
+    body += fmt::format("    for key, value in {}.items():\n        options.add_session_config_entry(key, value)\n",
+                        settings_text(session_entries, spec));
+  }
+  body += on_cpu ? "    providers = [\"CPUExecutionProvider\"]\n"
+                 : fmt::format(
+                       "    (name,) = (name for name in ort.get_available_providers() if name.lower() == {})\n"
+                       "    providers = [(name, {})]\n",
+                       literal(device + "executionprovider"), settings_text(provider_options, spec));
+  return {
+      "import onnxruntime as ort\n",
+      body + fmt::format("    return ort.InferenceSession(str(HERE / \"{}\"), options, providers).run(None, inputs)\n",
+                         file)};
+}
+
+Backend on_openvino(const Spec& spec, const Identity& identity) {
+  std::map<std::string, std::string> properties = spec.config;
+  // The default differs between machines.
+  if (identity.precision) properties.emplace("INFERENCE_PRECISION_HINT", name_of(*identity.precision));
+  if (spec.options.contains("threads")) properties["INFERENCE_NUM_THREADS"] = spec.options.at("threads");
+  return {"import openvino as ov\n",
+          fmt::format(R"py(    print("OpenVINO", ov.get_version())
+    model = ov.Core().compile_model(str(HERE / "model.onnx"), {}, {})
+    return model({{port: inputs[name] for port in model.inputs for name in port.names & set(inputs)}}).to_tuple()
+)py",
+                      literal(spec.device.empty() ? "CPU" : spec.device), settings_text(properties, spec))};
+}
+
+Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t output) {
+  if (!scene.is_live) {
+    return {"",
+            fmt::format(R"py(    # To test the device again, run model.onnx on it here, and return the outputs in order.
+    print("Not run: this is the output that was recorded on the device.")
+    return {{{0}: read_tensor(DATA / "device_output_{0}.pb")[1]}}
+)py",
+                        output)};
+  }
+  const Spec& spec = scene.side.spec.value();
+  if (spec.runtime == RuntimeKind::onnxruntime) return on_onnxruntime(spec, "model.onnx");
+  if (spec.runtime == RuntimeKind::openvino) return on_openvino(spec, scene.side.identity);
+  if (spec.is_built_in()) return on_onnxruntime(parse_spec("ort,opt=none"), "emulated.onnx");
+  Names outputs;
+  for (const std::string& name : sighting.specimen.outputs) outputs.push_back(literal(name));
+  return {"import runner\n", fmt::format(R"py(    outputs = runner.load(str(HERE / "model.onnx"), {})(inputs)
+    return [outputs[name] for name in [{}]]
+)py",
+                                         settings_text(spec.config, spec), joined(outputs, ", "))};
+}
+
+}  // namespace
+
+std::string script_for(const Scene& scene, const Sighting& sighting) {
+  const Names& outputs = sighting.specimen.outputs;
+  const std::size_t output = std::ranges::find(outputs, sighting.output) - outputs.begin();
+  const Backend backend = backend_for(scene, sighting, output);
+  const bool dies = sighting.output.empty();
+  std::string no_telemetry;
+  for (const auto& [name, value] : kNoTelemetry) {
+    no_telemetry += fmt::format("os.environ[{}] = {}\n", literal(name), literal(value));
+  }
+  Names variables;
+  for (const auto& [key, value] : scene.is_live ? secrets_in(scene.side.spec.value()) : Secrets{}) {
+    variables.push_back(literal(variable_for(key)));
+  }
+  const std::string start =
+      fmt::format(R"py("""Fails for as long as the fault in report.md is there."""
+
+import io
+{}import os
+import sys
+from pathlib import Path
+
+{}
+import numpy as np
+{}{}{}
+
+def run(inputs):
+{})py",
+                  dies ? "import multiprocessing\n" : "", no_telemetry, backend.import, kReading,
+                  variables.empty() ? "" : fmt::format(kSecretSettings, joined(variables, ", ")), backend.body);
+  const std::string require_settings = variables.empty() ? "" : "require_every_setting()\n";
+  if (dies) {
+    return start + fmt::format(R"py(
+
+def finish():
+    run({})
+    os._exit(42)  # A runtime that leaves by itself may well exit with 0.
+
+
+if __name__ == "__main__":
+{}    child = multiprocessing.Process(target=finish)
+    child.start()
+    child.join({})
+    status = child.exitcode
+    child.kill()
+    if status != 42:
+        sys.exit("FAIL: the run " + ("hangs" if status is None else f"ended early, with status {{status}}"))
+    print("PASS")
+)py",
+                               kInputs, variables.empty() ? "" : "    " + require_settings,
+                               literal(scene.options.timeout));
+  }
+  const Tolerance& tolerance = sighting.tolerance;
+  const bool repeats = scene.is_live && scene.finding.cause == Cause::nondeterministic;
+  return start + kChecking +
+         fmt::format(
+             "\n\nATOL, RTOL, RMS = {}, {}, {}\ninputs = {}\n{}check(np.asarray(run(inputs)[{}]), "
+             "read_tensor(DATA / \"output_{}.pb\")[1])\n{}print(\"PASS\")\n",
+             literal(tolerance.absolute), literal(tolerance.relative), literal(tolerance.rms), kInputs,
+             repeats ? fmt::format("for _ in range({}):\n    ", kRunsOfUnsteadyFault) : "", output, output,
+             require_settings);
+}
+
+}  // namespace whydiff

@@ -1,0 +1,1 @@
+whydiff_library(trace USES inputs runtime)

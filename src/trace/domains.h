@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/fact.h"
+#include "inputs/inputs.h"
+
+// Made-up floats are of either sign, which a logarithm or a root cannot take.
+
+namespace whydiff {
+
+/// As `gather_samples`, but made-up floats are moved into a range that every operator takes, if there is one.
+std::vector<Sample> usable_samples(const Model& model, const InputRequest& request, double timeout, Facts& notes);
+
+/// Another made-up sample, in the ranges of the first.
+TensorMap made_up_like(const Sample& first, const Model& model, const InputRequest& request);
+
+}  // namespace whydiff

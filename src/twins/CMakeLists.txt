@@ -1,0 +1,1 @@
+whydiff_library(twins USES causes)

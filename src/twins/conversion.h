@@ -1,0 +1,14 @@
+#pragma once
+
+#include "causes/examination.h"
+#include "trace/spill.h"
+#include "twins/twin.h"
+
+namespace whydiff {
+
+/// What is wrong in the twin itself, and why its exact outputs miss the original's `goals`, if they do. No runtime is
+/// involved, so the conversion is the cause.
+std::vector<Finding> explain_conversion(const Twin& twin, Truth& original, const Truth& converted, const Names& goals,
+                                        const Options& options, Spill& spill);
+
+}  // namespace whydiff

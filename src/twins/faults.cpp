@@ -1,0 +1,329 @@
+#include "twins/faults.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "causes/examination.h"
+#include "core/thresholds.h"
+#include "findings/region.h"
+#include "metrics/alike.h"
+#include "metrics/metrics.h"
+#include "replay/expectation.h"
+#include "replay/precision.h"
+#include "twins/changes.h"
+
+namespace whydiff {
+namespace {
+
+/// A change explains a tensor if making it in the original leaves at most this share of the error.
+constexpr double kErrorLeft = 0.7;
+/// Less than this is what folding constants in f32 leaves.
+constexpr double kLeastChange = 1e-4;
+/// Converters swap an operator for an approximation of it, such as GELU's, that is good to this.
+constexpr double kLeastRewrite = 2e-3;
+/// The outputs show an error if they follow its effect by at least this factor. They cannot show one whose effect is
+/// below the second share of their own error.
+constexpr double kLeastFollowed = 0.5;
+constexpr double kLeastVisibleShare = 0.25;
+
+std::string attribute_text(const std::optional<Attribute>& attribute) {
+  if (!attribute) return "the default";
+  return std::visit(
+      []<typename T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, double>) return fmt::format("{:g}", value);
+        if constexpr (std::is_same_v<T, std::int64_t> || std::is_same_v<T, std::string>)
+          return fmt::format("{}", value);
+        if constexpr (std::is_same_v<T, Shape> || std::is_same_v<T, std::vector<double>> || std::is_same_v<T, Names>) {
+          return fmt::format("[{}]", fmt::join(value, ", "));
+        }
+        return "another value";
+      },
+      *attribute);
+}
+
+std::string change_text(const TwinChange& change) {
+  if (!change.weight) {
+    return fmt::format("The attribute {} is {} in the twin, and {} in the original.", change.name,
+                       attribute_text(change.attribute), attribute_text(change.original_attribute));
+  }
+  if (change.weight->size() == 1) {
+    return fmt::format("The constant \"{}\" is {:g} in the twin, and {:g} in the original.", change.name,
+                       change.weight->at(0), change.original_weight.at(0));
+  }
+  if (peak_of(*change.weight) == 0)
+    return fmt::format("The weight \"{}\" is all zeros in the twin, or left out.", change.name);
+  return fmt::format("The weight \"{}\" differs in the twin by more than its type explains: {}.", change.name,
+                     error_text(measure(change.original_weight, *change.weight)));
+}
+
+/// `to` less `from`, where both are finite.
+Tensor difference(const Tensor& to, const Tensor& from) {
+  Tensor result = rounded_to(to, DType::f64);
+  const Tensor wide = converted(from, DType::f64);
+  for (std::int64_t i = 0; i < result.size(); ++i) {
+    double& value = result.writable<double>()[i];
+    value = std::isfinite(value - wide.values<double>()[i]) ? value - wide.values<double>()[i] : 0;
+  }
+  return result;
+}
+
+class FaultSearch {
+ public:
+  FaultSearch(const Twin& twin, Truth& original, const Truth& converted, Spill& spill)
+      : twin_(twin),
+        original_(original),
+        converted_(converted),
+        spill_(spill),
+        replayer_(original, matching_tensors(twin, original, converted), {}) {
+    for (TwinChange& change : find_changes(twin, original, converted)) changes_.emplace(change.position, change);
+    for (const auto& [name, entry] : replayer_.recording()) ends_.insert(twin.counterpart(name).tensor);
+  }
+
+  std::vector<TwinFault> faults() {
+    for (const std::string& tensor : computed_tensors(original_.model.graph)) {
+      if (!replayer_.recording().contains(tensor) || original_.edges.is_constant(tensor) ||
+          original_.random_tensors.contains(tensor)) {
+        continue;
+      }
+      try {
+        examine(tensor);
+      } catch (const std::runtime_error&) {
+        // A group that cannot be evaluated is not shown to differ.
+      }
+    }
+    return those_that_reach_outputs();
+  }
+
+ private:
+  struct Suspect {
+    std::string tensor;
+    NodeList nodes;
+    std::vector<const TwinChange*> changes;
+    Metrics error;
+  };
+
+  void examine(const std::string& tensor) {
+    const Scenario scenario = replayer_.scenario(tensor);
+    Suspect suspect{tensor, scenario.nodes};
+    for (const std::size_t position : scenario.nodes) {
+      const auto [first, last] = changes_.equal_range(position);
+      for (auto change = first; change != last; ++change) suspect.changes.push_back(&change->second);
+    }
+    const std::string& unquantized = twin_.counterpart(tensor).unquantized;
+    const std::optional<DType> type =
+        float_type_of(unquantized.empty() ? twin_.counterpart(tensor).tensor : unquantized);
+    if (suspect.changes.empty() && !type) return;
+    const Tensor kept = replayer_.recorded(tensor);
+    if (level_between(load(original_.tensors, tensor), kept) <= kLeastChange) return;
+    const Tensor due = evaluate(original_, scenario).tensor;
+    const double level = level_between(due, kept);
+    if (level <= kLeastChange || !same_extents(due.shape(), kept.shape())) return;
+    suspect.error = measure(due, kept);
+    std::erase_if(suspect.changes, [&](const TwinChange* change) { return !has_effect(scenario, *change, due); });
+    if (suspect.changes.empty() ||
+        !(level_between(with_changes(scenario, suspect.changes), kept) < kErrorLeft * level)) {
+      suspect.changes.clear();
+      // The grid may stand for a ReLU, so the values must be wrong on both sides of it.
+      const bool is_wrong_before =
+          unquantized.empty() || level_between(due, load(converted_.tensors, unquantized)) > kLeastRewrite;
+      if (!type || level <= kLeastRewrite + grid_error(tensor, due) || !is_wrong_before) return;
+      if (size_of(*type) == 2 && !is_beyond_rounding(scenario, *type)) return;
+    }
+    suspects_.push_back(std::move(suspect));
+  }
+
+  /// The coarsest type on the twin's way to this tensor from the earlier ones. Nothing if it is quantized on the way.
+  std::optional<DType> float_type_of(const std::string& twin_tensor) const {
+    const auto is_leaf = [&](const std::string& name) { return name != twin_tensor && ends_.contains(name); };
+    const TensorMap& weights = converted_.model.graph.initializers;
+    DType coarsest = DType::f32;
+    for (const std::size_t position : converted_.edges.nodes_behind({twin_tensor}, is_leaf)) {
+      const Node& node = converted_.node(position);
+      if (converted_.interpreter.borrowed().contains(position) || has_rounded_weight(node)) return std::nullopt;
+      for (const Names* names : {&node.inputs, &node.outputs}) {
+        for (const std::string& name : *names) {
+          const auto facts = converted_.facts.find(name);
+          const DType type = facts != converted_.facts.end() ? facts->second.type
+                             : weights.contains(name)        ? weights.at(name).dtype()
+                                                             : DType::f32;
+          if (size_of(type) < (is_float(type) ? 2 : 4) && type != DType::boolean) return std::nullopt;
+          if (is_float(type)) coarsest = coarser(coarsest, type);
+        }
+      }
+    }
+    return coarsest;
+  }
+
+  /// Constants that the type cannot hold are clamped on purpose, which is an overflow or an underflow if it does harm.
+  bool is_beyond_rounding(const Scenario& scenario, DType type) {
+    for (const std::size_t position : scenario.nodes) {
+      for (const std::string& name : original_.node(position).inputs) {
+        const std::optional<Tensor> values = constant_of(original_, name);
+        const double peak = values && is_float(values->dtype()) ? peak_of(*values) : 1;
+        if (peak > format_of(type).largest || (peak > 0 && peak < format_of(type).smallest_normal)) return false;
+      }
+    }
+    Replayer& narrow = narrow_.try_emplace(type, original_, replayer_.recording(), Replayer::Rules{type}).first->second;
+    return narrow.check(scenario.tensor).outcome == Check::Outcome::wrong;
+  }
+
+  /// As where a tool simulates a narrow type in f32.
+  bool has_rounded_weight(const Node& node) const {
+    const TensorMap& ours = original_.model.graph.initializers;
+    const TensorMap& theirs = converted_.model.graph.initializers;
+    return std::ranges::any_of(node.inputs, [&](const std::string& name) {
+      return ours.contains(name) && theirs.contains(name) && ours.at(name).shape() == theirs.at(name).shape() &&
+             size_of(theirs.at(name).dtype()) > 2 && !identical(ours.at(name), theirs.at(name));
+    });
+  }
+
+  /// The relative error that rounding to the tensor's grid may give.
+  double grid_error(const std::string& tensor, const Tensor& due) const {
+    const std::string& scale = twin_.counterpart(tensor).scale;
+    const TensorMap& weights = converted_.model.graph.initializers;
+    if (scale.empty()) return 0;
+    const SideStatistics values = measure(due, due).reference;
+    return weights.contains(scale) ? peak_of(weights.at(scale)) / std::hypot(values.mean, values.deviation) : HUGE_VAL;
+  }
+
+  /// An attribute that was only spelled out, or that moved to an input, has none.
+  bool has_effect(const Scenario& scenario, const TwinChange& change, const Tensor& due) const {
+    try {
+      return level_between(due, with_changes(scenario, {&change})) > 0;
+    } catch (const std::runtime_error&) {
+      return false;
+    }
+  }
+
+  Tensor with_changes(Scenario scenario, const std::vector<const TwinChange*>& changes) const {
+    std::map<std::string, exact::Value> weights;
+    for (const TwinChange* change : changes) {
+      Node& node = scenario.substitutes.try_emplace(change->position, original_.node(change->position)).first->second;
+      if (change->weight) {
+        const DType type = change->original_weight.dtype();
+        node.inputs[change->input] = fmt::format("whydiff_changed_{}", weights.size());
+        weights.emplace(node.inputs[change->input], exact::Value(converted(*change->weight, type)));
+      } else if (change->attribute) {
+        node.attributes[change->name] = *change->attribute;
+      } else {
+        node.attributes.erase(change->name);
+      }
+    }
+    scenario.leaves = [&weights, recorded = scenario.leaves](const std::string& name) {
+      return weights.contains(name) ? weights.at(name) : recorded(name);
+    };
+    return evaluate(original_, scenario).tensor;
+  }
+
+  /// Whether the twin's outputs have the error that these alone would give. If not, later changes undo them, as where a
+  /// factor was moved from one layer to the next. Nothing if the outputs cannot tell.
+  std::optional<bool> reach_outputs(std::span<const Suspect> suspects, double& largest_effect) {
+    Alterations errors;
+    for (const Suspect& suspect : suspects) errors[suspect.tensor] = replayer_.injector(suspect.tensor, spill_);
+    Names goals = names_of(original_.model.graph.outputs);
+    std::erase_if(goals, [&](const std::string& goal) { return !replayer_.recording().contains(goal); });
+    std::optional<bool> reach = false;
+    for (const auto& [goal, output] : original_.simulate(errors, goals).value_or(TensorMap{})) {
+      const Tensor truth = load(original_.tensors, goal);
+      const Tensor kept = replayer_.recorded(goal);
+      const double effect = level_between(truth, output);
+      const double level = level_between(truth, kept);
+      if (effect <= kLeastChange || level <= kLeastChange || !same_extents(truth.shape(), output.shape())) continue;
+      largest_effect = std::max(largest_effect, effect);
+      const Metrics both = measure(difference(output, truth), difference(kept, truth));
+      const double followed = both.cosine * std::hypot(both.target.mean, both.target.deviation) /
+                              std::hypot(both.reference.mean, both.reference.deviation);
+      if (effect < kLeastVisibleShare * level) {
+        reach.reset();
+      } else if (followed >= kLeastFollowed || (std::isinf(effect) && std::isinf(level))) {
+        return true;
+      }
+    }
+    return reach;
+  }
+
+  std::vector<TwinFault> those_that_reach_outputs() {
+    std::vector<TwinFault> faults;
+    double effect = 0;
+    if (suspects_.size() > 1 && reach_outputs(suspects_, effect) == false) return faults;
+    for (std::size_t i = 0; i < suspects_.size() && i < thresholds::kMostShareRuns; ++i) {
+      effect = 0;
+      const std::optional<bool> reach = reach_outputs({&suspects_[i], 1}, effect);
+      if (reach != false) faults.push_back({suspects_[i].tensor, describe(suspects_[i], reach, effect)});
+      if (faults.size() < thresholds::kMostConfirmed || i + 1 == suspects_.size()) continue;
+      faults.back().finding.details.push_back(fmt::format("The twin differs in {} too, which were not tried.",
+                                                          counted(suspects_.size() - i - 1, "later place")));
+      break;
+    }
+    return faults;
+  }
+
+  Finding describe(const Suspect& suspect, std::optional<bool> reach, double effect) const {
+    Finding finding{Cause::conversion, original_.node_names(suspect.nodes), suspect.tensor};
+    finding.wrong_side = WrongSide::target;
+    finding.confirmed = reach;
+    finding.summary =
+        fmt::format("On the same inputs, the twin computes something else here: {}.", error_text(suspect.error));
+    finding.examples = examples_of(suspect.error);
+    Names weights;
+    for (const TwinChange* change : suspect.changes) {
+      if (change->weight) weights.push_back(change->name);
+      if (change != suspect.changes.front()) {
+        finding.details.push_back(change_text(*change));
+        continue;
+      }
+      finding.summary = change_text(*change);
+      finding.nodes = {original_.node(change->position).name};
+      finding.examples.clear();
+      if (change->weight) {
+        finding.tensor = change->name;
+      } else {
+        finding.evidence = {{"attribute", change->name},
+                            {"value", attribute_text(change->attribute)},
+                            {"original_value", attribute_text(change->original_attribute)}};
+      }
+    }
+    if (!weights.empty()) finding.evidence.push_back({"weights", weights});
+    finding.evidence.push_back({"relative_l2_alone", effect});
+    finding.details.push_back(
+        reach
+            ? fmt::format("Confirmed: put into the original, this moves the outputs by {:.2g}, as in the twin.", effect)
+            : fmt::format("Put into the original, this moves the outputs by {:.2g}; other errors hide that.", effect));
+    finding.advice =
+        fmt::format("Convert the model again: the fault is in {} itself, on any runtime.", converted_.model.path);
+    return finding;
+  }
+
+  const Twin& twin_;
+  Truth& original_;
+  const Truth& converted_;
+  Spill& spill_;
+  Replayer replayer_;
+  std::map<DType, Replayer> narrow_;
+  /// By the position of their node.
+  std::multimap<std::size_t, TwinChange> changes_;
+  /// The twin's names for the tensors that both have.
+  NameSet ends_;
+  std::vector<Suspect> suspects_;
+};
+
+}  // namespace
+
+Recording matching_tensors(const Twin& twin, const Truth& original, const Truth& converted) {
+  Recording tensors = twin.renamed(converted.tensors);
+  std::erase_if(tensors, [&](const auto& entry) {
+    const auto facts = original.facts.find(entry.first);
+    const auto reader = entry.second.open();
+    return facts == original.facts.end() || facts->second.shape != reader->shape() ||
+           is_float(facts->second.type) != is_float(reader->dtype());
+  });
+  return tensors;
+}
+
+std::vector<TwinFault> find_twin_faults(const Twin& twin, Truth& original, const Truth& converted, Spill& spill) {
+  return FaultSearch(twin, original, converted, spill).faults();
+}
+
+}  // namespace whydiff
