@@ -71,7 +71,7 @@ std::vector<ComparedTensor> Report::tensors() const {
   std::vector<ComparedTensor> tensors;
   tensors.reserve(contents_->report.tensors.size());
   for (const TensorRow& row : contents_->report.tensors) {
-    tensors.push_back({row.index, row.name, row.shape, row.meets_requirement, std::nullopt, row.problem});
+    tensors.push_back({row.index, row.name, row.shape, row.meets_requirement, std::nullopt, sentence_of(row.problem)});
     if (const auto& metrics = row.metrics) {
       tensors.back().metrics = {metrics->cosine, metrics->relative_l2, metrics->max_abs,
                                 metrics->non_finite_mismatches};

@@ -20,6 +20,7 @@ class Fact {
   Fact(std::string sentence) : Fact(std::variant<std::string>(std::move(sentence))) {}
   Fact(const char* sentence) : Fact(std::string(sentence)) {}
 
+  bool empty() const { return value_ == nullptr; }
   /// Null if it is of another family.
   template <typename Family>
   const Family* in() const {
@@ -35,6 +36,12 @@ class Fact {
   std::shared_ptr<const void> value_;
   const std::type_info* family_ = &typeid(void);
 };
+
+// TRANSITIONAL
+inline std::string untyped(const Fact& fact) {
+  const auto* sentence = fact.as<std::variant<std::string>, std::string>();
+  return sentence != nullptr ? *sentence : "";
+}
 
 using Facts = std::vector<Fact>;
 

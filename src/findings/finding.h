@@ -15,6 +15,28 @@
 
 namespace whydiff {
 
+/// What a pass would need, and was not seen. The report names it as the evidence `missing`.
+enum class Gap : std::uint8_t {
+  /// The named device or provider ran none of the work.
+  device,
+  /// The work was not done in the precision that was asked for.
+  precision,
+  /// Tensors that decide are absent, unpaired or unreadable.
+  tensors,
+  /// Nothing says whether a ruined tensor is an output.
+  outputs,
+  /// A difference beyond rounding was not replayed.
+  replay,
+  /// No steady and independent answer to hold the target against.
+  reference,
+  /// The inputs cannot show what was asked.
+  inputs,
+  /// The run was too short, or the experiment that would settle it was not possible.
+  experiment,
+};
+
+std::string_view name_of(Gap gap);
+
 struct EvidenceItem;
 /// Named facts for scripts, in the order given.
 using Evidence = std::vector<EvidenceItem>;
@@ -49,6 +71,8 @@ struct Finding {
   std::optional<std::int64_t> request;
   /// What was seen, the main thing first.
   Facts facts;
+  /// Of `unmeasured`.
+  std::optional<Gap> gap;
 };
 
 }  // namespace whydiff

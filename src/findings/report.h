@@ -35,7 +35,7 @@ struct TensorRow {
   Shape shape;
   /// Nothing if the two could not be compared, and then `problem` says why.
   std::optional<Metrics> metrics;
-  std::string problem;
+  Fact problem;
   bool meets_requirement = false;
   /// The error that the target's operator introduced, in units of its rounding budget.
   std::optional<double> score;
@@ -47,7 +47,7 @@ struct TensorRow {
 struct UncheckedNode {
   std::string node;
   std::string op_type;
-  std::string reason;
+  Fact reason;
 };
 
 struct SampleResult {

@@ -39,7 +39,7 @@ Names measure_rows(const std::vector<EntryPair>& pairs, const Options& options, 
                                   shape_text(target->shape()));
       }
     } catch (const Error& error) {
-      unreadable[i] = row.problem = error.what();
+      row.problem = unreadable[i] = error.what();
     }
     report_progress("comparing tensors", ++done, pairs.size());
   };

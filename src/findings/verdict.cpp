@@ -6,13 +6,14 @@
 #include "findings/placement.h"
 
 namespace whydiff {
-namespace {
 
 std::string_view name_of(Gap gap) {
   constexpr std::array<std::string_view, 8> kNames{"device", "precision", "tensors", "outputs",
                                                    "replay", "reference", "inputs",  "experiment"};
   return kNames.at(static_cast<std::size_t>(gap));
 }
+
+namespace {
 
 int rank_of(const Finding& finding) {
   const Verdict verdict = verdict_of(finding.cause);
@@ -30,8 +31,12 @@ Finding unmeasured_finding(Gap gap, const std::string& tensor, std::string summa
   Finding finding{Cause::unmeasured, {}, tensor};
   finding.summary = std::move(summary);
   finding.advice = std::move(advice);
-  finding.evidence.push_back({"missing", std::string(name_of(gap))});
+  finding.gap = gap;
   return finding;
+}
+
+Finding unmeasured_finding(Gap gap, const std::string& tensor, Fact fact) {
+  return {.cause = Cause::unmeasured, .tensor = tensor, .facts = {std::move(fact)}, .gap = gap};
 }
 
 void decide(Report& report) {

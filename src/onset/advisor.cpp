@@ -251,7 +251,7 @@ class Advisor {
 
   void check_coverage() {
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      const std::string problem = rows_[i].metrics ? why_vacuous(metrics(i)) : rows_[i].problem;
+      const std::string problem = rows_[i].metrics ? why_vacuous(metrics(i)) : untyped(rows_[i].problem);
       if (rows_[i].role != Role::output || problem.empty() || fails(i)) continue;
       add(unmeasured_finding(Gap::tensors, "", as_sentence("The output could not be compared: " + problem),
                              "Check that both files hold the same tensor, or choose another with --output-nodes."),

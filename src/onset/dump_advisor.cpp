@@ -101,7 +101,7 @@ Report advise(const Described& reference_side, const Described& target_side, con
     unreadable = std::move(measured.unreadable);
   }
   const auto is_unreadable = [&](const TensorRow& row) {
-    return std::ranges::find(unreadable, row.problem) != unreadable.end();
+    return std::ranges::find(unreadable, untyped(row.problem)) != unreadable.end();
   };
   if (unreadable.size() >= report.tensors.size() && std::ranges::all_of(report.tensors, is_unreadable))
     throw Error("{}", unreadable.front());

@@ -73,7 +73,7 @@ class Measurer {
     for (std::size_t side = 0; side < halves_.size(); ++side) halves_[side].outlines = std::move(stored.outlines[side]);
     std::ranges::sort(stored.unreadable);
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
-      unreadable_[i] = std::ranges::binary_search(stored.unreadable, report_.tensors[i].problem);
+      unreadable_[i] = std::ranges::binary_search(stored.unreadable, untyped(report_.tensors[i].problem));
     }
   }
 
@@ -90,7 +90,7 @@ class Measurer {
     Names messages = measure_rows(entries, options_, fresh);
     std::ranges::sort(messages);
     for (std::size_t k = 0; k < rows.size(); ++k) {
-      unreadable_[rows[k]] = std::ranges::binary_search(messages, fresh[k].problem);
+      unreadable_[rows[k]] = std::ranges::binary_search(messages, untyped(fresh[k].problem));
       report_.tensors[rows[k]] = std::move(fresh[k]);
     }
   }
@@ -175,7 +175,7 @@ class Measurer {
     }
     Names messages;
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
-      if (unreadable_[i]) messages.push_back(report_.tensors[i].problem);
+      if (unreadable_[i]) messages.push_back(untyped(report_.tensors[i].problem));
     }
     return messages;
   }

@@ -58,7 +58,7 @@ bool overflows(const SideStatistics& tensor, DType type) {
 }
 
 std::string fail_reason(const TensorRow& row, const Report& report) {
-  if (!row.metrics) return as_sentence(row.problem);
+  if (!row.metrics) return as_sentence(sentence_of(row.problem));
   const auto rewrite = std::ranges::find(report.findings, Cause::graph_rewrite, &Finding::cause);
   if (row.role == Role::output && !row.meets_requirement && rewrite != report.findings.end()) {
     return fmt::format("The optimiser breaks {}. The other rows are from a second run, which may hide that.",

@@ -112,7 +112,7 @@ Json row_json(const TensorRow& row) {
   object["meets_requirement"] = row.meets_requirement;
   if (row.score) object["score"] = number(*row.score);
   if (row.metrics) object["metrics"] = metrics_json(*row.metrics);
-  set_unless_empty(object, "problem", row.problem);
+  set_unless_empty(object, "problem", sentence_of(row.problem));
   return object;
 }
 
@@ -138,7 +138,7 @@ Json identity_json(const Identity& identity) {
 }
 
 Json unchecked_json(const UncheckedNode& node) {
-  return {{"node", node.node}, {"op_type", node.op_type}, {"reason", node.reason}};
+  return {{"node", node.node}, {"op_type", node.op_type}, {"reason", sentence_of(node.reason)}};
 }
 
 Json sample_json(const SampleResult& sample) {

@@ -124,7 +124,7 @@ void add_findings(const Report& report, const TextStyle& style, Page& page) {
 
 void add_nodes(const std::vector<UncheckedNode>& nodes, std::string_view heading, const TextStyle& style, Page& page) {
   std::map<std::string, Names> by_reason;
-  for (const UncheckedNode& node : nodes) by_reason[node.reason].push_back(node.node);
+  for (const UncheckedNode& node : nodes) by_reason[sentence_of(node.reason)].push_back(node.node);
   std::size_t shown = 0;
   for (const auto& [reason, names] : by_reason) {
     if (!style.verbose && ++shown > kFullFindings) break;
@@ -140,7 +140,7 @@ void add_table(const Report& report, Page& page) {
            Tone::strong)
       .end_line();
   for (const TensorRow& row : report.tensors) {
-    const std::string cells = !row.metrics ? row.problem
+    const std::string cells = !row.metrics ? sentence_of(row.problem)
                                            : fmt::format("{:9.6f}  {:9.2e}  {:9.2e}  {:7}  {:>7}", row.metrics->cosine,
                                                          row.metrics->relative_l2, row.metrics->max_abs,
                                                          row.metrics->target.nan_count + row.metrics->target.inf_count,

@@ -38,7 +38,7 @@ class Channel {
   WHYDIFF_FIELDS(Part, begin, end, ceiling, is_centred, level, relative_l2, max_abs, peak, worst)
   WHYDIFF_FIELDS(Difference, at, expected, got)
   WHYDIFF_FIELDS(Finding, cause, nodes, tensor, index, passes, wrong_side, confirmed, summary, examples, details,
-                 evidence, advice, items, request, facts)
+                 evidence, advice, items, request, facts, gap)
   WHYDIFF_FIELDS(EvidenceItem, key, content)
   WHYDIFF_FIELDS(Identity, label, runtime, version, library, device, precision, asked_precision, placement, arithmetic)
   WHYDIFF_FIELDS(Placement, asked, share, others, fallen_nodes)
@@ -88,7 +88,7 @@ class Channel {
     const auto* held = fact.as<std::variant<std::string>, std::string>();
     std::string sentence = held != nullptr ? *held : "";
     pass(sentence);
-    fact = sentence;
+    if (!sentence.empty()) fact = sentence;
   }
 
   void pass(std::string& text) {

@@ -8,6 +8,7 @@
 #include "render/html/figures.h"
 #include "render/html/markup.h"
 #include "render/json_values.h"
+#include "render/wording/wording.h"
 
 namespace whydiff::html {
 namespace {
@@ -199,7 +200,7 @@ std::string tensor_table(const Report& report) {
       return row.metrics ? short_number((*row.metrics).*member) : Json();
     };
     rows.push_back({row.meets_requirement, row.index, short_name(row.name), short_name(row.op_type),
-                    row.metrics || row.problem.empty() ? shape_text(row.shape) : short_name(row.problem),
+                    row.metrics || row.problem.empty() ? shape_text(row.shape) : short_name(sentence_of(row.problem)),
                     metric(&Metrics::cosine), metric(&Metrics::relative_l2), metric(&Metrics::max_abs),
                     row.metrics ? Json(row.metrics->non_finite_mismatches) : Json(),
                     row.score ? short_number(*row.score) : Json()});

@@ -29,13 +29,14 @@ void add_words(const Fact& fact, const Finding& finding, Wording& wording) {
 
 Wording wording_of(const Finding& finding) {
   Wording wording{finding.summary, finding.details, finding.advice, finding.evidence};  // TRANSITIONAL
+  if (finding.gap) wording.evidence.insert(wording.evidence.begin(), {"missing", std::string(name_of(*finding.gap))});
   for (const Fact& fact : finding.facts) add_words(fact, finding, wording);
   return wording;
 }
 
 std::string sentence_of(const Fact& fact) {
   Wording wording;
-  add_words(fact, {}, wording);
+  if (!fact.empty()) add_words(fact, {}, wording);
   return wording.summary;
 }
 
