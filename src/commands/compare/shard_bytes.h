@@ -16,7 +16,7 @@ struct ShardResult {
 std::string without(std::string text, const std::string& omitted);
 
 /// Keeps every bit of every number. `omitted` is taken out of every text.
-std::string to_bytes(ShardResult result, const std::string& omitted);
+std::string to_bytes(const ShardResult& result, const std::string& omitted);
 ShardResult from_bytes(std::string_view bytes);
 
 }  // namespace whydiff
