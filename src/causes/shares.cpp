@@ -91,6 +91,13 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
   return shares;
 }
 
+void place_shares(const Truth& truth, const std::function<NodeList(const std::string&)>& nodes_of,
+                  std::vector<Share>& shares, Finding& finding) {
+  for (Share& share : shares) share.nodes = truth.node_names(nodes_of(share.tensor));
+  if (!shares.empty()) std::tie(finding.nodes, finding.tensor) = std::pair(shares[0].nodes, shares[0].tensor);
+}
+
+// TRANSITIONAL
 void describe_shares(const Truth& truth, const std::vector<Share>& shares,
                      const std::function<NodeList(const std::string&)>& nodes_of,
                      const std::function<std::string(const Share&, Evidence&)>& remark, Finding& finding) {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "findings/finding.h"
+#include "findings/share.h"
+
+namespace whydiff {
+
+/// " 42%  conv3 (0.02 alone)": one of a finding's details.
+std::string share_line(const Share& share);
+/// One entry of the evidence `shares`.
+Evidence share_evidence(const Share& share);
+
+}  // namespace whydiff
