@@ -5,8 +5,8 @@ import onnx
 import pytest
 from faults import FAULTS
 from graph_builder import GraphBuilder
+from gross_faults import trials
 from networks import transformer, unet
-from planted_faults import trials
 from support import causes, dump, error, report, root, save_dump
 
 
