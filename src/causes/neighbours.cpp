@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "causes/attribute_choices.h"
+#include "exact/mistakes.h"
 #include "ir/operators.h"
 #include "metrics/alike.h"
 
@@ -45,7 +45,7 @@ class Search {
       : truth_(truth), expectation_(expectation), got_(got), position_(position), node_(truth.node(position)) {}
 
   std::optional<Pattern> attribute() const {
-    for (auto [name, value] : attribute_choices(node_, expectation_.value().shape().size())) {
+    for (auto [name, value] : traits::attribute_choices(node_, expectation_.value().shape().size())) {
       // Real attributes have no neighbours, so they are fitted from a typical value.
       const std::vector<Attribute> values =
           std::holds_alternative<double>(value) ? fitted(name, std::get<double>(value)) : std::vector<Attribute>{value};

@@ -7,7 +7,6 @@
 #include "core/cancel.h"
 #include "exact/registry.h"
 #include "exact/scope.h"
-#include "ir/operators.h"
 
 namespace whydiff::exact {
 namespace {
@@ -127,7 +126,8 @@ Values Scope::compute(const Node& node, const Values& inputs) const {
   if (const auto function = model_.functions.find({node.domain, node.op_type}); function != model_.functions.end()) {
     outputs = call(function->second, node, inputs);
   } else {
-    const bool is_copy = !node.domain.empty() && is_op(node, {"QuantizeLinear", "DequantizeLinear"});
+    const Operator* copied = node.domain.empty() ? nullptr : row_of(node);
+    const bool is_copy = copied != nullptr && copied->run != nullptr;
     if (!node.domain.empty() && !is_copy)
       throw Unsupported(fmt::format("{}.{} is not implemented", node.domain, node.op_type));
     const auto opset = opsets_->find("");

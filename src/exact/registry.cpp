@@ -14,43 +14,72 @@ constexpr std::string_view kUnsettled =
     "Attention AveragePool CausalConvWithState DFT GridSample GroupNormalization LinearAttention LpPool MaxPool "
     "Resize RoiAlign RotaryEmbedding STFT TensorScatter";
 
+/// What follows a colon is no part of a word.
 bool has_word(std::string_view words, std::string_view word) {
   while (!words.empty()) {
     const std::size_t length = std::min(words.find(' '), words.size());
-    if (words.substr(0, length) == word) return true;
+    if (words.substr(0, std::min(words.find(':'), length)) == word) return true;
     words.remove_prefix(std::min(length + 1, words.size()));
   }
   return false;
 }
 
-std::unordered_map<std::string_view, const Operator*> all_operators() {
-  std::unordered_map<std::string_view, const Operator*> operators;
-  for (const Family family :
-       {activation_operators(), arithmetic_operators(),    attention_operators(), cast_operators(),
-        control_operators(),    convolution_operators(),   detection_operators(), einsum_operators(),
-        generator_operators(),  grid_operators(),          indexing_operators(),  logic_operators(),
-        matrix_operators(),     normalization_operators(), pooling_operators(),   quantization_operators(),
-        ranking_operators(),    recurrent_operators(),     reduction_operators(), resize_operators(),
-        sequence_operators(),   shape_operators(),         signal_operators(),    slicing_operators(),
-        softmax_operators(),    unary_operators()}) {
-    for (const Operator& entry : family) operators.emplace(entry.op_type, &entry);
+using Table = std::unordered_map<std::string_view, const Operator*>;
+
+Table table_of(std::initializer_list<Family> families) {
+  Table table;
+  for (const Family family : families) {
+    for (const Operator& row : family) table.emplace(row.op_type, &row);
   }
-  return operators;
+  return table;
 }
 
-const std::unordered_map<std::string_view, const Operator*>& operators() {
-  static const auto table = all_operators();
+const Table& onnx_table() {
+  static const Table table =
+      table_of({activation_operators(), arithmetic_operators(),    attention_operators(),  cast_operators(),
+                control_operators(),    convolution_operators(),   detection_operators(),  einsum_operators(),
+                generator_operators(),  grid_operators(),          indexing_operators(),   logic_operators(),
+                matrix_operators(),     normalization_operators(), pooling_operators(),    quantization_operators(),
+                ranking_operators(),    recurrent_operators(),     reduction_operators(),  resize_operators(),
+                sequence_operators(),   shape_operators(),         signal_operators(),     slicing_operators(),
+                softmax_operators(),    unary_operators(),         unevaluated_operators()});
   return table;
+}
+
+const Table& microsoft_table() {
+  static const Table table = [] {
+    Table rows = table_of({microsoft_operators()});
+    // Before ONNX had 16-bit quantization, ONNX Runtime gave it to copies of these two.
+    for (const std::string_view copy : {"QuantizeLinear", "DequantizeLinear"})
+      rows.emplace(copy, onnx_table().at(copy));
+    return rows;
+  }();
+  return table;
+}
+
+const Operator* row_in(const Table& table, const Node& node) {
+  const auto found = table.find(node.op_type);
+  return found == table.end() ? nullptr : found->second;
 }
 
 }  // namespace
 
-bool has_operator(const Node& node) { return node.domain.empty() && operators().contains(node.op_type); }
+const Operator* row_of(const Node& node) {
+  if (node.domain.empty()) return row_in(onnx_table(), node);
+  if (node.domain == "com.microsoft") return row_in(microsoft_table(), node);
+  static const Table openvino_table = table_of({openvino_operators()});
+  return node.domain == "openvino" ? row_in(openvino_table, node) : nullptr;
+}
+
+bool has_operator(const Node& node) {
+  const Operator* row = row_of(node);
+  return node.domain.empty() && row != nullptr && row->run != nullptr;
+}
 
 const Operator& operator_for(const Node& node, Index opset) {
-  const auto found = operators().find(node.op_type);
-  if (found == operators().end()) throw Unsupported(fmt::format("{} is not implemented", node.op_type));
-  const Operator& entry = *found->second;
+  const Operator* row = row_in(onnx_table(), node);
+  if (row == nullptr || row->run == nullptr) throw Unsupported(fmt::format("{} is not implemented", node.op_type));
+  const Operator& entry = *row;
   if (opset > kNewestOpset && has_word(kUnsettled, node.op_type)) {
     throw Unsupported(fmt::format("{} is implemented up to opset {}, not {}", node.op_type, kNewestOpset, opset));
   }

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "exact/call.h"
+#include "exact/description.h"
 
 namespace whydiff::exact {
 
@@ -21,9 +22,12 @@ constexpr Index kAnyNumber = INT64_MAX;
 
 struct Operator {
   std::string_view op_type;
+  /// Null for one that is only described.
   Outputs (*run)(const Call&);
+  Description description;
   Index max_inputs = 1;
-  /// Those that `run` understands, split by spaces. A node with any other is refused.
+  /// Those that `run` understands, split by spaces. A node with any other is refused. One that kernels get wrong
+  /// has, after a colon, the values worth trying: `flag`, `axis`, `real`, or words split by bars.
   std::string_view attributes;
 };
 
@@ -55,6 +59,13 @@ Family signal_operators();
 Family slicing_operators();
 Family softmax_operators();
 Family unary_operators();
+
+Family unevaluated_operators();
+Family microsoft_operators();
+Family openvino_operators();
+
+/// Null for an operator that whydiff knows nothing about.
+const Operator* row_of(const Node& node);
 
 /// Throws Unsupported unless the operator, and all of the node's inputs and attributes, are understood in that opset.
 const Operator& operator_for(const Node& node, Index opset);

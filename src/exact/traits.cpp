@@ -1,108 +1,134 @@
 #include "exact/traits.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "exact/registry.h"
 #include "ir/operators.h"
 
 namespace whydiff::traits {
 namespace {
 
-/// For an operator that whydiff knows nothing about.
+using namespace exact;
+
+/// As many as in a large model's products.
 constexpr double kUnknownTerms = 4096;
 
-bool compares(const Node& node) {
-  return is_op(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "Equal", "Less", "LessOrEqual", "Greater",
-                      "GreaterOrEqual", "Floor", "Ceil", "Round", "Sign", "ThresholdedRelu", "NonZero", "Unique"});
+Description description_of(const Node& node) {
+  const Operator* row = row_of(node);
+  if (row == nullptr) return {};
+  Description description = row->description;
+  if (description.amend != nullptr) description.amend(node, description);
+  return description;
 }
 
-double count_of(const Shape& shape) { return static_cast<double>(std::max<std::int64_t>(element_count(shape), 1)); }
-
-double longest_axis(const Shape& shape) { return shape.empty() ? 1 : static_cast<double>(std::ranges::max(shape)); }
-
-/// The elements of the axes from `first` on.
-double trailing(const Shape& shape, std::int64_t first) {
-  const auto rank = static_cast<std::int64_t>(shape.size());
-  return count_of({shape.begin() + std::clamp<std::int64_t>(first < 0 ? first + rank : first, 0, rank), shape.end()});
+bool has_any(const Description& description, std::uint32_t properties) {
+  return (description.properties & properties) != 0;
 }
+
+bool has_any(const Node& node, std::uint32_t properties) { return has_any(description_of(node), properties); }
 
 }  // namespace
 
-bool is_exact(const Model& model, const Node& node) {
-  const bool scatters = node.op_type.starts_with("Scatter") && node.get<std::string>("reduction", "none") == "none";
-  const bool handles_sequences = node.op_type.find("Sequence") != std::string::npos;
-  return compares(node) || scatters || handles_sequences || model.functions.contains({node.domain, node.op_type}) ||
-         is_op(node, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Concat", "Split", "Slice",
-                      "Gather", "GatherND", "GatherElements", "Expand", "Tile", "Pad", "Where", "DepthToSpace"}) ||
-         is_op(node, {"SpaceToDepth", "Compress", "Trilu", "CenterCropPad", "Constant", "ConstantOfShape", "Shape",
-                      "Size", "EyeLike", "OneHot", "Cast", "CastLike", "BitCast", "Dropout", "TensorScatter"}) ||
-         is_op(node, {"Relu", "Clip", "Abs", "Neg", "Max", "Min", "MaxPool", "GlobalMaxPool", "MaxUnpool", "ReduceMax",
-                      "ReduceMin", "IsNaN", "IsInf", "If", "Loop", "Scan", "Optional", "OptionalGetElement"});
+Kind kind_of(const Node& node) { return description_of(node).kind; }
+
+std::optional<DType> cast_type(const Node& node) {
+  return is_cast(node) ? dtype_from_onnx(node.get<std::int64_t>("to", 0)) : std::nullopt;
+}
+
+bool copies(const Node& node) { return has_any(node, kCopies); }
+bool rearranges(const Node& node) { return has_any(node, kRearranges | kCopies); }
+
+bool is_elementwise(const Node& node) {
+  const Description it = description_of(node);
+  return it.kind == Kind::arithmetic || it.kind == Kind::function || has_any(it, kElementwise);
+}
+
+bool scales(const Node& node) { return has_any(node, kScales); }
+bool scales_channels(const Node& node) { return has_any(node, kScalesChannels); }
+bool counts(const Node& node) { return has_any(node, kCounts); }
+bool is_periodic(const Node& node) { return has_any(node, kPeriodic); }
+bool may_draw_random_numbers(const Node& node) { return has_any(node, kMayDraw); }
+
+bool can_run_in_f16(const Node& node, std::int64_t opset) {
+  // The statistics that a normalization gives have a type of their own.
+  const bool gives_statistics = normalizes(node) && node.outputs.size() > 1;
+  return opset >= description_of(node).f16_since && !gives_statistics && !is_quantized(node) &&
+         !node.attributes.contains("dtype");
+}
+
+bool passes_on(const Node& node, std::size_t input) {
+  const Description it = description_of(node);
+  return (it.kind == Kind::move || it.kind == Kind::cast) && it.data.contains(input);
+}
+
+bool is_setting(const Node& node, std::size_t input) { return description_of(node).settings.contains(input); }
+bool has_own_type(const Node& node, std::size_t input) { return description_of(node).own_types.contains(input); }
+bool is_factor(const Node& node, std::size_t input) { return description_of(node).factors.contains(input); }
+
+std::optional<std::int64_t> output_channel_axis(const Node& node, std::size_t input, std::int64_t rank) {
+  const Description it = description_of(node);
+  return it.factors.contains(input) && it.channels != nullptr ? it.channels(node, input, rank) : std::nullopt;
+}
+
+std::optional<std::int64_t> indexed_axis(const Node& node, std::size_t input) {
+  return input == 1 && has_any(node, kLooksUp) ? std::optional(node.get<std::int64_t>("axis", 0)) : std::nullopt;
+}
+
+std::optional<std::size_t> result_shape_input(const Node& node) {
+  const std::optional<std::size_t> input = description_of(node).result_shape;
+  const bool is_given = input && *input < node.inputs.size() && !node.inputs[*input].empty();
+  return is_given && !node.attributes.contains("axes") ? input : std::nullopt;
 }
 
 bool quantizes(const Node& node) {
-  return is_op(node, {"QuantizeLinear", "DynamicQuantizeLinear"}) || node.op_type.starts_with("QLinear") ||
-         node.op_type == "QGemm";
+  const Description it = description_of(node);
+  return it.kind == Kind::quantizer || it.result_scale.has_value();
 }
 
+bool is_quantizer(const Node& node) {
+  const Description it = description_of(node);
+  return it.kind == Kind::quantizer && it.result_scale.has_value();
+}
+
+bool quantizes_operands(const Node& node) { return has_any(node, kQuantizesOperands); }
+
+bool is_quantized(const Node& node) {
+  return quantizes(node) || dequantizes(node) || has_any(node, kIntegerOperands | kQuantizesOperands);
+}
+
+std::optional<std::size_t> result_scale_input(const Node& node) { return description_of(node).result_scale; }
+
+bool is_exact(const Model& model, const Node& node) {
+  const Kind kind = kind_of(node);
+  if (kind != Kind::unknown) return kind <= Kind::control;
+  return model.functions.contains({node.domain, node.op_type});
+}
+
+bool keeps_integers(const Node& node) { return has_any(node, kKeepsIntegers); }
+bool may_cancel(const Node& node) { return multiplies(node) || has_any(node, kCancels); }
+
 bool has_steps(const Node& node) {
-  const std::optional<DType> to = dtype_from_onnx(node.get<std::int64_t>("to", 0));
-  const bool samples_nearest = is_op(node, {"GridSample"}) && node.get<std::string>("mode", "") == "nearest";
-  return compares(node) || quantizes(node) || samples_nearest || (to && !is_float(*to)) ||
-         is_op(node, {"Mod", "Shrink", "NonMaxSuppression"}) ||
+  return kind_of(node) == Kind::comparison || quantizes(node) || has_any(node, kSteps | kQuantizesOperands) ||
          std::ranges::any_of(subgraphs_of(node),
                              [](const Graph* graph) { return std::ranges::any_of(graph->nodes, has_steps); });
 }
 
-bool has_limited_domain(const Node& node) {
-  return is_op(node, {"Log", "Sqrt", "Pow", "Acos", "Asin", "Acosh", "Atanh", "ReduceLogSum", "Div", "Reciprocal"});
-}
-
-bool may_discard_nan(const Node& node) {
-  return is_op(node, {"Where", "IsNaN", "IsInf", "Shape", "Size", "Slice", "Split", "Gather", "Compress", "Trilu"});
-}
-
-bool has_absolute_error(const Node& node) {
-  return !node.domain.empty() ||
-         is_op(node,
-               {"Sigmoid",    "Tanh", "Erf", "Gelu", "Softplus", "Elu",   "Selu",  "Celu",  "Mish", "Swish", "Log",
-                "LogSoftmax", "Sin",  "Cos", "Sinh", "Acos",     "Asinh", "Acosh", "Atanh", "LSTM", "GRU",   "RNN"}) ||
-         is_op(node, {"HardSigmoid", "ReduceLogSum", "ReduceLogSumExp", "SoftmaxCrossEntropyLoss", "HannWindow",
-                      "HammingWindow", "BlackmanWindow", "AffineGrid"});
-}
+bool has_limited_domain(const Node& node) { return has_any(node, kLimitedDomain); }
+bool may_discard_nan(const Node& node) { return reads_only_shape(node) || has_any(node, kDiscardsNan); }
 
 bool is_approximated(const Node& node) {
-  return has_absolute_error(node) ||
-         is_op(node, {"Exp", "Pow", "Softmax", "Tan", "Cosh", "Asin", "Atan", "LRN", "LpPool", "Attention"});
+  return kind_of(node) == Kind::function || has_absolute_error(node) || has_any(node, kApproximated);
 }
 
-bool rounds_coordinates(const Node& node) {
-  return is_op(node, {"Resize", "Upsample", "GridSample", "RoiAlign", "DFT", "STFT", "Range"});
-}
+bool has_absolute_error(const Node& node) { return !node.domain.empty() || has_any(node, kAbsoluteError); }
+bool rounds_coordinates(const Node& node) { return has_any(node, kRoundsCoordinates); }
 
-double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output) {
-  if (!node.domain.empty()) return kUnknownTerms;
-  if (inputs.empty()) return 0;
-  const Shape& data = inputs[0].shape();
-  const Shape& weights = inputs.size() > 1 ? inputs[1].shape() : data;
-  if (is_op(node, {"MatMul"})) return trailing(data, -1);
-  if (is_op(node, {"Gemm"})) return count_of(data) / (output.empty() ? 1 : count_of({output[0]}));
-  if (is_op(node, {"Conv", "DeformConv", "CausalConvWithState"})) return trailing(weights, 1);
-  if (is_op(node, {"ConvTranspose"})) return count_of(weights) / trailing(weights, 1) * trailing(weights, 2);
-  if (is_op(node, {"AveragePool", "LpPool"})) return count_of(node.get<Shape>("kernel_shape", {}));
-  if (node.op_type.starts_with("Reduce") || node.op_type.starts_with("Global") || node.op_type.ends_with("Loss")) {
-    return count_of(data) / count_of(output);
-  }
-  if (is_op(node, {"LayerNormalization", "RMSNormalization"}))
-    return trailing(data, node.get<std::int64_t>("axis", -1));
-  if (is_op(node, {"InstanceNormalization", "GroupNormalization"})) return trailing(data, 1);
-  if (is_op(node, {"MeanVarianceNormalization", "Det"})) return count_of(data);
-  if (rounds_coordinates(node)) return std::pow(longest_axis(is_op(node, {"Range"}) ? output : data), 2);
-  if (is_op(node, {"Einsum", "Softmax", "LogSoftmax", "CumSum", "CumProd", "LpNormalization", "LSTM", "GRU", "RNN"}) ||
-      node.op_type.ends_with("Attention")) {
-    return std::max(longest_axis(data), longest_axis(weights));
-  }
-  return 0;
+double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output, std::int64_t opset) {
+  const Description it = description_of(node);
+  if (it.terms != nullptr) return it.terms({node, inputs, output, opset});
+  const bool may_sum = it.kind == Kind::unknown || it.kind == Kind::product || it.kind == Kind::reduction ||
+                       it.kind == Kind::normalization;
+  return may_sum && !node.domain.empty() ? kUnknownTerms : 0;
 }
 
 }  // namespace whydiff::traits

@@ -4,6 +4,7 @@
 
 #include "core/deadline.h"
 #include "core/error.h"
+#include "exact/traits.h"
 #include "runtime/worker_session.h"
 
 namespace whydiff {
@@ -92,7 +93,8 @@ void Interpreter::run(const NodeList& nodes, const Walk& walk) {
         // A changed node is a guess, which is not worth weaker evidence.
         if (replaced) throw;
         exact::Values outputs = borrow(lacking, inputs, opsets, lack.what());
-        borrowed_[position] = {lacking.op_type, lack.what(), exact::has_operator(lacking)};
+        borrowed_[position] = {lacking.op_type, lack.what(), exact::has_operator(lacking),
+                               traits::may_draw_random_numbers(lacking)};
         return outputs;
       }
     };

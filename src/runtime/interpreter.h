@@ -40,6 +40,8 @@ class Interpreter {
     std::string reason;
     /// Whether exact has the operator and declined this use of it, mostly because no one answer is right.
     bool declined = false;
+    /// Whether the reason may be that it draws random numbers this time.
+    bool may_draw = false;
   };
   /// The nodes of the main graph that needed it so far.
   const std::map<std::size_t, Loan>& borrowed() const { return borrowed_; }

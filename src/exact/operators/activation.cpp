@@ -116,25 +116,38 @@ Outputs dropout(const Call& call) {
   return {call.input(0), Value(broadcast_to(Tensor::from_integers(DType::boolean, {}, Shape{1}), call.shape(0)))};
 }
 
+/// exact declines training mode, which the third input asks for.
+void with_training_mode(const Node& node, Description& description) {
+  if (node.inputs.size() > 2) description.properties |= kMayDraw;
+}
+
 constexpr Operator kOperators[] = {
-    {"Celu", celu, 1, "alpha"},
-    {"Clip", clip, 3, "min max"},
-    {"Dropout", dropout, 3, "ratio seed"},
-    {"Elu", elu, 1, "alpha"},
-    {"Gelu", gelu, 1, "approximate"},
-    {"HardSigmoid", hard_sigmoid, 1, "alpha beta"},
-    {"HardSwish", hard_swish},
-    {"LeakyRelu", leaky_relu, 1, "alpha"},
-    {"Mish", mish},
-    {"PRelu", parametric_relu, 2},
-    {"Relu", relu},
-    {"Selu", selu, 1, "alpha gamma"},
-    {"Shrink", shrink, 1, "bias lambd"},
-    {"Sigmoid", [](const Call& call) -> Outputs { return map_floats(call, sigmoid); }},
-    {"Softplus", [](const Call& call) -> Outputs { return map_floats(call, softplus); }},
-    {"Softsign", [](const Call& call) -> Outputs { return map_floats(call, softsign); }},
-    {"Swish", swish, 1, "alpha"},
-    {"ThresholdedRelu", thresholded_relu, 1, "alpha"},
+    {"Celu", celu, {.kind = Kind::function, .properties = kAbsoluteError, .f16_since = kNoOpset}, 1, "alpha:real"},
+    {"Clip", clip, {Kind::selection, kElementwise}, 3, "min max"},
+    {"Dropout",
+     dropout,
+     {.kind = Kind::move, .settings = InputSet::from(1), .own_types = InputSet::from(1), .amend = with_training_mode},
+     3,
+     "ratio seed"},
+    {"Elu", elu, {Kind::function, kAbsoluteError}, 1, "alpha:real"},
+    {"Gelu", gelu, {Kind::function, kAbsoluteError}, 1, "approximate:none|tanh"},
+    {"HardSigmoid", hard_sigmoid, {Kind::arithmetic, kAbsoluteError}, 1, "alpha:real beta:real"},
+    {"HardSwish", hard_swish, {Kind::arithmetic}},
+    {"LeakyRelu", leaky_relu, {Kind::arithmetic}, 1, "alpha:real"},
+    {"Mish", mish, {Kind::function, kAbsoluteError}},
+    {"PRelu", parametric_relu, {Kind::arithmetic}, 2},
+    {"Relu", relu, {Kind::selection, kElementwise}},
+    {"Selu", selu, {Kind::function, kAbsoluteError}, 1, "alpha:real gamma"},
+    {"Shrink", shrink, {Kind::arithmetic, kSteps}, 1, "bias lambd"},
+    {"Sigmoid",
+     [](const Call& call) -> Outputs { return map_floats(call, sigmoid); },
+     {Kind::function, kAbsoluteError}},
+    {"Softplus",
+     [](const Call& call) -> Outputs { return map_floats(call, softplus); },
+     {Kind::function, kAbsoluteError}},
+    {"Softsign", [](const Call& call) -> Outputs { return map_floats(call, softsign); }, {Kind::arithmetic}},
+    {"Swish", swish, {Kind::function, kAbsoluteError}, 1, "alpha:real"},
+    {"ThresholdedRelu", thresholded_relu, {Kind::selection, kElementwise | kSteps}, 1, "alpha:real"},
 };
 
 }  // namespace

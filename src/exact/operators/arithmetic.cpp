@@ -98,16 +98,16 @@ Outputs mean(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Add", of_two<sum_of>, 2},
-    {"Div", divide, 2},
-    {"Max", of_all<larger_of>, kAnyNumber},
-    {"Mean", mean, kAnyNumber},
-    {"Min", of_all<smaller_of>, kAnyNumber},
-    {"Mod", modulo, 2, "fmod"},
-    {"Mul", of_two<product_of>, 2},
-    {"Pow", power, 2},
-    {"Sub", subtract, 2},
-    {"Sum", of_all<sum_of>, kAnyNumber},
+    {"Add", of_two<sum_of>, {Kind::arithmetic, kKeepsIntegers | kCancels}, 2},
+    {"Div", divide, {Kind::arithmetic, kLimitedDomain}, 2},
+    {"Max", of_all<larger_of>, {Kind::selection, kElementwise}, kAnyNumber},
+    {"Mean", mean, {.kind = Kind::arithmetic, .properties = kCancels, .terms = terms::each_input}, kAnyNumber},
+    {"Min", of_all<smaller_of>, {Kind::selection, kElementwise}, kAnyNumber},
+    {"Mod", modulo, {Kind::arithmetic, kSteps}, 2, "fmod:flag"},
+    {"Mul", of_two<product_of>, {Kind::arithmetic, kKeepsIntegers | kScales}, 2},
+    {"Pow", power, {.kind = Kind::function, .properties = kLimitedDomain, .settings = InputSet::from(1)}, 2},
+    {"Sub", subtract, {Kind::arithmetic, kKeepsIntegers | kCancels}, 2},
+    {"Sum", of_all<sum_of>, {.kind = Kind::arithmetic, .properties = kCancels, .terms = terms::each_input}, kAnyNumber},
 };
 
 }  // namespace

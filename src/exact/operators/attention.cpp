@@ -207,10 +207,21 @@ Outputs linear_attention(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Attention", attention, 7,
-     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
-    {"LinearAttention", linear_attention, 6, "chunk_size kv_num_heads q_num_heads scale update_rule"},
-    {"RotaryEmbedding", rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim"},
+    {"Attention",
+     attention,
+     {.kind = Kind::product, .properties = kApproximated, .factors = {0, 1, 2, 4, 5}, .terms = terms::heads_or_keys},
+     7,
+     "is_causal:flag scale:real softcap:real kv_num_heads q_num_heads qk_matmul_output_mode softmax_precision"},
+    {"LinearAttention",
+     linear_attention,
+     {.kind = Kind::product, .factors = {0, 1, 2, 3}, .terms = terms::heads_or_keys},
+     6,
+     "chunk_size kv_num_heads q_num_heads scale update_rule"},
+    {"RotaryEmbedding",
+     rotary_embedding,
+     {Kind::reduction, kCancels},
+     4,
+     "interleaved:flag num_heads rotary_embedding_dim"},
 };
 
 }  // namespace

@@ -74,11 +74,16 @@ Outputs bit_cast(const Call& call) {
   return Value(result);
 }
 
+void with_target_type(const Node& node, Description& description) {
+  const std::optional<DType> to = dtype_from_onnx(node.get<Index>("to", 0));
+  if (to && !is_float(*to)) description.properties |= kSteps;
+}
+
 constexpr Operator kOperators[] = {
     // round_mode concerns only the type E8M0, which whydiff does not hold.
-    {"BitCast", bit_cast, 1, "to"},
-    {"Cast", cast, 1, "to saturate round_mode"},
-    {"CastLike", cast_like, 2, "saturate round_mode"},
+    {"BitCast", bit_cast, {.kind = Kind::logic, .amend = with_target_type}, 1, "to"},
+    {"Cast", cast, {.kind = Kind::cast, .amend = with_target_type}, 1, "to saturate round_mode"},
+    {"CastLike", cast_like, {Kind::cast}, 2, "saturate round_mode"},
 };
 
 }  // namespace

@@ -130,12 +130,15 @@ Outputs optional_content(const Call& call) {
 Outputs has_element(const Call& call) { return scalar(DType::boolean, call.has(0) ? 1 : 0); }
 
 constexpr Operator kOperators[] = {
-    {"If", branch, 1, "else_branch then_branch"},
-    {"Loop", loop, kAnyNumber, "body"},
-    {"Optional", optional_content, 1, "type"},
-    {"OptionalGetElement", optional_content},
-    {"OptionalHasElement", has_element},
-    {"Scan", scan, kAnyNumber,
+    {"If", branch, {Kind::control}, 1, "else_branch then_branch"},
+    {"Loop", loop, {Kind::control}, kAnyNumber, "body"},
+    {"Optional", optional_content, {Kind::move}, 1, "type"},
+    {"OptionalGetElement", optional_content, {Kind::move}},
+    {"OptionalHasElement", has_element, {Kind::shape}},
+    {"Scan",
+     scan,
+     {Kind::control},
+     kAnyNumber,
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions"},
 };
 

@@ -59,11 +59,26 @@ Outputs causal_conv_with_state(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"CausalConvWithState", causal_conv_with_state, 4, "activation"},
-    {"Col2Im", columns_to_image, 3, "dilations pads strides"},
-    {"Conv", conv, 3, "auto_pad dilations group kernel_shape pads strides"},
-    {"ConvTranspose", conv_transpose, 3,
-     "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
+    {"CausalConvWithState",
+     causal_conv_with_state,
+     {.kind = Kind::product, .factors = {0, 1}, .terms = terms::filter, .channels = terms::channels_first},
+     4,
+     "activation"},
+    {"Col2Im",
+     columns_to_image,
+     {.kind = Kind::reduction, .properties = kCancels, .terms = terms::overlapping_blocks},
+     3,
+     "dilations pads strides"},
+    {"Conv",
+     conv,
+     {.kind = Kind::product, .factors = {0, 1}, .terms = terms::filter, .channels = terms::channels_first},
+     3,
+     "auto_pad:SAME_UPPER|SAME_LOWER|VALID dilations group kernel_shape pads strides"},
+    {"ConvTranspose",
+     conv_transpose,
+     {.kind = Kind::product, .factors = {0, 1}, .terms = terms::transposed_filter, .channels = terms::channels_second},
+     3,
+     "auto_pad:SAME_UPPER|SAME_LOWER|VALID dilations group kernel_shape output_padding output_shape pads strides"},
 };
 
 }  // namespace

@@ -155,9 +155,17 @@ Outputs non_max_suppression(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"NonMaxSuppression", non_max_suppression, 5, "center_point_box"},
-    {"RoiAlign", roi_align, 3,
-     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"},
+    {"NonMaxSuppression",
+     non_max_suppression,
+     {.kind = Kind::comparison, .settings = InputSet::from(2), .f16_since = kNoOpset},
+     5,
+     "center_point_box"},
+    {"RoiAlign",
+     roi_align,
+     {.kind = Kind::interpolation, .properties = kRoundsCoordinates, .terms = terms::input_coordinates},
+     3,
+     "coordinate_transformation_mode:half_pixel|output_half_pixel mode:avg|max output_height output_width "
+     "sampling_ratio spatial_scale"},
 };
 
 }  // namespace

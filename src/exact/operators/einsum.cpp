@@ -155,8 +155,21 @@ Outputs einsum(const Call& call) {
   return Value(is_float(type) ? y : converted(y, type), type);
 }
 
+void with_operand_count(const Node& node, Description& description) {
+  if (node.inputs.size() < 2)
+    description = {.kind = Kind::reduction, .properties = kCancels, .terms = terms::contraction};
+}
+
 constexpr Operator kOperators[] = {
-    {"Einsum", einsum, kAnyNumber, "equation"},
+    {"Einsum",
+     einsum,
+     {.kind = Kind::product,
+      .factors = kAllInputs,
+      .terms = terms::contraction,
+      .channels = terms::einsum_channels,
+      .amend = with_operand_count},
+     kAnyNumber,
+     "equation"},
 };
 
 }  // namespace

@@ -78,10 +78,18 @@ Outputs range(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Constant", constant, 0, "value sparse_value value_float value_floats value_int value_ints"},
-    {"ConstantOfShape", constant_of_shape, 1, "value"},
-    {"EyeLike", eye_like, 1, "dtype k"},
-    {"Range", range, 3, "stash_type"},
+    {"Constant", constant, {Kind::constant}, 0, "value sparse_value value_float value_floats value_int value_ints"},
+    {"ConstantOfShape", constant_of_shape, {Kind::fill}, 1, "value"},
+    {"EyeLike", eye_like, {Kind::fill}, 1, "dtype k"},
+    {"Range",
+     range,
+     {.kind = Kind::generator,
+      .properties = kRoundsCoordinates | kCounts,
+      .settings = kAllInputs,
+      .terms = terms::result_coordinates,
+      .f16_since = kNoOpset},
+     3,
+     "stash_type"},
 };
 
 }  // namespace

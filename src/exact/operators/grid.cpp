@@ -219,10 +219,25 @@ Outputs deform_conv(const Call& call) {
   return y.as(call.type(0));
 }
 
+void with_sampling_mode(const Node& node, Description& description) {
+  if (node.get<std::string>("mode", "") == "nearest") description.properties |= kSteps;
+}
+
 constexpr Operator kOperators[] = {
-    {"AffineGrid", affine_grid, 2, "align_corners"},
-    {"DeformConv", deform_conv, 5, "dilations group kernel_shape offset_group pads strides"},
-    {"GridSample", grid_sample, 2, "align_corners mode padding_mode"},
+    {"AffineGrid", affine_grid, {Kind::generator, kAbsoluteError}, 2, "align_corners:flag"},
+    {"DeformConv",
+     deform_conv,
+     {.kind = Kind::product, .factors = {0, 1}, .terms = terms::filter, .channels = terms::channels_first},
+     5,
+     "dilations group kernel_shape offset_group pads strides"},
+    {"GridSample",
+     grid_sample,
+     {.kind = Kind::interpolation,
+      .properties = kRoundsCoordinates,
+      .terms = terms::input_coordinates,
+      .amend = with_sampling_mode},
+     2,
+     "mode:nearest|linear|cubic|bilinear|bicubic padding_mode:zeros|border|reflection align_corners:flag"},
 };
 
 }  // namespace

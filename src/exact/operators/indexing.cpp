@@ -186,17 +186,33 @@ Outputs one_hot(const Call& call) {
   return Value(with_axis_moved(picked(call.tensor(2), hot), call.rank(0), axis), call.type(2));
 }
 
+template <terms::Counter Collisions>
+void with_reduction(const Node& node, Description& description) {
+  const std::string reduction = node.get<std::string>("reduction", "none");
+  if (reduction == "max" || reduction == "min") description = {Kind::selection};
+  if (reduction == "add" || reduction == "mul") description = {.kind = Kind::reduction, .terms = Collisions};
+  if (reduction == "add") description.properties |= kCancels;
+}
+
 constexpr Operator kOperators[] = {
-    {"Compress", compress, 2, "axis"},
-    {"Gather", gather, 2, "axis"},
-    {"GatherElements", gather_elements, 2, "axis"},
-    {"GatherND", gather_nd, 2, "batch_dims"},
-    {"NonZero", non_zero},
-    {"OneHot", one_hot, 3, "axis"},
-    {"Scatter", scatter_elements, 3, "axis"},
-    {"ScatterElements", scatter_elements, 3, "axis reduction"},
-    {"ScatterND", scatter_nd, 3, "reduction"},
-    {"TensorScatter", tensor_scatter, 3, "axis mode"},
+    {"Compress", compress, {Kind::move, kDiscardsNan}, 2, "axis"},
+    {"Gather", gather, {Kind::move, kDiscardsNan | kLooksUp}, 2, "axis:axis"},
+    {"GatherElements", gather_elements, {Kind::move, kDiscardsNan | kLooksUp}, 2, "axis:axis"},
+    {"GatherND", gather_nd, {Kind::move, kDiscardsNan}, 2, "batch_dims"},
+    {"NonZero", non_zero, {Kind::comparison}},
+    {"OneHot", one_hot, {.kind = Kind::selection, .settings = {0, 1}, .own_types = {0, 1}}, 3, "axis"},
+    {"Scatter", scatter_elements, {.kind = Kind::move, .data = {0, 2}}, 3, "axis"},
+    {"ScatterElements",
+     scatter_elements,
+     {.kind = Kind::move, .data = {0, 2}, .amend = with_reduction<terms::colliding_elements>},
+     3,
+     "reduction:none|add|mul|max|min axis"},
+    {"ScatterND",
+     scatter_nd,
+     {.kind = Kind::move, .data = {0, 2}, .amend = with_reduction<terms::colliding_slices>},
+     3,
+     "reduction:none|add|mul|max|min"},
+    {"TensorScatter", tensor_scatter, {.kind = Kind::move, .data = {0, 1}}, 3, "axis mode"},
 };
 
 }  // namespace

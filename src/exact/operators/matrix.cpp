@@ -74,10 +74,13 @@ Outputs determinant(const Call& call) {
   return y.as(call.type(0));
 }
 
+constexpr Description kMatrixProduct{
+    .kind = Kind::product, .factors = {0, 1}, .terms = terms::matrix_row, .channels = terms::matrix_channels};
+
 constexpr Operator kOperators[] = {
-    {"Det", determinant},
-    {"Gemm", gemm, 3, "alpha beta transA transB"},
-    {"MatMul", matmul, 2},
+    {"Det", determinant, {.kind = Kind::reduction, .properties = kCancels, .terms = terms::last_two_axes}},
+    {"Gemm", gemm, kMatrixProduct, 3, "transA:flag transB:flag alpha:real beta:real"},
+    {"MatMul", matmul, kMatrixProduct, 2},
 };
 
 }  // namespace

@@ -184,15 +184,49 @@ Outputs local_response_normalization(const Call& call) {
   return y.as(call.type(0));
 }
 
+/// Before opset 14, asking for the statistics means training mode.
+void with_training_mode(const Node& node, Description& description) {
+  if (node.get<Index>("training_mode", 0) != 0 || node.outputs.size() > 1)
+    description = {.kind = Kind::normalization, .properties = kCancels, .terms = terms::batch_channel};
+}
+
 constexpr Operator kOperators[] = {
-    {"BatchNormalization", batch_normalization, 5, "epsilon momentum spatial training_mode"},
-    {"GroupNormalization", group_normalization, 3, "epsilon num_groups stash_type"},
-    {"InstanceNormalization", instance_normalization, 3, "epsilon"},
-    {"LRN", local_response_normalization, 1, "alpha beta bias size"},
-    {"LayerNormalization", layer_normalization, 3, "axis epsilon stash_type"},
-    {"LpNormalization", lp_normalization, 1, "axis p"},
-    {"MeanVarianceNormalization", mean_variance_normalization, 1, "axes"},
-    {"RMSNormalization", rms_normalization, 2, "axis epsilon stash_type"},
+    {"BatchNormalization",
+     batch_normalization,
+     {.kind = Kind::arithmetic, .properties = kScalesChannels, .amend = with_training_mode},
+     5,
+     "epsilon:real momentum spatial training_mode"},
+    {"GroupNormalization",
+     group_normalization,
+     {.kind = Kind::normalization, .properties = kCancels, .terms = terms::sample_group},
+     3,
+     "epsilon:real num_groups stash_type"},
+    {"InstanceNormalization",
+     instance_normalization,
+     {.kind = Kind::normalization, .properties = kCancels, .terms = terms::sample_channel},
+     3,
+     "epsilon:real"},
+    {"LRN",
+     local_response_normalization,
+     {.kind = Kind::reduction, .properties = kApproximated, .terms = terms::nearby_channels},
+     1,
+     "alpha:real beta:real bias size"},
+    {"LayerNormalization",
+     layer_normalization,
+     {.kind = Kind::normalization, .properties = kCancels, .terms = terms::from_axis},
+     3,
+     "epsilon:real axis:axis stash_type"},
+    {"LpNormalization", lp_normalization, {.kind = Kind::normalization, .terms = terms::along_axis}, 1, "axis:axis p"},
+    {"MeanVarianceNormalization",
+     mean_variance_normalization,
+     {.kind = Kind::normalization, .properties = kCancels, .terms = terms::listed_axes},
+     1,
+     "axes"},
+    {"RMSNormalization",
+     rms_normalization,
+     {.kind = Kind::normalization, .terms = terms::from_axis},
+     2,
+     "epsilon:real axis:axis stash_type"},
 };
 
 }  // namespace

@@ -169,13 +169,27 @@ Outputs max_unpool(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"AveragePool", average_pool, 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
-    {"GlobalAveragePool", global_average_pool},
-    {"GlobalLpPool", global_lp_pool, 1, "p"},
-    {"GlobalMaxPool", global_max_pool},
-    {"LpPool", lp_pool, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
-    {"MaxPool", max_pool, 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
-    {"MaxUnpool", max_unpool, 3, "kernel_shape pads strides"},
+    {"AveragePool",
+     average_pool,
+     {.kind = Kind::reduction, .properties = kCancels, .terms = terms::pooling_window},
+     1,
+     "count_include_pad:flag ceil_mode:flag auto_pad:SAME_UPPER|SAME_LOWER|VALID dilations kernel_shape pads strides"},
+    {"GlobalAveragePool",
+     global_average_pool,
+     {.kind = Kind::reduction, .properties = kCancels, .terms = terms::per_result}},
+    {"GlobalLpPool", global_lp_pool, {.kind = Kind::reduction, .terms = terms::per_result}, 1, "p"},
+    {"GlobalMaxPool", global_max_pool, {Kind::selection}},
+    {"LpPool",
+     lp_pool,
+     {.kind = Kind::reduction, .properties = kApproximated, .terms = terms::pooling_window},
+     1,
+     "ceil_mode:flag auto_pad dilations kernel_shape p pads strides"},
+    {"MaxPool",
+     max_pool,
+     {Kind::selection},
+     1,
+     "ceil_mode:flag auto_pad:SAME_UPPER|SAME_LOWER|VALID dilations kernel_shape pads storage_order strides"},
+    {"MaxUnpool", max_unpool, {Kind::selection}, 3, "kernel_shape pads strides"},
 };
 
 }  // namespace

@@ -92,10 +92,10 @@ Outputs unique(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"ArgMax", arg_max, 1, "axis keepdims select_last_index"},
-    {"ArgMin", arg_min, 1, "axis keepdims select_last_index"},
-    {"TopK", top_k, 2, "axis k largest sorted"},
-    {"Unique", unique, 1, "axis sorted"},
+    {"ArgMax", arg_max, {Kind::comparison}, 1, "axis:axis select_last_index:flag keepdims"},
+    {"ArgMin", arg_min, {Kind::comparison}, 1, "axis:axis select_last_index:flag keepdims"},
+    {"TopK", top_k, {Kind::comparison}, 2, "axis:axis largest:flag k sorted"},
+    {"Unique", unique, {Kind::comparison}, 1, "axis sorted"},
 };
 
 }  // namespace

@@ -224,11 +224,20 @@ Outputs rnn(const Call& call) { return recurrent(call, 1, {"Tanh"}, simple_step)
 Outputs gru(const Call& call) { return recurrent(call, 3, {"Sigmoid", "Tanh"}, gru_step); }
 Outputs lstm(const Call& call) { return recurrent(call, 4, {"Sigmoid", "Tanh", "Tanh"}, lstm_step); }
 
+constexpr Description kRecurrent{.kind = Kind::product,
+                                 .properties = kAbsoluteError,
+                                 .factors = {0, 1, 2, 5},
+                                 .terms = terms::input_and_state,
+                                 .channels = terms::channels_second};
+
 constexpr Operator kOperators[] = {
-    {"GRU", gru, 6,
-     "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset"},
-    {"LSTM", lstm, 8, "activation_alpha activation_beta activations clip direction hidden_size input_forget layout"},
-    {"RNN", rnn, 6, "activation_alpha activation_beta activations clip direction hidden_size layout"},
+    {"GRU", gru, kRecurrent, 6,
+     "linear_before_reset:flag direction:forward|reverse activation_alpha activation_beta activations clip hidden_size "
+     "layout"},
+    {"LSTM", lstm, kRecurrent, 8,
+     "direction:forward|reverse activation_alpha activation_beta activations clip hidden_size input_forget layout"},
+    {"RNN", rnn, kRecurrent, 6,
+     "direction:forward|reverse activation_alpha activation_beta activations clip hidden_size layout"},
 };
 
 }  // namespace

@@ -240,11 +240,20 @@ Outputs resize(const Call& call) {
   return Value(transformation(call) == "tf_crop_and_resize" ? extrapolated(call, y, axes) : y, call.type(0));
 }
 
+constexpr Description kResizing{.kind = Kind::interpolation,
+                                .properties = kRoundsCoordinates,
+                                .settings = InputSet::from(1),
+                                .own_types = InputSet::from(1),
+                                .terms = terms::input_coordinates,
+                                .result_shape = 3};
+
 constexpr Operator kOperators[] = {
-    {"Resize", resize, 4,
-     "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
-     "keep_aspect_ratio_policy mode nearest_mode"},
-    {"Upsample", resize, 2, "mode scales"},
+    {"Resize", resize, kResizing, 4,
+     "coordinate_transformation_mode:half_pixel|align_corners|asymmetric|pytorch_half_pixel|half_pixel_symmetric|"
+     "tf_half_pixel_for_nn mode:nearest|linear|cubic|bilinear|bicubic "
+     "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil antialias:flag exclude_outside:flag "
+     "cubic_coeff_a:real axes extrapolation_value keep_aspect_ratio_policy"},
+    {"Upsample", resize, kResizing, 2, "mode:nearest|linear|cubic|bilinear|bicubic scales"},
 };
 
 }  // namespace

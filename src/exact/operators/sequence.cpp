@@ -96,15 +96,15 @@ Outputs map(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"ConcatFromSequence", concat, 1, "axis new_axis"},
-    {"SequenceAt", at, 2},
-    {"SequenceConstruct", construct, kAnyNumber},
-    {"SequenceEmpty", empty, 0, "dtype"},
-    {"SequenceErase", erase, 2},
-    {"SequenceInsert", insert, 3},
-    {"SequenceLength", length},
-    {"SequenceMap", map, kAnyNumber, "body"},
-    {"SplitToSequence", split, 2, "axis keepdims"},
+    {"ConcatFromSequence", concat, {Kind::move}, 1, "axis new_axis"},
+    {"SequenceAt", at, {Kind::move, kDiscardsNan}, 2},
+    {"SequenceConstruct", construct, {.kind = Kind::move, .data = kAllInputs}, kAnyNumber},
+    {"SequenceEmpty", empty, {Kind::fill}, 0, "dtype"},
+    {"SequenceErase", erase, {Kind::move, kDiscardsNan}, 2},
+    {"SequenceInsert", insert, {.kind = Kind::move, .data = {0, 1}}, 3},
+    {"SequenceLength", length, {Kind::shape}},
+    {"SequenceMap", map, {Kind::control}, kAnyNumber, "body"},
+    {"SplitToSequence", split, {Kind::move}, 2, "axis keepdims"},
 };
 
 }  // namespace

@@ -126,18 +126,18 @@ Outputs space_to_depth(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"DepthToSpace", depth_to_space, 1, "blocksize mode"},
-    {"Expand", expand, 2},
-    {"Flatten", flatten, 1, "axis"},
-    {"Identity", identity},
-    {"Reshape", reshape, 2, "allowzero"},
-    {"Shape", shape_of, 1, "start end"},
-    {"Size", size},
-    {"SpaceToDepth", space_to_depth, 1, "blocksize"},
-    {"Squeeze", squeeze, 2, "axes"},
-    {"Tile", tile, 2},
-    {"Transpose", transpose, 1, "perm"},
-    {"Unsqueeze", unsqueeze, 2, "axes"},
+    {"DepthToSpace", depth_to_space, {Kind::move, kRearranges}, 1, "mode:DCR|CRD blocksize"},
+    {"Expand", expand, {Kind::move}, 2},
+    {"Flatten", flatten, {Kind::move, kRearranges}, 1, "axis"},
+    {"Identity", identity, {Kind::move, kCopies}},
+    {"Reshape", reshape, {.kind = Kind::move, .properties = kRearranges, .result_shape = 1}, 2, "allowzero"},
+    {"Shape", shape_of, {Kind::shape}, 1, "start end"},
+    {"Size", size, {Kind::shape}},
+    {"SpaceToDepth", space_to_depth, {Kind::move, kRearranges}, 1, "blocksize"},
+    {"Squeeze", squeeze, {Kind::move, kRearranges}, 2, "axes"},
+    {"Tile", tile, {Kind::move}, 2},
+    {"Transpose", transpose, {Kind::move, kRearranges}, 1, "perm"},
+    {"Unsqueeze", unsqueeze, {Kind::move, kRearranges}, 2, "axes"},
 };
 
 }  // namespace

@@ -115,12 +115,22 @@ Outputs hann_window(const Call& call) { return cosine_window(call, 0.5, 0.5, 0);
 Outputs hamming_window(const Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }
 Outputs blackman_window(const Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }
 
+constexpr Description kWindow{.kind = Kind::generator, .properties = kAbsoluteError, .f16_since = kNoOpset};
+
 constexpr Operator kOperators[] = {
-    {"BlackmanWindow", blackman_window, 1, "output_datatype periodic"},
-    {"DFT", dft, 3, "axis inverse onesided"},
-    {"HammingWindow", hamming_window, 1, "output_datatype periodic"},
-    {"HannWindow", hann_window, 1, "output_datatype periodic"},
-    {"STFT", stft, 4, "onesided"},
+    {"BlackmanWindow", blackman_window, kWindow, 1, "output_datatype periodic"},
+    {"DFT",
+     dft,
+     {.kind = Kind::reduction, .properties = kRoundsCoordinates | kCancels, .terms = terms::input_coordinates},
+     3,
+     "axis inverse onesided"},
+    {"HammingWindow", hamming_window, kWindow, 1, "output_datatype periodic"},
+    {"HannWindow", hann_window, kWindow, 1, "output_datatype periodic"},
+    {"STFT",
+     stft,
+     {.kind = Kind::reduction, .properties = kRoundsCoordinates | kCancels, .terms = terms::input_coordinates},
+     4,
+     "onesided"},
 };
 
 }  // namespace

@@ -154,13 +154,13 @@ Outputs reverse_sequence(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"CenterCropPad", center_crop_pad, 2, "axes"},
-    {"Concat", concat, kAnyNumber, "axis"},
-    {"Pad", pad, 4, "mode pads value"},
-    {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis"},
-    {"Slice", slice, 5, "starts ends axes"},
-    {"Split", split, 2, "axis split num_outputs"},
-    {"Trilu", triangle, 2, "upper"},
+    {"CenterCropPad", center_crop_pad, {Kind::move}, 2, "axes"},
+    {"Concat", concat, {.kind = Kind::move, .properties = kRearranges, .data = kAllInputs}, kAnyNumber, "axis:axis"},
+    {"Pad", pad, {.kind = Kind::move, .data = {0, 2}}, 4, "mode:constant|reflect|edge|wrap pads value"},
+    {"ReverseSequence", reverse_sequence, {Kind::move, kRearranges}, 2, "batch_axis time_axis"},
+    {"Slice", slice, {Kind::move, kDiscardsNan}, 5, "starts ends axes"},
+    {"Split", split, {Kind::move, kDiscardsNan}, 2, "axis split num_outputs"},
+    {"Trilu", triangle, {Kind::move, kDiscardsNan}, 2, "upper:flag"},
 };
 
 }  // namespace

@@ -78,11 +78,27 @@ Outputs cross_entropy_loss(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Hardmax", over_rows<hardmax_in_place>, 1, "axis"},
-    {"LogSoftmax", over_rows<log_softmax_in_place>, 1, "axis"},
-    {"NegativeLogLikelihoodLoss", likelihood_loss, 3, "ignore_index reduction"},
-    {"Softmax", over_rows<softmax_in_place>, 1, "axis"},
-    {"SoftmaxCrossEntropyLoss", cross_entropy_loss, 3, "ignore_index reduction"},
+    {"Hardmax", over_rows<hardmax_in_place>, {Kind::comparison}, 1, "axis:axis"},
+    {"LogSoftmax",
+     over_rows<log_softmax_in_place>,
+     {.kind = Kind::normalization, .properties = kAbsoluteError, .terms = terms::softmax_row},
+     1,
+     "axis:axis"},
+    {"NegativeLogLikelihoodLoss",
+     likelihood_loss,
+     {.kind = Kind::reduction, .terms = terms::per_result},
+     3,
+     "ignore_index reduction"},
+    {"Softmax",
+     over_rows<softmax_in_place>,
+     {.kind = Kind::normalization, .properties = kApproximated, .terms = terms::softmax_row},
+     1,
+     "axis:axis"},
+    {"SoftmaxCrossEntropyLoss",
+     cross_entropy_loss,
+     {.kind = Kind::reduction, .properties = kAbsoluteError, .terms = terms::per_result},
+     3,
+     "ignore_index reduction"},
 };
 
 }  // namespace
