@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "exact/scope.h"
+
 namespace whydiff::exact {
 
 void require(bool condition, std::string_view message) {
@@ -30,6 +32,8 @@ void require_alike(const Value& a, const Value& b) {
     throw Error("its inputs must have one type, not {} and {}", name_of(a.type), name_of(b.type));
   }
 }
+
+const Sums& Call::sums() const { return scope_.hooks().sums; }
 
 void Call::supported_from(Index opset) const {
   if (opset_ < opset)

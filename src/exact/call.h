@@ -30,6 +30,7 @@ class Call {
   const std::string& op_type() const { return node_.op_type; }
   Index opset() const { return opset_; }
   const Scope& scope() const { return scope_; }
+  const Sums& sums() const;
   /// Throws Unsupported for older opsets.
   void supported_from(Index opset) const;
 

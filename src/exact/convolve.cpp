@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "exact/layout.h"
-#include "exact/product.h"
 #include "exact/window.h"
 
 namespace whydiff::exact {
@@ -64,7 +63,7 @@ void add_bias(Reals& images, const Reals& bias) {
   }
 }
 
-Reals convolved(const Call& call, const Tensor& x, const Tensor& weights) {
+Reals convolved(const Call& call, const Tensor& x, const Tensor& weights, const Multiplier& weights_by_patches) {
   const Index groups = group_count(call, x.shape(), weights.shape());
   const Index channels = x.shape()[1] / groups;
   const Index filters = weights.shape()[0] / groups;
@@ -93,8 +92,8 @@ Reals convolved(const Call& call, const Tensor& x, const Tensor& weights) {
           const auto image = images.row(image_group * channels + channel, plane);
           for (const Index source : sources) *patch++ = source >= 0 ? image[source] : 0;
         }
-        multiply({weights, group * filters * depth, filters, depth}, {patches.tensor(), 0, depth, count},
-                 &y[image_group * filters * stops + first], stops);
+        weights_by_patches({weights, group * filters * depth, filters, depth}, {patches.tensor(), 0, depth, count},
+                           &y[image_group * filters * stops + first], stops);
       }
     }
   });
@@ -114,6 +113,7 @@ Reals convolved_backwards(const Call& call, const Tensor& x, const Tensor& weigh
   const Index plane = element_count(window.image);
   const Index stops = element_count(window.stops);
   const Index depth = count_of(weights.shape(), 1);
+  RunningSums images(call.sums(), y.row(0, y.size()));
   for (Index first = 0; first < stops; first += kStopsPerTile) {
     const Index count = std::min(kStopsPerTile, stops - first);
     const Integers targets = window.sources(first, count);
@@ -121,18 +121,19 @@ Reals convolved_backwards(const Call& call, const Tensor& x, const Tensor& weigh
     for (Index image_group = 0; image_group < x.shape()[0] * groups; ++image_group) {
       const Matrix kernels(weights, image_group % groups * channels * depth, channels, depth);
       const Matrix inputs(x, image_group * channels * stops, channels, stops);
-      multiply(kernels.transposed(), inputs.column_range(first, count), patches.begin(), count);
+      multiply(kernels.transposed(), inputs.column_range(first, count), patches.begin(), count, call.sums());
       for (Index filter = 0; filter < filters; ++filter) {
-        add_patches(patches.row(filter, targets.size()), targets, y.row(image_group * filters + filter, plane));
+        add_patches(patches.row(filter, targets.size()), targets, images, (image_group * filters + filter) * plane);
       }
     }
   }
+  images.finish();
   return y;
 }
 
-void add_patches(std::span<const double> patches, const Integers& targets, std::span<double> image) {
+void add_patches(std::span<const double> patches, const Integers& targets, RunningSums& images, Index first) {
   for (Index i = 0; i < targets.size(); ++i) {
-    if (targets[i] >= 0) image[targets[i]] += patches[i];
+    if (targets[i] >= 0) images.add_at(first + targets[i], patches[i]);
   }
 }
 

@@ -3,10 +3,12 @@
 #include "exact/product.h"
 
 #include <Eigen/Core>
+#include <algorithm>
 
 #include "core/cancel.h"
 #include "core/error.h"
 #include "exact/layout.h"
+#include "exact/summation.h"
 
 namespace whydiff::exact {
 namespace {
@@ -60,6 +62,73 @@ void multiply_tile(const Matrix& a, const Matrix& b, double* product, Index stri
   }
 }
 
+RowMajor widened(const Matrix& matrix) {
+  RowMajor scratch;
+  const View stored = stored_view(matrix, scratch);
+  return matrix.column_major ? RowMajor(stored.transpose()) : RowMajor(stored);
+}
+
+std::span<double> row_of(RowMajor& matrix, Index row) {
+  return {matrix.data() + row * matrix.cols(), static_cast<std::size_t>(matrix.cols())};
+}
+
+Matrix matrix_of(const RowMajor& matrix) {
+  return {{matrix.data(), static_cast<std::size_t>(matrix.size())}, matrix.rows(), matrix.cols()};
+}
+
+/// Each row is one side of a dot product.
+RowMajor as_operands(const Matrix& matrix, const Sums& sums) {
+  RowMajor rows = widened(matrix);
+  for (Index row = 0; sums.operands && row < rows.rows(); ++row) sums.operands(row_of(rows, row));
+  return rows;
+}
+
+void multiply_tile_as(const Sums& sums, const Matrix& a, const Matrix& b, double* product, Index stride) {
+  const RowMajor left = as_operands(a, sums);
+  RowMajor right = as_operands(b.transposed(), sums).transpose();
+  if (!sums.partials) multiply_tile(matrix_of(left), matrix_of(right), product, stride);
+  for (Index row = 0; row < a.rows; ++row) {
+    stop_if_cancelled();
+    const std::span<double> results(product + row * stride, b.columns);
+    if (sums.partials) std::ranges::fill(results, 0);
+    RunningSums running(sums, results);
+    for (Index k = 0; sums.partials && k < a.columns; ++k) running.add(row_of(right, k), left(row, k));
+    running.finish();
+  }
+}
+
+void saturate_tile(const RowMajor& a, const RowMajor& b, Index taps, double* gains, Index stride) {
+  const Index channels = a.cols() / taps;
+  const auto term_at = [=](Index place) { return place % channels * taps + place / channels; };
+  for (Index row = 0; row < a.rows(); ++row) {
+    stop_if_cancelled();
+    Eigen::Map<Eigen::Array<double, 1, Eigen::Dynamic>> gain(gains + row * stride, b.cols());
+    gain.setZero();
+    for (Index place = 0; place + 1 < a.cols(); place += 2) {
+      const Index first = term_at(place);
+      const Index second = term_at(place + 1);
+      const auto pair = a(row, first) * b.row(first).array() + a(row, second) * b.row(second).array();
+      gain += pair.max(double{INT16_MIN}).min(double{INT16_MAX}) - pair;
+    }
+  }
+}
+
+void in_tiles(const Matrix& a, const Matrix& b, double* product, Index stride, const Multiplier& compute_tile) {
+  const Index height = piece_length(a.rows, kTileRows);
+  const Index width = piece_length(b.columns, kTileColumns);
+  const Index across = ceil_div(b.columns, width);
+  in_ranges(ceil_div(a.rows, height) * across, height * width * a.columns / kProductsPerElement,
+            [&](Index first, Index last) {
+              for (Index tile = first; tile < last; ++tile) {
+                const Index row = tile / across * height;
+                const Index column = tile % across * width;
+                compute_tile(a.row_range(row, std::min(height, a.rows - row)),
+                             b.column_range(column, std::min(width, b.columns - column)),
+                             product + row * stride + column, stride);
+              }
+            });
+}
+
 void multiply_integers(const Index* a, const Index* b, Index* product, Index rows, Index depth, Index columns) {
   for (Index row = 0; row < rows; ++row) {
     stop_if_cancelled();
@@ -94,23 +163,26 @@ Matrix Matrix::row_range(Index first, Index count) const {
   return result;
 }
 
-void multiply(const Matrix& a, const Matrix& b, double* product, Index stride) {
-  const Index height = piece_length(a.rows, kTileRows);
-  const Index width = piece_length(b.columns, kTileColumns);
-  const Index across = ceil_div(b.columns, width);
-  in_ranges(ceil_div(a.rows, height) * across, height * width * a.columns / kProductsPerElement,
-            [&](Index first, Index last) {
-              for (Index tile = first; tile < last; ++tile) {
-                const Index row = tile / across * height;
-                const Index column = tile % across * width;
-                multiply_tile(a.row_range(row, std::min(height, a.rows - row)),
-                              b.column_range(column, std::min(width, b.columns - column)),
-                              product + row * stride + column, stride);
-              }
-            });
+void multiply(const Matrix& a, const Matrix& b, double* product, Index stride, const Sums& sums) {
+  in_tiles(a, b, product, stride,
+           is_exact(sums) || a.columns == 0 ? Multiplier(multiply_tile)
+                                            : std::bind_front(multiply_tile_as, std::cref(sums)));
 }
 
-Tensor matrix_product(const Tensor& a, const Tensor& b, DType result_type) {
+Multiplier multiplier(const Sums& sums) {
+  return [sums](const Matrix& a, const Matrix& b, double* product, Index stride) {
+    multiply(a, b, product, stride, sums);
+  };
+}
+
+Multiplier pair_saturation(double b_offset, Index taps) {
+  const Multiplier tile = [=](const Matrix& a, const Matrix& b, double* gains, Index stride) {
+    saturate_tile(widened(a), widened(b).array() + b_offset, taps, gains, stride);
+  };
+  return [tile](const Matrix& a, const Matrix& b, double* gains, Index stride) { in_tiles(a, b, gains, stride, tile); };
+}
+
+Tensor matrix_product(const Tensor& a, const Tensor& b, DType result_type, const Multiplier& multiply_reals) {
   const bool left_vector = a.shape().size() == 1;
   const bool right_vector = b.shape().size() == 1;
   const Shape left = left_vector ? Shape{1, a.size()} : a.shape();
@@ -138,21 +210,21 @@ Tensor matrix_product(const Tensor& a, const Tensor& b, DType result_type) {
   const Integers right_numbers = matrix_numbers(right_batch, batch);
   const Tensor x = real ? a : converted(a, DType::i64);
   const Tensor y = real ? b : converted(b, DType::i64);
-  in_ranges(
-      left_numbers.size(), rows * columns * std::max<Index>(depth / kProductsPerElement, 1),
-      [&](Index first, Index last) {
-        for (Index i = first; i < last; ++i) {
-          const Index from_x = left_numbers[i] * rows * depth;
-          const Index from_y = right_numbers[i] * depth * columns;
-          const Index to = i * rows * columns;
-          if (real) {
-            multiply({x, from_x, rows, depth}, {y, from_y, depth, columns}, &result.writable<double>()[to], columns);
-          } else {
-            multiply_integers(&x.values<Index>()[from_x], &y.values<Index>()[from_y], &result.writable<Index>()[to],
-                              rows, depth, columns);
-          }
-        }
-      });
+  in_ranges(left_numbers.size(), rows * columns * std::max<Index>(depth / kProductsPerElement, 1),
+            [&](Index first, Index last) {
+              for (Index i = first; i < last; ++i) {
+                const Index from_x = left_numbers[i] * rows * depth;
+                const Index from_y = right_numbers[i] * depth * columns;
+                const Index to = i * rows * columns;
+                if (real) {
+                  multiply_reals({x, from_x, rows, depth}, {y, from_y, depth, columns}, &result.writable<double>()[to],
+                                 columns);
+                } else {
+                  multiply_integers(&x.values<Index>()[from_x], &y.values<Index>()[from_y],
+                                    &result.writable<Index>()[to], rows, depth, columns);
+                }
+              }
+            });
   return result;
 }
 

@@ -10,33 +10,17 @@ double maximum_of(std::span<const double> values) {
   return maximum;
 }
 
-double sum_of(std::span<const double> values) {
-  double sum = 0;
-  for (const double value : values) sum += value;
-  return sum;
-}
-
-double sum_of_squares(std::span<const double> values) {
-  double sum = 0;
-  for (const double value : values) sum += value * value;
-  return sum;
-}
-
-void softmax_in_place(std::span<double> values) {
+void softmax_in_place(std::span<double> values, const Sums& sums) {
   const double maximum = maximum_of(values);
   for (double& value : values) value = std::exp(value - maximum);
-  const double sum = sum_of(values);
+  const double sum = sum_of(values, sums);
   for (double& value : values) value /= sum;
 }
 
-void log_softmax_in_place(std::span<double> values) {
+void log_softmax_in_place(std::span<double> values, const Sums& sums) {
   const double maximum = maximum_of(values);
-  double sum = 0;
-  for (double& value : values) {
-    value -= maximum;
-    sum += std::exp(value);
-  }
-  const double log_sum = std::log(sum);
+  for (double& value : values) value -= maximum;
+  const double log_sum = std::log(sum_of(values, sums, [](double x) { return std::exp(x); }));
   for (double& value : values) value -= log_sum;
 }
 

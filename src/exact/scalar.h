@@ -6,7 +6,7 @@
 #include <limits>
 #include <span>
 
-#include "exact/array.h"
+#include "exact/summation.h"
 
 namespace whydiff::exact {
 
@@ -30,10 +30,8 @@ inline double cubic_weight(double distance, double a) {
 
 /// -Inf for no values.
 double maximum_of(std::span<const double> values);
-double sum_of(std::span<const double> values);
-double sum_of_squares(std::span<const double> values);
-void softmax_in_place(std::span<double> values);
-void log_softmax_in_place(std::span<double> values);
+void softmax_in_place(std::span<double> values, const Sums& sums);
+void log_softmax_in_place(std::span<double> values, const Sums& sums);
 
 /// The bit to flip in an integer of the type, held as i64, so that it sorts correctly.
 inline Index order_flip(DType type) { return type == DType::u64 ? INT64_MIN : 0; }

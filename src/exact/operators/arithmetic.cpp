@@ -2,6 +2,7 @@
 
 #include "exact/elementwise.h"
 #include "exact/registry.h"
+#include "exact/summation.h"
 
 namespace whydiff::exact {
 namespace {
@@ -90,11 +91,24 @@ Outputs of_all(const Call& call) {
   return result;
 }
 
+Value total_of(const Call& call) {
+  Value exact = call.input(0);
+  for (Index i = 1; i < call.input_count(); ++i) exact = sum_of(exact, call.input(i));
+  if (is_exact(call.sums()) || !is_float(exact.type)) return exact;
+  Reals y = Reals::zeros(exact.tensor.shape());
+  RunningSums running(call.sums(), y.row(0, y.size()));
+  for (Index i = 0; i < call.input_count(); ++i)
+    running.add(Reals(broadcast_to(call.tensor(i), y.shape())).row(0, y.size()));
+  running.finish();
+  return y.as(exact.type);
+}
+
+Outputs sum(const Call& call) { return total_of(call); }
+
 Outputs mean(const Call& call) {
-  Value sum = call.float_input(0);
-  for (Index i = 1; i < call.input_count(); ++i) sum = sum_of(sum, call.input(i));
+  const DType type = call.float_input(0).type;
   const auto count = static_cast<double>(call.input_count());
-  return mapped(Reals(sum.tensor), [=](double x) { return x / count; }).as(sum.type);
+  return mapped(Reals(total_of(call).tensor), [=](double x) { return x / count; }).as(type);
 }
 
 constexpr Operator kOperators[] = {
@@ -107,7 +121,7 @@ constexpr Operator kOperators[] = {
     {"Mul", of_two<product_of>, {Kind::arithmetic, kKeepsIntegers | kScales}, 2},
     {"Pow", power, {.kind = Kind::function, .properties = kLimitedDomain, .settings = InputSet::from(1)}, 2},
     {"Sub", subtract, {Kind::arithmetic, kKeepsIntegers | kCancels}, 2},
-    {"Sum", of_all<sum_of>, {.kind = Kind::arithmetic, .properties = kCancels, .terms = terms::each_input}, kAnyNumber},
+    {"Sum", sum, {.kind = Kind::arithmetic, .properties = kCancels, .terms = terms::each_input}, kAnyNumber},
 };
 
 }  // namespace

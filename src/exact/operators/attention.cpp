@@ -91,8 +91,8 @@ Outputs attention(const Call& call) {
   const double scale =
       call.has_attribute("scale") ? call.float_attribute("scale", 0) : 1 / std::sqrt(static_cast<double>(shape[3]));
   if (scale <= 0) throw Unsupported("Attention with a scale that is not positive is undefined");
-  const Reals products(
-      matrix_product(queries, permuted(for_each_query_head(keys.tensor, shape[1]), {0, 1, 3, 2}), DType::f64));
+  const Reals products(matrix_product(queries, permuted(for_each_query_head(keys.tensor, shape[1]), {0, 1, 3, 2}),
+                                      DType::f64, multiplier(call.sums())));
   const Reals scaled = mapped(products, [=](double x) { return x * scale; });
   const double cap = call.float_attribute("softcap", 0);
   const Reals capped = cap > 0 ? mapped(scaled, [=](double x) { return cap * std::tanh(x / cap); }) : scaled;
@@ -101,9 +101,10 @@ Outputs attention(const Call& call) {
   const Index length = weights.shape().back();
   for (Index row = 0; row * length < weights.size(); ++row) {
     if (maximum_of(weights.row(row, length)) == -kInf) throw Unsupported("attending to no key at all is undefined");
-    softmax_in_place(weights.row(row, length));
+    softmax_in_place(weights.row(row, length), call.sums());
   }
-  const Tensor y = matrix_product(weights.tensor(), for_each_query_head(values.tensor, shape[1]), DType::f64);
+  const Tensor y = matrix_product(weights.tensor(), for_each_query_head(values.tensor, shape[1]), DType::f64,
+                                  multiplier(call.sums()));
 
   const std::vector stages{scaled, capped, biased, weights};
   const Index stage = call.int_attribute("qk_matmul_output_mode", 0);
@@ -157,7 +158,13 @@ Reals gate_by_head(const Call& call, Index position, const Shape& shape) {
 }
 
 /// Writes vectorᵀ · matrix.
-void read_state(std::span<const double> vector, std::span<const double> matrix, std::span<double> result) {
+void read_state(std::span<const double> vector, std::span<const double> matrix, std::span<double> result,
+                const Sums& sums) {
+  if (!is_exact(sums)) {
+    multiply({vector, 1, std::ssize(vector)}, {matrix, std::ssize(vector), std::ssize(result)}, result.data(),
+             std::ssize(result), sums);
+    return;
+  }
   std::ranges::fill(result, 0);
   for (std::size_t i = 0; i < matrix.size(); ++i) result[i % result.size()] += vector[i / result.size()] * matrix[i];
 }
@@ -192,14 +199,14 @@ Outputs linear_attention(const Call& call) {
       const double retained = std::exp(decay[step * key_size + i]);
       for (double& element : state.subspan(i * value_size, value_size)) element *= retained;
     }
-    if (delta) read_state(key, state, recalled);
+    if (delta) read_state(key, state, recalled, call.sums());
     for (Index j = 0; j < value_size; ++j) {
       const double update = (values[step * value_size + j] - recalled[j]) * (delta ? rates[step] : 1);
       for (Index i = 0; i < key_size; ++i) state[i * value_size + j] += key[i] * update;
     }
     for (Index query_head = head * sharing; query_head < (head + 1) * sharing; ++query_head) {
       const Index row = query_head * shape[2] + step % shape[2];
-      read_state(queries.row(row, key_size), state, y.row(row, value_size));
+      read_state(queries.row(row, key_size), state, y.row(row, value_size), call.sums());
     }
   }
   for (double& element : y) element *= scale;

@@ -13,7 +13,8 @@ Value with_bias(const Call& call, Reals y) {
 }
 
 Outputs conv(const Call& call) {
-  return with_bias(call, convolved(call, call.float_input(0).tensor, call.float_input(1).tensor));
+  return with_bias(call,
+                   convolved(call, call.float_input(0).tensor, call.float_input(1).tensor, multiplier(call.sums())));
 }
 
 Outputs conv_transpose(const Call& call) {
@@ -32,7 +33,9 @@ Outputs columns_to_image(const Call& call) {
   Reals y = Reals::zeros(followed_by({shape[0], shape[1] / taps}, image));
   if (y.size() == 0) return y.as(call.type(0));
   const Integers targets = window.sources(0, shape[2]);
-  for (Index i = 0; i * plane < y.size(); ++i) add_patches(patches.row(i, targets.size()), targets, y.row(i, plane));
+  RunningSums images(call.sums(), y.row(0, y.size()));
+  for (Index i = 0; i * plane < y.size(); ++i) add_patches(patches.row(i, targets.size()), targets, images, i * plane);
+  images.finish();
   return y.as(call.type(0));
 }
 
@@ -51,8 +54,8 @@ Outputs causal_conv_with_state(const Call& call) {
   for (Index i = 0; i < y.size(); ++i) {
     const Index channel = i / length % shape[1];
     const auto signal = history.row(i / length, length + taps - 1);
-    double sum = bias[channel];
-    for (Index tap = 0; tap < taps; ++tap) sum += weights[channel * taps + tap] * signal[i % length + tap];
+    const double sum =
+        dot_product(weights.row(channel, taps), signal.subspan(i % length, taps), call.sums(), bias[channel]);
     y[i] = activated ? sum * sigmoid(sum) : sum;
   }
   return {y.as(type), Value(sliced(history.tensor(), 2, length, taps - 1), type)};

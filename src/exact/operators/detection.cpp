@@ -53,14 +53,14 @@ std::vector<Bin> bins_along(const Call& call, double from, double to, Index bin_
   return bins;
 }
 
-double mean_in(std::span<const double> image, Index width, const Bin& rows, const Bin& columns) {
-  double sum = 0;
+double mean_in(std::span<const double> image, Index width, const Bin& rows, const Bin& columns, const Sums& sums) {
+  RunningSum sum(sums);
   for (Index row = 0; row < std::ssize(rows.weights); ++row) {
     for (Index column = 0; column < std::ssize(columns.weights); ++column) {
-      sum += rows.weights[row] * columns.weights[column] * image[(rows.first + row) * width + columns.first + column];
+      sum.add(rows.weights[row] * columns.weights[column] * image[(rows.first + row) * width + columns.first + column]);
     }
   }
-  return sum;
+  return sum.total();
 }
 
 Outputs roi_align(const Call& call) {
@@ -84,7 +84,7 @@ Outputs roi_align(const Call& call) {
       stop_if_cancelled();
       const auto image = x.row(images[region] * shape[1] + channel, shape[2] * shape[3]);
       for (const Bin& rows : row_bins) {
-        for (const Bin& columns : column_bins) *output++ = mean_in(image, shape[3], rows, columns);
+        for (const Bin& columns : column_bins) *output++ = mean_in(image, shape[3], rows, columns, call.sums());
       }
     }
   }

@@ -83,7 +83,7 @@ Tensor grouped(const Term& term, const std::vector<Labels>& groups) {
 }
 
 /// Multiplies two terms, and sums over the labels that they share and that are not needed later.
-Term contracted(const Term& a, const Term& b, const Labels& needed, DType type) {
+Term contracted(const Term& a, const Term& b, const Labels& needed, DType type, const Sums& sums) {
   const Labels batch = those_in(those_in(a.labels, b.labels), needed);
   const Labels summed = those_not_in(those_in(a.labels, b.labels), needed);
   const Labels rows = those_not_in(a.labels, b.labels);
@@ -91,17 +91,20 @@ Term contracted(const Term& a, const Term& b, const Labels& needed, DType type) 
   const Labels labels = followed_by(followed_by(batch, rows), columns);
   Shape shape;
   for (const Index label : labels) shape.push_back(contains(a.labels, label) ? a.extent(label) : b.extent(label));
-  return {matrix_product(grouped(a, {batch, rows, summed}), grouped(b, {batch, summed, columns}), type).reshaped(shape),
-          labels};
+  return {
+      matrix_product(grouped(a, {batch, rows, summed}), grouped(b, {batch, summed, columns}), type, multiplier(sums))
+          .reshaped(shape),
+      labels};
 }
 
 /// Sums over the labels that are not needed.
-Term summed_to(const Term& term, const Labels& needed, DType type) {
+Term summed_to(const Term& term, const Labels& needed, DType type, const Sums& sums) {
   const Labels summed = those_not_in(term.labels, needed);
   if (summed.empty()) return term;
   Shape shape;
   for (const Index label : summed) shape.push_back(term.extent(label));
-  return contracted(term, {broadcast_to(Tensor::from_integers(DType::i64, {}, Shape{1}), shape), summed}, needed, type);
+  const Term ones{broadcast_to(Tensor::from_integers(DType::i64, {}, Shape{1}), shape), summed};
+  return contracted(term, ones, needed, type, {.partials = sums.partials, .totals = sums.totals});
 }
 
 Outputs einsum(const Call& call) {
@@ -143,15 +146,16 @@ Outputs einsum(const Call& call) {
     require(uses.contains(label) && std::ranges::count(output, label) == 1, "the equation's output is malformed");
 
   const DType type = call.type(0);
+  const Sums& sums = call.sums();
   for (Term& term : terms) term.tensor = broadcast_to(term.tensor, shape_for(term.labels));
   Term result = terms.front();
   for (std::size_t i = 1; i < terms.size(); ++i) {
     Labels needed = output;
     for (std::size_t later = i + 1; later < terms.size(); ++later) needed = followed_by(needed, terms[later].labels);
-    result = contracted(summed_to(result, followed_by(needed, terms[i].labels), type),
-                        summed_to(terms[i], followed_by(needed, result.labels), type), needed, type);
+    result = contracted(summed_to(result, followed_by(needed, terms[i].labels), type, sums),
+                        summed_to(terms[i], followed_by(needed, result.labels), type, sums), needed, type, sums);
   }
-  const Tensor y = grouped(summed_to(result, output, type), {output}).reshaped(shape_for(output));
+  const Tensor y = grouped(summed_to(result, output, type, sums), {output}).reshaped(shape_for(output));
   return Value(is_float(type) ? y : converted(y, type), type);
 }
 

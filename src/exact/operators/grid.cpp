@@ -64,10 +64,10 @@ struct Sampler {
   }
 };
 
-double sample(std::span<const double> image, const std::vector<Tap>& taps) {
-  double sum = 0;
-  for (const Tap& tap : taps) sum += tap.weight * image[tap.position];
-  return sum;
+double sample(std::span<const double> image, const std::vector<Tap>& taps, const Sums& sums) {
+  RunningSum sum(sums);
+  for (const Tap& tap : taps) sum.add(tap.weight * image[tap.position]);
+  return sum.total();
 }
 
 Sampler sampler_of(const Call& call) {
@@ -124,7 +124,7 @@ Outputs grid_sample(const Call& call) {
         point[axis] = in_pixels(sampler, grid[i * rank + rank - 1 - axis], image[axis], grid_type);
       const std::vector<Tap> taps = sampler.taps_at(point, image);
       for (Index channel = i / count * shape[1]; channel < (i / count + 1) * shape[1]; ++channel) {
-        y[channel * count + i % count] = sample(x.row(channel, plane), taps);
+        y[channel * count + i % count] = sample(x.row(channel, plane), taps, call.sums());
       }
     }
   });
@@ -146,12 +146,12 @@ Outputs affine_grid(const Call& call) {
   for (Index point = 0; point * rank < y.size(); ++point, advance(at, image)) {
     for (Index output = 0; output < rank; ++output) {
       const auto coefficients = theta.row(point / count * rank + output, rank + 1);
-      double sum = coefficients[rank];
+      RunningSum sum(call.sums(), coefficients[rank]);
       for (Index axis = 0; axis < rank; ++axis) {
         const auto offset = static_cast<double>(2 * at[axis] + 1 - image[axis]);
-        sum += coefficients[rank - 1 - axis] * offset / static_cast<double>(image[axis] - (align_corners ? 1 : 0));
+        sum.add(coefficients[rank - 1 - axis] * offset / static_cast<double>(image[axis] - (align_corners ? 1 : 0)));
       }
-      y[point * rank + output] = sum;
+      y[point * rank + output] = sum.total();
     }
   }
   return y.as(call.type(0));
@@ -159,7 +159,7 @@ Outputs affine_grid(const Call& call) {
 
 /// What DeformConv's kernel sees of one image: a row for each channel and tap, and a column for each stop.
 Reals deformed_patches(const Window& window, std::span<const double> image, std::span<const double> offsets,
-                       std::span<const double> mask, Index channels, Index offset_groups) {
+                       std::span<const double> mask, Index channels, Index offset_groups, const Sums& sums) {
   const Index rank = std::ssize(window.image);
   const Index plane = element_count(window.image);
   const Index taps = element_count(window.kernel);
@@ -181,7 +181,7 @@ Reals deformed_patches(const Window& window, std::span<const double> image, std:
       const double gain = mask.empty() ? 1 : mask[field * stops + i];
       for (Index channel = field / taps * shared; channel < (field / taps + 1) * shared; ++channel) {
         patches[(channel * taps + field % taps) * stops + i] =
-            gain * sample(image.subspan(channel * plane, plane), around);
+            gain * sample(image.subspan(channel * plane, plane), around, sums);
       }
     }
   }
@@ -208,11 +208,11 @@ Outputs deform_conv(const Call& call) {
   const Index depth = count_of(weights, 1);
   for (Index n = 0; n < shape[0] && filters > 0; ++n) {
     const Reals patches = deformed_patches(window, x.row(n, count_of(shape, 1)), offsets.row(n, fields * rank * stops),
-                                           mask.row(n, mask.size() / shape[0]), shape[1], offset_groups);
+                                           mask.row(n, mask.size() / shape[0]), shape[1], offset_groups, call.sums());
     for (Index group = 0; group < groups; ++group) {
       multiply({call.float_input(1).tensor, group * filters * depth, filters, depth},
                {patches.tensor(), group * depth * stops, depth, stops}, &y[(n * groups + group) * filters * stops],
-               stops);
+               stops, call.sums());
     }
   }
   add_bias(y, call.reals_or_zeros(3, {weights[0]}));

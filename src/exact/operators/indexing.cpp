@@ -91,6 +91,18 @@ Value overwritten(const Value& data, const Value& updates, const Integers& posit
   return y.as(data.type);
 }
 
+Value added(const Value& data, const Value& updates, const Integers& positions, const Sums& sums) {
+  Reals y = Reals::copy_of(data.tensor);
+  // Places that get no update are no sums, and must not be rounded as such.
+  Reals totals = is_exact(sums) ? y : Reals::copy_of(data.tensor);
+  const Reals terms(updates.tensor);
+  RunningSums running(sums, totals.row(0, totals.size()));
+  for (Index i = 0; i < positions.size(); ++i) running.add_at(positions[i], terms[i]);
+  running.finish();
+  for (const Index position : positions) y[position] = totals[position];
+  return y.as(data.type);
+}
+
 Value scatter(const Call& call, Index updates_position, const Integers& positions) {
   const Value& data = call.input(0);
   const Value& updates = call.input(updates_position);
@@ -102,8 +114,8 @@ Value scatter(const Call& call, Index updates_position, const Integers& position
                                : overwritten<Index>(data, updates, positions);
   }
   if (is_float(data.type)) {
+    if (reduction == "add") return added(data, updates, positions, call.sums());
     return scattered<double>(data, updates, positions, [=](double a, double b) {
-      if (reduction == "add") return a + b;
       if (reduction == "mul") return a * b;
       return reduction == "max" ? larger(a, b) : smaller(a, b);
     });

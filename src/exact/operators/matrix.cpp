@@ -11,7 +11,7 @@ namespace {
 
 Outputs matmul(const Call& call) {
   require_alike(call.input(0), call.input(1));
-  const Tensor product = matrix_product(call.tensor(0), call.tensor(1), call.type(0));
+  const Tensor product = matrix_product(call.tensor(0), call.tensor(1), call.type(0), multiplier(call.sums()));
   return is_float(call.type(0)) ? Value(product, call.type(0)) : Integers(product).as(call.type(0));
 }
 
@@ -26,7 +26,7 @@ Outputs gemm(const Call& call) {
   const Matrix b = gemm_operand(call, 1, "transB");
   if (a.columns != b.rows) throw Error("cannot multiply {}x{} by {}x{}", a.rows, a.columns, b.rows, b.columns);
   Reals y = Reals::uninitialized({a.rows, b.columns});
-  multiply(a, b, y.begin(), b.columns);
+  multiply(a, b, y.begin(), b.columns, call.sums());
   const double alpha = call.float_attribute("alpha", 1);
   for (double& element : y) element *= alpha;
   // As in BLAS, C is not read when beta is 0.

@@ -17,25 +17,24 @@ struct Standardized {
 };
 
 /// Two passes, since E[x²] - E[x]² cancels where the mean dwarfs the spread.
-std::pair<double, double> mean_and_variance(std::span<const double> row) {
+std::pair<double, double> mean_and_variance(std::span<const double> row, const Sums& sums) {
   const auto count = static_cast<double>(row.size());
-  const double mean = sum_of(row) / count;
-  double squares = 0;
-  for (const double x : row) squares += (x - mean) * (x - mean);
-  return {mean, squares / count};
+  const double mean = sum_of(row, sums) / count;
+  return {mean, sum_of(row, sums, [=](double x) { return (x - mean) * (x - mean); }) / count};
 }
 
 double epsilon_of(const Call& call) { return call.float_attribute("epsilon", 1e-5F); }
 
 /// Each element of `statistics_shape` stands for one row.
-Standardized standardized(const Tensor& x, const Shape& statistics_shape, double epsilon) {
+Standardized standardized(const Call& call, const Tensor& x, const Shape& statistics_shape) {
+  const double epsilon = epsilon_of(call);
   Standardized result{Reals::copy_of(x), Reals::uninitialized(statistics_shape),
                       Reals::uninitialized(statistics_shape)};
   const Index length = x.size() / std::max<Index>(result.mean.size(), 1);
   in_ranges(result.mean.size(), length, [&](Index first, Index last) {
     for (Index i = first; i < last; ++i) {
       const auto row = result.values.row(i, length);
-      const auto [mean, variance] = mean_and_variance(row);
+      const auto [mean, variance] = mean_and_variance(row, call.sums());
       const double deviation = std::sqrt(variance + epsilon);
       for (double& element : row) element = (element - mean) / deviation;
       result.mean[i] = mean;
@@ -75,7 +74,7 @@ Outputs batch_normalization(const Call& call) {
     return scaled_by_channel(call, y, channels);
   }
   const Standardized batch =
-      standardized(permuted(x.reshaped({shape[0], channels, plane}), {1, 0, 2}), {channels}, epsilon_of(call));
+      standardized(call, permuted(x.reshaped({shape[0], channels, plane}), {1, 0, 2}), {channels});
   const auto blend = [momentum = call.float_attribute("momentum", 0.9F)](double running, double current) {
     return running * momentum + current * (1 - momentum);
   };
@@ -86,15 +85,14 @@ Outputs batch_normalization(const Call& call) {
 
 Outputs instance_normalization(const Call& call) {
   const Shape& shape = call.shape_of_rank_at_least(0, 2);
-  return scaled_by_channel(
-      call, standardized(call.float_input(0).tensor, part_of(shape, 0, 2), epsilon_of(call)).values, shape[1]);
+  return scaled_by_channel(call, standardized(call, call.float_input(0).tensor, part_of(shape, 0, 2)).values, shape[1]);
 }
 
 Outputs group_normalization(const Call& call) {
   const Shape& shape = call.shape_of_rank_at_least(0, 2);
   const Index groups = call.int_attribute("num_groups");
   require(groups > 0 && groups <= shape[1] && shape[1] % groups == 0, "num_groups must divide the channels");
-  const Reals y = standardized(call.float_input(0).tensor, {shape[0], groups}, epsilon_of(call)).values;
+  const Reals y = standardized(call, call.float_input(0).tensor, {shape[0], groups}).values;
   // Opset 21 went from a scale for each group to one for each channel.
   return scaled_by_channel(call, y, call.opset() < 21 ? groups : shape[1]);
 }
@@ -107,7 +105,7 @@ Outputs layer_normalization(const Call& call) {
   const Index axis = call.axis(-1);
   const Shape statistics_shape = followed_by(part_of(call.shape(0), 0, axis), Shape(call.rank(0) - axis, 1));
   const double epsilon = epsilon_of(call);
-  const Standardized rows = standardized(call.float_input(0).tensor, statistics_shape, epsilon);
+  const Standardized rows = standardized(call, call.float_input(0).tensor, statistics_shape);
   Value y = product_of(rows.values.as(call.type(0)), broadcast_input(call, 1));
   if (call.has(2)) y = sum_of(y, broadcast_input(call, 2));
   const DType stash_type = call.type_attribute("stash_type", DType::f32);
@@ -122,7 +120,8 @@ Outputs rms_normalization(const Call& call) {
   const double epsilon = epsilon_of(call);
   Reals y = Reals::copy_of(call.float_input(0).tensor);
   for (Index i = 0; i * length < y.size(); ++i) {
-    const double size = std::sqrt(sum_of_squares(y.row(i, length)) / static_cast<double>(length) + epsilon);
+    const double size =
+        std::sqrt(sum_of_squares(y.row(i, length), call.sums()) / static_cast<double>(length) + epsilon);
     for (double& element : y.row(i, length)) element /= size;
   }
   return product_of(y.as(call.type(1)), broadcast_input(call, 1));
@@ -138,7 +137,7 @@ Outputs mean_variance_normalization(const Call& call) {
   Reals y = Reals::copy_of(permuted(call.float_input(0).tensor, order));
   const Index length = count_of(y.shape(), call.rank(0) - std::ssize(axes));
   for (Index i = 0; i * length < y.size(); ++i) {
-    const auto [mean, variance] = mean_and_variance(y.row(i, length));
+    const auto [mean, variance] = mean_and_variance(y.row(i, length), call.sums());
     for (double& element : y.row(i, length)) element = (element - mean) / (std::sqrt(variance) + kEpsilon);
   }
   Shape inverse(order.size());
@@ -153,8 +152,7 @@ Outputs lp_normalization(const Call& call) {
   const Index length = call.shape(0)[axis];
   Reals y = Reals::copy_of(with_axis_moved(call.float_input(0).tensor, axis, call.rank(0) - 1));
   for (Index i = 0; i * length < y.size(); ++i) {
-    double sum = 0;
-    for (const double x : y.row(i, length)) sum += p == 1 ? std::abs(x) : x * x;
+    const double sum = sum_of(y.row(i, length), call.sums(), [=](double x) { return p == 1 ? std::abs(x) : x * x; });
     const double norm = p == 1 ? sum : std::sqrt(sum);
     for (double& element : y.row(i, length)) element = norm == 0 ? 0 : element / norm;
   }
@@ -174,12 +172,12 @@ Outputs local_response_normalization(const Call& call) {
   for (Index i = 0; i < y.size(); ++i) {
     if (i % plane == 0) stop_if_cancelled();
     const Index channel = i / plane % shape[1];
-    double squares = 0;
+    RunningSum squares(call.sums());
     for (Index offset = -std::min((size - 1) / 2, channel); offset <= std::min(size / 2, shape[1] - 1 - channel);
          ++offset) {
-      squares += x[i + offset * plane] * x[i + offset * plane];
+      squares.add(x[i + offset * plane] * x[i + offset * plane]);
     }
-    y[i] = x[i] / std::pow(bias + factor * squares, beta);
+    y[i] = x[i] / std::pow(bias + factor * squares.total(), beta);
   }
   return y.as(call.type(0));
 }

@@ -97,8 +97,9 @@ Outputs max_pool(const Call& call) {
 Outputs average_pool(const Call& call) {
   const DType type = call.float_input(0).type;
   const bool padding_counts = call.flag("count_include_pad");
-  const auto average = [=](const Patch& patch) {
-    return sum_of(patch.values) / static_cast<double>(padding_counts ? patch.padded_count : std::ssize(patch.values));
+  const auto average = [&](const Patch& patch) {
+    return sum_of(patch.values, call.sums()) /
+           static_cast<double>(padding_counts ? patch.padded_count : std::ssize(patch.values));
   };
   return pooled(call, pool_window(call), average).as(type);
 }
@@ -109,16 +110,14 @@ double norm_order(const Call& call) {
   return static_cast<double>(p);
 }
 
-double norm_of(std::span<const double> values, double p) {
-  double sum = 0;
-  for (const double value : values) sum += std::pow(std::abs(value), p);
-  return std::pow(sum, 1 / p);
+double norm_of(std::span<const double> values, double p, const Sums& sums) {
+  return std::pow(sum_of(values, sums, [=](double x) { return std::pow(std::abs(x), p); }), 1 / p);
 }
 
 Outputs lp_pool(const Call& call) {
   const DType type = call.float_input(0).type;
   return pooled(call, pool_window(call),
-                [p = norm_order(call)](const Patch& patch) { return norm_of(patch.values, p); })
+                [&, p = norm_order(call)](const Patch& patch) { return norm_of(patch.values, p, call.sums()); })
       .as(type);
 }
 
@@ -135,12 +134,14 @@ Value pooled_globally(const Call& call, const std::function<double(std::span<con
 Outputs global_max_pool(const Call& call) { return pooled_globally(call, maximum_of); }
 
 Outputs global_average_pool(const Call& call) {
-  return pooled_globally(
-      call, [](std::span<const double> values) { return sum_of(values) / static_cast<double>(values.size()); });
+  return pooled_globally(call, [&](std::span<const double> values) {
+    return sum_of(values, call.sums()) / static_cast<double>(values.size());
+  });
 }
 
 Outputs global_lp_pool(const Call& call) {
-  return pooled_globally(call, [p = norm_order(call)](std::span<const double> values) { return norm_of(values, p); });
+  return pooled_globally(
+      call, [&, p = norm_order(call)](std::span<const double> values) { return norm_of(values, p, call.sums()); });
 }
 
 Outputs max_unpool(const Call& call) {

@@ -135,15 +135,31 @@ Tensor per_line(const Tensor& parameter, const Shape& operand, Index axis) {
   return parameter;
 }
 
+/// x86 has one instruction for this pair of types. It gets the raw values, and zero points are corrected for later.
+bool saturates(const Call& call, Index activations, Index weights) {
+  return call.sums().saturates_pairs && call.type(activations) == DType::u8 && call.type(weights) == DType::i8;
+}
+
 Reals integer_product(const Call& call, Index a, Index a_zero, Index b, Index b_zero) {
   const Tensor left = centred(call, a, per_line(input_or_zero(call, a_zero, call.type(a)), call.shape(a), -2));
   const Tensor right = centred(call, b, per_line(input_or_zero(call, b_zero, call.type(b)), call.shape(b), -1));
-  return Reals(matrix_product(left, right, DType::f64));
+  const Tensor sums = matrix_product(left, right, DType::f64, multiplier({}));
+  if (!saturates(call, a, b)) return Reals(sums);
+  return combined<double>(sums, matrix_product(call.tensor(a), call.tensor(b), DType::f64, pair_saturation()),
+                          std::plus());
 }
 
 Reals integer_convolution(const Call& call, Index x, Index x_zero, Index w, Index w_zero) {
-  const Tensor images = centred(call, x, input_or_zero(call, x_zero, call.type(x)).reshaped({}));
-  return convolved(call, images, centred(call, w, along(input_or_zero(call, w_zero, call.type(w)), call.shape(w), 0)));
+  const Tensor zero = input_or_zero(call, x_zero, call.type(x)).reshaped({});
+  const Tensor images = centred(call, x, zero);
+  const Shape& kernels = call.shape(w);
+  Reals sums = convolved(call, images, centred(call, w, along(input_or_zero(call, w_zero, call.type(w)), kernels, 0)),
+                         multiplier({}));
+  // Depthwise kernels widen to 16 bits before they multiply.
+  if (!saturates(call, x, w) || (kernels[1] == 1 && kernels[0] == call.shape(x)[1])) return sums;
+  // The offset restores the raw values, and makes the padding the zero point.
+  const Reals gains = convolved(call, images, call.tensor(w), pair_saturation(zero.at(0), count_of(kernels, 2)));
+  return combined<double>(sums.tensor(), gains.tensor(), std::plus());
 }
 
 Outputs matmul_integer(const Call& call) { return integer_product(call, 0, 2, 1, 3).as(DType::i32); }

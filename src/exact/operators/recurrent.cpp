@@ -71,6 +71,7 @@ struct Cell {
   std::span<const Activation> activations;
   double clip;
   bool linear_before_reset;
+  const Sums& arithmetic;
 
   double activated(Index which, double x) const { return activations[which](clamped(x, -clip, clip)); }
   /// H · Rᵀ + Rb for `count` gates from `first`.
@@ -78,7 +79,7 @@ struct Cell {
     const Index batch = hidden.shape()[0];
     Reals sums = Reals::uninitialized({batch, count * size});
     multiply({hidden.tensor(), 0, batch, size}, recurrence.column_range(first * size, count * size), sums.begin(),
-             count * size);
+             count * size, arithmetic);
     for (Index i = 0; i < sums.size(); ++i) sums[i] += recurrence_bias[first * size + i % (count * size)];
     return sums;
   }
@@ -202,10 +203,12 @@ Outputs recurrent(const Call& call, Index gates, const Names& default_activation
                     peepholes.row(which, call.has(7) ? 3 * size : 0),
                     std::span(activations).subspan(which * default_activations.size()),
                     call.float_attribute("clip", std::numeric_limits<float>::infinity()),
-                    call.flag("linear_before_reset")};
+                    call.flag("linear_before_reset"),
+                    call.sums()};
     Reals fed = Reals::uninitialized({time, batch, width});
     multiply({x, 0, time * batch, features},
-             Matrix(call.tensor(1), which * width * features, width, features).transposed(), fed.begin(), width);
+             Matrix(call.tensor(1), which * width * features, width, features).transposed(), fed.begin(), width,
+             call.sums());
     for (Index i = 0; i < fed.size(); ++i) fed[i] += bias[2 * which * width + i % width];
     Reals hidden = initial(5, which);
     Reals memory = initial(6, which);

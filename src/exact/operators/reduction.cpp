@@ -39,13 +39,13 @@ Rows rows_to_reduce(const Call& call) {
 
 using RealRow = std::span<const double>;
 
-Value reduce_reals(const Call& call, double (*reduce)(RealRow)) {
+Value reduce_reals(const Call& call, double (*reduce)(RealRow, const Sums&)) {
   const DType type = call.float_input(0).type;
   const Rows rows = rows_to_reduce(call);
   const Reals x(rows.elements);
   Reals y = Reals::uninitialized(rows.result_shape);
   in_ranges(y.size(), rows.length, [&](Index first, Index last) {
-    for (Index i = first; i < last; ++i) y[i] = reduce(x.row(i, rows.length));
+    for (Index i = first; i < last; ++i) y[i] = reduce(x.row(i, rows.length), call.sums());
   });
   return y.as(type);
 }
@@ -72,7 +72,7 @@ Outputs reduce_sum_square(const Call& call) {
 
 Outputs reduce_product(const Call& call) {
   if (!is_float(call.type(0))) return fold_integers(call, 1, wrapping_multiply);
-  return reduce_reals(call, [](RealRow row) {
+  return reduce_reals(call, [](RealRow row, const Sums& /*sums*/) {
     double product = 1;
     for (const double x : row) product *= x;
     return product;
@@ -86,40 +86,36 @@ Outputs reduce_l1(const Call& call) {
       return has_sign && x < 0 ? wrapping_subtract(sum, x) : wrapping_add(sum, x);
     });
   }
-  return reduce_reals(call, [](RealRow row) {
-    double sum = 0;
-    for (const double x : row) sum += std::abs(x);
-    return sum;
-  });
+  return reduce_reals(
+      call, [](RealRow row, const Sums& sums) { return sum_of(row, sums, [](double x) { return std::abs(x); }); });
 }
 
 Outputs reduce_l2(const Call& call) {
-  return reduce_reals(call, [](RealRow row) { return std::sqrt(sum_of_squares(row)); });
+  return reduce_reals(call, [](RealRow row, const Sums& sums) { return std::sqrt(sum_of_squares(row, sums)); });
 }
 
 Outputs reduce_mean(const Call& call) {
-  return reduce_reals(call, [](RealRow row) {
+  return reduce_reals(call, [](RealRow row, const Sums& sums) {
     if (row.empty()) throw Unsupported("the mean of no values is undefined");
-    return sum_of(row) / static_cast<double>(row.size());
+    return sum_of(row, sums) / static_cast<double>(row.size());
   });
 }
 
 Outputs reduce_log_sum(const Call& call) {
-  return reduce_reals(call, [](RealRow row) { return std::log(sum_of(row)); });
+  return reduce_reals(call, [](RealRow row, const Sums& sums) { return std::log(sum_of(row, sums)); });
 }
 
 Outputs reduce_log_sum_exp(const Call& call) {
-  return reduce_reals(call, [](RealRow row) {
+  return reduce_reals(call, [](RealRow row, const Sums& sums) {
     const double maximum = maximum_of(row);
     if (!std::isfinite(maximum)) return maximum;
-    double sum = 0;
-    for (const double x : row) sum += std::exp(x - maximum);
-    return maximum + std::log(sum);
+    return maximum + std::log(sum_of(row, sums, [=](double x) { return std::exp(x - maximum); }));
   });
 }
 
 Outputs reduce_max(const Call& call) {
-  if (is_float(call.type(0))) return reduce_reals(call, maximum_of);
+  if (is_float(call.type(0)))
+    return reduce_reals(call, [](RealRow row, const Sums& /*sums*/) { return maximum_of(row); });
   const Index flip = order_flip(call.type(0));
   return fold_integers(call, range_of(call.type(0)).first,
                        [=](Index a, Index b) { return std::max(a ^ flip, b ^ flip) ^ flip; });
@@ -131,15 +127,26 @@ Outputs reduce_min(const Call& call) {
     return fold_integers(call, range_of(call.type(0)).second ^ flip,
                          [=](Index a, Index b) { return std::min(a ^ flip, b ^ flip) ^ flip; });
   }
-  return reduce_reals(call, [](RealRow row) {
+  return reduce_reals(call, [](RealRow row, const Sums& /*sums*/) {
     double minimum = kInf;
     for (const double x : row) minimum = smaller(minimum, x);
     return minimum;
   });
 }
 
+/// Like RunningSum, for other operations.
 template <typename T>
-Value accumulated(const Call& call, T start, T (*step)(T, T)) {
+struct Fold {
+  T value;
+  T (*step)(T, T);
+
+  void add(T term) { value = step(value, term); }
+  T total() const { return value; }
+};
+
+template <typename Running>
+Value accumulated(const Call& call, const Running& start) {
+  using T = decltype(start.total());
   const Index axis = from_front(call.integer(1), call.rank(0), "axis");
   const Index last_axis = call.rank(0) - 1;
   const Index length = call.shape(0)[axis];
@@ -147,10 +154,12 @@ Value accumulated(const Call& call, T start, T (*step)(T, T)) {
   const bool exclusive = call.flag("exclusive");
   auto y = Array<T>::copy_of(with_axis_moved(call.tensor(0), axis, last_axis));
   for (Index first = 0; first < y.size(); first += length) {
-    T total = start;
+    Running running = start;
+    T total = start.total();
     for (Index i = 0; i < length; ++i) {
       T& element = y[first + (reverse ? length - 1 - i : i)];
-      const T before = std::exchange(total, step(total, element));
+      running.add(element);
+      const T before = std::exchange(total, running.total());
       element = exclusive ? before : total;
     }
   }
@@ -158,13 +167,13 @@ Value accumulated(const Call& call, T start, T (*step)(T, T)) {
 }
 
 Outputs cumulative_sum(const Call& call) {
-  if (!is_float(call.type(0))) return accumulated<Index>(call, 0, wrapping_add);
-  return accumulated<double>(call, 0, [](double a, double b) { return a + b; });
+  if (!is_float(call.type(0))) return accumulated(call, Fold<Index>{0, wrapping_add});
+  return accumulated(call, RunningSum(call.sums()));
 }
 
 Outputs cumulative_product(const Call& call) {
-  if (!is_float(call.type(0))) return accumulated<Index>(call, 1, wrapping_multiply);
-  return accumulated<double>(call, 1, [](double a, double b) { return a * b; });
+  if (!is_float(call.type(0))) return accumulated(call, Fold<Index>{1, wrapping_multiply});
+  return accumulated(call, Fold<double>{1, [](double a, double b) { return a * b; }});
 }
 
 constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";

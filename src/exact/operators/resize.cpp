@@ -191,10 +191,10 @@ Tensor interpolated(const Call& call, const Reals& x, const Axis& axis, bool cub
   const Index inner = count_of(x.shape(), axis.number + 1);
   in_ranges(y.size() == 0 ? 0 : y.size() / inner, inner, [&](Index first, Index last) {
     for (Index line = first; line < last; ++line) {
-      for (const Tap& tap : taps[line % axis.output]) {
-        const auto source = x.row(line / axis.output * axis.input + tap.pixel, inner);
-        for (Index i = 0; i < inner; ++i) y[line * inner + i] += tap.weight * source[i];
-      }
+      RunningSums running(call.sums(), y.row(line, inner));
+      for (const Tap& tap : taps[line % axis.output])
+        running.add(x.row(line / axis.output * axis.input + tap.pixel, inner), tap.weight);
+      running.finish();
     }
   });
   return y.tensor();

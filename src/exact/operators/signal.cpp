@@ -6,6 +6,7 @@
 
 #include "exact/layout.h"
 #include "exact/registry.h"
+#include "exact/summation.h"
 
 namespace whydiff::exact {
 namespace {
@@ -14,7 +15,7 @@ constexpr double kTurn = 2 * std::numbers::pi;
 
 /// The first `bins` terms of the transform over `length` points of each signal in [..., samples, 1 or 2], which is
 /// cut or padded with zeros to that length. Gives [..., bins, 2].
-Reals transformed(const Reals& x, Index length, Index bins, bool inverse) {
+Reals transformed(const Reals& x, Index length, Index bins, bool inverse, const Sums& sums) {
   const Index rank = std::ssize(x.shape());
   const Index samples = x.shape()[rank - 2];
   const Index parts = x.shape().back();
@@ -30,25 +31,25 @@ Reals transformed(const Reals& x, Index length, Index bins, bool inverse) {
     for (Index term = first; term < last; ++term) {
       const auto signal = x.row(term / bins, samples * parts);
       const Index frequency = term % bins;
-      double real = 0;
-      double imaginary = 0;
+      RunningSum real(sums);
+      RunningSum imaginary(sums);
       Index phase = 0;
       for (Index n = 0; n < std::min(samples, length); ++n) {
         const double a = signal[n * parts];
         const double b = parts == 2 ? signal[n * parts + 1] : 0;
-        real += a * roots[2 * phase] - b * roots[2 * phase + 1];
-        imaginary += a * roots[2 * phase + 1] + b * roots[2 * phase];
+        real.add(a * roots[2 * phase] - b * roots[2 * phase + 1]);
+        imaginary.add(a * roots[2 * phase + 1] + b * roots[2 * phase]);
         phase += frequency - (phase + frequency >= length ? length : 0);
       }
-      y[2 * term] = real / divisor;
-      y[2 * term + 1] = imaginary / divisor;
+      y[2 * term] = real.total() / divisor;
+      y[2 * term + 1] = imaginary.total() / divisor;
     }
   });
   return y;
 }
 
 /// The real signal that has this half of a spectrum. Each term with a mirror image counts twice.
-Tensor from_half_spectrum(const Tensor& half, Index length) {
+Tensor from_half_spectrum(const Tensor& half, Index length, const Sums& sums) {
   Reals spectrum = Reals::copy_of(half);
   const Index last_axis = std::ssize(half.shape()) - 1;
   for (Index i = 0; i < spectrum.size(); ++i) {
@@ -56,7 +57,7 @@ Tensor from_half_spectrum(const Tensor& half, Index length) {
     if (bin > 0 && 2 * bin < length) spectrum[i] *= 2;
     if (2 * bin > length) spectrum[i] = 0;
   }
-  return sliced(transformed(spectrum, length, length, true).tensor(), last_axis, 0, 1);
+  return sliced(transformed(spectrum, length, length, true, sums).tensor(), last_axis, 0, 1);
 }
 
 Outputs dft(const Call& call) {
@@ -73,8 +74,9 @@ Outputs dft(const Call& call) {
   const Index length = call.has(1) ? call.integer(1) : natural_length;
   require(length > 0 && length <= INT32_MAX, "dft_length is out of range");
   const Reals x(with_axis_moved(call.float_input(0).tensor, axis, signal_axis));
-  const Tensor y = onesided && inverse ? from_half_spectrum(x.tensor(), length)
-                                       : transformed(x, length, onesided ? length / 2 + 1 : length, inverse).tensor();
+  const Tensor y = onesided && inverse
+                       ? from_half_spectrum(x.tensor(), length, call.sums())
+                       : transformed(x, length, onesided ? length / 2 + 1 : length, inverse, call.sums()).tensor();
   return Value(with_axis_moved(y, signal_axis, axis), call.type(0));
 }
 
@@ -95,7 +97,7 @@ Outputs stft(const Call& call) {
     const Reals window = call.reals(2, {length});
     for (Index i = 0; i < frames.size(); ++i) frames[i] *= window[i / parts % length];
   }
-  return transformed(frames, length, onesided ? length / 2 + 1 : length, false).as(call.type(0));
+  return transformed(frames, length, onesided ? length / 2 + 1 : length, false, call.sums()).as(call.type(0));
 }
 
 Value cosine_window(const Call& call, double constant, double first, double second) {

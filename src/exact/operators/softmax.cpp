@@ -9,14 +9,14 @@
 namespace whydiff::exact {
 namespace {
 
-using RowFunction = void (*)(std::span<double>);
+using RowFunction = void (*)(std::span<double>, const Sums&);
 
-Reals along_axis(const Tensor& x, Index axis, RowFunction function) {
+Reals along_axis(const Tensor& x, Index axis, RowFunction function, const Sums& sums) {
   const Index last_axis = std::ssize(x.shape()) - 1;
   const Index length = x.shape()[axis];
   Reals y = Reals::copy_of(with_axis_moved(x, axis, last_axis));
   in_ranges(y.size() / std::max<Index>(length, 1), length, [&](Index first, Index last) {
-    for (Index i = first; i < last; ++i) function(y.row(i, length));
+    for (Index i = first; i < last; ++i) function(y.row(i, length), sums);
   });
   return Reals(with_axis_moved(y.tensor(), last_axis, axis));
 }
@@ -24,14 +24,15 @@ Reals along_axis(const Tensor& x, Index axis, RowFunction function) {
 template <RowFunction Function>
 Outputs over_rows(const Call& call) {
   const Tensor& x = call.float_input(0).tensor;
-  if (call.opset() >= 13) return along_axis(x, call.axis(-1), Function).as(call.type(0));
+  if (call.opset() >= 13) return along_axis(x, call.axis(-1), Function, call.sums()).as(call.type(0));
   // Older opsets treat all the axes from `axis` on as one.
   const Index axis = call.axis(1);
-  const Reals y = along_axis(x.reshaped({count_of(x.shape(), 0, axis), count_of(x.shape(), axis)}), 1, Function);
+  const Reals y =
+      along_axis(x.reshaped({count_of(x.shape(), 0, axis), count_of(x.shape(), axis)}), 1, Function, call.sums());
   return Value(y.tensor().reshaped(x.shape()), call.type(0));
 }
 
-void hardmax_in_place(std::span<double> values) {
+void hardmax_in_place(std::span<double> values, const Sums& /*sums*/) {
   const double maximum = maximum_of(values);
   if (std::isnan(maximum)) throw Unsupported("the specification does not say where NaN sorts");
   const auto first = std::find(values.begin(), values.end(), maximum);
@@ -50,19 +51,19 @@ Value negative_log_likelihood(const Call& call, const Reals& log_probabilities) 
   const Index ignored = call.int_attribute("ignore_index", 0);
 
   Reals losses = Reals::zeros(labels.shape());
-  double total_weight = 0;
+  RunningSum total_weight(call.sums());
   for (Index i = 0; i < labels.size(); ++i) {
     const Index label = labels[i];
     if (ignoring && label == ignored) continue;
     if (label < 0 || label >= classes) throw Error("label {} is not one of {} classes", label, classes);
     const double weight = call.has(2) ? weights[label] : 1;
     losses[i] = -weight * log_probabilities[(i / inner * classes + label) * inner + i % inner];
-    total_weight += weight;
+    total_weight.add(weight);
   }
   const std::string_view reduction = call.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return losses.as(call.type(0));
   Reals loss = Reals::zeros({});
-  loss[0] = sum_of(losses.row(0, losses.size())) / (reduction == "mean" ? total_weight : 1);
+  loss[0] = sum_of(losses.row(0, losses.size()), call.sums()) / (reduction == "mean" ? total_weight.total() : 1);
   return loss.as(call.type(0));
 }
 
@@ -73,7 +74,7 @@ Outputs likelihood_loss(const Call& call) {
 
 Outputs cross_entropy_loss(const Call& call) {
   call.shape_of_rank_at_least(0, 2);
-  const Reals log_probabilities = along_axis(call.float_input(0).tensor, 1, log_softmax_in_place);
+  const Reals log_probabilities = along_axis(call.float_input(0).tensor, 1, log_softmax_in_place, call.sums());
   return {negative_log_likelihood(call, log_probabilities), log_probabilities.as(call.type(0))};
 }
 
