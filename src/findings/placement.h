@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "findings/facts/judge.h"
 #include "findings/report.h"
 
 namespace whydiff {
@@ -9,10 +11,14 @@ namespace whydiff {
 /// Whether the runtime says that other devices did all of the work that the SPEC gave to the one that it names.
 bool ran_elsewhere(const Identity& side);
 
-/// How much of the model fell back from the named device, as a sentence. Empty if none did.
-std::string fallback_text(const Identity& side);
+/// Of the nodes, where the named device ran this share of them. A few never round to none, nor most to all.
+int fallen_percent(double share);
 
-/// What keeps a side from answering for the device and the precision that its SPEC names.
-std::vector<Finding> placement_gaps(const Identity& side);
+// What keeps a side from answering for the device, and for the precision, that its SPEC names.
+std::optional<judge_facts::DeviceUnused> unused_device(const Identity& side);
+std::optional<judge_facts::PrecisionIgnored> ignored_precision(const Identity& side);
+
+/// Adds those two as gaps, unless the findings have them already.
+void add_placement_gaps(const Identity& side, std::vector<Finding>& findings);
 
 }  // namespace whydiff

@@ -41,11 +41,8 @@ Finding unmeasured_finding(Gap gap, const std::string& tensor, Fact fact) {
 
 void decide(Report& report) {
   std::vector<Finding>& findings = report.findings;
-  for (const Identity* side : {&report.target, &report.reference}) {
-    for (Finding& gap : placement_gaps(*side)) {
-      if (std::ranges::count(findings, gap.summary, &Finding::summary) == 0) findings.push_back(std::move(gap));
-    }
-  }
+  add_placement_gaps(report.target, findings);
+  add_placement_gaps(report.reference, findings);
   if (report.verdict() != Verdict::pass) std::erase_if(findings, claims_that_all_is_well);
   std::ranges::stable_sort(findings, {}, rank_of);
 }

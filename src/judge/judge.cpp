@@ -5,6 +5,7 @@
 #include "causes/causes.h"
 #include "core/error.h"
 #include "findings/add_closeup.h"
+#include "findings/facts/judge.h"
 #include "findings/rows.h"
 #include "judge/coverage.h"
 #include "judge/unseen.h"
@@ -14,6 +15,8 @@
 
 namespace whydiff {
 namespace {
+
+using namespace judge_facts;
 
 class Judge {
  public:
@@ -87,9 +90,7 @@ class Judge {
     if (random.empty()) return;
     Finding finding{Cause::nondeterministic, twin.node_names(twin.random_nodes), random.front()};
     finding.wrong_side = WrongSide::target;
-    finding.summary = fmt::format("{} draws random numbers that reach {}, and the reference's model does not.",
-                                  twin.model.path, outputs_text(random));
-    finding.advice = "Export or convert the model again, in inference mode.";
+    finding.facts = {JudgeFact{RandomOutputs{random, twin.model.path}}};
     report_.findings.push_back(finding);
   }
 
@@ -191,39 +192,28 @@ class Judge {
       if (truth_.random_tensors.contains(goal)) random.push_back(goal);
     }
     if (!random.empty()) {
-      Finding finding = unmeasured_finding(Gap::reference, random.front(),
-                                           fmt::format("The model draws random numbers, so the reference disagrees "
-                                                       "with itself on {}, and the target is not to blame.",
-                                                       outputs_text(random)),
-                                           "Export the model in inference mode, or make the random tensor an input.");
+      Finding finding = unmeasured_finding(Gap::reference, random.front(), JudgeFact{RandomOutputs{random}});
       finding.nodes = truth_.node_names(truth_.random_nodes);
       report_.findings.push_back(finding);
     }
     Names missing = options_.output_nodes.empty() ? names_of(truth_.model.graph.outputs) : Names{};
     std::erase_if(missing, [&](const std::string& name) { return got_.contains(name); });
     if (!missing.empty()) {
-      report_.findings.push_back(unmeasured_finding(
-          Gap::tensors, missing.front(), fmt::format("The {} could not be compared.", outputs_text(missing)),
-          target_.side.spec ? "Only numeric tensors are compared. Name the ones that decide with --output-nodes."
-                            : "Dump it on the target, or name the tensors that decide with --output-nodes."));
+      report_.findings.push_back(
+          unmeasured_finding(Gap::tensors, missing.front(), JudgeFact{OutputsMissing{missing, !target_.side.spec}}));
     }
     if (reference_.outside_domain || has_failed()) return;
     for (const TensorRow& row : report_.tensors) {
-      const std::string problem =
-          row.role == Role::output && row.metrics && row.meets_requirement ? why_vacuous(*row.metrics) : "";
-      if (problem.empty()) continue;
-      report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name,
-                                                    fmt::format("The output shows nothing: {}.", problem),
-                                                    "Give inputs that the model can take, with --input."));
+      if (row.role != Role::output || !row.metrics || !row.meets_requirement || why_vacuous(*row.metrics).empty())
+        continue;
+      report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name, JudgeFact{VacuousOutput{*row.metrics}}));
     }
   }
 
   void conclude() {
     if (!disputed_.empty() && !has_failed()) {
-      Finding finding{Cause::divergence, {}, disputed_.front()};
-      finding.summary = fmt::format("The sides disagree on {}, and the cause was not found.", outputs_text(disputed_));
-      finding.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
-      report_.findings.push_back(finding);
+      report_.findings.push_back(
+          {.cause = Cause::divergence, .tensor = disputed_.front(), .facts = {JudgeFact{Unexplained{disputed_}}}});
     }
     if (reference_.outside_domain) doubt_made_up_inputs(truth_, *reference_.outside_domain, report_.findings);
     report_unmeasured();

@@ -4,7 +4,8 @@
 
 #include "core/error.h"
 #include "core/progress.h"
-#include "findings/rows.h"
+#include "findings/facts/judge.h"
+#include "findings/verdict.h"
 #include "metrics/alike.h"
 #include "replay/deviation.h"
 #include "trace/capture.h"
@@ -74,7 +75,7 @@ void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts
     side.windows = windows_of(model_, bytes_of, options_.memory);
     const Names refused = capture(*session_, model_, side.windows, truth.sequences, spill, side.tensors);
     if (spec_.runtime == RuntimeKind::python && keep_to_outputs(notes)) return;
-    if (!refused.empty()) notes.push_back(fmt::format("{} would not expose {}.", spec_.text, listed(refused, 3)));
+    if (!refused.empty()) notes.emplace_back(JudgeFact{judge_facts::NotExposed{spec_.text, refused}});
     return;
   }
   // If exact could not run the model, running it again gives the message.
@@ -108,10 +109,7 @@ bool LiveSide::keep_to_outputs(Facts& notes) {
   // Experiments on edited models would show nothing, so it is judged as a dump is.
   side.spec.reset();
   side.windows.clear();
-  notes.push_back(fmt::format(
-      "{} gives no inner tensors, so the operators were judged together. To have them judged one by one, make it load "
-      "the file that it is given and return all of that file's outputs.",
-      spec_.text));
+  notes.emplace_back(JudgeFact{judge_facts::OnlyOutputs{spec_.text}});
   return true;
 }
 
@@ -123,21 +121,9 @@ std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
   if (unsteady == repeats_.end()) return std::nullopt;
   const std::string output = deviation.first(side.outputs, *unsteady);
   side.unsteady.push_back(output);
-  const std::optional<Metrics> metrics = measure_alike(side.outputs.at(output), unsteady->at(output));
-  const std::string summary =
-      fmt::format("The {} disagrees with itself: two runs on the same input differ in \"{}\" ({}).",
-                  name_of(side.which), output, metrics ? error_text(*metrics) : "in shape");
-  if (side.which == WrongSide::reference) {
-    return unmeasured_finding(Gap::reference, output, summary + " The target is not to blame.",
-                              "Use a steady reference, such as exact.");
-  }
-  Finding finding{Cause::nondeterministic, {}, output};
-  finding.wrong_side = WrongSide::target;
-  finding.summary = summary;
-  finding.advice =
-      "Suspect a race, or memory that is read before it is written. Try threads=1, and report it to the runtime's "
-      "maintainers.";
-  if (metrics) finding.evidence.push_back({"relative_l2_between_runs", metrics->relative_l2});
+  judge_facts::Unsteady fact{side.which, output, measure_alike(side.outputs.at(output), unsteady->at(output))};
+  if (side.which == WrongSide::reference) return unmeasured_finding(Gap::reference, output, JudgeFact{fact});
+  Finding finding{.cause = Cause::nondeterministic, .tensor = output, .wrong_side = WrongSide::target};
 
   // The place is the first tensor that changes by more than its own rounding between two exposed runs.
   Recording again = inputs_in(side.tensors, model_.graph);
@@ -148,30 +134,17 @@ std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
     if (local.first({{name, load(side.tensors, name)}}, {{name, load(again, name)}}).empty()) continue;
     finding.tensor = name;
     finding.nodes = {truth.node(truth.edges.producer(name).value()).name};
-    finding.details.emplace_back("With every tensor exposed, this is the first that changes between two runs.");
+    fact.is_located = true;
     break;
   }
+  finding.facts = {JudgeFact{fact}};
   return finding;
 }
 
 Finding failure_finding(const WorkerFailure& failure, const std::string& spec, WrongSide side) {
-  Finding finding{failure.cause};
-  finding.wrong_side = side;
-  finding.summary = fmt::format("{} {}.", spec, failure.what());
-  if (failure.cause == Cause::runtime_error) {
-    finding.details = failure.log;
-    finding.evidence.push_back({"traceback", failure.log});
-    finding.advice = "If the traceback ends in the runner, mend it. Otherwise report it to the runtime's maintainers.";
-    return finding;
-  }
-  for (const std::string& line : failure.log) finding.details.push_back("It printed: " + line);
-  finding.evidence.push_back({"log", failure.log});
-  finding.advice =
-      failure.cause == Cause::hang
-          ? "If the model is just slow to compile or run, raise --timeout. Otherwise report it to the runtime's "
-            "maintainers."
-          : "Try another version of the runtime (lib=PATH) or of its driver, and report it to their maintainers.";
-  return finding;
+  return {.cause = failure.cause,
+          .wrong_side = side,
+          .facts = {JudgeFact{judge_facts::WorkerFailed{spec, failure.cause, failure.what(), failure.log}}}};
 }
 
 void choose_outputs(const Names& typed, const Graph& graph, Side& side) {

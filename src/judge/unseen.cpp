@@ -1,12 +1,11 @@
 #include "judge/unseen.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/thresholds.h"
 #include "device/mixed_types.h"
+#include "findings/facts/judge.h"
 #include "findings/verdict.h"
 #include "formats/table.h"
 #include "ir/operators.h"
@@ -16,6 +15,9 @@
 
 namespace whydiff {
 namespace {
+
+using namespace judge_facts;
+using Obstacle = Unreplayed::Obstacle;
 
 /// Rounding gathers this many roundoffs for the root of each operator, and no more than the second in any model.
 constexpr double kRoundoffsPerOperator = 8;
@@ -37,12 +39,8 @@ double rounding_over(std::size_t operators, DType precision) {
   return std::max(roundoffs * format_of(precision).unit_roundoff, kLeastTellingError);
 }
 
-Finding unreplayed_finding(const std::string& tensor, const Metrics& metrics, DType precision, std::string advice) {
-  return unmeasured_finding(
-      Gap::replay, tensor,
-      fmt::format("The sides differ here by more than {} rounding explains ({}), and it could not be replayed.",
-                  name_of(precision), error_text(metrics)),
-      std::move(advice));
+Finding unreplayed_finding(const std::string& tensor, Unreplayed fact) {
+  return unmeasured_finding(Gap::replay, tensor, JudgeFact{std::move(fact)});
 }
 
 bool runs_stand_in_kernels(const Side& side) {
@@ -70,11 +68,8 @@ std::optional<Finding> find_unreplayed(const Examination& examination, const Sid
       return !examination.side.tensors.contains(input.name);
     });
     Finding finding = unreplayed_finding(
-        check.tensor, *metrics, precision,
-        lacks_input ? "Dump the model's inputs too, or give them with --input."
-                    : "Run these operators alone on both sides, with the same inputs and in higher precision.");
+        check.tensor, {*metrics, precision, lacks_input ? Obstacle::missing_input : Obstacle::operators, check.reason});
     finding.nodes = truth.node_names(check.nodes);
-    finding.details.push_back(as_sentence("The reason: " + check.reason));
     return finding;
   }
   return std::nullopt;
@@ -92,7 +87,7 @@ std::optional<Finding> find_unreplayed(const Report& report, const Side& referen
     const DType precision = coarser(report.target.precision.value_or(DType::f16), DType::f16);
     if (printing > 0 && row.metrics->max_abs > printing &&
         error_level(*row.metrics) > rounding_over(SIZE_MAX, precision)) {
-      return unreplayed_finding(row.name, *row.metrics, precision, "Dump in binary, or print the values with %.9g.");
+      return unreplayed_finding(row.name, {*row.metrics, precision, Obstacle::printed_digits});
     }
   }
   return std::nullopt;
@@ -111,12 +106,7 @@ std::optional<Finding> find_self_judged(const Truth& truth, const Side& referenc
   if (nodes.empty()) return std::nullopt;
   NameSet kinds;
   for (const std::size_t position : nodes) kinds.insert(truth.interpreter.borrowed().at(position).op_type);
-  Finding finding = unmeasured_finding(
-      Gap::reference, "",
-      fmt::format("ONNX Runtime was judged by itself in {} ({}), where it stood in for exact. That shows nothing.",
-                  counted(nodes.size(), "operator"), listed({kinds.begin(), kinds.end()}, 3)),
-      "Hold it against another runtime, with --reference openvino,precision=f32, or run the model as it was before "
-      "these operators were put in.");
+  Finding finding = unmeasured_finding(Gap::reference, "", JudgeFact{SelfJudged{{kinds.begin(), kinds.end()}}});
   finding.nodes = truth.node_names(nodes);
   return finding;
 }
@@ -133,8 +123,7 @@ std::optional<Finding> find_unseen_in_twin(const Truth& original, const Truth& t
   });
   if (differs == rows.end()) return std::nullopt;
   if (self_judged || twin.failures.empty()) return self_judged;
-  return unreplayed_finding(differs->name, *differs->metrics, precision,
-                            "Give the twin as an ONNX model of standard operators, which exact can evaluate.");
+  return unreplayed_finding(differs->name, {*differs->metrics, precision, Obstacle::twin_format});
 }
 
 std::optional<Finding> find_unemulated(const Truth& truth, const Side& side) {
@@ -153,21 +142,14 @@ std::optional<Finding> find_unemulated(const Truth& truth, const Side& side) {
     narrow += size_of(facts.type) <= 2 ? element_count(facts.shape) : 0;
   }
   if (narrow >= kLeastNarrowShare * values) return std::nullopt;
-  return unmeasured_finding(
-      Gap::precision, "",
-      fmt::format("The model mixes types, and {} kept its f32 tensors. So only {:.1f}% of its values were narrow.",
-                  side.identity.label, 100 * narrow / values),
-      "To see whether all of it survives, export it wholly in f32 or wholly in f16.");
+  return unmeasured_finding(Gap::precision, "", JudgeFact{BarelyEmulated{side.identity.label, narrow / values}});
 }
 
 void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::vector<Finding>& findings) {
   const std::size_t maker = truth.edges.producer(tensor).value_or(0);
   const NameSet spoiled = truth.edges.tensors_after({maker});
   std::erase_if(findings, [&](const Finding& finding) { return spoiled.contains(finding.tensor); });
-  Finding finding = unmeasured_finding(
-      Gap::inputs, tensor,
-      "The made-up inputs leave this operator's domain, so what it and those after it compute shows nothing.",
-      "Give inputs that the model is meant for, with --input.");
+  Finding finding = unmeasured_finding(Gap::inputs, tensor, JudgeFact{OutsideDomain{}});
   finding.nodes = {truth.node(maker).name};
   findings.push_back(std::move(finding));
 }

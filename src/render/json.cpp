@@ -201,7 +201,7 @@ std::string render_json(const Report& report) {
     document["weakly_checked"] = list_of(report.weakly_checked, unchecked_json);
   }
   for_each_section(report, [&](const auto& section) { add_json(section, document); });
-  if (report.headline.empty() || !report.tensors.empty()) {
+  if (command_headline(report).empty() || !report.tensors.empty()) {
     document["unpaired"]["reference"] = report.unpaired_reference;
     document["unpaired"]["target"] = report.unpaired_target;
     if (!report.tensors.empty()) return text_with_rows(document, report.tensors);

@@ -19,6 +19,7 @@ void add_text(const FixResults& fix, const TextStyle& style, Page& page);
 void add_json(const AscendAdvice& ascend, nlohmann::ordered_json& document);
 void add_text(const AscendAdvice& ascend, const TextStyle& style, Page& page);
 
+std::string soak_headline(const Report& report);
 void add_json(const SoakResults& soak, nlohmann::ordered_json& document);
 void add_text(const SoakResults& soak, const TextStyle& style, Page& page);
 
@@ -27,6 +28,9 @@ void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page);
 
 void add_json(const KernelResults& kernel, nlohmann::ordered_json& document);
 void add_text(const KernelResults& kernel, const TextStyle& style, Page& page);
+
+/// What follows the verdict, for a command that does not compare the tensors of two sides. Otherwise empty.
+std::string command_headline(const Report& report);
 
 template <typename Visit>
 void for_each_section(const Report& report, const Visit& visit) {

@@ -4,6 +4,7 @@
 
 #include "render/json_values.h"
 #include "render/sections.h"
+#include "render/wording/soak.h"
 
 namespace whydiff {
 namespace {
@@ -62,6 +63,19 @@ void add_row(std::string_view label, const std::string& text, Page& page) {
 }
 
 }  // namespace
+
+std::string soak_headline(const Report& report) {
+  const std::string& target = report.target.label;
+  if (!report.soak) return fmt::format("{} could not be soaked: a worker failed", target);
+  const std::string requests = counted(report.soak->all_iterations(), "request");
+  if (report.verdict() == Verdict::pass) return fmt::format("{} stayed right through {}", target, requests);
+  if (report.verdict() == Verdict::inconclusive)
+    return fmt::format("{} ran {}, which could not be fully checked", target, requests);
+  const Finding& root = report.findings[0];
+  if (root.cause == Cause::leak) return fmt::format("{} leaks in a stream of requests", target);
+  return fmt::format("{} goes wrong{}", target,
+                     root.request ? fmt::format(" at the {} request", soak_facts::ordinal(*root.request)) : "");
+}
 
 void add_json(const SoakResults& soak, Json& document) {
   Json& object = document["soak"];

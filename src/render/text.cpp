@@ -8,9 +8,9 @@
 
 #include "core/ranges.h"
 #include "findings/doctor_results.h"
-#include "findings/placement.h"
 #include "render/page.h"
 #include "render/sections.h"
+#include "render/wording/sides.h"
 #include "render/wording/wording.h"
 
 namespace whydiff {
@@ -21,19 +21,6 @@ constexpr std::size_t kFullFindings = 2;
 constexpr std::size_t kBriefFindings = 6;
 constexpr std::size_t kNamesListed = 3;
 
-std::string side_name(const Identity& side) {
-  const bool says_it = side.precision && (side.label == "exact" || side.label.ends_with(name_of(*side.precision)));
-  Names facts;
-  if (ran_elsewhere(side)) facts.push_back("on " + listed(side.placement->others));
-  if (side.precision && !says_it) facts.emplace_back(name_of(*side.precision));
-  return facts.empty() ? side.label : fmt::format("{} ({})", side.label, joined(facts, ", "));
-}
-
-std::string runtime_text(const Identity& side) {
-  return fmt::format("{} {}{}, from {}", side.runtime, side.version, side.device.empty() ? "" : " on " + side.device,
-                     side.library);
-}
-
 Tone tone_of(Verdict verdict) {
   return verdict == Verdict::fail ? Tone::bad : verdict == Verdict::pass ? Tone::good : Tone::doubtful;
 }
@@ -41,7 +28,7 @@ Tone tone_of(Verdict verdict) {
 std::string comparison_headline(const Report& report) {
   Names failing;
   for (const TensorRow& row : report.tensors) {
-    if (row.role == Role::output && !row.meets_requirement) failing.push_back(fmt::format("\"{}\"", row.name));
+    if (row.role == Role::output && !row.meets_requirement) failing.push_back(row.name);
   }
   const std::string target =
       (report.target_model.empty() ? "" : report.target_model + " on ") + side_name(report.target);
@@ -50,10 +37,7 @@ std::string comparison_headline(const Report& report) {
   if (report.verdict() == Verdict::inconclusive) {
     return fmt::format("{} could not be fully compared with {}", target, reference);
   }
-  if (!failing.empty()) {
-    return fmt::format("{} differs from {} on output{} {}", target, reference, failing.size() == 1 ? "" : "s",
-                       listed(failing, kNamesListed));
-  }
+  if (!failing.empty()) return fmt::format("{} differs from {} on {}", target, reference, quoted_outputs(failing));
   if (report.tensors.empty())
     return fmt::format("{} could not be compared with {}: a worker failed", target, reference);
   return fmt::format("{} agrees with {} on the compared outputs, but there is a fault", target, reference);
@@ -155,8 +139,9 @@ void add_table(const Report& report, Page& page) {
 
 void add_headline(const Report& report, Page& page) {
   constexpr std::array<std::string_view, 3> kWords{"PASS", "FAIL", "INCONCLUSIVE"};
+  const std::string own = command_headline(report);
   page.add(kWords.at(static_cast<std::size_t>(report.verdict())), tone_of(report.verdict()))
-      .add("  " + (report.headline.empty() ? comparison_headline(report) : report.headline));
+      .add("  " + (own.empty() ? comparison_headline(report) : own));
   page.end_line();
   if (!report.samples.empty()) {
     const auto failed = std::ranges::count(report.samples, true, &SampleResult::fails);

@@ -88,13 +88,18 @@ std::unique_ptr<Session> open_runner_session(const Spec& spec, double timeout) {
   return std::make_unique<RunnerSession>(spec, timeout);
 }
 
-WorkerFailure runner_exception(const std::string& traceback, const std::string& doing) {
-  Names lines = split(traceback, '\n');
+std::pair<std::string, Names> exception_and_traceback(const std::string& words) {
+  Names lines = split(words, '\n');
   std::erase(lines, "");
+  if (lines.empty()) return {};
   // The worker puts the exception itself first.
-  const std::string exception = lines.empty() ? "an exception" : lines.front();
-  if (!lines.empty()) lines.erase(lines.begin());
-  return {Cause::runtime_error, fmt::format("failed while {} ({})", doing, exception), lines};
+  return {lines.front(), Names(lines.begin() + 1, lines.end())};
+}
+
+WorkerFailure runner_exception(const std::string& traceback, const std::string& doing) {
+  const auto [exception, lines] = exception_and_traceback(traceback);
+  return {Cause::runtime_error,
+          fmt::format("failed while {} ({})", doing, exception.empty() ? "an exception" : exception), lines};
 }
 
 }  // namespace whydiff

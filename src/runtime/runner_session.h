@@ -13,5 +13,7 @@ constexpr std::string_view kTracebackFollows = "\nThe runner's exception:\n";
 
 /// The failure for an exception from a runner's call, whose log is the traceback. `doing` completes "while ...".
 WorkerFailure runner_exception(const std::string& traceback, const std::string& doing);
+/// The two parts of what the worker says about it.
+std::pair<std::string, Names> exception_and_traceback(const std::string& words);
 
 }  // namespace whydiff

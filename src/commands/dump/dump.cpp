@@ -71,8 +71,29 @@ Listing list_dump(const std::string& path) {
 
 /// A folder of npy files is soon taken for what its maker asked for, whatever a manifest says.
 void require_as_asked(const Identity& side) {
-  const std::vector<Finding> gaps = placement_gaps(side);
-  if (!gaps.empty()) throw Error("no dump was written. {} {}", gaps[0].summary, gaps[0].advice);
+  if (const auto device = unused_device(side)) {
+    throw Error(
+        "no dump was written: in {}, {} {}. Name only the device that is to run it; `whydiff doctor` lists them.",
+        side.label, device->asked,
+        device->ran_none ? "left all of the model to " + listed(device->used) : "may have run none of the model");
+  }
+  if (const auto precision = ignored_precision(side)) {
+    throw Error(
+        "no dump was written: in {0}, {1} computed in {2}, not in {3}. Use a device that has {3}, or ask for "
+        "precision={2}.",
+        side.label, side.device, name_of(precision->used), name_of(precision->asked));
+  }
+}
+
+/// For the manifest: "ort:cuda (ONNX Runtime 1.20, 33% on CPU)".
+std::string producer_label(const Identity& side) {
+  std::string label = fmt::format("{} ({} {}", side.label, side.runtime, side.version);
+  if (side.placement && !side.placement->others.empty()) {
+    const std::optional<double> share = side.placement->share;
+    label += fmt::format(", {} on {}", share ? fmt::format("{}%", fallen_percent(*share)) : "partly",
+                         listed(side.placement->others));
+  }
+  return label + ")";
 }
 
 }  // namespace
@@ -143,11 +164,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
   if (!missing.empty())
     listing.notes.push_back(
         fmt::format("Left out, as they are no numeric tensors or cannot be exposed: {}.", listed(missing)));
-  const Identity& producer = *listing.producer;
-  const std::string fallback = fallback_text(producer);
-  writer.commit(fmt::format("{} ({} {}){}", producer.label, producer.runtime, producer.version,
-                            fallback.empty() ? "" : ". " + fallback),
-                producer.precision);
+  writer.commit(producer_label(*listing.producer), listing.producer->precision);
   return listing;
 }
 

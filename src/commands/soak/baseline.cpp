@@ -235,7 +235,7 @@ void take_baseline(Workload& workload, const Spec& target, const Options& option
       Tensor& expected = its.expected[output];
       if (baseline.is_trusted(position)) {
         const std::optional<Metrics> metrics = measure_alike(expected, calls[position].at(name));
-        if (metrics && !options.requirement.met_by(*metrics)) workload.shortfall = error_text(*metrics);
+        if (metrics && !options.requirement.met_by(*metrics)) workload.shortfall = metrics;
         expected = calls[position].at(name);
       } else {
         its.wrong_alone = position < calls.size();

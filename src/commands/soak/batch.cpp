@@ -116,13 +116,13 @@ void make_batches(Workload& workload, int size, Facts& notes) {
   }
   std::vector<Case> batches = workload.cases;
   for (std::size_t i = 0; i < batches.size(); ++i) {
-    batches[i].origin.clear();
+    batches[i].origin = {};
     for (const std::string& name : to_stack) batches[i].inputs[name] = stacked(workload.cases, i, name, size);
   }
   workload.cases = std::move(batches);
   if (to_declare.empty()) return;
   rebatch(workload, to_declare, size);
-  notes.push_back(fmt::format("{} declares a batch of 1, so a copy that declares {} was run.", workload.path, size));
+  notes.emplace_back(SoakFact{soak_facts::Rebatched{workload.path, size}});
 }
 
 }  // namespace whydiff

@@ -5,9 +5,6 @@
 /// What a trial shows. A finding's `request` is always set.
 namespace whydiff {
 
-/// "6th".
-std::string ordinal(std::int64_t number);
-
 /// What retries revealed about a stream's fault.
 struct Hints {
   /// Another stream gave old outputs where no request could be mistaken for another.
@@ -34,7 +31,8 @@ void add_baseline_trouble(const Workload& workload, const Trial& first, Report& 
 void add_blind_spots(const Workload& workload, Report& report);
 
 /// Memory, descriptors or threads that grew steadily to the end of the stream.
-std::optional<Finding> leak(const Trial& trial);
+std::optional<soak_facts::Leak> leak(const Trial& trial);
+Finding leak_finding(const soak_facts::Leak& leak);
 
 /// Whether anything grew steadily to the end of the stream, by enough to be worth a longer one.
 bool is_still_growing(const Trial& trial);

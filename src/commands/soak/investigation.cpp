@@ -10,6 +10,7 @@
 namespace whydiff {
 namespace {
 
+using namespace soak_facts;
 using namespace soak_thresholds;
 using Handling = SoakResults::Handling;
 
@@ -41,18 +42,16 @@ bool is_same_kind(Cause a, Cause b) {
   return a == b || (is_wrong_output(a) && is_wrong_output(b));
 }
 
-std::string flags_text(const Handling& handling, const ledger::Plan& from) {
-  Names flags;
-  if (handling.requests != from.requests) flags.emplace_back("--requests 1");
-  if (handling.fresh != from.fresh) flags.push_back(fmt::format("--policy {}", handling.policy()));
-  return joined(flags, " ");
+/// The finding's wrong outputs, if they are an unbroken run of requests.
+const WrongOutputs* unbroken_run_in(const Finding& finding) {
+  const auto* outputs = find_fact<SoakFact, WrongOutputs>(finding.facts);
+  if (outputs == nullptr) return nullptr;
+  const Recurrence recurrence = outputs->requests.recurrence;
+  return recurrence == Recurrence::every || recurrence == Recurrence::burst ? outputs : nullptr;
 }
 
-std::string handling_text(const Handling& handling) {
-  if (!handling.fresh)
-    return handling.requests == 1 ? "one request, reused" : fmt::format("a pool of {}, reused", handling.requests);
-  return fmt::format("a new request for each input, {} at a time",
-                     handling.requests == 1 ? "one" : std::to_string(handling.requests));
+auto pattern_of(const WrongOutputs& outputs) {
+  return std::tuple(outputs.requests.recurrence, outputs.requests.first, outputs.returned, outputs.lag);
 }
 
 }  // namespace
@@ -61,12 +60,11 @@ std::vector<Finding> Investigation::findings_of(const Trial& trial, bool judge_l
   std::vector<Finding> findings = wrong_outputs(trial, workloads_, hints_);
   if (std::optional<Finding> finding = stoppage(trial, target_, hints_)) findings.push_back(std::move(*finding));
   std::ranges::stable_sort(findings, {}, &Finding::request);
-  const std::optional<Finding> growth = leak(trial);
+  const std::optional<Leak> growth = leak(trial);
   if (growth && (trial.ledger->outgrew || (judge_leaks && findings.empty()))) {
-    findings.push_back(*growth);
+    findings.push_back(leak_finding(*growth));
   } else if (growth && !findings.empty()) {
-    // It may be the reason, or only a cache that was still filling.
-    findings[0].details.push_back("Also seen: " + growth->summary);
+    findings[0].facts.emplace_back(SoakFact{AlsoGrew{*growth}});
   }
   return findings;
 }
@@ -74,8 +72,9 @@ std::vector<Finding> Investigation::findings_of(const Trial& trial, bool judge_l
 Investigation::Outcome Investigation::rerun(const Trial& failed, const Finding& root, const ledger::Plan& plan,
                                             std::int64_t needed) {
   try {
-    const Trial trial =
-        run_trial(workloads_, target_, plan, timeout_, "retrying with " + handling_text({plan.requests, plan.fresh}));
+    const Trial trial = run_trial(workloads_, target_, plan, timeout_,
+                                  fmt::format("retrying with --requests {} --policy {}", plan.requests,
+                                              Handling{plan.requests, plan.fresh}.policy()));
     const bool is_leak = root.cause == Cause::leak;
     const std::vector<Finding> findings = findings_of(trial, is_leak);
     Outcome outcome{std::nullopt, trial.ledger->finished, trial.ledger->created};
@@ -87,7 +86,7 @@ Investigation::Outcome Investigation::rerun(const Trial& failed, const Finding& 
     const bool is_alone = plan.requests == 1 && plan.fresh == failed.ledger->plan.fresh;
     if (fault.cause == Cause::stale_output && (plan.requests == 1 || is_frozen(trial))) hints_.is_stale = true;
     if (is_alone && trial.failure && fault.cause == root.cause) hints_.fatal_request = fault.request;
-    if (is_alone && fault.summary.starts_with("Every request")) summary_alone_ = fault.summary;
+    if (const WrongOutputs* run = unbroken_run_in(fault); is_alone && run != nullptr) pattern_alone_ = *run;
     return outcome;
   } catch (const WorkerFailure& failure) {
     return {Finding{failure.cause}};
@@ -147,31 +146,12 @@ void Investigation::run_controls(const Trial& failed, const Finding& root) {
   hints_.has_no_limit = is_limit && control.misses() > control.recurrences;
 }
 
-void Investigation::add_cure(const Trial& failed, Finding& root) const {
-  Names cures;
-  Names unproven;
-  for (const SoakResults::Retry& result : retries) {
-    if (!result.cause) (result.cured ? cures : unproven).push_back(flags_text(result.handling, failed.ledger->plan));
-  }
-  const std::string first_sentence = summary_alone_.substr(0, summary_alone_.find(". "));
-  if (!root.summary.starts_with(first_sentence))
-    root.details.push_back(as_sentence("With one request: " + first_sentence));
-  root.evidence.push_back({"cured_by", cures});
-  const std::string recurrence = fmt::format("With the same settings it recurred in {} of {}", control.recurrences,
-                                             counted(control.streams, "further stream"));
-  if (!cures.empty()) {
-    const Handling& handling = std::ranges::find_if(retries, &SoakResults::Retry::cured)->handling;
-    root.details.push_back(
-        fmt::format("Cured by {}. {}, and with the change in none.", joined(cures, ", and by "), recurrence));
-    root.advice = fmt::format("In the application, use {}. {}", handling_text(handling), root.advice);
-  } else if (!unproven.empty()) {
-    root.details.push_back(fmt::format("No cure is known. It did not show with {}, but that may be chance. {}.",
-                                       joined(unproven, " or with "),
-                                       control.streams > 0 ? recurrence : "The retries were too short to tell"));
-    root.advice = "Soak for longer, with these settings and with those, to see how often it shows. " + root.advice;
-  } else if (!retries.empty()) {
-    root.details.emplace_back("No retry cured it.");
-  }
+void Investigation::add_retries(const Trial& failed, Finding& root) const {
+  const WrongOutputs* run = unbroken_run_in(root);
+  if (pattern_alone_ && (run == nullptr || pattern_of(*run) != pattern_of(*pattern_alone_)))
+    root.facts.emplace_back(SoakFact{WithOneRequest{*pattern_alone_}});
+  const ledger::Plan& plan = failed.ledger->plan;
+  root.facts.emplace_back(SoakFact{Retries{{plan.requests, plan.fresh}, retries, control, failed.has_requests}});
 }
 
 std::vector<Finding> Investigation::explain(const Trial& trial, bool judge_leaks) {
@@ -193,9 +173,7 @@ std::vector<Finding> Investigation::explain(const Trial& trial, bool judge_leaks
   }
   run_controls(trial, root);
   findings = findings_of(trial, judge_leaks);
-  add_cure(trial, findings[0]);
-  if (!trial.has_requests)
-    findings[0].details.emplace_back("The runner has no new_request(), so there is no other policy to try.");
+  add_retries(trial, findings[0]);
   return findings;
 }
 
@@ -211,21 +189,12 @@ std::vector<Finding> Investigation::examine(const Trial& first) {
   plan.seconds = std::max(kLeastExtraSeconds, 2 * kLongerStream * ledger.seconds);
   const Trial trial = run_trial(workloads_, target_, plan, timeout_, "seeing whether memory levels off");
   findings = explain(trial, true);
-  const std::string length = counted(trial.ledger->finished, "request");
+  const std::int64_t length = trial.ledger->finished;
   const bool grows = is_still_growing(trial);
-  notes_.push_back(fmt::format("Memory or handles were still growing at the end, so a stream of {} was run, {}.",
-                               length,
-                               !findings.empty() ? "which the findings are about"
-                               : grows           ? "in which they grew by too little to call it a leak"
-                                                 : "in which they levelled off"));
-  if (findings.empty() && grows && trial.ledger->finished < *longer) {
-    findings.push_back(unmeasured_finding(
-        Gap::experiment, "",
-        fmt::format(
-            "Memory or handles were still growing steadily after {}, which is too few to tell a leak from a cache.",
-            length),
-        fmt::format("Soak with --iterations {}.", *longer)));
-  }
+  using enum LongerStream::Outcome;
+  notes_.emplace_back(SoakFact{LongerStream{length, !findings.empty() ? fault : grows ? grew_little : levelled_off}});
+  if (findings.empty() && grows && length < *longer)
+    findings.push_back(unmeasured_finding(Gap::experiment, "", SoakFact{UnsettledGrowth{length, longer}}));
   return findings;
 }
 

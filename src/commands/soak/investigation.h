@@ -35,7 +35,7 @@ class Investigation {
   void retry(const Trial& failed, const Finding& root, SoakResults::Retry& result, ledger::Plan plan,
              std::int64_t needed);
   void run_controls(const Trial& failed, const Finding& root);
-  void add_cure(const Trial& failed, Finding& root) const;
+  void add_retries(const Trial& failed, Finding& root) const;
 
   std::span<const Workload> workloads_;
   const Spec& target_;
@@ -43,7 +43,7 @@ class Investigation {
   Facts& notes_;
   Hints hints_;
   /// What the stream of one request at a time showed, which is often a plainer pattern.
-  std::string summary_alone_;
+  std::optional<soak_facts::WrongOutputs> pattern_alone_;
 };
 
 }  // namespace whydiff

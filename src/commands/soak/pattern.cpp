@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "commands/soak/findings.h"
-#include "core/error.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
 namespace {
 
 using ledger::Fault;
+using namespace soak_facts;
 
 /// Fewer faults fit some pattern by chance.
 constexpr std::size_t kLeastForPattern = 3;
@@ -63,67 +62,57 @@ bool are_borrowed(const Fault& fault, const Workload& workload, const Tensor& go
          });
 }
 
-}  // namespace
-
-Phrase which_requests(const Faults& faults, const Trial& trial, std::size_t model_count) {
-  const std::string first = ordinal(faults[0].request);
-  if (faults.size() == 1) return {"once", fmt::format("The {} request", first)};
-  // Models take turns.
-  const auto turn = static_cast<std::int64_t>(model_count);
-  if (recurs_every(turn, faults, trial)) return {"every", fmt::format("Every request from the {}", first)};
-  const std::int64_t gap = faults[1].request - faults[0].request;
-  const std::int64_t span = faults.back().request - faults[0].request;
-  if (span == turn * (std::ssize(faults) - 1)) {
-    return {"burst", fmt::format("Every request from the {} to the {}", first, ordinal(faults.back().request))};
-  }
+Recurrence recurrence_of(const Faults& faults, const Trial& trial, std::int64_t turn) {
+  if (faults.size() == 1) return Recurrence::once;
+  if (recurs_every(turn, faults, trial)) return Recurrence::every;
+  if (faults.back().request - faults[0].request == turn * (std::ssize(faults) - 1)) return Recurrence::burst;
+  if (faults.size() >= kLeastForPattern && recurs_every(faults[1].request - faults[0].request, faults, trial))
+    return Recurrence::periodic;
   const ledger::Plan& plan = trial.ledger->plan;
   const bool in_one_slot = all_share(faults, [](const Fault& fault) { return fault.slot; });
-  if (faults.size() >= kLeastForPattern && recurs_every(gap, faults, trial)) {
-    return {"periodic", fmt::format("Every {} request from the {}", ordinal(gap / turn), first)};
-  }
-  const std::string some = fmt::format("{} of {}, from the {}", with_commas(faults.size()),
-                                       counted(trial.ledger->finished / turn, "request"), first);
-  if (faults.size() > 2 * kLeastForPattern && in_one_slot && plan.requests > 1 && !plan.fresh) {
-    return {"one-request",
-            fmt::format("{}, all on the {} of the pool,", some, ordinal(faults[0].slot % plan.requests + 1)), true};
-  }
-  return {"irregular", some + ",", true};
+  return faults.size() > 2 * kLeastForPattern && in_one_slot && plan.requests > 1 && !plan.fresh
+             ? Recurrence::one_request
+             : Recurrence::irregular;
 }
 
-std::string whose_output(const Fault& fault, std::span<const Workload> workloads) {
-  const Fault::Source& source = fault.source;
-  std::string text = source.request == 0               ? "an output from before this stream"
-                     : source.request == fault.request ? "its own output"
-                                                       : fmt::format("the {}'s output", ordinal(source.request));
-  if (source.model != fault.model) return fmt::format("{}, of {}", text, workloads[source.model].path);
-  return source.output == fault.output ? text
-                                       : fmt::format("{} \"{}\"", text, workloads[source.model].outputs[source.output]);
-}
+std::int64_t lag_of(const Fault& fault) { return fault.request - fault.source.request; }
 
-Phrase whose_outputs(const Faults& faults, std::span<const Workload> workloads) {
-  const Fault& first = faults[0];
-  const auto lag_of = [](const Fault& fault) { return fault.request - fault.source.request; };
+Returned foreign_pattern(const Faults& faults) {
   const auto is_same_output = [](const Fault& fault) {
     return fault.source.model == fault.model && fault.source.output == fault.output;
   };
-  if (faults.size() == 1) return {"single", whose_output(first, workloads)};
-  if (std::ranges::none_of(faults, is_same_output)) {
-    return {"other-output",
-            first.source.model != first.model
-                ? "an output of " + workloads[first.source.model].path
-                : fmt::format("\"{}\" in its place", workloads[first.model].outputs[first.source.output])};
+  if (faults.size() == 1) return Returned::single;
+  if (std::ranges::none_of(faults, is_same_output)) return Returned::other_output;
+  if (all_share(faults, [](const Fault& fault) { return fault.source.sample; })) return Returned::frozen;
+  if (all_share(faults, lag_of) && lag_of(faults[0]) > 0) return Returned::lag;
+  return std::ranges::all_of(faults, [](const Fault& fault) { return fault.source.slot == fault.slot; })
+             ? Returned::own_previous
+             : Returned::mixed;
+}
+
+}  // namespace
+
+WrongRequests which_requests(const Faults& faults, const Trial& trial, std::size_t model_count) {
+  // Models take turns.
+  const auto turn = static_cast<std::int64_t>(model_count);
+  WrongRequests requests{recurrence_of(faults, trial, turn), std::ssize(faults), trial.ledger->finished / turn,
+                         faults[0].request, faults.back().request};
+  if (requests.recurrence == Recurrence::periodic) requests.period = (faults[1].request - faults[0].request) / turn;
+  if (requests.recurrence == Recurrence::one_request) requests.place = faults[0].slot % trial.ledger->plan.requests + 1;
+  return requests;
+}
+
+void describe_source(const Faults& faults, std::span<const Workload> workloads, WrongOutputs& outputs) {
+  const Fault& first = faults[0];
+  const Fault::Source& source = first.source;
+  outputs.returned = foreign_pattern(faults);
+  if (outputs.returned == Returned::lag) outputs.lag = lag_of(first) / std::ssize(workloads);
+  outputs.source = {.request = source.request, .was_in_flight = source.overlapped && source.request != first.request};
+  if (source.model != first.model) {
+    outputs.source.model = workloads[source.model].path;
+  } else if (source.output != first.output) {
+    outputs.source.output = workloads[source.model].outputs[source.output];
   }
-  if (all_share(faults, [](const Fault& fault) { return fault.source.sample; }))
-    return {"frozen", whose_output(first, workloads)};
-  if (all_share(faults, lag_of) && lag_of(first) > 0) {
-    const std::int64_t lag = lag_of(first) / std::ssize(workloads);
-    return {"lag",
-            lag == 1 ? "the output of the one before it" : fmt::format("the output of the one {} before it", lag)};
-  }
-  if (std::ranges::all_of(faults, [](const Fault& fault) { return fault.source.slot == fault.slot; })) {
-    return {"own-previous", "an output that the same request gave earlier"};
-  }
-  return {"mixed", "another request's output"};
 }
 
 void describe_values(const Fault& fault, const Trial& trial, const Workload& workload, Finding& finding) {
@@ -131,27 +120,23 @@ void describe_values(const Fault& fault, const Trial& trial, const Workload& wor
   const Tensor& got = trial.exhibits.at(fault.request);
   const Case& its = workload.cases[fault.sample];
   const Tensor& expected = its.expected[fault.output];
-  const std::string which = ordinal(fault.request);
   if (!same_extents(expected.shape(), got.shape())) {
-    finding.summary += fmt::format(" In the {} its shape is {}, not {}.", which, shape_text(got.shape()),
-                                   shape_text(expected.shape()));
+    finding.facts.emplace_back(SoakFact{WrongShape{expected.shape(), got.shape()}});
     return;
   }
   const std::vector<std::int64_t> places = places_beyond(expected, got, its.tolerances[fault.output]);
   if (places.empty()) return;
-  finding.evidence.push_back({"wrong_values", std::ssize(places)});
   add_examples(expected, got, places, finding);
   const double fill = got.at(places[0]);
   const bool is_one_value =
       std::ranges::all_of(places, [&](std::int64_t i) { return ledger::is_near(fill, got.at(i), 0); });
-  finding.summary += fmt::format(" In the {}, {} of {} {} wrong", which, with_commas(places.size()),
-                                 counted(got.size(), "value"), places.size() == 1 ? "is" : "are");
+  WrongValues values{std::ssize(places), got.size()};
   if (places.size() > 1 && is_one_value) {
-    finding.summary += std::isnan(fill) ? ", all NaN" : fmt::format(", all {:g}", fill);
-  } else if (are_borrowed(fault, workload, got, places)) {
-    finding.summary += ", and they are those of another request's output";
+    values.fill = fill;
+  } else {
+    values.are_borrowed = are_borrowed(fault, workload, got, places);
   }
-  finding.summary += ".";
+  finding.facts.emplace_back(SoakFact{values});
 }
 
 }  // namespace whydiff

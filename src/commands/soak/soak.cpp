@@ -14,6 +14,7 @@
 namespace whydiff {
 namespace {
 
+using namespace soak_facts;
 using namespace soak_thresholds;
 
 bool is_ir(const Workload& workload) { return workload.model.format == ModelFormat::openvino_ir; }
@@ -33,9 +34,7 @@ Spec tuned(Spec spec, const SoakRequest& request, Facts& notes) {
       spec.config.contains("NUM_STREAMS"))
     return spec;
   spec.config["PERFORMANCE_HINT"] = "THROUGHPUT";
-  notes.emplace_back(
-      "OpenVINO was given PERFORMANCE_HINT=THROUGHPUT, so that requests run side by side. config.PERFORMANCE_HINT "
-      "overrides that.");
+  notes.emplace_back(SoakFact{ThroughputHint{}});
   return spec;
 }
 
@@ -106,7 +105,7 @@ class Soak {
       }
       turn_to(WrongSide::target, target_);
       take_baseline(workload, target_, options_, report_.target);
-      for (const Identity* side : {&report_.target, &report_.reference}) add_gaps(placement_gaps(*side));
+      for (const Identity* side : {&report_.target, &report_.reference}) add_placement_gaps(*side, gaps_);
     }
     ledger::Plan plan = plan_for(request_, options_.timeout);
     run_stream(plan);
@@ -129,10 +128,9 @@ class Soak {
  private:
   void turn_to(WrongSide side, const Spec& spec) { std::tie(active_side_, active_spec_) = std::pair(side, spec.text); }
 
-  void add_gaps(std::vector<Finding> gaps) {
-    for (Finding& gap : gaps) {
-      if (std::ranges::count(gaps_, gap.summary, &Finding::summary) == 0) gaps_.push_back(std::move(gap));
-    }
+  /// The second policy's stream is likely to grow as the first one's did.
+  void add_growth_gap(Finding gap) {
+    if (std::ranges::count(gaps_, Gap::experiment, &Finding::gap) == 0) gaps_.push_back(std::move(gap));
   }
 
   void run_stream(const ledger::Plan& plan) {
@@ -147,14 +145,10 @@ class Soak {
       report_.findings = std::move(findings);
       return;
     }
-    add_gaps(std::move(findings));
-    add_gaps(placement_gaps(trial.identity));
-    if (!trial.ledger->outgrew) return;
-    add_gaps({unmeasured_finding(
-        Gap::experiment, "",
-        fmt::format("Memory passed --max-growth after {}, though not steadily, and the stream was stopped.",
-                    counted(trial.ledger->finished, "request")),
-        "Raise --max-growth.")});
+    for (Finding& gap : findings) add_growth_gap(std::move(gap));
+    add_placement_gaps(trial.identity, gaps_);
+    if (trial.ledger->outgrew)
+      add_growth_gap(unmeasured_finding(Gap::experiment, "", SoakFact{UnsettledGrowth{trial.ledger->finished}}));
   }
 
   void publish(const Trial& shown, const Investigation* investigation) {
@@ -173,19 +167,12 @@ class Soak {
     const Trial& trial = trials_[0];
     const ledger::Ledger& ledger = *trial.ledger;
     if (!trial.has_requests && (ledger.plan.fresh || request_.requests == 0)) {
-      report_.notes.push_back(std::string("The runner has no new_request(), so ") +
-                              (ledger.plan.fresh ? "--policy fresh changes nothing."
-                                                 : "it got one call at a time. --requests N calls it from N threads."));
+      report_.notes.emplace_back(SoakFact{NoRequests{ledger.plan.fresh}});
     }
     report_.findings.insert(report_.findings.end(), gaps_.begin(), gaps_.end());
     if (!report_.findings.empty()) return;
-    Finding finding{Cause::consistent};
-    finding.summary = fmt::format(
-        "Every output of {} was right for its input{}.", counted(report_.soak->all_iterations(), "request"),
-        ledger.reading_count < kLeastReadings ? ". That is too few to show a leak" : ", and no leak showed");
-    finding.advice =
-        "If the application still goes wrong, soak with its own --requests and --policy, for as long as it runs.";
-    report_.findings.push_back(finding);
+    const StayedRight fact{report_.soak->all_iterations(), ledger.reading_count >= kLeastReadings};
+    report_.findings.push_back({.cause = Cause::consistent, .facts = {SoakFact{fact}}});
   }
 
   const SoakRequest& request_;
@@ -200,19 +187,6 @@ class Soak {
   std::string active_spec_;
 };
 
-std::string headline_of(const Report& report) {
-  const std::string& target = report.target.label;
-  if (!report.soak) return fmt::format("{} could not be soaked: a worker failed", target);
-  const std::string requests = counted(report.soak->all_iterations(), "request");
-  if (report.verdict() == Verdict::pass) return fmt::format("{} stayed right through {}", target, requests);
-  if (report.verdict() == Verdict::inconclusive)
-    return fmt::format("{} ran {}, which could not be fully checked", target, requests);
-  const Finding& root = report.findings[0];
-  if (root.cause == Cause::leak) return fmt::format("{} leaks in a stream of requests", target);
-  return fmt::format("{} goes wrong{}", target,
-                     root.request ? fmt::format(" at the {} request", ordinal(*root.request)) : "");
-}
-
 }  // namespace
 
 Report soak(const SoakRequest& request, const Options& options) {
@@ -224,7 +198,6 @@ Report soak(const SoakRequest& request, const Options& options) {
     report.findings = {soak.finding_for(failure)};
   }
   decide(report);
-  report.headline = headline_of(report);
   return report;
 }
 

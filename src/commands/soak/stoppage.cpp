@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "commands/soak/findings.h"
 #include "judge/live_side.h"
 #include "runtime/runner_session.h"
@@ -9,62 +7,46 @@ namespace whydiff {
 namespace {
 
 using ledger::Stage;
+using soak_facts::Activity;
 
-std::string doing(Stage stage, std::int64_t request) {
-  const char* verb = stage == Stage::creating ? "creating" : stage == Stage::releasing ? "releasing" : "running";
-  return fmt::format("{} the {} request", verb, ordinal(request));
+Activity activity_at(Stage stage) {
+  return stage == Stage::creating    ? Activity::creating
+         : stage == Stage::releasing ? Activity::releasing
+                                     : Activity::running;
 }
 
 Finding refusal_finding(const Trial& trial, const Spec& target, const Hints& hints) {
   const auto [stage, request] = trial.ledger->refusal;
-  const std::string when = doing(stage, request);
-  const bool is_runner = target.runtime == RuntimeKind::python;
-  Finding finding = failure_finding(
-      is_runner ? runner_exception(trial.refusal, when)
-                : WorkerFailure(Cause::runtime_error, "failed while " + when, {on_one_line(trial.refusal)}),
-      target.text, WrongSide::target);
-  finding.request = request;
-  if (!is_runner) finding.advice = "Report it to the runtime's maintainers.";
-  const std::int64_t created = trial.ledger->created;
-  if (stage != Stage::creating || created == 0 || hints.has_no_limit) return finding;
-  finding.cause = Cause::request_limit;
-  finding.summary = fmt::format("{} could be created, and no more: {}", counted(created, "request"), finding.summary);
-  finding.evidence.push_back({"created", created});
-  finding.advice = fmt::format("Create at most {}, once, and reuse them, as whydiff/request_pool.hpp does.",
-                               counted(created, "request"));
-  return finding;
+  soak_facts::Refused fact{target.text, target.runtime == RuntimeKind::python, activity_at(stage), request};
+  if (fact.is_runner) {
+    std::tie(fact.exception, fact.log) = exception_and_traceback(trial.refusal);
+  } else {
+    fact.log = {on_one_line(trial.refusal)};
+  }
+  if (stage == Stage::creating && trial.ledger->created > 0 && !hints.has_no_limit) fact.limit = trial.ledger->created;
+  return {.cause = fact.limit ? Cause::request_limit : Cause::runtime_error,
+          .wrong_side = WrongSide::target,
+          .request = request,
+          .facts = {SoakFact{fact}}};
 }
 
 Finding death_finding(const WorkerFailure& failure, const Trial& trial, const Spec& target, const Hints& hints) {
   Finding finding = failure_finding(failure, target.text, WrongSide::target);
-  const std::vector<ledger::Slot> busy = trial.in_flight();
-  if (busy.empty()) {
-    finding.request = trial.ledger->started + 1;
-    finding.summary += fmt::format(" No request was in flight, and {} had ended.", with_commas(trial.ledger->finished));
-    return finding;
+  finding.request = trial.ledger->started + 1;
+  soak_facts::InFlight fact{.finished = trial.ledger->finished, .is_runner = target.runtime == RuntimeKind::python};
+  for (const ledger::Slot& slot : trial.in_flight()) {
+    // The first is blamed, unless a stream of one at a time died at another.
+    if (fact.requests.empty() || slot.request == hints.fatal_request) {
+      finding.request = slot.request;
+      fact.activity = activity_at(slot.stage);
+    }
+    fact.requests.push_back(slot.request);
   }
-  const auto fatal = std::ranges::find(busy, hints.fatal_request.value_or(0), &ledger::Slot::request);
-  const ledger::Slot& slot = fatal == busy.end() ? busy.front() : *fatal;
-  finding.request = slot.request;
-  Shape numbers;
-  Names texts;
-  for (const ledger::Slot& other : busy) texts.push_back(with_commas(numbers.emplace_back(other.request)));
-  finding.evidence.push_back({"in_flight", numbers});
-  finding.summary += fmt::format(" It was {}", doing(slot.stage, slot.request));
-  finding.summary += busy.size() == 1 ? "." : fmt::format("; those in flight were {}.", listed(texts));
-  if (target.runtime == RuntimeKind::python && failure.cause != Cause::hang) {
-    finding.advice =
-        "Try another version of the runner's runtime or of its driver, and report it to their maintainers.";
-  }
+  finding.facts.emplace_back(SoakFact{fact});
   return finding;
 }
 
 }  // namespace
-
-std::string ordinal(std::int64_t number) {
-  const std::int64_t last = number / 10 % 10 == 1 ? 0 : number % 10;
-  return with_commas(number) + (last == 1 ? "st" : last == 2 ? "nd" : last == 3 ? "rd" : "th");
-}
 
 std::optional<Finding> stoppage(const Trial& trial, const Spec& target, const Hints& hints) {
   if (trial.ledger->refusal.request == 0) {

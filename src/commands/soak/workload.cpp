@@ -60,13 +60,13 @@ void add_variants(const Model& model, const InputRequest& request, const Sample&
   const std::string name = main_input(model.graph, first);
   if (name.empty()) return;
   for (int i = 1; i < count; ++i) {
-    Case variant{"", first};
+    Case variant{{}, first};
     if (request.inputs.empty()) {
       InputRequest reseeded = request;
       reseeded.seed += i;
-      variant = {fmt::format("--seed {}", reseeded.seed), made_up_like(sample, model, reseeded)};
+      variant = {{.seed = reseeded.seed}, made_up_like(sample, model, reseeded)};
       if (all_identical(first, variant.inputs)) {
-        variant.origin.clear();
+        variant.origin = {};
         variant.inputs[name] = plain_integers(first.at(name), reseeded.seed);
       }
     } else {
@@ -74,11 +74,7 @@ void add_variants(const Model& model, const InputRequest& request, const Sample&
     }
     cases.push_back(std::move(variant));
   }
-  if (request.inputs.empty()) return;
-  notes.push_back(
-      fmt::format("--input holds one sample, so the others have the values of \"{}\" rotated. A folder of samples is "
-                  "used as it is.",
-                  name));
+  if (!request.inputs.empty()) notes.emplace_back(SoakFact{soak_facts::RotatedInput{name}});
 }
 
 }  // namespace
@@ -94,13 +90,14 @@ Workload make_workload(const std::string& path, const SoakRequest& request, int 
   const int wanted =
       std::min(fitting, samples.size() > 1 && request.samples == 0 ? static_cast<int>(samples.size()) : count);
   if (std::ssize(samples) > wanted) {
-    notes.push_back(fmt::format("Only the first {} of the {} samples are used.", wanted, with_commas(samples.size())));
+    notes.emplace_back(SoakFact{soak_facts::FewerSamples{wanted, std::ssize(samples)}});
     samples.resize(wanted);
   }
   for (const Sample& sample : samples) {
     const bool made_up = request.inputs.inputs.empty();
-    workload.cases.push_back({made_up ? fmt::format("--seed {}", request.inputs.seed) : "the sample " + sample.name,
-                              sample.load(workload.model)});
+    using soak_facts::Origin;
+    workload.cases.push_back(
+        {made_up ? Origin{.seed = request.inputs.seed} : Origin{.sample = sample.name}, sample.load(workload.model)});
   }
   workload.all_given = samples.size() > 1;
   if (!workload.all_given) add_variants(workload.model, request.inputs, samples[0], wanted, workload.cases, notes);

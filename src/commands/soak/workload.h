@@ -5,7 +5,7 @@
 
 #include "commands/soak/soak.h"
 #include "commands/soak/value_limits.h"
-#include "core/fact.h"
+#include "findings/facts/soak.h"
 #include "runtime/edited_copy.h"
 #include "runtime/session.h"
 
@@ -13,8 +13,7 @@ namespace whydiff {
 
 /// One input of a stream, and what should come of it.
 struct Case {
-  /// How to give it to `whydiff run`, if that can be done.
-  std::string origin;
+  soak_facts::Origin origin;
   TensorMap inputs;
   /// For each of the workload's outputs.
   std::vector<Tensor> expected;
@@ -41,7 +40,7 @@ struct Workload {
   /// The baseline's calls, from 1, that the reference stood in for.
   std::vector<std::int64_t> replaced;
   /// The error of a baseline that was trusted though it misses the accuracy requirement, if there was one.
-  std::string shortfall;
+  std::optional<Metrics> shortfall;
   /// What ended the baseline early, and in which call.
   std::optional<WorkerFailure> failure;
   std::int64_t failed_call = 0;

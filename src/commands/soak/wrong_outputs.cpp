@@ -3,13 +3,13 @@
 
 #include "commands/soak/findings.h"
 #include "commands/soak/pattern.h"
-#include "core/error.h"
 
 namespace whydiff {
 namespace {
 
 using ledger::Fault;
 using ledger::Flaw;
+using namespace soak_facts;
 
 /// So many outputs do not all come from other requests of the pool by chance.
 constexpr std::size_t kLeastFromElsewhere = 8;
@@ -24,11 +24,11 @@ std::size_t count(const Faults& faults, Test test) {
 }
 
 /// An old output is stale. One from a request that ran beside it, or from another place altogether, is swapped.
-Cause cause_of_foreign(const Faults& faults, const Phrase& whose, const ledger::Plan& plan, const Hints& hints) {
-  if (whose.kind == "other-output" || faults[0].source.output != faults[0].output ||
+Cause cause_of_foreign(const Faults& faults, Returned pattern, const ledger::Plan& plan, const Hints& hints) {
+  if (pattern == Returned::other_output || faults[0].source.output != faults[0].output ||
       faults[0].source.model != faults[0].model)
     return Cause::swapped_output;
-  if (hints.is_stale || whose.kind == "frozen" || plan.requests == 1) return Cause::stale_output;
+  if (hints.is_stale || pattern == Returned::frozen || plan.requests == 1) return Cause::stale_output;
   const std::size_t beside = count(faults, [](const Fault& fault) { return fault.source.overlapped; });
   const std::size_t elsewhere =
       count(faults, [](const Fault& fault) { return fault.source.request > 0 && fault.source.slot != fault.slot; });
@@ -84,40 +84,25 @@ class ModelFindings {
     std::ranges::sort(to, {}, &Fault::request);
   }
 
-  /// "Every request from the 6th returns " and `what`.
-  Finding start(Cause cause, const Faults& faults, const std::string& what) const {
-    const Phrase which = which_requests(faults, trial_, workloads_.size());
-    Finding finding{cause, {}, workload_.outputs[faults[0].output]};
-    finding.request = faults[0].request;
-    finding.wrong_side = WrongSide::target;
-    finding.summary = fmt::format("{} return{} {}.", which.text, which.is_plural ? "" : "s", what);
-    finding.evidence = {{"model", workload_.path}, {"wrong_requests", std::ssize(faults)}, {"recurrence", which.kind}};
-    if (workloads_.size() > 1) finding.details.push_back(fmt::format("These are requests of {}.", workload_.path));
-    return finding;
+  WrongOutputs outputs_of(const Faults& faults) const {
+    return {workload_.path, workloads_.size() > 1, workload_.outputs[faults[0].output],
+            which_requests(faults, trial_, workloads_.size())};
+  }
+
+  static Finding finding_of(Cause cause, const WrongOutputs& outputs) {
+    return {.cause = cause,
+            .tensor = outputs.output,
+            .wrong_side = WrongSide::target,
+            .request = outputs.requests.first,
+            .facts = {SoakFact{outputs}}};
   }
 
   Finding foreign_finding(const Faults& faults) {
-    Phrase whose = whose_outputs(faults, workloads_);
-    const Cause cause = cause_of_foreign(faults, whose, trial_.ledger->plan, hints_);
-    if (whose.kind == "mixed" && cause == Cause::stale_output) whose.text = "an earlier request's output";
-    Finding finding = start(cause, faults, whose.text);
-    const Fault& first = faults[0];
-    const std::string beside =
-        first.source.overlapped && first.source.request != first.request && cause == Cause::swapped_output
-            ? ", which was in flight with it"
-            : "";
-    if (whose.kind != "single" && whose.kind != "frozen") {
-      finding.summary +=
-          fmt::format(" The {} has {}{}.", ordinal(first.request), whose_output(first, workloads_), beside);
-    }
-    finding.evidence.push_back({"pattern", whose.kind});
-    if (first.source.request > 0) finding.evidence.push_back({"source_request", first.source.request});
-    finding.advice =
-        cause == Cause::stale_output
-            ? "Check that each request is waited for before its output is read, and gets its new input before "
-              "it starts. If so, report it to the runtime's maintainers."
-            : "Give each request buffers of its own, and pair a result with its request, not with its place "
-              "in a queue. If that is so already, report it to the runtime's maintainers.";
+    WrongOutputs outputs = outputs_of(faults);
+    describe_source(faults, workloads_, outputs);
+    const Cause cause = cause_of_foreign(faults, outputs.returned, trial_.ledger->plan, hints_);
+    outputs.is_stale = cause == Cause::stale_output;
+    Finding finding = finding_of(cause, outputs);
     for (const Flaw flaw : {Flaw::corrupt, Flaw::unwritten}) absorb(by_flaw_[flaw], faults, finding);
     return finding;
   }
@@ -137,34 +122,19 @@ class ModelFindings {
     const bool are_torn = finding.cause == Cause::swapped_output && damaged.size() <= foreign.size();
     if (!are_first && !are_torn) return;
     finding.request = std::min(foreign[0].request, damaged[0].request);
-    finding.details.push_back(fmt::format("{} more, from the {}, {} blank or damaged, as such a fault leaves {}.",
-                                          with_commas(damaged.size()), ordinal(damaged[0].request),
-                                          damaged.size() == 1 ? "is" : "are", damaged.size() == 1 ? "it" : "them"));
+    finding.facts.emplace_back(SoakFact{AlsoDamaged{std::ssize(damaged), damaged[0].request}});
     damaged.clear();
   }
 
   Finding damage_finding(Flaw flaw, const Faults& faults) const {
-    const std::string& output = workload_.outputs[faults[0].output];
-    Finding finding = start(flaw == Flaw::corrupt ? Cause::corrupt_output : Cause::unwritten_output, faults,
-                            flaw == Flaw::corrupt     ? "an output that is neither its own nor another request's"
-                            : flaw == Flaw::unwritten ? "an output that was not written, or only in part"
-                                                      : fmt::format("no tensor named \"{}\"", output));
+    WrongOutputs outputs = outputs_of(faults);
+    outputs.returned = flaw == Flaw::corrupt     ? Returned::corrupt
+                       : flaw == Flaw::unwritten ? Returned::unwritten
+                                                 : Returned::missing;
+    Finding finding = finding_of(flaw == Flaw::corrupt ? Cause::corrupt_output : Cause::unwritten_output, outputs);
     describe_values(faults[0], trial_, workload_, finding);
-    finding.advice =
-        flaw == Flaw::corrupt
-            ? "Look for memory that requests share, or that is freed too early, or report it to the runtime's "
-              "maintainers."
-        : flaw == Flaw::unwritten
-            ? "Check that each request's status is looked at, and that it is waited for before its output is "
-              "read. If so, report it to the runtime's maintainers."
-            : "Return every output of the model, under the model's name for it.";
-    if (flaw == Flaw::missing || !follows_input(faults, trial_, workloads_)) return finding;
-    const std::string& origin = workload_.cases[faults[0].sample].origin;
-    finding.details.emplace_back(
-        "The same inputs are wrong every time, also one at a time in another process, so the stream is not the cause.");
-    finding.evidence.push_back({"depends_only_on_input", true});
-    finding.advice = fmt::format("Find the operator or the rounding that is to blame with `whydiff run`{}.",
-                                 origin.empty() ? "" : " and " + origin);
+    if (flaw != Flaw::missing && follows_input(faults, trial_, workloads_))
+      finding.facts.emplace_back(SoakFact{FollowsInput{workload_.cases[faults[0].sample].origin}});
     return finding;
   }
 

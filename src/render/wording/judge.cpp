@@ -1,12 +1,161 @@
 #include "findings/facts/judge.h"
+
+#include <fmt/core.h>
+
+#include "findings/rows.h"
 #include "render/wording/families.h"
+#include "render/wording/sides.h"
 
 namespace whydiff {
 namespace {
 
 using namespace judge_facts;
 
-void word(const Placeholder& /*fact*/, const Finding& /*finding*/, Wording& /*wording*/) {}
+constexpr std::size_t kNamesListed = 3;
+
+void word(const WorkerFailed& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("{} {}.", fact.spec, fact.message);
+  if (fact.cause == Cause::runtime_error) {
+    wording.details.insert(wording.details.end(), fact.log.begin(), fact.log.end());
+    wording.evidence.push_back({"traceback", fact.log});
+    wording.advice = "If the traceback ends in the runner, mend it. Otherwise report it to the runtime's maintainers.";
+    return;
+  }
+  for (const std::string& line : fact.log) wording.details.push_back("It printed: " + line);
+  wording.evidence.push_back({"log", fact.log});
+  wording.advice =
+      fact.cause == Cause::hang
+          ? "If the model is just slow to compile or run, raise --timeout. Otherwise report it to the runtime's "
+            "maintainers."
+          : "Try another version of the runtime (lib=PATH) or of its driver, and report it to their maintainers.";
+}
+
+void word(const Unsteady& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      fmt::format("The {} disagrees with itself: two runs on the same input differ in \"{}\" ({}).", name_of(fact.side),
+                  fact.output, fact.between_runs ? error_text(*fact.between_runs) : "in shape");
+  if (fact.side == WrongSide::reference) {
+    wording.summary += " The target is not to blame.";
+    wording.advice = "Use a steady reference, such as exact.";
+    return;
+  }
+  wording.advice =
+      "Suspect a race, or memory that is read before it is written. Try threads=1, and report it to the runtime's "
+      "maintainers.";
+  if (fact.between_runs) wording.evidence.push_back({"relative_l2_between_runs", fact.between_runs->relative_l2});
+  if (fact.is_located)
+    wording.details.emplace_back("With every tensor exposed, this is the first that changes between two runs.");
+}
+
+void word(const RandomOutputs& fact, const Finding& /*finding*/, Wording& wording) {
+  if (fact.twin.empty()) {
+    wording.summary = fmt::format(
+        "The model draws random numbers, so the reference disagrees with itself on {}, and the target is not to blame.",
+        quoted_outputs(fact.outputs));
+    wording.advice = "Export the model in inference mode, or make the random tensor an input.";
+    return;
+  }
+  wording.summary = fmt::format("{} draws random numbers that reach {}, and the reference's model does not.", fact.twin,
+                                quoted_outputs(fact.outputs));
+  wording.advice = "Export or convert the model again, in inference mode.";
+}
+
+void word(const Unexplained& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("The sides disagree on {}, and the cause was not found.", quoted_outputs(fact.outputs));
+  wording.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
+}
+
+void word(const DeviceUnused& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.evidence.insert(wording.evidence.end(), {{"spec", fact.spec}, {"asked", fact.asked}, {"used", fact.used}});
+  if (!fact.ran_none) {
+    wording.summary =
+        fmt::format("In {}, {} does not say whether {} ran any of the model.", fact.spec, fact.runtime, fact.asked);
+    wording.advice = "Name one device in the SPEC, or use a full build of the runtime with lib=PATH.";
+    return;
+  }
+  const std::string others = listed(fact.used);
+  wording.summary =
+      fmt::format("In {}, {} ran none of the model: all of it fell back to {}.", fact.spec, fact.asked, others);
+  wording.advice = fmt::format(
+      "See with `whydiff doctor` whether {} works here. If it does, it takes no operator of this model with these "
+      "types and shapes. To examine {} instead, name only that in the SPEC.",
+      fact.asked, others);
+}
+
+void word(const PrecisionIgnored& fact, const Finding& /*finding*/, Wording& wording) {
+  const std::string asked(name_of(fact.asked));
+  const std::string used(name_of(fact.used));
+  wording.summary = fmt::format("In {}, {} computed in {}, not in {}.", fact.spec, fact.device, used, asked);
+  wording.advice =
+      fmt::format("Use a device that has {}, or {} in its place. To examine this one as it is, ask for precision={}.",
+                  asked, fact.asked == DType::f32 ? "exact" : "emulate:" + asked, used);
+  wording.evidence.insert(wording.evidence.end(), {{"spec", fact.spec}, {"asked", asked}, {"used", Names{used}}});
+}
+
+void word(const OutputsMissing& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("The {} could not be compared.", quoted_outputs(fact.outputs));
+  wording.advice = fact.target_is_dump
+                       ? "Dump it on the target, or name the tensors that decide with --output-nodes."
+                       : "Only numeric tensors are compared. Name the ones that decide with --output-nodes.";
+}
+
+void word(const VacuousOutput& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("The output shows nothing: {}.", why_vacuous(fact.metrics));
+  wording.advice = "Give inputs that the model can take, with --input.";
+}
+
+const char* way_around(Unreplayed::Obstacle obstacle) {
+  switch (obstacle) {
+    case Unreplayed::Obstacle::missing_input: return "Dump the model's inputs too, or give them with --input.";
+    case Unreplayed::Obstacle::printed_digits: return "Dump in binary, or print the values with %.9g.";
+    case Unreplayed::Obstacle::twin_format:
+      return "Give the twin as an ONNX model of standard operators, which exact can evaluate.";
+    case Unreplayed::Obstacle::operators: break;
+  }
+  return "Run these operators alone on both sides, with the same inputs and in higher precision.";
+}
+
+void word(const Unreplayed& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      fmt::format("The sides differ here by more than {} rounding explains ({}), and it could not be replayed.",
+                  name_of(fact.precision), error_text(fact.metrics));
+  if (!fact.reason.empty()) wording.details.push_back(as_sentence("The reason: " + sentence_of(fact.reason)));
+  wording.advice = way_around(fact.obstacle);
+}
+
+void word(const SelfJudged& fact, const Finding& finding, Wording& wording) {
+  wording.summary =
+      fmt::format("ONNX Runtime was judged by itself in {} ({}), where it stood in for exact. That shows nothing.",
+                  counted(finding.nodes.size(), "operator"), listed(fact.op_types, kNamesListed));
+  wording.advice =
+      "Hold it against another runtime, with --reference openvino,precision=f32, or run the model as it was before "
+      "these operators were put in.";
+  wording.evidence.push_back({"op_types", fact.op_types});
+}
+
+void word(const BarelyEmulated& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      fmt::format("The model mixes types, and {} kept its f32 tensors. So only {:.1f}% of its values were narrow.",
+                  fact.spec, 100 * fact.narrow_share);
+  wording.advice = "To see whether all of it survives, export it wholly in f32 or wholly in f16.";
+}
+
+void word(const OutsideDomain& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      "The made-up inputs leave this operator's domain, so what it and those after it compute shows nothing.";
+  wording.advice = "Give inputs that the model is meant for, with --input.";
+}
+
+void word(const NotExposed& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("{} would not expose {}.", fact.spec, listed(fact.tensors, kNamesListed));
+}
+
+void word(const OnlyOutputs& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "{} gives no inner tensors, so the operators were judged together. To have them judged one by one, make it load "
+      "the file that it is given and return all of that file's outputs.",
+      fact.spec);
+}
 
 }  // namespace
 

@@ -1,0 +1,21 @@
+#include "render/sections.h"
+
+namespace whydiff {
+
+std::string command_headline(const Report& report) {
+  if (report.findings.empty()) return report.headline;  // TRANSITIONAL: ""
+  // These two have one even where they ended before there were results.
+  if (report.command == "soak") return soak_headline(report);
+
+  if (report.command == "fix") return report.headline;  // TRANSITIONAL: fix_headline(report)
+
+  if (report.doctor) return report.headline;  // TRANSITIONAL: doctor_headline(report)
+  // `compare` too has a kernel's results, if it was given trajectories.
+  if (report.kernel || report.command == "kernel") return report.headline;  // TRANSITIONAL: kernel_headline(report)
+
+  if (report.ascend) return report.headline;  // TRANSITIONAL: the table advisor's
+
+  return report.headline;  // TRANSITIONAL: ""
+}
+
+}  // namespace whydiff

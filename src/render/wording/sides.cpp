@@ -1,0 +1,42 @@
+#include "render/wording/sides.h"
+
+#include <fmt/core.h>
+
+#include "findings/placement.h"
+
+namespace whydiff {
+namespace {
+
+constexpr std::size_t kNamesListed = 3;
+
+}  // namespace
+
+std::string side_name(const Identity& side) {
+  const bool says_it = side.precision && (side.label == "exact" || side.label.ends_with(name_of(*side.precision)));
+  Names facts;
+  if (ran_elsewhere(side)) facts.push_back("on " + listed(side.placement->others));
+  if (side.precision && !says_it) facts.emplace_back(name_of(*side.precision));
+  return facts.empty() ? side.label : fmt::format("{} ({})", side.label, joined(facts, ", "));
+}
+
+std::string runtime_text(const Identity& side) {
+  return fmt::format("{} {}{}, from {}", side.runtime, side.version, side.device.empty() ? "" : " on " + side.device,
+                     side.library);
+}
+
+std::string fallback_text(const Identity& side) {
+  if (!side.placement || side.placement->others.empty()) return "";
+  const auto& [asked, share, others, nodes] = *side.placement;
+  const std::string route = fmt::format("fell back from {} to {}", asked, listed(others));
+  if (!share) return fmt::format("Part of the model {}; {} does not say how much.", route, side.runtime);
+  if (ran_elsewhere(side)) return fmt::format("100% of the model {}.", route);
+  return fmt::format("{}% of the model's nodes {}: {}.", fallen_percent(*share), route, listed(nodes, kNamesListed));
+}
+
+std::string quoted_outputs(const Names& outputs) {
+  Names quoted;
+  for (const std::string& name : outputs) quoted.push_back(fmt::format("\"{}\"", name));
+  return fmt::format("output{} {}", outputs.size() == 1 ? "" : "s", listed(quoted, kNamesListed));
+}
+
+}  // namespace whydiff

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/identity.h"
+
+namespace whydiff {
+
+/// "openvino:AUTO:NPU,CPU (on CPU, f32)".
+std::string side_name(const Identity& side);
+/// "ONNX Runtime 1.20 on CPU, from PATH".
+std::string runtime_text(const Identity& side);
+/// How much of the model fell back from the named device, as a sentence. Empty if none did.
+std::string fallback_text(const Identity& side);
+/// `outputs "a", "b"`.
+std::string quoted_outputs(const Names& outputs);
+
+}  // namespace whydiff
