@@ -2,18 +2,13 @@
 
 #include <algorithm>
 
+#include "exact/traits.h"
 #include "ir/edges.h"
 #include "ir/operators.h"
 #include "ir/revision.h"
 
 namespace whydiff {
 namespace {
-
-/// What brings a narrow input or weight to its Cast.
-bool only_hands_over(const Node& node) {
-  return is_op(node, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Concat", "Split", "Slice",
-                      "Gather", "GatherND", "GatherElements", "Expand", "Tile", "Pad"});
-}
 
 /// Follows the narrow tensors from where they are declared, until a node computes with one.
 class NarrowTensors {
@@ -35,7 +30,7 @@ class NarrowTensors {
 
  private:
   bool computes_with_one(const Node& node) {
-    if (is_op(node, {"Shape", "Size"})) return false;
+    if (traits::reads_only_shape(node)) return false;
     const bool reads_data = std::ranges::any_of(node.reads(), [&](const auto& name) { return data_.contains(name); });
     if (reads_data) data_.insert(node.outputs.begin(), node.outputs.end());
     if (const std::vector<const Graph*> inner = subgraphs_of(node); !inner.empty()) {
@@ -43,15 +38,15 @@ class NarrowTensors {
     }
     if (!gives_narrow(node)) return false;
     narrow_.insert(node.outputs.begin(), node.outputs.end());
-    return reads_data && !only_hands_over(node) && !is_op(node, {"Cast", "CastLike", "ConstantOfShape"});
+    return reads_data && !traits::only_moves(node) && !traits::is_cast(node) && !traits::fills(node);
   }
 
   bool gives_narrow(const Node& node) const {
-    if (is_op(node, {"Cast"})) return is_narrow(dtype_from_onnx(node.get<std::int64_t>("to", 0)));
-    if (is_op(node, {"CastLike"})) return narrow_.contains(node.inputs.at(1));
+    if (traits::is_cast(node))
+      return node.inputs.size() > 1 ? narrow_.contains(node.inputs[1]) : is_narrow(traits::cast_type(node));
     if (const auto* value = node.find<Tensor>("value")) return is_narrow(value->dtype());
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (narrow_.contains(node.inputs[i]) && !is_setting(node, i)) return true;
+      if (narrow_.contains(node.inputs[i]) && !traits::is_setting(node, i)) return true;
     }
     return false;
   }

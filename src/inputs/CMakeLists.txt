@@ -1,1 +1,1 @@
-whydiff_library(inputs USES align metrics)
+whydiff_library(inputs USES align exact metrics)

@@ -6,8 +6,8 @@
 #include <random>
 
 #include "core/error.h"
+#include "exact/traits.h"
 #include "ir/edges.h"
-#include "ir/operators.h"
 
 namespace whydiff {
 namespace {
@@ -32,26 +32,33 @@ std::int64_t usual_extent(const Dimension& dimension, std::size_t axis, std::siz
   return axis == 1 && !mentions(dimension.symbol, {"height", "width"}) ? 3 : kImageSide;
 }
 
+/// The table may be stored quantized or narrow, or in a node.
+std::optional<std::int64_t> stored_extent(const Graph& graph, const Edges& edges, std::string table,
+                                          std::int64_t axis) {
+  const Tensor* values = nullptr;
+  if (const auto maker = edges.producer(table)) {
+    const Node& node = graph.nodes[*maker];
+    if (traits::is_constant(node)) values = node.find<Tensor>("value");
+    if (traits::dequantizes(node) || traits::is_cast(node) || traits::copies(node)) table = node.inputs.at(0);
+  }
+  if (graph.initializers.contains(table)) values = &graph.initializers.at(table);
+  const auto rank = values == nullptr ? 0 : std::ssize(values->shape());
+  return rank > 0 ? std::optional(values->shape()[(axis % rank + rank) % rank]) : std::nullopt;
+}
+
 /// The rows of the smallest table that the tensor indexes, looking through operators that only move it.
 std::optional<std::int64_t> table_size(const Graph& graph, const Edges& edges, const std::string& tensor) {
   std::optional<std::int64_t> smallest;
   for (const std::size_t position : edges.consumers(tensor)) {
     const Node& node = graph.nodes[position];
     std::optional<std::int64_t> size;
-    if (is_op(node, {"Gather"}) && node.inputs.size() == 2 && node.inputs[1] == tensor) {
-      // The table may be stored quantized or narrow, or in a Constant.
-      std::string table = node.inputs[0];
-      const auto maker = edges.producer(table);
-      const Tensor* values = maker ? graph.nodes[*maker].find<Tensor>("value") : nullptr;
-      if (maker && is_op(graph.nodes[*maker], {"DequantizeLinear", "Cast", "Identity"}))
-        table = graph.nodes[*maker].inputs.at(0);
-      if (graph.initializers.contains(table)) values = &graph.initializers.at(table);
-      const auto rank = values == nullptr ? 0 : std::ssize(values->shape());
-      if (rank > 0) size = values->shape()[(node.get<std::int64_t>("axis", 0) % rank + rank) % rank];
-    } else if (is_op(node, {"Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice",
-                            "Expand", "Concat", "Gather"}) &&
-               !node.outputs.empty()) {
-      size = table_size(graph, edges, node.outputs[0]);
+    for (std::size_t input = 0; input < node.inputs.size() && !size; ++input) {
+      if (node.inputs[input] != tensor) continue;
+      if (const auto axis = traits::indexed_axis(node, input)) {
+        size = stored_extent(graph, edges, node.inputs[0], *axis);
+      } else if (traits::passes_on(node, input) && !node.outputs.empty()) {
+        size = table_size(graph, edges, node.outputs[0]);
+      }
     }
     if (size) smallest = std::min(*size, smallest.value_or(*size));
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "causes/search.h"
+#include "exact/traits.h"
 #include "ir/operators.h"
 #include "reproducer/reduction.h"
 #include "trace/capture.h"
@@ -52,7 +53,7 @@ class Isolation {
     std::set<std::size_t> seen(nodes.begin(), nodes.end());
     const auto add = [&](std::size_t position) {
       const Node& node = truth_.node(position);
-      if (!is_op(node, {"Constant"}) && !avoided_.contains(node.name) && seen.insert(position).second)
+      if (!traits::is_constant(node) && !avoided_.contains(node.name) && seen.insert(position).second)
         nodes.push_back(position);
     };
     for (const std::size_t position : NodeList(nodes)) {

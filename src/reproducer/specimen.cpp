@@ -4,6 +4,8 @@
 
 #include "device/mixed_types.h"
 #include "device/simulation.h"
+#include "exact/traits.h"
+#include "ir/onnx/nodes.h"
 #include "ir/onnx/writer.h"
 #include "ir/operators.h"
 #include "metrics/alike.h"
@@ -129,7 +131,7 @@ Revision with_emulated_storage(const Revision& revision, const Truth& truth, DTy
   };
   Revision result{{{}, graph.inputs, {}, graph.outputs}};
   const auto add_cast = [&](const std::string& from, const std::string& to, DType type) {
-    result.add({to, "Cast", "", {from}, {to}, {}, {{"to", static_cast<std::int64_t>(type)}}});
+    result.add(cast_node(to, from, to, type));
   };
   const auto add_storage = [&](const std::string& from, const std::string& to) {
     add_cast(from, to + "/narrow", precision);
@@ -147,7 +149,7 @@ Revision with_emulated_storage(const Revision& revision, const Truth& truth, DTy
     Node node = graph.nodes[position];
     const bool is_folded = folded.contains(node.outputs[0]);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool is_exempt = (is_setting(node, i) || is_folded) && graph.initializers.contains(node.inputs[i]);
+      const bool is_exempt = (traits::is_setting(node, i) || is_folded) && graph.initializers.contains(node.inputs[i]);
       if (stored.contains(node.inputs[i]) && !is_exempt) node.inputs[i] = stored.at(node.inputs[i]);
     }
     Names rounded;
@@ -155,7 +157,8 @@ Revision with_emulated_storage(const Revision& revision, const Truth& truth, DTy
       if (is_folded || !truth.facts.contains(name) || !is_stored(truth.facts.at(name).type)) continue;
       rounded.push_back(std::exchange(name, name + "/wide"));
     }
-    if (is_op(node, {"Cast"}) && !rounded.empty()) node.attributes["to"] = static_cast<std::int64_t>(DType::f32);
+    if (traits::cast_type(node) && !rounded.empty())
+      node = cast_node(node.name, node.inputs[0], node.outputs[0], DType::f32);
     result.add(std::move(node), revision.origins[position]);
     for (const std::string& name : rounded) add_storage(name + "/wide", name);
   }

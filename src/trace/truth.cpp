@@ -6,6 +6,7 @@
 #include "core/deadline.h"
 #include "core/progress.h"
 #include "device/simulation.h"
+#include "exact/traits.h"
 #include "ir/operators.h"
 #include "metrics/alike.h"
 
@@ -42,10 +43,10 @@ Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording
   }
 
   for (const std::size_t position : all) {
-    // exact runs Dropout itself unless it is in training mode.
+    // exact runs an operator that may draw, unless it does.
     const auto borrowed = interpreter.borrowed().find(position);
-    const bool drops_out = borrowed != interpreter.borrowed().end() && borrowed->second.op_type.ends_with("Dropout");
-    if (drops_out || draws_random_numbers(node(position))) random_nodes.push_back(position);
+    const bool draws = borrowed != interpreter.borrowed().end() && borrowed->second.may_draw;
+    if (draws || draws_random_numbers(node(position))) random_nodes.push_back(position);
   }
   random_tensors = edges.tensors_after(random_nodes);
 }
@@ -125,7 +126,7 @@ Names activations_of(const Graph& graph) {
   Names names = names_of(graph.inputs);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
-      const bool is_weight = is_op(node, {"Constant"}) && !outputs.contains(name);
+      const bool is_weight = traits::is_constant(node) && !outputs.contains(name);
       if (!name.empty() && !is_weight) names.push_back(name);
     }
   }

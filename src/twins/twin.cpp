@@ -62,24 +62,24 @@ const Node* Twin::node_for(const Node& original) const {
 }
 
 Twin::Counterpart Twin::follow(const std::string& tensor) const {
-  const auto reader = [&](const std::string& name, std::string_view op_type) -> const Node* {
+  const auto reader = [&](const std::string& name, bool (*is_wanted)(const Node&)) -> const Node* {
     for (const std::size_t position : edges_.consumers(name)) {
       const Node& node = graph_->nodes[position];
-      if (node.op_type == op_type && node.inputs[0] == name) return &node;
+      if (is_wanted(node) && node.inputs[0] == name) return &node;
     }
     return nullptr;
   };
-  const auto maker = [&](const std::string& name, std::string_view op_type) -> const Node* {
+  const auto maker = [&](const std::string& name, bool (*is_wanted)(const Node&)) -> const Node* {
     const auto position = edges_.producer(name);
-    return position && graph_->nodes[*position].op_type == op_type ? &graph_->nodes[*position] : nullptr;
+    return position && is_wanted(graph_->nodes[*position]) ? &graph_->nodes[*position] : nullptr;
   };
-  if (const Node* dequantizer = maker(tensor, "DequantizeLinear")) {
-    const Node* quantizer = maker(dequantizer->inputs[0], "QuantizeLinear");
+  if (const Node* dequantizer = maker(tensor, traits::dequantizes)) {
+    const Node* quantizer = maker(dequantizer->inputs[0], traits::is_quantizer);
     return {tensor, quantizer == nullptr ? "" : quantizer->inputs[0], dequantizer->inputs.at(1)};
   }
-  const Node* quantizer = edges_.is_output(tensor) ? nullptr : reader(tensor, "QuantizeLinear");
+  const Node* quantizer = edges_.is_output(tensor) ? nullptr : reader(tensor, traits::is_quantizer);
   if (quantizer == nullptr) return {tensor};
-  if (const Node* dequantizer = reader(quantizer->outputs[0], "DequantizeLinear")) {
+  if (const Node* dequantizer = reader(quantizer->outputs[0], traits::dequantizes)) {
     return {dequantizer->outputs[0], tensor, quantizer->inputs.at(1)};
   }
   Counterpart integers = on_grid(quantizer->outputs[0]);
@@ -94,11 +94,8 @@ Twin::Counterpart Twin::on_grid(const std::string& tensor) const {
     maker = edges_.producer(graph_->nodes[*maker].inputs[0]);
   }
   if (!maker) return {tensor};
-  // The result's scale and zero point come last, apart from a bias and the operands of a Concat.
   const Node& node = graph_->nodes[*maker];
-  const std::size_t at = node.op_type == "QLinearConcat" ? 0
-                         : node.op_type == "QLinearConv" ? 6
-                                                         : node.inputs.size() - 2;
+  const std::size_t at = traits::result_scale_input(node).value_or(node.inputs.size());
   const auto is_scalar = [&](std::size_t input) {
     return input < node.inputs.size() && graph_->initializers.contains(node.inputs[input]) &&
            graph_->initializers.at(node.inputs[input]).size() == 1;

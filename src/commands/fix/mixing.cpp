@@ -5,19 +5,19 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/loss.h"
+#include "exact/traits.h"
+#include "ir/onnx/nodes.h"
 #include "ir/operators.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
 namespace {
 
-/// Whether the input has a type of its own, which need not or cannot follow the node's.
-bool keeps_its_type(const Node& node, std::size_t input) {
-  return is_op(node, {"Resize", "Upsample", "Dropout"}) ? input >= 1 : is_op(node, {"OneHot"}) && input <= 1;
-}
+bool casts_to_named_type(const Node& node) { return traits::is_cast(node) && node.inputs.size() == 1; }
 
 /// Whether the node only looks at its first input, which may thus come in either type.
-bool takes_any_type(const Node& node) { return is_op(node, {"Shape", "Size", "Cast"}); }
+bool takes_any_type(const Node& node) { return traits::reads_only_shape(node) || casts_to_named_type(node); }
 
 std::pair<Tensor, std::optional<ClampedConstant>> narrowed(const std::string& name, const Tensor& tensor) {
   const Tensor moved = moved_into_f16(tensor);
@@ -35,7 +35,7 @@ Tensor moved_into_f16(const Tensor& constant) {
   const FloatFormat& format = format_of(DType::f16);
   const double peak = peak_of(constant);
   const bool vanishes = peak > 0 && round_to(DType::f16, peak) == 0;
-  if (!vanishes && std::isfinite(round_to(DType::f16, peak))) return constant;
+  if (!vanishes && range_of(peak, format) != Range::too_large) return constant;
   Tensor values = rounded_to(constant, DType::f64);
   for (double& value : values.writable<double>()) {
     if (!std::isfinite(value) || value == 0) continue;
@@ -94,7 +94,7 @@ class Mixer::Builder {
   }
 
   void add_cast(const std::string& from, const std::string& to, DType type) {
-    result.add({to + "_cast", "Cast", "", {from}, {to}, {}, {{"to", static_cast<std::int64_t>(type)}}});
+    result.add(cast_node(to + "_cast", from, to, type));
   }
 
   /// The name of the tensor in this type.
@@ -135,8 +135,7 @@ class Mixer::Builder {
     } else if (new_names_.insert(tensor).second) {
       const std::string source = provide_as_it_is(tensor);
       if (made_[mixer_.source_of(tensor)].front().first != type) return add_cast(source, tensor, type);
-      result.add(
-          {truth_.node(truth_.edges.producer(tensor).value()).name, "Identity", "", {provide(tensor, type)}, {tensor}});
+      result.add(identity_node(truth_.node(truth_.edges.producer(tensor).value()).name, provide(tensor, type), tensor));
     }
   }
 
@@ -149,10 +148,10 @@ class Mixer::Builder {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       std::string& name = node.inputs[i];
       name = takes_any_type(node) ? provide_as_it_is(name)
-                                  : provide(name, type && !keeps_its_type(node, i) ? *type : declared(name));
+                                  : provide(name, type && !traits::has_own_type(node, i) ? *type : declared(name));
     }
     for (const std::string& name : node.captures) provide_as_declared(name);
-    if (type && is_op(node, {"ConstantOfShape"})) {
+    if (type && traits::fills(node)) {
       const auto* value = node.find<Tensor>("value");
       node.attributes["value"] =
           constant_in(node.outputs[0], value != nullptr ? *value : Tensor(DType::f32, {1}), *type);
@@ -193,9 +192,9 @@ Mixer::Kind Mixer::kind_of(std::size_t position) {
   const auto has_float = [&](const Names& names) {
     return std::ranges::any_of(names, [&](const std::string& name) { return is_adjustable(name); });
   };
-  if (is_op(node, {"Constant", "Identity", "Cast"}) && has_float(node.outputs)) {
+  if ((traits::is_constant(node) || traits::copies(node) || casts_to_named_type(node)) && has_float(node.outputs)) {
     const std::string& output = node.outputs[0];
-    if (is_op(node, {"Constant"})) {
+    if (traits::is_constant(node)) {
       constants_[output] = converted(load(truth_.tensors, output), declared_.at(output));
       return Kind::constant;
     }
@@ -217,15 +216,7 @@ std::string Mixer::why_unsupported(const Node& node) const {
   if (!subgraphs_of(node).empty()) return "they hold subgraphs";
   if (std::ranges::any_of(node.inputs, is_sequence) || std::ranges::any_of(node.outputs, is_sequence))
     return "they work on sequences";
-  const std::int64_t opset = truth_.model.opsets.at("");
-  const bool gives_statistics = is_op(node, {"LayerNormalization", "BatchNormalization"}) && node.outputs.size() > 1;
-  const bool names_its_type = node.attributes.contains("dtype") ||
-                              is_op(node, {"HannWindow", "HammingWindow", "BlackmanWindow", "MelWeightMatrix"});
-  const bool is_quantized = node.op_type.starts_with("QLinear") || node.op_type.ends_with("uantizeLinear");
-  if (gives_statistics || names_its_type || is_quantized || is_op(node, {"Range", "NonMaxSuppression", "Celu"}) ||
-      (is_op(node, {"CumSum"}) && opset < 14) || (is_op(node, {"IsInf"}) && opset < 20)) {
-    return "ONNX or the model fixes their types";
-  }
+  if (!traits::can_run_in_f16(node, truth_.model.opsets.at(""))) return "ONNX or the model fixes their types";
   return "";
 }
 

@@ -1,6 +1,6 @@
 #include "commands/fix/own_casts.h"
 
-#include "ir/operators.h"
+#include "exact/traits.h"
 #include "replay/precision.h"
 
 namespace whydiff {
@@ -11,7 +11,7 @@ Names harmful_casts(const Truth& truth, const Ranges& ranges, Trials& trials) {
   std::map<const Node*, Tensor> casts;
   for (const std::size_t position : truth.edges.nodes_behind(names_of(truth.model.graph.outputs))) {
     const Node& node = truth.node(position);
-    if (!is_op(node, {"Cast"}) || dtype_from_onnx(node.get<std::int64_t>("to", 0)) != DType::f16) continue;
+    if (traits::cast_type(node) != DType::f16) continue;
     if (ranges.trouble_at(position).value_or(KeptNode{}).reason != "overflow") continue;
     names.push_back(node.name);
     casts[&node];

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/operators.h"
+#include "exact/traits.h"
 
 namespace whydiff {
 namespace {
@@ -12,9 +12,14 @@ constexpr double kLeastPeak = 0x1p-10;
 
 /// The inputs whose values the node passes on, and whether it changes their sizes in relation to one another.
 std::pair<Names, bool> passed_on(const Mixer& mixer, const Node& node) {
-  if (is_op(node, {"Concat"})) return {node.inputs, node.inputs.size() > 1};
-  if (is_op(node, {"Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze"})) return {{node.inputs[0]}, false};
-  for (std::size_t factor = 0; factor < 2 && is_op(node, {"Mul"}); ++factor) {
+  if (traits::rearranges(node)) {
+    Names data;
+    for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+      if (traits::passes_on(node, input)) data.push_back(node.inputs[input]);
+    }
+    return {data, data.size() > 1};
+  }
+  for (std::size_t factor = 0; factor < 2 && traits::scales(node); ++factor) {
     if (const Tensor* scales = mixer.constant(node.inputs[factor]))
       return {{node.inputs[1 - factor]}, scales->size() > 1};
   }

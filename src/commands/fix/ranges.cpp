@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/thresholds.h"
+#include "core/loss.h"
 #include "device/simulation.h"
-#include "ir/operators.h"
+#include "exact/traits.h"
 #include "metrics/metrics.h"
 
 namespace whydiff {
@@ -37,10 +37,10 @@ NodeSet angle_nodes(const Mixer& mixer, const Truth& truth) {
   for (const Node& node : truth.model.graph.nodes) {
     if (node.outputs.empty() || !mixer.is_adjustable(node.outputs[0]) || truth.edges.is_constant(node.outputs[0]))
       continue;
-    const bool starts = is_op(node, {"Cast"}) && !mixer.is_adjustable(node.inputs[0]);
-    const bool counts = starts || is_op(node, {"Range"}) || std::ranges::any_of(node.inputs, is_counted);
+    const bool starts = traits::is_cast(node) && !mixer.is_adjustable(node.inputs[0]);
+    const bool counts = starts || traits::counts(node) || std::ranges::any_of(node.inputs, is_counted);
     if (!counts || std::ranges::any_of(node.inputs, is_signal)) continue;
-    if (is_op(node, {"Sin", "Cos"})) {
+    if (traits::is_periodic(node)) {
       sines.push_back(node.outputs[0]);
     } else {
       counted.insert(node.outputs.begin(), node.outputs.end());
@@ -51,12 +51,18 @@ NodeSet angle_nodes(const Mixer& mixer, const Truth& truth) {
   return {nodes.begin(), nodes.end()};
 }
 
+/// Whether its typical value does, with its typical error.
+bool underflows_in_f16(const Tensor& tensor) {
+  const Metrics metrics = measure(tensor, converted(tensor, DType::f16));
+  const double size = std::hypot(metrics.reference.mean, metrics.reference.deviation);
+  return loss_of(size, size - metrics.rms, format_of(DType::f16), 0) == Loss::underflow;
+}
+
 Tensor in_range_of_f16(const Tensor& tensor) {
   const FloatFormat& format = format_of(DType::f16);
   Tensor result = rounded_to(tensor, DType::f64);
   for (double& value : result.writable<double>()) {
-    if (std::abs(value) > format.largest || std::abs(value) < format.smallest_normal)
-      value = round_to(DType::f16, value);
+    if (range_of(value, format) != Range::fits) value = round_to(DType::f16, value);
   }
   return result;
 }
@@ -72,13 +78,13 @@ Ranges::Ranges(const Mixer& mixer, const Truth& truth)
 
 bool Ranges::is_constant(const std::string& name) const {
   const std::optional<std::size_t> producer = truth_.edges.producer(name);
-  return truth_.edges.is_constant(name) || (producer && is_op(truth_.node(*producer), {"ConstantOfShape"}));
+  return truth_.edges.is_constant(name) || (producer && traits::fills(truth_.node(*producer)));
 }
 
-const Ranges::Range& Ranges::range_of(const std::string& name) const {
-  static const Range kUntroubled;
-  const auto found = ranges_.find(name);
-  return found == ranges_.end() ? kUntroubled : found->second;
+const Ranges::Strain& Ranges::strain_on(const std::string& name) const {
+  static const Strain kUntroubled;
+  const auto found = strains_.find(name);
+  return found == strains_.end() ? kUntroubled : found->second;
 }
 
 void Ranges::add(const std::string& name, const Tensor& tensor, const Mask& inherited, Masks& masks) {
@@ -90,18 +96,17 @@ void Ranges::add(const std::string& name, const Tensor& tensor, const Mask& inhe
       lacks_room(-values.min) && !lacks_room(values.max) && (is_fixed || peak <= kMaskGrowth * inherited.size);
   if (is_mask) masks[name] = is_fixed && inherited.size == 0 ? Mask{name, peak} : inherited;
   const bool varies = !is_fixed && !is_mask;
-  const bool underflows = peak < format_of(DType::f16).smallest_normal &&
-                          measure(tensor, converted(tensor, DType::f16)).relative_l2 > thresholds::kUnderflowLoss;
-  const Trouble trouble = std::isinf(round_to(DType::f16, peak)) ? Trouble::overflow
-                          : underflows                           ? Trouble::underflow
-                          : varies && lacks_room(peak)           ? Trouble::headroom
-                                                                 : Trouble::none;
+  const Range range = range_of(peak, format_of(DType::f16));
+  const Trouble trouble = range == Range::too_large                                ? Trouble::overflow
+                          : range == Range::too_small && underflows_in_f16(tensor) ? Trouble::underflow
+                          : varies && lacks_room(peak)                             ? Trouble::headroom
+                                                                                   : Trouble::none;
   if (trouble == Trouble::none) return;
-  Range& range = ranges_[name];
-  if (std::pair(trouble, peak) > std::pair(range.trouble, range.peak))
-    std::tie(range.trouble, range.peak) = std::pair(trouble, peak);
-  range.varies = range.varies || varies;
-  range.constant = is_mask ? masks.at(name).constant : mixer_.source_of(name);
+  Strain& strain = strains_[name];
+  if (std::pair(trouble, peak) > std::pair(strain.trouble, strain.peak))
+    std::tie(strain.trouble, strain.peak) = std::pair(trouble, peak);
+  strain.varies = strain.varies || varies;
+  strain.constant = is_mask ? masks.at(name).constant : mixer_.source_of(name);
 }
 
 void Ranges::add_sample(const Truth& truth) {
@@ -125,30 +130,30 @@ void Ranges::add_sample(const Truth& truth) {
 std::optional<KeptNode> Ranges::trouble_at(std::size_t position) const {
   const Node& node = truth_.node(position);
   const Names names = tensors_of(node);
-  const auto worst = std::ranges::max_element(names, {}, [&](const auto& name) { return range_of(name).trouble; });
-  const Range& range = range_of(*worst);
-  if (range.trouble == Trouble::none) {
+  const auto worst = std::ranges::max_element(names, {}, [&](const auto& name) { return strain_on(name).trouble; });
+  const Strain& strain = strain_on(*worst);
+  if (strain.trouble == Trouble::none) {
     if (!angle_nodes_.contains(position)) return std::nullopt;
     return KeptNode{node.name, node.op_type, "headroom", "it handles angles that grow with a position"};
   }
   const std::string subject = worst - names.begin() < std::ssize(node.outputs) ? "its result"
                               : mixer_.constant(*worst) != nullptr             ? "a constant that it reads"
                                                                                : "its input";
-  const bool underflows = range.trouble == Trouble::underflow;
+  const bool underflows = strain.trouble == Trouble::underflow;
   return KeptNode{node.name, node.op_type,
-                  underflows                           ? "underflow"
-                  : range.trouble == Trouble::overflow ? "overflow"
-                                                       : "headroom",
-                  fmt::format("{} {} {:.3g}", subject, underflows ? "is at most" : "reaches", range.peak)};
+                  underflows                            ? "underflow"
+                  : strain.trouble == Trouble::overflow ? "overflow"
+                                                        : "headroom",
+                  fmt::format("{} {} {:.3g}", subject, underflows ? "is at most" : "reaches", strain.peak)};
 }
 
 std::optional<std::string> Ranges::constant_behind(std::size_t position) const {
   if (angle_nodes_.contains(position)) return std::nullopt;
   std::optional<std::string> constant;
   for (const std::string& name : tensors_of(truth_.node(position))) {
-    const Range& range = range_of(name);
-    if (range.varies) return std::nullopt;
-    if (range.trouble != Trouble::none && !constant) constant = range.constant;
+    const Strain& strain = strain_on(name);
+    if (strain.varies) return std::nullopt;
+    if (strain.trouble != Trouble::none && !constant) constant = strain.constant;
   }
   return constant;
 }
@@ -157,7 +162,7 @@ exact::Hooks Ranges::limiting(const NodeSet& nodes) const {
   const Names made = outputs_of(truth_.model.graph, {nodes.begin(), nodes.end()});
   const auto limit = [this, chosen = std::make_shared<NameSet>(made.begin(), made.end())](
                          const Node& node, const std::string& name, bool is_clamped, const exact::Value& value) {
-    if (node.outputs.empty() || !chosen->contains(node.outputs[0]) || range_of(name).trouble == Trouble::none)
+    if (node.outputs.empty() || !chosen->contains(node.outputs[0]) || strain_on(name).trouble == Trouble::none)
       return value;
     return exact::Value(in_range_of_f16(is_clamped ? moved_into_f16(value.tensor) : value.tensor), value.type);
   };
@@ -166,7 +171,7 @@ exact::Hooks Ranges::limiting(const NodeSet& nodes) const {
     return limit(node, node.inputs[position], mixer_.constant(node.inputs[position]) != nullptr, value);
   };
   hooks.on_output = [limit](const Node& node, std::size_t position, const exact::Value& value) {
-    return limit(node, node.outputs[position], is_op(node, {"ConstantOfShape"}), value);
+    return limit(node, node.outputs[position], traits::fills(node), value);
   };
   return hooks;
 }
@@ -178,9 +183,9 @@ std::string Ranges::headroom_note() const {
   }
   std::pair<double, std::string> largest;
   for (const std::string& name : fixed) {
-    const Range& range = range_of(name);
-    if (range.varies && lacks_room(range.peak) && truth_.facts.at(name).type == DType::f16)
-      largest = std::max(largest, {range.peak, name});
+    const Strain& strain = strain_on(name);
+    if (strain.varies && lacks_room(strain.peak) && truth_.facts.at(name).type == DType::f16)
+      largest = std::max(largest, {strain.peak, name});
   }
   if (largest.second.empty()) return "";
   return fmt::format("\"{}\" must stay f16, which ends at {:.0f}, and reaches {:.0f}. Other inputs may overflow it.",

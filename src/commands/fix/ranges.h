@@ -26,7 +26,7 @@ class Ranges {
  private:
   /// From the least to the most pressing.
   enum class Trouble : std::uint8_t { none, headroom, underflow, overflow };
-  struct Range {
+  struct Strain {
     double peak = 0;
     Trouble trouble = Trouble::none;
     /// Whether other inputs could make the trouble worse.
@@ -42,11 +42,11 @@ class Ranges {
 
   void add(const std::string& name, const Tensor& tensor, const Mask& inherited, Masks& masks);
   bool is_constant(const std::string& name) const;
-  const Range& range_of(const std::string& name) const;
+  const Strain& strain_on(const std::string& name) const;
 
   const Mixer& mixer_;
   const Truth& truth_;
-  std::map<std::string, Range> ranges_;
+  std::map<std::string, Strain> strains_;
   Masks weight_masks_;
   NodeSet angle_nodes_;
 };

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "exact/traits.h"
-#include "ir/operators.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -23,7 +22,7 @@ Shape shape_of(const Truth& truth, const std::string& name) {
 }
 
 double work_per_value(const Truth& truth, const Node& node) {
-  if (!is_op(node, {"MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum", "Attention", "LSTM", "GRU", "RNN"})) return 1;
+  if (!traits::multiplies(node)) return 1;
   std::vector<Tensor> inputs;
   for (const std::string& name : node.inputs) inputs.emplace_back(DType::f32, shape_of(truth, name), nullptr);
   return std::max(1.0, traits::terms_summed(node, inputs, shape_of(truth, node.outputs[0])));

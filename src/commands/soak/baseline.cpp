@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "core/recording.h"
+#include "exact/traits.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -66,10 +67,8 @@ class FirstCalls {
 };
 
 bool quantizes(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.op_type.starts_with("QLinear") || node.op_type == "QuantizeLinear" ||
-           node.op_type.starts_with("DynamicQuantize") || node.op_type == "FakeQuantize";
-  });
+  return std::ranges::any_of(
+      graph.nodes, [](const Node& node) { return traits::quantizes(node) || traits::quantizes_operands(node); });
 }
 
 /// Each value that is quantized may legally land a step away, and a network's steps add up to more than the accuracy

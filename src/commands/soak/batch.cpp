@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "exact/traits.h"
 #include "ir/edges.h"
-#include "ir/operators.h"
 #include "ir/read_model.h"
 
 namespace whydiff {
@@ -41,15 +41,18 @@ Tensor stacked(const std::vector<Case>& cases, std::size_t first, const std::str
   return result;
 }
 
-/// Exporters also write the batch into the target shape of each Reshape.
-void rebatch_reshapes(const Graph& original, int size, onnx::GraphProto& graph) {
+/// Exporters also write the batch into the shapes that they ask of nodes.
+void rebatch_shapes(const Graph& original, int size, onnx::GraphProto& graph) {
   const Edges edges(original);
   for (onnx::NodeProto& node : *graph.mutable_node()) {
-    if (node.op_type() != "Reshape" || node.input_size() != 2 || edges.is_constant(node.input(0))) continue;
-    const std::optional<std::size_t> maker = edges.producer(node.input(1));
-    const auto stored = original.initializers.find(node.input(1));
+    const std::optional<std::size_t> position = node.output().empty() ? std::nullopt : edges.producer(node.output(0));
+    const std::optional<std::size_t> input =
+        position ? traits::result_shape_input(original.nodes[*position]) : std::nullopt;
+    if (!input || edges.is_constant(node.input(0))) continue;
+    const std::optional<std::size_t> maker = edges.producer(node.input(*input));
+    const auto stored = original.initializers.find(node.input(*input));
     const Tensor* target = stored != original.initializers.end() ? &stored->second : nullptr;
-    if (maker && is_op(original.nodes[*maker], {"Constant"})) target = original.nodes[*maker].find<Tensor>("value");
+    if (maker && traits::is_constant(original.nodes[*maker])) target = original.nodes[*maker].find<Tensor>("value");
     if (target == nullptr || target->size() < 2 || target->at(0) != 1) continue;
     onnx::TensorProto& shape = *graph.add_initializer();
     shape.set_name(fmt::format("{}.batch{}", node.output(0), size));
@@ -58,7 +61,7 @@ void rebatch_reshapes(const Graph& original, int size, onnx::GraphProto& graph) 
     for (std::int64_t axis = 0; axis < target->size(); ++axis) {
       shape.add_int64_data(axis == 0 ? size : static_cast<std::int64_t>(target->at(axis)));
     }
-    node.set_input(1, shape.name());
+    node.set_input(*input, shape.name());
   }
 }
 
@@ -74,7 +77,7 @@ void rebatch(Workload& workload, const NameSet& inputs, int size) {
   proto.ParseFromString(content.read_all());
   onnx::GraphProto& graph = *proto.mutable_graph();
   graph.clear_value_info();
-  rebatch_reshapes(model.graph, size, graph);
+  rebatch_shapes(model.graph, size, graph);
   for (onnx::ValueInfoProto& input : *graph.mutable_input()) {
     if (!inputs.contains(input.name())) continue;
     input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim(0)->set_dim_value(size);

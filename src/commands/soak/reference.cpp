@@ -3,6 +3,7 @@
 #include "commands/soak/baseline.h"
 #include "core/error.h"
 #include "core/progress.h"
+#include "exact/traits.h"
 #include "ir/edges.h"
 #include "ir/operators.h"
 
@@ -20,9 +21,7 @@ void choose_outputs(Workload& workload, Session& reference, const TensorMap& fir
     if (draws_random_numbers(graph.nodes[position])) random.push_back(position);
   }
   NameSet unsteady = Edges(graph).tensors_after(random);
-  // Whether a Dropout draws depends on its third input.
-  if (std::ranges::any_of(graph.nodes,
-                          [](const Node& node) { return is_op(node, {"Dropout"}) && node.inputs.size() > 2; })) {
+  if (std::ranges::any_of(graph.nodes, traits::may_draw_random_numbers)) {
     for (const auto& [name, again] : reference.infer(workload.cases[0].inputs)) {
       if (!identical(again, first.at(name))) unsteady.insert(name);
     }

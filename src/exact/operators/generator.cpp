@@ -80,7 +80,7 @@ Outputs range(const Call& call) {
 constexpr Operator kOperators[] = {
     {"Constant", constant, {Kind::constant}, 0, "value sparse_value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, {Kind::fill}, 1, "value"},
-    {"EyeLike", eye_like, {Kind::fill}, 1, "dtype k"},
+    {"EyeLike", eye_like, {Kind::selection}, 1, "dtype k"},
     {"Range",
      range,
      {.kind = Kind::generator,

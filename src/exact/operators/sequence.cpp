@@ -99,7 +99,7 @@ constexpr Operator kOperators[] = {
     {"ConcatFromSequence", concat, {Kind::move}, 1, "axis new_axis"},
     {"SequenceAt", at, {Kind::move, kDiscardsNan}, 2},
     {"SequenceConstruct", construct, {.kind = Kind::move, .data = kAllInputs}, kAnyNumber},
-    {"SequenceEmpty", empty, {Kind::fill}, 0, "dtype"},
+    {"SequenceEmpty", empty, {Kind::move}, 0, "dtype"},
     {"SequenceErase", erase, {Kind::move, kDiscardsNan}, 2},
     {"SequenceInsert", insert, {.kind = Kind::move, .data = {0, 1}}, 3},
     {"SequenceLength", length, {Kind::shape}},
