@@ -1,4 +1,4 @@
-"""Plants one fault at a time, and counts how often each method names the broken node first.
+"""Plants one gross fault at a time, and counts how often each method names the broken node first.
 
 The broken model runs on ONNX Runtime (f32) or an emulated device (f16, bf16). Its tensors are saved as f32 under their
 nodes' names, as a device's dumper would, and `whydiff compare --model` gets them with the intact model.

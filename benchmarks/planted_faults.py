@@ -4,6 +4,7 @@ healthy  devices of all habits: no operator may be blamed, and the reported arit
 small    a gain, an offset, a lost term or a lost bias in one node, about as large as the rounding
 blocks   a gain of 10% in one node, with one bf16 tensor dumped for each transformer block
 kernels  one kernel that is wrong in all of its nodes, which must give one finding
+causes   a healthy device whose f16 sum overflows, or whose rounding tips a quantizer: that must be the cause
 trained  healthy runs and small faults in the models of export_models.py; runs only if named
 """
 
@@ -15,7 +16,7 @@ from pathlib import Path
 from simulated.cases import cases
 from simulated.scoring import FIELDS, Outcome, judge
 
-QUICK_SECTIONS = ["healthy", "small", "blocks", "kernels"]
+QUICK_SECTIONS = ["healthy", "small", "blocks", "kernels", "causes"]
 
 
 def print_scores(section: str, outcomes: list[Outcome]) -> None:

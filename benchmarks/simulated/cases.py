@@ -23,6 +23,8 @@ ENOUGH_VALUES = 1000
 LARGEST_ORDINARY = 5000
 # A fault that moves a block's true result by less than bf16's rounding is taken as none. A norm cancels some gains.
 LEAST_EFFECT = 2.0**-8
+# Twice the relative error that whydiff allows an output.
+RUINOUS = 0.1
 
 
 @dataclass
@@ -34,6 +36,8 @@ class Trial:
     dump: Tensors
     wrong_nodes: list[str] = field(default_factory=list)
     remark: str = ""
+    # Of the first finding, for a healthy device that ruins the output.
+    cause: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Case:
 
     def trial(self) -> Trial:
         rng = np.random.default_rng([self.seed, zlib.crc32(self.label.encode())])
-        for _ in range(100):
+        for _ in range(500):
             if trial := self.attempt(rng):
                 return trial
         raise RuntimeError(f"{self.name} has no place for its fault")
@@ -77,6 +81,13 @@ def gain(share: float) -> Fault:
 
 def offset(share: float) -> Fault:
     return lambda right, inputs: right + share * rms(right)
+
+
+def saturating_pairs(right: Array, inputs: list[Array]) -> Array:
+    """An integer product by x86's `pmaddubsw`, which adds each two neighbouring terms in 16 bits."""
+    a, b = (x.astype(np.int32) for x in inputs[:2])
+    pairs = np.einsum("mpk,pkn->mpn", a.reshape(len(a), -1, 2), b.reshape(len(b) // 2, 2, -1))
+    return np.asarray(right + (np.clip(pairs, -(2**15), 2**15 - 1) - pairs).sum(1), np.int32)
 
 
 def healthy_trial(source: Source, device: Device, rng: np.random.Generator) -> Trial:
@@ -169,6 +180,13 @@ def kernel_trial(model: str, op_type: str, device: Device, fault: Fault, rng: np
     return Trial(subject, device, run(subject, device, dict.fromkeys(nodes, fault)), nodes)
 
 
+def ruined_trial(model: str, device: Device, cause: str, rng: np.random.Generator) -> Trial | None:
+    subject = build(model, rng)
+    output = subject.model.graph.output[0].name
+    right, dump = run(subject, Device())[output], run(subject, device)
+    return None if rms(dump[output] - right) < RUINOUS * rms(right) else Trial(subject, device, dump, cause=cause)
+
+
 def habits(device: Device) -> tuple[str, ...]:
     """The rows that a device counts in: its storage, and each habit that shapes its errors."""
     shaping = ("weights", "operands", "accumulator", "rounding", "subnormals", "functions", "fusion")
@@ -218,6 +236,21 @@ def kernels(rng: np.random.Generator) -> Iterator[Draft]:
         device = replace(random_device(rng, storage), fusion="none")
         attempt = partial(kernel_trial, model, op_type, device, kind(0.05))
         yield (op_type,), f"{kind.__name__}+5%:{op_type}:{device}", attempt
+    for _ in range(3):
+        attempt = partial(kernel_trial, "integer-mlp", "MatMulInteger", Device(), saturating_pairs)
+        yield ("MatMulInteger",), "saturating-pairs:MatMulInteger:f32", attempt
+
+
+def causes(rng: np.random.Generator) -> Iterator[Draft]:
+    sums = [("large-mean", order) for order in ("serial", "8", "pairwise")]
+    sums += [("cancelling-product", order) for order in ("serial", "pairwise")]
+    for (model, order), overflow in itertools.product(sums, ("inf", "saturates")):
+        device = Device("f16", accumulator="f16", inner="f16", order=order, overflow=overflow)
+        yield ("a sum overflows",), f"{model}:{device}", partial(ruined_trial, model, device, "overflow")
+    for _, operands in itertools.product(range(5), ("tf32", "bf16")):
+        device = Device(operands=operands, order=pick(rng, "serial", "8", "pairwise"))
+        attempt = partial(ruined_trial, "quantized-logits", device, "quantization")
+        yield ("a rounding tips a quantizer",), f"quantized-logits:{device}", attempt
 
 
 @cache
@@ -246,6 +279,7 @@ def cases(section: str, seed: int = 0, models: Path = Path("build/models")) -> l
         "small": small,
         "blocks": blocks,
         "kernels": kernels,
+        "causes": causes,
         "trained": partial(trained, models),
     }
     drafts = sections[section](np.random.default_rng([seed, zlib.crc32(section.encode())]))

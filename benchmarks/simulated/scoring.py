@@ -78,6 +78,8 @@ def miss(trial: Trial, report: dict[str, Any]) -> str:
         return f"error: {report['error']['message']}"
     findings, wrong = report["findings"], trial.wrong_nodes
     blaming = [finding for finding in findings if finding["cause"] in BLAMING]
+    if trial.cause and not blaming:
+        return "" if findings[0]["cause"] == trial.cause else f"not {trial.cause}: {describe(findings)}"
     if not wrong:
         return f"false alarm: {describe(blaming)}" if blaming else ""
     named = findings[0]["cause"] == "wrong-operator" and set(wrong) <= set(findings[0]["nodes"])

@@ -67,7 +67,7 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
 def compute(node: onnx.NodeProto, inputs: list[Array], device: Device, opset: int) -> Array:
     if node.op_type in KERNELS and is_float(inputs[0]):
         return widened(KERNELS[node.op_type](device, *inputs, **attributes(node)))
-    # What is left works on shapes, indices and masks. The import takes a second, and only exported models need it.
+    # What is left works on shapes, masks and integers. The import is slow, and few models need it.
     from onnx.reference import ReferenceEvaluator
 
     feeds = dict(zip(node.input, inputs, strict=True))

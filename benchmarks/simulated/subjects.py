@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from graph_builder import GraphBuilder
+from onnx import TensorProto
 
 from .device import pick
 from .formats import Array
@@ -230,6 +231,31 @@ def large_mean(graph: Builder) -> str:
     return graph.node("GlobalAveragePool", graph.feed(graph.rng.uniform(0, 255, (1, 8, 32, 32))))
 
 
+def cancelling_product(graph: Builder) -> str:
+    """Its partial sums overflow f16, though its terms and its results fit."""
+    signs = np.where(np.arange(256) < 128, 1, -1)[:, None]
+    weight = graph.weight(signs * graph.rng.uniform(8, 12, (256, 48)))
+    return graph.node("MatMul", graph.feed(graph.rng.uniform(80, 120, (24, 256))), weight)
+
+
+def quantized_logits(graph: Builder) -> str:
+    """One step of its grid changes a probability severalfold."""
+    graph.opset = 19
+    grid = graph.weight(1.5), graph.weight(0, np.int8)
+    logits = graph.node("Mul", graph.gemm(graph.feed(graph.rng.normal(size=(16, 64))), 64, 16), graph.weight(4))
+    return graph.node("Softmax", graph.node("DequantizeLinear", graph.node("QuantizeLinear", logits, *grid), *grid))
+
+
+def integer_mlp(graph: Builder) -> str:
+    """Unsigned activations times signed weights, both over their whole range."""
+    x = graph.feed(graph.rng.normal(size=(16, 64)))
+    for _ in range(4):
+        levels = graph.node("QuantizeLinear", x, graph.weight(1 / 40), zero := graph.weight(128, np.uint8))
+        sums = graph.node("MatMulInteger", levels, graph.weight(graph.rng.integers(-127, 128, (64, 64)), np.int8), zero)
+        x = graph.node("Mul", graph.node("Cast", sums, to=TensorProto.FLOAT), graph.weight(1 / (40 * 73 * 8)))
+    return x
+
+
 Recipe = Callable[[Builder], str]
 
 LONE: dict[str, Recipe] = {
@@ -267,7 +293,13 @@ EXTREMES: dict[str, Recipe] = {
     "faint-product": faint_product,
     "large-mean": large_mean,
 }
-RECIPES = LONE | NETWORKS | EXTREMES | {"three-blocks": partial(transformer, blocks=3)}
+SPECIAL: dict[str, Recipe] = {
+    "three-blocks": partial(transformer, blocks=3),
+    "cancelling-product": cancelling_product,
+    "quantized-logits": quantized_logits,
+    "integer-mlp": integer_mlp,
+}
+RECIPES = LONE | NETWORKS | EXTREMES | SPECIAL
 
 
 def build(name: str, rng: np.random.Generator) -> Subject:
