@@ -1,8 +1,5 @@
 #include "formats/onnx_tensor.h"
 
-#include <algorithm>
-#include <cstring>
-
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/bounds.h"
@@ -10,104 +7,89 @@
 #include "formats/raw_array.h"
 #include "formats/tree.h"
 #include "formats/wire.h"
+#include "ir/onnx/tensor_proto.h"
 
 namespace whydiff::formats {
 namespace {
 
-enum FieldNumber : std::uint8_t {
-  kDims = 1,
-  kDataType = 2,
-  kFloatData = 4,
-  kInt32Data = 5,
-  kInt64Data = 7,
-  kName = 8,
-  kRawData = 9,
-  kDoubleData = 10,
-  kUint64Data = 11,
-  kDataLocation = 14,
+using Proto = onnx::TensorProto;
+
+/// A message without its values. Parsing those would copy them, however large they are.
+struct Header {
+  Proto proto;
+  /// The fields that hold values, and the last of them.
+  std::int64_t pieces = 0;
+  Field values;
 };
 
-bool holds_varints(const Field& field) {
-  return field.number == kInt32Data || field.number == kInt64Data || field.number == kUint64Data;
+void parse(std::string_view message, Proto& proto, const std::string& path) {
+  if (!proto.ParseFromArray(message.data(), static_cast<int>(message.size()))) refuse_message(path);
 }
 
-bool holds_bytes(const Field& field) {
-  return field.number == kRawData || field.number == kFloatData || field.number == kDoubleData;
-}
-
-bool is_four_bit(DType dtype) { return dtype == DType::i4 || dtype == DType::u4; }
-
-[[noreturn]] void refuse_size(const RawArray& array, const std::string& path) {
-  throw Error("{} has data that does not fit {} {}. Write it again.", path, name_of(array.dtype),
-              shape_text(array.shape));
-}
-
-/// For data that is not one run of elements. A varint holds an element, or two 4-bit ones, in its low bytes.
-Tensor decode(std::string_view message, const RawArray& array, std::int64_t size, const std::string& path) {
-  const std::size_t width = size_of(array.dtype);
-  if (std::ssize(message) > kMaxDecodedBytes) {
-    throw Error("{} is above the limit of {} GiB for values outside raw_data. Save it with numpy.save.", path,
-                kMaxDecodedBytes >> 30);
-  }
-  if (size / width > message.size()) refuse_size(array, path);
-  Tensor tensor = Tensor::uninitialized(array.dtype, array.shape);
-  std::int64_t filled = 0;
-  const auto append = [&](const void* bytes, std::int64_t count) {
-    if (count > size - filled) refuse_size(array, path);
-    std::memcpy(tensor.writable_data() + filled, bytes, count);
-    filled += count;
-  };
+Header header_of(std::string_view message, const std::string& path) {
+  Header header;
+  std::string kept;
   for_each_field(message, path, [&](const Field& field) {
-    if (holds_bytes(field)) append(field.bytes.data(), std::ssize(field.bytes));
-    if (holds_varints(field)) for_each_varint(field, path, [&](std::uint64_t value) { append(&value, width); });
+    switch (field.number) {
+      case Proto::kDimsFieldNumber:
+      case Proto::kDataTypeFieldNumber:
+      case Proto::kNameFieldNumber:
+      case Proto::kDataLocationFieldNumber:
+        if (kept.size() + field.whole.size() > kMaxHeaderBytes) refuse_message(path);
+        kept += field.whole;
+        break;
+      case Proto::kRawDataFieldNumber:
+      case Proto::kFloatDataFieldNumber:
+      case Proto::kDoubleDataFieldNumber:
+        ++header.pieces;
+        header.values = field;
+        break;
+      default: break;
+    }
   });
-  if (filled != size) refuse_size(array, path);
-  if (!is_four_bit(array.dtype)) return tensor;
-  Tensor halves(DType::u8, array.shape);
-  for (std::int64_t i = 0; i < halves.size(); ++i) {
-    halves.writable<std::uint8_t>()[i] = tensor.values<std::uint8_t>()[i / 2] >> (i % 2 * 4);
+  parse(kept, header.proto, path);
+  return header;
+}
+
+/// Whether the values lie in the file as they would in memory.
+bool is_one_run(const Header& header, DType dtype) {
+  if (header.pieces != 1 || header.values.bytes.empty()) return false;
+  switch (header.values.number) {
+    case Proto::kFloatDataFieldNumber: return dtype == DType::f32;
+    case Proto::kDoubleDataFieldNumber: return dtype == DType::f64;
+    default: return dtype != DType::i4 && dtype != DType::u4;
   }
-  return converted(halves, array.dtype);
 }
 
 Reader open_tensor(const std::string& path) {
   const MappedFile file(path);
-  RawArray array;
-  std::uint64_t type = 0;
-  std::string_view data;
-  std::int64_t pieces = 0;
-  for_each_field(file.text(), path, [&](const Field& field) {
-    if (field.number == kDims) {
-      for_each_varint(field, path, [&](std::uint64_t extent) { add_axis(array.shape, extent, path); });
-    }
-    if (field.number == kDataType) type = field.value;
-    if (field.number == kDataLocation && field.value != 0) {
-      throw Error("{} keeps its values in another file. Save it with them inside.", path);
-    }
-    if (holds_bytes(field)) data = field.bytes;
-    pieces += holds_bytes(field) || holds_varints(field);
-  });
-  const std::optional<DType> dtype = dtype_from_onnx(type);
+  const Header header = header_of(file.text(), path);
+  if (header.proto.data_location() == Proto::EXTERNAL) {
+    throw Error("{} keeps its values in another file. Save it with them inside.", path);
+  }
+  const std::optional<DType> dtype = dtype_from_onnx(header.proto.data_type());
   if (!dtype) throw Error("{} is not an ONNX tensor of real numbers. Save it as one, or leave it out.", path);
-  array.dtype = *dtype;
-  const std::int64_t size = is_four_bit(*dtype) ? (data_bytes(array, path) + 1) / 2 : data_bytes(array, path);
-  if (pieces != 1 || data.empty() || is_four_bit(*dtype)) return reader_of(decode(file.text(), array, size, path));
-  if (std::ssize(data) != size) refuse_size(array, path);
-  array.offset = file.offset_of(data);
-  return open_raw(bytes_of(File::open(path)), array);
+  if (is_one_run(header, *dtype)) {
+    const std::string_view values = header.values.bytes;
+    return open_raw(bytes_of(File::open(path)),
+                    {*dtype, shape_filled_by(values.size(), header.proto, *dtype, {path}), file.offset_of(values)});
+  }
+  if (std::ssize(file.text()) > kMaxDecodedBytes) {
+    throw Error("{} is above the limit of {} GiB for values outside raw_data. Save it with numpy.save.", path,
+                kMaxDecodedBytes >> 30);
+  }
+  const auto whole = std::make_shared<Proto>();
+  parse(file.text(), *whole, path);
+  return reader_of(tensor_from(*whole, {path, whole}).value());
 }
 
 std::string name_in(const std::string& path) {
-  std::string name;
   try {
-    const MappedFile file(path);
-    for_each_field(file.text(), path, [&](const Field& field) {
-      if (field.number == kName) name = field.bytes.substr(0, kMaxHeaderBytes);
-    });
+    return header_of(MappedFile(path).text(), path).proto.name();
   } catch (const Error&) {
     // Opening the tensor says what is wrong with it.
+    return "";
   }
-  return name;
 }
 
 /// The number in "out_0007__conv" or "7_conv", unless it belongs to the tensor's own name.

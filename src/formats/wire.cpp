@@ -5,10 +5,6 @@
 namespace whydiff::formats {
 namespace {
 
-[[noreturn]] void refuse(const std::string& origin) {
-  throw Error("{} is truncated, damaged or in another format than its name says. Copy or write it again.", origin);
-}
-
 std::uint64_t take_varint(std::string_view& rest, const std::string& origin) {
   std::uint64_t value = 0;
   for (int shift = 0; shift < 64 && !rest.empty(); shift += 7) {
@@ -17,15 +13,20 @@ std::uint64_t take_varint(std::string_view& rest, const std::string& origin) {
     value |= (byte & 0x7f) << shift;
     if (byte < 0x80) return value;
   }
-  refuse(origin);
+  refuse_message(origin);
 }
 
 }  // namespace
+
+void refuse_message(const std::string& origin) {
+  throw Error("{} is truncated, damaged or in another format than its name says. Copy or write it again.", origin);
+}
 
 void for_each_field(std::string_view message, const std::string& origin,
                     const std::function<void(const Field&)>& visit) {
   enum WireType : std::uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
   while (!message.empty()) {
+    const std::string_view from_tag = message;
     const std::uint64_t tag = take_varint(message, origin);
     Field field{tag >> 3, (tag & 7) == kVarint};
     std::uint64_t length = 0;
@@ -39,11 +40,12 @@ void for_each_field(std::string_view message, const std::string& origin,
       case kFixed64: length = 8; break;
       case kDelimited: length = take_varint(message, origin); break;
       case kFixed32: length = 4; break;
-      default: refuse(origin);
+      default: refuse_message(origin);
     }
-    if (field.number == 0 || length > message.size()) refuse(origin);
+    if (field.number == 0 || length > message.size()) refuse_message(origin);
     field.bytes = message.substr(0, length);
     message.remove_prefix(length);
+    field.whole = from_tag.substr(0, from_tag.size() - message.size());
     visit(field);
   }
 }

@@ -14,7 +14,11 @@ struct Field {
   std::uint64_t value = 0;
   /// The content of a string, a message, a packed list or a fixed-width number; for a varint, its own bytes.
   std::string_view bytes;
+  /// With its tag, which makes it a message of its own.
+  std::string_view whole;
 };
+
+[[noreturn]] void refuse_message(const std::string& origin);
 
 /// Throws, blaming `origin`, if the message is cut short or is none.
 void for_each_field(std::string_view message, const std::string& origin,

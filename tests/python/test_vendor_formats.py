@@ -53,6 +53,7 @@ def test_shards_make_one_dump(tmp_path):
 def test_tensor_protos_go_by_the_names_inside_them(tmp_path, raw):
     tensors = {f"/{name}": x for name, x in of_each(TYPES + F8).items()}
     tensors["/nibbles"] = (np.arange(7) - 3).astype(ml_dtypes.int4)
+    tensors |= {"/nothing": np.ones((0, 2), "f4"), "/scalar": np.array(2.5, "f4")}
     (tmp_path / "ort").mkdir()
     for name, x in tensors.items():
         typed = helper.make_tensor(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape, x.flatten())

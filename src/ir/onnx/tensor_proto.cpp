@@ -18,7 +18,15 @@ constexpr std::size_t kMaxRank = 64;
 constexpr std::size_t kMaxDenseBytes = std::size_t{8} << 30;
 
 Error damaged(const onnx::TensorProto& proto, const ProtoContext& context, std::string_view what) {
-  return Error("{} is not valid ONNX: tensor \"{}\" {}. Export it again.", context.path, proto.name(), what);
+  const std::string tensor = proto.name().empty() ? "a tensor" : fmt::format("tensor \"{}\"", proto.name());
+  return Error("{} is not valid ONNX: {} {}. Export it again.", context.path, tensor, what);
+}
+
+Shape shape_of(const onnx::TensorProto& proto) { return {proto.dims().begin(), proto.dims().end()}; }
+
+Error misfit(const onnx::TensorProto& proto, DType dtype, const ProtoContext& context) {
+  return damaged(proto, context,
+                 fmt::format("has data that does not fit {} {}", name_of(dtype), shape_text(shape_of(proto))));
 }
 
 std::size_t checked_size(DType dtype, const Shape& shape, const onnx::TensorProto& proto, const ProtoContext& context) {
@@ -106,7 +114,7 @@ std::optional<Tensor> tensor_from(const onnx::TensorProto& proto, const ProtoCon
     if (proto.data_location() == onnx::TensorProto::EXTERNAL) external_bytes(proto, context, 0);
     return std::nullopt;
   }
-  const Shape shape(proto.dims().begin(), proto.dims().end());
+  const Shape shape = shape_of(proto);
   const std::size_t size = checked_size(*dtype, shape, proto, context);
   std::shared_ptr<const std::byte> bytes;
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
@@ -116,7 +124,7 @@ std::optional<Tensor> tensor_from(const onnx::TensorProto& proto, const ProtoCon
   } else if (proto.raw_data().size() == size) {
     bytes = {context.owner, reinterpret_cast<const std::byte*>(proto.raw_data().data())};
   }
-  if (!bytes) throw damaged(proto, context, fmt::format("has data that does not fill {}", shape_text(shape)));
+  if (!bytes) throw misfit(proto, *dtype, context);
   return unpacked(*dtype, shape, bytes);
 }
 
@@ -144,6 +152,11 @@ std::optional<Tensor> tensor_from(const onnx::SparseTensorProto& proto, const Pr
     std::memcpy(dense.writable_data() + position * width, values->data() + i * width, width);
   }
   return dense;
+}
+
+Shape shape_filled_by(std::size_t bytes, const onnx::TensorProto& proto, DType dtype, const ProtoContext& context) {
+  if (checked_size(dtype, shape_of(proto), proto, context) != bytes) throw misfit(proto, dtype, context);
+  return shape_of(proto);
 }
 
 void store_tensor(const Tensor& tensor, onnx::TensorProto& proto) {

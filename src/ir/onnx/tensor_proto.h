@@ -22,6 +22,9 @@ struct ProtoContext {
 std::optional<Tensor> tensor_from(const onnx::TensorProto& proto, const ProtoContext& context);
 std::optional<Tensor> tensor_from(const onnx::SparseTensorProto& proto, const ProtoContext& context);
 
+/// The shape of a message whose values are left in their file. Throws unless they take `bytes`.
+Shape shape_filled_by(std::size_t bytes, const onnx::TensorProto& proto, DType dtype, const ProtoContext& context);
+
 /// Replaces the message's type, shape and data, and keeps its name.
 void store_tensor(const Tensor& tensor, onnx::TensorProto& proto);
 
