@@ -10,7 +10,7 @@
 #include "formats/bounds.h"
 #include "formats/numbers.h"
 #include "formats/untyped.h"
-#include "platform/file.h"
+#include "platform/encoding.h"
 
 namespace whydiff {
 namespace {
@@ -120,7 +120,7 @@ class MapReader {
 MapFile read_map_file(const std::string& path) {
   const File file = File::open(path);
   if (file.size() > kMaxMapBytes) throw Error("{} is above {} MiB. Check the path.", path, kMaxMapBytes >> 20);
-  const std::string text = file.read_all();
+  const std::string text = read_text(file);
   std::int64_t dots = 0;
   for (const char c : text) {
     dots = c == '\n' || c == ',' ? 0 : dots + (c == '.');
@@ -129,7 +129,7 @@ MapFile read_map_file(const std::string& path) {
   try {
     return MapReader(path).read(toml::parse(text));
   } catch (const toml::parse_error& error) {
-    throw Error("{}, line {}: {}. A map is TOML, in UTF-8.", path, error.source().begin.line, error.description());
+    throw Error("{}, line {}: {}. A map is TOML.", path, error.source().begin.line, error.description());
   }
 }
 

@@ -25,7 +25,6 @@ namespace whydiff::formats {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::size_t kSniffedBytes = 4096;
 /// Fewer files of a doubtful kind, beside a dump, are taken for strays: a log of timings, a model's weights.
 constexpr std::size_t kLeastToBeADump = 3;
 
@@ -48,7 +47,7 @@ Kind kind_in_folder(const std::string& prefix, const std::string& file) {
   if (kind == Kind::onnx_tensor && (file.ends_with("model.pb") || file.ends_with("graph.pb"))) return Kind::other;
   if (kind != Kind::table && kind != Kind::json) return kind;
   try {
-    const std::string start = start_of(prefix + file, kSniffedBytes);
+    const std::string start = text_at_start_of(prefix + file);
     const auto has = [&](std::string_view key) { return start.find(key) != std::string::npos; };
     if (kind == Kind::table ? looks_like_table(start) : starts_like_printed_array(start)) return Kind::table;
     return kind == Kind::json && (has("\"lst\"") || has("\"array\"") || has("\"dimensions\"")) ? kind : Kind::other;

@@ -10,6 +10,7 @@
 #include "formats/npy.h"
 #include "formats/npy_header.h"
 #include "formats/numbers.h"
+#include "platform/encoding.h"
 
 namespace whydiff::formats {
 namespace {
@@ -47,7 +48,8 @@ struct Exported {
 
 class Lister {
  public:
-  explicit Lister(const std::string& path) : path_(path), file_(path), json_(file_.text(), path_) {}
+  explicit Lister(const std::string& path)
+      : path_(path), file_(path), json_(skim_text(file_.text(), *converted_), path_) {}
 
   std::vector<Part> list() {
     if (json_.peek() == '[') {
@@ -124,8 +126,8 @@ class Lister {
         open = read_array(origin);
       } else if (key == "array" && json_.peek() == '"') {
         const std::string_view text = json_.raw_string(base64_length(json_.rest().substr(1), origin));
-        open = [path = path_, origin, offset = file_.offset_of(text), size = decoded_size(text)] {
-          const ReadBytes bytes = base64_bytes(bytes_of(File::open(path)), offset, size, origin);
+        open = [reopen = reopener(), origin, offset = offset_of(text), size = decoded_size(text)] {
+          const ReadBytes bytes = base64_bytes(reopen(), offset, size, origin);
           return open_npy(bytes, read_npy_header(bytes, 0, size, origin), origin);
         };
       } else if (json_.skip(); key == "tensor") {
@@ -151,14 +153,14 @@ class Lister {
 
   void add_exported(const std::string& name, const Exported& output) {
     const std::string origin = fmt::format("{} in {}", name, path_);
-    const auto open = [path = path_, origin, shape = output.shape, offset = file_.offset_of(output.values),
+    const auto open = [reopen = reopener(), origin, shape = output.shape, offset = offset_of(output.values),
                        length = std::ssize(output.values)] {
       if (length > kMaxDecodedBytes) {
         throw Error("{} is above the limit of {} GiB for text. Use --dumpRawBindingsToFile.", origin,
                     kMaxDecodedBytes >> 30);
       }
       std::string text(length, '\0');
-      File::open(path).read(offset, text.data(), length);
+      reopen()(offset, text.data(), length);
       PrintedNumbers numbers;
       JsonScanner json(text, origin);
       json.for_each_item([&] {
@@ -179,10 +181,24 @@ class Lister {
     source.entries.push_back(std::move(entry));
   }
 
+  /// Entries hold this and not the file, which may be one of thousands.
+  std::function<ReadBytes()> reopener() const {
+    if (converted_->empty()) return [path = path_] { return bytes_of(File::open(path)); };
+    return [text = converted_]() -> ReadBytes {
+      return [text](std::int64_t offset, void* into, std::size_t bytes) { bytes_in (*text)(offset, into, bytes); };
+    };
+  }
+
+  std::int64_t offset_of(std::string_view part) const {
+    return converted_->empty() ? file_.offset_of(part) : part.data() - converted_->data();
+  }
+
   TensorSource new_source() const { return {.label = path_, .true_names = true}; }
 
   const std::string& path_;
   MappedFile file_;
+  /// Empty unless the file is UTF-16.
+  std::shared_ptr<std::string> converted_ = std::make_shared<std::string>();
   JsonScanner json_;
   std::vector<Part> parts_;
   TensorSource exported_ = new_source();

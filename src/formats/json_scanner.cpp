@@ -18,8 +18,7 @@ bool ends_word(char c) {
 
 }  // namespace
 
-JsonScanner::JsonScanner(std::string_view text, const std::string& origin)
-    : text_(text), origin_(origin), at_(text.starts_with("\xef\xbb\xbf") ? 3 : 0) {}
+JsonScanner::JsonScanner(std::string_view text, const std::string& origin) : text_(text), origin_(origin) {}
 
 char JsonScanner::peek() {
   while (at_ < text_.size() && is_space(text_[at_])) ++at_;

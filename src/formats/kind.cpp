@@ -16,6 +16,7 @@
 #include "formats/signature.h"
 #include "formats/table.h"
 #include "formats/untyped.h"
+#include "platform/encoding.h"
 
 namespace whydiff::formats {
 namespace {
@@ -76,11 +77,12 @@ Kind kind_of_file(const std::string& path) {
     refuse_known_mistakes(start, path);
   }
   if (named == Kind::npy || named == Kind::npz) refuse_foreign(start, path);
-  if (named == Kind::json && starts_like_printed_array(start)) return Kind::table;
+  const std::string text = text_at_start_of(path);
+  if (named == Kind::json && starts_like_printed_array(text)) return Kind::table;
   if (named != Kind::other) return named;
   if (has_length && start[8] == '\n') return Kind::ascend;
-  if (start.starts_with('{') || start.find('{') < start.find_first_not_of("[{ \t\r\n")) return Kind::json;
-  if (looks_like_table(start)) return Kind::table;
+  if (text.starts_with('{') || text.find('{') < text.find_first_not_of("[{ \t\r\n")) return Kind::json;
+  if (looks_like_table(text)) return Kind::table;
   throw Error(
       "{} is in no format that whydiff reads. Save the tensors with numpy.save, or if it holds bare values, name it "
       ".raw.",
@@ -135,6 +137,11 @@ std::string start_of(const std::string& path, std::size_t bytes) {
   std::string start(std::min<std::size_t>(file.size(), bytes), '\0');
   file.read(0, start.data(), start.size());
   return start;
+}
+
+std::string text_at_start_of(const std::string& path) {
+  std::string storage;
+  return std::string(skim_text(start_of(path, kSniffedBytes), storage));
 }
 
 }  // namespace whydiff::formats

@@ -31,5 +31,7 @@ void add_damage(const TensorSource& source, const Names& unpaired, Names& messag
 
 /// Up to `bytes` from the start of a file.
 std::string start_of(const std::string& path, std::size_t bytes);
+/// Enough to tell what a text file holds. It need not be text.
+std::string text_at_start_of(const std::string& path);
 
 }  // namespace whydiff::formats

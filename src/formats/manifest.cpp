@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "formats/bounds.h"
+#include "platform/encoding.h"
 #include "platform/file.h"
 
 namespace whydiff::formats {
@@ -108,7 +109,7 @@ Manifest manifest_from(const Json& json, const std::string& path) {
 Manifest read_manifest(const std::string& path) {
   const File file = File::open(path);
   if (file.size() > kMaxManifestBytes) refuse(path, fmt::format("it is above {} MiB", kMaxManifestBytes >> 20));
-  const std::string text = file.read_all();
+  const std::string text = read_text(file);
   if (is_too_deep(text)) refuse(path, "it is nested too deeply");
   const Json json = Json::parse(text, nullptr, false);
   if (json.is_discarded()) refuse(path, "it is not valid JSON");

@@ -14,7 +14,7 @@ namespace {
 /// The brackets, and the words between them.
 class Tokens {
  public:
-  explicit Tokens(std::string_view text) : text_(text), at_(text.starts_with("\xef\xbb\xbf") ? 3 : 0) {
+  explicit Tokens(std::string_view text) : text_(text) {
     // What was pasted with it: IPython's `Out[3]:`, `x =`, or `final state:`.
     Tokens ahead = *this;
     std::string_view word = ahead.take();
@@ -51,7 +51,7 @@ class Tokens {
   }
 
   std::string_view text_;
-  std::size_t at_;
+  std::size_t at_ = 0;
 };
 
 bool opens(std::string_view token) { return token == "[" || token == "("; }

@@ -9,7 +9,7 @@
 
 #include "core/error.h"
 #include "formats/spreadsheet.h"
-#include "platform/file.h"
+#include "platform/encoding.h"
 
 namespace whydiff::formats {
 namespace {
@@ -113,9 +113,7 @@ Header find_header(std::string_view text, const std::string& origin) {
     if (header) return *header;
   }
   throw Error("{} {}. Give msaccucmp's result file; from a spreadsheet, save it as CSV in UTF-8.", origin,
-              text.empty()                          ? "is empty"
-              : text.find('\0') < kMaxPreambleBytes ? "is a workbook or some other binary file"
-                                                    : "has no row that names the columns Index and CosineSimilarity");
+              text.empty() ? "is empty" : "has no row that names the columns Index and CosineSimilarity");
 }
 
 /// The runs of text between separators.
@@ -313,7 +311,7 @@ ResultTable read_result_table(const std::string& path) {
     throw Error("{} has {}, above the limit of {} for a result table. Give the table of one run.", path,
                 counted(file.size(), "byte"), with_commas(kMaxBytes));
   }
-  return parse_result_table(as_utf8(file.read_all(), path), path);
+  return parse_result_table(read_text(file), path);
 }
 
 }  // namespace whydiff::formats

@@ -1,10 +1,8 @@
 #include "formats/spreadsheet.h"
 
 #include <csv.h>
-#include <iconv.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <memory>
 
@@ -13,7 +11,6 @@
 namespace whydiff::formats {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kDigits = "0123456789";
 
 /// libcsv's callbacks fill this in, since no exception may pass through them.
@@ -52,21 +49,8 @@ bool is_grouped(std::string_view digits) {
 
 }  // namespace
 
-std::string as_utf8(std::string bytes, const std::string& origin) {
-  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
-  std::string text(bytes.size() / 2 * 3, '\0');
-  std::array<char*, 2> at{bytes.data(), text.data()};
-  std::array<std::size_t, 2> left{bytes.size(), text.size()};
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-8", "UTF-16"), iconv_close);
-  iconv(converter.get(), &at[0], &left[0], &at[1], &left[1]);
-  if (left[0] > 0) throw Error("{} is not valid UTF-16. Save it as CSV in UTF-8.", origin);
-  text.resize(text.size() - left[1]);
-  return text;
-}
-
 std::optional<std::int64_t> visit_rows(std::string_view text, char separator, const std::string& origin,
                                        const RowVisitor& visit) {
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   csv_parser parser{};
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);

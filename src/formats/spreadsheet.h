@@ -16,9 +16,6 @@ constexpr std::size_t kMaxColumns = 16'384;
 /// Far above a row that lists every operator of a fused model.
 constexpr std::size_t kMaxRowBytes = 1 << 20;
 
-/// The bytes as they are, unless they start as a spreadsheet's "Unicode text" does, which is UTF-16.
-std::string as_utf8(std::string bytes, const std::string& origin);
-
 /// Gets a row's cells, trimmed, and the number of the line on which it starts. Gives false to stop.
 using RowVisitor = std::function<bool(const Names& cells, std::int64_t line)>;
 

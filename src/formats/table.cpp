@@ -15,6 +15,7 @@
 #include "formats/printed_array.h"
 #include "formats/raw_array.h"
 #include "formats/spreadsheet.h"
+#include "platform/encoding.h"
 
 namespace whydiff::formats {
 namespace {
@@ -26,7 +27,6 @@ constexpr std::string_view kPadding = " \t\"'[]";
 constexpr std::size_t kShownBytes = 24;
 /// Fewer whole numbers in a row could be values that count up by chance.
 constexpr std::int64_t kLeastToBeLabels = 4;
-constexpr std::size_t kSniffedBytes = 4096;
 
 /// What a table holds besides its values. Left in, it would agree on both sides and drown their differences.
 struct Labels {
@@ -54,8 +54,6 @@ bool has_only_decimal_commas(std::string_view text) {
   }
   return is_shown;
 }
-
-bool is_utf16(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kPadding), text.size()));
@@ -110,7 +108,6 @@ class TableParser {
   TableParser(std::string_view text, const std::string& path, Labels labels)
       : path_(path), skips_a_row_(labels.first_row), drops_a_column_(labels.first_column) {
     const bool decimal_commas = has_only_decimal_commas(text);
-    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
     Cells cells;
     while (!text.empty()) {
       const auto end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
@@ -266,8 +263,8 @@ Reader read_table(const std::string& path) {
   if (std::ssize(file.text()) > kMaxDecodedBytes) {
     throw Error("{} is above the limit of {} GiB for text. Save it with numpy.save.", path, kMaxDecodedBytes >> 30);
   }
-  const std::string converted = is_utf16(file.text()) ? as_utf8(std::string(file.text()), path) : "";
-  const std::string_view text = is_utf16(file.text()) ? converted : file.text();
+  std::string storage;
+  const std::string_view text = decode_text(file.text(), path, storage);
   if (starts_like_printed_array(text)) return read_printed_array(text, path);
   const TableParser whole(text, path, {});
   const Labels labels = whole.find_labels();
@@ -286,7 +283,7 @@ double printing_error(const std::string& path) {
 }
 
 bool may_have_headings(const std::string& path) {
-  const std::string start = start_of(path, kSniffedBytes);
+  const std::string start = text_at_start_of(path);
   const std::size_t first = std::min(start.find_first_not_of(" \t\r\n"), start.size());
   return !is_numeric(start.substr(first, start.find_first_of(" \t\r\n,;|", first) - first));
 }
@@ -294,8 +291,7 @@ bool may_have_headings(const std::string& path) {
 bool looks_like_table(std::string_view start) {
   if (starts_like_printed_array(start)) return true;
   // A heading may be long, so only the later half counts.
-  std::string text(start.substr(start.size() / 2));
-  if (is_utf16(start)) std::erase(text, '\0');
+  const std::string_view text = start.substr(start.size() / 2);
   const auto is_numeral = [](char c) {
     return std::string_view("0123456789+-.,;|eEdDnaNifI[]\" \t\r\n").find(c) != std::string_view::npos;
   };

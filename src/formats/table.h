@@ -20,7 +20,7 @@ double printing_error(const std::string& path);
 /// From the start of the file alone.
 bool may_have_headings(const std::string& path);
 
-/// Whether the start of a file is mostly numbers, unlike a log or a list of labels.
+/// Whether the start of a text is mostly numbers, unlike a log or a list of labels.
 bool looks_like_table(std::string_view start);
 
 }  // namespace whydiff::formats

@@ -6,7 +6,7 @@
 #include "commands/doctor/devices.h"
 #include "commands/doctor/doctor.h"
 #include "commands/doctor/driver_findings.h"
-#include "platform/file.h"
+#include "platform/encoding.h"
 
 namespace whydiff {
 namespace {
@@ -26,8 +26,8 @@ std::string read_paste(const std::string& path) {
   if (text.size() > kMaxClinfoBytes) {
     throw Error("{} is over {} MiB, which no clinfo prints. Give only clinfo's output.", path, kMaxClinfoBytes >> 20);
   }
-  // clinfo prints ASCII, so this is all that it takes to read the UTF-16 that PowerShell saves.
-  std::erase(text, '\0');
+  std::string storage;
+  text = std::string(decode_text(text, path, storage));
   // Web pages indent with no-break spaces.
   for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;) text[at] = text[at + 1] = ' ';
   return text;

@@ -9,7 +9,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/npy.h"
-#include "platform/file.h"
+#include "platform/encoding.h"
 
 namespace whydiff::kernel {
 namespace {
@@ -30,9 +30,7 @@ const Names& kind_names() {
 std::string read_text(const std::string& path) {
   const File file = File::open(path);
   if (file.size() > kMostTextBytes) throw Error("{} is larger than 16 MiB, so it is no case file or source.", path);
-  std::string text = file.read_all();
-  if (text.find('\0') != std::string::npos) throw Error("{} is not UTF-8 text. Save it as UTF-8.", path);
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+  return whydiff::read_text(file);
 }
 
 class CaseReader {
