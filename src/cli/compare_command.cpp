@@ -61,7 +61,7 @@ class CompareCommand final : public Command {
       throw Error("--time-axis takes two dumps that say their types and shapes. Give both, without --map or --dtype.");
     }
     request_.names_all = settings.verbose;
-    if (time_axis_) return compare_trajectories(request_, *time_axis_, settings.options);
+    if (time_axis_) return compare_trajectories({request_.reference, request_.target}, *time_axis_, settings.options);
     return compare(request_, settings.options);
   }
 

@@ -1,3 +1,3 @@
 whydiff_find(tomlplusplus libtomlplusplus-dev)
 
-whydiff_library(kernel USES compare PRIVATE whydiff_protocol tomlplusplus::tomlplusplus)
+whydiff_library(kernel USES judge PRIVATE whydiff_protocol tomlplusplus::tomlplusplus)

@@ -121,7 +121,7 @@ std::vector<KernelItem> judge_items(std::vector<Histories>& tensors, Facts& note
 }  // namespace
 }  // namespace kernel
 
-Report compare_trajectories(const CompareRequest& request, int time_axis, const Options& options) {
+Report compare_trajectories(const TrajectoryRequest& request, int time_axis, const Options& options) {
   using namespace kernel;
   const Pairing pairing = pair_tensors(open_tensors(request.reference), open_tensors(request.target));
   Report report{"compare", "", {request.reference}, {request.target}};
