@@ -1,18 +1,20 @@
 #include "causes/first_loss.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/float8.h"
-#include "core/thresholds.h"
+#include "core/loss.h"
+#include "findings/facts/onset.h"
 #include "findings/region.h"
 #include "metrics/doubles.h"
+#include "metrics/masks.h"
 #include "replay/precision.h"
 
 namespace whydiff {
 namespace {
+
+using namespace onset_facts;
 
 /// Errors this close to the largest show where a divergence lies.
 constexpr double kLargeErrorShare = 0.1;
@@ -22,6 +24,12 @@ constexpr double kUnderflowShare = 0.9;
 constexpr std::int64_t kAlwaysLocated = 1 << 20;
 /// With a mean error of this share of the root mean square, a quarter of the values or more differ: they are all over.
 constexpr double kSpreadRatio = 0.5;
+/// The device's own value was this many roundings away from the reference's.
+constexpr double kRoundingsBefore = 4;
+
+double slack_of(double value, const FloatFormat& format) {
+  return kRoundingsBefore * format.unit_roundoff * std::abs(value);
+}
 
 /// Sorts the differing values of a tensor by what a narrow type would have done to them.
 struct Survey {
@@ -43,23 +51,26 @@ struct Survey {
 
   void add(std::int64_t position, double expected, double got, const Metrics& metrics, const FloatFormat& format) {
     if (expected == got || (std::isnan(expected) && std::isnan(got))) return;
-    const double size = std::abs(expected);
-    // The device's own value was a few roundings away from the reference's.
-    const bool too_large = std::isfinite(expected) && size * (1 + 4 * format.unit_roundoff) > format.largest;
     const double error = std::abs(got - expected);
-    if (too_large && (!std::isfinite(got) || (std::abs(got) == format.largest && size > 1.01 * format.largest))) {
+    const bool is_measured = std::isfinite(error) ? error <= metrics.max_abs : metrics.non_finite_mismatches > 0;
+    if (!is_measured && is_same_mask(expected, got)) return;
+    const Loss loss = loss_of(expected, got, format, slack_of(expected, format));
+    if (loss == Loss::overflow) {
       overflowed.add(position);
-      peak = std::max(peak, size);
-    } else if (!std::isfinite(expected) || !std::isfinite(got)) {
+      peak = std::max(peak, std::abs(expected));
+      // A converter may clamp a mask for a device that would not.
+      if (!stands_for_infinity(expected) && !std::isnan(got)) ++(std::isinf(got) ? became_inf : stuck);
+    } else if (loss == Loss::underflow) {
+      underflowed.add(position);
+      flushed += got == 0 && std::abs(expected) > kRoundingsBefore * format.smallest_subnormal ? 1 : 0;
+      kept += got != 0 && range_of(got, format) == Range::too_small ? 1 : 0;
+      underflow_share += std::pow(error / metrics.rms, 2) / metrics.finite_count;
+    } else if (loss != Loss::none) {
       non_finite.add(position);
       from_target += std::isfinite(got) ? 0 : 1;
       // A device that is otherwise wider may keep this tensor in f16.
-      const bool is_largest = std::abs(got) == format.largest || std::abs(got) == format_of(DType::f16).largest;
-      saturated += is_largest && got * expected > 0 ? 1 : 0;
-    } else if (size < format.smallest_normal && (got == 0 || error <= format.smallest_subnormal) &&
-               error > thresholds::kUnderflowLoss * size) {
-      underflowed.add(position);
-      underflow_share += std::pow(error / metrics.rms, 2) / metrics.finite_count;
+      const Loss in_f16 = loss_of(expected, got, format_of(DType::f16), 0);
+      saturated += loss == Loss::saturated_infinity || in_f16 == Loss::saturated_infinity ? 1 : 0;
     }
     if (error > kLargeErrorShare * metrics.max_abs) large.add(position);
   }
@@ -73,6 +84,12 @@ struct Survey {
   /// Infinite in the reference, and the type's largest value in the target.
   std::int64_t saturated = 0;
   double underflow_share = 0;
+  /// Of the values that overflowed.
+  std::int64_t stuck = 0;
+  std::int64_t became_inf = 0;
+  /// Of those that underflowed, and that a subnormal could hold.
+  std::int64_t flushed = 0;
+  std::int64_t kept = 0;
 };
 
 double peak_magnitude(const SideStatistics& side) { return std::max(std::abs(side.min), std::abs(side.max)); }
@@ -85,66 +102,52 @@ bool is_scaled(const Metrics& metrics) {
          std::abs(std::abs(factor - 1) - metrics.relative_l2) < kLargeErrorShare * metrics.relative_l2;
 }
 
-void describe_overflow(const Survey& survey, DType type, Finding& finding) {
-  finding.cause = Cause::overflow;
-  finding.summary =
-      fmt::format("{} overflow {}{}: the reference reaches {:g}, and {} ends at {:g}.", survey.overflowed.share(),
-                  name_of(type), survey.overflowed.where(), survey.peak, name_of(type), format_of(type).largest);
-  if (survey.non_finite.count() > 0) {
-    finding.details.push_back(
-        fmt::format("Another {} are NaN or Inf, although they would fit.", survey.non_finite.share()));
-  }
-  add_region(survey.overflowed, finding.evidence);
-  finding.evidence.insert(finding.evidence.end(),
-                          {{"largest_true_value", survey.peak}, {"type", std::string(name_of(type))}});
-  finding.advice = range_advice(Cause::overflow, type, "this operator");
+/// Nothing if there are cases of both, or of neither.
+std::optional<bool> is_habit(std::int64_t cases_for, std::int64_t cases_against) {
+  return (cases_for > 0) == (cases_against > 0) ? std::nullopt : std::optional(cases_for > 0);
 }
 
-void describe_saturation(Finding& finding) {
-  finding.details.emplace_back("The target saturates: it stores Inf as its largest finite value.");
-  finding.evidence.push_back({"saturated", true});
-  finding.advice =
-      "If the Inf is meant, as in a mask, use a finite constant that the target holds, or judge by a later tensor "
-      "with --output-nodes. If not, look for a division by zero or a logarithm of zero here.";
+NonFinite non_finite_in(const Survey& survey, const Metrics& metrics) {
+  NonFinite fact{survey.from_target > 0 ? WrongSide::target : WrongSide::reference, survey.non_finite.location()};
+  fact.reference_fits = survey.from_target > 0 && !std::isnan(metrics.reference.max);
+  if (fact.reference_fits) fact.largest_true_value = peak_magnitude(metrics.reference);
+  fact.is_saturated = survey.saturated == survey.non_finite.count();
+  return fact;
 }
 
-void describe_non_finite(const Survey& survey, const Metrics& metrics, Finding& finding) {
-  finding.cause = Cause::non_finite;
-  const bool in_target = survey.from_target > 0;
-  finding.summary = fmt::format("NaN or Inf starts here in the {}: {}{}.", in_target ? "target" : "reference",
-                                survey.non_finite.share(), survey.non_finite.where());
-  if (in_target && !std::isnan(metrics.reference.max)) {
-    finding.details.push_back(
-        fmt::format("No overflow of this tensor explains it: the reference's values there fit; its largest is {:g}.",
-                    peak_magnitude(metrics.reference)));
+Diverged divergence_in(const Survey& survey, const Metrics& metrics) {
+  Diverged fact{.target_is_zero = metrics.target.min == 0 && metrics.target.max == 0};
+  // The largest errors are then only the rounding of the large values.
+  if (!fact.target_is_zero && !metrics.parts.empty() && metrics.parts[0].max_abs < metrics.max_abs) return fact;
+  if (is_scaled(metrics)) fact.factor = metrics.target.deviation / metrics.reference.deviation;
+  if (survey.large.count() > 0) fact.large_errors = survey.large.location();
+  return fact;
+}
+
+std::pair<Cause, OnsetFact> loss_in(const Survey& survey, const Metrics& metrics, DType type) {
+  if (survey.overflowed.count() > 0) {
+    return {Cause::overflow, Overflowed{type, survey.overflowed.location(), survey.peak, survey.non_finite.count(),
+                                        is_habit(survey.stuck, survey.became_inf)}};
   }
-  add_region(survey.non_finite, finding.evidence);
-  finding.advice = in_target
-                       ? "Run this operator alone on the target. Suspect memory that it never wrote, or an overflow "
-                         "or a division by zero inside it. With the ONNX file, --model replays it."
-                       : "Mend the reference first: look for a division by zero or a root of a negative number here.";
-  if (survey.saturated == survey.non_finite.count()) describe_saturation(finding);
+  if (survey.non_finite.count() > 0) return {Cause::non_finite, non_finite_in(survey, metrics)};
+  if (survey.underflow_share >= kUnderflowShare && is_float(metrics.reference.dtype)) {
+    return {Cause::underflow, Underflowed{type, survey.underflowed.location(), is_habit(survey.flushed, survey.kept)}};
+  }
+  return {Cause::divergence, divergence_in(survey, metrics)};
 }
 
 }  // namespace
 
-std::string range_advice(Cause cause, DType type, const std::string& subject) {
-  if (cause == Cause::overflow) {
-    return fmt::format("Keep {} and what reads its result in {}, or scale its input down.", subject,
-                       type == DType::f16 ? "f32 or bf16" : "a wider type");
-  }
-  return fmt::format("Keep {} and what reads its result in {}, or scale the values up past {:.2g}.", subject,
-                     type == DType::f16 ? "f32 or bf16" : "a wider type", format_of(type).smallest_normal);
-}
-
 bool shows_saturation(const Finding& finding) {
-  return std::ranges::count(finding.evidence, "saturated", &EvidenceItem::key) > 0;
+  const auto* fact = find_fact<OnsetFact, NonFinite>(finding.facts);
+  return fact != nullptr && fact->is_saturated;
 }
 
 Cause first_possible_cause(const Metrics& metrics) {
   // No type that classify_onset may settle on has a narrower range.
   const FloatFormat& format = format_of(is_f8(metrics.target.dtype) ? metrics.target.dtype : DType::f16);
-  if (peak_magnitude(metrics.reference) * (1 + 4 * format.unit_roundoff) > format.largest) return Cause::overflow;
+  const double peak = peak_magnitude(metrics.reference);
+  if (loss_of(peak, HUGE_VAL, format, slack_of(peak, format)) == Loss::overflow) return Cause::overflow;
   if (metrics.non_finite_mismatches > 0) return Cause::non_finite;
   return metrics.rms * std::sqrt(kUnderflowShare) <= format.smallest_normal ? Cause::underflow : Cause::divergence;
 }
@@ -159,49 +162,14 @@ Finding classify_onset(const TensorReader& reference, const TensorReader& target
   DType type = precision.value_or(metrics.target.fits_f16 ? DType::f16 : DType::f32);
   Survey survey(reference, target, metrics, type);
   if (!given && type != DType::f16 && survey.non_finite.count() > 0 && metrics.finite_count > 0 &&
-      peak_magnitude(metrics.target) <= format_of(DType::f16).largest) {
+      range_of(peak_magnitude(metrics.target), format_of(DType::f16)) != Range::too_large) {
     // Inf in just those places where f16 ends shows an f16 step, whatever the tensor was saved in.
     Survey as_f16(reference, target, metrics, DType::f16);
     if (as_f16.non_finite.count() == 0) std::tie(survey, type) = std::pair(std::move(as_f16), DType::f16);
   }
-
-  Finding finding{Cause::divergence};
-  finding.examples = examples_of(metrics);
-  if (survey.overflowed.count() > 0) {
-    describe_overflow(survey, type, finding);
-  } else if (survey.non_finite.count() > 0) {
-    describe_non_finite(survey, metrics, finding);
-  } else if (survey.underflow_share >= kUnderflowShare && is_float(metrics.reference.dtype)) {
-    finding.cause = Cause::underflow;
-    finding.summary = fmt::format(
-        "{} underflow {}{}: they are below {:.2g}, where it loses digits and then gives zero.",
-        survey.underflowed.share(), name_of(type), survey.underflowed.where(), format_of(type).smallest_normal);
-    add_region(survey.underflowed, finding.evidence);
-    finding.evidence.push_back({"type", std::string(name_of(type))});
-    finding.advice = range_advice(Cause::underflow, type, "this operator");
-  } else {
-    finding.summary = "The error that reaches the outputs starts here.";
-    if (metrics.target.min == 0 && metrics.target.max == 0) {
-      finding.details.emplace_back("The target is all zeros.");
-    } else if (!metrics.parts.empty() && metrics.parts[0].max_abs < metrics.max_abs) {
-      // The largest errors are only the rounding of the large values.
-      survey.large = Region(reference.shape());
-    } else if (is_scaled(metrics)) {
-      finding.details.push_back(fmt::format("The target is about {} times the reference.",
-                                            factor_text(metrics.target.deviation / metrics.reference.deviation)));
-    } else if (!survey.large.where().empty()) {
-      finding.details.push_back(fmt::format("The large errors are {}{}.", survey.large.share(), survey.large.where()));
-    }
-    if (survey.large.count() > 0) add_region(survey.large, finding.evidence);
-    finding.advice =
-        "Run this operator alone on the target, or in higher precision. With the ONNX file, --model "
-        "tells whether it is wrong or only amplifies rounding.";
-  }
-  finding.evidence.insert(finding.evidence.end(), {{"cosine", metrics.cosine},
-                                                   {"relative_l2", metrics.relative_l2},
-                                                   {"nan_count", metrics.target.nan_count},
-                                                   {"inf_count", metrics.target.inf_count}});
-  return finding;
+  const auto [cause, fact] = loss_in(survey, metrics, type);
+  const Figures figures{metrics.cosine, metrics.relative_l2, metrics.target.nan_count, metrics.target.inf_count};
+  return {.cause = cause, .examples = examples_of(metrics), .facts = {fact, OnsetFact{figures}}};
 }
 
 }  // namespace whydiff

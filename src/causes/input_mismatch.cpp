@@ -1,24 +1,30 @@
 #include "causes/input_mismatch.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "core/recording.h"
-#include "core/thresholds.h"
+#include "core/loss.h"
+#include "findings/facts/onset.h"
 #include "findings/region.h"
 #include "metrics/alike.h"
+#include "metrics/doubles.h"
 #include "metrics/masks.h"
 
 namespace whydiff {
 namespace {
 
+using namespace onset_facts;
+using Line = InputChanged::Line;
+
+/// An explanation of differing inputs must leave less than this relative error, which bf16 storage does.
+constexpr double kStorageResidual = 0.01;
+/// For each element of an input whose difference is explained: both sides, as stored and as f64, and a rearranged copy.
+constexpr std::int64_t kBytesToExplain = 48;
+
 /// The target's input laid out as the reference's, under one guess about what happened to it.
 struct Guess {
   Tensor tensor;
-  Names changes;
-  Names kinds;
+  InputChanged change;
 };
 
 /// The axis that holds colours, if one plainly does.
@@ -44,11 +50,9 @@ std::vector<Guess> layouts(const Shape& shape, const Tensor& target) {
   const std::int64_t c = shape[shape.size() - 1];
   const std::int64_t batch = target.size() / (a * b * c);
   guesses.push_back({transposed(target.reshaped({batch, b, c, a}), {0, 3, 1, 2}).reshaped(shape),
-                     {"is laid out as NHWC where the reference's is NCHW"},
-                     {"layout"}});
+                     {InputChanged::Layout::nhwc_for_nchw}});
   guesses.push_back({transposed(target.reshaped({batch, c, a, b}), {0, 2, 3, 1}).reshaped(shape),
-                     {"is laid out as NCHW where the reference's is NHWC"},
-                     {"layout"}});
+                     {InputChanged::Layout::nchw_for_nhwc}});
   return guesses;
 }
 
@@ -59,15 +63,9 @@ Guess with_colours_swapped(Guess guess, std::size_t axis) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (i / stride % guess.tensor.shape()[axis] == 0) std::swap(values[i], values[i + 2 * stride]);
   }
-  guess.changes.emplace_back("has red and blue swapped (RGB against BGR)");
-  guess.kinds.emplace_back("channel-order");
+  guess.change.swaps_colours = true;
   return guess;
 }
-
-struct Line {
-  double scale = 1;
-  double offset = 0;
-};
 
 /// Fits target = scale * reference + offset in each of `groups` channels, or assumes equality if there are none.
 /// Gives the lines if they leave little of the target's variation unexplained.
@@ -94,23 +92,14 @@ std::optional<std::vector<Line>> fit(const Tensor& reference, const Tensor& targ
     }
     const double residual = sum([&](std::size_t i) { return std::pow(y[i] - line.scale * x[i] - line.offset, 2); });
     const double variation = sum([&](std::size_t i) { return std::pow(y[i] - mean_y, 2); });
-    if (!(residual < std::pow(thresholds::kInputFitResidual, 2) * variation)) return std::nullopt;
+    if (!(residual < std::pow(kStorageResidual, 2) * variation)) return std::nullopt;
     if (std::abs(line.offset) < 1e-3 * std::sqrt(variation / count)) line.offset = 0;
   }
   return lines;
 }
 
-std::string line_text(const Line& line) {
-  const bool divides =
-      line.scale > 0 && line.scale < 1 && std::abs(std::remainder(1 / line.scale, 0.5)) < 1e-3 / line.scale;
-  std::string text = divides ? fmt::format(" / {:.4g}", 1 / line.scale) : fmt::format(" * {:.4g}", line.scale);
-  if (std::abs(line.scale - 1) < 1e-3) text.clear();
-  if (line.offset != 0) text += fmt::format(" {} {:.4g}", line.offset < 0 ? '-' : '+', std::abs(line.offset));
-  return "reference" + text;
-}
-
 /// The simplest account comes first: no scaling, then one for all values, then one for each colour.
-std::optional<Guess> explain(const Tensor& reference, const Tensor& target, Evidence& evidence) {
+std::optional<InputChanged> explain(const Tensor& reference, const Tensor& target) {
   const std::optional<std::size_t> colours = colour_axis(reference.shape());
   std::vector<Guess> guesses = layouts(reference.shape(), target);
   for (std::size_t i = 0, plain = guesses.size(); colours && i < plain; ++i) {
@@ -119,53 +108,72 @@ std::optional<Guess> explain(const Tensor& reference, const Tensor& target, Evid
   for (const std::int64_t groups : {std::int64_t{0}, std::int64_t{1}, colours ? reference.shape()[*colours] : 1}) {
     for (Guess guess : guesses) {
       const auto lines = fit(reference, guess.tensor, groups, colours ? stride_of(reference.shape(), *colours) : 1);
-      if (!lines || (groups == 0 && guess.changes.empty())) continue;
-      if (groups == 0) return guess;
-      Names texts;
-      for (const Line& line : *lines) texts.push_back(line_text(line));
-      guess.changes.push_back(
-          fmt::format("is scaled: it equals {}{}", joined(texts, "; "), groups > 1 ? ", by channel" : ""));
-      guess.kinds.emplace_back("scale");
-      if (groups == 1)
-        evidence.insert(evidence.end(), {{"scale", lines->front().scale}, {"offset", lines->front().offset}});
-      return guess;
+      if (!lines) continue;
+      InputChanged& change = guess.change;
+      if (groups > 0) change.lines = *lines;
+      if (groups > 0 || change.swaps_colours || change.layout != InputChanged::Layout::same) return change;
     }
   }
   return std::nullopt;
 }
 
+/// Whether two inputs are the same, but for values that f16 cannot hold.
+bool differs_only_by_range(const TensorReader& reference, const TensorReader& target) {
+  if (!is_float(target.dtype())) return false;
+  const FloatFormat& f16 = format_of(DType::f16);
+  bool any_lost = false;
+  double error_squares = 0;
+  double squares = 0;
+  const auto add = [&](std::int64_t /*position*/, double expected, double got) {
+    const Loss loss = loss_of(expected, got, f16, 0);
+    const bool is_lost = loss == Loss::saturated_infinity || (loss == Loss::overflow && expected * got > 0);
+    if (is_lost || (is_same_mask(expected, got) && stands_for_infinity(expected))) {
+      any_lost = any_lost || expected != got;
+      return true;
+    }
+    if (!std::isfinite(expected)) return loss == Loss::none;
+    error_squares += (got - expected) * (got - expected);
+    squares += expected * expected;
+    return std::isfinite(error_squares);
+  };
+  return visit_doubles(reference, target, 0, element_count(reference.shape()), add) && any_lost &&
+         std::sqrt(error_squares) <= kStorageResidual * std::sqrt(squares);
+}
+
+Finding mismatch_finding(const OnsetFact& fact, const std::optional<Metrics>& metrics) {
+  Finding finding{.cause = Cause::input_mismatch, .facts = {fact}};
+  if (!metrics) return finding;
+  finding.examples = examples_of(*metrics);
+  finding.facts.emplace_back(OnsetFact{Figures{metrics->cosine, metrics->relative_l2}});
+  return finding;
+}
+
 }  // namespace
+
+bool is_suspect_input(bool meets_requirement, double level, bool outputs_fail) {
+  return !meets_requirement || (outputs_fail && level > kStorageResidual);
+}
 
 std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor& target,
                                            const Requirement& requirement, bool outputs_fail) {
   const std::optional<Metrics> metrics = measure_alike(reference, target);
-  if (metrics && requirement.met_by(*metrics)) {
-    if (!outputs_fail || error_level(*metrics) <= thresholds::kInputFitResidual) return std::nullopt;
-  }
-  if (metrics && differs_only_by_range(*reader_of(reference), *reader_of(target))) return std::nullopt;
-  Finding finding{Cause::input_mismatch};
-  const std::optional<Guess> guess =
-      explain(converted(reference, DType::f64), converted(target, DType::f64), finding.evidence);
   // A dump may simply hold the device's own layout, and then the outputs agree.
-  if (!metrics && !outputs_fail) return std::nullopt;
-  if (guess) {
-    finding.summary = fmt::format("The target's input {}.", joined(guess->changes, ", and "));
-    finding.evidence.push_back({"differences", guess->kinds});
-    finding.advice = "Give both sides the same preprocessing, then compare again.";
-  } else {
-    finding.summary = fmt::format(
-        "The two sides were given different inputs: {}.",
-        metrics ? error_text(*metrics)
-                : fmt::format("shape {} against {}", shape_text(reference.shape()), shape_text(target.shape())));
-    finding.details.emplace_back("No change of channel order, layout, scale or offset explains it.");
-    finding.advice = "Save the input once, feed that same file to both sides, then compare again.";
-  }
-  if (metrics) {
-    finding.examples = examples_of(*metrics);
-    finding.evidence.insert(finding.evidence.end(),
-                            {{"cosine", metrics->cosine}, {"relative_l2", metrics->relative_l2}});
-  }
-  return finding;
+  if (!(metrics ? is_suspect_input(requirement.met_by(*metrics), error_level(*metrics), outputs_fail) : outputs_fail))
+    return std::nullopt;
+  if (metrics && differs_only_by_range(*reader_of(reference), *reader_of(target))) return std::nullopt;
+  if (const auto change = explain(converted(reference, DType::f64), converted(target, DType::f64)))
+    return mismatch_finding(*change, metrics);
+  return mismatch_finding(
+      metrics ? InputsDiffer{*metrics} : InputsDiffer{ShapesDiffer{reference.shape(), target.shape()}}, metrics);
+}
+
+std::optional<Finding> find_input_mismatch(const TensorReader& reference, const TensorReader& target,
+                                           const std::optional<Metrics>& metrics, const Options& options,
+                                           bool outputs_fail) {
+  if (!metrics || metrics->count <= options.memory / kBytesToExplain)
+    return find_input_mismatch(reference.load(), target.load(), options.requirement, outputs_fail);
+  if (differs_only_by_range(reference, target)) return std::nullopt;
+  return mismatch_finding(InputsDiffer{*metrics, (metrics->count * kBytesToExplain >> 20) + 1}, metrics);
 }
 
 std::vector<Tensor> usual_mistakes(const Tensor& input) {

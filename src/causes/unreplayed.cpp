@@ -27,7 +27,7 @@ bool is_harmless_mask(const Examination& examination, const std::string& leaf, c
   const auto here = measure_alike(expected, got);
   const auto next = measure_alike(load(examination.truth.tensors, reader), load(examination.side.tensors, reader));
   return here && next && !may_have_made_nan(*here, *next) &&
-         differs_only_in_mask(*reader_of(expected), *reader_of(got), examination.requirement.max_relative_l2);
+         differs_only_in_mask(*reader_of(expected), *reader_of(got), examination.requirement);
 }
 
 std::string start_of_error(const Examination& examination, std::string tensor) {

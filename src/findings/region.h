@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "findings/finding.h"
+#include "findings/location.h"
 
 namespace whydiff {
 
@@ -16,13 +17,13 @@ class Region {
   /// Positions come in rising order.
   void add(std::int64_t position);
   std::int64_t count() const { return count_; }
-  /// "4 of 65,536 values".
+  Location location() const;
+  // TRANSITIONAL: put location() into a fact, and word it with render/wording/region.h.
   std::string share() const;
-  /// To follow a count: ", all in channel 1, rows 8 and 11". Empty if the values are scattered.
   std::string where() const;
 
  private:
-  std::string axis_text(std::size_t axis) const;
+  std::vector<Location::Span> spans_along(std::size_t axis) const;
 
   Shape shape_;
   /// For each axis, which coordinates occur. Empty for a very long axis.
@@ -45,10 +46,8 @@ std::vector<Difference> examples_of(const Mask& mask, const Tensor& expected, co
 /// The first few of the worst differences.
 std::vector<Difference> examples_of(const Metrics& metrics);
 
-/// With enough digits to show how it differs from 1.
+// TRANSITIONAL: see render/wording/region.h.
 std::string factor_text(double factor);
-
-/// Adds the count and the location to a finding's evidence.
 void add_region(const Region& region, Evidence& evidence);
 
 }  // namespace whydiff

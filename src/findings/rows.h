@@ -15,26 +15,27 @@ struct EntryPair {
 };
 
 /// Fills in each row's shape, metrics and whether it meets the requirement, or else its problem.
-/// Gives the messages about tensors that could not be read.
-Names measure_rows(const std::vector<EntryPair>& pairs, const Options& options, std::vector<TensorRow>& rows);
+/// An output's masks are left out.
+void measure_rows(const std::vector<EntryPair>& pairs, const Options& options, std::vector<TensorRow>& rows);
+
+/// Judges a row that fails again, without the masks that the target holds as other values.
+void leave_out_masks(const EntryPair& pair, const Requirement& requirement, TensorRow& row);
+
+/// The error's message, or null if the row could be read.
+const std::string* why_unreadable(const TensorRow& row);
 
 /// The finding for a comparison in which nothing is wrong: `consistent`, or `recovered-dip` if any of `rows` misses.
 Finding passing_finding(const std::vector<const TensorRow*>& rows);
 
-constexpr std::string_view kConsistentAdvice =
-    "If the application is still wrong, look at its pre- and post-processing, or try the inputs on which it fails.";
-/// Makes it a `recovered-dip` about the tensors that miss the requirement.
-void describe_dips(const Names& dips, bool has_non_finite, Finding& finding);
-
 /// Tells the first finding, if it is a failure, which parts make outputs fail that would pass as a whole.
 void name_failing_parts(const Requirement& requirement, Report& report);
 
-/// Why a pair that meets the requirement still shows nothing, or "" if it does show something.
-std::string why_vacuous(const Metrics& metrics);
+/// Such a pair meets the requirement, and still shows nothing.
+inline bool is_all_nan(const Metrics& metrics) {
+  return metrics.count > 0 && metrics.reference.nan_count == metrics.count && metrics.unequal_count == 0;
+}
 
 /// Adds what could not be read to a finished report, which then is no pass.
 void report_unreadable(const Names& messages, Report& report);
-
-Evidence part_evidence(const Part& part);
 
 }  // namespace whydiff

@@ -204,8 +204,7 @@ class Judge {
     }
     if (reference_.outside_domain || has_failed()) return;
     for (const TensorRow& row : report_.tensors) {
-      if (row.role != Role::output || !row.metrics || !row.meets_requirement || why_vacuous(*row.metrics).empty())
-        continue;
+      if (row.role != Role::output || !row.metrics || !row.meets_requirement || !is_all_nan(*row.metrics)) continue;
       report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name, JudgeFact{VacuousOutput{*row.metrics}}));
     }
   }

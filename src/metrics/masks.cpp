@@ -1,66 +1,151 @@
 #include "metrics/masks.h"
 
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 
-#include "core/thresholds.h"
+#include "metrics/alike.h"
 #include "metrics/doubles.h"
+#include "metrics/metrics.h"
 
 namespace whydiff {
 namespace {
 
-/// The error of the values that are not set aside.
-class Remainder {
+/// The scores that are added to a mask, and storing it in bf16, move it by less than this share.
+constexpr double kMaskSpread = 0.01;
+/// The mildest mask in use, and what ONNX Runtime's converter clamps the others to.
+constexpr double kMildestMask = -1e4;
+/// Activations of language models reach a million, and may be the same in every sample.
+constexpr double kLeastInfinity = 1e9;
+/// Other values stay this many times smaller than a mask.
+constexpr double kMaskGap = 16;
+
+bool agree(double a, double b) { return a == b || std::abs(b / a - 1) < kMaskSpread; }
+
+/// -Inf, or the lowest value of f32 or bf16.
+bool is_lowest(double value) { return value <= -format_of(DType::bf16).largest; }
+
+/// One huge value may come from a division by almost zero. These are what people write.
+bool is_usual_constant(double value) {
+  const auto written = static_cast<float>(std::pow(10, std::round(std::log10(-value))));
+  return is_lowest(value) || value == -written;
+}
+
+/// Whether the places that `is_same_mask` accepts are masks in this tensor.
+bool are_masks(const TensorReader& reference, const TensorReader& target) {
+  struct Constant {
+    double value;
+    bool is_shown;
+  };
+  std::int64_t row_length = 1;
+  for (const std::int64_t extent : reference.shape()) row_length = extent > 1 ? extent : row_length;
+  std::vector<Constant> changed;
+  double mildest = HUGE_VAL;
+  double largest_other = 0;
+  std::int64_t in_row = 0;
+  bool row_changed = false;
+  const auto add = [&](std::int64_t position, double expected, double got) {
+    if (position % row_length == 0) std::tie(in_row, row_changed) = std::pair(0, false);
+    if (!is_same_mask(expected, got)) {
+      if (std::isfinite(expected)) largest_other = std::max(largest_other, std::abs(expected));
+      return true;
+    }
+    mildest = std::min({mildest, -expected, -got});
+    if (!agree(expected, got)) {
+      row_changed = true;
+      const auto same =
+          std::ranges::find_if(changed, [&](const Constant& each) { return agree(each.value, expected); });
+      if (same != changed.end()) {
+        same->is_shown = true;
+      } else {
+        changed.push_back({expected, is_usual_constant(expected)});
+      }
+    }
+    // In a row of nothing but masks, their size decides what a softmax gives.
+    return (++in_row < row_length || !row_changed) && changed.size() <= kMostKindsOfMask;
+  };
+  return visit_doubles(reference, target, 0, element_count(reference.shape()), add) && std::isfinite(mildest) &&
+         kMaskGap * largest_other < mildest && std::ranges::all_of(changed, &Constant::is_shown);
+}
+
+/// One side of a pair, with NaN for each mask, as NaN on both sides enters no metric.
+class WithoutMasks : public TensorReader {
  public:
-  /// False for a misplaced NaN or Inf.
-  bool add(double expected, double got) {
-    if (!std::isfinite(expected)) return expected == got || (std::isnan(expected) && std::isnan(got));
-    error_squares_ += (got - expected) * (got - expected);
-    squares_ += expected * expected;
-    return std::isfinite(error_squares_);
+  WithoutMasks(const TensorReader& side, const TensorReader& reference, const TensorReader& target)
+      : TensorReader(side.dtype(), side.shape()), side_(side), reference_(reference), target_(target) {}
+
+  const std::byte* read(std::int64_t first, std::int64_t count, std::byte* scratch) const override {
+    const std::size_t width = size_of(dtype());
+    std::memmove(scratch, side_.read(first, count, scratch), count * width);
+    const Tensor nan = Tensor::from_doubles(dtype(), {1}, std::vector{std::nan("")});
+    visit_doubles(reference_, target_, first, first + count, [&](std::int64_t position, double expected, double got) {
+      if (is_same_mask(expected, got)) std::memcpy(scratch + (position - first) * width, nan.data(), width);
+      return true;
+    });
+    return scratch;
   }
 
-  bool is_within(double relative_l2) const { return std::sqrt(error_squares_) <= relative_l2 * std::sqrt(squares_); }
-
  private:
-  double error_squares_ = 0;
-  double squares_ = 0;
+  const TensorReader& side_;
+  const TensorReader& reference_;
+  const TensorReader& target_;
 };
+
+bool may_hold_masks(const SideStatistics& side) {
+  return is_float(side.dtype) && (side.inf_count > 0 || is_mask(side.min));
+}
 
 }  // namespace
 
-bool differs_only_by_range(const TensorReader& reference, const TensorReader& target) {
-  if (!is_float(target.dtype())) return false;
-  const double largest = format_of(DType::f16).largest;
-  Remainder rest;
-  bool any_lost = false;
-  const auto fits = [&](std::int64_t, double expected, double got) {
-    const bool is_lost =
-        std::abs(expected) > largest && expected * got > 0 && (std::abs(got) == largest || std::isinf(got));
-    any_lost |= is_lost;
-    return is_lost || rest.add(expected, got);
-  };
-  return visit_doubles(reference, target, 0, element_count(reference.shape()), fits) && any_lost &&
-         rest.is_within(thresholds::kInputFitResidual);
+bool is_mask(double value) { return value <= (1 - kMaskSpread) * kMildestMask; }
+
+bool stands_for_infinity(double value) { return std::abs(value) >= (1 - kMaskSpread) * kLeastInfinity; }
+
+bool is_same_mask(double expected, double got) {
+  if (!is_mask(expected) || !is_mask(got)) return false;
+  const bool is_clamped = got >= -kMostKindsOfMask * format_of(DType::f16).largest;
+  return agree(expected, got) || is_lowest(expected) ||
+         (stands_for_infinity(expected) && (is_clamped || is_lowest(got)));
 }
 
-bool differs_only_in_mask(const TensorReader& reference, const TensorReader& target, double max_relative_l2) {
-  if (reference.shape().empty()) return false;
-  const double largest = format_of(DType::f16).largest;
-  const std::int64_t row_length = reference.shape().back();
-  Remainder rest;
-  std::int64_t masked = 0;
-  std::int64_t masked_in_row = 0;
-  double constant = 0;
-  const auto fits = [&](std::int64_t position, double expected, double got) {
-    if (position % row_length == 0) masked_in_row = 0;
-    if (!(expected <= -thresholds::kLeastMask)) return std::isfinite(expected) && rest.add(expected, got);
-    if (masked++ == 0) constant = expected;
-    const bool is_constant = expected == constant || std::abs(expected / constant - 1) < thresholds::kMaskSpread;
-    return is_constant && got <= -largest && ++masked_in_row < row_length;
-  };
-  // One huge value is as likely a division by almost zero.
-  return visit_doubles(reference, target, 0, element_count(reference.shape()), fits) && masked > 1 &&
-         rest.is_within(max_relative_l2);
+bool holds_masks(const SideStatistics& values) { return is_mask(values.min) && kMaskGap * values.max < -values.min; }
+
+bool changes_masks(const Metrics& metrics) {
+  const SideStatistics& expected = metrics.reference;
+  const SideStatistics& got = metrics.target;
+  if (!may_hold_masks(expected) || !may_hold_masks(got)) return false;
+  return expected.inf_count != got.inf_count || (is_same_mask(expected.min, got.min) && !agree(expected.min, got.min));
+}
+
+std::int64_t count_infinite_masks(const Tensor& reference, const Tensor& target) {
+  std::int64_t count = 0;
+  visit_doubles(*reader_of(reference), *reader_of(target), 0, reference.size(),
+                [&](std::int64_t /*position*/, double expected, double got) {
+                  count += std::isinf(expected) != std::isinf(got) && is_same_mask(expected, got) ? 1 : 0;
+                  return true;
+                });
+  return count;
+}
+
+Metrics measure_without_masks(const TensorReader& reference, const TensorReader& target, const Metrics& whole) {
+  if (whole.unequal_count == 0 || !may_hold_masks(whole.reference) || !may_hold_masks(whole.target) ||
+      !are_masks(reference, target)) {
+    return whole;
+  }
+  Metrics rest = measure(WithoutMasks(reference, reference, target), WithoutMasks(target, reference, target));
+  std::tie(rest.reference, rest.target) = std::tie(whole.reference, whole.target);
+  return rest;
+}
+
+std::optional<Metrics> measure_without_masks(const Tensor& reference, const Tensor& target) {
+  const std::optional<Metrics> whole = measure_alike(reference, target);
+  if (!whole) return std::nullopt;
+  return measure_without_masks(*reader_of(reference), *reader_of(target), *whole);
+}
+
+bool differs_only_in_mask(const TensorReader& reference, const TensorReader& target, const Requirement& requirement) {
+  const Metrics whole = measure(reference, target);
+  return changes_masks(whole) && requirement.met_by(measure_without_masks(reference, target, whole));
 }
 
 }  // namespace whydiff

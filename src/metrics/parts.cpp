@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "metrics/doubles.h"
+#include "metrics/masks.h"
 #include "metrics/part_rule.h"
 #include "metrics/partitions.h"
 
@@ -17,11 +18,6 @@ namespace {
 /// to the second share. Otherwise they are only the middle of one distribution.
 constexpr double kSmallShare = 1.0 / 256;
 constexpr double kLargeShare = 1.0 / 16;
-/// Masks are -10,000 or less, and fillers stand for infinity. Neither says anything about the other values' noise.
-constexpr double kLeastMask = 9900;
-constexpr double kLeastFiller = 0.99e9;
-/// Such as f32's lowest value, -1e9 and -10,000 in one tensor.
-constexpr int kMostKindsOfMask = 3;
 /// Values around zero have a mean of less than this share of their deviation, and more neighbours differ in sign.
 constexpr double kOffsetShare = 0.25;
 constexpr std::int64_t kSignsSampled = 256;
@@ -163,8 +159,9 @@ class Search {
                      });
   }
 
+  /// Neither masks nor fillers of either sign say anything about the other values' noise.
   bool is_masked(const Partitions& sums, double peak) const {
-    const bool is_huge = peak >= kLeastFiller || (peak >= kLeastMask && whole_.reference.max < kSmallShare * peak);
+    const bool is_huge = stands_for_infinity(peak) || (is_mask(-peak) && holds_masks(whole_.reference));
     return is_huge && sums.middling_count == 0 && sums.small_values.count > 0;
   }
 

@@ -1,11 +1,8 @@
 #include "metrics/requirement.h"
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include "core/text.h"
-#include "metrics/part_text.h"
 
 namespace whydiff {
 namespace {
@@ -16,8 +13,6 @@ constexpr double kFullLevels = 192;
 constexpr std::int64_t kLeastPixels = 64;
 /// Truncating where the other side rounds moves half of the values.
 constexpr double kMostRoundedShare = 0.6;
-/// A part is worth naming if its error is this many times the whole tensor's.
-constexpr double kHiddenRatio = 2;
 /// Among many parts of a noisy tensor, some are a few times worse by chance, which must not decide a ranking.
 constexpr double kRankedRatio = 8;
 
@@ -67,21 +62,6 @@ double error_level(const Metrics& metrics) {
     if (part.level > kRankedRatio * metrics.relative_l2) level = std::max(level, part.level);
   }
   return level;
-}
-
-std::string error_text(const Metrics& metrics) {
-  if (metrics.unequal_count == 0) return "equal";
-  if (metrics.non_finite_mismatches > 0) {
-    return fmt::format("NaN or Inf misplaced in {} of {}", with_commas(metrics.non_finite_mismatches),
-                       counted(metrics.count, "value"));
-  }
-  if (is_discrete(metrics)) {
-    return fmt::format("{} of {} unequal", with_commas(metrics.unequal_count), counted(metrics.count, "value"));
-  }
-  if (metrics.parts.empty() || metrics.parts[0].relative_l2 < kHiddenRatio * metrics.relative_l2) {
-    return fmt::format("relative L2 {:.2g}, cosine {:.4f}", metrics.relative_l2, metrics.cosine);
-  }
-  return fmt::format("{}, against {:.2g} over the whole tensor", part_text(metrics.parts[0]), metrics.relative_l2);
 }
 
 }  // namespace whydiff

@@ -4,54 +4,20 @@
 
 #include "align/columns.h"
 #include "core/error.h"
-#include "core/ranges.h"
 #include "findings/verdict.h"
 #include "onset/final_states.h"
 
 namespace whydiff {
 namespace {
 
-/// A long table's evidence lists this many rows of each kind.
-constexpr std::size_t kMostListedRows = 4096;
+using namespace onset_facts;
 
-std::string columns_text(const Names& names) {
-  return fmt::format("column{} {}", names.size() == 1 ? "" : "s", listed(names));
-}
-
-/// "rows 0-3 (R from 0.1 to 16.7)", by a first column that is a parameter or the time.
-std::string rows_text(const Variables& table, const Shape& rows) {
+ColumnsDiffer::Rows with_key(const Variables& table, const Shape& rows) {
   const Variable& key = table.columns[0];
   const bool is_key = table.has_headings && key.metrics.unequal_count == 0 &&
                       std::ranges::adjacent_find(key.expected, std::greater_equal()) == key.expected.end();
-  std::string ranges = ranges_text("row", rows);
-  if (!is_key || rows.back() - rows.front() >= std::ssize(rows)) return ranges;
-  if (rows.size() == 1) return fmt::format("{} ({} = {:.4g})", ranges, key.name, key.expected[rows[0]]);
-  return fmt::format("{} ({} from {:.4g} to {:.4g})", ranges, key.name, key.expected[rows.front()],
-                     key.expected[rows.back()]);
-}
-
-Evidence evidence_of(const Variables& table) {
-  const auto first_of = [](const Shape& rows) {
-    return Shape(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(std::min(rows.size(), kMostListedRows)));
-  };
-  return {{"columns", table.failing_names()},
-          {"agreeing_rows", first_of(table.agreeing_rows)},
-          {"parted_rows", first_of(table.parted_rows)}};
-}
-
-void describe_difference(const Variables& table, Finding& finding) {
-  const std::string columns = columns_text(table.failing_names());
-  finding.summary = table.parted_rows.empty()
-                        ? fmt::format("The tables differ in {}.", columns)
-                        : fmt::format("The tables part in {}, in {}.", rows_text(table, table.parted_rows), columns);
-  finding.examples = table.examples();
-  finding.details.clear();
-  if (!table.agreeing_rows.empty() && !table.parted_rows.empty()) {
-    finding.details.push_back(
-        fmt::format("They agree in {}{}. Rows count from 0.", rows_text(table, table.agreeing_rows),
-                    table.agreement == 0 ? "" : fmt::format(", to {:.1g} of each column's size", table.agreement)));
-  }
-  finding.advice = "Save what goes into those values on both sides, and compare that, to find where they first part.";
+  if (!is_key || rows.empty() || rows.back() - rows.front() >= std::ssize(rows)) return {rows};
+  return {rows, key.name, key.expected[rows.front()], key.expected[rows.back()]};
 }
 
 void report_failing_columns(const Variables& table, const TensorPair& pair, bool alone, TensorRow& row,
@@ -66,13 +32,13 @@ void report_failing_columns(const Variables& table, const TensorPair& pair, bool
     if (!was_met) return;
     finding = report.findings.insert(finding, {Cause::divergence, {}, row.name, row.index});
   }
-  for (EvidenceItem& fact : evidence_of(table)) finding->evidence.push_back(std::move(fact));
-  if (finding->cause != Cause::divergence || (!alone && !was_met)) {
-    finding->details.push_back(fmt::format("The difference is in {}.", columns_text(table.failing_names())));
-    return;
-  }
-  describe_difference(table, *finding);
-  if (alone) weigh_chaos(table, pair.reference.origin, pair.target.origin, *finding);
+  const bool is_main = finding->cause == Cause::divergence && (alone || was_met);
+  if (is_main) finding->examples = table.examples();
+  finding->facts.emplace_back(OnsetFact{ColumnsDiffer{table.failing_names(), with_key(table, table.agreeing_rows),
+                                                      with_key(table, table.parted_rows), table.agreement, is_main}});
+  if (!alone || finding->cause != Cause::divergence) return;
+  if (const auto fact = weigh_chaos(table, pair.reference.origin, pair.target.origin))
+    finding->facts.emplace_back(*fact);
 }
 
 void note_noise(const Variables& table, const Requirement& requirement, const std::string& tensor, Report& report) {
@@ -83,17 +49,9 @@ void note_noise(const Variables& table, const Requirement& requirement, const st
       (variable.may_be_quantity ? doubtful : names).push_back(variable.name);
   }
   if (!doubtful.empty()) {
-    report.findings.push_back(unmeasured_finding(
-        Gap::experiment, tensor,
-        fmt::format(
-            "The values in {} are unrelated on the two sides, but small enough to be the rounding of larger ones.",
-            columns_text(doubtful)),
-        "If they are only noise, give --atol of their size. If they are a quantity, the target is wrong."));
+    report.findings.push_back(unmeasured_finding(Gap::experiment, tensor, OnsetFact{NoiseColumns{doubtful, true}}));
   }
-  if (names.empty()) return;
-  report.notes.push_back(fmt::format(
-      "Taken for noise, as the differences are no more than the rounding of larger values or of printing: {}.",
-      columns_text(names)));
+  if (!names.empty()) report.notes.emplace_back(OnsetFact{NoiseColumns{names}});
 }
 
 void advise_on_pair(const TensorPair& pair, bool alone, const Options& options, TensorRow& row, Report& report) {

@@ -2,15 +2,22 @@
 
 #include <algorithm>
 
+#include "align/name_hints.h"
 #include "align/pairing.h"
+#include "align/words.h"
 #include "core/error.h"
+#include "core/float8.h"
 #include "findings/add_closeup.h"
 #include "findings/rows.h"
 #include "onset/advisor.h"
 #include "onset/column_advisor.h"
+#include "onset/dump_rows.h"
+#include "replay/precision.h"
 
 namespace whydiff {
 namespace {
+
+using namespace onset_facts;
 
 void assign_role(const Names& typed, std::string_view option, Role role, std::vector<TensorPair>& pairs) {
   if (typed.empty()) return;
@@ -34,16 +41,85 @@ void make_each_an_output(Pairing& pairing) {
   pairing.unpaired_outputs = pairing.unpaired_reference;
 }
 
-/// An error may start in a tensor that could not be compared.
-void qualify_onsets(Report& report) {
-  const std::vector<TensorRow>& rows = report.tensors;
-  for (Finding& finding : report.findings) {
-    const auto row = std::ranges::find(rows, finding.tensor, &TensorRow::name);
-    if (verdict_of(finding.cause) != Verdict::fail || row == rows.begin() || row == rows.end()) continue;
-    if (const TensorRow& before = *(row - 1); !before.metrics) {
-      finding.details.push_back(fmt::format("It may start earlier: \"{}\" could not be compared.", before.name));
-    }
+std::optional<DType> detect_precision(const std::vector<TensorRow>& rows, bool of_target) {
+  std::vector<std::optional<DType>> apparent;
+  for (const TensorRow& row : rows) {
+    // A device stores a few tensors in f8, and computes in something wider.
+    if (!row.metrics || is_f8((of_target ? row.metrics->target : row.metrics->reference).dtype)) continue;
+    // With no truth at hand, values that fit f16 on both sides are taken at their word.
+    SideStatistics other = of_target ? row.metrics->reference : row.metrics->target;
+    other.fits_f16 = other.fits_f16 && row.metrics->count < 16;
+    apparent.push_back(apparent_precision(of_target ? row.metrics->target : row.metrics->reference, other));
   }
+  return prevailing_precision(apparent);
+}
+
+/// "out_0007__boxes" gives "boxes".
+std::string without_counter(const std::string& name) {
+  const std::size_t mark = name.find("__");
+  return mark == std::string::npos ? name : name.substr(mark + 2);
+}
+
+/// A gap, if the outputs may be among the tensors that have no partner.
+std::optional<Finding> doubt_unpaired(const Pairing& pairing) {
+  const auto may_decide = [&](Names names) {
+    std::erase_if(names,
+                  [](const std::string& name) { return align::says_input(name) || align::lies_beside_dumps(name); });
+    return names;
+  };
+  const Names ours = may_decide(pairing.unpaired_reference);
+  const Names theirs = may_decide(pairing.unpaired_target);
+  const bool has_an_end = std::ranges::any_of(pairing.pairs, align::is_named_as_end, &TensorPair::name);
+  const auto ends_in = [](const Names& names) {
+    return std::ranges::any_of(names,
+                               [](const std::string& name) { return align::is_named_as_end(without_counter(name)); });
+  };
+  // The order or a name may show that the output was paired. Otherwise any tensor may be one.
+  // Names without a number are in order only among themselves, as a single pair always is.
+  const bool is_numbered = pairing.pairs.back().reference.name.find_first_of(align::kDigits) != std::string::npos;
+  const bool shows_output = (pairing.ordered && is_numbered) || has_an_end;
+  const bool is_mostly_unpaired = std::max(ours.size(), theirs.size()) >= pairing.pairs.size();
+  const bool are_misnamed = !ours.empty() && !theirs.empty();
+  if (shows_output ? !(ends_in(ours) || (are_misnamed && ends_in(theirs))) : !(is_mostly_unpaired || are_misnamed)) {
+    return std::nullopt;
+  }
+  return unmeasured_finding(Gap::tensors, "",
+                            OnsetFact{MuchUnpaired{std::ssize(ours), std::ssize(theirs), std::ssize(pairing.pairs)}});
+}
+
+/// A pass may rest on a guess at which tensors are the outputs.
+void state_guess(const Pairing& pairing, Finding& pass) {
+  if (pairing.ordered && pass.cause == Cause::recovered_dip) {
+    pass.facts.emplace_back(OnsetFact{LastTakenAsOutput{pairing.pairs.back().name}});
+  } else if (!pairing.ordered && !pairing.unpaired_reference.empty()) {
+    pass.facts.emplace_back(OnsetFact{OutputMayBeUnpaired{pairing.unpaired_reference}});
+  }
+}
+
+/// The advisor sees only the pairs. This adds what their absence means.
+void judge_pairs(const Pairing& pairing, const Options& options, Report& report) {
+  DumpRows measured(pairing, options, report);
+  const bool lacks_outputs = options.output_nodes.empty() && !pairing.unpaired_outputs.empty();
+  // From the user or the dump, and not from a guess at names or at the order.
+  measured.knows_outputs =
+      lacks_outputs || !options.output_nodes.empty() || std::ranges::any_of(pairing.pairs, [](const TensorPair& pair) {
+        return pair.reference.role == Role::output || pair.target.role == Role::output;
+      });
+  judge_rows(measured, report);
+  std::vector<Finding>& findings = report.findings;
+  const bool passes = report.verdict() == Verdict::pass;
+  if (passes && std::ranges::count(pairing.pairs, Role::output, &TensorPair::role) == 0)
+    state_guess(pairing, findings[0]);
+  if (lacks_outputs) {
+    findings.push_back(unmeasured_finding(Gap::tensors, pairing.unpaired_outputs[0],
+                                          OnsetFact{UnpairedOutputs{pairing.unpaired_outputs}}));
+  } else if (passes && std::ranges::all_of(measured.rows, [](const MeasuredRow& row) { return row.count == 0; })) {
+    findings.push_back(unmeasured_finding(Gap::tensors, "", OnsetFact{NoValues{}}));
+  } else if (!measured.knows_outputs && (passes || findings[0].gap == Gap::outputs)) {
+    if (std::optional<Finding> gap = doubt_unpaired(pairing)) findings.push_back(std::move(*gap));
+  }
+  decide(report);
+  name_failing_parts(options.requirement, report);
 }
 
 }  // namespace
@@ -70,13 +146,9 @@ Report advise(const Described& reference_side, const Described& target_side, con
   report.unpaired_reference = pairing.unpaired_reference;
   report.unpaired_target = pairing.unpaired_target;
   report.notes = pairing.notes;
-  if (!pairing.respelled.empty()) {
-    report.notes.push_back(fmt::format("Paired under different names: {}.", listed(pairing.respelled, request.shown)));
-  }
+  if (!pairing.respelled.empty()) report.notes.emplace_back(OnsetFact{Respelled{pairing.respelled, request.shown}});
   if (pairing.pairs.empty()) {
-    report.findings.push_back(unmeasured_finding(
-        Gap::tensors, "", "No tensor of the reference has a partner in the target.",
-        "Give the files the same names on both sides, apart from a number and a device, or pair them with --map."));
+    report.findings.push_back(unmeasured_finding(Gap::tensors, "", OnsetFact{NothingPaired{}}));
     return report;
   }
   assign_role(options.input_nodes, "--input-nodes", Role::input, pairing.pairs);
@@ -98,20 +170,18 @@ Report advise(const Described& reference_side, const Described& target_side, con
         settle_pairs(pairing, std::move(measured), reference_side, target_side, options, request.shown, report);
   } else {
     report.tensors = std::move(measured.rows);
-    unreadable = std::move(measured.unreadable);
+    for (const TensorRow& row : report.tensors) {
+      if (const std::string* message = why_unreadable(row)) unreadable.push_back(*message);
+    }
   }
-  const auto is_unreadable = [&](const TensorRow& row) {
-    return std::ranges::find(unreadable, untyped(row.problem)) != unreadable.end();
-  };
-  if (unreadable.size() >= report.tensors.size() && std::ranges::all_of(report.tensors, is_unreadable))
+  if (unreadable.size() >= report.tensors.size() && std::ranges::all_of(report.tensors, why_unreadable))
     throw Error("{}", unreadable.front());
 
   report.reference.precision = reference.precision ? reference.precision : detect_precision(report.tensors, false);
   report.target.precision = options.precision ? options.precision : target.precision;
   if (!report.target.precision) report.target.precision = detect_precision(report.tensors, true);
-  judge_rows(pairing, options, report);
+  judge_pairs(pairing, options, report);
   advise_on_columns(pairing, options, report);
-  if (pairing.ordered) qualify_onsets(report);
   report_unreadable(unreadable, report);
   add_closeup(
       [&](std::size_t row) {

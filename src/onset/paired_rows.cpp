@@ -3,12 +3,11 @@
 
 #include "onset/paired_rows.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "align/readings.h"
 #include "align/thresholds.h"
+#include "findings/facts/onset.h"
 #include "findings/rows.h"
 #include "formats/kind.h"
 
@@ -44,8 +43,7 @@ class Measurer {
       : pairs_(pairing.pairs),
         options_(options),
         report_(report),
-        halves_{{{"reference", &TensorPair::reference, reference}, {"target", &TensorPair::target, target}}},
-        unreadable_(pairs_.size()) {}
+        halves_{{{"reference", &TensorPair::reference, reference}, {"target", &TensorPair::target, target}}} {}
 
   Names measure(AsStored stored, std::size_t shown) {
     adopt(std::move(stored));
@@ -71,10 +69,6 @@ class Measurer {
   void adopt(AsStored stored) {
     report_.tensors = std::move(stored.rows);
     for (std::size_t side = 0; side < halves_.size(); ++side) halves_[side].outlines = std::move(stored.outlines[side]);
-    std::ranges::sort(stored.unreadable);
-    for (std::size_t i = 0; i < pairs_.size(); ++i) {
-      unreadable_[i] = std::ranges::binary_search(stored.unreadable, untyped(report_.tensors[i].problem));
-    }
   }
 
   void measure_again(std::vector<std::size_t> rows) {
@@ -87,12 +81,8 @@ class Measurer {
       entries.push_back({pairs_[i].reference, pairs_[i].target});
       fresh.push_back({row.index, row.name, row.node, row.op_type, row.role});
     }
-    Names messages = measure_rows(entries, options_, fresh);
-    std::ranges::sort(messages);
-    for (std::size_t k = 0; k < rows.size(); ++k) {
-      unreadable_[rows[k]] = std::ranges::binary_search(messages, untyped(fresh[k].problem));
-      report_.tensors[rows[k]] = std::move(fresh[k]);
-    }
+    measure_rows(entries, options_, fresh);
+    for (std::size_t k = 0; k < rows.size(); ++k) report_.tensors[rows[k]] = std::move(fresh[k]);
   }
 
   /// Where neither side says its type, the name of a file may. Returns those pairs.
@@ -112,10 +102,7 @@ class Measurer {
       }
     }
     for (const auto& [dtype, names] : assumed) {
-      report_.notes.push_back(
-          fmt::format("With no header on either side, these were taken to be {}, as their paths suggest (--dtype gives "
-                      "another type): {}.",
-                      name_of(dtype), listed(names, shown)));
+      report_.notes.emplace_back(OnsetFact{onset_facts::TypeFromPath{dtype, names, shown}});
     }
     return rows;
   }
@@ -167,15 +154,18 @@ class Measurer {
   }
 
   Names conclude(std::size_t shown) {
+    // A tensor whose layout is in doubt is left unjudged, and is no bad file.
+    std::vector<bool> is_in_doubt(pairs_.size());
     for (const Half& half : halves_) {
       for (Fact& note : describe_fits(half.fits, half.name, shown)) report_.notes.push_back(std::move(note));
       for (std::size_t k = 0; k < half.fits.size(); ++k) {
-        if (half.fits[k].outcome == Fit::Outcome::in_doubt) unreadable_[half.rows[k]] = false;
+        if (half.fits[k].outcome == Fit::Outcome::in_doubt) is_in_doubt[half.rows[k]] = true;
       }
     }
     Names messages;
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
-      if (unreadable_[i]) messages.push_back(untyped(report_.tensors[i].problem));
+      const std::string* message = why_unreadable(report_.tensors[i]);
+      if (message != nullptr && !is_in_doubt[i]) messages.push_back(*message);
     }
     return messages;
   }
@@ -184,7 +174,6 @@ class Measurer {
   const Options& options_;
   Report& report_;
   std::array<Half, 2> halves_;
-  std::vector<bool> unreadable_;
   std::map<std::size_t, TensorEntry> stored_inputs_;
 };
 
@@ -208,7 +197,7 @@ AsStored measure_as_stored(std::span<const TensorPair> pairs, const Options& opt
     entries.push_back(
         {watched(pairs[i].reference, stored.outlines[0][i]), watched(pairs[i].target, stored.outlines[1][i])});
   }
-  stored.unreadable = measure_rows(entries, options, stored.rows);
+  measure_rows(entries, options, stored.rows);
   return stored;
 }
 

@@ -16,8 +16,6 @@ struct AsStored {
   std::vector<TensorRow> rows;
   /// For the reference and the target, of each pair that could be opened.
   std::array<std::vector<std::optional<Outline>>, 2> outlines{};
-  /// The problems of the rows that could not be read.
-  Names unreadable;
 };
 
 /// Each pair is measured by itself, so the work can be divided.

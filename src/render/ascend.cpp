@@ -42,6 +42,15 @@ void add_table(const std::vector<AscendRow>& rows, Page& page) {
 
 }  // namespace
 
+std::string table_headline(const Report& report) {
+  const std::string& path = report.target.label;
+  switch (report.verdict()) {
+    case Verdict::pass: return fmt::format("the outputs in {} meet the requirement", path);
+    case Verdict::fail: return fmt::format("{} shows a fault", path);
+    default: return fmt::format("{} does not show whether the outputs are right", path);
+  }
+}
+
 std::string render_advisor_summary(const AscendAdvice& ascend) {
   return fmt::format("Detection Type: {}\nOperator Index: {}\nExpert Advice: {}\n", ascend.detection_type,
                      ascend.operator_index, ascend.advice);

@@ -13,7 +13,7 @@ std::string command_headline(const Report& report) {
   // `compare` too has a kernel's results, if it was given trajectories.
   if (report.kernel || report.command == "kernel") return report.headline;  // TRANSITIONAL: kernel_headline(report)
 
-  if (report.ascend) return report.headline;  // TRANSITIONAL: the table advisor's
+  if (report.ascend) return table_headline(report);
 
   return report.headline;  // TRANSITIONAL: ""
 }

@@ -1,10 +1,9 @@
 #include "render/json.h"
 
 #include "core/parallel.h"
-#include "findings/rows.h"
-#include "metrics/part_text.h"
 #include "render/json_values.h"
 #include "render/sections.h"
+#include "render/wording/metrics.h"
 #include "render/wording/wording.h"
 
 namespace whydiff {

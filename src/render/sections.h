@@ -16,6 +16,7 @@ void add_text(const Reproducer& reproducer, const TextStyle& style, Page& page);
 void add_json(const FixResults& fix, nlohmann::ordered_json& document);
 void add_text(const FixResults& fix, const TextStyle& style, Page& page);
 
+std::string table_headline(const Report& report);
 void add_json(const AscendAdvice& ascend, nlohmann::ordered_json& document);
 void add_text(const AscendAdvice& ascend, const TextStyle& style, Page& page);
 

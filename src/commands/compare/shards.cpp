@@ -92,7 +92,6 @@ Report merge_shards(const CompareRequest& request, const Options& options,
     for (auto& [run, stretch] : result.done.measured) {
       AsStored& whole = all.measured[run];
       move_behind(whole.rows, stretch.rows);
-      move_behind(whole.unreadable, stretch.unreadable);
       for (const std::size_t side : {0, 1}) move_behind(whole.outlines[side], stretch.outlines[side]);
       ++stretches[run];
     }

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "findings/rows.h"
 #include "render/wording/families.h"
+#include "render/wording/metrics.h"
 #include "render/wording/sides.h"
 
 namespace whydiff {
@@ -99,8 +99,8 @@ void word(const OutputsMissing& fact, const Finding& /*finding*/, Wording& wordi
                        : "Only numeric tensors are compared. Name the ones that decide with --output-nodes.";
 }
 
-void word(const VacuousOutput& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("The output shows nothing: {}.", why_vacuous(fact.metrics));
+void word(const VacuousOutput& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "The output shows nothing: it is all NaN on both sides.";
   wording.advice = "Give inputs that the model can take, with --input.";
 }
 

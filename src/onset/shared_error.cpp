@@ -1,8 +1,7 @@
-#include "onset/branches.h"
+#include "onset/shared_error.h"
 
 #include <algorithm>
 
-#include "core/thresholds.h"
 #include "metrics/metrics.h"
 
 namespace whydiff {
@@ -10,6 +9,16 @@ namespace {
 
 /// Enough to show whether two errors are one.
 constexpr std::int64_t kMostSampled = 1 << 18;
+/// Two tensors share an error when theirs correlate by this much, which over this many values is five standard
+/// deviations.
+constexpr double kSharedErrorCorrelation = 0.32;
+constexpr std::int64_t kLeastToShareAnError = 256;
+/// The true values must pass by this share of the error's factor. It is below 1, as the other branch may oppose them.
+constexpr double kLeastCarriedShare = 0.25;
+/// An error that varies by less than this share of its mean is an offset, and what varies is rounding.
+constexpr double kLeastErrorSpread = 0.1;
+/// Two tensors this alike are one, but for a factor.
+constexpr double kCopyCosine = 0.999;
 
 Tensor sample_of(const TensorReader& reader) {
   const std::int64_t count = std::min(element_count(reader.shape()), kMostSampled);
@@ -46,39 +55,23 @@ double slope_of(const Metrics& centred) {
   return centred.cosine * centred.target.deviation / centred.reference.deviation;
 }
 
+}  // namespace
+
 bool share_an_error(const TensorPair& earlier, const TensorPair& later) {
   Sampled first(earlier);
   Sampled second(later);
-  if (first.shape != second.shape || first.error.size() < thresholds::kLeastToShareAnError) return false;
+  if (first.shape != second.shape || first.error.size() < kLeastToShareAnError) return false;
   // Copies of one tensor err alike under two faults of one kind.
   const Metrics truths = measure(first.truth, second.truth);
-  if (truths.cosine > thresholds::kCopyCosine) return false;
+  if (truths.cosine > kCopyCosine) return false;
   const Metrics raw = measure(first.error, second.error);
   const Metrics centred = measure_centred(first.error, second.error, raw);
-  const bool both_vary = raw.reference.deviation > thresholds::kLeastErrorSpread * std::abs(raw.reference.mean) &&
-                         raw.target.deviation > thresholds::kLeastErrorSpread * std::abs(raw.target.mean);
-  if (!both_vary || !(centred.cosine > thresholds::kSharedErrorCorrelation)) return false;
+  const bool both_vary = raw.reference.deviation > kLeastErrorSpread * std::abs(raw.reference.mean) &&
+                         raw.target.deviation > kLeastErrorSpread * std::abs(raw.target.mean);
+  if (!both_vary || !(centred.cosine > kSharedErrorCorrelation)) return false;
   // A path that carries an error carries the true values too. Without that, these are two faults with one pattern.
   const double carried = slope_of(measure_centred(first.truth, second.truth, truths));
-  return std::abs(carried) > thresholds::kLeastCarriedShare * slope_of(centred);
-}
-
-}  // namespace
-
-Course::Start start_past_branches(const std::vector<TensorPair>& pairs, Course& course, std::size_t output) {
-  while (true) {
-    Course::Start start = course.start_of(output);
-    const auto end = course.steps.begin() + start.step;
-    auto after_failure = end;
-    while (after_failure != course.steps.begin() && !(after_failure - 1)->fails) --after_failure;
-    const bool is_passed_by =
-        std::all_of(after_failure, end, [](const Course::Step& step) { return step.beside_the_data; });
-    if (after_failure == course.steps.begin() || is_passed_by ||
-        !share_an_error(pairs[after_failure - 1 - course.steps.begin()], pairs[start.step])) {
-      return start;
-    }
-    std::for_each(after_failure, end, [](Course::Step& step) { step.beside_the_data = true; });
-  }
+  return std::abs(carried) > kLeastCarriedShare * slope_of(centred);
 }
 
 }  // namespace whydiff
