@@ -59,6 +59,7 @@ class NarrowTensors {
 }  // namespace
 
 bool mixes_types(const Model& model, DType precision) {
+  if (!is_float(precision) || size_of(precision) >= size_of(DType::f32)) return false;
   NarrowTensors tensors(precision);
   const auto are_narrow = [&](std::vector<ValueInfo> ends) {
     std::erase_if(ends, [](const ValueInfo& end) { return !end.dtype || !is_float(*end.dtype); });

@@ -10,13 +10,16 @@ namespace {
 /// As in llama.cpp's Q8_0 and OpenVINO's dynamic quantization.
 constexpr std::size_t kBlockSize = 32;
 constexpr double kLargestLevel = 127;
+/// A value on the grid may have been held in f32 since, and must not be cut to the level below.
+constexpr double kOnTheGrid = 1 + 0x1p-20;
 
 void round_to_grid(std::span<double> values, bool truncates) {
   double peak = 0;
   for (const double value : values) peak = std::isfinite(value) ? std::max(peak, std::abs(value)) : peak;
   const double step = peak / kLargestLevel;
   if (step == 0) return;
-  for (double& value : values) value = step * (truncates ? std::trunc(value / step) : std::nearbyint(value / step));
+  for (double& value : values)
+    value = step * (truncates ? std::trunc(value / step * kOnTheGrid) : std::nearbyint(value / step));
 }
 
 }  // namespace
@@ -47,6 +50,14 @@ void round_values(std::span<double> values, Number number, const DeviceModel& de
 Tensor rounded_by(const Tensor& tensor, Number number, const DeviceModel& device) {
   Tensor result = rounded_to(tensor, DType::f64);
   round_values(result.writable<double>(), number, device);
+  return result;
+}
+
+Tensor clamped_to(const Tensor& tensor, const FloatFormat& format) {
+  Tensor result = rounded_to(tensor, DType::f64);
+  for (double& value : result.writable<double>()) {
+    if (std::isfinite(value)) value = std::clamp(value, -format.largest, format.largest);
+  }
   return result;
 }
 

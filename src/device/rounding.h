@@ -13,6 +13,9 @@ void round_values(std::span<double> values, Number number, const DeviceModel& de
 /// The same for a tensor of any type. The result is f64.
 Tensor rounded_by(const Tensor& tensor, Number number, const DeviceModel& device);
 
+/// With finite values moved into the format's range. The result is f64.
+Tensor clamped_to(const Tensor& tensor, const FloatFormat& format);
+
 /// The device's operands and accumulator. A `phase` from 1 to 2 shifts the values that running sums can take, which
 /// gives the errors of a like device that happens to round otherwise.
 exact::Sums sums_of(const DeviceModel& device, double phase = 1);

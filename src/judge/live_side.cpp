@@ -8,6 +8,7 @@
 #include "findings/verdict.h"
 #include "metrics/alike.h"
 #include "replay/deviation.h"
+#include "runtime/built_in_session.h"
 #include "trace/capture.h"
 
 namespace whydiff {
@@ -88,6 +89,7 @@ void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts
     session_->run(inputs, [&](const std::string& name, const Tensor& tensor) {
       side.tensors.emplace(name, spill.keep(name, tensor));
     });
+    add_assumptions(*session_, notes);
   }
   for (const ValueInfo& output : model_.graph.outputs) {
     const Recording& source = side.tensors.contains(output.name) ? side.tensors : truth.tensors;

@@ -1,9 +1,13 @@
 #include "runtime/built_in_session.h"
 
+#include <algorithm>
+
 #include "core/deadline.h"
 #include "core/error.h"
 #include "core/progress.h"
 #include "device/simulation.h"
+#include "runtime/emulation.h"
+#include "runtime/facts.h"
 #include "runtime/interpreter.h"
 
 namespace whydiff {
@@ -12,11 +16,21 @@ namespace {
 class BuiltInSession final : public Session {
  public:
   BuiltInSession(const Spec& spec, double timeout)
-      : timeout_(timeout),
-        precision_(dtype_named(spec.device).value_or(DType::f64)),
-        identity_{spec.text, "whydiff", WHYDIFF_VERSION, "", "", precision_} {}
+      : timeout_(timeout), identity_{spec.text, "whydiff", WHYDIFF_VERSION, "", "", DType::f64} {
+    if (spec.runtime != RuntimeKind::emulate) return;
+    identity_.arithmetic = emulated_device(spec);
+    identity_.precision = dtype_of(identity_.arithmetic->storage);
+  }
 
   const Identity& identity() const override { return identity_; }
+
+  void add_assumptions(Facts& notes) const {
+    // What the user stated is no assumption.
+    if (clamped_.empty() || identity_.arithmetic->constants) return;
+    const DeviceModel& device = *identity_.arithmetic;
+    notes.push_back(
+        RuntimeFact{runtime_facts::ClampedConstants{identity_.label, constants_type(device), clamped_, first_peak_}});
+  }
 
   void load(const Model& model) override { load(model, {names_of(model.graph.outputs)}); }
 
@@ -36,7 +50,11 @@ class BuiltInSession final : public Session {
       }
     }
     Walk walk{lookup_in(inputs)};
-    if (precision_ != DType::f64) walk.hooks = storing_in(precision_, *model_);
+    const auto on_clamped = [&](const std::string& tensor, double peak) {
+      if (clamped_.empty()) first_peak_ = peak;
+      if (std::ranges::count(clamped_, tensor) == 0) clamped_.push_back(tensor);
+    };
+    if (identity_.arithmetic) walk.hooks = simulating(*identity_.arithmetic, *model_, {.on_clamped = on_clamped});
     std::size_t done = 0;
     bool in_sink = false;
     walk.after = [&](std::size_t node, exact::Values& outputs) {
@@ -66,18 +84,23 @@ class BuiltInSession final : public Session {
 
  private:
   double timeout_;
-  DType precision_;
   Identity identity_;
   const Model* model_ = nullptr;
   std::unique_ptr<Interpreter> interpreter_;
   NodeList nodes_;
   NameSet wanted_;
+  Names clamped_;
+  double first_peak_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Session> open_built_in_session(const Spec& spec, double timeout) {
   return std::make_unique<BuiltInSession>(spec, timeout);
+}
+
+void add_assumptions(const Session& session, Facts& notes) {
+  if (const auto* built_in = dynamic_cast<const BuiltInSession*>(&session)) built_in->add_assumptions(notes);
 }
 
 }  // namespace whydiff

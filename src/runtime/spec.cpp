@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "runtime/emulation.h"
 #include "runtime/spec_syntax.h"
 
 namespace whydiff {
@@ -42,7 +43,7 @@ Spec spec_of(const SpecParts& parts) {
   const std::string& text = parts.text;
   const Syntax& syntax = syntax_of(parts.runtime, text);
   Spec spec{text, syntax.runtime, parts.device};
-  if (spec.runtime == RuntimeKind::emulate) parts.require_one_of("the type", spec.device, {"f16", "bf16"});
+  if (spec.runtime == RuntimeKind::emulate) return emulator_spec(parts);
   if (spec.runtime == RuntimeKind::exact && !spec.device.empty()) {
     throw Error("in \"{}\", exact takes no device. Write just exact.", text);
   }

@@ -9,6 +9,8 @@
 #include "formats/untyped.h"
 #include "ir/read_model.h"
 #include "metrics/alike.h"
+#include "runtime/built_in_session.h"
+#include "runtime/emulation.h"
 #include "trace/capture.h"
 #include "trace/domains.h"
 #include "trace/truth.h"
@@ -127,6 +129,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
       recording.emplace(name, spill.keep(name, tensor));
     });
     listing.producer = session->identity();
+    add_assumptions(*session, listing.notes);
   } else {
     session->load(model);
     const TensorMap untouched = session->infer(inputs);
@@ -164,7 +167,10 @@ Listing dump(const DumpRequest& request, const Options& options) {
   if (!missing.empty())
     listing.notes.push_back(
         fmt::format("Left out, as they are no numeric tensors or cannot be exposed: {}.", listed(missing)));
-  writer.commit(producer_label(*listing.producer), listing.producer->precision);
+  Identity producer = *listing.producer;
+  // The report that like= names may not travel with the dump.
+  if (spec.runtime == RuntimeKind::emulate) producer.label = spec_for(emulated_device(spec));
+  writer.commit(producer_label(producer), producer.precision);
   return listing;
 }
 

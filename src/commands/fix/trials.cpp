@@ -148,7 +148,7 @@ TrialResult Trials::attempt(const Graph& graph, double aim) {
 }
 
 TrialResult Trials::verify(const Model& model) const {
-  const exact::Hooks emulation = storing_in(DType::f16, model);
+  const exact::Hooks emulation = simulating({.storage = Number::f16, .constants = LargeConstants::overflow}, model);
   TrialResult worst{HUGE_VAL};
   for (std::size_t sample = 0; sample < cases_.size(); ++sample) {
     report_progress("verifying the written model", sample, cases_.size());
