@@ -55,7 +55,9 @@ def main(folder: Path) -> None:
     show(folder, "whydiff run layernorm.onnx --target emulate:f16")
     fetch_minilm(folder)
     show(folder, "whydiff run minilm.onnx --target ort --input sentence.npz")
-    show(folder, "whydiff run minilm.onnx --target emulate:f16 --input sentence.npz --html minilm.html")
+    show(folder, "whydiff run minilm.onnx --target emulate:f16 --input sentence.npz")
+    unclamped = "emulate:f16,constants=overflow"
+    show(folder, f"whydiff run minilm.onnx --target {unclamped} --input sentence.npz --html minilm.html")
     print(f"\nThat report, with charts: {folder / 'minilm.html'}")
 
 

@@ -7,6 +7,7 @@ namespace {
 
 constexpr const char* kExamples = R"(Examples:
   whydiff fix model.onnx --precision f16 --input samples/ -o model.f16.onnx
+  whydiff fix model.onnx --like board.json --input samples/ -o model.f16.onnx
   whydiff fix model.onnx --precision f16 --input inputs.npz --max-relative-l2 0.002 -o model.f16.onnx)";
 
 class FixCommand final : public Command {
@@ -16,6 +17,8 @@ class FixCommand final : public Command {
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "An ONNX file, in f32 or f16", &request_.model).required();
     syntax.add("--precision", "", "The type to convert to (f16)", [](const std::string&) {}).one_of({"f16"});
+    syntax.add("--like", "REPORT", "Check it with the arithmetic of this JSON report's target",
+               [&](const std::string& path) { request_.like = path; });
     syntax.add("-o,--output", "FILE", "The model to write", &request_.output).required();
     add_input_flags(syntax, request_.inputs);
     add_requirement_flags(syntax, settings);
@@ -24,7 +27,9 @@ class FixCommand final : public Command {
     syntax.footer(kExamples);
   }
 
-  Names inputs() const override { return followed_by({request_.model}, paths_in(request_.inputs)); }
+  Names inputs() const override {
+    return followed_by({request_.model, request_.like.value_or("")}, paths_in(request_.inputs));
+  }
 
   std::vector<Output> outputs() const override {
     if (request_.output.empty()) return {};

@@ -54,6 +54,9 @@ class Simulation {
   exact::Value on_input(const Node& node, std::size_t position, const exact::Value& value) {
     if (position == 0) sums_in_f32 = is_folded(node) || is_kept(value.type);
     if (value.sequence || !is_float(value.type) || traits::is_setting(node, position) || is_folded(node)) return value;
+    // A cast to the storage rounds in the device's way.
+    if (is_kept(value.type) && traits::cast_type(node) == precision_)
+      return {held(value.tensor, device_.storage), value.type};
     if (is_kept(value.type)) return as_declared(value);
     // Rounding what is picked from a table is the same as rounding all of it, and far less work.
     if (looks_up_constant(node)) return value;

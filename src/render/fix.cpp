@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "findings/fix_results.h"
 #include "render/json_values.h"
 #include "render/sections.h"
+#include "render/wording/fix.h"
 
 namespace whydiff {
 namespace {
@@ -13,8 +13,9 @@ namespace {
 constexpr std::size_t kNodesListed = 12;
 
 Json kept_json(const KeptNode& kept) {
-  Json object{{"node", kept.node}, {"op_type", kept.op_type}, {"reason", kept.reason}, {"why", kept.why}};
-  set_unless_empty(object, "otherwise", kept.otherwise);
+  Json object{
+      {"node", kept.node}, {"op_type", kept.op_type}, {"reason", name_of(kept.reason)}, {"why", why_kept(kept)}};
+  set_unless_empty(object, "otherwise", outcome_in_f16(kept));
   return object;
 }
 
@@ -22,16 +23,14 @@ Json clamped_json(const ClampedConstant& constant) {
   return {{"tensor", constant.tensor}, {"from", number(constant.from)}, {"to", number(constant.to)}};
 }
 
-bool is_unconverted(const KeptNode& kept) { return kept.reason == "shape" || kept.reason == "unsupported"; }
-
 void add_needed(const FixResults& fix, const TextStyle& style, Page& page) {
   std::size_t count = 0;
   for (const KeptNode& kept : fix.kept) {
-    if (is_unconverted(kept) || (++count > kNodesListed && !style.verbose)) continue;
+    if (!kept.is_chosen() || (++count > kNodesListed && !style.verbose)) continue;
     if (count == 1) page.add("Kept in f32:", Tone::strong).end_line();
-    const bool shows_outcome = !kept.otherwise.empty() && (style.verbose || kept.reason == "rounding");
-    const std::string outcome = shows_outcome ? "; in f16, " + kept.otherwise : "";
-    page.paragraph(fmt::format("{}  {}: {}{}", kept.node, kept.reason, kept.why, outcome), 2);
+    const bool shows_outcome = kept.otherwise && (style.verbose || kept.reason == KeptFor::rounding);
+    const std::string outcome = shows_outcome ? "; in f16, " + outcome_in_f16(kept) : "";
+    page.paragraph(fmt::format("{}  {}: {}{}", kept.node, name_of(kept.reason), why_kept(kept), outcome), 2);
   }
   if (count > kNodesListed && !style.verbose)
     page.paragraph(fmt::format("and {} more, which --verbose lists.", count - kNodesListed), 2, Tone::faint);
@@ -40,7 +39,7 @@ void add_needed(const FixResults& fix, const TextStyle& style, Page& page) {
 void add_unconverted(const FixResults& fix, const TextStyle& style, Page& page) {
   std::map<std::string, Names> by_reason;
   for (const KeptNode& kept : fix.kept) {
-    if (is_unconverted(kept)) by_reason[kept.why].push_back(kept.node);
+    if (!kept.is_chosen()) by_reason[why_kept(kept)].push_back(kept.node);
   }
   for (const auto& [why, names] : by_reason) {
     page.paragraph(fmt::format("Not converted, as {}: {}.", why, listed(names, style.verbose ? names.size() : 3)), 0);
@@ -60,6 +59,8 @@ void add_json(const FixResults& fix, Json& document) {
                      {"casts", fix.casts},
                      {"trials", fix.trials},
                      {"loaded_by", fix.loaded_by}};
+  if (!fix.like) return;
+  for (const auto& [field, word] : fields_of(*fix.like)) document["fix"]["arithmetic"][field] = word;
 }
 
 void add_text(const FixResults& fix, const TextStyle& style, Page& page) {

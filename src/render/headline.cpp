@@ -1,4 +1,5 @@
 #include "render/sections.h"
+#include "render/wording/fix.h"
 
 namespace whydiff {
 
@@ -7,7 +8,7 @@ std::string command_headline(const Report& report) {
   // These two have one even where they ended before there were results.
   if (report.command == "soak") return soak_headline(report);
 
-  if (report.command == "fix") return report.headline;  // TRANSITIONAL: fix_headline(report)
+  if (report.command == "fix") return fix_headline(report);
 
   if (report.doctor) return report.headline;  // TRANSITIONAL: doctor_headline(report)
   // `compare` too has a kernel's results, if it was given trajectories.

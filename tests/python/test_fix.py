@@ -1,5 +1,6 @@
 """`whydiff fix`, checked by ONNX Runtime with true f16 storage."""
 
+import json
 import os
 from pathlib import Path
 
@@ -351,3 +352,72 @@ def test_the_trials_do_not_grow_with_the_norms(tmp_path, trouble, most_trials):
     assert result["fix"]["trials"] <= most_trials
     assert result["fix"]["f16_work_share"] > 0.8
     assert all("otherwise" in node for node in result["fix"]["kept"] if node["reason"] == trouble)
+
+
+def board(folder, **arithmetic):
+    """The report of a device."""
+    (folder / "board.json").write_text(json.dumps({"target": {"arithmetic": {"storage": "f16", **arithmetic}}}))
+    return folder / "board.json"
+
+
+def verdict_on(device, model):
+    """Of the model that was written for this one."""
+    files = ["--target-model", model.with_name("fixed.onnx"), "--input", model.with_name("inputs.npz")]
+    return report("run", model, *files, "--target", f"emulate,like={device}")["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("level", "order", "reason"),
+    [(30, "pairwise", "overflow"), (4, "pairwise", "headroom"), (1, "sequential", "rounding")],
+)
+def test_a_mean_that_the_devices_accumulator_cannot_hold_is_kept(tmp_path, rng, level, order, reason):
+    graph = GraphBuilder()
+    mean = graph.node("GlobalAveragePool", graph.node("Relu", graph.input("x", [1, 4, 80, 80])), out="mean")
+    model = typed(graph, tmp_path / "m.onnx", graph.node("Sqrt", mean, out="y"))
+    inputs = {"x": (rng.uniform(0.9, 1.1, (1, 4, 80, 80)) * level).astype("f4")}
+    device = board(tmp_path, accumulator="f16", order=order)
+    assert kept(fix(model, inputs)) == {}
+    assert verdict_on(device, model) == ("pass" if reason == "headroom" else "fail")
+    result = fix(model, inputs, "--like", device)
+    assert kept(result) == {"mean_GlobalAveragePool": reason}
+    assert root(result).get("confirmed", False) == (reason != "headroom")
+    assert result["fix"]["arithmetic"] == {"storage": "f16", "accumulator": "f16", "order": order}
+    assert verdict_on(device, model) == "pass"
+
+
+def test_what_the_device_would_flush_is_kept(tmp_path, rng):
+    graph = GraphBuilder()
+    small = graph.node("Mul", graph.node("Tanh", graph.input("x", [64])), graph.weight(5e-5), out="small")
+    model = typed(graph, tmp_path / "m.onnx", graph.node("Mul", small, graph.weight(2e4), out="y"))
+    inputs = {"x": rng.normal(size=64).astype("f4")}
+    assert kept(fix(model, inputs)) == {}
+    device = board(tmp_path, subnormals="flushed")
+    assert kept(fix(model, inputs, "--like", device)) == {"small_Mul": "underflow", "y_Mul": "underflow"}
+    assert verdict_on(device, model) == "pass"
+
+
+def test_an_epsilon_stays_above_what_the_device_flushes(tmp_path, rng):
+    graph = GraphBuilder()
+    model = typed(graph, tmp_path / "m.onnx", graph.layer_norm(graph.input("x", [4, 32])))
+    result = fix(model, {"x": rng.normal(size=(4, 32)).astype("f4")}, "--like", board(tmp_path, subnormals="flushed"))
+    assert (kept(result), [constant["to"] for constant in result["fix"]["clamped"]]) == ({}, [2**-14])
+
+
+def test_no_toolchain_is_relied_on_to_clamp_a_mask(tmp_path, rng):
+    graph = GraphBuilder()
+    mask = graph.node("Mul", graph.input("hidden", [8]), graph.weight(np.finfo("f4").min))
+    y = graph.node("Softmax", graph.node("Add", graph.input("x", [4, 8]), mask), out="y")
+    inputs = {"hidden": np.float32(np.arange(8) > 5), "x": rng.normal(size=(4, 8)).astype("f4")}
+    device = board(tmp_path, constants="clamped", overflow="saturates")
+    result = fix(typed(graph, tmp_path / "m.onnx", y), inputs, "--like", device)
+    assert [constant["to"] for constant in result["fix"]["clamped"]] == [-65504]
+
+
+def test_a_report_must_be_of_f16_and_is_never_replaced(tmp_path, normed):
+    arguments = ["fix", normed[0], "--like", tmp_path / "board.json", "-o"]
+    for storage in ("f32", "bf16", "i8"):
+        written = board(tmp_path, storage=storage).read_text()
+        assert f"stores {storage}" in error(*arguments, tmp_path / "fixed.onnx")
+    assert "Choose another path" in error(*arguments, tmp_path / "board.json")
+    assert (tmp_path / "board.json").read_text() == written
+    assert not (tmp_path / "fixed.onnx").exists()

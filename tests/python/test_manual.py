@@ -68,6 +68,7 @@ def files(tmp_path_factory):
     (folder / "samples").mkdir()
     for name in ("x", "inputs", "samples/first", "samples/second"):
         np.savez(folder / f"{name}.npz", x=rng.normal(size=(1, 3, 8, 8)).astype("f4"))
+    call("run", model, "--target", "emulate:f16,accumulator=f16", "--json", folder / "board.json")
     call("fix", model, "--input", folder / "samples", "-o", folder / "model.f16.onnx")
     Image.fromarray(rng.integers(0, 256, (8, 8, 3), "u1")).save(folder / "cat.jpg")
     for name in ("cpu", "gpu"):

@@ -56,7 +56,7 @@ def test_two_overflows_give_two_findings(graph, emulate):
 def test_a_mask_constant_that_does_not_fit(graph, emulate):
     hidden = graph.node("Sub", graph.weight(1), graph.input("mask", [8]))
     bias = graph.node("Mul", hidden, graph.weight(-3.4e38, name="lowest"), out="bias")
-    result = emulate(graph.node("Softmax", graph.node("Add", graph.input("x", [8]), bias)))
+    result = emulate(graph.node("Softmax", graph.node("Add", graph.input("x", [8]), bias)), on="f16,constants=overflow")
     assert (blamed(result), root(result)["evidence"]["constant"]) == ([("overflow", ["bias_Mul"])], "lowest")
 
 

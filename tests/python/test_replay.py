@@ -262,6 +262,6 @@ def test_a_mask_that_became_minus_inf_hides_no_fault(tmp_path):
     model = attention("m.onnx", 1)
     dump(model, tmp_path / "cpu", "exact")
     for gain, expected in ((1, "recovered-dip"), (0.8, "wrong-operator")):
-        tensors = dump(attention("device.onnx", gain), tmp_path / f"all{gain}", "emulate:f16")
+        tensors = dump(attention("device.onnx", gain), tmp_path / f"all{gain}", "emulate:f16,constants=overflow")
         target = save_dump(tmp_path / f"npu{gain}", {name: tensors[name] for name in ("x", "scores", "y")})
         assert causes(report("compare", tmp_path / "cpu", target, "--model", model)) == [expected]

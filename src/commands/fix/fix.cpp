@@ -1,7 +1,6 @@
 #include "commands/fix/fix.h"
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 
 #include "commands/fix/loading.h"
@@ -11,10 +10,13 @@
 #include "commands/fix/selection.h"
 #include "core/error.h"
 #include "device/mixed_types.h"
+#include "exact/traits.h"
+#include "findings/facts/fix.h"
 #include "findings/verdict.h"
 #include "ir/read_model.h"
 #include "metrics/metrics.h"
 #include "platform/output.h"
+#include "runtime/emulation.h"
 #include "trace/domains.h"
 
 namespace whydiff {
@@ -22,18 +24,37 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The written model must hold its constants in range by itself, so no toolchain is relied on to clamp them.
+DeviceModel without_help(DeviceModel device) {
+  device.constants = LargeConstants::overflow;
+  // Nor can the device keep digits of a weight that the file does not have.
+  if (device.weights == Number::f32 || device.weights == Number::f64) device.weights.reset();
+  return device;
+}
+
+std::optional<DeviceModel> device_like(const std::optional<std::string>& report) {
+  if (!report) return std::nullopt;
+  const DeviceModel device = device_in_report(*report);
+  if (device.storage == Number::f16) return device;
+  throw Error(
+      "the target in {} stores {}, and fix converts only to f16. Give the report of a run in f16, or leave out --like.",
+      *report, name_of(device.storage));
+}
+
 class Repair {
  public:
-  Repair(const FixRequest& request, const Options& options, const Model& model, Report& report)
+  Repair(const FixRequest& request, const std::optional<DeviceModel>& like, const Options& options, const Model& model,
+         Report& report)
       : request_(request),
+        like_(like),
         options_(options),
         model_(model),
         report_(report),
         samples_(usable_samples(model, request.inputs, options.timeout, report.notes)),
         first_(run_exactly(0)),
-        mixer_(*first_),
+        mixer_(*first_, without_help(like.value_or(DeviceModel{Number::f16}))),
         ranges_(mixer_, *first_),
-        trials_(model, options),
+        trials_(model, mixer_.device(), options),
         loaders_(model, options.timeout, report.notes) {}
 
   Finding run() {
@@ -41,9 +62,9 @@ class Repair {
     loaders_.find_unsupported(mixer_);
     Selection selection(model_.graph, mixer_, ranges_, trials_, [&](std::size_t sample) { return truth_of(sample); });
     if (const TrialResult best = selection.search(); !best.passes()) {
-      return unrepairable(best, "Even with every node in f32, the model misses the requirement on " + best.text + ".",
-                          "Loosen the requirement. If the inputs or outputs are f16 and cannot hold the values, export "
-                          "the model in f32 and convert that.");
+      Finding finding{Cause::unrepairable, {}, best.error.tensor};
+      finding.facts.emplace_back(FixFact{fix_facts::Unrepairable{best.error}});
+      return finding;
     }
     auto results = std::make_shared<FixResults>(FixResults{request_.output});
     Revision revision = mixer_.mixed(selection.kept(), &results->clamped);
@@ -55,17 +76,16 @@ class Repair {
     const std::optional<Names> runtimes = loaders_.load(written);
     if (!worst.passes() || !runtimes) {
       throw Error("the converted model failed its last check, so nothing was written. {}",
-                  worst.passes() ? loaders_.refusal() : as_sentence(worst.text));
+                  worst.passes() ? loaders_.refusal()
+                                 : fmt::format("It misses the requirement on \"{}\".", worst.error.tensor));
     }
     results->loaded_by = *runtimes;
+    results->like = like_;
     describe(selection, revision, *results);
     output.commit_members();
     report_.fix = results;
-    if (is_made_up()) {
-      report_.findings.push_back(unmeasured_finding(
-          Gap::inputs, "", "The nodes were chosen on a made-up input. Real ones may be far larger, and overflow.",
-          "Convert it again with real inputs, and several: --input FILE or --input FOLDER."));
-    }
+    if (is_made_up())
+      report_.findings.push_back(unmeasured_finding(Gap::inputs, "", FixFact{fix_facts::ChosenOnMadeUpInput{}}));
     return repaired(selection, worst, *results);
   }
 
@@ -89,30 +109,22 @@ class Repair {
       const std::shared_ptr<const Truth> truth = truth_of(sample);
       TensorMap expected;
       for (const std::string& name : names_of(model_.graph.outputs)) {
-        std::string problem = truth->random_tensors.contains(name) ? "it depends on random numbers"
-                              : !truth->tensors.contains(name)     ? "it is not a numeric tensor"
-                                                                   : "";
-        if (problem.empty()) {
-          const Tensor& tensor = expected[name] = load(truth->tensors, name);
-          if (tensor.size() > 0 && measure(tensor, tensor).finite_count == 0) problem = "it is all NaN or Inf in f64";
-        }
-        if (problem.empty()) continue;
-        report_.headline = "nothing was written";
-        return unmeasured_finding(
-            Gap::reference, name, fmt::format("Output \"{}\" cannot verify a conversion: {}.", name, problem),
-            "Export the model in inference mode, with tensors as outputs, and give it real inputs.");
+        using Why = fix_facts::UnusableOutput::Why;
+        const auto unusable = [&](Why why) {
+          return unmeasured_finding(Gap::reference, name, FixFact{fix_facts::UnusableOutput{why}});
+        };
+        if (truth->random_tensors.contains(name)) return unusable(Why::random);
+        if (!truth->tensors.contains(name)) return unusable(Why::not_a_tensor);
+        const Tensor& tensor = expected[name] = load(truth->tensors, name);
+        if (tensor.size() > 0 && measure(tensor, tensor).finite_count == 0) return unusable(Why::not_finite);
       }
-      ranges_.add_sample(*truth);
+      ranges_.add_sample(*truth, options_.timeout);
       expected.merge(pieces_of_outputs(mixer_, *truth));
       trials_.add_sample(samples_[sample], std::move(expected));
     }
     const Names casts = harmful_casts(*first_, ranges_, trials_);
     if (casts.empty()) return std::nullopt;
-    report_.headline = "nothing was written";
-    Finding finding = unmeasured_finding(
-        Gap::reference, "",
-        "The model's own Casts to f16 overflow, and that changes its outputs, so they cannot verify a conversion.",
-        "Give the f32 model that this one was converted from.");
+    Finding finding = unmeasured_finding(Gap::reference, "", FixFact{fix_facts::HarmfulCasts{}});
     finding.nodes = casts;
     return finding;
   }
@@ -147,63 +159,44 @@ class Repair {
       results.node_block_list.push_back(node.name);
       if (node.name == node.op_type + ":" + node.outputs[0]) unnamed.push_back(node.name);
     }
-    if (!unnamed.empty()) {
-      report_.notes.push_back(
-          fmt::format("A converter knows nodes by name, and these have none in the model: {}.", listed(unnamed, 3)));
-    }
+    if (!unnamed.empty()) report_.notes.emplace_back(FixFact{fix_facts::UnnamedNodes{unnamed}});
     NodeList narrow = mixer_.choices();
     std::erase_if(narrow, [&](std::size_t position) { return kept.contains(position); });
     double narrow_work = 0;
     for (const std::size_t position : narrow) narrow_work += work_of(*first_, first_->node(position));
     results.narrow_nodes = std::ssize(narrow);
     results.narrow_work = narrow_work > 0 ? narrow_work / (narrow_work + wide_work) : 0;
-    results.casts = std::ranges::count(revision.graph.nodes, "Cast", &Node::op_type);
+    results.casts = std::ranges::count_if(revision.graph.nodes,
+                                          [](const Node& node) { return traits::cast_type(node).has_value(); });
     results.trials = trials_.count();
-    if (std::string note = ranges_.headroom_note(); !note.empty()) report_.notes.push_back(std::move(note));
-  }
-
-  Finding unrepairable(const TrialResult& best, std::string summary, std::string advice) {
-    report_.headline = "no choice of nodes meets the requirement, so nothing was written";
-    Finding finding{Cause::unrepairable, {}, best.output};
-    finding.summary = std::move(summary);
-    finding.advice = std::move(advice);
-    return finding;
+    if (const auto cramped = ranges_.without_room()) report_.notes.emplace_back(FixFact{*cramped});
   }
 
   Finding repaired(const Selection& selection, const TrialResult& worst, const FixResults& results) {
     Finding finding{selection.kept().empty() && results.clamped.empty() ? Cause::consistent : Cause::repaired};
     for (const std::size_t position : selection.kept()) finding.nodes.push_back(first_->node(position).name);
-    // Rounded down, so that 100% means all of it.
-    report_.headline = fmt::format("wrote {}, with {} kept in f32 and {:g}% of the work in f16", request_.output,
-                                   counted(finding.nodes.size(), "node"), std::floor(results.narrow_work * 1000) / 10);
-    if (is_made_up()) report_.headline += ", but no real input has checked it";
-    finding.summary = fmt::format("With true f16 storage, the written file meets the requirement on {}. At worst, {}.",
-                                  is_made_up() ? "a made-up input" : counted(samples_.size(), "input"), worst.text);
+    fix_facts::Converted converted{.original = model_.path,
+                                   .written = request_.output,
+                                   .input_count = is_made_up() ? 0 : std::ssize(samples_),
+                                   .like = like_,
+                                   .worst = worst.error,
+                                   .level = worst.level,
+                                   .margin = worst.margin,
+                                   .has_full_margin = worst.margin >= trials_.full_margin(),
+                                   .loaded_by = results.loaded_by};
     if (!selection.kept().empty()) {
       // The control: without the kept nodes, does it fail?
-      const TrialResult& plain = selection.plain();
-      if (!plain.passes()) finding.confirmed = true;
-      finding.details.push_back(plain.passes() ? fmt::format("All in f16, it meets the requirement too, with {}. The "
-                                                             "nodes are kept for the sake of other inputs.",
-                                                             plain.text)
-                                               : fmt::format("All in f16, it fails on {}.", plain.text));
+      converted.all_narrow = selection.plain().error;
+      if (!selection.plain().passes()) finding.confirmed = true;
     }
-    if (worst.margin < trials_.full_margin()) {
-      finding.details.emplace_back(
-          "Even with every node in f32 it comes near the requirement, so other inputs may miss it.");
-    }
-    if (!results.loaded_by.empty())
-      finding.details.push_back(fmt::format("It loads on {}.", joined(results.loaded_by, " and ")));
-    finding.evidence.push_back({"relative_l2", worst.level});
-    finding.evidence.push_back({"margin", worst.margin});
-    finding.advice = fmt::format("Check it on the device with `whydiff run {} --target-model {} --target SPEC`.",
-                                 model_.path, request_.output);
+    finding.facts.emplace_back(FixFact{converted});
     return finding;
   }
 
   bool is_made_up() const { return !request_.inputs.gives_any() && !model_.graph.inputs.empty(); }
 
   const FixRequest& request_;
+  const std::optional<DeviceModel> like_;
   const Options& options_;
   const Model& model_;
   Report& report_;
@@ -223,7 +216,7 @@ Report fix(const FixRequest& request, const Options& options) {
     throw Error("{} is not an ONNX model. Give the one that it was made from.", model.path);
   { const StagedOutput writable(request.output); }
   Report report{"fix", request.model};
-  Finding outcome = Repair(request, options, model, report).run();
+  Finding outcome = Repair(request, device_like(request.like), options, model, report).run();
   report.findings.push_back(std::move(outcome));
   decide(report);
   return report;

@@ -5,6 +5,7 @@
 #include "causes/search.h"
 #include "core/error.h"
 #include "core/progress.h"
+#include "findings/facts/fix.h"
 #include "runtime/locate.h"
 #include "runtime/session.h"
 
@@ -17,7 +18,7 @@ Loaders::Loaders(const Model& original, double timeout, Facts& notes)
       find_library(parse_spec(spec));
       specs_.emplace_back(spec);
     } catch (const Error&) {
-      notes.push_back(fmt::format("Not tried on {}, which is not installed.", spec));
+      notes.emplace_back(FixFact{fix_facts::RuntimeNotTried{spec}});
     }
   }
 }
@@ -42,7 +43,7 @@ std::optional<Names> Loaders::load(const Model& model) {
     if (const std::string runtime = load_on(spec, model); !runtime.empty()) {
       runtimes.push_back(runtime);
     } else if (load_on(spec, original_).empty()) {
-      notes_.push_back(fmt::format("Not tried on {}, which does not load the original either: {}", spec, refusal_));
+      notes_.emplace_back(FixFact{fix_facts::RuntimeNotTried{spec, refusal_}});
       std::erase(specs_, spec);
     } else {
       return std::nullopt;
@@ -60,7 +61,7 @@ void Loaders::find_unsupported(Mixer& mixer) {
   };
   const auto loads_without = [&](const Names& kinds) {
     Mixer trial = mixer;
-    for (const std::size_t position : nodes_of_kinds(kinds)) trial.leave_unconverted(position, "", "");
+    for (const std::size_t position : nodes_of_kinds(kinds)) trial.leave_unconverted(position, Obstacle::refused);
     const ScratchModel model(original_, trial.mixed({}));
     return load(model.model).has_value();
   };
@@ -69,7 +70,7 @@ void Loaders::find_unsupported(Mixer& mixer) {
   const Names all(kinds.begin(), kinds.end());
   if (loads_without({}) || !loads_without(all)) return;
   for (const std::size_t position : nodes_of_kinds(minimal_subset(all, loads_without))) {
-    mixer.leave_unconverted(position, "unsupported", "a runtime does not load them in f16");
+    mixer.leave_unconverted(position, Obstacle::refused);
   }
 }
 

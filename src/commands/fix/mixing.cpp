@@ -19,8 +19,9 @@ bool casts_to_named_type(const Node& node) { return traits::is_cast(node) && nod
 /// Whether the node only looks at its first input, which may thus come in either type.
 bool takes_any_type(const Node& node) { return traits::reads_only_shape(node) || casts_to_named_type(node); }
 
-std::pair<Tensor, std::optional<ClampedConstant>> narrowed(const std::string& name, const Tensor& tensor) {
-  const Tensor moved = moved_into_f16(tensor);
+std::pair<Tensor, std::optional<ClampedConstant>> narrowed(const std::string& name, const Tensor& tensor,
+                                                           const DeviceModel& device) {
+  const Tensor moved = moved_into_f16(tensor, device);
   std::optional<ClampedConstant> change;
   for (std::int64_t i = 0; moved.data() != tensor.data() && i < tensor.size(); ++i) {
     const double from = tensor.at(i);
@@ -31,15 +32,16 @@ std::pair<Tensor, std::optional<ClampedConstant>> narrowed(const std::string& na
 
 }  // namespace
 
-Tensor moved_into_f16(const Tensor& constant) {
+Tensor moved_into_f16(const Tensor& constant, const DeviceModel& device) {
   const FloatFormat& format = format_of(DType::f16);
   const double peak = peak_of(constant);
-  const bool vanishes = peak > 0 && round_to(DType::f16, peak) == 0;
+  const double least = device.subnormals == Subnormals::flushed ? format.smallest_normal : format.smallest_subnormal;
+  const bool vanishes = peak > 0 && round_to(DType::f16, peak) < least;
   if (!vanishes && range_of(peak, format) != Range::too_large) return constant;
   Tensor values = rounded_to(constant, DType::f64);
   for (double& value : values.writable<double>()) {
     if (!std::isfinite(value) || value == 0) continue;
-    value = std::copysign(vanishes ? format.smallest_subnormal : std::min(std::abs(value), format.largest), value);
+    value = std::copysign(vanishes ? least : std::min(std::abs(value), format.largest), value);
   }
   return values;
 }
@@ -87,7 +89,7 @@ class Mixer::Builder {
 
   Tensor constant_in(const std::string& name, const Tensor& values, DType type) {
     if (type != DType::f16 || values.dtype() == type) return converted(values, type);
-    if (!mixer_.narrowed_.contains(name)) mixer_.narrowed_[name] = narrowed(name, values);
+    if (!mixer_.narrowed_.contains(name)) mixer_.narrowed_[name] = narrowed(name, values, mixer_.device_);
     const auto& [tensor, change] = mixer_.narrowed_.at(name);
     if (change) clamped.push_back(*change);
     return tensor;
@@ -172,7 +174,7 @@ class Mixer::Builder {
   std::map<std::string, std::vector<std::pair<DType, std::string>>> made_;
 };
 
-Mixer::Mixer(const Truth& truth) : truth_(truth) {
+Mixer::Mixer(const Truth& truth, const DeviceModel& device) : truth_(truth), device_(device) {
   const Graph& graph = truth.model.graph;
   const auto declare = [&](const std::string& name, DType type) {
     if (type == DType::f32 || type == DType::f16) declared_[name] = type;
@@ -203,26 +205,27 @@ Mixer::Kind Mixer::kind_of(std::size_t position) {
     return Kind::copy;
   }
   if (takes_any_type(node) || (!has_float(node.reads()) && !has_float(node.outputs))) return Kind::unchanged;
-  const std::string why = why_unsupported(node);
-  if (why.empty() && !truth_.folded.contains(node.outputs[0])) return Kind::choice;
-  leave_unconverted(position, why.empty() ? "shape" : "unsupported",
-                    why.empty() ? "they compute shapes or settings" : why);
+  const std::optional<Obstacle> obstacle = obstacle_to(node);
+  if (!obstacle) return Kind::choice;
+  leave_unconverted(position, *obstacle);
   return Kind::unchanged;
 }
 
-std::string Mixer::why_unsupported(const Node& node) const {
+std::optional<Obstacle> Mixer::obstacle_to(const Node& node) const {
   const auto is_sequence = [&](const std::string& name) { return truth_.sequences.contains(name); };
-  if (!node.domain.empty()) return "they are not ONNX's own operators";
-  if (!subgraphs_of(node).empty()) return "they hold subgraphs";
+  if (!node.domain.empty()) return Obstacle::other_domain;
+  if (!subgraphs_of(node).empty()) return Obstacle::subgraphs;
   if (std::ranges::any_of(node.inputs, is_sequence) || std::ranges::any_of(node.outputs, is_sequence))
-    return "they work on sequences";
-  if (!traits::can_run_in_f16(node, truth_.model.opsets.at(""))) return "ONNX or the model fixes their types";
-  return "";
+    return Obstacle::sequences;
+  if (!traits::can_run_in_f16(node, truth_.model.opsets.at(""))) return Obstacle::fixed_types;
+  if (truth_.folded.contains(node.outputs[0])) return Obstacle::folded;
+  return std::nullopt;
 }
 
-void Mixer::leave_unconverted(std::size_t position, const std::string& reason, const std::string& why) {
+void Mixer::leave_unconverted(std::size_t position, Obstacle obstacle) {
   kinds_[position] = Kind::unchanged;
-  unconverted_[position] = {truth_.node(position).name, truth_.node(position).op_type, reason, why};
+  unconverted_[position] = {truth_.node(position).name, truth_.node(position).op_type,
+                            obstacle == Obstacle::folded ? KeptFor::shape : KeptFor::unsupported, obstacle};
 }
 
 NodeList Mixer::choices() const {

@@ -11,21 +11,23 @@ namespace whydiff {
 
 using NodeSet = std::set<std::size_t>;
 
-/// As ONNX Runtime's converter does, this keeps a mask finite and an epsilon above zero. Tiny weights beside larger
-/// ones are left to be rounded. A constant that fits is given back itself.
-Tensor moved_into_f16(const Tensor& constant);
+/// As ONNX Runtime's converter does, this keeps a mask finite and an epsilon above zero, even on a device that flushes.
+/// Tiny weights beside larger ones are left to be rounded. A constant that fits is given back itself.
+Tensor moved_into_f16(const Tensor& constant, const DeviceModel& device);
 
 /// Makes mixed-precision versions of a model, with the same inputs and outputs.
 class Mixer {
  public:
   /// The truth gives each tensor's type, and must outlive it.
-  explicit Mixer(const Truth& truth);
+  Mixer(const Truth& truth, const DeviceModel& device);
+
+  const DeviceModel& device() const { return device_; }
 
   /// The nodes that can run in f16 or in f32, in execution order.
   NodeList choices() const;
   /// The float nodes that stay as they are, and why.
   const std::map<std::size_t, KeptNode>& unconverted() const { return unconverted_; }
-  void leave_unconverted(std::size_t position, const std::string& reason, const std::string& why);
+  void leave_unconverted(std::size_t position, Obstacle obstacle);
 
   /// With `kept` in f32 and the other choices in f16.
   Revision mixed(const NodeSet& kept, std::vector<ClampedConstant>* clamped = nullptr) const;
@@ -44,9 +46,10 @@ class Mixer {
   enum class Kind : std::uint8_t { unchanged, choice, constant, copy, conversion, dead };
 
   Kind kind_of(std::size_t position);
-  std::string why_unsupported(const Node& node) const;
+  std::optional<Obstacle> obstacle_to(const Node& node) const;
 
   const Truth& truth_;
+  DeviceModel device_;
   std::vector<Kind> kinds_;
   std::map<std::size_t, KeptNode> unconverted_;
   std::map<std::string, DType> declared_;

@@ -12,7 +12,7 @@ Names harmful_casts(const Truth& truth, const Ranges& ranges, Trials& trials) {
   for (const std::size_t position : truth.edges.nodes_behind(names_of(truth.model.graph.outputs))) {
     const Node& node = truth.node(position);
     if (traits::cast_type(node) != DType::f16) continue;
-    if (ranges.trouble_at(position).value_or(KeptNode{}).reason != "overflow") continue;
+    if (ranges.trouble_at(position).value_or(KeptNode{}).reason != KeptFor::overflow) continue;
     names.push_back(node.name);
     casts[&node];
   }

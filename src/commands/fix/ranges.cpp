@@ -1,11 +1,11 @@
 #include "commands/fix/ranges.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "core/loss.h"
+#include "device/rounding.h"
 #include "device/simulation.h"
 #include "exact/traits.h"
 #include "metrics/metrics.h"
@@ -58,11 +58,12 @@ bool underflows_in_f16(const Tensor& tensor) {
   return loss_of(size, size - metrics.rms, format_of(DType::f16), 0) == Loss::underflow;
 }
 
-Tensor in_range_of_f16(const Tensor& tensor) {
+Tensor in_range_of_f16(const Tensor& tensor, const DeviceModel& device) {
   const FloatFormat& format = format_of(DType::f16);
   Tensor result = rounded_to(tensor, DType::f64);
   for (double& value : result.writable<double>()) {
-    if (range_of(value, format) != Range::fits) value = round_to(DType::f16, value);
+    if (range_of(value, format) != Range::fits)
+      round_values({&value, 1}, Number::f16, {.subnormals = device.subnormals});
   }
   return result;
 }
@@ -97,10 +98,12 @@ void Ranges::add(const std::string& name, const Tensor& tensor, const Mask& inhe
   if (is_mask) masks[name] = is_fixed && inherited.size == 0 ? Mask{name, peak} : inherited;
   const bool varies = !is_fixed && !is_mask;
   const Range range = range_of(peak, format_of(DType::f16));
-  const Trouble trouble = range == Range::too_large                                ? Trouble::overflow
-                          : range == Range::too_small && underflows_in_f16(tensor) ? Trouble::underflow
-                          : varies && lacks_room(peak)                             ? Trouble::headroom
-                                                                                   : Trouble::none;
+  const bool underflows =
+      range == Range::too_small && (mixer_.device().subnormals == Subnormals::flushed || underflows_in_f16(tensor));
+  const Trouble trouble = range == Range::too_large    ? Trouble::overflow
+                          : underflows                 ? Trouble::underflow
+                          : varies && lacks_room(peak) ? Trouble::headroom
+                                                       : Trouble::none;
   if (trouble == Trouble::none) return;
   Strain& strain = strains_[name];
   if (std::pair(trouble, peak) > std::pair(strain.trouble, strain.peak))
@@ -109,7 +112,29 @@ void Ranges::add(const std::string& name, const Tensor& tensor, const Mask& inhe
   strain.constant = is_mask ? masks.at(name).constant : mixer_.source_of(name);
 }
 
-void Ranges::add_sample(const Truth& truth) {
+void Ranges::add_sums(const Truth& truth, double timeout) {
+  const FloatFormat& format = format_of(mixer_.device().accumulator.value_or(Number::f32));
+  if (format.largest > format_of(DType::f16).largest) return;
+  std::mutex mutex;
+  double peak = 0;
+  Walk walk{truth.lookup_in(truth.tensors)};
+  walk.hooks.sums.totals = [&](std::span<double> totals) {
+    const std::lock_guard lock(mutex);
+    for (const double total : totals) peak = std::isfinite(total) ? std::max(peak, std::abs(total)) : peak;
+  };
+  walk.after = [&](std::size_t position, exact::Values& /*outputs*/) {
+    if (peak * kRangeHeadroom > format.largest) {
+      Strain& strain = sums_[position];
+      strain.peak = std::max(strain.peak, peak);
+      strain.trouble = range_of(strain.peak, format) == Range::too_large ? Trouble::overflow : Trouble::headroom;
+    }
+    peak = 0;
+  };
+  Interpreter(truth.model, timeout).run(mixer_.choices(), walk);
+}
+
+void Ranges::add_sample(const Truth& truth, double timeout) {
+  add_sums(truth, timeout);
   Masks masks = weight_masks_;
   const auto add_all = [&](const Names& names, const Mask& inherited) {
     for (const std::string& name : names) {
@@ -131,24 +156,24 @@ std::optional<KeptNode> Ranges::trouble_at(std::size_t position) const {
   const Node& node = truth_.node(position);
   const Names names = tensors_of(node);
   const auto worst = std::ranges::max_element(names, {}, [&](const auto& name) { return strain_on(name).trouble; });
-  const Strain& strain = strain_on(*worst);
+  const bool is_in_sum = sums_.contains(position) && sums_.at(position).trouble > strain_on(*worst).trouble;
+  const Strain& strain = is_in_sum ? sums_.at(position) : strain_on(*worst);
   if (strain.trouble == Trouble::none) {
     if (!angle_nodes_.contains(position)) return std::nullopt;
-    return KeptNode{node.name, node.op_type, "headroom", "it handles angles that grow with a position"};
+    return KeptNode{node.name, node.op_type, KeptFor::headroom, Obstacle::angles};
   }
-  const std::string subject = worst - names.begin() < std::ssize(node.outputs) ? "its result"
-                              : mixer_.constant(*worst) != nullptr             ? "a constant that it reads"
-                                                                               : "its input";
-  const bool underflows = strain.trouble == Trouble::underflow;
-  return KeptNode{node.name, node.op_type,
-                  underflows                            ? "underflow"
-                  : strain.trouble == Trouble::overflow ? "overflow"
-                                                        : "headroom",
-                  fmt::format("{} {} {:.3g}", subject, underflows ? "is at most" : "reaches", strain.peak)};
+  const KeptFor reason = strain.trouble == Trouble::overflow    ? KeptFor::overflow
+                         : strain.trouble == Trouble::underflow ? KeptFor::underflow
+                                                                : KeptFor::headroom;
+  const Obstacle obstacle = is_in_sum                                          ? Obstacle::sum
+                            : worst - names.begin() < std::ssize(node.outputs) ? Obstacle::result
+                            : mixer_.constant(*worst) != nullptr               ? Obstacle::constant
+                                                                               : Obstacle::input;
+  return KeptNode{node.name, node.op_type, reason, obstacle, strain.peak};
 }
 
 std::optional<std::string> Ranges::constant_behind(std::size_t position) const {
-  if (angle_nodes_.contains(position)) return std::nullopt;
+  if (angle_nodes_.contains(position) || sums_.contains(position)) return std::nullopt;
   std::optional<std::string> constant;
   for (const std::string& name : tensors_of(truth_.node(position))) {
     const Strain& strain = strain_on(name);
@@ -164,7 +189,9 @@ exact::Hooks Ranges::limiting(const NodeSet& nodes) const {
                          const Node& node, const std::string& name, bool is_clamped, const exact::Value& value) {
     if (node.outputs.empty() || !chosen->contains(node.outputs[0]) || strain_on(name).trouble == Trouble::none)
       return value;
-    return exact::Value(in_range_of_f16(is_clamped ? moved_into_f16(value.tensor) : value.tensor), value.type);
+    return exact::Value(
+        in_range_of_f16(is_clamped ? moved_into_f16(value.tensor, mixer_.device()) : value.tensor, mixer_.device()),
+        value.type);
   };
   exact::Hooks hooks;
   hooks.on_input = [this, limit](const Node& node, std::size_t position, const exact::Value& value) {
@@ -176,7 +203,7 @@ exact::Hooks Ranges::limiting(const NodeSet& nodes) const {
   return hooks;
 }
 
-std::string Ranges::headroom_note() const {
+std::optional<fix_facts::LittleHeadroom> Ranges::without_room() const {
   Names fixed = names_of(truth_.model.graph.outputs);
   for (const auto& [position, account] : mixer_.unconverted()) {
     std::ranges::copy(tensors_of(truth_.node(position)), std::back_inserter(fixed));
@@ -187,9 +214,8 @@ std::string Ranges::headroom_note() const {
     if (strain.varies && lacks_room(strain.peak) && truth_.facts.at(name).type == DType::f16)
       largest = std::max(largest, {strain.peak, name});
   }
-  if (largest.second.empty()) return "";
-  return fmt::format("\"{}\" must stay f16, which ends at {:.0f}, and reaches {:.0f}. Other inputs may overflow it.",
-                     largest.second, format_of(DType::f16).largest, largest.first);
+  if (largest.second.empty()) return std::nullopt;
+  return fix_facts::LittleHeadroom{largest.second, largest.first};
 }
 
 }  // namespace whydiff

@@ -116,17 +116,18 @@ std::map<std::size_t, KeptNode> Selection::accounts() {
   int tried = 0;
   for (const std::size_t position : kept_) {
     const Node& node = graph_.nodes[position];
-    const KeptNode rounding{node.name, node.op_type, "rounding", "it is among those that lose most digits"};
+    const KeptNode rounding{node.name, node.op_type, KeptFor::rounding, Obstacle::lost_digits};
     KeptNode& account = accounts[position] =
         precise_.contains(position) ? rounding : ranges_.trouble_at(position).value_or(rounding);
-    if (account.reason == "headroom") continue;
+    if (account.reason == KeptFor::headroom) continue;
     if (++tried > kMostTriedAlone) {
-      account.otherwise = "together with the other kept nodes, " + plain_.text;
+      account.otherwise = plain_.error;
       continue;
     }
     const TrialResult alone = attempt(without(kept_, {position}), aim_);
-    account.otherwise = alone.text;
-    if (account.reason == "rounding" && alone.margin < aim_) account.why = "the outputs need its digits";
+    account.otherwise = alone.error;
+    account.is_tried_alone = true;
+    if (account.reason == KeptFor::rounding && alone.margin < aim_) account.obstacle = Obstacle::needed_digits;
   }
   return accounts;
 }

@@ -25,14 +25,6 @@ Requirement stricter(const Requirement& given, double margin) {
           given.atol / margin};
 }
 
-exact::Hooks storing_as_declared() {
-  exact::Hooks hooks;
-  hooks.on_output = [](const Node&, std::size_t, const exact::Value& value) {
-    return value.sequence || !is_float(value.type) ? value : exact::Value(converted(value.tensor, value.type));
-  };
-  return hooks;
-}
-
 using Signatures = std::unordered_map<std::string, std::size_t>;
 
 /// Equal for two tensors, of any versions of one model, that are computed in the same way.
@@ -115,12 +107,11 @@ TrialResult Trials::judge(std::size_t sample, const TensorMap& outputs) const {
     if (!is_output && !outputs.contains(name)) continue;
     const std::optional<Metrics> metrics =
         outputs.contains(name) ? measure_alike(expected, outputs.at(name)) : std::nullopt;
-    TrialResult result{metrics ? margin_of(*metrics) : 0, sample, name, metrics ? error_level(*metrics) : HUGE_VAL};
-    if (!result.is_worse_than(worst)) continue;
-    result.text = fmt::format("{} \"{}\"{}: {}", is_output ? "output" : "the output's piece", name,
-                              cases_.size() > 1 ? " of " + cases_[sample].sample->name : "",
-                              metrics ? error_text(*metrics) : "missing, or of another shape");
-    worst = std::move(result);
+    TrialResult result{metrics ? margin_of(*metrics) : 0,
+                       sample,
+                       metrics ? error_level(*metrics) : HUGE_VAL,
+                       {name, !is_output, cases_.size() > 1 ? cases_[sample].sample->name : "", metrics}};
+    if (result.is_worse_than(worst)) worst = std::move(result);
   }
   return worst;
 }
@@ -128,14 +119,14 @@ TrialResult Trials::judge(std::size_t sample, const TensorMap& outputs) const {
 TrialResult Trials::attempt(const Graph& graph, double aim) {
   ++count_;
   const Model model = with_graph(original_, graph);
+  const exact::Hooks hooks = simulating(device_, model, {.is_mixed = true});
   // Two generations of every sample's tensors are alive at once.
   const std::int64_t room = options_.memory / (2 * std::ssize(cases_));
   std::vector<Cache> fresh(cases_.size());
   TrialResult worst{HUGE_VAL};
   for (std::size_t step = 0; step < cases_.size() && worst.margin >= aim; ++step) {
     const std::size_t sample = (last_failing_ + step) % cases_.size();
-    const TrialResult result =
-        judge(sample, run(model, sample, storing_as_declared(), {cases_[sample].cache, &fresh[sample], room}));
+    const TrialResult result = judge(sample, run(model, sample, hooks, {cases_[sample].cache, &fresh[sample], room}));
     if (result.is_worse_than(worst)) worst = result;
   }
   const bool passes = worst.margin >= aim;
@@ -148,7 +139,7 @@ TrialResult Trials::attempt(const Graph& graph, double aim) {
 }
 
 TrialResult Trials::verify(const Model& model) const {
-  const exact::Hooks emulation = simulating({.storage = Number::f16, .constants = LargeConstants::overflow}, model);
+  const exact::Hooks emulation = simulating(device_, model);
   TrialResult worst{HUGE_VAL};
   for (std::size_t sample = 0; sample < cases_.size(); ++sample) {
     report_progress("verifying the written model", sample, cases_.size());
@@ -168,7 +159,8 @@ bool Trials::moves_an_output(const exact::Hooks& hooks) {
 }
 
 void Trials::observe(const Graph& graph, std::size_t sample, const Observer& see) const {
-  run(with_graph(original_, graph), sample, storing_as_declared(), {{}, nullptr, 0}, see);
+  const Model model = with_graph(original_, graph);
+  run(model, sample, simulating(device_, model, {.is_mixed = true}), {{}, nullptr, 0}, see);
 }
 
 }  // namespace whydiff

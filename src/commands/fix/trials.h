@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "findings/fix_results.h"
 #include "findings/options.h"
 #include "inputs/inputs.h"
 #include "trace/truth.h"
@@ -13,10 +14,8 @@ struct TrialResult {
   /// How many times stricter the requirement could be, in steps up to the full margin. 0 if it is missed.
   double margin = 0;
   std::size_t sample = 0;
-  std::string output;
   double level = -1;
-  /// "output "y": relative L2 0.31, cosine 0.95".
-  std::string text;
+  OutputError error;
 
   bool passes() const { return margin > 0; }
   bool is_worse_than(const TrialResult& other) const {
@@ -24,13 +23,13 @@ struct TrialResult {
   }
 };
 
-/// Runs versions of a model on exact, with every tensor stored in the type that it declares, as a device would.
+/// Runs versions of a model on a simulated device, which stores every tensor in the type that it declares.
 class Trials {
  public:
   using Observer = std::function<void(std::size_t node, exact::Values& outputs)>;
 
-  Trials(const Model& original, const Options& options)
-      : original_(original), edges_(original.graph), options_(options) {}
+  Trials(const Model& original, const DeviceModel& device, const Options& options)
+      : original_(original), device_(device), edges_(original.graph), options_(options) {}
 
   /// `expected` has the outputs, and any other tensors that are held to the requirement.
   void add_sample(const Sample& sample, TensorMap expected);
@@ -40,7 +39,7 @@ class Trials {
   /// Stops at the first sample whose margin is below `aim`. What the graph shares with the last one that reached its
   /// aim is not run again.
   TrialResult attempt(const Graph& graph, double aim);
-  /// Runs every node on every sample, as emulate:f16 does.
+  /// Runs every node on every sample, as the emulator does with this file.
   TrialResult verify(const Model& model) const;
   /// Whether these changes to an exact run of the original move any part of an output further than rounding would.
   bool moves_an_output(const exact::Hooks& hooks);
@@ -70,6 +69,7 @@ class Trials {
                 const Observer& see = {}) const;
 
   const Model& original_;
+  const DeviceModel device_;
   const Edges edges_;
   const Options& options_;
   std::vector<Case> cases_;

@@ -1,14 +1,140 @@
+#include "render/wording/fix.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 #include "findings/facts/fix.h"
 #include "render/wording/families.h"
+#include "render/wording/metrics.h"
+#include "runtime/emulation.h"
 
 namespace whydiff {
 namespace {
 
 using namespace fix_facts;
 
-void word(const Placeholder& /*fact*/, const Finding& /*finding*/, Wording& /*wording*/) {}
+std::string text_of(const OutputError& error) {
+  return fmt::format("{} \"{}\"{}: {}", error.is_piece ? "the output's piece" : "output", error.tensor,
+                     error.sample.empty() ? "" : " of " + error.sample,
+                     error.metrics ? error_text(*error.metrics) : "missing, or of another shape");
+}
+
+void word(const UnusableOutput& fact, const Finding& finding, Wording& wording) {
+  constexpr std::array kProblems{"it depends on random numbers", "it is not a numeric tensor",
+                                 "it is all NaN or Inf in f64"};
+  wording.summary = fmt::format("Output \"{}\" cannot verify a conversion: {}.", finding.tensor,
+                                kProblems.at(static_cast<std::size_t>(fact.why)));
+  wording.advice = "Export the model in inference mode, with tensors as outputs, and give it real inputs.";
+}
+
+void word(const HarmfulCasts& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      "The model's own Casts to f16 overflow, and that changes its outputs, so they cannot verify a conversion.";
+  wording.advice = "Give the f32 model that this one was converted from.";
+}
+
+void word(const ChosenOnMadeUpInput& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "The nodes were chosen on a made-up input. Real ones may be far larger, and overflow.";
+  wording.advice = "Convert it again with real inputs, and several: --input FILE or --input FOLDER.";
+}
+
+void word(const Unrepairable& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      fmt::format("Even with every node in f32, the model misses the requirement on {}.", text_of(fact.best));
+  wording.advice =
+      "Loosen the requirement. If the inputs or outputs are f16 and cannot hold the values, export the model in f32 "
+      "and convert that.";
+}
+
+void word(const Converted& fact, const Finding& finding, Wording& wording) {
+  wording.summary =
+      fmt::format("{}, the written file meets the requirement on {}. At worst, {}.",
+                  fact.like ? "On " + spec_for(*fact.like) : "With true f16 storage",
+                  fact.input_count == 0 ? "a made-up input" : counted(fact.input_count, "input"), text_of(fact.worst));
+  if (fact.all_narrow) {
+    const std::string error = text_of(*fact.all_narrow);
+    wording.details.push_back(
+        finding.confirmed
+            ? fmt::format("All in f16, it fails on {}.", error)
+            : fmt::format(
+                  "All in f16, it meets the requirement too, with {}. The nodes are kept for the sake of other inputs.",
+                  error));
+  }
+  if (!fact.has_full_margin)
+    wording.details.emplace_back(
+        "Even with every node in f32 it comes near the requirement, so other inputs may miss it.");
+  if (!fact.loaded_by.empty())
+    wording.details.push_back(fmt::format("It loads on {}.", joined(fact.loaded_by, " and ")));
+  wording.evidence.insert(wording.evidence.end(), {{"relative_l2", fact.level}, {"margin", fact.margin}});
+  wording.advice = fmt::format("Check it on the device with `whydiff run {} --target-model {} --target SPEC`.",
+                               fact.original, fact.written);
+}
+
+void word(const UnnamedNodes& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      fmt::format("A converter knows nodes by name, and these have none in the model: {}.", listed(fact.nodes, 3));
+}
+
+void word(const LittleHeadroom& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      fmt::format("\"{}\" must stay f16, which ends at {:.0f}, and reaches {:.0f}. Other inputs may overflow it.",
+                  fact.tensor, format_of(DType::f16).largest, fact.peak);
+}
+
+void word(const RuntimeNotTried& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fact.refusal ? fmt::format("Not tried on {}, which does not load the original either: {}",
+                                               fact.spec, *fact.refusal)
+                                 : fmt::format("Not tried on {}, which is not installed.", fact.spec);
+}
 
 }  // namespace
+
+std::string fix_headline(const Report& report) {
+  if (!report.fix) {
+    return report.verdict() == Verdict::fail ? "no choice of nodes meets the requirement, so nothing was written"
+                                             : "nothing was written";
+  }
+  const FixResults& fix = *report.fix;
+  const bool is_made_up = std::ranges::count(report.findings, Gap::inputs, &Finding::gap) > 0;
+  // Rounded down, so that 100% means all of it.
+  return fmt::format("wrote {}, with {} kept in f32 and {:g}% of the work in f16{}", fix.path,
+                     counted(std::ranges::count_if(fix.kept, &KeptNode::is_chosen), "node"),
+                     std::floor(fix.narrow_work * 1000) / 10, is_made_up ? ", but no real input has checked it" : "");
+}
+
+std::string_view name_of(KeptFor reason) {
+  constexpr std::array kNames{"overflow", "underflow", "rounding", "headroom", "shape", "unsupported"};
+  return kNames.at(static_cast<std::size_t>(reason));
+}
+
+std::string why_kept(const KeptNode& kept) {
+  const std::string size =
+      fmt::format("{} {:.3g}", kept.reason == KeptFor::underflow ? "is at most" : "reaches", kept.peak);
+  switch (kept.obstacle) {
+    case Obstacle::result: return "its result " + size;
+    case Obstacle::input: return "its input " + size;
+    case Obstacle::constant: return "a constant that it reads " + size;
+    case Obstacle::sum: return "a sum inside it " + size;
+    case Obstacle::angles: return "it handles angles that grow with a position";
+    case Obstacle::needed_digits: return "the outputs need its digits";
+    case Obstacle::lost_digits: return "it is among those that lose most digits";
+    case Obstacle::folded: return "they compute shapes or settings";
+    case Obstacle::other_domain: return "they are not ONNX's own operators";
+    case Obstacle::subgraphs: return "they hold subgraphs";
+    case Obstacle::sequences: return "they work on sequences";
+    case Obstacle::fixed_types: return "ONNX or the model fixes their types";
+    case Obstacle::refused: return "a runtime does not load them in f16";
+  }
+  return "";
+}
+
+std::string outcome_in_f16(const KeptNode& kept) {
+  if (!kept.otherwise) return "";
+  return (kept.is_tried_alone ? "" : "together with the other kept nodes, ") + text_of(*kept.otherwise);
+}
 
 bool word_fix_fact(const Fact& fact, const Finding& finding, Wording& wording) {
   return visit_in<FixFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
