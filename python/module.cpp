@@ -9,9 +9,11 @@
 #include "core/deadline.h"
 #include "formats/dump_folder.h"
 #include "platform/storage.h"
+#include "render/bug_report.h"
 #include "render/html.h"
 #include "render/json.h"
 #include "render/text.h"
+#include "reproducer/commit.h"
 #include "unlocked.h"
 
 namespace whydiff::python {
@@ -41,8 +43,9 @@ void raise_as_error(const std::exception_ptr& thrown, void* error_type) {
   }
 }
 
-Report with_storage_notes(Report report) {
+Report finished(Report report) {
   add_storage_notes(report.notes);
+  commit_reproducer(report, render_bug_report);
   return report;
 }
 
@@ -73,11 +76,11 @@ void bind_commands(nb::module_& module) {
     const Options options = options_of(call);
     check_reproducer_folder(options);
     use_this_python();
-    return with_storage_notes(unlocked([&] { return run(request, options); }));
+    return finished(unlocked([&] { return run(request, options); }));
   });
   module.def("compare", [](nb::handle call) {
     check_reproducer_folder(options_of(call));
-    return with_storage_notes(with_compare_request(call, compare));
+    return finished(with_compare_request(call, compare));
   });
   module.def("count_shards", [](nb::handle call, std::size_t most) {
     check_reproducer_folder(options_of(call));
@@ -94,7 +97,7 @@ void bind_commands(nb::module_& module) {
     std::vector<std::string_view> views;
     views.reserve(shards.size());
     for (const nb::bytes& shard : shards) views.emplace_back(shard.c_str(), shard.size());
-    return with_storage_notes(with_compare_request(
+    return finished(with_compare_request(
         call, [&](const auto& request, const auto& options) { return merge_shards(request, options, views); }));
   });
 }

@@ -9,8 +9,11 @@
 #include "core/cancel.h"
 #include "core/parallel.h"
 #include "delivery.h"
+#include "findings/facts/reproducer.h"
 #include "platform/output.h"
 #include "platform/storage.h"
+#include "render/bug_report.h"
+#include "reproducer/commit.h"
 #include "shared_flags.h"
 #include "terminal.h"
 
@@ -63,8 +66,9 @@ class Program {
     std::visit([](auto& result) { add_storage_notes(result.notes); }, outcome);
     if (const Listing* listing = std::get_if<Listing>(&outcome)) return deliver(*listing, settings_);
     auto& report = std::get<Report>(outcome);
+    commit_reproducer(report, render_bug_report);
     if (report.model.empty() && !settings_.options.reproducer.empty()) {
-      report.notes.emplace_back("No reproducer was written: that needs --model.");
+      report.notes.emplace_back(ReproducerFact{reproducer_facts::NotWritten{reproducer_facts::Obstacle::no_model}});
     }
     return finish(std::move(report), files);
   }

@@ -28,6 +28,8 @@ struct SoakResults {
     std::int64_t alike_samples = 0;
     /// The calls of the baseline, from 1, for which the reference's outputs took its place.
     std::vector<std::int64_t> replaced_baselines;
+    /// Whether a baseline that misses the accuracy requirement was allowed for.
+    bool has_inaccurate_baseline = false;
   };
 
   struct Latency {
@@ -90,6 +92,8 @@ struct SoakResults {
   std::vector<Reading> memory;
   std::vector<Retry> retries;
   Control control;
+  /// Of a further stream that was run to see whether growth levels off.
+  std::optional<std::int64_t> longer_iterations;
 
   std::int64_t all_iterations() const {
     std::int64_t total = 0;

@@ -74,7 +74,7 @@ std::string fail_reason(const TensorRow& row, const Report& report) {
   return std::isinf(metrics.relative_l2) ? "The reference is all zeros." : "";
 }
 
-Names cells_of(const TensorRow& row, const Report& report) {
+Names cells_of(const TensorRow& row, const std::string& reason, const Report& report) {
   const std::string node = text_cell(row.node.empty() ? row.name : row.node);
   const std::string op_type = row.role == Role::input ? "Data" : row.op_type.empty() ? kAbsent : row.op_type;
   std::string target_type = kAbsent;
@@ -111,35 +111,41 @@ Names cells_of(const TensorRow& row, const Report& report) {
           number_cell(metrics.rms),
           number_cell(metrics.max_relative),
           number_cell(metrics.mean_relative),
-          text_cell(fail_reason(row, report))};
+          text_cell(reason)};
 }
 
-/// Tensors that decide the verdict but have no row, such as an output that the target lacks.
-std::vector<TensorRow> missing_outputs(const Report& report) {
-  std::vector<TensorRow> rows;
+struct Line {
+  TensorRow row;
+  std::string reason;
+};
+
+/// With one for each tensor that decides the verdict but has no row, such as an output that the target lacks.
+std::vector<Line> lines_of(const Report& report) {
+  std::vector<Line> lines;
   std::int64_t index = 0;
-  for (const TensorRow& row : report.tensors) index = std::max(index, row.index + 1);
+  for (const TensorRow& row : report.tensors) {
+    lines.push_back({row, fail_reason(row, report)});
+    index = std::max(index, row.index + 1);
+  }
   for (const Finding& finding : report.findings) {
     if (finding.cause != Cause::unmeasured || finding.tensor.empty()) continue;
     if (std::ranges::count(report.tensors, finding.tensor, &TensorRow::name) > 0) continue;
-    rows.push_back(
-        {.index = index++, .name = finding.tensor, .role = Role::output, .problem = wording_of(finding).summary});
+    lines.push_back({{.index = index++, .name = finding.tensor, .role = Role::output}, wording_of(finding).summary});
   }
-  return rows;
+  return lines;
 }
 
 }  // namespace
 
 std::string render_csv(const Report& report) {
-  std::vector<TensorRow> rows = report.tensors;
-  std::ranges::move(missing_outputs(report), std::back_inserter(rows));
+  const std::vector<Line> lines = lines_of(report);
   // A reader takes the row with the last index for the output, unless this column of Ascend's says otherwise.
-  const auto last = std::ranges::max_element(rows, {}, &TensorRow::index);
+  const auto last = std::ranges::max_element(lines, {}, [](const Line& line) { return line.row.index; });
   const bool marks_outputs = std::ranges::any_of(
-      rows, [&](const TensorRow& row) { return (row.role == Role::output) != (row.index == last->index); });
+      lines, [&](const Line& line) { return (line.row.role == Role::output) != (line.row.index == last->row.index); });
   std::string table = fmt::format("{}{}\n", kColumns, marks_outputs ? ",IsOutputNode" : "");
-  for (const TensorRow& row : rows) {
-    Names cells = cells_of(row, report);
+  for (const auto& [row, reason] : lines) {
+    Names cells = cells_of(row, reason, report);
     if (marks_outputs) cells.emplace_back(row.role == Role::output ? "YES" : "NO");
     table += joined(cells, ",") + '\n';
   }

@@ -13,7 +13,8 @@ Json model_json(const SoakResults::Model& model) {
   return {{"path", model.path},
           {"samples", model.samples},
           {"alike_samples", model.alike_samples},
-          {"replaced_baselines", model.replaced_baselines}};
+          {"replaced_baselines", model.replaced_baselines},
+          {"inaccurate_baseline", model.has_inaccurate_baseline}};
 }
 
 Json reading_json(const SoakResults::Reading& reading) {
@@ -94,6 +95,7 @@ void add_json(const SoakResults& soak, Json& document) {
                             {"max", number(soak.latency.max_ms)}};
   }
   object["memory"] = list_of(soak.memory, reading_json);
+  if (soak.longer_iterations) object["longer_iterations"] = *soak.longer_iterations;
   object["retries"] = list_of(soak.retries, retry_json);
   if (soak.control.streams > 0) {
     object["control"] = {{"streams", soak.control.streams},

@@ -5,11 +5,13 @@
 
 #include "core/deadline.h"
 #include "core/progress.h"
+#include "findings/facts/reproducer.h"
 #include "ir/read_model.h"
 #include "platform/process.h"
 #include "platform/storage.h"
+#include "reproducer/bug_report.h"
 #include "reproducer/reduction.h"
-#include "reproducer/texts.h"
+#include "reproducer/script.h"
 #include "runtime/locate.h"
 #include "runtime/secrets.h"
 
@@ -17,19 +19,18 @@ namespace whydiff {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace reproducer_facts;
 
 /// Beside the run itself, for Python to start and import the runtime.
 constexpr double kScriptStartSeconds = 60;
 
-/// Why there is nothing to write, or "".
-std::string obstacle(const Truth& truth, const Side& side, const Report& report) {
+std::optional<Obstacle> obstacle_in(const Truth& truth, const Side& side, const Report& report) {
   const Finding& finding = report.findings.front();
-  if (report.verdict() != Verdict::fail) return "no fault was found";
-  if (finding.cause == Cause::input_mismatch) return "the sides were given different inputs";
-  if (truth.model.format != ModelFormat::onnx) return "only ONNX models can be cut";
-  if (side.is_exact() || (!report.target_model.empty() && !finding.wrong_side))
-    return "the fault is in the conversion, not in a runtime";
-  return "";
+  if (report.verdict() != Verdict::fail) return Obstacle::no_fault;
+  if (finding.cause == Cause::input_mismatch) return Obstacle::different_inputs;
+  if (truth.model.format != ModelFormat::onnx) return Obstacle::not_onnx;
+  if (side.is_exact() || (!report.target_model.empty() && !finding.wrong_side)) return Obstacle::fault_in_conversion;
+  return std::nullopt;
 }
 
 /// The interpreter of the environment whose package holds the runtime that was run, or "".
@@ -47,12 +48,12 @@ std::string python_for(const Scene& scene) {
 class Package {
  public:
   Package(const Scene& scene, const Sighting& sighting)
-      : scene_(scene), sighting_(sighting), folder_(scene.options.reproducer) {
+      : scene_(scene), sighting_(sighting), folder_(std::make_shared<StagedOutput>(scene.options.reproducer)) {
     require_unused(scene.options.reproducer);
     const Model& original = scene.truth.model;
     const Specimen& specimen = sighting.specimen;
     const Revision revision = specimen.revision(original, sighting.expected);
-    model_path_ = write_revision(original, revision, folder_, "model.onnx");
+    model_path_ = write_revision(original, revision, *folder_, "model.onnx");
     int number = 0;
     for (const auto& [name, tensor] : specimen.inputs) add_tensor("input", number++, name, tensor);
     number = 0;
@@ -65,7 +66,7 @@ class Package {
     if (!scene.is_live) return;
     const Spec& spec = scene.side.spec.value();
     if (spec.is_built_in()) {
-      write_revision(original, with_emulated_storage(revision, scene.truth, dtype_named(spec.device).value()), folder_,
+      write_revision(original, with_emulated_storage(revision, scene.truth, dtype_named(spec.device).value()), *folder_,
                      "emulated.onnx");
     } else if (spec.runtime == RuntimeKind::python) {
       add_text("runner.py", File::open(spec.device).read_all());
@@ -74,36 +75,32 @@ class Package {
 
   const std::string& model_path() const { return model_path_; }
 
-  /// Gives a remark on how it went.
-  std::string try_script(Reproducer& account) const {
+  Reproducer::ScriptRun try_script() const {
+    using enum Reproducer::ScriptRun::Outcome;
     report_progress("running reproduce.py");
     try {
       const std::string python = python_for(scene_);
-      if (python.empty()) return "reproduce.py was not run, as the runtime is not a package of a Python environment.";
+      if (python.empty()) return {no_python};
       const Secrets secrets = secrets_in(scene_.side.spec.value());
       Environment environment;
       for (const auto& [key, value] : secrets) environment[variable_for(key)] = value;
       Process script(python, {}, {"-B", fs::path(model_path_).replace_filename("reproduce.py")}, environment);
       const int status = script.wait(scene_.options.timeout + kScriptStartSeconds, "running");
-      account.script_fails = status == 1 && script.output().find("FAIL: ") != std::string::npos;
+      if (status == 1 && script.output().find("FAIL: ") != std::string::npos) return {fails};
       Names lines = split(without_secrets(script.output(), secrets), '\n');
       std::erase(lines, "");
-      return account.script_fails
-                 ? "reproduce.py was run too, and fails."
-                 : "But reproduce.py does not show it. It ended with: " + (lines.empty() ? "nothing" : lines.back());
+      return {shows_nothing, lines.empty() ? "" : lines.back()};
     } catch (const std::runtime_error& failure) {
-      return fmt::format("reproduce.py could not be run: {}", as_sentence(failure.what()));
+      return {could_not_run, failure.what()};
     }
   }
 
-  void finish(Reproducer& account) {
-    add_text("report.md", bug_report_for(scene_, sighting_, account));
+  void finish(Reproducer& account) const {
+    account.bug = bug_report_for(scene_, sighting_);
+    account.staged = folder_;
     for (const auto& entry : fs::recursive_directory_iterator(fs::path(model_path_).parent_path())) {
       if (entry.is_regular_file()) account.bytes += static_cast<std::int64_t>(entry.file_size());
     }
-    for (const std::size_t position : sighting_.specimen.nodes)
-      account.nodes.push_back(scene_.truth.node(position).name);
-    folder_.commit();
   }
 
  private:
@@ -111,31 +108,17 @@ class Package {
     return is_float(tensor.dtype()) && tensor.dtype() != DType::f64 ? converted(tensor, DType::f32) : tensor;
   }
   void add_tensor(std::string_view kind, int number, const std::string& name, const Tensor& tensor) {
-    write_tensor_proto(name, tensor, folder_.create_member(fmt::format("test_data_set_0/{}_{}.pb", kind, number)));
+    write_tensor_proto(name, tensor, folder_->create_member(fmt::format("test_data_set_0/{}_{}.pb", kind, number)));
   }
   void add_text(const std::string& name, const std::string& text) {
-    folder_.create_member(name).write(0, text.data(), text.size());
+    folder_->create_member(name).write(0, text.data(), text.size());
   }
 
   const Scene& scene_;
   const Sighting& sighting_;
-  StagedOutput folder_;
+  std::shared_ptr<StagedOutput> folder_;
   std::string model_path_;
 };
-
-std::string sharing_remark(const Reproducer& account) {
-  const std::string own = listed(account.original_tensors, 4);
-  std::string remark = own.empty() ? "It holds none of your weights or data" : "It holds your own values of " + own;
-  if (account.survives_random_values) {
-    remark += *account.survives_random_values
-                  ? (own.empty() ? ": the fault survives random ones" : ", and random ones of the rest")
-                  : ": the fault does not survive random ones";
-  }
-  remark += ". Its names are the model's";
-  if (!account.original_settings.empty())
-    remark += ", as are these settings and single values: " + listed(account.original_settings, 3);
-  return remark + ".";
-}
 
 /// Nothing if the fault does not show again.
 std::optional<Reproducer> rerun(const Scene& scene, const NameSet& avoided) {
@@ -144,8 +127,8 @@ std::optional<Reproducer> rerun(const Scene& scene, const NameSet& avoided) {
   if (!sighting) return std::nullopt;
   Reproducer account{scene.options.reproducer};
   // A hang uses up the allowance at once, and every further trial would take as long.
-  const bool was_cut_short = rig.is_spent();
-  if (was_cut_short && scene.finding.cause == Cause::hang) {
+  account.was_cut_short = rig.is_spent();
+  if (account.was_cut_short && scene.finding.cause == Cause::hang) {
     list_original_values(scene.truth.model, sighting->specimen, account);
   } else {
     rig.renew();
@@ -153,13 +136,10 @@ std::optional<Reproducer> rerun(const Scene& scene, const NameSet& avoided) {
     rig.renew();
     sighting = with_random_values(rig, *sighting, account);
   }
-  Package package(scene, *sighting);
+  const Package package(scene, *sighting);
   account.reproduced = rig.shows_in(read_model(package.model_path()), *sighting);
   if (!account.reproduced) return std::nullopt;
-  account.remarks = {
-      fmt::format("Run on {}: it shows the fault. {}", scene.side.identity.label, package.try_script(account)),
-      sharing_remark(account)};
-  if (was_cut_short) account.remarks.emplace_back("The search for fewer nodes reached its limit.");
+  account.script = package.try_script();
   package.finish(account);
   return account;
 }
@@ -170,41 +150,44 @@ std::optional<Reproducer> from_recording(const Scene& scene) {
   if (!sighting) return std::nullopt;
   Reproducer account{scene.options.reproducer};
   list_original_values(scene.truth.model, sighting->specimen, account);
-  account.remarks = {
-      fmt::format("{} it holds the device's recorded output beside the expected one.",
-                  scene.side.spec ? "The fault did not show again in these nodes alone:" : "It was not rerun:"),
-      sharing_remark(account)};
   Package(scene, *sighting).finish(account);
+  return account;
+}
+
+std::optional<Reproducer> reproduce(const Truth& truth, const Side& side, const Options& options,
+                                    const Report& report) {
+  Scene scene(truth, side, options, report.findings.front());
+  NameSet avoided;
+  for (const Finding& other : report.findings) {
+    const bool is_fault =
+        other.cause == Cause::wrong_operator || other.cause == Cause::graph_rewrite || other.cause == Cause::non_finite;
+    if (is_fault && &other != &scene.finding) avoided.insert(other.nodes.begin(), other.nodes.end());
+  }
+  std::optional<Reproducer> account = scene.is_live ? rerun(scene, avoided) : std::nullopt;
+  scene.is_live = false;
+  if (!account && scene.symptom != Symptom::dead_worker) account = from_recording(scene);
   return account;
 }
 
 }  // namespace
 
 void add_reproducer(const Truth& truth, const Side& side, const Options& options, Report& report) {
-  std::string why_not = obstacle(truth, side, report);
+  const auto note = [&](ReproducerFact fact) { report.notes.emplace_back(std::move(fact)); };
   try {
-    if (why_not.empty()) {
-      Scene scene(truth, side, options, report.findings.front());
-      NameSet avoided;
-      for (const Finding& other : report.findings) {
-        const bool is_fault = other.cause == Cause::wrong_operator || other.cause == Cause::graph_rewrite ||
-                              other.cause == Cause::non_finite;
-        if (is_fault && &other != &scene.finding) avoided.insert(other.nodes.begin(), other.nodes.end());
-      }
-      std::optional<Reproducer> account = scene.is_live ? rerun(scene, avoided) : std::nullopt;
-      scene.is_live = false;
-      if (!account && scene.symptom != Symptom::dead_worker) account = from_recording(scene);
-      if (account) report.reproducer = std::make_shared<Reproducer>(*account);
-      why_not = account ? "" : "the fault did not show in any part of the model by itself";
+    if (const std::optional<Obstacle> obstacle = obstacle_in(truth, side, report)) {
+      note(NotWritten{*obstacle});
+    } else if (std::optional<Reproducer> account = reproduce(truth, side, options, report)) {
+      report.reproducer = std::make_shared<Reproducer>(std::move(*account));
+    } else {
+      note(NotWritten{Obstacle::shows_in_no_part});
     }
   } catch (const WriteError& failure) {
-    why_not = fmt::format("cannot write {}, or its trials in TMPDIR: {}", options.reproducer, failure.reason());
+    note(Failed{failure.reason(), options.reproducer});
   } catch (const Overdue& overdue) {
-    why_not = overdue.what();
+    note(Failed{overdue.what()});
   } catch (const std::runtime_error& failure) {
-    why_not = failure.what();
+    note(Failed{failure.what()});
   }
-  if (!why_not.empty()) report.notes.push_back("No reproducer was written: " + as_sentence(why_not));
 }
 
 }  // namespace whydiff

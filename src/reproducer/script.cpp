@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "platform/telemetry.h"
-#include "reproducer/texts.h"
+#include "reproducer/script.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {

@@ -115,7 +115,7 @@ void list_original_values(const Model& model, const Specimen& specimen, Reproduc
       return (tensor != nullptr && tensor->size() > 1) || (numbers != nullptr && numbers->size() > kShortestHalved);
     });
     if (holds_values || !subgraphs_of(node).empty() || model.functions.contains({node.domain, node.op_type}))
-      account.original_tensors.push_back("the constants inside " + node.name);
+      account.original_nodes.push_back(node.name);
   }
 }
 

@@ -72,13 +72,13 @@ def test_healthy_runners_pass(model, behaviour):
 def test_a_cache_that_is_still_filling_at_the_end_is_no_leak(model):
     result = soak(model, "cache")
     assert (causes(result), result["soak"]["iterations"]) == (["consistent"], 200)
-    assert "levelled off" in " ".join(result["notes"])
+    assert result["soak"]["longer_iterations"] > 200
 
 
 def test_the_sixth_new_request_goes_wrong_and_a_pool_cures_it(model):
     result = soak(model, "stuck_from_sixth_request", *ALONE, *FRESH)
     assert (causes(result), root(result)["request"]) == (["stale-output"], 6)
-    assert root(result)["summary"] == "Every request from the 6th returns the 5th's output."
+    assert root(result)["evidence"].items() >= {"recurrence": "every", "pattern": "frozen", "source_request": 5}.items()
     assert root(result)["evidence"]["cured_by"] == ["--policy reuse"]
 
 
@@ -127,27 +127,35 @@ def test_the_reference_stands_in_for_a_baseline_that_goes_bad(model):
 
 
 @pytest.mark.parametrize(
-    ("behaviour", "cause", "first", "words"),
+    ("behaviour", "cause", "first", "evidence"),
     [
-        ("one_behind", "stale-output", 1, "Every request from the 2nd returns the output of the one before it"),
-        ("sixteen_behind", "stale-output", 41, "an output that the same request gave earlier"),
-        ("every_seventh_stale", "stale-output", 7, "Every 7th request from the 7th"),
-        ("one_value_from_sixth", "corrupt-output", 6, "In the 6th, 1 of 64 values is wrong"),
-        ("nan_once", "corrupt-output", 123, "The 123rd request"),
-        ("torn", "corrupt-output", 31, "those of another request's output"),
-        ("cut_short", "corrupt-output", 30, "its shape is 1x63, not 1x64"),
-        ("zeros_from_ninth", "unwritten-output", 9, "64 of 64 values are wrong, all"),
-        ("half_written", "unwritten-output", 40, "32 of 64 values"),
-        ("nothing_at_ninth", "unwritten-output", 9, 'no tensor named "y"'),
-        ("crashes", "crash", 6, "SIGSEGV"),
-        ("exits", "silent-exit", 30, "exited with status 0"),
-        ("raises", "runtime-error", 6, "ZeroDivisionError"),
+        ("one_behind", "stale-output", 1, {"recurrence": "every", "pattern": "lag", "lag": 1, "source_request": 1}),
+        ("sixteen_behind", "stale-output", 41, {"pattern": "own-previous"}),
+        ("every_seventh_stale", "stale-output", 7, {"recurrence": "periodic", "period": 7}),
+        ("one_value_from_sixth", "corrupt-output", 6, {"wrong_values": 1}),
+        ("nan_once", "corrupt-output", 123, {"recurrence": "once"}),
+        ("torn", "corrupt-output", 31, {"from_another_request": True}),
+        ("cut_short", "corrupt-output", 30, {"shape": [1, 63], "expected_shape": [1, 64]}),
+        ("zeros_from_ninth", "unwritten-output", 9, {"wrong_values": 64, "filled_with": 0}),
+        ("half_written", "unwritten-output", 40, {"wrong_values": 32}),
+        ("nothing_at_ninth", "unwritten-output", 9, {"missing_output": "y"}),
+        ("raises", "runtime-error", 6, {"exception": "ZeroDivisionError: division by zero"}),
     ],
 )
-def test_a_fault_is_named_with_its_first_request_and_pattern(model, behaviour, cause, first, words):
+def test_a_fault_is_named_with_its_first_request_and_pattern(model, behaviour, cause, first, evidence):
     result = soak(model, behaviour + ",config.plain=")
     assert (causes(result), root(result)["request"]) == ([cause], first)
-    assert words in root(result)["summary"]
+    assert root(result)["evidence"].items() >= evidence.items()
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "cause", "first", "message"),
+    [("crashes", "crash", 6, "SIGSEGV"), ("exits", "silent-exit", 30, "exited with status 0")],
+)
+def test_a_death_is_named_with_its_request_and_the_workers_error(model, behaviour, cause, first, message):
+    result = soak(model, behaviour + ",config.plain=")
+    assert (causes(result), root(result)["request"], root(result)["evidence"]["in_flight"]) == ([cause], first, [first])
+    assert message in root(result)["summary"]
 
 
 @pytest.mark.parametrize(
@@ -172,7 +180,7 @@ def test_a_fault_in_a_pool_is_named_with_what_cures_it(model, behaviour, cause, 
 def test_an_output_that_is_always_wrong_is_not_blamed_on_the_stream(model):
     finding = root(soak(model, "always_doubled,config.plain="))
     assert (finding["cause"], finding["request"]) == ("corrupt-output", 1)
-    assert "whydiff run" in finding["advice"]
+    assert (finding["evidence"]["depends_only_on_input"], finding["evidence"]["seed"]) == (True, 0)
 
 
 @pytest.mark.parametrize(("flags", "cure"), [(FRESH, "--policy reuse"), (["--requests", 8], "--requests 1")])
@@ -199,7 +207,7 @@ def test_a_hang_of_one_request_is_found_though_the_others_go_on(model):
 
 def test_a_crash_that_only_the_baseline_saw_is_still_a_finding(model):
     finding = root(soak(model, "crashes_once_ever"))
-    assert (finding["cause"], finding["request"], "baseline" in finding["summary"]) == ("crash", 3, True)
+    assert (finding["cause"], finding["request"], finding["evidence"]["only_in_baseline"]) == ("crash", 3, True)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +226,7 @@ def test_outputs_that_are_too_alike_or_random_are_no_pass(tmp_path):
         tmp_path / "flat.onnx", graph.node("Add", graph.node("Mul", x, graph.weight(1e-9)), graph.weight(1))
     )
     result = report("soak", flat)
-    assert (causes(result), "too alike" in root(result)["summary"]) == (["unmeasured"], True)
+    assert (causes(result), root(result)["evidence"]["missing"]) == (["unmeasured"], "inputs")
     random = graph.save(tmp_path / "random.onnx", graph.node("Neg", x), graph.node("RandomNormalLike", x, out="noise"))
     result = report("soak", random)
     assert (causes(result), root(result)["tensor"]) == (["unmeasured"], "noise")
@@ -266,12 +274,12 @@ def test_quantized_steps_that_differ_from_the_references_are_no_corruption(tmp_p
     model = graph.save(tmp_path / "m.onnx", graph.node("DequantizeLinear", steps, scale, out="y"))
     (tmp_path / "r.py").write_text("def load(path, options): return lambda i: {'y': (i['x'] / 0.2 + 0.7) // 1 * 0.2}")
     result = report("soak", model, "--target", f"python:{tmp_path}/r.py")
-    assert (causes(result), "misses the accuracy requirement" in " ".join(result["notes"])) == (["consistent"], True)
+    assert (causes(result), result["soak"]["models"][0]["inaccurate_baseline"]) == (["consistent"], True)
 
 
 def test_a_batch_reaches_the_runner(model):
     finding = root(soak(model, "cut_short,config.plain=", "--batch", 5))
-    assert "its shape is 5x63, not 5x64" in finding["summary"]
+    assert (finding["evidence"]["shape"], finding["evidence"]["expected_shape"]) == ([5, 63], [5, 64])
 
 
 def test_duration_and_latency(model):
@@ -292,7 +300,7 @@ def test_the_text_fits_a_screen(model):
     done = call("soak", model, "--target", f"python:{RUNNER},config.as=stuck_from_sixth_request", *ALONE, *FRESH)
     lines = done.stdout.splitlines()
     assert (done.returncode, lines[0].startswith("FAIL"), len(lines) <= 24) == (1, True, True)
-    assert "Cured by --policy reuse." in done.stdout
+    assert "--policy reuse" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,8 @@ Report combined(const std::vector<Run>& runs) {
     append(report.unpaired_reference, its.unpaired_reference, prefix_of(run));
     append(report.unpaired_target, its.unpaired_target, prefix_of(run));
     if (&run == &decisive) continue;
+    // It is of the first run that fails.
+    if (its.reproducer) report.reproducer = its.reproducer;
     if (report.healthy_operators) *report.healthy_operators += its.healthy_operators.value_or(0);
     if (its.verdict() != Verdict::pass) {
       const bool is_located = !its.findings.empty() && !its.findings[0].tensor.empty();

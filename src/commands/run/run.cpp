@@ -4,6 +4,7 @@
 #include "commands/run/run.h"
 #include "core/deadline.h"
 #include "core/progress.h"
+#include "findings/facts/reproducer.h"
 #include "ir/read_model.h"
 #include "judge/judge.h"
 #include "judge/live_side.h"
@@ -74,7 +75,7 @@ class Run {
     try {
       if (!options_.reproducer.empty()) reproduce_death(is_target, spec);
     } catch (const Overdue& overdue) {
-      report_.notes.push_back(std::string("No reproducer was written: ") + overdue.what());
+      report_.notes.emplace_back(ReproducerFact{reproducer_facts::Failed{overdue.what()}});
     }
   }
 

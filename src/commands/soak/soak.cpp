@@ -57,7 +57,8 @@ SoakResults results_of(const Trial& trial, const std::vector<Workload>& workload
   const ledger::Ledger& ledger = *trial.ledger;
   SoakResults results{{}, {ledger.plan.requests, ledger.plan.fresh}, ledger.plan.asynchronous, std::max(batch, 1)};
   for (const Workload& workload : workloads) {
-    results.models.push_back({workload.path, std::ssize(workload.cases), workload.alike, workload.replaced});
+    results.models.push_back(
+        {workload.path, std::ssize(workload.cases), workload.alike, workload.replaced, workload.shortfall.has_value()});
   }
   results.iterations = ledger.finished;
   for (const ledger::Fault& fault : trial.faults) results.wrong_requests.push_back(fault.request);
@@ -160,6 +161,8 @@ class Soak {
     }
     if (investigation != nullptr)
       std::tie(results.retries, results.control) = std::pair(investigation->retries, investigation->control);
+    if (const auto* longer = find_fact<SoakFact, LongerStream>(report_.notes))
+      results.longer_iterations = longer->requests;
     report_.soak = std::make_shared<SoakResults>(std::move(results));
   }
 

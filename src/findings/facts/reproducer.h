@@ -1,16 +1,38 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <variant>
+
 #include "core/fact.h"
 
 namespace whydiff {
 
 namespace reproducer_facts {
 
-struct Placeholder {};
+enum class Obstacle : std::uint8_t {
+  no_model,
+  no_fault,
+  different_inputs,
+  not_onnx,
+  fault_in_conversion,
+  shows_in_no_part,
+};
+
+/// There is nothing to write.
+struct NotWritten {
+  Obstacle obstacle = Obstacle::no_fault;
+};
+
+/// An error ended the attempt.
+struct Failed {
+  std::string message;
+  /// Set if it was a WriteError: the folder that was asked for.
+  std::string unwritable;
+};
 
 }  // namespace reproducer_facts
 
-using ReproducerFact = std::variant<reproducer_facts::Placeholder>;
+using ReproducerFact = std::variant<reproducer_facts::NotWritten, reproducer_facts::Failed>;
 
 }  // namespace whydiff

@@ -1,4 +1,7 @@
 #include "findings/facts/reproducer.h"
+
+#include <fmt/core.h>
+
 #include "render/wording/families.h"
 
 namespace whydiff {
@@ -6,12 +9,28 @@ namespace {
 
 using namespace reproducer_facts;
 
-void word(const Placeholder& /*fact*/, const Finding& /*finding*/, Wording& /*wording*/) {}
+std::string reason_of(const NotWritten& fact) {
+  switch (fact.obstacle) {
+    case Obstacle::no_model: return "that needs --model";
+    case Obstacle::no_fault: return "no fault was found";
+    case Obstacle::different_inputs: return "the sides were given different inputs";
+    case Obstacle::not_onnx: return "only ONNX models can be cut";
+    case Obstacle::fault_in_conversion: return "the fault is in the conversion, not in a runtime";
+    case Obstacle::shows_in_no_part: break;
+  }
+  return "the fault did not show in any part of the model by itself";
+}
+
+std::string reason_of(const Failed& fact) {
+  if (fact.unwritable.empty()) return fact.message;
+  return fmt::format("cannot write {}, or its trials in TMPDIR: {}", fact.unwritable, fact.message);
+}
 
 }  // namespace
 
-bool word_reproducer_fact(const Fact& fact, const Finding& finding, Wording& wording) {
-  return visit_in<ReproducerFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
+bool word_reproducer_fact(const Fact& fact, const Finding& /*finding*/, Wording& wording) {
+  return visit_in<ReproducerFact>(
+      fact, [&](const auto& kind) { wording.summary = "No reproducer was written: " + as_sentence(reason_of(kind)); });
 }
 
 }  // namespace whydiff

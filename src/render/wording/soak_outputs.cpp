@@ -97,6 +97,7 @@ void word(const WrongOutputs& fact, const Finding& /*finding*/, Wording& wording
                    {"wrong_requests", requests.count},
                    {"recurrence", std::string(kRecurrences.at(static_cast<std::size_t>(requests.recurrence)))}});
   if (requests.recurrence == Recurrence::periodic) evidence.push_back({"period", requests.period});
+  if (fact.returned == Returned::missing) evidence.push_back({"missing_output", fact.output});
   if (fact.returned > Returned::mixed) return;
 
   evidence.push_back({"pattern", std::string(kForeignPatterns.at(static_cast<std::size_t>(fact.returned)))});
