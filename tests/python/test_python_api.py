@@ -184,7 +184,7 @@ def test_run_takes_arrays_and_samples(tmp_path, tiny_model):
     result = whydiff.run(tiny_model, target="emulate:f16", inputs=[small, {"x": large}], repro=tmp_path / "repro")
     assert (result.findings[0].cause, result.findings[0].nodes) == ("overflow", ["middle_Exp"])
     assert json.loads(result.to_json())["samples"]["diagnosed"] == "<inputs[1]>"
-    assert (tmp_path / "repro/model.onnx").exists()
+    assert {"model.onnx", "report.md"} <= {path.name for path in (tmp_path / "repro").iterdir()}
     for inputs, words in [({"z": small}, '"z", which is not an input'), (small.T, "has the shape 3x2")]:
         with pytest.raises(whydiff.Error, match=words):
             whydiff.run(tiny_model, inputs=inputs)

@@ -177,6 +177,19 @@ def test_a_dump_gives_the_recorded_output_and_is_not_rerun(tmp_path, tiny_model)
     assert_script_fails(folder)
 
 
+def test_the_reproducer_of_one_rank_is_kept_when_another_decides(tmp_path, tiny_model):
+    right = dump(tiny_model, tmp_path / "right", "ort")
+    for side in ("cpu", "npu"):
+        (tmp_path / side).mkdir()
+    for rank, spoiled in enumerate([["y"], ["middle", "y"]]):
+        save_dump(tmp_path / f"cpu/rank{rank}", right)
+        save_dump(tmp_path / f"npu/rank{rank}", right | {name: 2 * right[name] for name in spoiled})
+    folder = tmp_path / "repro"
+    result = report("compare", tmp_path / "cpu", tmp_path / "npu", "--model", tiny_model, "--repro", folder)
+    assert (root(result)["nodes"], result["reproducer"]["nodes"]) == (["middle_Exp"], ["y_Neg"])
+    assert result["reproducer"]["bytes"] == sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
 def test_a_wrong_reference_is_reproduced_on_the_reference(tmp_path, padded):
     result = report("run", padded, "--reference", "ort", "--target", "exact", "--repro", tmp_path / "repro")
     assert (root(result)["wrong_side"], result["reproducer"]["script_fails"]) == ("reference", True)
@@ -207,7 +220,7 @@ def test_nothing_is_written_without_a_fault_or_a_model(tmp_path, tiny_model):
     dump(tiny_model, tmp_path / "cpu", "ort")
     for arguments in (["run", tiny_model], ["compare", tmp_path / "cpu", tmp_path / "cpu"]):
         notes = report(*arguments, "--repro", tmp_path / "repro")["notes"]
-        assert ("No reproducer" in notes[-1], (tmp_path / "repro").exists()) == (True, False)
+        assert (notes[:-1], (tmp_path / "repro").exists()) == (report(*arguments).get("notes", []), False)
 
 
 def test_a_folder_with_files_is_refused(tmp_path, padded):

@@ -82,7 +82,8 @@ def test_a_wrong_operator_is_named(tiny_model, runner):
 def test_a_runner_that_gives_only_the_outputs_gets_an_honest_diagnosis(tmp_path, tiny_model, runner, body):
     spec = runner("GAIN = np.float32(options['gain'])", *body)
     healthy = report("run", tiny_model, "--target", spec + ",config.gain=1")
-    assert (causes(healthy), "no inner tensors" in " ".join(healthy["notes"])) == (["consistent"], True)
+    assert (causes(healthy), [row["name"] for row in healthy["tensors"]]) == (["consistent"], ["x", "y"])
+    assert any(spec in note for note in healthy["notes"])
     wrong = report("run", tiny_model, "--target", spec + ",config.gain=2")
     assert (causes(wrong), root(wrong)["nodes"]) == (["wrong-operator"], ["before_Relu", "middle_Exp", "y_Neg"])
     tensors = dump(tiny_model, tmp_path / "dump", spec + ",config.gain=1")
@@ -102,8 +103,9 @@ def test_an_exception_while_loading_is_an_error_with_its_traceback(tiny_model, r
 
 def test_a_later_exception_is_a_finding_with_its_traceback(tiny_model, runner):
     finding = root(report("run", tiny_model, "--target", runner("return lambda inputs: inputs['image']")))
-    assert (finding["cause"], finding["details"][-1]) == ("runtime-error", "KeyError: 'image'")
-    assert 'my runner.py", line 3, in <lambda>' in finding["details"][1]
+    traceback = finding["evidence"]["traceback"]
+    assert (finding["cause"], traceback[-1]) == ("runtime-error", "KeyError: 'image'")
+    assert 'my runner.py", line 3, in <lambda>' in traceback[1]
 
 
 @pytest.mark.parametrize(

@@ -139,13 +139,18 @@ def test_the_reference_stands_in_for_a_baseline_that_goes_bad(model):
         ("zeros_from_ninth", "unwritten-output", 9, {"wrong_values": 64, "filled_with": 0}),
         ("half_written", "unwritten-output", 40, {"wrong_values": 32}),
         ("nothing_at_ninth", "unwritten-output", 9, {"missing_output": "y"}),
-        ("raises", "runtime-error", 6, {"exception": "ZeroDivisionError: division by zero"}),
     ],
 )
 def test_a_fault_is_named_with_its_first_request_and_pattern(model, behaviour, cause, first, evidence):
     result = soak(model, behaviour + ",config.plain=")
     assert (causes(result), root(result)["request"]) == ([cause], first)
     assert root(result)["evidence"].items() >= evidence.items()
+
+
+def test_an_exception_is_named_with_its_request(model):
+    result = soak(model, "raises,config.plain=")
+    assert (causes(result), root(result)["request"]) == (["runtime-error"], 6)
+    assert root(result)["evidence"]["exception"].startswith("ZeroDivisionError")
 
 
 @pytest.mark.parametrize(
