@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "findings/reproducer_results.h"
-#include "metrics/requirement.h"
+#include "render/wording/metrics.h"
 #include "render/wording/wording.h"
 
 namespace whydiff {

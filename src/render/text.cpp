@@ -10,6 +10,7 @@
 #include "findings/doctor_results.h"
 #include "render/page.h"
 #include "render/sections.h"
+#include "render/wording/outputs.h"
 #include "render/wording/sides.h"
 #include "render/wording/wording.h"
 
@@ -37,7 +38,7 @@ std::string comparison_headline(const Report& report) {
   if (report.verdict() == Verdict::inconclusive) {
     return fmt::format("{} could not be fully compared with {}", target, reference);
   }
-  if (!failing.empty()) return fmt::format("{} differs from {} on {}", target, reference, quoted_outputs(failing));
+  if (!failing.empty()) return fmt::format("{} differs from {} on {}", target, reference, outputs_text(failing));
   if (report.tensors.empty())
     return fmt::format("{} could not be compared with {}: a worker failed", target, reference);
   return fmt::format("{} agrees with {} on the compared outputs, but there is a fault", target, reference);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "commands/soak/thresholds.h"
+#include "metrics/masks.h"
 
 // A part has a scale of its own if its values are smaller than the rest by more than chance. The parts are the bands of
 // magnitude that a gap sets apart, the lines along each axis, and each place across all inputs. Zeros show no scale.
@@ -32,6 +33,8 @@ struct Band {
   double squares = 0;
   double peak = 0;
   int first_octave = 0;
+  /// Whether even its smallest values are as large as a mask, and so were not summed with the bands below.
+  bool is_huge = false;
   double scale = 0;
 };
 
@@ -52,7 +55,7 @@ std::vector<Band> bands_of(const std::vector<float>& values) {
       continue;
     }
     if (gap >= kLeastGapOctaves && static_cast<double>(gap * below) >= kChanceBits)
-      bands.push_back({.first_octave = i});
+      bands.push_back({.first_octave = i, .is_huge = is_mask(-octave.peak)});
     Band& band = bands.back();
     band.count += octave.count;
     band.squares += octave.squares;
@@ -88,7 +91,7 @@ struct Line {
 class Parts {
  public:
   explicit Parts(const Tensor& truth) : values_(finite_values(truth)), bands_(bands_of(values_)) {
-    while (main_ + 1 < bands_.size() && bands_[main_ + 1].first_octave < octave_of(kLeastMask)) ++main_;
+    while (main_ + 1 < bands_.size() && !bands_[main_ + 1].is_huge) ++main_;
     if (main_ + 1 < bands_.size()) mask_octave_ = bands_[main_ + 1].first_octave;
   }
 
@@ -107,14 +110,14 @@ class Parts {
   }
 
   void add_to(Line& line, std::size_t i) const {
-    if (values_[i] == 0 || is_mask(values_[i])) return;
+    if (values_[i] == 0 || masks(values_[i])) return;
     line.low = std::min(line.low, values_[i]);
     line.high = std::max(line.high, values_[i]);
     ++line.count;
   }
 
   void narrow_by(const Line& line, std::size_t i) {
-    if (is_mask(values_[i])) return;
+    if (masks(values_[i])) return;
     Scales::Value& value = scales_.values[i];
     if (value.size >= line.telling) value.size = line.peak;
     value.rounding = std::min(value.rounding, line.rounding);
@@ -143,14 +146,14 @@ class Parts {
       const double own = std::abs(values_[i]);
       const double size = std::max<double>({own, value.size, scales_.top * kSameness / kRounding});
       const double rounding = std::min<double>(value.rounding, kRounding * size);
-      value = {is_mask(values_[i]) ? Scales::kMask : static_cast<float>(size),
+      value = {masks(values_[i]) ? Scales::kMask : static_cast<float>(size),
                static_cast<float>(std::max(rounding, kSameness * std::max(own, scales_.top)))};
     }
     return std::move(scales_);
   }
 
  private:
-  bool is_mask(float value) const { return value < 0 && octave_of(value) >= mask_octave_; }
+  bool masks(float value) const { return value < 0 && octave_of(value) >= mask_octave_; }
 
   std::vector<float> values_;
   std::vector<Band> bands_;

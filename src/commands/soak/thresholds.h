@@ -23,8 +23,6 @@ constexpr float kLeastOffset = 2;
 constexpr double kChanceBits = 24;
 /// So many empty powers of two set a band of magnitudes apart, as a mask of -100 is from logits.
 constexpr int kLeastGapOctaves = 3;
-/// A band from here up was not summed with the ones below it. The mildest usual mask is -10,000.
-constexpr float kLeastMask = 8192;
 /// Two results within this share of their peak are the same: threads may sum f32 in another order.
 constexpr double kSameness = 0x1p-20;
 /// A device's noise may be this many times the most that the baseline showed.

@@ -4,7 +4,7 @@
 
 #include "render/wording/families.h"
 #include "render/wording/metrics.h"
-#include "render/wording/sides.h"
+#include "render/wording/outputs.h"
 
 namespace whydiff {
 namespace {
@@ -51,17 +51,17 @@ void word(const RandomOutputs& fact, const Finding& /*finding*/, Wording& wordin
   if (fact.twin.empty()) {
     wording.summary = fmt::format(
         "The model draws random numbers, so the reference disagrees with itself on {}, and the target is not to blame.",
-        quoted_outputs(fact.outputs));
+        outputs_text(fact.outputs));
     wording.advice = "Export the model in inference mode, or make the random tensor an input.";
     return;
   }
   wording.summary = fmt::format("{} draws random numbers that reach {}, and the reference's model does not.", fact.twin,
-                                quoted_outputs(fact.outputs));
+                                outputs_text(fact.outputs));
   wording.advice = "Export or convert the model again, in inference mode.";
 }
 
 void word(const Unexplained& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("The sides disagree on {}, and the cause was not found.", quoted_outputs(fact.outputs));
+  wording.summary = fmt::format("The sides disagree on {}, and the cause was not found.", outputs_text(fact.outputs));
   wording.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
 }
 
@@ -93,7 +93,7 @@ void word(const PrecisionIgnored& fact, const Finding& /*finding*/, Wording& wor
 }
 
 void word(const OutputsMissing& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("The {} could not be compared.", quoted_outputs(fact.outputs));
+  wording.summary = fmt::format("The {} could not be compared.", outputs_text(fact.outputs));
   wording.advice = fact.target_is_dump
                        ? "Dump it on the target, or name the tensors that decide with --output-nodes."
                        : "Only numeric tensors are compared. Name the ones that decide with --output-nodes.";

@@ -33,10 +33,4 @@ std::string fallback_text(const Identity& side) {
   return fmt::format("{}% of the model's nodes {}: {}.", fallen_percent(*share), route, listed(nodes, kNamesListed));
 }
 
-std::string quoted_outputs(const Names& outputs) {
-  Names quoted;
-  for (const std::string& name : outputs) quoted.push_back(fmt::format("\"{}\"", name));
-  return fmt::format("output{} {}", outputs.size() == 1 ? "" : "s", listed(quoted, kNamesListed));
-}
-
 }  // namespace whydiff

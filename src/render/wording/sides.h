@@ -12,7 +12,5 @@ std::string side_name(const Identity& side);
 std::string runtime_text(const Identity& side);
 /// How much of the model fell back from the named device, as a sentence. Empty if none did.
 std::string fallback_text(const Identity& side);
-/// `outputs "a", "b"`.
-std::string quoted_outputs(const Names& outputs);
 
 }  // namespace whydiff

@@ -5,9 +5,9 @@
 #include <array>
 #include <cmath>
 
-#include "metrics/requirement.h"
 #include "render/wording/families.h"
-#include "render/wording/sides.h"
+#include "render/wording/metrics.h"
+#include "render/wording/outputs.h"
 
 namespace whydiff {
 namespace {
@@ -183,7 +183,7 @@ void word(const UnsettledGrowth& fact, const Finding& /*finding*/, Wording& word
 
 void word(const UncheckedOutputs& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format("The {} of {} could not be checked: random, or no numeric tensor.",
-                                quoted_outputs(fact.outputs), fact.model);
+                                outputs_text(fact.outputs), fact.model);
   wording.advice = "Export the model in inference mode, with only tensors as its outputs.";
 }
 
@@ -200,7 +200,7 @@ void word(const AlikeInputs& fact, const Finding& /*finding*/, Wording& wording)
 
 void word(const UnvaryingOutputs& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("In the {}, all inputs give values too alike to show a stale one.", quoted_outputs(fact.outputs));
+      fmt::format("In the {}, all inputs give values too alike to show a stale one.", outputs_text(fact.outputs));
 }
 
 void word(const LongerStream& fact, const Finding& /*finding*/, Wording& wording) {
