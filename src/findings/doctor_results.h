@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/text.h"
+#include "core/fact.h"
+#include "findings/probe_failure.h"
 
 namespace whydiff {
 
@@ -37,21 +38,23 @@ struct FloatProfile {
   std::vector<FunctionAccuracy> functions;
 };
 
-struct FloatTrait {
-  const char* key;
-  const char* title;
-  std::optional<bool> FloatProfile::*member;
-};
+enum class FloatTrait : std::uint8_t { contraction, fused_mad, fma, denormals, excess_precision, f16, f64 };
 
-constexpr FloatTrait kFloatTraits[] = {
-    {"contraction", "a * b + c is contracted", &FloatProfile::contraction},
-    {"fused_mad", "mad() is fused", &FloatProfile::fused_mad},
-    {"fma", "has a fused multiply-add", &FloatProfile::fma},
-    {"denormals", "keeps denormals", &FloatProfile::denormals},
-    {"excess_precision", "has excess precision", &FloatProfile::excess_precision},
-    {"f16", "computes in f16", &FloatProfile::f16},
-    {"f64", "computes in f64", &FloatProfile::f64},
-};
+/// Nothing if it is not known.
+inline std::optional<bool> trait_of(const FloatProfile& profile, FloatTrait trait) {
+  constexpr std::optional<bool> FloatProfile::*kMembers[] = {
+      &FloatProfile::contraction,      &FloatProfile::fused_mad, &FloatProfile::fma, &FloatProfile::denormals,
+      &FloatProfile::excess_precision, &FloatProfile::f16,       &FloatProfile::f64};
+  return profile.*kMembers[static_cast<int>(trait)];
+}
+
+/// Lowest first.
+enum class Layer : std::uint8_t { opencl, icd_loader, level_zero, sycl, onednn, openvino, onnxruntime };
+
+constexpr const char* name_of(Layer layer) {
+  constexpr const char* kNames[] = {"OpenCL", "ICD loader", "Level Zero", "SYCL", "oneDNN", "OpenVINO", "ONNX Runtime"};
+  return kNames[static_cast<int>(layer)];
+}
 
 enum class Health : std::uint8_t {
   works,
@@ -85,7 +88,7 @@ struct DoctorDevice {
   std::string address;
   std::int64_t compute_units = 0;
   Health health = Health::untested;
-  std::string failed_step;
+  std::optional<ProbeStep> failed_step;
   bool is_emulator = false;
   /// The position of an earlier entry for the same processor.
   std::optional<std::int64_t> duplicate_of;
@@ -101,7 +104,7 @@ struct DoctorDriver {
   Names platforms;
   /// In a process of its own.
   Health health = Health::untested;
-  std::string failed_step;
+  std::optional<ProbeStep> failed_step;
   /// It fails beside some other driver.
   bool has_conflict = false;
 };
@@ -110,27 +113,24 @@ struct DoctorDriver {
 struct LayerPart {
   std::string name;
   Health health = Health::untested;
-  std::string remark;
+  Fact remark;
 };
 
 struct DoctorLayer {
-  std::string name;
+  Layer kind = Layer::opencl;
   Health health = Health::not_installed;
   std::string library;
   std::string version;
-  std::string remark;
+  Fact remark;
   std::vector<LayerPart> parts;
 };
 
 /// One meaning of an error code.
-struct CodeExplanation {
+struct KnownCode {
   std::string api;
   std::string name;
   /// Nothing if the number differs between implementations.
   std::optional<std::int64_t> code;
-  std::string certain;
-  std::string suspected;
-  std::string remedy;
 };
 
 struct DoctorResults {
@@ -141,15 +141,15 @@ struct DoctorResults {
   std::vector<DoctorDevice> devices;
   std::string host_name;
   std::optional<FloatProfile> host;
-  /// What will make the results of the devices and the host differ, a sentence each.
-  Names differences;
+  /// What will make the results of the devices and the host differ.
+  Facts differences;
   /// Lowest first.
   std::vector<DoctorLayer> layers;
-  std::string lowest_broken_layer;
+  std::optional<Layer> lowest_broken_layer;
   /// Of a pasted clinfo: what it proves, and what it only suggests.
-  Names certain;
-  Names suspected;
-  std::vector<CodeExplanation> explanations;
+  Facts certain;
+  Facts suspected;
+  std::vector<KnownCode> codes;
 };
 
 }  // namespace whydiff

@@ -21,6 +21,9 @@ struct Horizon {
   Basis basis = Basis::measured;
 };
 
+/// How the separation of two saved trajectories grows.
+enum class SeparationGrowth : std::uint8_t { none, steady, jump, unclear };
+
 /// One item of a kernel's state or of a saved trajectory. A separation is the largest difference between the sides in
 /// the item's values, over the item's size. Steps count from 1 in a kernel's run, and from 0 along a time axis.
 struct KernelItem {
@@ -43,8 +46,8 @@ struct KernelItem {
   std::optional<Horizon> double_horizon;
   /// Set if perturbed runs were made: whether they settled on different fixed points.
   std::optional<bool> transient;
-  /// Of saved trajectories: "none", "steady", "jump" or "unclear".
-  std::string growth;
+  /// Of saved trajectories.
+  std::optional<SeparationGrowth> growth;
   std::optional<std::int64_t> jump_step;
   /// Which of the item's values jumps, counted in row-major order.
   std::optional<std::int64_t> variable;
@@ -60,10 +63,17 @@ struct SeparationCurve {
 
 /// Why the two runs first differ.
 struct FirstDifference {
+  enum class Source : std::uint8_t { contraction, fast_math, denormals };
+  enum class Repeat : std::uint8_t { equal, within_rounding, beyond_rounding };
+  enum class Suspect : std::uint8_t { source, options, arguments, range, device };
+
   std::int64_t step = 0;
-  /// Some of "contraction", "fast-math" and "denormals", each shown by experiment. Empty if none of them is why.
-  Names sources;
-  std::string explanation;
+  /// How a side compares with its own repeat. Unless they are equal, no setting is tried.
+  Repeat repeat = Repeat::equal;
+  /// Each is shown by experiment.
+  std::vector<Source> sources;
+  /// If no source was found, what else the sides differ in.
+  std::vector<Suspect> suspects;
   /// SPECs with which whole runs were seen to agree bit for bit, if any were found.
   std::string agreeing_reference;
   std::string agreeing_target;
@@ -93,8 +103,8 @@ struct KernelResults {
   std::optional<double> smallest_double_defect;
   /// Nothing if the runs agree bit for bit.
   std::optional<FirstDifference> first_difference;
-  /// A sentence for each check that could not be made.
-  Names skipped;
+  /// The checks that could not be made.
+  Facts skipped;
 };
 
 }  // namespace whydiff

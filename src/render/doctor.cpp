@@ -6,6 +6,9 @@
 
 #include "findings/doctor_results.h"
 #include "render/sections.h"
+#include "render/wording/doctor/code_meanings.h"
+#include "render/wording/doctor/float_traits.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 namespace {
@@ -21,8 +24,8 @@ Tone tone_of(Health health) {
                                                                      : Tone::plain;
 }
 
-std::string status_text(Health health, const std::string& failed_step) {
-  return failed_step.empty() ? std::string(name_of(health)) : fmt::format("fails at \"{}\"", failed_step);
+std::string status_text(Health health, std::optional<ProbeStep> failed_step) {
+  return failed_step ? fmt::format("fails at \"{}\"", name_of(*failed_step)) : name_of(health);
 }
 
 void add_devices(const DoctorResults& doctor, const TextStyle& style, Page& page) {
@@ -52,22 +55,23 @@ void add_layers(const DoctorResults& doctor, const TextStyle& style, Page& page)
   std::vector<TableRow> rows{{{"Layers", "", ""}}};
   for (const DoctorLayer& layer : doctor.layers) {
     Names remarks;
-    if (!layer.remark.empty()) remarks.push_back(layer.remark);
+    if (!layer.remark.empty()) remarks.push_back(sentence_of(layer.remark));
     const bool has_long_names =
         std::ranges::any_of(layer.parts, [](const LayerPart& part) { return part.name.size() > kLongestPartName; });
     if (has_long_names) remarks.push_back("lists " + counted(layer.parts.size(), "device"));
     for (const LayerPart& part : layer.parts) {
       if (!has_long_names && !style.verbose) remarks.push_back(fmt::format("{} {}", part.name, name_of(part.health)));
     }
-    rows.push_back({{layer.name + " " + layer.version, std::string(name_of(layer.health)), joined(remarks, ", ")},
+    rows.push_back({{fmt::format("{} {}", name_of(layer.kind), layer.version), std::string(name_of(layer.health)),
+                     joined(remarks, ", ")},
                     tone_of(layer.health)});
     if (!style.verbose) continue;
     if (!layer.library.empty()) rows.push_back({{"", "", layer.library}, Tone::faint});
     for (const LayerPart& part : layer.parts) {
-      rows.push_back(
-          {{"", "",
-            fmt::format("{} {}{}{}", part.name, name_of(part.health), part.remark.empty() ? "" : ": ", part.remark)},
-           tone_of(part.health)});
+      rows.push_back({{"", "",
+                       fmt::format("{} {}{}{}", part.name, name_of(part.health), part.remark.empty() ? "" : ": ",
+                                   sentence_of(part.remark))},
+                      tone_of(part.health)});
     }
   }
   if (rows.size() > 1) page.table(rows);
@@ -88,10 +92,10 @@ using Column = std::pair<std::string, const FloatProfile*>;
 void add_profiles(std::span<const Column> columns, const std::string& heading, Page& page) {
   std::vector<TableRow> rows{{{heading}}};
   for (const auto& [label, profile] : columns) rows[0].cells.push_back(label);
-  for (const FloatTrait& trait : kFloatTraits) {
-    TableRow row{{trait.title}};
+  for (const TraitWords& words : kTraitWords) {
+    TableRow row{{words.title}};
     for (const auto& [label, profile] : columns) {
-      const std::optional<bool>& value = profile->*trait.member;
+      const std::optional<bool> value = trait_of(*profile, words.trait);
       row.cells.emplace_back(!value ? "" : *value ? "yes" : "no");
     }
     if (std::ranges::count(row.cells, "") < std::ssize(columns)) rows.push_back(row);
@@ -120,37 +124,60 @@ void add_profiles(const DoctorResults& doctor, const TextStyle& style, Page& pag
     }
   };
   // While something is broken, the last bits matter less than the room on the screen.
-  if (style.verbose || doctor.lowest_broken_layer.empty()) add(measured, "Floating point, measured", kProfileColumns);
+  if (style.verbose || !doctor.lowest_broken_layer) add(measured, "Floating point, measured", kProfileColumns);
   if (style.verbose) add(advertised, "Floating point, advertised", 2 * kProfileColumns);
 }
 
-void add_list(std::string_view heading, const Names& sentences, Page& page) {
-  if (sentences.empty()) return;
+void add_list(std::string_view heading, const Facts& facts, Page& page) {
+  if (facts.empty()) return;
   page.end_line().paragraph(heading, 0, Tone::strong);
-  for (const std::string& sentence : sentences) page.paragraph(sentence, 2);
+  for (const std::string& sentence : sentences_of(facts)) page.paragraph(sentence, 2);
 }
 
-void add_explanation(const CodeExplanation& explanation, Page& page) {
+void add_explanation(const KnownCode& known, Page& page) {
   if (!page.text().empty()) page.end_line();
-  const std::int64_t code = explanation.code.value_or(0);
-  const std::string number =
-      !explanation.code ? "" : fmt::format(fmt::runtime(code > 0xffff ? " ({:#x})" : " ({})"), code);
-  page.add(explanation.name, Tone::strong).add(fmt::format("{}, of {}", number, explanation.api)).end_line();
-  page.paragraph("Certain: " + explanation.certain, 2);
-  if (!explanation.suspected.empty()) page.paragraph("Suspected: " + explanation.suspected, 2);
-  if (!explanation.remedy.empty()) page.paragraph("Next: " + explanation.remedy, 2, Tone::strong);
+  const std::int64_t code = known.code.value_or(0);
+  const std::string number = !known.code ? "" : fmt::format(fmt::runtime(code > 0xffff ? " ({:#x})" : " ({})"), code);
+  page.add(known.name, Tone::strong).add(fmt::format("{}, of {}", number, known.api)).end_line();
+  const CodeMeaning& meaning = meaning_of_code(known.name);
+  page.paragraph(fmt::format("Certain: {}", meaning.certain), 2);
+  if (!meaning.suspected.empty()) page.paragraph(fmt::format("Suspected: {}", meaning.suspected), 2);
+  if (!meaning.remedy.empty()) page.paragraph(fmt::format("Next: {}", meaning.remedy), 2, Tone::strong);
+}
+
+std::string machine_headline(const DoctorResults& doctor) {
+  if (doctor.drivers.empty()) return "this machine has no OpenCL driver";
+  const auto working = std::ranges::count(doctor.devices, Health::works, &DoctorDevice::health);
+  const std::string devices =
+      working == 0 ? "no OpenCL device works"
+                   : fmt::format("{} work{}", counted(working, "OpenCL device"), working == 1 ? "s" : "");
+  if (!doctor.lowest_broken_layer) return devices + ", and no layer is broken";
+  return fmt::format("the lowest broken layer is {}; {}{}", name_of(*doctor.lowest_broken_layer), devices,
+                     working > 0 && std::ranges::any_of(doctor.drivers, &DoctorDriver::has_conflict) ? " alone" : "");
 }
 
 }  // namespace
 
+std::string doctor_headline(const DoctorResults& doctor) {
+  if (doctor.source == DoctorResults::Source::machine) return machine_headline(doctor);
+  if (doctor.source == DoctorResults::Source::code) {
+    Names meanings;
+    for (const KnownCode& code : doctor.codes) meanings.push_back(fmt::format("{} in {}", code.name, code.api));
+    return "the code is " + joined(meanings, ", or ");
+  }
+  if (doctor.lowest_broken_layer) return "clinfo's output shows a fault in OpenCL";
+  return fmt::format("clinfo lists {}, and cannot show whether {}", counted(doctor.devices.size(), "device"),
+                     doctor.devices.size() == 1 ? "it works" : "they work");
+}
+
 void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page) {
-  for (const CodeExplanation& explanation : doctor.explanations) add_explanation(explanation, page);
+  for (const KnownCode& code : doctor.codes) add_explanation(code, page);
   add_devices(doctor, style, page);
   add_layers(doctor, style, page);
   add_list("Certain", doctor.certain, page);
   add_list("Suspected, not proven", doctor.suspected, page);
   add_profiles(doctor, style, page);
-  if (style.verbose || doctor.lowest_broken_layer.empty()) {
+  if (style.verbose || !doctor.lowest_broken_layer) {
     add_list(
         doctor.host ? "What will make results differ" : "What will make results differ, if the drivers' claims hold",
         doctor.differences, page);

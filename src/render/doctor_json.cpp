@@ -1,6 +1,9 @@
 #include "findings/doctor_results.h"
 #include "render/json_values.h"
 #include "render/sections.h"
+#include "render/wording/doctor/code_meanings.h"
+#include "render/wording/doctor/float_traits.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 namespace {
@@ -12,7 +15,7 @@ void set_if_known(Json& object, const char* key, const std::optional<T>& value) 
 
 Json profile_json(const FloatProfile& profile) {
   Json object = Json::object();
-  for (const FloatTrait& trait : kFloatTraits) set_if_known(object, trait.key, profile.*trait.member);
+  for (const TraitWords& words : kTraitWords) set_if_known(object, words.key, trait_of(profile, words.trait));
   for (const FunctionAccuracy& function : profile.functions) {
     Json& entry = object["functions"][function.name] = {{"ulps", number(function.ulps)}};
     set_if_known(entry, "limit", function.limit);
@@ -34,7 +37,7 @@ Json device_json(const DoctorDevice& device) {
   set_unless_empty(object, "address", device.address);
   if (device.compute_units > 0) object["compute_units"] = device.compute_units;
   object["status"] = name_of(device.health);
-  set_unless_empty(object, "failed_step", device.failed_step);
+  if (device.failed_step) object["failed_step"] = name_of(*device.failed_step);
   object["emulator"] = device.is_emulator;
   set_if_known(object, "duplicate_of", device.duplicate_of);
   set_unless_empty(object, "advertised", profile_json(device.advertised));
@@ -47,31 +50,32 @@ Json driver_json(const DoctorDriver& driver) {
   set_unless_empty(object, "icd", driver.icd);
   set_unless_empty(object, "library", driver.library);
   set_unless_empty(object, "platforms", driver.platforms);
-  set_unless_empty(object, "failed_step", driver.failed_step);
+  if (driver.failed_step) object["failed_step"] = name_of(*driver.failed_step);
   if (driver.has_conflict) object["has_conflict"] = true;
   return object;
 }
 
 Json part_json(const LayerPart& part) {
   Json object{{"name", part.name}, {"status", name_of(part.health)}};
-  set_unless_empty(object, "remark", part.remark);
+  set_unless_empty(object, "remark", sentence_of(part.remark));
   return object;
 }
 
 Json layer_json(const DoctorLayer& layer) {
-  Json object = part_json({layer.name, layer.health, layer.remark});
+  Json object = part_json({name_of(layer.kind), layer.health, layer.remark});
   set_unless_empty(object, "library", layer.library);
   set_unless_empty(object, "version", layer.version);
   set_unless_empty(object, "devices", list_of(layer.parts, part_json));
   return object;
 }
 
-Json explanation_json(const CodeExplanation& explanation) {
-  Json object{{"api", explanation.api}, {"name", explanation.name}};
-  set_if_known(object, "code", explanation.code);
-  object["certain"] = explanation.certain;
-  set_unless_empty(object, "suspected", explanation.suspected);
-  set_unless_empty(object, "remedy", explanation.remedy);
+Json explanation_json(const KnownCode& code) {
+  const CodeMeaning& meaning = meaning_of_code(code.name);
+  Json object{{"api", code.api}, {"name", code.name}};
+  set_if_known(object, "code", code.code);
+  object["certain"] = meaning.certain;
+  set_unless_empty(object, "suspected", meaning.suspected);
+  set_unless_empty(object, "remedy", meaning.remedy);
   return object;
 }
 
@@ -79,17 +83,17 @@ Json explanation_json(const CodeExplanation& explanation) {
 
 void add_json(const DoctorResults& doctor, Json& document) {
   if (doctor.source == DoctorResults::Source::code) {
-    document["explanations"] = list_of(doctor.explanations, explanation_json);
+    document["explanations"] = list_of(doctor.codes, explanation_json);
     return;
   }
   document["devices"] = list_of(doctor.devices, device_json);
   if (doctor.host) document["host"] = {{"name", doctor.host_name}, {"profile", profile_json(*doctor.host)}};
-  document["differences"] = doctor.differences;
+  document["differences"] = sentences_of(doctor.differences);
   set_unless_empty(document, "drivers", list_of(doctor.drivers, driver_json));
   set_unless_empty(document, "layers", list_of(doctor.layers, layer_json));
-  set_unless_empty(document, "lowest_broken_layer", doctor.lowest_broken_layer);
-  set_unless_empty(document, "certain", doctor.certain);
-  set_unless_empty(document, "suspected", doctor.suspected);
+  if (doctor.lowest_broken_layer) document["lowest_broken_layer"] = name_of(*doctor.lowest_broken_layer);
+  set_unless_empty(document, "certain", sentences_of(doctor.certain));
+  set_unless_empty(document, "suspected", sentences_of(doctor.suspected));
 }
 
 }  // namespace whydiff

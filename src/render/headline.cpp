@@ -10,9 +10,9 @@ std::string command_headline(const Report& report) {
 
   if (report.command == "fix") return fix_headline(report);
 
-  if (report.doctor) return report.headline;  // TRANSITIONAL: doctor_headline(report)
-  // `compare` too has a kernel's results, if it was given trajectories.
-  if (report.kernel || report.command == "kernel") return report.headline;  // TRANSITIONAL: kernel_headline(report)
+  if (report.doctor) return doctor_headline(*report.doctor);
+  if (report.command == "kernel") return kernel_headline(report);
+  if (report.kernel) return trajectories_headline(report);
 
   if (report.ascend) return table_headline(report);
 

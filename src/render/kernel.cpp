@@ -8,12 +8,19 @@
 #include "findings/kernel_results.h"
 #include "render/json_values.h"
 #include "render/sections.h"
+#include "render/wording/kernel/first_difference.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 namespace {
 
 /// What fits on one screen, with the findings.
 constexpr std::size_t kRows = 10;
+
+std::string growth_text(const KernelItem& item) {
+  constexpr std::array kNames{"none", "steady", "jump", "unclear"};
+  return item.growth ? kNames.at(static_cast<std::size_t>(*item.growth)) : "";
+}
 
 template <typename T>
 void set_if_known(Json& object, const char* key, const std::optional<T>& value) {
@@ -42,7 +49,7 @@ Json item_json(const KernelItem& item) {
   set_if_known(object, "float_horizon", item.float_horizon);
   set_if_known(object, "double_horizon", item.double_horizon);
   set_if_known(object, "transient", item.transient);
-  set_unless_empty(object, "growth", item.growth);
+  set_unless_empty(object, "growth", growth_text(item));
   set_if_known(object, "jump_step", item.jump_step);
   set_if_known(object, "variable", item.variable);
   return object;
@@ -57,7 +64,9 @@ Json curve_json(const SeparationCurve& curve) {
 }
 
 Json first_difference_json(const FirstDifference& difference) {
-  Json object{{"step", difference.step}, {"sources", difference.sources}, {"explanation", difference.explanation}};
+  Names sources;
+  for (const FirstDifference::Source source : difference.sources) sources.emplace_back(name_of(source));
+  Json object{{"step", difference.step}, {"sources", sources}, {"explanation", explanation_of(difference)}};
   if (!difference.agreeing_target.empty()) {
     object["agreeing"] = {{"reference", difference.agreeing_reference}, {"target", difference.agreeing_target}};
   }
@@ -102,7 +111,7 @@ void add_table(const KernelResults& results, const TextStyle& style, Page& page)
        [](Item item) {
          return (item.transient.value_or(false) ? "transient, " : "") + std::string(name_of(item.verdict));
        }},
-      {"growth", [](Item item) { return item.growth; }},
+      {"growth", growth_text},
       {"score", [](Item item) { return number_cell(item.score, "{:.2g}"); }},
       {"in double",
        [&](Item item) {
@@ -139,7 +148,7 @@ void add_first_difference(const FirstDifference& difference, bool is_iterated, P
       fmt::format("{} {}",
                   is_iterated ? fmt::format("The first differing bit is at step {}.", with_commas(difference.step))
                               : "The results have a differing bit.",
-                  difference.explanation),
+                  explanation_of(difference)),
       0);
   if (difference.agreeing_target.empty()) return;
   page.paragraph("Tried, and equal bit for bit:", 0);
@@ -178,7 +187,7 @@ void add_json(const KernelResults& kernel, Json& document) {
   set_if_known(object, "smallest_defect", kernel.smallest_defect);
   set_if_known(object, "smallest_double_defect", kernel.smallest_double_defect);
   if (kernel.first_difference) object["first_difference"] = first_difference_json(*kernel.first_difference);
-  set_unless_empty(object, "skipped", kernel.skipped);
+  set_unless_empty(object, "skipped", sentences_of(kernel.skipped));
   object["items"] = list_of(kernel.items, item_json);
   set_unless_empty(object, "curves", list_of(kernel.curves, curve_json));
   document["kernel"] = object;
@@ -190,7 +199,7 @@ void add_text(const KernelResults& kernel, const TextStyle& style, Page& page) {
   page.end_line();
   if (kernel.first_difference) add_first_difference(*kernel.first_difference, kernel.steps > 1, page);
   add_reach(kernel, page);
-  for (const std::string& skipped : kernel.skipped) page.paragraph(skipped, 0);
+  for (const std::string& skipped : sentences_of(kernel.skipped)) page.paragraph(skipped, 0);
 }
 
 }  // namespace whydiff

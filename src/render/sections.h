@@ -24,9 +24,12 @@ std::string soak_headline(const Report& report);
 void add_json(const SoakResults& soak, nlohmann::ordered_json& document);
 void add_text(const SoakResults& soak, const TextStyle& style, Page& page);
 
+std::string doctor_headline(const DoctorResults& doctor);
 void add_json(const DoctorResults& doctor, nlohmann::ordered_json& document);
 void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page);
 
+std::string kernel_headline(const Report& report);
+std::string trajectories_headline(const Report& report);
 void add_json(const KernelResults& kernel, nlohmann::ordered_json& document);
 void add_text(const KernelResults& kernel, const TextStyle& style, Page& page);
 

@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -23,18 +22,19 @@ OpenclDriver read_icd(const fs::path& path) {
   OpenclDriver driver{path};
   std::error_code error;
   if (!fs::is_regular_file(path, error)) {
-    driver.problem = fs::exists(path, error) ? "is not an ordinary file" : "is a link to a file that does not exist";
+    driver.problem =
+        IcdProblem{fs::exists(path, error) ? IcdProblem::Kind::not_a_file : IcdProblem::Kind::dangling_link};
     return driver;
   }
   std::ifstream file(path, std::ios::binary);
   if (!file) {
-    driver.problem = std::string("cannot be read: ") + std::strerror(errno);
+    driver.problem = IcdProblem{IcdProblem::Kind::unreadable, errno};
     return driver;
   }
   std::string start(PATH_MAX, '\0');
   file.read(start.data(), start.size() - 1);
   driver.library = start.substr(0, start.find_first_of(std::string_view("\n\0", 2)));
-  if (driver.library.empty()) driver.problem = "has nothing on its first line";
+  if (driver.library.empty()) driver.problem = IcdProblem{IcdProblem::Kind::empty};
   return driver;
 }
 

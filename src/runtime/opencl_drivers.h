@@ -1,9 +1,20 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace whydiff {
+
+/// Why an .icd file names no library.
+struct IcdProblem {
+  enum class Kind : std::uint8_t { not_a_file, dangling_link, unreadable, empty };
+
+  Kind kind = Kind::empty;
+  /// The errno, if it is unreadable.
+  int error = 0;
+};
 
 /// One entry of the ICD loader's list.
 struct OpenclDriver {
@@ -11,8 +22,7 @@ struct OpenclDriver {
   std::string icd;
   /// What the loader gives to dlopen, with any stray characters that the file has.
   std::string library;
-  /// Why the file names no library, if it doesn't.
-  std::string problem;
+  std::optional<IcdProblem> problem;
 
   /// The name of the .icd file, else of the library.
   std::string label() const;

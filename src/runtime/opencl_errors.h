@@ -12,11 +12,6 @@ namespace whydiff {
 struct ErrorCode {
   long long number;
   std::string_view name;
-  /// What the API's specification says that it means.
-  std::string_view meaning;
-  /// What usually lies behind it, which is a guess, and what to try. Both may be empty.
-  std::string_view suspected;
-  std::string_view remedy;
 };
 
 std::span<const ErrorCode> opencl_error_codes();

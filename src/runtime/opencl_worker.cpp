@@ -5,6 +5,7 @@
 
 #include "protocol/protocol.h"
 #include "runtime/installation.h"
+#include "runtime/session.h"
 
 namespace whydiff {
 namespace {
@@ -31,8 +32,20 @@ OpenclWorker::OpenclWorker(double timeout, const Environment& environment)
 }
 
 protocol::Message OpenclWorker::call(const protocol::Message& request, const std::string& doing) {
-  protocol::Message reply = protocol::decode(process_.exchange(protocol::encode(request), timeout_, doing));
+  const auto hide_secrets_in = [&](std::string& words) {
+    for (const Secrets& secrets : secrets_) words = without_secrets(words, secrets);
+  };
+  protocol::Message reply;
+  try {
+    reply = protocol::decode(process_.exchange(protocol::encode(request), timeout_, doing));
+  } catch (WorkerFailure& failure) {
+    std::ranges::for_each(failure.log, hide_secrets_in);
+    throw;
+  }
   protocol::Settings& facts = reply.settings;
+  for (auto& [key, words] : facts) {
+    if (key == "message" || key == "log") hide_secrets_in(words);
+  }
   if (reply.verb != "done") throw OpenclError(facts["message"]);
   if (facts.contains("refused")) throw OpenclError(facts["refused"], std::stoi(facts["code"]), facts["log"]);
   return reply;

@@ -8,6 +8,7 @@
 #include "platform/file.h"
 #include "platform/process.h"
 #include "runtime/opencl_errors.h"
+#include "runtime/secrets.h"
 
 namespace whydiff {
 
@@ -77,6 +78,9 @@ class OpenclWorker {
   /// `timeout` is in seconds, for each call.
   explicit OpenclWorker(double timeout, const Environment& environment = {});
 
+  /// Keeps these out of every log and message that a later call gives or throws.
+  void hide(const Secrets& secrets) { secrets_.push_back(secrets); }
+
   /// Takes an OpenclDriver's library, or with `is_loader` an ICD loader. Several may be loaded.
   OpenclLibrary load(const std::string& library, bool is_loader = false);
   std::vector<OpenclPlatform> platforms(const OpenclLibrary& library);
@@ -101,6 +105,7 @@ class OpenclWorker {
 
  private:
   double timeout_;
+  std::vector<Secrets> secrets_;
   File tensor_file_;
   Process process_;
 };

@@ -47,3 +47,29 @@ def working(result):
 
 def layer(result, name):
     return next(each for each in result["layers"] if each["name"] == name)
+
+
+def amd_format(*platforms):
+    """What AMD's clinfo prints. Each platform is a list of (platform's name, type, device's name, bus)."""
+    lines = [f"Number of platforms:\t\t\t\t {len(platforms)}"]
+    for devices in platforms:
+        lines += [
+            "  Platform Version:\t OpenCL 2.1",
+            f"  Platform Name:\t {devices[0][0]}",
+            "  Platform Vendor:\t Acme",
+        ]
+    for devices in platforms:
+        lines += ["", f"  Platform Name:\t {devices[0][0]}", f"Number of devices:\t {len(devices)}"]
+        for _, kind, name, bus in devices:
+            lines += [f"  Device Type:\t CL_DEVICE_TYPE_{kind}", "  Vendor ID:\t 1002h", "  Board name:\t"]
+            lines += [f"  Device Topology:\t PCI[ B#{bus}, D#0, F#0 ]"] if bus else []
+            lines += ["  Max compute units:\t 8", "  Single precision floating point capability"]
+            lines += [
+                f"    Denorms:\t {'No' if kind == 'GPU' else 'Yes'}",
+                "  Available:\t Yes",
+                "  Platform ID:\t 0x7f",
+            ]
+            lines += [f"  Name:\t {name}", "  Vendor:\t Acme", "  Device OpenCL C version:\t OpenCL C 2.0"]
+            lines += ["  Driver version:\t 3.0", "  Profile:\t FULL_PROFILE", "  Version:\t OpenCL 2.1"]
+            lines += ["  Extensions:\t cl_khr_icd cl_khr_fp64"]
+    return "\n".join(lines) + "\n"

@@ -22,14 +22,14 @@ def beside_pocl(tmp_path, library, *args):
     result = doctor(vendors(tmp_path, bad=library, pocl=POCL), *args)
     assert (result["verdict"], result["lowest_broken_layer"], working(result)) == ("fail", "OpenCL", ["pocl.icd"])
     [finding] = result["findings"]
-    assert str(tmp_path / "vendors/bad.icd") in finding["advice"]
+    assert finding["evidence"]["icd"] == str(tmp_path / "vendors/bad.icd")
     return finding
 
 
 def test_stale_path(tmp_path):
     finding = beside_pocl(tmp_path, tmp_path / "libgone.so")
     assert (finding["cause"], finding["evidence"]["step"]) == ("driver-missing", "load")
-    assert str(tmp_path / "libgone.so") in finding["summary"]
+    assert finding["evidence"]["library"] == str(tmp_path / "libgone.so")
 
 
 def test_missing_dependency(tmp_path):
@@ -56,7 +56,7 @@ def test_wrong_architecture(tmp_path, sound, bits, machine, name):
 def test_crlf_in_the_icd_file(tmp_path, sound):
     finding = beside_pocl(tmp_path, f"{sound}\r")
     assert (finding["cause"], finding["confirmed"]) == ("driver-unloadable", True)
-    assert "CRLF" in finding["summary"]
+    assert finding["evidence"]["library"] == str(sound)
 
 
 def test_driver_registered_twice(tmp_path):
@@ -86,7 +86,7 @@ def test_driver_that_hangs(tmp_path, sound):
 def test_failure_to_list_devices(tmp_path):
     finding = beside_pocl(tmp_path, faulty(tmp_path / "libbad.so", "clGetDeviceIDs", "return -6"))
     assert (finding["cause"], finding["evidence"]["code"]) == ("driver-error", -6)
-    assert "clGetDeviceIDs returned CL_OUT_OF_HOST_MEMORY" in finding["summary"]
+    assert "clGetDeviceIDs" in finding["evidence"]["error"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_failure_to_list_devices(tmp_path):
 def test_the_step_that_fails_is_named(tmp_path, sound, at, fault, cause, step, words):
     result = doctor(vendors(tmp_path, bad=faulty(tmp_path / "libbad.so", at, fault), good=sound))
     assert (causes(result), root(result)["evidence"]["step"], working(result)) == ([cause], step, ["good.icd"])
-    assert words in str(root(result))
+    assert words in str(root(result)["evidence"])
 
 
 @pytest.mark.parametrize("wrong", ["a[i] - b[i]", "(i < 16383 ? a[i] + b[i] : sum[i])"], ids=["sign", "unwritten"])
@@ -156,22 +156,15 @@ def test_two_equal_cards_are_no_duplicates(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        (b"", "nothing on its first line"),
-        (b"\xef\xbb\xbfLIBRARY\n", "byte order mark"),
-        (b"LIBRARY \n", "spaces"),
-        ("LIBRARY".encode("utf-16"), "UTF-16"),
-        (b"/etc/passwd\n", "no ELF header"),
-        (b"libm.so.6\n", "no function clIcdGetPlatformIDsKHR"),
-    ],
+    "content",
+    [b"", b"\xef\xbb\xbfLIBRARY\n", b"LIBRARY \n", "LIBRARY".encode("utf-16"), b"/etc/passwd\n", b"libm.so.6\n"],
 )
-def test_icd_files_that_the_loader_cannot_use(tmp_path, sound, content, words):
+def test_icd_files_that_the_loader_cannot_use(tmp_path, sound, content):
     env = vendors(tmp_path, good=sound)
     (tmp_path / "vendors/bad.icd").write_bytes(content.replace(b"LIBRARY", bytes(sound)))
     result = doctor(env)
     assert (causes(result), working(result)) == (["driver-unloadable"], ["good.icd"])
-    assert words in root(result)["summary"]
+    assert root(result).get("confirmed", False) == (b"LIBRARY" in content)
 
 
 def test_drivers_are_found_as_the_loader_finds_them(tmp_path, sound):
@@ -194,7 +187,6 @@ def test_a_machine_without_opencl(tmp_path):
     for place in (env["OCL_ICD_VENDORS"], str(tmp_path / "absent")):
         result = doctor({**env, "OCL_ICD_VENDORS": place})
         assert (result["verdict"], causes(result), result["devices"]) == ("fail", ["driver-missing"], [])
-    assert call("doctor", env=env).stdout.startswith("FAIL  this machine has no OpenCL driver")
     program = (tmp_path / "bin/whydiff").resolve()
     linked = subprocess.run(["ldd", program, *program.parents[1].glob("libexec/whydiff/*-worker")], capture_output=True)
     assert b"libc.so" in linked.stdout
@@ -222,11 +214,9 @@ def test_the_profiles_of_pocl_and_rusticl(tmp_path):
         assert all(0.49 < profile["functions"][name]["ulps"] <= limit for name, limit in limits.items())
         assert profile["functions"]["sqrt"]["ulps"] <= 0.5
     assert rusticl["functions"]["exp"]["native_ulps"] > 10
-    assert any(sentence.startswith("double works on #0, the host but not on #1") for sentence in result["differences"])
 
 
 def test_a_device_beyond_the_limits_is_pointed_out(tmp_path, sound):
     result = doctor(vendors(tmp_path, zeros=sound))
     profile = result["devices"][0]["profile"]
     assert (profile["denormals"], profile["functions"]["exp"]["within_limit"]) == (False, False)
-    assert "The error of divide, sqrt, exp, log, sin, pow exceeds OpenCL's limit on #0." in result["differences"]

@@ -43,10 +43,10 @@ def test_a_healthy_machine(tmp_path):
     ("script", "cause", "words"),
     [
         (LISTING, "consistent", ""),
-        ("exit 0", "silent-exit", "printed nothing"),
+        ("exit 0", "silent-exit", "status 0"),
         ("echo; exit 1", "silent-exit", "status 1"),
         (f"{LISTING}; kill -SEGV $$", "crash", "SIGSEGV"),
-        ("echo 'Native API returns: -999 (Unknown OpenCL error code)' >&2; exit 1", "runtime-error", "Level Zero"),
+        ("echo 'Native API returns: -999 (Unknown OpenCL error code)' >&2; exit 1", "runtime-error", "-999"),
         (f"{LISTING}; echo 'SYCL Exception encountered: no'", "runtime-error", "SYCL Exception"),
         ("echo 'No platforms found - run with --verbose'", "no-device", "No platforms"),
         ("exec /usr/bin/yes", "hang", "3 s"),
@@ -56,7 +56,7 @@ def test_sycl_ls(tmp_path, env, script, cause, words):
     install_sycl_ls(tmp_path, script)
     result = doctor(env, *(["--timeout", 3] if cause == "hang" else []))
     assert (causes(result), result.get("lowest_broken_layer")) == ([cause], "SYCL" if words else None)
-    assert words in str(root(result))
+    assert words in str(root(result)["evidence"])
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_level_zero_lies_below_sycl(tmp_path, env, init, cause, words):
     result = doctor(env)
     assert (causes(result), result["lowest_broken_layer"]) == ([cause, "silent-exit"], "Level Zero")
     assert root(result)["evidence"]["step"] == "initialise"
-    assert words in root(result)["summary"]
+    assert words in root(result)["evidence"]["error"]
 
 
 def test_a_damaged_library_that_shadows_a_sound_one(tmp_path, env):

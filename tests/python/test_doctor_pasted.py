@@ -4,8 +4,8 @@ import re
 import subprocess
 
 import pytest
-from drivers import POCL, RUSTICL, faulty, vendors
-from support import call, causes, error, report, root
+from drivers import POCL, RUSTICL, amd_format, faulty, vendors
+from support import ROOT, causes, error, report, root
 
 CPU = ("Acme CPU Runtime", "CPU", "Acme Octo 9 @ 3.10GHz", "")
 EMULATOR = ("Acme FPGA Emulation Platform", "ACCRLERATOR", "Acme FPGA Emulation Device", "")
@@ -17,32 +17,6 @@ MANGLINGS = {
     "from PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "in a post": lambda text: f"Why {{two}}?\n```\n$ clinfo\n{text}\n```\nThanks".replace("  ", " \xa0").encode(),
 }
-
-
-def amd_format(*platforms):
-    """Each platform is a list of devices, which carry its name."""
-    lines = [f"Number of platforms:\t\t\t\t {len(platforms)}"]
-    for devices in platforms:
-        lines += [
-            "  Platform Version:\t OpenCL 2.1",
-            f"  Platform Name:\t {devices[0][0]}",
-            "  Platform Vendor:\t Acme",
-        ]
-    for devices in platforms:
-        lines += ["", f"  Platform Name:\t {devices[0][0]}", f"Number of devices:\t {len(devices)}"]
-        for _, kind, name, bus in devices:
-            lines += [f"  Device Type:\t CL_DEVICE_TYPE_{kind}", "  Vendor ID:\t 1002h", "  Board name:\t"]
-            lines += [f"  Device Topology:\t PCI[ B#{bus}, D#0, F#0 ]"] if bus else []
-            lines += ["  Max compute units:\t 8", "  Single precision floating point capability"]
-            lines += [
-                f"    Denorms:\t {'No' if kind == 'GPU' else 'Yes'}",
-                "  Available:\t Yes",
-                "  Platform ID:\t 0x7f",
-            ]
-            lines += [f"  Name:\t {name}", "  Vendor:\t Acme", "  Device OpenCL C version:\t OpenCL C 2.0"]
-            lines += ["  Driver version:\t 3.0", "  Profile:\t FULL_PROFILE", "  Version:\t OpenCL 2.1"]
-            lines += ["  Extensions:\t cl_khr_icd cl_khr_fp64"]
-    return "\n".join(lines) + "\n"
 
 
 def gpu(platform, bus):
@@ -84,7 +58,7 @@ def test_every_format_of_the_real_clinfo(pasted, machine, names, flags):
     assert (clean["verdict"], causes(clean)) == ("inconclusive", ["duplicate-device", "idle-driver", "unmeasured"])
     assert sorted(device["name"] for device in clean["devices"]) == [" ".join(name.split()) for name in names]
     if flags != ["--list"]:
-        assert clean["certain"] == ["It shows 3 device entries on 1 physical processor."]
+        assert ([device["type"] for device in clean["devices"]], len(clean["certain"])) == (["CPU"] * 3, 1)
         rusticl = next(device for device in clean["devices"] if device["platform"] == "rusticl")
         assert rusticl["type"] == "CPU"
         assert rusticl["advertised"] == {"fma": False, "denormals": False, "f16": False, "f64": False}
@@ -99,9 +73,7 @@ def test_amds_format(pasted, mangling):
     assert [device["name"] for device in result["devices"]] == [EMULATOR[2], CPU[2], "gfx1030", "gfx1030", CPU[2]]
     assert [device["type"] for device in result["devices"]] == ["accelerator", "CPU", "GPU", "GPU", "CPU"]
     assert root(result)["evidence"]["devices"] == [1, 4]
-    assert result["certain"] == ["It shows 5 device entries on 3 physical processors."]
-    assert "Nothing here proves" in result["suspected"][0]
-    assert result["differences"] == ["Values below 1.2e-38 are kept on #0, #1, #4 but become zero on #2, #3."]
+    assert [device["advertised"]["denormals"] for device in result["devices"]] == [True, True, False, False, True]
 
 
 def test_the_bus_tells_cards_apart(pasted):
@@ -109,7 +81,7 @@ def test_the_bus_tells_cards_apart(pasted):
     twice = pasted(amd_format([gpu("One", 3), gpu("One", 4)], [gpu("Other", 4), gpu("Other", 3)]))
     assert [device.get("duplicate_of") for device in twice["devices"]] == [None, None, 1, 0]
     unsure = root(pasted(amd_format([gpu("One", "")], [gpu("Other", "")])))
-    assert ("probably" in unsure["summary"], unsure["evidence"]["certain"]) == (True, False)
+    assert (unsure["cause"], unsure["evidence"]["certain"]) == ("duplicate-device", False)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +122,6 @@ def test_a_paste_that_is_cut_off_proves_no_fault(pasted):
     text = amd_format([CPU], [gpu("Acme GPU", 3)])
     for length in range(30, len(text), 37):
         assert pasted(text[:length])["verdict"] == "inconclusive"
-    assert "ends before" in pasted(text[: text.rindex("Device Type")])["certain"][-1]
 
 
 def test_standard_input():
@@ -197,13 +168,13 @@ def test_explain(code, name):
     assert [each["name"] for each in report("doctor", "--explain", code)["explanations"]] == [name]
 
 
-def test_explain_keeps_the_certain_apart_from_the_suspected():
-    [explanation] = report("doctor", "--explain", "-999")["explanations"]
-    assert "not an OpenCL code" in explanation["certain"]
-    assert "Level Zero" in explanation["suspected"]
-    assert "Level Zero" not in explanation["certain"]
-    done = call("doctor", "--explain", "-999")
-    assert (done.returncode, "Certain: " in done.stdout, "Suspected: Level Zero" in done.stdout) == (0, True, True)
+def test_every_known_code_has_a_meaning():
+    tables = (ROOT / "src" / path for path in ("runtime/opencl_errors.cpp", "commands/doctor/code_tables.h"))
+    rows = [row for table in tables for row in re.findall(r'\{(-?\w+), "(.+?)"\}', table.read_text())]
+    assert len(rows) > 100
+    named = report("doctor", "--explain", " ".join(name for _, name in rows))["explanations"]
+    explained = named + report("doctor", "--explain", "-9999")["explanations"]
+    assert {each["name"] for each in explained if each["certain"]} == {name for _, name in rows}
 
 
 def test_explain_invents_nothing():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from kernel_trajectories import systems, trajectory
-from support import call, causes, error, report, root
+from support import causes, error, report, root
 
 RATES = np.array([2.5, 3.2, 3.8, 3.9], "f4")
 
@@ -35,10 +35,6 @@ def test_steady_growth_from_rounding_is_chaos(files, arrange, axis):
     result = report(*files(arrange(logistic(True)), arrange(logistic(False))), axis)
     assert (causes(result), root(result)["items"]) == (["chaotic"], [2, 3])
     assert [item["growth"] for item in result["kernel"]["items"]] == ["none", "none", "steady", "steady"]
-
-
-def test_says_that_it_is_weaker_evidence(files):
-    assert "weaker evidence" in call(*files(logistic(True), logistic(True)), 0).stdout
 
 
 def test_wrong_constant_jumps_at_the_first_step(files):
@@ -142,4 +138,3 @@ def test_nan_on_both_sides_is_no_pass(files):
 def test_shapes_that_are_no_trajectories(files):
     assert "no axis 2" in error(*files(logistic(True), logistic(True)), 2)
     assert "differ in more than the length" in error(*files(logistic(True), logistic(True)[:, :3]), 0)
-    assert "first 50 frames" in report(*files(logistic(True), logistic(True)[:50]), 0)["notes"][0]

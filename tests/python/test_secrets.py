@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from drivers import faulty
 from support import ROOT, call, report, root
 
 SECRET = "sk-Zq81xLw7/Tn4vB0e"
@@ -117,6 +118,14 @@ def test_a_script_that_lacks_a_setting_does_not_pass(out):
 def test_error_messages(out, tiny_model, words):
     result = said(out, "run", tiny_model, "--target", *words)
     assert isinstance(result, str) or "error" in result
+
+
+def test_a_kernels_macros_in_the_last_words_of_a_driver(out, tmp_path, monkeypatch):
+    library = faulty(tmp_path / "libbad.so", "clBuildProgram", f'fputs("got {SECRET[3:11]}", stderr); abort()')
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(library))
+    case = ROOT / "tests/data/releases/0.1.0/kernel/case.toml"
+    result = said(out, "kernel", case, "--reference", "opencl", "--target", f"opencl,config.KEY={SECRET[3:11]}")
+    assert result["findings"][0]["evidence"]["log"] == ["got ***"]
 
 
 @pytest.mark.parametrize("statement", ["", "KEY;"])

@@ -7,6 +7,7 @@
 
 #include "commands/doctor/code_tables.h"
 #include "commands/doctor/doctor.h"
+#include "commands/doctor/failure.h"
 
 namespace whydiff {
 namespace {
@@ -20,10 +21,13 @@ struct Api {
 };
 
 const std::vector<Api>& apis() {
-  static const std::vector<Api> kApis{
-      {"OpenCL", opencl_error_codes()},       {kOneDnn, kOneDnnCodes}, {"SYCL (DPC++)", kPluginCodes},
-      {"SYCL (DPC++)", kUnifiedRuntimeCodes}, {"SYCL", kSyclCodes},    {kLevelZero, kLevelZeroCodes},
-      {"NVIDIA's OpenCL", kNvidiaCodes}};
+  static const std::vector<Api> kApis{{"OpenCL", opencl_error_codes()},
+                                      {name_of(Layer::onednn), kOneDnnCodes},
+                                      {"SYCL (DPC++)", kPluginCodes},
+                                      {"SYCL (DPC++)", kUnifiedRuntimeCodes},
+                                      {"SYCL", kSyclCodes},
+                                      {name_of(Layer::level_zero), kLevelZeroCodes},
+                                      {"NVIDIA's OpenCL", kNvidiaCodes}};
   return kApis;
 }
 
@@ -71,13 +75,12 @@ bool is_named(const ErrorCode& code, const std::string& word) {
 }
 
 template <typename Matches>
-std::vector<CodeExplanation> explanations_where(const Names& words, Matches matches) {
-  std::vector<CodeExplanation> found;
+std::vector<KnownCode> codes_where(const Names& words, Matches matches) {
+  std::vector<KnownCode> found;
   for (const Api& api : apis()) {
     for (const ErrorCode& code : api.codes) {
       if (std::ranges::none_of(words, [&](const std::string& word) { return matches(code, word); })) continue;
-      found.push_back({api.name, std::string(code.name), std::nullopt, std::string(code.meaning),
-                       std::string(code.suspected), std::string(code.remedy)});
+      found.push_back({api.name, std::string(code.name)});
       if (code.number != kNoNumber) found.back().code = code.number;
     }
   }
@@ -86,19 +89,20 @@ std::vector<CodeExplanation> explanations_where(const Names& words, Matches matc
 
 }  // namespace
 
-std::string code_text(const std::string& api, std::int64_t code) {
+std::string code_text(Layer layer, std::int64_t code) {
   for (const Api& each : apis()) {
     const auto known = std::ranges::find(each.codes, code, &ErrorCode::number);
-    if (each.name == api && known != each.codes.end()) return fmt::format("{} ({})", known->name, number_text(code));
+    if (each.name == name_of(layer) && known != each.codes.end())
+      return fmt::format("{} ({})", known->name, number_text(code));
   }
   return number_text(code);
 }
 
-std::vector<CodeExplanation> explanations_of(const std::string& text) {
+std::vector<KnownCode> codes_in(const std::string& text) {
   Names words = words_of(text);
-  auto found = explanations_where(words, is_named);
+  auto found = codes_where(words, is_named);
   if (found.empty() && words.size() == 1) {
-    found = explanations_where(words, [](const ErrorCode& code, const std::string& word) {
+    found = codes_where(words, [](const ErrorCode& code, const std::string& word) {
       const std::string name = lower_case(code.name);
       return name == "cl_" + word || name == "dnnl_" + word || name == "errc::" + word ||
              name.ends_with("_error_" + word);
@@ -108,32 +112,24 @@ std::vector<CodeExplanation> explanations_of(const std::string& text) {
   // Beside a negative number, a positive one is more likely a line or a device.
   const auto is_negative = [](const std::string& word) { return number_in(word).value_or(0) < 0; };
   if (std::ranges::any_of(words, is_negative)) std::erase_if(words, std::not_fn(is_negative));
-  return explanations_where(
-      words, [](const ErrorCode& code, const std::string& word) { return number_in(word) == code.number; });
+  return codes_where(words,
+                     [](const ErrorCode& code, const std::string& word) { return number_in(word) == code.number; });
 }
 
 Report explain_error(const std::string& code) {
   const auto results = std::make_shared<DoctorResults>(DoctorResults{DoctorResults::Source::code});
-  results->explanations = explanations_of(code);
-  const std::vector<CodeExplanation> negated = code.starts_with('-') || !number_in(code) || code == "0"
-                                                   ? std::vector<CodeExplanation>{}
-                                                   : explanations_of("-" + code);
-  const std::string hint =
-      negated.empty() ? "" : fmt::format(" If a minus sign was lost, -{} is {}.", code, negated[0].name);
-  if (results->explanations.empty()) {
+  results->codes = codes_in(code);
+  const std::vector<KnownCode> negated =
+      code.starts_with('-') || !number_in(code) || code == "0" ? std::vector<KnownCode>{} : codes_in("-" + code);
+  if (results->codes.empty()) {
     throw Error(
         "--explain knows no OpenCL, SYCL, Level Zero or oneDNN code in \"{}\". Give a number such as -999, or a name "
         "such as CL_OUT_OF_RESOURCES.{}",
-        code, hint);
+        code, negated.empty() ? "" : fmt::format(" If a minus sign was lost, -{} is {}.", code, negated[0].name));
   }
-  Names meanings;
-  for (const CodeExplanation& each : results->explanations)
-    meanings.push_back(fmt::format("{} in {}", each.name, each.api));
   Report report{"doctor"};
-  report.headline = "the code is " + joined(meanings, ", or ");
-  report.findings.push_back({.summary = "The code was looked up, and nothing was run.",
-                             .advice = "Run `whydiff doctor` on the machine that gave it."});
-  if (!hint.empty()) report.notes.push_back(hint.substr(1));
+  report.findings.push_back(doctor_finding(Cause::consistent, doctor_facts::CodeLookedUp{}));
+  if (!negated.empty()) report.notes.emplace_back(DoctorFact{doctor_facts::LostMinusSign{code, negated[0].name}});
   report.doctor = results;
   return report;
 }

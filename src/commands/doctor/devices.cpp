@@ -1,9 +1,9 @@
 #include "commands/doctor/devices.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
+
+#include "commands/doctor/failure.h"
 
 namespace whydiff {
 namespace {
@@ -35,51 +35,26 @@ std::string source_of(const DoctorDevice& device) { return device.driver.empty()
 
 Finding duplicate_finding(const std::vector<DoctorDevice>& devices, const Shape& entries) {
   const DoctorDevice& first = devices[entries[0]];
-  Names numbers;
-  Names sources;
-  Names libraries;
-  bool one_driver = true;
+  doctor_facts::DuplicateDevice duplicate{.name = first.name,
+                                          .type = first.type,
+                                          .entries = entries,
+                                          .knows_drivers = !first.driver.empty(),
+                                          .is_one_driver = true};
   bool has_addresses = true;
   for (const std::int64_t entry : entries) {
     const DoctorDevice& device = devices[entry];
-    numbers.push_back(fmt::format("#{}", entry));
-    sources.push_back(source_of(device));
-    if (!device.library.empty()) libraries.push_back(device.library);
-    one_driver &= device.platform == first.platform && device.driver_version == first.driver_version;
+    duplicate.listed_by.push_back(source_of(device));
+    if (!device.library.empty()) duplicate.libraries.push_back(device.library);
+    duplicate.is_one_driver &= device.platform == first.platform && device.driver_version == first.driver_version;
     has_addresses &= !device.address.empty();
   }
-  const bool is_certain = one_driver || has_addresses || first.type == "CPU";
-  Finding finding{Cause::duplicate_device};
-  finding.summary = fmt::format("Devices {} are {}one {}, {}, which {}.", listed(numbers),
-                                is_certain ? "" : "probably ", first.type.empty() ? "processor" : first.type,
-                                first.name, one_driver ? "the same driver lists again" : "several drivers list");
-  finding.details.push_back(
-      fmt::format("Listed by: {}. These are not separate cores or cards, and no proof of a fault.", listed(sources)));
-  finding.evidence = {{"layer", std::string("OpenCL")},
-                      {"device", first.name},
-                      {"devices", entries},
-                      {"listed_by", sources},
-                      {"certain", is_certain}};
-  if (!libraries.empty()) finding.evidence.push_back({"libraries", libraries});
-  finding.advice = !one_driver ? "Choose the device by its platform, and don't share work between these entries."
-                   : first.driver.empty()
-                       ? "Remove the extra registration: an .icd file in /etc/OpenCL/vendors, a value under "
-                         "HKLM\\SOFTWARE\\Khronos\\OpenCL\\Vendors on Windows, or an entry of OCL_ICD_FILENAMES."
-                       : fmt::format("Keep one of {}, and remove the rest.", listed(sources));
-  return finding;
+  duplicate.is_certain = duplicate.is_one_driver || has_addresses || first.type == "CPU";
+  return doctor_finding(Cause::duplicate_device, duplicate);
 }
 
 Finding emulator_finding(const DoctorDevice& device, std::int64_t entry) {
-  Finding finding{Cause::emulator};
-  finding.summary = fmt::format("Device #{}, {}, is an emulator: software on the CPU, not hardware in the machine.",
-                                entry, device.name);
-  finding.evidence = {{"layer", std::string("OpenCL")},
-                      {"device", device.name},
-                      {"devices", Shape{entry}},
-                      {"platform", device.platform}};
-  if (!device.library.empty()) finding.evidence.push_back({"library", device.library});
-  finding.advice = "Choose devices by name, so that no program takes this one by accident.";
-  return finding;
+  return doctor_finding(Cause::emulator,
+                        doctor_facts::EmulatedDevice{entry, device.name, device.platform, device.library});
 }
 
 }  // namespace

@@ -1,42 +1,30 @@
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
-#include <functional>
 #include <map>
 
 #include "commands/doctor/profile.h"
 #include "commands/doctor/thresholds.h"
+#include "findings/facts/doctor.h"
 
 namespace whydiff {
 namespace {
 
-struct Trait {
-  std::optional<bool> FloatProfile::*member;
-  /// Takes those that have the trait, and those that lack it.
-  const char* sentence;
-};
+using namespace doctor_facts;
 
-constexpr Trait kTraits[] = {
-    {&FloatProfile::contraction,
-     "a * b + c is fused on {} but not on {}, so last bits differ, and a chaotic system will amplify them. "
-     "`#pragma OPENCL FP_CONTRACT OFF` turns that off."},
-    {&FloatProfile::fused_mad, "mad() is fused on {} but not on {}. fma() is the same everywhere."},
-    {&FloatProfile::denormals, "Values below 1.2e-38 are kept on {} but become zero on {}."},
-    {&FloatProfile::excess_precision, "Intermediate results are wider than float on {} but not on {}."},
-    {&FloatProfile::f64, "double works on {} but not on {}, where even a constant such as 0.1 is a float."},
-    {&FloatProfile::f16, "half arithmetic works on {} but not on {}."},
-};
+void include(const Measurement& measurement, Processors& processors) {
+  if (measurement.device) processors.devices.push_back(*measurement.device);
+  processors.host |= !measurement.device;
+}
 
-void add_traits(const std::vector<Measurement>& measurements, Names& sentences) {
-  for (const Trait& trait : kTraits) {
-    Names with;
-    Names without;
+void add_traits(const std::vector<Measurement>& measurements, Facts& differences) {
+  const auto any = [](const Processors& processors) { return processors.host || !processors.devices.empty(); };
+  // Having a fused multiply-add changes no result by itself.
+  for (const FloatTrait trait : {FloatTrait::contraction, FloatTrait::fused_mad, FloatTrait::denormals,
+                                 FloatTrait::excess_precision, FloatTrait::f64, FloatTrait::f16}) {
+    UnequalTrait unequal{trait};
     for (const Measurement& each : measurements) {
-      if (const auto value = each.profile.*trait.member) (*value ? with : without).push_back(each.label);
+      if (const auto value = trait_of(each.profile, trait)) include(each, *value ? unequal.with : unequal.without);
     }
-    if (with.empty() || without.empty()) continue;
-    sentences.push_back(fmt::format(fmt::runtime(trait.sentence), listed(with), listed(without)));
+    if (any(unequal.with) && any(unequal.without)) differences.emplace_back(DoctorFact{unequal});
   }
 }
 
@@ -51,55 +39,49 @@ double share_that_differs(const std::vector<const Measurement*>& measurements, s
   return static_cast<double>(count) / kProfileSamples;
 }
 
-void add_unequal_functions(const std::vector<Measurement>& measurements, Names& sentences) {
+void add_unequal_functions(const std::vector<Measurement>& measurements, Facts& differences) {
   std::vector<const Measurement*> measured;
   for (const Measurement& each : measurements) {
     if (!each.profile.functions.empty()) measured.push_back(&each);
   }
   if (measured.size() < 2) return;
-  Names unequal;
+  UnequalFunctions unequal;
   const std::vector<FunctionAccuracy>& functions = measured[0]->profile.functions;
   for (std::size_t i = 0; i < functions.size(); ++i) {
     const double share = share_that_differs(measured, i);
-    if (share > 0) unequal.push_back(fmt::format("{} {:.0f}%", functions[i].name, std::ceil(100 * share)));
+    if (share == 0) continue;
+    unequal.functions.push_back(functions[i].name);
+    unequal.shares.push_back(share);
   }
-  if (unequal.empty()) return;
-  sentences.push_back(
-      fmt::format("Functions round differently, for this share of arguments: {}.", joined(unequal, ", ")));
-}
-
-/// Those for which the same functions are at fault share a sentence, which takes the functions and then their labels.
-template <typename IsAtFault>
-void add_inaccurate_functions(const std::vector<Measurement>& measurements, const char* sentence, IsAtFault is_at_fault,
-                              Names& sentences) {
-  std::map<Names, Names> labels;
-  for (const Measurement& each : measurements) {
-    Names functions;
-    for (const FunctionAccuracy& function : each.profile.functions) {
-      if (std::invoke(is_at_fault, function)) functions.push_back(function.name);
-    }
-    if (!functions.empty()) labels[functions].push_back(each.label);
-  }
-  for (const auto& [functions, where] : labels) {
-    sentences.push_back(fmt::format(fmt::runtime(sentence), listed(functions), listed(where)));
-  }
+  if (!unequal.functions.empty()) differences.emplace_back(DoctorFact{unequal});
 }
 
 bool has_loose_native_form(const FunctionAccuracy& function) {
   return function.limit && function.native_ulps && !(*function.native_ulps <= kLooseNativeFactor * *function.limit);
 }
 
+/// Those for which the same functions are at fault share a fact.
+void add_inaccurate_functions(const std::vector<Measurement>& measurements, bool native, Facts& differences) {
+  std::map<Names, Processors> groups;
+  for (const Measurement& each : measurements) {
+    Names functions;
+    for (const FunctionAccuracy& function : each.profile.functions) {
+      if (native ? has_loose_native_form(function) : function.exceeds_limit()) functions.push_back(function.name);
+    }
+    if (!functions.empty()) include(each, groups[functions]);
+  }
+  for (const auto& [functions, where] : groups)
+    differences.emplace_back(DoctorFact{InaccurateFunctions{functions, where, native}});
+}
+
 }  // namespace
 
-Names differences_between(const std::vector<Measurement>& measurements) {
-  Names sentences;
-  add_traits(measurements, sentences);
-  add_unequal_functions(measurements, sentences);
-  add_inaccurate_functions(measurements, "The error of {} exceeds OpenCL's limit on {}.",
-                           &FunctionAccuracy::exceeds_limit, sentences);
-  add_inaccurate_functions(measurements, "Native {} is far less accurate on {}, and -cl-fast-relaxed-math may use it.",
-                           has_loose_native_form, sentences);
-  return sentences;
+Facts differences_between(const std::vector<Measurement>& measurements) {
+  Facts differences;
+  add_traits(measurements, differences);
+  add_unequal_functions(measurements, differences);
+  for (const bool native : {false, true}) add_inaccurate_functions(measurements, native, differences);
+  return differences;
 }
 
 }  // namespace whydiff

@@ -7,8 +7,6 @@
 
 namespace whydiff {
 
-constexpr const char* kOpenclLayer = "OpenCL";
-
 /// Whether the driver has nothing to run on: it lists no device, or refuses to as its hardware is absent or locked.
 bool is_idle(const DriverProbe& probe, const Hardware& hardware);
 

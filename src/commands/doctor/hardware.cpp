@@ -1,7 +1,6 @@
 #include "commands/doctor/hardware.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <grp.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,10 +38,6 @@ void add_device_file(const fs::path& path, Vendor vendor, Hardware& hardware) {
   const bool group_may = (status.st_mode & S_IRGRP) != 0 && (status.st_mode & S_IWGRP) != 0;
   const std::string name = owner == nullptr ? std::to_string(status.st_gid) : owner->gr_name;
   hardware.denied.push_back({path, vendor, group_may ? name : ""});
-}
-
-std::string_view name_of(Vendor vendor) {
-  return vendor == Vendor::amd ? "AMD" : vendor == Vendor::intel ? "Intel" : "NVIDIA";
 }
 
 }  // namespace
@@ -87,32 +82,12 @@ Vendor vendor_named(const std::string& name) {
   return Vendor::unknown;
 }
 
-std::optional<Finding> unreachable_gpu(const Hardware& hardware, Vendor vendor, const std::string& subject) {
-  Finding finding{Cause::no_device};
+std::optional<UnreachableGpu> unreachable_gpu(const Hardware& hardware, Vendor vendor) {
   for (const DeniedFile& file : hardware.denied) {
-    if (vendor != Vendor::unknown && file.vendor != vendor) continue;
-    finding.summary = fmt::format("{} lists no device, and you have no permission to open {}.", subject, file.path);
-    finding.evidence = {{"device_file", file.path}};
-    if (file.group.empty()) {
-      finding.advice =
-          fmt::format("Have a udev rule give {} to the group render with mode 0660, and join that group.", file.path);
-    } else {
-      finding.evidence.push_back({"group", file.group});
-      finding.advice = fmt::format(
-          "Join its group with `sudo usermod -aG {0} $USER` and log in again. For a container, add --group-add {0}.",
-          file.group);
-    }
-    return finding;
+    if (vendor == Vendor::unknown || file.vendor == vendor) return UnreachableGpu{vendor, file, true};
   }
   if (vendor == Vendor::unknown || !hardware.has(vendor)) return std::nullopt;
-  finding.summary = fmt::format("{} lists no device, although this machine has an {} GPU.", subject, name_of(vendor));
-  if (hardware.has_device_files) {
-    finding.advice = "Check that this release of the driver supports that GPU and matches the kernel's module.";
-  } else {
-    finding.details.emplace_back("There is no device file for any GPU in /dev.");
-    finding.advice = "Load the GPU's kernel module or, in a container, pass the device in.";
-  }
-  return finding;
+  return UnreachableGpu{vendor, std::nullopt, hardware.has_device_files};
 }
 
 }  // namespace whydiff

@@ -54,17 +54,6 @@ std::string file_for(const std::string& library) {
   return foreign;
 }
 
-LoadProblem missing_dependency(const std::string& path, const std::string& dependency) {
-  const std::string architecture = architecture_of(file_for(dependency));
-  const bool is_foreign = !architecture.empty() && architecture != own_architecture();
-  return {false,
-          path,
-          fmt::format("needs {}, which {}", dependency,
-                      is_foreign ? "is installed only for " + architecture : "the dynamic linker cannot find"),
-          fmt::format("Install the package that has {}, or add its folder to LD_LIBRARY_PATH.", dependency),
-          {{"dependency", dependency}}};
-}
-
 }  // namespace
 
 LoadProblem explain_load_failure(const std::string& library, const std::string& message) {
@@ -72,35 +61,25 @@ LoadProblem explain_load_failure(const std::string& library, const std::string& 
   const std::string blamed = message.substr(0, message.find(": "));
   const bool blames_itself = fs::path(blamed).filename() == fs::path(library).filename();
   const std::string path = file_for(blames_itself ? blamed : library);
-  const bool not_found = message.find("cannot open shared object file: No such") != std::string::npos;
-  if ((not_found || message.find("wrong ELF class") != std::string::npos) && !blames_itself) {
-    return missing_dependency(path, blamed);
-  }
-  if (path.empty() && not_found) {
-    return {true, "", library.find('/') == std::string::npos ? "is not on the library path" : "does not exist",
-            "Install it again, or correct its path."};
-  }
-  if (message.find("Permission denied") != std::string::npos) {
-    return {false, path, "cannot be read: " + message, "Let every user read the file and the folders above it."};
-  }
-  const std::string architecture = architecture_of(path);
-  if (!path.empty() && architecture.empty()) {
-    return {false, path, "is not a shared library: it has no ELF header", "Install it again."};
-  }
-  if (!path.empty() && architecture != own_architecture()) {
-    return {false,
-            path,
-            fmt::format("has the wrong architecture: it is built for {}, and programs here are {}", architecture,
-                        own_architecture()),
-            fmt::format("Install its {} build.", own_architecture()),
-            {{"architecture", architecture}, {"expected_architecture", own_architecture()}}};
-  }
-  const bool is_mismatch =
-      message.find("version `") != std::string::npos || message.find("undefined symbol") != std::string::npos;
-  return {false, path, "cannot be used: " + message,
-          is_mismatch ? "It was built against other libraries than it finds. Look for an old copy on LD_LIBRARY_PATH, "
-                        "or install the build that is meant for this system."
-                      : "Check that it is the right file, and install it again."};
+  const auto says = [&](std::string_view words) { return message.find(words) != std::string::npos; };
+  const bool not_found = says("cannot open shared object file: No such");
+  const bool lacks_dependency = (not_found || says("wrong ELF class")) && !blames_itself;
+  const std::string architecture = architecture_of(lacks_dependency ? file_for(blamed) : path);
+  const bool is_foreign = !architecture.empty() && architecture != own_architecture();
+  using Kind = LoadProblem::Kind;
+  const Kind kind = lacks_dependency                                ? Kind::missing_dependency
+                    : path.empty() && not_found                     ? Kind::absent
+                    : says("Permission denied")                     ? Kind::unreadable
+                    : !path.empty() && architecture.empty()         ? Kind::not_elf
+                    : is_foreign                                    ? Kind::wrong_architecture
+                    : says("version `") || says("undefined symbol") ? Kind::mismatched_libraries
+                                                                    : Kind::other;
+  return {kind,
+          path.empty() ? library : path,
+          message,
+          lacks_dependency ? blamed : "",
+          is_foreign ? architecture : "",
+          own_architecture()};
 }
 
 }  // namespace whydiff

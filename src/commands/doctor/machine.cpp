@@ -12,6 +12,8 @@
 namespace whydiff {
 namespace {
 
+using namespace doctor_facts;
+
 /// Lowest first.
 constexpr std::array kLayers{probe_icd_loader, probe_level_zero, probe_sycl,
                              probe_onednn,     probe_openvino,   probe_onnxruntime};
@@ -43,11 +45,11 @@ void describe(const std::vector<DriverProbe>& probes, const Hardware& hardware, 
     for (const PlatformProbe& platform : probe.platforms) {
       driver.platforms.push_back(platform.name);
       for (const DeviceProbe& device : platform.devices) {
-        const std::string label = fmt::format("#{}", results.devices.size());
+        const std::int64_t entry = std::ssize(results.devices);
         results.devices.push_back(describe(device, platform.name, platform_index, probe));
-        for (const std::string& note : device.notes) notes.push_back(fmt::format("Device {} {}.", label, note));
-        if (device.measurement)
-          measurements.push_back({label, device.measurement->profile, device.measurement->results});
+        if (device.takes_only_binaries) notes.emplace_back(DoctorFact{BinariesOnly{entry}});
+        if (device.lateness) notes.emplace_back(DoctorFact{LateMeasurement{entry, device.lateness->message()}});
+        if (device.measurement) measurements.emplace_back(*device.measurement).device = entry;
       }
       ++platform_index;
     }
@@ -56,10 +58,7 @@ void describe(const std::vector<DriverProbe>& probes, const Hardware& hardware, 
   results.host_name = host_name();
   results.host = measurements.back().profile;
   results.differences = differences_between(measurements);
-  if (results.host->fma == true && measurements.size() > 1) {
-    results.differences.emplace_back(
-        "Your own host code is fused if it is built for this processor, unless with -ffp-contract=off.");
-  }
+  if (results.host->fma == true && measurements.size() > 1) results.differences.emplace_back(DoctorFact{HostMayFuse{}});
 }
 
 /// The higher layers get only the sound drivers, so that a fault in one of them is its own and no echo of a driver's.
@@ -67,7 +66,7 @@ std::vector<LayerProbe> probe_layers(const std::vector<DriverProbe>& probes, con
                                      LayerContext context, Names& left_out) {
   Names libraries;
   for (const DriverProbe& probe : probes) {
-    const Failure* failure = probe.first_failure();
+    const ProbeFailure* failure = probe.first_failure();
     const bool is_skipped_anyway = probe.failure && !probe.failure->ended_worker();
     if (is_skipped_anyway) continue;
     if (failure != nullptr || std::ranges::count(conflicts, &probe, &Conflict::victim) > 0) {
@@ -83,17 +82,6 @@ std::vector<LayerProbe> probe_layers(const std::vector<DriverProbe>& probes, con
   // From the top, since the model runtimes take longest.
   parallel_for(layers.size(), [&](std::int64_t i) { layers.rbegin()[i] = kLayers.rbegin()[i](context); });
   return layers;
-}
-
-std::string headline_of(const DoctorResults& results) {
-  const auto working = std::ranges::count(results.devices, Health::works, &DoctorDevice::health);
-  const std::string devices =
-      working == 0 ? "no OpenCL device works"
-                   : fmt::format("{} work{}", counted(working, "OpenCL device"), working == 1 ? "s" : "");
-  if (results.drivers.empty()) return "this machine has no OpenCL driver";
-  if (results.lowest_broken_layer.empty()) return devices + ", and no layer is broken";
-  return fmt::format("the lowest broken layer is {}; {}{}", results.lowest_broken_layer, devices,
-                     working > 0 && std::ranges::any_of(results.drivers, &DoctorDriver::has_conflict) ? " alone" : "");
 }
 
 }  // namespace
@@ -120,8 +108,8 @@ Report examine_machine(double timeout) {
                         : std::ranges::any_of(findings, fails) ? Health::broken
                                                                : Health::works;
   results->layers.push_back(
-      {kOpenclLayer, opencl, "", "", fmt::format("{} in {}", counted(probes.size(), "driver"), registry.place)});
-  if (opencl != Health::works) results->lowest_broken_layer = kOpenclLayer;
+      {Layer::opencl, opencl, "", "", DoctorFact{RegisteredDrivers{std::ssize(probes), registry.place}}});
+  if (opencl != Health::works) results->lowest_broken_layer = Layer::opencl;
   const std::vector<Finding> phantoms = find_phantom_devices(results->devices);
   findings.insert(std::ranges::find(findings, Cause::idle_driver, &Finding::cause), phantoms.begin(), phantoms.end());
 
@@ -130,26 +118,19 @@ Report examine_machine(double timeout) {
   for (LayerProbe& probe : probe_layers(probes, conflicts, {hardware, timeout}, left_out)) {
     results->layers.push_back(probe.layer);
     for (Finding& finding : probe.findings) {
-      if (results->lowest_broken_layer.empty()) results->lowest_broken_layer = probe.layer.name;
-      if (results->lowest_broken_layer != probe.layer.name) {
-        finding.details.push_back(
-            fmt::format("Repair {} first, which lies below it and may be the reason.", results->lowest_broken_layer));
+      if (!results->lowest_broken_layer) results->lowest_broken_layer = probe.layer.kind;
+      if (results->lowest_broken_layer != probe.layer.kind) {
+        finding.facts.emplace_back(DoctorFact{BrokenBelow{*results->lowest_broken_layer}});
       }
       findings.push_back(finding);
     }
   }
-  if (!left_out.empty())
-    report.notes.push_back(fmt::format("The layers above OpenCL were probed without {}.", listed(left_out)));
+  if (!left_out.empty()) report.notes.emplace_back(DoctorFact{DriversLeftOut{left_out}});
   if (!hardware.denied.empty() && std::ranges::count(findings, Cause::no_device, &Finding::cause) == 0) {
-    report.notes.push_back(fmt::format("You may not open {}, so no driver can use that GPU.", hardware.denied[0].path));
+    report.notes.emplace_back(DoctorFact{ForbiddenGpu{hardware.denied[0].path}});
   }
   std::stable_partition(findings.begin(), findings.end(), fails);
-  if (findings.empty()) {
-    findings.push_back(
-        {.summary = "Every step succeeded on every device and layer that was probed.",
-         .advice = "If results still differ, use `whydiff kernel` for a kernel or `whydiff run` for a model."});
-  }
-  report.headline = headline_of(*results);
+  if (findings.empty()) findings.push_back(doctor_finding(Cause::consistent, AllWorks{}));
   report.doctor = results;
   return report;
 }

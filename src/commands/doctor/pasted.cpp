@@ -11,7 +11,7 @@
 namespace whydiff {
 namespace {
 
-constexpr const char* kRunThere = "Run `whydiff doctor` on that machine.";
+using namespace doctor_facts;
 
 std::string read_paste(const std::string& path) {
   std::string text;
@@ -55,28 +55,17 @@ Clinfo parse(const std::string& path) {
   if (!clinfo.platform_count && clinfo.platforms.empty() && std::ranges::none_of(clinfo.errors, is_vital)) {
     throw Error(
         "{} holds no clinfo output: it has no \"Number of platforms\" or \"Number of devices\". If clinfo printed "
-        "nothing, a driver may have crashed or exited. {}",
-        path, kRunThere);
+        "nothing, a driver may have crashed or exited. Run `whydiff doctor` on that machine.",
+        path);
   }
   return clinfo;
-}
-
-Finding pasted_finding(Cause cause, const std::string& summary, const std::string& advice) {
-  return {.cause = cause, .summary = summary, .evidence = {{"layer", std::string(kOpenclLayer)}}, .advice = advice};
 }
 
 void add_errors(const Clinfo& clinfo, std::vector<Finding>& findings) {
   std::set<std::string> platforms;
   for (const PastedError& error : clinfo.errors) {
     if (!is_vital(error) || !platforms.insert(error.platform).second) continue;
-    Finding finding = pasted_finding(
-        Cause::driver_error,
-        fmt::format("clinfo's step \"{}\"{} returned {}.", error.call,
-                    error.platform.empty() ? "" : " on " + error.platform, opencl_error_text(error.code)),
-        fmt::format("{} `whydiff doctor --explain {}` says more of the code.", kRunThere, error.code));
-    finding.evidence.insert(finding.evidence.end(),
-                            {{"step", error.call}, {"code", std::int64_t{error.code}}, {"platform", error.platform}});
-    findings.push_back(finding);
+    findings.push_back(doctor_finding(Cause::driver_error, PastedFailure{error.platform, error.call, error.code}));
   }
 }
 
@@ -91,31 +80,20 @@ bool is_complete(const Clinfo& clinfo) {
 
 void add_absences(const Clinfo& clinfo, std::vector<Finding>& findings) {
   if (clinfo.platform_count == 0) {
-    findings.push_back(pasted_finding(
-        Cause::driver_missing,
-        "clinfo found no OpenCL platform: no driver is registered, or none loads and finds its hardware.",
-        fmt::format("{} It tells these apart.", kRunThere)));
+    findings.push_back(doctor_finding(Cause::driver_missing, NoPlatform{}));
   } else if (clinfo.devices.empty() && is_complete(clinfo) && !clinfo.platforms.empty()) {
-    findings.push_back(pasted_finding(
-        Cause::no_device, "No platform lists a device.",
-        fmt::format(
-            "Check that the user is in the group that owns /dev/dri/renderD*, and that the driver suits the GPU. {}",
-            kRunThere)));
+    findings.push_back(doctor_finding(Cause::no_device, NoPastedDevice{}));
   }
   for (const DoctorDevice& device : clinfo.devices) {
-    if (device.health != Health::broken) continue;
-    findings.push_back(
-        pasted_finding(Cause::no_device, fmt::format("{} says that it is not available.", device.name), kRunThere));
+    if (device.health == Health::broken)
+      findings.push_back(doctor_finding(Cause::no_device, UnavailableDevice{device.name}));
   }
 }
 
 void add_idle_platforms(const Clinfo& clinfo, std::vector<Finding>& findings) {
   for (const PastedPlatform& platform : clinfo.platforms) {
     if (clinfo.devices.empty() || platform.device_count != 0) continue;
-    findings.push_back(pasted_finding(Cause::idle_driver,
-                                      fmt::format("The platform {} lists no device.", platform.name),
-                                      "Nothing, unless you expected a device from it."));
-    findings.back().evidence.push_back({"platform", platform.name});
+    findings.push_back(doctor_finding(Cause::idle_driver, EmptyPlatform{platform.name}));
   }
 }
 
@@ -123,31 +101,24 @@ void weigh(const Clinfo& clinfo, DoctorResults& results) {
   const std::vector<DoctorDevice>& devices = results.devices;
   const auto any = [&](auto test) { return std::ranges::any_of(devices, test); };
   if (!devices.empty() && !any([](const DoctorDevice& device) { return device.type.empty(); })) {
-    results.certain.push_back(fmt::format(
-        "It shows {} on {}.", devices.size() == 1 ? "1 device entry" : fmt::format("{} device entries", devices.size()),
-        counted(count_processors(devices), "physical processor")));
+    results.certain.emplace_back(DoctorFact{ProcessorCount{std::ssize(devices), count_processors(devices)}});
   }
+  const auto suspect = [&](Suspicion::Of of) { results.suspected.emplace_back(DoctorFact{Suspicion{of}}); };
   if (!is_complete(clinfo)) {
-    results.certain.emplace_back("The output ends before it has listed everything that it announces.");
-    results.suspected.emplace_back("If the paste is whole, a driver ended clinfo there, and hides those after it.");
+    results.certain.emplace_back(DoctorFact{CutOff{}});
+    suspect(Suspicion::Of::driver_ended_clinfo);
   }
-  if (any([](const DoctorDevice& device) { return device.duplicate_of.has_value(); })) {
-    results.suspected.emplace_back(
-        "Two copies of a runtime in one process can break each other. Nothing here proves that these do.");
-  }
-  if (!devices.empty() && devices[0].is_emulator) {
-    results.suspected.emplace_back("The emulator comes first, so a program that takes the first device gets it.");
-  }
+  if (any([](const DoctorDevice& device) { return device.duplicate_of.has_value(); }))
+    suspect(Suspicion::Of::two_copies);
+  if (!devices.empty() && devices[0].is_emulator) suspect(Suspicion::Of::emulator_first);
   if (any([](const DoctorDevice& device) {
         return device.type == "GPU" && vendor_named(device.vendor) == Vendor::intel;
       })) {
-    results.suspected.emplace_back(
-        "SYCL and oneDNN reach an Intel GPU through Level Zero, which clinfo does not show. It is the first suspect "
-        "for error -999.");
+    suspect(Suspicion::Of::level_zero);
   }
   std::vector<Measurement> claims;
   claims.reserve(devices.size());
-  for (std::size_t i = 0; i < devices.size(); ++i) claims.push_back({fmt::format("#{}", i), devices[i].advertised});
+  for (std::size_t i = 0; i < devices.size(); ++i) claims.push_back({devices[i].advertised, {}, i});
   results.differences = differences_between(claims);
 }
 
@@ -161,22 +132,12 @@ Report examine_clinfo(const std::string& path) {
   add_errors(clinfo, report.findings);
   add_absences(clinfo, report.findings);
   const bool fails = !report.findings.empty();
-  if (fails) results->lowest_broken_layer = kOpenclLayer;
+  if (fails) results->lowest_broken_layer = Layer::opencl;
   for (const Finding& finding : find_phantom_devices(results->devices)) report.findings.push_back(finding);
   add_idle_platforms(clinfo, report.findings);
-  if (!fails) {
-    report.findings.push_back(pasted_finding(
-        Cause::unmeasured,
-        "Nothing was run, and clinfo leaves out the drivers that fail to load, so no device is known to work.",
-        kRunThere));
-  }
+  if (!fails) report.findings.push_back(doctor_finding(Cause::unmeasured, NothingWasRun{}));
   weigh(clinfo, *results);
-  if (clinfo.has_more_runs)
-    report.notes.emplace_back("The file holds more than one run of clinfo. Only the first was read.");
-  report.headline =
-      fails ? "clinfo's output shows a fault in OpenCL"
-            : fmt::format("clinfo lists {}, and cannot show whether {}", counted(clinfo.devices.size(), "device"),
-                          clinfo.devices.size() == 1 ? "it works" : "they work");
+  if (clinfo.has_more_runs) report.notes.emplace_back(DoctorFact{SeveralRuns{}});
   report.doctor = results;
   return report;
 }

@@ -20,8 +20,8 @@ __kernel void vector_add(__global const float* a, __global const float* b, __glo
   sum[i] = a[i] + b[i];
 })";
 
-std::optional<Failure> check_sum(const Tensor& a, const Tensor& b, const Tensor& sum) {
-  Failure failure{Cause::wrong_result, "check result"};
+std::optional<ProbeFailure> check_sum(const Tensor& a, const Tensor& b, const Tensor& sum) {
+  ProbeFailure failure{Cause::wrong_result, ProbeStep::check_result};
   std::int64_t wrong = 0;
   std::int64_t unwritten = 0;
   for (std::int64_t i = 0; i < sum.size(); ++i) {
@@ -32,13 +32,12 @@ std::optional<Failure> check_sum(const Tensor& a, const Tensor& b, const Tensor&
     if (++wrong <= kExamples) failure.examples.push_back({{i}, expected, got});
   }
   if (wrong == 0) return std::nullopt;
-  failure.message = fmt::format("every call succeeded, but {} of {} sums are wrong{}", with_commas(wrong),
-                                with_commas(sum.size()), unwritten == wrong ? " and seem never to be written" : "");
+  failure.symptom = ProbeFailure::WrongSums{wrong, sum.size(), unwritten == wrong};
   return failure;
 }
 
 /// The steps from creating a context to checking the result.
-std::optional<Failure> add_vectors(OpenclWorker& worker, const OpenclDevice& device) {
+std::optional<ProbeFailure> add_vectors(OpenclWorker& worker, const OpenclDevice& device) {
   Tensor a(DType::f32, {kVectorLength});
   Tensor b(DType::f32, {kVectorLength});
   Tensor sum(DType::f32, {kVectorLength});
@@ -51,10 +50,10 @@ std::optional<Failure> add_vectors(OpenclWorker& worker, const OpenclDevice& dev
   using Kind = KernelArgument::Kind;
   const std::vector<KernelArgument> arguments{{Kind::input, a}, {Kind::input, b}, {Kind::output, sum}};
   OpenclProgram program;
-  auto failure = attempt("create context", [&] { worker.use(device); });
-  if (!failure) failure = attempt("build", [&] { program = worker.build(kVectorAdd); });
+  auto failure = attempt(ProbeStep::create_context, [&] { worker.use(device); });
+  if (!failure) failure = attempt(ProbeStep::build, [&] { program = worker.build(kVectorAdd); });
   if (!failure)
-    failure = attempt("run", [&] { sum = worker.run(program, "vector_add", arguments, {kVectorLength})[0]; });
+    failure = attempt(ProbeStep::run, [&] { sum = worker.run(program, "vector_add", arguments, {kVectorLength})[0]; });
   return failure ? failure : check_sum(a, b, sum);
 }
 
@@ -77,22 +76,23 @@ class SoleDriver {
   }
 
  private:
-  std::optional<Failure> noted(std::optional<Failure> failure) {
+  std::optional<ProbeFailure> noted(std::optional<ProbeFailure> failure) {
     if (failure && failure->ended_worker()) worker_.reset();
     return failure;
   }
 
-  std::optional<Failure> start() {
+  std::optional<ProbeFailure> start() {
     worker_ = std::make_unique<OpenclWorker>(timeout_);
     OpenclLibrary library;
-    if (auto failure = noted(attempt("load", [&] { library = worker_->load(probe_.driver.library); }))) return failure;
+    if (auto failure = noted(attempt(ProbeStep::load, [&] { library = worker_->load(probe_.driver.library); })))
+      return failure;
     probe_.path = library.path;
-    return noted(attempt("list platforms", [&] { platforms_ = worker_->platforms(library); }));
+    return noted(attempt(ProbeStep::list_platforms, [&] { platforms_ = worker_->platforms(library); }));
   }
 
-  std::optional<Failure> list_devices(std::size_t platform) {
+  std::optional<ProbeFailure> list_devices(std::size_t platform) {
     if (auto failure = worker_ ? std::nullopt : start()) return failure;
-    return noted(attempt("list devices", [&] {
+    return noted(attempt(ProbeStep::list_devices, [&] {
       if (platform >= platforms_.size()) throw Error("its platform was gone in a second process");
       devices_ = worker_->devices(platforms_[platform]);
     }));
@@ -102,12 +102,12 @@ class SoleDriver {
     DeviceProbe& result = probe_.platforms[platform].devices[device];
     if (!worker_) result.failure = list_devices(platform);
     if (!result.failure && device >= devices_.size()) {
-      result.failure = Failure{Cause::driver_error, "list devices", "the device was gone in a second process"};
+      result.failure = attempt(ProbeStep::list_devices, [] { throw Error("the device was gone in a second process"); });
     }
     if (!result.failure) result.failure = noted(add_vectors(*worker_, devices_[device]));
     if (result.failure && result.failure->code == kCompilerNotAvailable && result.device.is_embedded) {
       result.failure.reset();
-      result.notes.push_back("takes only binaries, as an embedded device may, so no kernel was run on it");
+      result.takes_only_binaries = true;
     } else if (!result.failure) {
       result.works = true;
       measure(result);
@@ -115,12 +115,10 @@ class SoleDriver {
   }
 
   void measure(DeviceProbe& result) {
-    result.failure = noted(attempt("measure", [&] { result.measurement = measure_device(*worker_, result.device); }));
+    result.failure =
+        noted(attempt(ProbeStep::measure, [&] { result.measurement = measure_device(*worker_, result.device); }));
     // This build is far larger than the vector add's, so lateness alone proves no fault.
-    if (result.failure && result.failure->cause == Cause::hang) {
-      result.notes.push_back(fmt::format("was not measured: it {}. Raise --timeout", result.failure->message));
-      result.failure.reset();
-    }
+    if (result.failure && result.failure->cause == Cause::hang) result.lateness.swap(result.failure);
   }
 
   DriverProbe& probe_;
@@ -133,10 +131,10 @@ class SoleDriver {
 using Drivers = std::vector<const DriverProbe*>;
 
 /// Repeats what this platform did alone.
-std::optional<Failure> repeat(OpenclWorker& worker, const OpenclPlatform& platform, const PlatformProbe& alone) {
+std::optional<ProbeFailure> repeat(OpenclWorker& worker, const OpenclPlatform& platform, const PlatformProbe& alone) {
   if (alone.failure) return std::nullopt;
   std::vector<OpenclDevice> devices;
-  auto failure = attempt("list devices", [&] {
+  auto failure = attempt(ProbeStep::list_devices, [&] {
     devices = worker.devices(platform);
     if (devices.size() >= alone.devices.size()) return;
     throw Error("it lists {}, and {} alone", counted(devices.size(), "device"), alone.devices.size());
@@ -152,12 +150,12 @@ std::optional<Conflict> run_together(const Drivers& drivers, double timeout) {
   OpenclWorker worker(timeout);
   std::vector<OpenclLibrary> libraries;
   for (const DriverProbe* driver : drivers) {
-    const auto failure = attempt("load", [&] { libraries.push_back(worker.load(driver->driver.library)); });
+    const auto failure = attempt(ProbeStep::load, [&] { libraries.push_back(worker.load(driver->driver.library)); });
     if (failure) return Conflict{drivers, driver, *failure};
   }
   std::vector<std::vector<OpenclPlatform>> platforms(drivers.size());
   for (std::size_t i = 0; i < drivers.size(); ++i) {
-    const auto failure = attempt("list platforms", [&] {
+    const auto failure = attempt(ProbeStep::list_platforms, [&] {
       platforms[i] = worker.platforms(libraries[i]);
       if (platforms[i].size() >= drivers[i]->platforms.size()) return;
       throw Error("it lists {}, and {} alone", counted(platforms[i].size(), "platform"), drivers[i]->platforms.size());
@@ -190,7 +188,7 @@ Conflict smallest(Conflict conflict, double timeout) {
 
 }  // namespace
 
-const Failure* DriverProbe::first_failure() const {
+const ProbeFailure* DriverProbe::first_failure() const {
   if (failure) return &*failure;
   for (const PlatformProbe& platform : platforms) {
     if (platform.failure) return &*platform.failure;
@@ -215,10 +213,10 @@ bool DriverProbe::has_working_device() const {
 
 DriverProbe probe_driver(const OpenclDriver& driver, double timeout) {
   DriverProbe probe{driver, driver.library};
-  if (driver.problem.empty()) {
+  if (!driver.problem) {
     SoleDriver(probe, timeout).examine();
   } else {
-    probe.failure = Failure{Cause::driver_error, "load", "the file " + driver.problem};
+    probe.failure = ProbeFailure{Cause::driver_error, ProbeStep::load, *driver.problem};
   }
   return probe;
 }

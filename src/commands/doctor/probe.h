@@ -14,15 +14,17 @@ struct DeviceProbe {
   OpenclDevice device;
   /// It added two vectors correctly.
   bool works = false;
-  std::optional<Failure> failure;
+  std::optional<ProbeFailure> failure;
   std::optional<Measurement> measurement;
-  /// What was left untested, and why.
-  Names notes;
+  /// It is an embedded device without a compiler, so no kernel was run on it.
+  bool takes_only_binaries = false;
+  /// The measurement's, if it ran out of time, which is no fault.
+  std::optional<ProbeFailure> lateness;
 };
 
 struct PlatformProbe {
   std::string name;
-  std::optional<Failure> failure;
+  std::optional<ProbeFailure> failure;
   std::vector<DeviceProbe> devices;
 };
 
@@ -32,13 +34,13 @@ struct DriverProbe {
   /// Where the library was found; until it has loaded, the name that was asked for.
   std::string path;
   /// In loading it or listing its platforms.
-  std::optional<Failure> failure;
+  std::optional<ProbeFailure> failure;
   std::vector<PlatformProbe> platforms;
   /// What it printed, which may say why it has no device.
   Names log;
 
   /// The first failure of any step.
-  const Failure* first_failure() const;
+  const ProbeFailure* first_failure() const;
   std::size_t device_count() const;
   bool has_working_device() const;
 };
@@ -52,7 +54,7 @@ struct Conflict {
   std::vector<const DriverProbe*> drivers;
   /// The one whose call failed.
   const DriverProbe* victim = nullptr;
-  Failure failure;
+  ProbeFailure failure;
   /// It failed again when it was repeated.
   bool repeats = false;
 };

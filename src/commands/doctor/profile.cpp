@@ -176,14 +176,14 @@ Measurement measure_device(OpenclWorker& worker, const OpenclDevice& device) {
                                  device.is_embedded ? kFunctions[i].embedded_limit : kFunctions[i].limit,
                                  worst_ulps(i, results.subspan(kFunctionCount * kProfileSamples))});
   }
-  return {device.name, profile, outputs[0]};
+  return {profile, outputs[0]};
 }
 
 Measurement measure_host() {
   std::array<volatile float, kOperands.size()> v{};
   for (std::size_t i = 0; i < v.size(); ++i) v[i] = kOperands[i];
   const std::array<float, kTraitCount> traits{v[0] * v[1] + v[2], 0, v[6] * v[7], v[8] * v[9], v[10] + v[11] - v[12]};
-  Measurement host{"the host", profile_from(traits), Tensor(DType::f32, {kFunctionCount, kProfileSamples})};
+  Measurement host{profile_from(traits), Tensor(DType::f32, {kFunctionCount, kProfileSamples})};
 
   // x86 calls them flags, and Arm features.
   const Names flags = split(processor_fact("flags") + processor_fact("Features"), ' ');

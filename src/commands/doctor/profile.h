@@ -9,11 +9,11 @@
 namespace whydiff {
 
 struct Measurement {
-  /// What a sentence calls it.
-  std::string label;
   FloatProfile profile;
   /// A row for each function, from arguments that are the same everywhere.
   Tensor results;
+  /// Its position among the report's devices; nothing for the host.
+  std::optional<std::int64_t> device;
 };
 
 /// Uses the worker's present context. Throws as the worker does.
@@ -27,7 +27,7 @@ FloatProfile advertised_by(const OpenclDevice& device);
 /// The processor's model, if the system tells it.
 std::string host_name();
 
-/// What will make their results differ, a sentence each. Those without results are compared by their profiles alone.
-Names differences_between(const std::vector<Measurement>& measurements);
+/// What will make their results differ. Those without results are compared by their profiles alone.
+Facts differences_between(const std::vector<Measurement>& measurements);
 
 }  // namespace whydiff

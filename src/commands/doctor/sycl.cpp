@@ -5,6 +5,7 @@
 
 #include "commands/doctor/codes.h"
 #include "commands/doctor/layers.h"
+#include "platform/process.h"
 
 namespace whydiff {
 namespace {
@@ -37,32 +38,31 @@ bool is_complaint(const std::string& line) {
 }
 
 /// Nothing if it listed a device and ended well.
-std::optional<Failure> judge(int status, const std::string& output, bool has_devices) {
+std::optional<ProbeFailure> judge(int status, const std::string& output, bool has_devices) {
   Names complaints = split(output, '\n');
   std::erase_if(complaints, [](const std::string& line) { return is_device_line(line) || !is_complaint(line); });
   const Names log = quoted_lines(complaints.empty() ? output : joined(complaints, "\n"));
-  const auto failure = [&](Cause cause, const std::string& message) {
-    return Failure{cause, "run sycl-ls", message, {}, log};
+  const auto failure = [&](Cause cause) {
+    return ProbeFailure{cause, ProbeStep::run_sycl_ls, ProbeFailure::Exit{status}, {}, log};
   };
-  if (log.empty()) return failure(Cause::silent_exit, fmt::format("exited with status {} and printed nothing", status));
-  if (status != 0) return failure(Cause::runtime_error, fmt::format("it exited with status {}", status));
+  if (log.empty()) return failure(Cause::silent_exit);
   // One backend's exception does not keep it from listing the others.
-  if (output.find("SYCL Exception") != std::string::npos || (!has_devices && !complaints.empty())) {
-    return failure(Cause::runtime_error, "it reported an error");
+  if (status != 0 || output.find("SYCL Exception") != std::string::npos || (!has_devices && !complaints.empty())) {
+    return failure(Cause::runtime_error);
   }
-  if (!has_devices) return failure(Cause::no_device, "it lists no device");
+  if (!has_devices) return failure(Cause::no_device);
   return std::nullopt;
 }
 
 }  // namespace
 
 LayerProbe probe_sycl(const LayerContext& context) {
-  LayerProbe probe{{"SYCL", Health::not_installed, find_program()}};
+  LayerProbe probe{{Layer::sycl, Health::not_installed, find_program()}};
   if (probe.layer.library.empty()) return probe;
   probe.layer.health = Health::works;
   Process process(probe.layer.library, {});
   int status = 0;
-  auto failure = attempt("run sycl-ls", [&] { status = process.wait(context.timeout, "listing devices"); });
+  auto failure = attempt(ProbeStep::run_sycl_ls, [&] { status = process.wait(context.timeout, "listing devices"); });
   const std::string output = process.output();
   for (const std::string& line : split(output, '\n')) {
     if (is_device_line(line)) probe.layer.parts.push_back({quoted_lines(line)[0], Health::untested});
@@ -70,21 +70,14 @@ LayerProbe probe_sycl(const LayerContext& context) {
   if (!failure) failure = judge(status, output, !probe.layer.parts.empty());
   if (!failure) return probe;
 
-  probe.fail(*failure, "",
-             "Run `sycl-ls --verbose` with SYCL_UR_TRACE=-1 (before 2025, SYCL_PI_TRACE=-1) to see which backend it "
-             "stops in, and check that oneAPI's setvars.sh has been sourced.");
-  Names& details = probe.findings.back().details;
-  if (failure->cause == Cause::silent_exit) {
-    details.emplace_back("sycl-ls is silent both when a backend ends the process and when no backend has a device.");
-  }
+  probe.fail(*failure);
+  Facts& facts = probe.findings.back().facts;
   for (const char* filter : {"ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER", "SYCL_DEVICE_ALLOWLIST"}) {
     const std::string value = environment_variable(filter);
-    if (!value.empty()) details.push_back(fmt::format("{} is {}, which may hide every device.", filter, value));
+    if (!value.empty()) facts.emplace_back(DoctorFact{doctor_facts::SyclFilter{filter, value}});
   }
-  if (output.find("-999") != std::string::npos) {
-    const CodeExplanation code = explanations_of("-999").at(0);
-    details.push_back(fmt::format("-999 is {}. Suspected: {}", code.name, code.suspected));
-  }
+  if (output.find("-999") != std::string::npos)
+    facts.emplace_back(DoctorFact{doctor_facts::PrintedCode{codes_in("-999").at(0)}});
   return probe;
 }
 

@@ -28,8 +28,12 @@ Bench::Bench(const KernelCase& kernel_case, const DeviceSpec& reference, const D
       timeout_(timeout) {}
 
 Device& Bench::device(WrongSide side, const Program* guest) {
-  if (!devices_.contains({side, guest}))
-    devices_.emplace(std::pair(side, guest), open_device(recipe(side).spec, timeout_));
+  if (!devices_.contains({side, guest})) {
+    Device opened = open_device(recipe(side).spec, timeout_);
+    // Either side's program may be built on either device.
+    for (const Recipe* each : {&reference_, &target_}) opened.worker->hide(each->spec.secrets);
+    devices_.emplace(std::pair(side, guest), std::move(opened));
+  }
   return devices_.at({side, guest});
 }
 
@@ -59,29 +63,31 @@ Build* Bench::try_build(const Recipe& recipe) {
   }
 }
 
-std::optional<Recipe> Bench::in_other_precision(const Recipe& recipe, std::string& obstacle) {
-  const auto because = [&](const std::string& reason) {
-    obstacle = reason;
+std::optional<Recipe> Bench::in_other_precision(const Recipe& recipe, PrecisionObstacle& obstacle) {
+  using Obstacle = PrecisionObstacle::Kind;
+  const auto because = [&](Obstacle kind, const std::string& detail = "") {
+    obstacle = {kind, detail};
     return std::nullopt;
   };
   Recipe other = recipe;
   other.real = recipe.real == DType::f64 ? DType::f32 : DType::f64;
-  if (!uses_real(*recipe.program)) return because("the source does not use REAL");
+  if (!uses_real(*recipe.program)) return because(Obstacle::no_real);
   if (other.real == DType::f64 && !device(other.device).has_double) {
     other.device = recipe.device == WrongSide::target ? WrongSide::reference : WrongSide::target;
-    if (!device(other.device).has_double) return because("neither device has double precision");
+    if (!device(other.device).has_double) return because(Obstacle::no_device_has_double);
   }
   try {
     Build& built = build(other);
     for (const Layout::Result& result : built.layout().results) {
-      if (is_float(result.dtype) && result.dtype != other.real) return because(result.name + " is not of type REAL");
+      if (is_float(result.dtype) && result.dtype != other.real)
+        return because(Obstacle::result_is_not_real, result.name);
     }
     built.run(built.start(), {1});
-    if (!built.overrun().empty()) return because("it writes past the end of a buffer with another REAL");
+    if (!built.overrun().empty()) return because(Obstacle::overruns);
   } catch (const Error&) {
-    return because("the source does not build with another REAL");
+    return because(Obstacle::does_not_build);
   } catch (const WorkerFailure& failure) {
-    return because(fmt::format("with another REAL it {}", failure.what()));
+    return because(Obstacle::dies, failure.what());
   }
   return other;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "commands/kernel/build.h"
+#include "findings/facts/kernel.h"
 
 namespace whydiff::kernel {
 
@@ -49,7 +50,7 @@ class Bench {
   Build* try_build(const Recipe& recipe);
   /// The recipe in the other of float and double, on its own device if that can, else on the other one.
   /// Without one, `obstacle` says why.
-  std::optional<Recipe> in_other_precision(const Recipe& recipe, std::string& obstacle);
+  std::optional<Recipe> in_other_precision(const Recipe& recipe, PrecisionObstacle& obstacle);
 
  private:
   /// With a `guest`, a worker of its own for that program in the other precision, which it may not survive.

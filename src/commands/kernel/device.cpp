@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <system_error>
 
 #include "runtime/opencl_drivers.h"
 #include "runtime/session.h"
@@ -23,6 +24,16 @@ bool contains(const std::string& name, const std::string& word) {
   return lower_case(name).find(lower_case(word)) != std::string::npos;
 }
 
+std::string complaint_about(const IcdProblem& problem) {
+  switch (problem.kind) {
+    case IcdProblem::Kind::not_a_file: return "is not an ordinary file";
+    case IcdProblem::Kind::dangling_link: return "is a link to a file that does not exist";
+    case IcdProblem::Kind::unreadable: return "cannot be read: " + std::generic_category().message(problem.error);
+    case IcdProblem::Kind::empty: break;
+  }
+  return "has nothing on its first line";
+}
+
 /// The devices of some drivers. Each is loaded alone, so that a broken one hides no other.
 struct Survey {
   std::vector<std::unique_ptr<OpenclWorker>> workers;
@@ -33,9 +44,9 @@ struct Survey {
 
   void add(const OpenclDriver& driver, double timeout) {
     const std::size_t before = candidates.size();
-    std::string problem = driver.problem.empty() ? "has no device" : driver.problem;
+    std::string problem = driver.problem ? complaint_about(*driver.problem) : "has no device";
     try {
-      if (driver.problem.empty()) list(driver, *workers.emplace_back(std::make_unique<OpenclWorker>(timeout)));
+      if (!driver.problem) list(driver, *workers.emplace_back(std::make_unique<OpenclWorker>(timeout)));
     } catch (const OpenclError& error) {
       problem = fmt::format("fails ({})", error.what());
     } catch (const WorkerFailure& died) {

@@ -5,7 +5,6 @@
 #include <sstream>
 
 #include "core/error.h"
-#include "runtime/secrets.h"
 #include "runtime/spec_syntax.h"
 
 namespace whydiff::kernel {
@@ -47,7 +46,7 @@ DeviceSpec parse_device_spec(const std::string& text) {
     throw Error("\"{}\" is no OpenCL device. Use opencl:WORD, with a word from its name; `whydiff doctor` lists them.",
                 parts.text);
   }
-  DeviceSpec spec{parts.device};
+  DeviceSpec spec{parts.device, {}, secrets_in(text)};
   for (const auto& [key, value] : parts.settings) check_setting(parts, key, spec.settings[key] = value);
   return spec;
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/text.h"
+#include "runtime/secrets.h"
 
 namespace whydiff::kernel {
 
@@ -12,6 +13,7 @@ struct DeviceSpec {
   std::string word;
   /// `index`, `contract`, `fast-math`, `denormals`, `options` and `config.KEY`.
   std::map<std::string, std::string> settings;
+  Secrets secrets;
 
   /// As it would be typed, without its secrets.
   std::string text() const;

@@ -72,7 +72,7 @@ std::optional<Explainer::Dynamics> Explainer::measure_ahead(const std::stop_toke
   try {
     // Workers die with the thread that made them, so these must end here.
     Bench bench = bench_.duplicate();
-    std::string obstacle;
+    PrecisionObstacle obstacle;
     const std::optional<Recipe> other_precision = bench.in_other_precision(bench.standard(), obstacle);
     Dynamics found = measure(bench, other_precision);
     // These runs are the first that any chaotic item needs, so making them now changes no result.
@@ -115,14 +115,13 @@ void Explainer::finish() {
     }
   } catch (const WorkerFailure& failure) {
     // A kernel that indexes a table by its step need not survive more steps than the case has.
-    study_.results.skipped.push_back(fmt::format(
-        "Skipped the search for transient chaos: in a run longer than the case's, the device {}.", failure.what()));
+    study_.results.skipped.emplace_back(KernelFact{kernel_facts::NoSettlingRuns{failure.what()}});
     return;
   }
   if (settling.runs() > 0) {
     study_.settling = settling;
   } else {
-    study_.results.skipped.emplace_back("Skipped the search for transient chaos, whose longer runs would be too slow.");
+    study_.results.skipped.emplace_back(KernelFact{kernel_facts::NoSettlingRuns{}});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/loss.h"
 #include "core/progress.h"
 
 namespace whydiff::kernel {
@@ -11,12 +12,14 @@ namespace {
 /// Recorded steps after the first difference that a trial covers, since one step can agree by chance.
 constexpr std::ptrdiff_t kTrialSteps = 32;
 
+using Source = FirstDifference::Source;
+using Suspect = FirstDifference::Suspect;
 /// For the reference and the target.
 using Recipes = std::array<Recipe, 2>;
 
 /// One setting that makes the sides more alike.
 struct Remedy {
-  std::string source;
+  Source source;
   std::string key;
   std::string value;
   /// Whether it would change each side.
@@ -26,18 +29,21 @@ struct Remedy {
 std::vector<Remedy> remedies_for(const Recipes& sides, bool has_tiny_values) {
   const auto& [reference, target] = sides;
   std::vector<Remedy> remedies{
-      {"fast-math", "fast-math", "off", {reference.has_fast_math(), target.has_fast_math()}},
-      {"denormals", "denormals", "keep", {reference.flushes(), target.flushes()}},
-      {"contraction", "contract", "off", {reference.spec["contract"] != "off", target.spec["contract"] != "off"}}};
+      {Source::fast_math, "fast-math", "off", {reference.has_fast_math(), target.has_fast_math()}},
+      {Source::denormals, "denormals", "keep", {reference.flushes(), target.flushes()}},
+      {Source::contraction,
+       "contract",
+       "off",
+       {reference.spec["contract"] != "off", target.spec["contract"] != "off"}}};
   // A device may flush whatever it is told, and then the other must follow.
   if (has_tiny_values)
-    remedies.push_back({"denormals", "denormals", "flush", {!reference.flushes(), !target.flushes()}});
+    remedies.push_back({Source::denormals, "denormals", "flush", {!reference.flushes(), !target.flushes()}});
   std::erase_if(remedies, [](const Remedy& remedy) { return !remedy.applies[0] && !remedy.applies[1]; });
   return remedies;
 }
 
 struct Trial {
-  Names sources;
+  std::vector<Source> sources;
   Recipes sides;
   int changes = 0;
 };
@@ -67,10 +73,11 @@ std::vector<Trial> trials_of(const Recipes& sides, const std::vector<Remedy>& re
 }
 
 bool has_denormals(const Frames& run) {
+  const auto is_denormal = [&format = format_of(DType::f32)](double value) {
+    return range_of(value, format) == Range::too_small;
+  };
   for (std::size_t frame = 0; frame < run.size(); ++frame) {
-    const double normal = format_of(DType::f32).smallest_normal;
-    if (std::ranges::any_of(run.row(frame), [&](double value) { return value != 0 && std::abs(value) < normal; }))
-      return true;
+    if (std::ranges::any_of(run.row(frame), is_denormal)) return true;
   }
   return false;
 }
@@ -103,33 +110,23 @@ class Experiments {
   std::array<const Frames*, 2> runs_;
 };
 
-std::string meaning_of(const Names& sources) {
-  Names meanings;
-  for (const std::string& source : sources) {
-    meanings.push_back(source == "contraction" ? "contraction (multiply-adds that are fused on one side only)"
-                       : source == "denormals" ? "denormals (flushed to zero on one side only)"
-                                               : source);
-  }
-  return joined(meanings, " and ");
-}
-
 /// What is left to blame when no setting helps.
-std::string remaining_suspects(Bench& bench) {
+std::vector<Suspect> remaining_suspects(Bench& bench) {
   const Recipe& reference = bench.recipe(WrongSide::reference);
   const Recipe& target = bench.recipe(WrongSide::target);
-  Names suspects;
+  std::vector<Suspect> suspects;
   if (reference.program->source != target.program->source || reference.program->kernel != target.program->kernel) {
-    suspects.emplace_back("the source");
+    suspects.push_back(Suspect::source);
   }
-  if (reference.strict().options() != target.strict().options()) suspects.emplace_back("the build options");
+  if (reference.strict().options() != target.strict().options()) suspects.push_back(Suspect::options);
   if (!bench.kernel_case().has_equal_arguments()) {
-    suspects.emplace_back("the arguments");
+    suspects.push_back(Suspect::arguments);
   }
   if (reference.program->global != target.program->global || reference.program->local != target.program->local) {
-    suspects.emplace_back("the range");
+    suspects.push_back(Suspect::range);
   }
-  if (bench.has_two_devices()) suspects.emplace_back("the device, with its own division and built-in functions");
-  return suspects.empty() ? "" : fmt::format(" What still differs is {}.", joined(suspects, " and "));
+  if (bench.has_two_devices()) suspects.push_back(Suspect::device);
+  return suspects;
 }
 
 }  // namespace
@@ -151,13 +148,7 @@ FirstDifference trace_first_difference(Bench& bench, const Frames& reference_run
     result.agreeing_target = trial.sides[1].spec.text();
     break;
   }
-  if (result.sources.empty()) {
-    result.explanation = "No setting of contraction, fast-math or denormals removes it." + remaining_suspects(bench);
-  } else {
-    result.explanation =
-        fmt::format("It comes from {}.{}", meaning_of(result.sources),
-                    result.agreeing_target.empty() ? " Without that, the runs still differ later." : "");
-  }
+  if (result.sources.empty()) result.suspects = remaining_suspects(bench);
   return result;
 }
 

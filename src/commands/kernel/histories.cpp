@@ -7,6 +7,7 @@
 
 #include "align/columns.h"
 #include "commands/kernel/thresholds.h"
+#include "core/error.h"
 
 namespace whydiff::kernel {
 namespace {
@@ -84,17 +85,19 @@ double History::gap(std::size_t first, std::size_t second) const {
   return range > 0 ? largest / range : 0;
 }
 
-std::string obstacle_of(Shape reference, Shape target, int time_axis) {
+void require_trajectories(const std::string& name, const Shape& reference, Shape target, int time_axis) {
   const auto rank = std::ssize(reference);
-  const std::string shapes = fmt::format("the shapes are {} and {}", shape_text(reference), shape_text(target));
-  if (time_axis >= rank || time_axis < -rank) return fmt::format("{}, which have no axis {}", shapes, time_axis);
-  const std::int64_t axis = axis_of(reference, time_axis);
-  if (std::ssize(target) != rank) return shapes + ", which differ in more than the length of time";
-  if (element_count(reference) == 0 || std::min(reference[axis], target[axis]) < kFewestFrames) {
-    return fmt::format("{}, but a trajectory needs at least {} frames", shapes, kFewestFrames);
+  const std::string shapes =
+      fmt::format("For {}, the shapes are {} and {}", name, shape_text(reference), shape_text(target));
+  if (time_axis >= rank || time_axis < -rank) throw Error("{}, which have no axis {}.", shapes, time_axis);
+  if (std::ssize(target) == rank) {
+    const std::int64_t axis = axis_of(reference, time_axis);
+    if (element_count(reference) == 0 || std::min(reference[axis], target[axis]) < kFewestFrames) {
+      throw Error("{}, but a trajectory needs at least {} frames.", shapes, kFewestFrames);
+    }
+    target[axis] = reference[axis];
   }
-  target[axis] = reference[axis];
-  return reference == target ? "" : shapes + ", which differ in more than the length of time";
+  if (reference != target) throw Error("{}, which differ in more than the length of time.", shapes);
 }
 
 Histories::Histories(std::string tensor, const formats::Reader& reference, const formats::Reader& target, int time_axis,

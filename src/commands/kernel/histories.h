@@ -23,8 +23,8 @@ struct History {
   double gap(std::size_t first, std::size_t second) const;
 };
 
-/// Why tensors of these shapes are no pair of trajectories, or "".
-std::string obstacle_of(Shape reference, Shape target, int time_axis);
+/// Throws Error if tensors of these shapes are no pair of trajectories.
+void require_trajectories(const std::string& name, const Shape& reference, Shape target, int time_axis);
 
 /// The items of a pair of tensors, over the frames that both have.
 class Histories {

@@ -1,7 +1,5 @@
 #include "commands/kernel/items.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -21,10 +19,9 @@ std::vector<std::size_t> notable_items(const std::vector<KernelItem>& items, std
   return order;
 }
 
-std::string steps_text(const std::vector<std::int64_t>& steps) {
+StepRange range_of_steps(const std::vector<std::int64_t>& steps) {
   const auto [first, last] = std::ranges::minmax(steps);
-  return first == last ? "step " + with_commas(first)
-                       : fmt::format("steps {} to {}", with_commas(first), with_commas(last));
+  return {first, last};
 }
 
 void decimate(SeparationCurve& curve) {

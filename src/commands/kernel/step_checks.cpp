@@ -10,6 +10,9 @@
 namespace whydiff::kernel {
 namespace {
 
+using namespace kernel_facts;
+using Obstacle = PrecisionObstacle::Kind;
+
 /// About how often one sample is launched, over all builds and checks.
 constexpr double kLaunchesPerSample = 8;
 /// A defect that only double shows is smooth, so it shows from few states.
@@ -100,7 +103,7 @@ class Checker {
     report_progress("Building variants of the reference");
     panel_ = panel_of(reference_, target_);
     const std::optional<DType> precision = panel_.reference->precision();
-    std::string obstacle;
+    PrecisionObstacle obstacle;
     study_.other_precision = bench_.in_other_precision(reference_, obstacle);
     if (precision == DType::f64) return;
     if (study_.other_precision) {
@@ -110,12 +113,9 @@ class Checker {
         return;
       panel_.truth = nullptr;
       study_.other_precision.reset();
-      obstacle = "the double build computes something else than the float one";
+      obstacle = {Obstacle::computes_something_else};
     }
-    study_.results.skipped.push_back(fmt::format(
-        "Skipped the checks that need a double build, as {}. {}", obstacle,
-        precision ? "Rounding noise was estimated from the float builds instead, which can miss a smaller defect."
-                  : "The integer results had to equal those of a build of the reference."));
+    study_.results.skipped.emplace_back(KernelFact{NoDoubleReference{obstacle, precision.has_value()}});
   }
 
   /// One program adds in one order, unless it leaves the order to the device. Fast-math is judged as an option.
@@ -144,9 +144,7 @@ class Checker {
       if (again && !again->wrong.any()) {
         checks.native.wrong = {};
         checks.native.scores = again->scores;
-        study_.notes.emplace_back(
-            "The target's steps are within rounding only with contract=off: the kernel is sensitive to fused "
-            "multiply-adds, which OpenCL allows.");
+        study_.notes.emplace_back(KernelFact{SensitiveToContraction{}});
       }
     }
     checks.native = in_any_order(panel_, target, sampling_, std::move(checks.native));
@@ -160,16 +158,14 @@ class Checker {
     // On a borrowed device, only a difference in what is built is left to find.
     const bool has_double = bench_.device(target.device).has_double;
     const bool is_borrowed = !has_double || reference.device != reference_.device;
-    std::string obstacle = fmt::format("the {} has no double precision", has_double ? "reference" : "target");
+    PrecisionObstacle obstacle{has_double ? Obstacle::reference_lacks_double : Obstacle::target_lacks_double};
     const std::optional<Recipe> doubled =
         is_borrowed && is_same_program() ? std::nullopt : bench_.in_other_precision(target, obstacle);
     if (!doubled) {
-      if (reports) study_.results.skipped.push_back(fmt::format("Skipped the comparison in double, as {}.", obstacle));
+      if (reports) study_.results.skipped.emplace_back(KernelFact{NoDoubleTarget{obstacle}});
       return std::nullopt;
     }
-    if (is_borrowed && reports) {
-      study_.notes.emplace_back("One device has no double precision, so both double builds ran on the other.");
-    }
+    if (is_borrowed && reports) study_.notes.emplace_back(KernelFact{BorrowedDouble{}});
     Sampling fewer{{}, sampling_.copies};
     for (std::size_t i = 0; i < sampling_.states.size(); i += kDoubleStride)
       fewer.states.push_back(sampling_.states[i]);
@@ -187,10 +183,7 @@ class Checker {
     if (are_one_in_float(target) ||
         (bench_.try_build(literal_reference) != nullptr && bench_.try_build(literal_target) != nullptr &&
          !judge(literal_reference, literal_target).wrong.any())) {
-      if (reports) {
-        study_.results.skipped.emplace_back(
-            "Skipped the comparison in double: the sources differ there only in what stays a float, such as 0.1f.");
-      }
+      if (reports) study_.results.skipped.emplace_back(KernelFact{OnlyFloatsDiffer{}});
       return std::nullopt;
     }
     return results;

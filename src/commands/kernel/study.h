@@ -62,7 +62,5 @@ std::vector<KernelItem> rows_of(const Study& study, const StepChecks& steps, con
 KernelResults results_of(const Study& study, const StepChecks& steps, const std::vector<KernelItem>& rows);
 std::vector<Finding> findings_of(const Bench& bench, const Study& study, const StepChecks& steps,
                                  const std::vector<Cause>& verdicts, const std::vector<KernelItem>& rows);
-/// What the user should know besides.
-Facts remarks_on(const Study& study, const StepChecks& steps);
 
 }  // namespace whydiff::kernel

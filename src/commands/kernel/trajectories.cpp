@@ -16,9 +16,7 @@ namespace whydiff {
 namespace kernel {
 namespace {
 
-constexpr const char* kWeakerEvidence =
-    "This is weaker evidence than `whydiff kernel` gives: no step was rerun from a shared state, so a small defect can "
-    "pass for rounding, any defect is invisible once the runs have parted, and a harmless branch can look like a jump.";
+using namespace kernel_facts;
 
 SeparationCurve curve_of(const Histories& histories, std::size_t item) {
   SeparationCurve curve{static_cast<std::int64_t>(item), histories.name(),
@@ -61,50 +59,44 @@ std::vector<TensorPair> chosen_pairs(const Pairing& pairing, const Names& typed)
 std::vector<Histories> open_histories(const Pairing& pairing, int time_axis, const Options& options, Report& report) {
   std::vector<Histories> tensors;
   Names obstacles;
-  const auto add_gap = [&](Gap gap, const std::string& name, const std::string& summary, const std::string& advice) {
-    report.findings.push_back(unmeasured_finding(gap, pairing.pairs.size() > 1 ? name : "", summary, advice));
+  const auto add_gap = [&](Gap gap, const std::string& name, Fact fact) {
+    report.findings.push_back(unmeasured_finding(gap, pairing.pairs.size() > 1 ? name : "", std::move(fact)));
   };
   for (const TensorPair& pair : chosen_pairs(pairing, options.output_nodes)) {
     const formats::Reader reference = pair.reference.open();
     const formats::Reader target = pair.target.open();
     if (const std::string unpaired = unpaired_columns_text(reference, target); !unpaired.empty()) {
-      add_gap(Gap::tensors, pair.name, unpaired, kUnpairedColumnsAdvice);
+      report.findings.push_back(unmeasured_finding(Gap::tensors, pairing.pairs.size() > 1 ? pair.name : "", unpaired,
+                                                   kUnpairedColumnsAdvice));
       obstacles.push_back(unpaired);
     }
-    if (const std::string obstacle = obstacle_of(reference->shape(), target->shape(), time_axis); !obstacle.empty()) {
-      obstacles.push_back(fmt::format("For {}, {}.", pair.name, obstacle));
+    try {
+      require_trajectories(pair.name, reference->shape(), target->shape(), time_axis);
+    } catch (const Error& error) {
+      obstacles.emplace_back(error.what());
       if (!identical(reference->load(), target->load()))
-        add_gap(Gap::tensors, pair.name, obstacles.back(), "Name the trajectories with --output-nodes.");
+        add_gap(Gap::tensors, pair.name, KernelFact{NoTrajectory{error.what()}});
       continue;
     }
     const Histories& added =
         tensors.emplace_back(pairing.pairs.size() > 1 ? pair.name : "", reference, target, time_axis, options);
     if (reference->shape() == target->shape()) continue;
-    report.notes.push_back(fmt::format("The sides of {} differ in length, so only its first {} were compared.",
-                                       pair.name, counted(added.frames(), "frame")));
-    if (added.is_cut_short()) {
-      add_gap(Gap::experiment, pair.name, "The target ends before the reference does.",
-              "Find out why its run stopped, or save as many frames on both sides.");
-    }
+    report.notes.emplace_back(KernelFact{UnequalLengths{pair.name, static_cast<std::int64_t>(added.frames())}});
+    if (added.is_cut_short()) add_gap(Gap::experiment, pair.name, KernelFact{TargetEndsEarly{}});
   }
   if (tensors.empty()) {
     throw Error("--time-axis {} finds no trajectory in both {} and {}. {}", time_axis, report.reference.label,
                 report.target.label, obstacles.empty() ? "No tensor has the same name in both." : obstacles[0]);
   }
   if (options.output_nodes.empty() && !pairing.unpaired_reference.empty()) {
-    add_gap(Gap::tensors, "",
-            fmt::format("The target has nothing to pair with the reference's {}.", listed(pairing.unpaired_reference)),
-            "Save it on the target too, or name the trajectories that decide with --output-nodes.");
+    add_gap(Gap::tensors, "", KernelFact{UnpairedTrajectories{pairing.unpaired_reference}});
   }
   return tensors;
 }
 
 std::vector<KernelItem> judge_items(std::vector<Histories>& tensors, Facts& notes) {
   const Variables variables(tensors);
-  if (variables.noise_count() > 0) {
-    notes.push_back(
-        fmt::format("Left out, as no more than noise around zero: {}.", counted(variables.noise_count(), "variable")));
-  }
+  if (variables.noise_count() > 0) notes.emplace_back(KernelFact{NoiseLeftOut{variables.noise_count()}});
   Crowd crowd;
   for (const Histories& histories : tensors) {
     for (std::size_t item = 0; item < histories.size(); ++item) crowd.add(histories[item]);
@@ -134,18 +126,12 @@ Report compare_trajectories(const TrajectoryRequest& request, int time_axis, con
     first += histories.size();
   }
   std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) {
-    return finding.cause == Cause::divergence ? std::get<std::int64_t>(finding.evidence[0].value) : 0;
+    return finding.cause == Cause::divergence ? find_fact<KernelFact, Jump>(finding.facts)->steps.first : 0;
   });
   if (report.findings.empty()) report.findings.push_back(consistent_finding(rows, tensors.size() == 1));
   report.kernel = results_of(tensors, rows);
-  report.notes.emplace_back(kWeakerEvidence);
+  report.notes.emplace_back(KernelFact{NothingWasRerun{}});
   decide(report);
-  const Cause cause = report.findings[0].cause;
-  report.headline = fmt::format("{} against {}: {}", request.target, request.reference,
-                                cause == Cause::divergence   ? "the difference jumps"
-                                : cause == Cause::chaotic    ? "the difference grows as chaos would"
-                                : cause == Cause::consistent ? "no sign of more than rounding"
-                                                             : "not settled");
   return report;
 }
 

@@ -3,7 +3,7 @@
 #include "commands/kernel/growth.h"
 #include "findings/kernel_results.h"
 
-/// The verdicts on saved trajectories, and the words for them.
+/// The verdicts on saved trajectories, and their findings.
 namespace whydiff::kernel {
 
 KernelItem judge_item(const Histories& histories, std::size_t item, const Crowd& crowd);

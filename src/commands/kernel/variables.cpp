@@ -111,12 +111,12 @@ void Variables::revise(const Small& small, const Crowd& crowd, KernelItem& row) 
     const bool is_sure =
         jumps && !shape.is_unclear && !small.may_be_residue && step < row.parting_step.value_or(step + 1);
     row.verdict = is_sure ? Cause::divergence : Cause::unmeasured;
-    row.growth = is_sure ? "jump" : "unclear";
+    row.growth = is_sure ? SeparationGrowth::jump : SeparationGrowth::unclear;
     row.jump_step = step;
     row.variable = small.element;
   } else if (row.verdict == Cause::consistent && shape.is_accelerating && largest >= kUnrelated) {
     row.verdict = Cause::chaotic;
-    row.growth = "steady";
+    row.growth = SeparationGrowth::steady;
   }
   if (!row.parting_step) row.parting_step = shape.parting;
   row.largest_separation = std::max(row.largest_separation, largest);

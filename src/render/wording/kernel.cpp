@@ -1,17 +1,10 @@
-#include "findings/facts/kernel.h"
 #include "render/wording/families.h"
+#include "render/wording/kernel/words.h"
 
 namespace whydiff {
-namespace {
-
-using namespace kernel_facts;
-
-void word(const Placeholder& /*fact*/, const Finding& /*finding*/, Wording& /*wording*/) {}
-
-}  // namespace
 
 bool word_kernel_fact(const Fact& fact, const Finding& finding, Wording& wording) {
-  return visit_in<KernelFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
+  return visit_in<KernelFact>(fact, [&](const auto& kind) { kernel_facts::word(kind, finding, wording); });
 }
 
 }  // namespace whydiff

@@ -8,14 +8,24 @@
 #include "commands/doctor/clinfo.h"
 #include "commands/doctor/codes.h"
 #include "commands/doctor/devices.h"
+#include "commands/doctor/doctor.h"
 #include "commands/doctor/driver_findings.h"
+#include "commands/doctor/layers.h"
 
 namespace whydiff {
 namespace {
 
 namespace fs = std::filesystem;
 using testing::ElementsAre;
-using testing::HasSubstr;
+using testing::EndsWith;
+using namespace doctor_facts;
+
+template <typename Kind>
+Kind fact_in(const Facts& facts) {
+  const Kind* found = find_fact<DoctorFact, Kind>(facts);
+  if (found == nullptr) throw std::logic_error("there is no such fact");
+  return *found;
+}
 
 /// A machine with an Intel GPU, whose /sys and /dev lie in the scratch folder.
 class IntelMachine : public InScratchFolder {
@@ -44,7 +54,7 @@ class IntelMachine : public InScratchFolder {
   }
 
   /// Of a driver that lists no device, beside one whose device works.
-  std::vector<Finding> judge(const std::string& library, std::optional<Failure> failure = {},
+  std::vector<Finding> judge(const std::string& library, std::optional<ProbeFailure> failure = {},
                              const OpenclDevice& other = {.type = "CPU"}) const {
     const DriverProbe idle{{"gpu.icd", library}, library, std::move(failure)};
     const DriverProbe sound{{"other.icd", "libother.so"}, "libother.so", {}, {{"other", {}, {{other, true}}}}};
@@ -64,10 +74,11 @@ TEST_F(IntelMachine, ADeviceFileThatTheUserMayNotOpenIsNamedWithItsGroup) {
   for (const char* library : {"libigdrcl.so", "libRusticlOpenCL.so.1"}) {
     const std::vector<Finding> findings = judge(library);
     ASSERT_THAT(findings, has_cause(Cause::no_device));
-    EXPECT_THAT(findings[0].summary, HasSubstr("dev/dri/renderD128"));
-    EXPECT_THAT(findings[0].advice, HasSubstr("usermod -aG"));
+    const DeniedFile file = fact_in<IdleDriver>(findings[0].facts).gpu.value().denied.value();
+    EXPECT_THAT(file.path, EndsWith("dev/dri/renderD128"));
+    EXPECT_NE(file.group, "");
   }
-  const Failure refusal{Cause::driver_error, "list platforms", "refused", -6};
+  const ProbeFailure refusal{Cause::driver_error, ProbeStep::list_platforms, "refused", -6};
   EXPECT_THAT(judge("libigdrcl.so", refusal), has_cause(Cause::no_device));
   EXPECT_THAT(judge("libnvidia-opencl.so.1"), has_cause(Cause::idle_driver));
 }
@@ -75,19 +86,106 @@ TEST_F(IntelMachine, ADeviceFileThatTheUserMayNotOpenIsNamedWithItsGroup) {
 TEST_F(IntelMachine, ADriverThatMissesItsOwnGpuFails) {
   const std::vector<Finding> findings = judge("libigdrcl.so");
   ASSERT_THAT(findings, has_cause(Cause::no_device));
-  EXPECT_THAT(findings[0].advice, HasSubstr("kernel module"));
+  const UnreachableGpu gpu = fact_in<IdleDriver>(findings[0].facts).gpu.value();
+  EXPECT_EQ(gpu.vendor, Vendor::intel);
+  EXPECT_FALSE(gpu.denied || gpu.has_device_files);
   EXPECT_THAT(judge("libRusticlOpenCL.so.1"), has_cause(Cause::idle_driver));
   EXPECT_THAT(judge("libigdrcl.so", {}, {.vendor = "Intel(R) Corporation", .type = "GPU"}),
               has_cause(Cause::idle_driver));
 }
 
 TEST_F(IntelMachine, AnErrorCodeIsExcusedOnlyWhereTheHardwareIsAbsent) {
-  const Failure refusal{Cause::driver_error, "list platforms", "refused", -6};
+  const ProbeFailure refusal{Cause::driver_error, ProbeStep::list_platforms, "refused", -6};
   EXPECT_THAT(judge("libamdocl64.so", refusal), has_cause(Cause::idle_driver));
   EXPECT_THAT(judge("libigdrcl.so", refusal), has_cause(Cause::driver_error));
-  EXPECT_THAT(judge("libamdocl64.so", Failure{Cause::crash, "list platforms"}), has_cause(Cause::crash));
+  EXPECT_THAT(judge("libamdocl64.so", ProbeFailure{Cause::crash, ProbeStep::list_platforms}), has_cause(Cause::crash));
   write("dev/dxg", "");
   EXPECT_THAT(judge("libamdocl64.so", refusal), has_cause(Cause::driver_error));
+}
+
+class Doctor : public InScratchFolder {
+ protected:
+  /// Runs `action` with a variable set.
+  static auto with_variable(const char* name, const std::string& value, const auto& action) {
+    const std::string former = environment_variable(name);
+    setenv(name, value.c_str(), 1);
+    const auto result = action();
+    former.empty() ? unsetenv(name) : setenv(name, former.c_str(), 1);
+    return result;
+  }
+
+  Facts facts_of_icd(const std::string& content) const {
+    std::ofstream(path("bad.icd")) << content;
+    const OpenclRegistry registry = with_variable("OCL_ICD_VENDORS", path("bad.icd"), find_opencl_drivers);
+    return judge_drivers(registry, {probe_driver(registry.drivers.at(0), kProbeTimeout)}, {}, kProbeTimeout)
+        .at(0)
+        .facts;
+  }
+
+  Facts facts_of_sycl_ls(const std::string& script) const {
+    std::ofstream(path("sycl-ls")) << "#!/bin/sh\n" << script << '\n';
+    fs::permissions(path("sycl-ls"), fs::perms::owner_all);
+    return with_variable("PATH", path(""), [] { return probe_sycl({.timeout = kProbeTimeout}); }).findings.at(0).facts;
+  }
+
+  DoctorResults results_of_paste(const std::string& text) const {
+    std::ofstream(path("clinfo.txt")) << text;
+    return *examine_clinfo(path("clinfo.txt")).doctor;
+  }
+};
+
+TEST_F(Doctor, SaysWhatIsStrayInAnIcdFile) {
+  using Kind = StrayCharacters::Kind;
+  const auto kind_of = [&](const std::string& content) { return fact_in<StrayCharacters>(facts_of_icd(content)).kind; };
+  EXPECT_EQ(kind_of("libm.so.6\r\n"), Kind::carriage_return);
+  EXPECT_EQ(kind_of("\xef\xbb\xbflibm.so.6\n"), Kind::byte_order_mark);
+  EXPECT_EQ(kind_of("libm.so.6 \n"), Kind::spaces_or_quotes);
+  EXPECT_EQ(kind_of(std::string("\xff\xfel\0i\0b\0", 8)), Kind::utf16);
+}
+
+TEST_F(Doctor, SaysWhyAnIcdFileGivesNoDriver) {
+  EXPECT_EQ(fact_in<UnloadableDriver>(facts_of_icd("")).driver.problem.value().kind, IcdProblem::Kind::empty);
+  const auto problem_of = [&](const std::string& line) {
+    return fact_in<UnloadableDriver>(facts_of_icd(line)).problem.value();
+  };
+  EXPECT_EQ(problem_of(path("bad.icd")).kind, LoadProblem::Kind::not_elf);
+  EXPECT_EQ(problem_of(path("libgone.so")).kind, LoadProblem::Kind::absent);
+  EXPECT_THAT(problem_of("libm.so.6").message, testing::HasSubstr("clIcdGetPlatformIDsKHR"));
+}
+
+TEST_F(Doctor, LooksUpTheCodeThatSyclLsPrints) {
+  const Facts facts = facts_of_sycl_ls("echo 'Native API returns: -999 (Unknown OpenCL error code)'; exit 3");
+  EXPECT_EQ(std::get<ProbeFailure::Exit>(fact_in<LayerFailure>(facts).failure.symptom).status, 3);
+  EXPECT_EQ(fact_in<PrintedCode>(facts).code.name, "PI_ERROR_UNKNOWN");
+}
+
+TEST_F(Doctor, CountsTheProcessorsBehindAPaste) {
+  const std::string cpu = "Platform Name P\nNumber of devices 1\nDevice Name Octo\nDevice Type CPU\n";
+  const std::string cards =
+      "Platform Name G\nNumber of devices 2\nDevice Name gfx\nDevice Type GPU\nDevice Name gfx\nDevice Type GPU\n";
+  const std::string emulator = "Platform Name E\nNumber of devices 1\nDevice Name Emulator\nDevice Type Accelerator\n";
+  const DoctorResults results = results_of_paste("Number of platforms 4\n" + cpu + cards + cpu + emulator);
+  ASSERT_EQ(results.certain.size(), 1);
+  EXPECT_EQ(fact_in<ProcessorCount>(results.certain).entries, 5);
+  EXPECT_EQ(fact_in<ProcessorCount>(results.certain).processors, 3);
+  EXPECT_EQ(fact_in<Suspicion>(results.suspected).of, Suspicion::Of::two_copies);
+}
+
+TEST_F(Doctor, SeesThatAPasteIsCutOff) {
+  const DoctorResults results = results_of_paste("Number of platforms 1\nNumber of devices 2\nDevice Name gfx\n");
+  EXPECT_NE((find_fact<DoctorFact, CutOff>(results.certain)), nullptr);
+  EXPECT_EQ(fact_in<Suspicion>(results.suspected).of, Suspicion::Of::driver_ended_clinfo);
+}
+
+TEST(Differences, NameWhoHasATraitAndWhoLacksIt) {
+  const Facts facts = differences_between(
+      {{{.fma = true, .f64 = true}, {}, 0}, {{.fma = false, .f64 = false}, {}, 1}, {{}, {}, 2}, {{.f64 = true}}});
+  ASSERT_EQ(facts.size(), 1);
+  const auto unequal = fact_in<UnequalTrait>(facts);
+  EXPECT_EQ(unequal.trait, FloatTrait::f64);
+  EXPECT_THAT(unequal.with.devices, ElementsAre(0));
+  EXPECT_THAT(unequal.without.devices, ElementsAre(1));
+  EXPECT_TRUE(unequal.with.host && !unequal.without.host);
 }
 
 RC_GTEST_PROP(Clinfo, AnyOrderOfLabelsGivesDevicesOfListedPlatforms, ()) {
@@ -117,7 +215,7 @@ RC_GTEST_PROP(Clinfo, AnyOrderOfLabelsGivesDevicesOfListedPlatforms, ()) {
   const std::string text = joined(*rc::gen::container<Names>(rc::gen::elementOf(pieces)), "");
   Clinfo clinfo = read_clinfo_text(text);
   find_phantom_devices(clinfo.devices);
-  explanations_of(text);
+  codes_in(text);
   for (const DoctorDevice& device : clinfo.devices) RC_ASSERT(device.platform_index < std::ssize(clinfo.platforms));
   RC_ASSERT(count_processors(clinfo.devices) <= std::ssize(clinfo.devices));
 }
