@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/loss.h"
+#include "exact/traits.h"
 #include "metrics/alike.h"
 #include "metrics/metrics.h"
 
@@ -55,7 +57,7 @@ std::optional<Weight> twin_weight(const Truth& converted, const std::string& nam
   Weight weight{*values};
   for (const std::size_t position : converted.edges.nodes_behind({name})) {
     const Node& node = converted.node(position);
-    if (node.op_type != "DequantizeLinear") continue;
+    if (!traits::dequantizes(node)) continue;
     if (const auto scales = constant_of(converted, node.inputs.at(1))) weight.step = peak_of(*scales);
   }
   return weight;
@@ -69,7 +71,9 @@ bool type_explains(const Tensor& original, const Weight& weight) {
   const SideStatistics& kept = metrics.target;
   const double peak = std::max(-metrics.reference.min, metrics.reference.max);
   // Converters clamp what the type cannot hold, which is an overflow if it does harm.
-  if (kept.fits_f16 && peak > format_of(DType::f16).largest && weight.step == 0 && kept.min < kept.max) return true;
+  if (kept.fits_f16 && range_of(peak, format_of(DType::f16)) == Range::too_large && weight.step == 0 &&
+      kept.min < kept.max)
+    return true;
   const double gain = metrics.cosine * std::hypot(kept.mean, kept.deviation) /
                       std::hypot(metrics.reference.mean, metrics.reference.deviation);
   if (metrics.count >= kLeastToSimulate && metrics.max_abs <= kHalfStepOf8Bits * peak &&
@@ -88,7 +92,7 @@ bool type_explains(const Tensor& original, const Weight& weight) {
     const double value = made.values<double>()[i];
     const double allowed = 2 * format.unit_roundoff * std::abs(right) + narrowest.smallest_normal;
     // What the type cannot hold is an overflow, if it does harm.
-    if (!(std::abs(value - right) > allowed + on_grid) || std::abs(right) > narrowest.largest) continue;
+    if (!(std::abs(value - right) > allowed + on_grid) || range_of(right, narrowest) == Range::too_large) continue;
     if (weight.step == 0 || (right <= kept.max && right >= kept.min)) return false;
     ++clipped;
   }
@@ -129,6 +133,17 @@ std::optional<Tensor> constant_of(const Truth& truth, const std::string& name) {
   const TensorMap& weights = truth.model.graph.initializers;
   if (weights.contains(name)) return weights.at(name);
   if (truth.edges.is_constant(name) && truth.tensors.contains(name)) return load(truth.tensors, name);
+  return std::nullopt;
+}
+
+std::optional<twin_facts::UnfitConstant> find_unfit_constant(const Truth& truth, const NodeList& nodes, DType type) {
+  for (const std::size_t position : nodes) {
+    for (const std::string& name : truth.node(position).inputs) {
+      const std::optional<Tensor> values = constant_of(truth, name);
+      const double peak = values && is_float(values->dtype()) ? peak_of(*values) : 0;
+      if (range_of(peak, format_of(type)) != Range::fits) return {{name, truth.node(position).name, peak, type}};
+    }
+  }
   return std::nullopt;
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "findings/facts/twin.h"
 #include "trace/truth.h"
 #include "twins/twin.h"
 
@@ -25,6 +26,10 @@ struct TwinChange {
 
 /// A weight, or what is computed from weights alone.
 std::optional<Tensor> constant_of(const Truth& truth, const std::string& name);
+
+/// The first constant that these nodes read whose size is outside the type's range. Converters clamp it on purpose,
+/// which is an overflow or an underflow if it does harm.
+std::optional<twin_facts::UnfitConstant> find_unfit_constant(const Truth& truth, const NodeList& nodes, DType type);
 
 /// In execution order.
 std::vector<TwinChange> find_changes(const Twin& twin, const Truth& original, const Truth& converted);

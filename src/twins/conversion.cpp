@@ -1,16 +1,15 @@
 #include "twins/conversion.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "causes/causes.h"
-#include "causes/first_loss.h"
 #include "causes/shares.h"
+#include "core/loss.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/precision.h"
+#include "twins/changes.h"
 #include "twins/faults.h"
 
 namespace whydiff {
@@ -21,20 +20,14 @@ constexpr double kHalfStep = 0.501;
 /// Even 4-bit weights cost a layer well under this relative error.
 constexpr double kImplausibleWeightError = 0.5;
 
-/// One layer's squared error, by where it comes from.
-struct Losses {
-  double clipping = 0;
-  double rounding = 0;
-  double weights = 0;
-  double signal = 0;
-  std::int64_t clipped = 0;
-};
+using twin_facts::Losses;
 
 /// `due` is the original layer's result on the twin's inputs, and `kept` is the twin's.
 Losses losses_of(const Tensor& due, const Tensor& kept, const std::optional<Tensor>& unquantized, double step) {
   const auto [low, high] = std::ranges::minmax(kept.values<double>());
   const double half = kHalfStep * step;
-  Losses losses;
+  Losses losses{.true_peak = peak_of(due), .kept_peak = peak_of(kept)};
+  double signal = 0;
   for (std::int64_t i = 0; i < due.size(); ++i) {
     const double right = due.values<double>()[i];
     const double made = kept.values<double>()[i];
@@ -43,7 +36,7 @@ Losses losses_of(const Tensor& due, const Tensor& kept, const std::optional<Tens
     const double given = unquantized ? unquantized->at(i)
                          : beyond    ? right
                                      : made + std::clamp(right - made, -half, half) * 0.999;
-    losses.signal += right * right;
+    signal += right * right;
     if (std::abs(made - given) <= half) {
       losses.rounding += std::pow(made - given, 2);
       losses.weights += std::pow(given - right, 2);
@@ -53,37 +46,22 @@ Losses losses_of(const Tensor& due, const Tensor& kept, const std::optional<Tens
       ++losses.clipped;
     }
   }
+  losses.are_weights_suspect = losses.weights > std::pow(kImplausibleWeightError, 2) * signal;
   return losses;
 }
 
-std::string describe_losses(const Twin::Counterpart& counterpart, const Truth& converted, const Tensor& due,
-                            const Tensor& kept, Evidence& evidence) {
+/// Nothing for a layer that is not on a grid, or that has no error.
+std::optional<Losses> losses_on_grid(const Twin::Counterpart& counterpart, const Truth& converted, const Tensor& due,
+                                     const Tensor& kept) {
   const TensorMap& weights = converted.model.graph.initializers;
   const std::string& scale = counterpart.scale;
-  if ((!weights.contains(scale) && !converted.tensors.contains(scale)) || due.size() == 0) return "";
+  if ((!weights.contains(scale) && !converted.tensors.contains(scale)) || due.size() == 0) return std::nullopt;
   const bool shows_before = converted.tensors.contains(counterpart.unquantized);
   const Losses losses =
       losses_of(whydiff::converted(due, DType::f64), whydiff::converted(kept, DType::f64),
                 shows_before ? std::optional(load(converted.tensors, counterpart.unquantized)) : std::nullopt,
                 peak_of(weights.contains(scale) ? weights.at(scale) : load(converted.tensors, scale)));
-  const double total = losses.clipping + losses.rounding + losses.weights;
-  if (total == 0) return "";
-  const double largest = std::max({losses.clipping, losses.rounding, losses.weights});
-  const std::string mostly = largest == losses.clipping   ? "clipping"
-                             : largest == losses.rounding ? "rounding"
-                                                          : "weights";
-  evidence.insert(evidence.end(), {{"clipping", losses.clipping / total},
-                                   {"rounding", losses.rounding / total},
-                                   {"weights", losses.weights / total},
-                                   {"mostly", mostly},
-                                   {"clipped_count", losses.clipped}});
-  std::string text = fmt::format(": clipping {:.0f}%, rounding {:.0f}%, weights {:.0f}%", 100 * losses.clipping / total,
-                                 100 * losses.rounding / total, 100 * losses.weights / total);
-  if (mostly == "clipping") text += fmt::format("; values reach {:.3g}, the range {:.3g}", peak_of(due), peak_of(kept));
-  if (losses.weights > std::pow(kImplausibleWeightError, 2) * losses.signal) {
-    text += "; that is more than quantizing weights should cost, so check that they were converted right";
-  }
-  return text;
+  return losses.clipping + losses.rounding + losses.weights == 0 ? std::nullopt : std::optional(losses);
 }
 
 /// Nothing if the goals pass without the errors in the `faulty` tensors.
@@ -111,41 +89,17 @@ std::optional<Finding> explain_quantization(const Twin& twin, Truth& original, c
   }
   Finding finding{Cause::quantization};
   finding.wrong_side = WrongSide::target;
-  finding.summary = fmt::format("Quantization alone makes {} fail. The layers that cost most:", outputs_text(goals));
-  const auto nodes_of = [&](const std::string& name) { return replayer.scenario(name).nodes; };
-  const auto remark = [&](const Share& share, Evidence& evidence) {
-    return describe_losses(twin.counterpart(share.tensor), converted, due(share.tensor), load(tensors, share.tensor),
-                           evidence);
-  };
-  describe_shares(original, largest_shares(original, errors, goals), nodes_of, remark, finding);
   finding.confirmed = true;
-  finding.details.push_back(fmt::format("Confirmed: {} fails on exact too.", converted.model.path));
-  finding.advice =
-      "Where clipping dominates, calibrate on data like this input. Where weights do, quantize them per channel. "
-      "Where rounding does, narrow the range or keep the layer in float.";
-  return finding;
-}
-
-/// Converters clamp the weights that their type cannot hold, which then looks like a wrong operator.
-void blame_weight_range(const Truth& original, const Check& check, DType type, Finding& finding) {
-  const FloatFormat& format = format_of(type);
-  const TensorMap& weights = original.model.graph.initializers;
-  for (const std::size_t position : check.nodes) {
-    for (const std::string& name : original.node(position).inputs) {
-      const bool is_computed = original.edges.is_constant(name) && original.facts.contains(name);
-      if (!weights.contains(name) && !is_computed) continue;
-      const Tensor values = is_computed ? load(original.tensors, name) : weights.at(name);
-      const double peak = is_float(values.dtype()) ? peak_of(values) : 0;
-      if (peak == 0 || (peak <= format.largest && peak >= format.smallest_normal)) continue;
-      finding.cause = peak > format.largest ? Cause::overflow : Cause::underflow;
-      finding.summary =
-          fmt::format("The constant \"{}\" reaches {:g}, outside the normal range of {}, so the conversion changed it.",
-                      name, peak, name_of(type));
-      finding.evidence.insert(finding.evidence.end(), {{"constant", name}, {"type", std::string(name_of(type))}});
-      finding.advice = range_advice(finding.cause, type, original.node(position).name);
-      return;
-    }
+  std::vector<Share> shares = largest_shares(original, errors, goals);
+  place_shares(
+      original, [&](const std::string& name) { return replayer.scenario(name).nodes; }, shares, finding);
+  twin_facts::QuantizationCost cost{converted.model.path, goals};
+  for (const Share& share : shares) {
+    const std::string& name = share.tensor;
+    cost.layers.push_back({share, losses_on_grid(twin.counterpart(name), converted, due(name), load(tensors, name))});
   }
+  finding.facts.emplace_back(TwinFact{std::move(cost)});
+  return finding;
 }
 
 /// Judges a float twin as if it were a device of its narrowest type.
@@ -164,18 +118,18 @@ std::vector<Finding> explain_narrowing(const Twin& twin, Truth& original, const 
   // Converters change constants on purpose, so only what harms the outputs is a fault.
   std::erase_if(findings, [](const Finding& finding) { return finding.confirmed == false; });
   for (Finding& finding : findings) {
-    finding.details.push_back(
-        fmt::format("The fault is in {} itself: exact computes the same from it.", converted.model.path));
-    if (finding.cause != Cause::wrong_operator) continue;
-    finding.cause = Cause::conversion;
-    finding.advice = "Compare this node in the two models, and convert again.";
-    blame_weight_range(original, *std::ranges::find(examination.checks, finding.tensor, &Check::tensor), type, finding);
+    const bool seems_wrong = finding.cause == Cause::wrong_operator;
+    if (seems_wrong) finding.cause = Cause::conversion;
+    finding.facts.emplace_back(TwinFact{twin_facts::InTwinItself{converted.model.path}});
+    if (!seems_wrong) continue;
+    const Check& check = *std::ranges::find(examination.checks, finding.tensor, &Check::tensor);
+    if (const auto constant = find_unfit_constant(original, check.nodes, type)) {
+      const bool is_large = range_of(constant->peak, format_of(type)) == Range::too_large;
+      finding.cause = is_large ? Cause::overflow : Cause::underflow;
+      finding.facts.emplace_back(TwinFact{*constant});
+    }
   }
   return findings;
-}
-
-bool is_quantization(const Node& node) {
-  return traits::quantizes(node) || node.op_type == "DequantizeLinear" || node.op_type == "MatMulNBits";
 }
 
 }  // namespace
@@ -189,7 +143,7 @@ std::vector<Finding> explain_conversion(const Twin& twin, Truth& original, const
     findings.push_back(std::move(fault.finding));
   }
   if (goals.empty()) return findings;
-  if (std::ranges::any_of(converted.model.graph.nodes, is_quantization)) {
+  if (std::ranges::any_of(converted.model.graph.nodes, traits::is_quantized)) {
     auto cost = explain_quantization(twin, original, converted, goals, faulty, options, spill);
     if (cost) findings.push_back(std::move(*cost));
     return findings;

@@ -1,6 +1,6 @@
 #include "twins/faults.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
@@ -28,34 +28,24 @@ constexpr double kLeastRewrite = 2e-3;
 constexpr double kLeastFollowed = 0.5;
 constexpr double kLeastVisibleShare = 0.25;
 
-std::string attribute_text(const std::optional<Attribute>& attribute) {
-  if (!attribute) return "the default";
+std::optional<twin_facts::AttributeValue> plain_value(const std::optional<Attribute>& attribute) {
+  if (!attribute) return std::nullopt;
   return std::visit(
-      []<typename T>(const T& value) -> std::string {
-        if constexpr (std::is_same_v<T, double>) return fmt::format("{:g}", value);
-        if constexpr (std::is_same_v<T, std::int64_t> || std::is_same_v<T, std::string>)
-          return fmt::format("{}", value);
-        if constexpr (std::is_same_v<T, Shape> || std::is_same_v<T, std::vector<double>> || std::is_same_v<T, Names>) {
-          return fmt::format("[{}]", fmt::join(value, ", "));
-        }
-        return "another value";
+      []<typename T>(const T& value) -> twin_facts::AttributeValue {
+        if constexpr (std::is_constructible_v<twin_facts::AttributeValue, std::in_place_type_t<T>, T>) return value;
+        return {};
       },
       *attribute);
 }
 
-std::string change_text(const TwinChange& change) {
-  if (!change.weight) {
-    return fmt::format("The attribute {} is {} in the twin, and {} in the original.", change.name,
-                       attribute_text(change.attribute), attribute_text(change.original_attribute));
-  }
-  if (change.weight->size() == 1) {
-    return fmt::format("The constant \"{}\" is {:g} in the twin, and {:g} in the original.", change.name,
-                       change.weight->at(0), change.original_weight.at(0));
-  }
-  if (peak_of(*change.weight) == 0)
-    return fmt::format("The weight \"{}\" is all zeros in the twin, or left out.", change.name);
-  return fmt::format("The weight \"{}\" differs in the twin by more than its type explains: {}.", change.name,
-                     error_text(measure(change.original_weight, *change.weight)));
+twin_facts::Change fact_of(const TwinChange& change) {
+  if (!change.weight)
+    return twin_facts::ChangedAttribute{change.name, plain_value(change.attribute),
+                                        plain_value(change.original_attribute)};
+  if (change.weight->size() == 1)
+    return twin_facts::ChangedConstant{change.name, change.weight->at(0), change.original_weight.at(0)};
+  return twin_facts::ChangedWeight{change.name, measure(change.original_weight, *change.weight),
+                                   peak_of(*change.weight) == 0};
 }
 
 /// `to` less `from`, where both are finite.
@@ -156,15 +146,8 @@ class FaultSearch {
     return coarsest;
   }
 
-  /// Constants that the type cannot hold are clamped on purpose, which is an overflow or an underflow if it does harm.
   bool is_beyond_rounding(const Scenario& scenario, DType type) {
-    for (const std::size_t position : scenario.nodes) {
-      for (const std::string& name : original_.node(position).inputs) {
-        const std::optional<Tensor> values = constant_of(original_, name);
-        const double peak = values && is_float(values->dtype()) ? peak_of(*values) : 1;
-        if (peak > format_of(type).largest || (peak > 0 && peak < format_of(type).smallest_normal)) return false;
-      }
-    }
+    if (find_unfit_constant(original_, scenario.nodes, type)) return false;
     Replayer& narrow = narrow_.try_emplace(type, original_, replayer_.recording(), Replayer::Rules{type}).first->second;
     return narrow.check(scenario.tensor).outcome == Check::Outcome::wrong;
   }
@@ -253,8 +236,7 @@ class FaultSearch {
       const std::optional<bool> reach = reach_outputs({&suspects_[i], 1}, effect);
       if (reach != false) faults.push_back({suspects_[i].tensor, describe(suspects_[i], reach, effect)});
       if (faults.size() < thresholds::kMostConfirmed || i + 1 == suspects_.size()) continue;
-      faults.back().finding.details.push_back(fmt::format("The twin differs in {} too, which were not tried.",
-                                                          counted(suspects_.size() - i - 1, "later place")));
+      faults.back().finding.facts.emplace_back(TwinFact{twin_facts::Untried{suspects_.size() - i - 1}});
       break;
     }
     return faults;
@@ -264,35 +246,16 @@ class FaultSearch {
     Finding finding{Cause::conversion, original_.node_names(suspect.nodes), suspect.tensor};
     finding.wrong_side = WrongSide::target;
     finding.confirmed = reach;
-    finding.summary =
-        fmt::format("On the same inputs, the twin computes something else here: {}.", error_text(suspect.error));
-    finding.examples = examples_of(suspect.error);
-    Names weights;
-    for (const TwinChange* change : suspect.changes) {
-      if (change->weight) weights.push_back(change->name);
-      if (change != suspect.changes.front()) {
-        finding.details.push_back(change_text(*change));
-        continue;
-      }
-      finding.summary = change_text(*change);
-      finding.nodes = {original_.node(change->position).name};
-      finding.examples.clear();
-      if (change->weight) {
-        finding.tensor = change->name;
-      } else {
-        finding.evidence = {{"attribute", change->name},
-                            {"value", attribute_text(change->attribute)},
-                            {"original_value", attribute_text(change->original_attribute)}};
-      }
+    if (suspect.changes.empty()) {
+      finding.examples = examples_of(suspect.error);
+    } else {
+      const TwinChange& first = *suspect.changes.front();
+      finding.nodes = {original_.node(first.position).name};
+      if (first.weight) finding.tensor = first.name;
     }
-    if (!weights.empty()) finding.evidence.push_back({"weights", weights});
-    finding.evidence.push_back({"relative_l2_alone", effect});
-    finding.details.push_back(
-        reach
-            ? fmt::format("Confirmed: put into the original, this moves the outputs by {:.2g}, as in the twin.", effect)
-            : fmt::format("Put into the original, this moves the outputs by {:.2g}; other errors hide that.", effect));
-    finding.advice =
-        fmt::format("Convert the model again: the fault is in {} itself, on any runtime.", converted_.model.path);
+    twin_facts::Differs differs{converted_.model.path, suspect.error, {}, effect};
+    for (const TwinChange* change : suspect.changes) differs.changes.push_back(fact_of(*change));
+    finding.facts.emplace_back(TwinFact{std::move(differs)});
     return finding;
   }
 

@@ -272,6 +272,14 @@ def test_a_batch_that_is_written_into_a_reshape(tmp_path):
     assert causes(report("soak", model, "--batch", 4, "--iterations", 20)) == ["consistent"]
 
 
+def test_a_batch_that_is_written_into_a_resize(tmp_path):
+    graph = GraphBuilder()
+    x = graph.input("x", [1, 2, 3])
+    same = graph.node("Resize", x, "", "", graph.weight([1, 2, 3], np.int64))
+    model = graph.save(tmp_path / "m.onnx", graph.node("Concat", x, same, axis=1))
+    assert causes(report("soak", model, "--batch", 4, "--iterations", 20)) == ["consistent"]
+
+
 def test_quantized_steps_that_differ_from_the_references_are_no_corruption(tmp_path):
     graph = GraphBuilder()
     scale = graph.weight(0.2)

@@ -8,6 +8,7 @@
 #include "device/rounding.h"
 #include "device/simulation.h"
 #include "exact/traits.h"
+#include "metrics/masks.h"
 #include "metrics/metrics.h"
 
 namespace whydiff {
@@ -94,7 +95,7 @@ void Ranges::add(const std::string& name, const Tensor& tensor, const Mask& inhe
   const double peak = std::max(-values.min, values.max);
   const bool is_fixed = is_constant(name);
   const bool is_mask =
-      lacks_room(-values.min) && !lacks_room(values.max) && (is_fixed || peak <= kMaskGrowth * inherited.size);
+      holds_masks(values) && !lacks_room(values.max) && (is_fixed || peak <= kMaskGrowth * inherited.size);
   if (is_mask) masks[name] = is_fixed && inherited.size == 0 ? Mask{name, peak} : inherited;
   const bool varies = !is_fixed && !is_mask;
   const Range range = range_of(peak, format_of(DType::f16));
