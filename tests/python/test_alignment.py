@@ -78,8 +78,9 @@ def test_timestamps_give_the_order_if_both_sides_agree(tmp_path, good):
         return save_files(tmp_path / side, stamped)
 
     cpu, wrong = save("a", good, 7), spoiled(good, "pool")
-    assert "starts here" in root(report("compare", cpu, save("b", wrong, 3)))["summary"]
-    assert "no execution order" in notes(report("compare", cpu, save("c", wrong, -3)))
+    finding = root(report("compare", cpu, save("b", wrong, 3)))
+    assert (finding["cause"], "unordered" in finding["evidence"]) == ("divergence", False)
+    assert root(report("compare", cpu, save("c", wrong, -3)))["evidence"]["unordered"]
 
 
 def test_steps_and_ranks_are_judged_apart(tmp_path, good):
@@ -131,7 +132,8 @@ def named(form, tensors):
 def test_decorated_names_pair_and_give_the_order(tmp_path, good, reference, target):
     result = compared(tmp_path, named(reference, good), named(target, spoiled(good, "pool")))
     assert (len(result["tensors"]), len(result["findings"])) == (5, 1)
-    assert ("pool" in root(result)["tensor"], "starts here" in root(result)["summary"]) == (True, True)
+    assert (causes(result), "pool" in root(result)["tensor"]) == (["divergence"], True)
+    assert "unordered" not in root(result)["evidence"]
 
 
 @pytest.mark.parametrize("form", ["run1_{side}/{{i}}_{{name}}", "{{i}}_{{name}}/{side}"])
@@ -161,7 +163,7 @@ def test_a_wrong_output_is_not_excused_by_what_merely_comes_after_it(tmp_path, g
 def test_a_dip_says_which_tensor_was_taken_for_the_output(tmp_path, good):
     good = {"input": good["input"], "conv": good["conv"], "relu": good["conv"].clip(0), "logits": good["logits"]}
     finding = root(compared(tmp_path, numbered(good), numbered({**good, "conv": -good["conv"]})))
-    assert (finding["cause"], 'last tensor, "logits"' in " ".join(finding["details"])) == ("recovered-dip", True)
+    assert (finding["cause"], finding["evidence"]["assumed_output"]) == ("recovered-dip", "logits")
 
 
 @pytest.mark.parametrize(
@@ -174,7 +176,7 @@ def test_a_target_that_stops_early_is_no_pass(tmp_path, good, form, kept):
 
 def test_a_stray_in_an_unordered_reference_is_named_and_passes(tmp_path, good):
     finding = root(compared(tmp_path, {**good, "labels": np.arange(3)}, good))
-    assert (finding["cause"], "lacks: labels" in " ".join(finding["details"])) == ("consistent", True)
+    assert (finding["cause"], "labels" in " ".join(finding["details"])) == ("consistent", True)
 
 
 def test_folders_made_of_slashes_beside_an_input(tmp_path, good):
