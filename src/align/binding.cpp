@@ -198,10 +198,6 @@ int indirectness(const Claim& claim, const Naming& naming) {
   return least == 1 && naming.is_true(claim.entry) ? 0 : least;
 }
 
-void note(Binding& binding, const Names& names, std::string_view sentence) {
-  if (!names.empty()) binding.notes.push_back(fmt::format("{}: {}.", sentence, listed(names)));
-}
-
 Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, const Trim& trim) {
   const std::vector<TensorEntry>& entries = naming.source().entries;
   std::unordered_map<std::string_view, std::multiset<int>> rivals;
@@ -209,7 +205,8 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
     if (claim.is_settled()) rivals[claim.meanings[0]->tensor].insert(indirectness(claim, naming));
   }
   Binding binding;
-  Names unknown, ambiguous, nicknamed;
+  Names unknown, ambiguous;
+  NamePairs nicknamed;
   for (const Claim& claim : claims) {
     const TensorEntry& entry = entries[claim.entry];
     if (!claim.is_settled()) {
@@ -222,10 +219,8 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
         if (trim.counter && !claim.stem.only_counter && !formats::test_data_place(entry)) {
           bound.index = naming.number(claim.entry);
         }
-        if (claim.stem.text != tensor) binding.respelled.push_back(fmt::format("{} = {}", entry.name, tensor));
-        if (std::ranges::all_of(claim.meanings, &Meaning::is_nickname)) {
-          nicknamed.push_back(fmt::format("{} for {}", entry.name, tensor));
-        }
+        if (claim.stem.text != tensor) binding.respelled.emplace_back(entry.name, tensor);
+        if (std::ranges::all_of(claim.meanings, &Meaning::is_nickname)) nicknamed.emplace_back(entry.name, tensor);
         continue;
       }
       binding.repeated.push_back(entry.name);
@@ -233,12 +228,14 @@ Binding binding_from(const std::vector<Claim>& claims, const Naming& naming, con
     binding.unbound.push_back(entry.name);
   }
   const std::string& label = naming.source().label;
-  note(binding, nicknamed, fmt::format("In {}, the model's only input or output was taken to be meant", label));
-  note(binding, unknown, fmt::format("In {}, these match no tensor or node of the model", label));
-  note(binding, ambiguous,
-       fmt::format("In {}, these are ambiguous, since each fits several of the model's tensors", label));
-  note(binding, binding.repeated,
-       fmt::format("In {}, these are left out, since other files name the same tensors", label));
+  if (!nicknamed.empty()) binding.notes.emplace_back(AlignFact{align_facts::BoundByNickname{label, nicknamed}});
+  using Why = align_facts::Unbound::Why;
+  const auto note = [&](Why why, const Names& names) {
+    if (!names.empty()) binding.notes.emplace_back(AlignFact{align_facts::Unbound{label, why, names}});
+  };
+  note(Why::unknown, unknown);
+  note(Why::ambiguous, ambiguous);
+  note(Why::repeated, binding.repeated);
   return binding;
 }
 
@@ -264,14 +261,9 @@ Binding bind_to_graph(const TensorSource& source, const Graph& graph, const Part
   align::resolve(claims);
 
   Binding binding = align::binding_from(claims, naming, trim);
-  if (counting) {
-    binding.notes.push_back(fmt::format(
-        "The numbers that name the files of {} seem to count them, not to name tensors. Name each after its tensor.",
-        source.label));
-  }
-  if (const std::string words = naming.describe(trim); !words.empty()) {
-    binding.notes.insert(binding.notes.begin(),
-                         fmt::format("Names in {} were matched without {}.", source.label, words));
+  if (counting) binding.notes.emplace_back(AlignFact{align_facts::NumbersOnlyCount{source.label}});
+  if (const auto words = naming.removed_by(trim); words != align_facts::SharedWords()) {
+    binding.notes.emplace(binding.notes.begin(), AlignFact{align_facts::BoundWithoutWords{source.label, words}});
   }
   return binding;
 }

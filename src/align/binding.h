@@ -16,10 +16,10 @@ struct Binding {
   std::map<std::string, TensorEntry> tensors;
   /// Entries that match nothing in the model, or several things equally well.
   Names unbound;
-  /// Sentences for the user about what was inferred or is ambiguous.
+  /// What was inferred or is ambiguous.
   Facts notes;
-  /// "file = tensor" for each entry that has another name than its tensor.
-  Names respelled;
+  /// Each entry that has another name than its tensor, with that tensor.
+  NamePairs respelled;
   /// Of the unbound, those whose tensor another entry names too.
   Names repeated;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "align/facts.h"
 #include "align/rules.h"
 #include "core/error.h"
 #include "formats/untyped.h"
@@ -140,27 +141,21 @@ bool takes_shape(const ValueInfo& input, const Shape& shape) {
 
 Reader fit_to_input(const TensorEntry& entry, const ValueInfo& input, const InputHints& hints, Facts& notes) {
   Reader reader = hints.dtype ? with_default_type(entry.open(), *hints.dtype) : entry.open();
-  Names steps;
+  align_facts::InputConverted note{input.name, entry.origin};
   if (const formats::Untyped* bytes = formats::untyped(reader)) {
     reader = with_type(*bytes, input, hints);
-    steps.push_back(fmt::format("read as {}", name_of(reader->dtype())));
+    note.conversion.read_as = reader->dtype();
   }
   const Shape stored = reader->shape();
   const bool fits = takes_shape(input, stored) && !hints.layout && (input.dimensions || !hints.shape);
   const std::optional<Arrangement> arrangement = fits ? std::nullopt : arrangement_for(reader, input, hints);
   if (arrangement) {
     reader = arrangement->apply(reader);
-    const Layout layout = arrangement->layout;
-    if (layout != Layout::plain) steps.push_back(fmt::format("transposed from {}", name_of(layout)));
-    if (arrangement->is_padded()) steps.emplace_back("stripped of padding");
-    if (stored != reader->shape()) steps.push_back("given the shape " + shape_text(reader->shape()));
-    if (stored.size() <= 2 && !hints.layout && formats::squeezed(reader->shape()).size() >= 3) {
-      steps.back() += ", in the model's own layout (--input-layout gives another)";
-    }
+    note.shape = reader->shape();
+    note.conversion = {note.conversion.read_as, arrangement->layout, arrangement->is_padded(), stored != note.shape};
+    note.is_layout_assumed = stored.size() <= 2 && !hints.layout && formats::squeezed(note.shape).size() >= 3;
   }
-  if (!steps.empty()) {
-    notes.push_back(fmt::format("For the input \"{}\", {} was {}.", input.name, entry.origin, joined(steps, " and ")));
-  }
+  if (note.conversion != align_facts::Conversion()) notes.emplace_back(AlignFact{note});
   return reader;
 }
 

@@ -12,21 +12,11 @@ namespace {
 using formats::Layout;
 using Outcome = Fit::Outcome;
 
-/// "read as f16 and transposed from NHWC", or nothing.
-std::string change_text(const Fit& fit) {
-  if (fit.outcome == Outcome::as_stored && fit.own.shape != fit.due.shape) {
-    return "compared without regard to axes of extent 1, such as the batch's";
-  }
-  if (fit.outcome != Outcome::changed || !fit.arrangement) return "";
-  const Layout layout = fit.arrangement->layout;
-  Names steps;
-  if (!fit.own.is_typed || fit.dtype != fit.own.dtype) steps.push_back(fmt::format("read as {}", name_of(fit.dtype)));
-  if (layout != Layout::plain) steps.push_back(fmt::format("transposed from {}", name_of(layout)));
-  if (fit.arrangement->is_padded()) steps.emplace_back("stripped of padding");
-  if (layout == Layout::plain && !fit.arrangement->is_padded() && !(fit.own.is_typed && fit.has_due_extents())) {
-    steps.emplace_back("given their partners' shapes");
-  }
-  return fmt::format("{}, as {}", joined(steps, " and "), fit.reason);
+align_facts::Conversion conversion_of(const Fit& fit, const formats::Arrangement& arrangement) {
+  const bool keeps_type = fit.own.is_typed && fit.dtype == fit.own.dtype;
+  const bool keeps_order = arrangement.layout == Layout::plain && !arrangement.is_padded();
+  return {keeps_type ? std::nullopt : std::optional(fit.dtype), arrangement.layout, arrangement.is_padded(),
+          keeps_order && !(fit.own.is_typed && fit.has_due_extents())};
 }
 
 }  // namespace
@@ -42,8 +32,8 @@ bool Fit::has_due_extents() const {
 
 TensorEntry Fit::fitted() const {
   TensorEntry result = *entry;
-  if (!problem.empty()) {
-    result.open = [message = problem]() -> formats::Reader { throw Error("{}", message); };
+  if (problem) {
+    result.open = [misfit = *problem]() -> formats::Reader { throw error_of(misfit); };
   } else if (outcome == Outcome::changed && arrangement) {
     result.open = [open = entry->open, origin = entry->origin, type = dtype, how = *arrangement] {
       const formats::Reader buffer = align::in_type(open(), type);
@@ -56,21 +46,23 @@ TensorEntry Fit::fitted() const {
   return result;
 }
 
-Facts describe_fits(const std::vector<Fit>& fits, std::string_view side, std::size_t shown) {
-  std::map<std::string, Names> changed;
-  Names problems;
+Facts describe_fits(const std::vector<Fit>& fits, WrongSide side, std::size_t shown) {
+  using namespace align_facts;
+  Names with_unit_axes;
+  std::map<std::pair<Conversion, Basis>, Names> changed;
+  std::vector<Misfit> doubts;
   for (const Fit& fit : fits) {
-    if (const std::string change = change_text(fit); !change.empty()) changed[change].push_back(fit.name);
-    if (fit.outcome == Outcome::in_doubt) problems.push_back(fit.problem);
+    if (fit.outcome == Outcome::as_stored && fit.own.shape != fit.due.shape) with_unit_axes.push_back(fit.name);
+    if (fit.outcome == Outcome::changed && fit.arrangement) {
+      changed[{conversion_of(fit, *fit.arrangement), fit.basis}].push_back(fit.name);
+    }
+    if (fit.outcome == Outcome::in_doubt) doubts.push_back(fit.problem.value());
   }
   Facts notes;
-  for (const auto& [change, names] : changed) {
-    notes.push_back(fmt::format("In the {}, these were {}: {}.", side, change, listed(names, shown)));
-  }
-  if (!problems.empty()) {
-    const std::string more = fmt::format(" So too for {}.", counted(std::ssize(problems) - 1, "other tensor"));
-    notes.push_back("Not compared: " + problems[0] + (problems.size() > 1 ? more : ""));
-  }
+  if (!with_unit_axes.empty()) notes.emplace_back(AlignFact{UnitAxesIgnored{side, with_unit_axes, shown}});
+  for (const auto& [how, names] : changed)
+    notes.emplace_back(AlignFact{Refitted{side, how.first, how.second, names, shown}});
+  if (!doubts.empty()) notes.emplace_back(AlignFact{LeftInDoubt{doubts[0], std::ssize(doubts) - 1}});
   return notes;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/fact.h"
+#include "align/facts.h"
 #include "core/text.h"
 #include "formats/arrangement.h"
 
@@ -50,9 +50,8 @@ struct Fit {
   Outcome outcome = Outcome::as_stored;
   DType dtype = DType::f32;
   std::optional<formats::Arrangement> arrangement;
-  /// "their shapes show", and the like.
-  std::string_view reason;
-  std::string problem;
+  align_facts::Basis basis = align_facts::Basis::shapes;
+  std::optional<Misfit> problem;
   /// Set for an input in a layout that no inner tensor has, which the device may have been fed by mistake.
   bool has_layout_of_its_own = false;
 
@@ -66,8 +65,8 @@ struct Fit {
 /// a layout: the values of some tensor must bear it out.
 void fit_to_guides(std::vector<Fit>& fits, bool needs_proof);
 
-/// Sentences that state what was done to each tensor, naming at most `shown` in each.
-Facts describe_fits(const std::vector<Fit>& fits, std::string_view side, std::size_t shown);
+/// Notes on what was done to each tensor, naming at most `shown` in each.
+Facts describe_fits(const std::vector<Fit>& fits, WrongSide side, std::size_t shown);
 
 /// For a tensor with no type and no guide: the entry in the type that its name or producer suggests, if any.
 std::optional<TensorEntry> in_likely_type(const TensorEntry& entry);

@@ -6,7 +6,6 @@
 
 #include "align/agreement.h"
 #include "align/fit.h"
-#include "align/problems.h"
 #include "align/readings.h"
 #include "align/thresholds.h"
 #include "core/error.h"
@@ -16,14 +15,20 @@ namespace whydiff {
 namespace align {
 namespace {
 
+using align_facts::Basis;
 using formats::Layout;
 using Outcome = Fit::Outcome;
 using Readings = std::vector<Reading>;
 
-constexpr std::string_view kByShape = "the shapes show";
-constexpr std::string_view kByValues = "the values show";
-constexpr std::string_view kByOthers = "the dump's other tensors show";
-constexpr std::string_view kByMap = "--map says";
+Misfit::Ambiguous choices_among(const Readings& readings, const Fit& fit) {
+  Misfit::Ambiguous ambiguous;
+  for (const Reading& reading : readings) {
+    const Misfit::Ambiguous::Choice choice{fit.own.is_typed ? std::nullopt : std::optional(reading.dtype),
+                                           reading.arrangement.layout};
+    if (std::ranges::count(ambiguous.choices, choice) == 0) ambiguous.choices.push_back(choice);
+  }
+  return ambiguous;
+}
 
 bool is_as_stored(const Fit& fit, const Reading& reading) {
   return fit.own.is_typed && reading.dtype == fit.own.dtype && reading.arrangement.layout == Layout::plain &&
@@ -74,7 +79,7 @@ class Fitter {
         surveys_[open[k]] = survey(fits_[open[k]]);
       } catch (const Error& error) {
         fits_[open[k]].outcome = Outcome::unreadable;
-        fits_[open[k]].problem = error.what();
+        fits_[open[k]].problem = Misfit{.why = Misfit::Unreadable{error.what()}};
       }
     });
     std::erase_if(open, [&](std::size_t i) { return fits_[i].outcome == Outcome::unreadable; });
@@ -186,24 +191,24 @@ class Fitter {
   void decide(std::size_t i) {
     Fit& fit = fits_[i];
     const Survey& survey = surveys_[i];
-    if (!survey.other_order.empty()) return give_up(fit, transposed_problem(fit, survey.other_order));
+    if (!survey.other_order.empty()) return give_up(fit, Misfit::Transposed{survey.other_order});
     Readings readings = survey.readings;
     const auto habit = std::ranges::find_if(readings, [&](const Reading& r) { return may_be_habit(i, r); });
-    if (habit != readings.end()) return give_up(fit, habit_problem(fit, habit->arrangement.layout));
+    if (habit != readings.end()) return give_up(fit, Misfit::LayoutOrFault{habit->arrangement.layout});
     std::erase_if(readings, [&](const Reading& r) { return lacks_evidence(fit, r) || would_hide_a_fault(i, r); });
     if (readings.empty()) return decide_without_readings(fit, survey);
 
     const bool by_values = readings[0].is_borne_out && (survey.narrowed || readings[0].has_odd_type);
-    fit.reason = fit.stated ? kByMap : by_values ? kByValues : kByShape;
-    if (follow_others(fit, readings) && !readings[0].is_borne_out && !fit.stated) fit.reason = kByOthers;
+    fit.basis = fit.stated ? Basis::map : by_values ? Basis::values : Basis::shapes;
+    if (follow_others(fit, readings) && !readings[0].is_borne_out && !fit.stated) fit.basis = Basis::other_tensors;
     prefer(readings, [&](const Reading& r) { return r.dtype == survey.likely_type; });
     prefer(readings, [&](const Reading& r) { return r.dtype == fit.due.dtype; });
     prefer(readings, [&](const Reading& r) { return is_as_stored(fit, r); });
 
     Reading& first = readings[0];
     const auto is_as_good = [&](const Reading& r) { return r.digest == first.digest || (r.is_near && first.is_near); };
-    if (looks_quantized(fit, survey, first)) return give_up(fit, quantized_problem(fit));
-    if (!std::ranges::all_of(readings, is_as_good)) return give_up(fit, ambiguous_problem(fit, readings));
+    if (looks_quantized(fit, survey, first)) return give_up(fit, Misfit::Quantized{fit.own.dtype});
+    if (!std::ranges::all_of(readings, is_as_good)) return give_up(fit, choices_among(readings, fit));
     // One block of NC1HWC0 may move nothing.
     if (!first.arrangement.is_padded() && std::ranges::is_sorted(long_axes_in_order(first.arrangement)) &&
         first.arrangement.layout == Layout::blocked && std::ssize(fit.own.shape) <= std::ssize(fit.due.shape)) {
@@ -217,11 +222,11 @@ class Fitter {
 
   static void decide_without_readings(Fit& fit, const Survey& survey) {
     if (!fit.own.is_typed) {
-      give_up(fit, untyped_problem(fit));
+      give_up(fit, Misfit::Untyped{element_count(fit.own.shape)});
     } else if (!fit.has_due_extents()) {
       fit.outcome = Outcome::unrelated;
     } else if (looks_quantized(fit, survey, {fit.own.dtype})) {
-      give_up(fit, quantized_problem(fit));
+      give_up(fit, Misfit::Quantized{fit.own.dtype});
     }
   }
 
@@ -230,15 +235,15 @@ class Fitter {
            !reading.is_near;
   }
 
-  static void give_up(Fit& fit, std::string problem) {
+  static void give_up(Fit& fit, Misfit::Why why) {
     fit.outcome = fit.own.is_typed ? Outcome::in_doubt : Outcome::unreadable;
-    fit.problem = std::move(problem);
+    fit.problem = Misfit{fit.entry->origin, fit.due.shape, std::move(why)};
   }
 
   /// Whether the first inner tensor of floats is near its guide, which it would not be after a slip.
   bool starts_right() const {
     const auto first = std::ranges::find_if(fits_, [](const Fit& fit) {
-      return !fit.is_input && is_float(fit.due.dtype) && fit.problem.empty() && fit.outcome != Outcome::unrelated;
+      return !fit.is_input && is_float(fit.due.dtype) && !fit.problem && fit.outcome != Outcome::unrelated;
     });
     if (first == fits_.end()) return false;
     try {
@@ -255,7 +260,7 @@ class Fitter {
   void review_inputs() {
     const auto is_moved = [](const Fit& fit) { return fit.arrangement && fit.arrangement->layout != Layout::plain; };
     const auto is_quantized = [](const Fit& fit) {
-      return !fit.problem.empty() && fit.problem == quantized_problem(fit);
+      return fit.problem && std::holds_alternative<Misfit::Quantized>(fit.problem->why);
     };
     const auto any_inner = [&](const auto& holds) {
       return std::ranges::any_of(fits_, [&](const Fit& fit) { return !fit.is_input && holds(fit); });
@@ -265,7 +270,7 @@ class Fitter {
       fit.has_layout_of_its_own = is_moved(fit) && !is_flat(fit.own.shape) && !fit.stated && !any_inner(is_moved);
       if (!is_quantized(fit) || any_inner(is_quantized) || starts_right()) continue;
       fit.outcome = fit.has_due_extents() ? Outcome::as_stored : Outcome::unrelated;
-      fit.problem.clear();
+      fit.problem.reset();
     }
   }
 

@@ -78,18 +78,14 @@ class Matcher {
   Facts notes() const {
     Facts notes;
     if (!in_order_.empty()) {
-      notes.push_back(fmt::format("Names that recur under different numbers on the two sides were paired in order: {}.",
-                                  listed({in_order_.begin(), in_order_.end()})));
+      notes.emplace_back(AlignFact{align_facts::PairedInOrder{{in_order_.begin(), in_order_.end()}}});
     }
     std::set<std::string> ambiguous;
     for (const Group& group : doubtful_) {
       if (is_open(group)) ambiguous.insert(target_.stems[group.target[0]].text);
     }
     if (!ambiguous.empty()) {
-      notes.push_back(
-          fmt::format("Left unpaired as ambiguous, since several tensors go by each name: {}. Give "
-                      "partners the same file name.",
-                      listed({ambiguous.begin(), ambiguous.end()})));
+      notes.emplace_back(AlignFact{align_facts::AmbiguousNames{{ambiguous.begin(), ambiguous.end()}}});
     }
     return notes;
   }

@@ -206,15 +206,9 @@ std::vector<Trim> Naming::trims() const {
   return all;
 }
 
-std::string Naming::describe(const Trim& trim) const {
-  Names parts;
-  if (trim.prefix > 0) {
-    parts.push_back(fmt::format("\"{}\" at the start", joined({prefix_.begin(), prefix_.begin() + trim.prefix}, "_")));
-  }
-  if (trim.suffix > 0) {
-    parts.push_back(fmt::format("\"{}\" at the end", joined({suffix_.rend() - trim.suffix, suffix_.rend()}, "_")));
-  }
-  return joined(parts, " and ");
+align_facts::SharedWords Naming::removed_by(const Trim& trim) const {
+  return {joined({prefix_.begin(), prefix_.begin() + trim.prefix}, "_"),
+          joined({suffix_.rend() - trim.suffix, suffix_.rend()}, "_")};
 }
 
 }  // namespace whydiff::align

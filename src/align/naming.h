@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "align/facts.h"
 #include "core/source.h"
 #include "core/text.h"
 
@@ -46,8 +47,7 @@ class Naming {
   Stem stem(std::size_t entry, const Trim& trim) const;
   /// Every way to trim the shared words, shortest first.
   std::vector<Trim> trims() const;
-  /// "\"NPU\" at the end", or nothing if the trim removes no word.
-  std::string describe(const Trim& trim) const;
+  align_facts::SharedWords removed_by(const Trim& trim) const;
 
  private:
   struct Name {

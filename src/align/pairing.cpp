@@ -222,17 +222,13 @@ Facts device_notes(const Side& reference, const Side& target) {
     }
     return false;
   };
-  if (has_times(reference) || has_times(target)) notes.emplace_back("Names were paired without their timestamps.");
+  if (has_times(reference) || has_times(target)) notes.emplace_back(AlignFact{align_facts::TimestampsIgnored{}});
   if (reference.naming.has_shapes() || target.naming.has_shapes()) {
-    notes.emplace_back("Names were paired without the shapes that they end in.");
+    notes.emplace_back(AlignFact{align_facts::ShapesInNamesIgnored{}});
   }
-  const std::string ours = reference.naming.describe(reference.trim);
-  const std::string theirs = target.naming.describe(target.trim);
-  if (ours == theirs) return notes;
-  Names parts;
-  if (!ours.empty()) parts.push_back(ours + " of the reference's");
-  if (!theirs.empty()) parts.push_back(theirs + " of the target's");
-  notes.push_back(fmt::format("Names were paired without {}.", joined(parts, " and ")));
+  const align_facts::WordsIgnored words{reference.naming.removed_by(reference.trim),
+                                        target.naming.removed_by(target.trim)};
+  if (words.reference != words.target) notes.emplace_back(AlignFact{words});
   return notes;
 }
 

@@ -31,7 +31,7 @@ struct Pairing {
   Names unpaired_target;
   /// The reference's outputs that have no partner: those that it records as outputs, else its last tensor.
   Names unpaired_outputs;
-  /// Sentences for the user about what was inferred, or left unpaired because it is ambiguous.
+  /// What was inferred, or left unpaired because it is ambiguous.
   Facts notes;
   /// "a_b = /a/b" for each pair whose names differ by more than a counter, a timestamp and a device.
   Names respelled;

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "align/facts.h"
 #include "align/pairing.h"
 #include "align/words.h"
 #include "core/error.h"
@@ -188,9 +189,7 @@ std::pair<formats::Tree, formats::Tree> split_sides(const formats::Tree& both, F
   align::rank(marks, both, by_path && both.parts[0].is_run);
   const std::string& reference = marks.front();
   const std::string& target = marks.back();
-  const auto shown = [](const std::string& mark) { return mark.empty() ? "the rest" : "\"" + mark + "\""; };
-  notes.push_back(fmt::format("In {}, {} was taken as the reference and {} as the target.", both.label,
-                              shown(reference), shown(target)));
+  notes.emplace_back(AlignFact{align_facts::SidesToldApart{both.label, reference, target}});
   if (by_path) return {align::side_by_path(both, reference), align::side_by_path(both, target)};
   return {align::side_by_name(both, reference, target), align::side_by_name(both, target, reference)};
 }
@@ -214,11 +213,11 @@ RunPairing pair_runs(const formats::Tree& reference, const formats::Tree& target
     throw Error("{} holds several runs ({}), and which the other side's is cannot be told. Choose one, as in '{}#{}'.",
                 label, listed(runs, 4), label, runs[0]);
   }
-  Names inferred;
+  NamePairs inferred;
   for (std::size_t i = named_alike; i < pairing.pairs.size(); ++i) {
-    inferred.push_back(fmt::format("{} = {}", references[pairing.pairs[i].first], targets[pairing.pairs[i].second]));
+    inferred.emplace_back(references[pairing.pairs[i].first], targets[pairing.pairs[i].second]);
   }
-  if (!inferred.empty()) notes.push_back(fmt::format("Runs were paired by number or in order: {}.", listed(inferred)));
+  if (!inferred.empty()) notes.emplace_back(AlignFact{align_facts::RunsPaired{inferred}});
   std::ranges::sort(pairing.pairs);
   pairing.unpaired_reference = references;
   pairing.unpaired_target = targets;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <iostream>
 
+#include "platform/facts.h"
 #include "platform/output.h"
 #include "render/csv.h"
 #include "render/html.h"
@@ -60,7 +61,9 @@ class Courier {
 /// A script that sees a pass would go on to read what was not written.
 void record(Names& failures, Report& report) {
   if (!failures.empty() && report.verdict() == Verdict::pass) report.error = failures.front();
-  report.notes.insert(report.notes.end(), failures.begin(), failures.end());
+  for (const std::string& error : failures) {
+    report.notes.emplace_back(PlatformFact{platform_facts::ReportNotWritten{error}});
+  }
   failures.clear();
 }
 

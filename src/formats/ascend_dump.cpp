@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "formats/arrangement.h"
 #include "formats/bounds.h"
+#include "formats/facts.h"
 #include "formats/numbers.h"
 #include "formats/raw_array.h"
 #include "formats/wire.h"
@@ -226,7 +227,7 @@ TensorSource open_ascend_files(const Names& paths, bool operands, Facts& notes) 
     }
   }
   for (const auto& [layout, names] : converted) {
-    notes.push_back(fmt::format("Converted from {}, as their headers say: {}.", name_of(layout), listed(names)));
+    notes.emplace_back(FormatFact{format_facts::LayoutUndone{layout, names}});
   }
   TensorSource source;
   fill(source, std::move(slots), operands);
@@ -250,7 +251,7 @@ void adopt_ascend_names(TensorSource& source, bool operands, Facts& notes) {
   for (const TensorEntry* entry : others) renamed.entries.push_back(*entry);
   renamed.ordered = renamed.ordered && others.empty();
   source = std::move(renamed);
-  notes.push_back(fmt::format("The files of {} go by their operators' names, without timestamps.", source.label));
+  notes.emplace_back(FormatFact{format_facts::NamedByOperator{source.label}});
 }
 
 }  // namespace whydiff::formats

@@ -1,16 +1,37 @@
 #pragma once
 
+#include <string>
 #include <variant>
+
 #include "core/fact.h"
+#include "core/text.h"
+#include "formats/arrangement.h"
 
 namespace whydiff {
 
 namespace format_facts {
 
-struct Placeholder {};
+/// Files or folders in a place that were not taken for tensors.
+struct LeftOut {
+  std::string place;
+  Names names;
+};
+
+/// Ascend's tensors whose headers give a device's layout.
+struct LayoutUndone {
+  formats::Layout layout = formats::Layout::plain;
+  Names tensors;
+};
+
+/// Files that Ascend's tools converted.
+struct NamedByOperator {
+  std::string dump;
+};
+
+using Kinds = std::variant<LeftOut, LayoutUndone, NamedByOperator>;
 
 }  // namespace format_facts
 
-using FormatFact = std::variant<format_facts::Placeholder>;
+using FormatFact = format_facts::Kinds;
 
 }  // namespace whydiff

@@ -13,6 +13,7 @@
 #include "core/error.h"
 #include "formats/ascend_dump.h"
 #include "formats/bounds.h"
+#include "formats/facts.h"
 #include "formats/kind.h"
 #include "formats/manifest.h"
 #include "formats/npy.h"
@@ -262,7 +263,7 @@ Tree open_folder(const std::string& path, bool operands) {
     throw Error("{} has no npy files, nor any other dump that whydiff reads. Give the folder that holds the dump.",
                 path);
   }
-  if (!strays.empty()) tree.notes.push_back(fmt::format("Left out of {}: {}.", path, listed(strays)));
+  if (!strays.empty()) tree.notes.emplace_back(FormatFact{format_facts::LeftOut{path, strays}});
   return tree;
 }
 

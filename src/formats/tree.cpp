@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "formats/bounds.h"
+#include "formats/facts.h"
 
 namespace whydiff::formats {
 namespace {
@@ -117,7 +118,7 @@ void gather_runs(Tree& tree) {
   }
   std::ranges::sort(tree.parts,
                     [](const Part& a, const Part& b) { return strverscmp(a.name().c_str(), b.name().c_str()) < 0; });
-  if (!ignored.empty()) tree.notes.push_back(fmt::format("Left out of {}: {}.", tree.label, listed(ignored)));
+  if (!ignored.empty()) tree.notes.emplace_back(FormatFact{format_facts::LeftOut{tree.label, ignored}});
 }
 
 Tree selected(Tree tree, std::string_view word) {

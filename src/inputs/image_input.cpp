@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "formats/image.h"
+#include "inputs/facts.h"
 
 namespace whydiff {
 namespace {
@@ -64,10 +65,6 @@ std::vector<double> by_channel(const Names& texts, double otherwise, std::int64_
   return values;
 }
 
-std::string list_text(const Names& texts, std::string_view otherwise) {
-  return texts.empty() ? std::string(otherwise) : texts.size() == 1 ? texts[0] : "[" + joined(texts, ", ") + "]";
-}
-
 }  // namespace
 
 Tensor image_as_input(const std::string& path, const ValueInfo& input, const std::optional<Shape>& shape,
@@ -80,7 +77,8 @@ Tensor image_as_input(const std::string& path, const ValueInfo& input, const std
   if (frame.rows() < 0) frame.rows() = image.shape()[0];
   if (frame.columns() < 0) frame.columns() = image.shape()[1];
   if (frame.shape[0] < 0) frame.shape[0] = 1;
-  std::string resizing;
+  input_facts::ImageRead note{
+      .input = input.name, .path = path, .mean = preprocessing.mean, .scale = preprocessing.scale};
   if (frame.rows() != image.shape()[0] || frame.columns() != image.shape()[1]) {
     if (!preprocessing.may_resize) {
       throw Error(
@@ -88,7 +86,7 @@ Tensor image_as_input(const std::string& path, const ValueInfo& input, const std
           image.shape()[1], image.shape()[0], input.name, frame.columns(), frame.rows());
     }
     image = formats::resized_image(image, frame.rows(), frame.columns());
-    resizing = fmt::format("resized to {} by {} and ", frame.columns(), frame.rows());
+    note.resized_to = {frame.columns(), frame.rows()};
   }
 
   const bool swaps = preprocessing.channel_order == "bgr" && channels >= 3;
@@ -107,14 +105,9 @@ Tensor image_as_input(const std::string& path, const ValueInfo& input, const std
       result.writable<float>()[i] = static_cast<float>(value);
     }
   }
-  const bool is_default = preprocessing.mean.empty() && preprocessing.scale.empty();
-  notes.push_back(fmt::format("For the input \"{}\", {} was {}read as {}, with the values (pixel - {}) * {}.{}",
-                              input.name, path, resizing,
-                              channels == 1 ? "grey"
-                              : swaps       ? "BGR"
-                                            : "RGB",
-                              list_text(preprocessing.mean, "0"), list_text(preprocessing.scale, "1"),
-                              is_default ? " --mean, --scale and --channel-order change that." : ""));
+  using enum input_facts::ImageRead::Colours;
+  note.colours = channels == 1 ? grey : swaps ? bgr : rgb;
+  notes.emplace_back(InputFact{note});
   return result;
 }
 

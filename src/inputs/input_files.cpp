@@ -6,6 +6,7 @@
 #include <span>
 
 #include "align/binding.h"
+#include "formats/facts.h"
 #include "formats/image.h"
 #include "formats/kind.h"
 #include "formats/open.h"
@@ -49,7 +50,7 @@ formats::Tree open_inputs(const std::string& path) {
     for (const formats::Part& run : std::span(tree.parts).subspan(1)) unused.push_back(run.name() + "/");
     tree.parts.resize(1);
   }
-  if (!unused.empty()) tree.notes.push_back(fmt::format("Left out of {}: {}.", path, listed(unused)));
+  if (!unused.empty()) tree.notes.emplace_back(FormatFact{format_facts::LeftOut{path, unused}});
   return tree;
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "exact/traits.h"
+#include "inputs/facts.h"
 #include "ir/edges.h"
 
 namespace whydiff {
@@ -112,7 +113,7 @@ Sample make_up_sample(const Model& model, const std::map<std::string, Shape>& sh
   }
   std::mt19937_64 engine(seed);
   Sample sample{"made up"};
-  Names described;
+  input_facts::MadeUp note{seed};
   std::int64_t sequence_length = 1;
   for (const ValueInfo& input : inputs) {
     if (!input.dtype)
@@ -137,18 +138,14 @@ Sample make_up_sample(const Model& model, const std::map<std::string, Shape>& sh
           "the input \"{}\" would be {}, and at most 2^30 values are made up. Give a smaller --shape, or --input.",
           input.name, shape_text(shape));
     }
-    if (described.empty() && shape.size() > 1) sequence_length = shape[1];
+    if (note.inputs.empty() && shape.size() > 1) sequence_length = shape[1];
     const auto generate = generator_for(model.graph, input, *input.dtype, shape, sequence_length, engine);
     std::vector<double> values(element_count(shape));
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = generate(i);
     sample.entries[input.name] = entry_of(input.name, Tensor::from_doubles(*input.dtype, shape, values));
-    described.push_back(fmt::format("{} {}", input.name, shape_text(shape)));
+    note.inputs.emplace_back(input.name, shape);
   }
-  if (!inputs.empty()) {
-    notes.push_back(
-        fmt::format("The inputs are made up, with seed {} ({}). Real ones, given with --input, may show more.", seed,
-                    listed(described, 4)));
-  }
+  if (!inputs.empty()) notes.emplace_back(InputFact{note});
   return sample;
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 /// What concerns one side.
 struct Half {
-  std::string_view name;
+  WrongSide side;
   TensorEntry TensorPair::*entry;
   const Described& described;
   /// For each pair, once it has been opened.
@@ -43,7 +43,8 @@ class Measurer {
       : pairs_(pairing.pairs),
         options_(options),
         report_(report),
-        halves_{{{"reference", &TensorPair::reference, reference}, {"target", &TensorPair::target, target}}} {}
+        halves_{{{WrongSide::reference, &TensorPair::reference, reference},
+                 {WrongSide::target, &TensorPair::target, target}}} {}
 
   Names measure(AsStored stored, std::size_t shown) {
     adopt(std::move(stored));
@@ -157,7 +158,7 @@ class Measurer {
     // A tensor whose layout is in doubt is left unjudged, and is no bad file.
     std::vector<bool> is_in_doubt(pairs_.size());
     for (const Half& half : halves_) {
-      for (Fact& note : describe_fits(half.fits, half.name, shown)) report_.notes.push_back(std::move(note));
+      for (Fact& note : describe_fits(half.fits, half.side, shown)) report_.notes.push_back(std::move(note));
       for (std::size_t k = 0; k < half.fits.size(); ++k) {
         if (half.fits[k].outcome == Fit::Outcome::in_doubt) is_in_doubt[half.rows[k]] = true;
       }

@@ -11,7 +11,7 @@
 namespace whydiff {
 namespace {
 
-thread_local Names troubles;
+thread_local std::vector<PlatformFact> troubles;
 
 std::string reason_for(int code) {
   const bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
@@ -38,17 +38,16 @@ std::string temporary_folder(std::int64_t bytes) {
   std::string chosen = variable != nullptr && *variable != '\0' ? variable : "/tmp";
   const int code = obstacle_in(chosen, bytes);
   if (code == 0) return chosen;
-  const std::string problem = fmt::format("The temporary folder {} cannot be used: {}.", chosen, std::strerror(code));
   for (const char* other : {"/tmp", "/var/tmp"}) {
     if (obstacle_in(other, bytes) != 0) continue;
-    note_storage_trouble(fmt::format("{} {} was used instead. TMPDIR chooses the folder.", problem, other));
+    note_storage_trouble(platform_facts::TemporaryFolderUnusable{chosen, std::strerror(code), other});
     return other;
   }
-  note_storage_trouble(problem + " Set TMPDIR to another.");
+  note_storage_trouble(platform_facts::TemporaryFolderUnusable{chosen, std::strerror(code)});
   throw WriteError(fmt::format("in {} (TMPDIR)", chosen), code);
 }
 
-void note_storage_trouble(std::string note) {
+void note_storage_trouble(PlatformFact note) {
   if (std::ranges::count(troubles, note) == 0) troubles.push_back(std::move(note));
 }
 

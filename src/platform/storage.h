@@ -4,8 +4,8 @@
 #include <string>
 
 #include "core/error.h"
-#include "core/fact.h"
 #include "core/text.h"
+#include "platform/facts.h"
 
 // Disks that are full or missing.
 namespace whydiff {
@@ -26,9 +26,9 @@ class WriteError : public Error {
 /// The first of TMPDIR, /tmp and /var/tmp that can take a file of this size. Throws WriteError if none can.
 std::string temporary_folder(std::int64_t bytes);
 
-/// Keeps a sentence about temporary files for the report that this thread is working on.
-void note_storage_trouble(std::string note);
-/// Moves those sentences to a report's notes.
+/// Keeps a note about temporary files for the report that this thread is working on.
+void note_storage_trouble(PlatformFact note);
+/// Moves those to a report's notes.
 void add_storage_notes(Facts& notes);
 
 }  // namespace whydiff

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
-#include "platform/file.h"
+#include "platform/encoding.h"
 
 namespace whydiff {
 namespace {
@@ -23,7 +23,7 @@ Json target_in(const std::string& path) {
   const auto is_needed = [](int depth, Json::parse_event_t event, const Json& key) {
     return depth != 1 || event != Json::parse_event_t::key || key == "target";
   };
-  const Json report = Json::parse(File::open(path).read_all(), is_needed, false);
+  const Json report = Json::parse(read_text(File::open(path)), is_needed, false);
   if (!report.is_object()) throw Error("{} is not a JSON report. Make one with `whydiff run ... --json FILE`.", path);
   return report.value("target", Json());
 }

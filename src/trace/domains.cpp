@@ -1,13 +1,12 @@
 #include "trace/domains.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 
 #include "exact/traits.h"
+#include "inputs/facts.h"
 #include "ir/edges.h"
 #include "metrics/metrics.h"
 #include "runtime/interpreter.h"
@@ -104,9 +103,7 @@ void fit_to_domains(const Model& model, Sample& made_up, double timeout, Facts& 
   }
   for (const auto& [name, range] : made_up.ranges) {
     made_up.entries[name] = entry_of(name, inputs.at(name));
-    notes.push_back(
-        fmt::format("The input \"{}\" lies between {:g} and {:g}, as normal values leave an operator's domain.", name,
-                    range.low, range.high));
+    notes.emplace_back(InputFact{input_facts::KeptInDomain{name, range.low, range.high}});
   }
   if (outside) made_up.outside_domain = model.graph.nodes[*outside].outputs[0];
 }

@@ -20,7 +20,7 @@ TensorEntry Spill::keep(const std::string& name, const Tensor& tensor) {
     if (!file_) file_ = std::make_shared<File>(File::temporary());
     file_->write(offset, tensor.data(), bytes);
   } catch (const WriteError& error) {
-    note_storage_trouble(fmt::format("Tensors beyond --memory stayed in memory, as whydiff {}", error.what()));
+    note_storage_trouble(platform_facts::SpillFailed{error.what()});
     room_ = INT64_MAX;
     return entry_of(name, tensor);
   }

@@ -1,5 +1,7 @@
 """Every text file is read alike, however an editor or a shell has saved it."""
 
+import json
+
 import numpy as np
 import pytest
 import vendor_files as vendor
@@ -53,6 +55,14 @@ def test_a_map_and_a_manifest(tmp_path, tiny_model, form):
     np.savez(tmp_path / "b.npz", y=y * 4)
     (tmp_path / "map.toml").write_bytes(SAVED_AS[form]('version = 1 # µ\n[[target]]\nname = "y"\nscale = 0.25\n'))
     assert report("compare", "a.npz", "b.npz", "--map", "map.toml", cwd=tmp_path)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_report_to_emulate(tmp_path, tiny_model, form):
+    text = json.dumps({"target": {"arithmetic": {"storage": "bf16"}}}, indent=1)
+    (tmp_path / "board.json").write_bytes(SAVED_AS[form](text))
+    result = report("run", tiny_model, "--target", "emulate,like=board.json", cwd=tmp_path)
+    assert result["target"]["precision"] == "bf16"
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 #include "align/declared.h"
 #include "align/readings.h"
 #include "core/error.h"
+#include "findings/facts/compare.h"
 #include "formats/kind.h"
 #include "formats/untyped.h"
 
@@ -39,7 +40,7 @@ BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model,
   Binding binding = bind_to_graph(source, model.graph, dump.partners);
   if (binding.tensors.empty() && source.entries.size() == 1 && model.graph.outputs.size() == 1) {
     const std::string& output = model.graph.outputs[0].name;
-    binding = {{{output, source.entries[0]}}, {}, {}, {fmt::format("{} = {}", source.entries[0].name, output)}};
+    binding = {{{output, source.entries[0]}}, {}, {}, {{source.entries[0].name, output}}};
   }
   formats::add_damage(source, binding.unbound, unreadable_);
   if (binding.tensors.empty()) {
@@ -55,8 +56,7 @@ BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model,
   }
   report.notes.insert(report.notes.end(), binding.notes.begin(), binding.notes.end());
   if (!binding.respelled.empty()) {
-    report.notes.push_back(fmt::format("In the {}, matched to the model's tensors under other names: {}.",
-                                       name_of(which), listed(binding.respelled, shown)));
+    report.notes.emplace_back(CompareFact{compare_facts::BoundUnderOtherNames{which, binding.respelled, shown}});
   }
   (which == WrongSide::target ? report.unpaired_target : report.unpaired_reference) = binding.unbound;
   for (auto& [name, entry] : binding.tensors) {
@@ -128,7 +128,7 @@ Recording BoundDump::fitted() const {
   Recording tensors = typed();
   for (const Fit& fit : fits_) {
     tensors[fit.name] = fit.fitted();
-    if (!fit.problem.empty()) tensors.erase(fit.name);
+    if (fit.problem) tensors.erase(fit.name);
   }
   return tensors;
 }
@@ -155,7 +155,7 @@ Side BoundDump::side(const Truth& truth, const Names& left_out, Names& unreadabl
   std::vector<Fit> kept;
   Names other_shape;
   for (const Fit& fit : fits_) {
-    if (fit.outcome == Fit::Outcome::unreadable) unreadable.push_back(fit.problem);
+    if (fit.outcome == Fit::Outcome::unreadable) unreadable.emplace_back(error_of(fit.problem.value()).what());
     if (fit.outcome == Fit::Outcome::in_doubt) unpaired.push_back(fit.entry->name);
     // A result with as many axes and another size is its operator's fault.
     const bool is_wrong_result = fit.own.shape.size() == fit.due.shape.size() && !fit.is_input &&
@@ -168,11 +168,9 @@ Side BoundDump::side(const Truth& truth, const Names& left_out, Names& unreadabl
       kept.push_back(fit);
     }
   }
-  for (Fact& note : describe_fits(kept, name_of(which_), shown_)) report.notes.push_back(std::move(note));
+  for (Fact& note : describe_fits(kept, which_, shown_)) report.notes.push_back(std::move(note));
   if (!other_shape.empty()) {
-    report.notes.push_back(fmt::format(
-        "Not compared, as the {} has them in another shape than the model: {}. --map can give their layout.",
-        name_of(which_), listed(other_shape, shown_)));
+    report.notes.emplace_back(CompareFact{compare_facts::ShapesUnlikeModel{which_, other_shape, shown_}});
   }
   return side;
 }

@@ -2,6 +2,7 @@
 
 #include "commands/compare/model_comparison.h"
 #include "core/error.h"
+#include "findings/facts/compare.h"
 #include "inputs/image_input.h"
 #include "ir/read_model.h"
 #include "onset/dump_advisor.h"
@@ -62,7 +63,7 @@ Report Comparison::finish(PartialResults done) {
   }
   Report report = runs_.conclude(std::move(reports));
   if (model_ && !options_.input_nodes.empty()) {
-    report.notes.emplace_back("--input-nodes was not used: the model names its inputs.");
+    report.notes.emplace_back(CompareFact{compare_facts::InputNodesUnused{}});
   }
   return report;
 }

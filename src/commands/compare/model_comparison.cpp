@@ -9,6 +9,7 @@
 #include "commands/compare/bound_dump.h"
 #include "commands/compare/dump_agreement.h"
 #include "core/error.h"
+#include "findings/facts/compare.h"
 #include "findings/rows.h"
 #include "judge/judge.h"
 #include "judge/live_side.h"
@@ -77,11 +78,11 @@ class ModelComparison {
       throw Error("--input holds several samples ({}), and the dumps {}. Give one for each.", samples.size(),
                   counted(place.count, "run"));
     }
-    if (samples.size() > 1) report_.notes.emplace_back("The samples of --input were paired with the runs in order.");
+    if (samples.size() > 1) report_.notes.emplace_back(CompareFact{compare_facts::SamplesPairedWithRuns{}});
     given_ = samples[samples.size() > 1 ? place.number : 0].load(model);
     for (const auto& [name, tensor] : given_) {
       if (reference_.shows_layout(name)) {
-        report_.notes.push_back(fmt::format("--input was not used for \"{}\": the reference's dump has it.", name));
+        report_.notes.emplace_back(CompareFact{compare_facts::GivenInputUnused{name}});
       }
       if (!reference_.has(name) && !target_.has(name)) only_given_.push_back(name);
       reference_.add(name, tensor);
@@ -197,9 +198,7 @@ class ModelComparison {
     for (const ValueInfo& input : model_.graph.inputs) {
       if (truth_->tensors.contains(input.name)) continue;
       lacks_input = true;
-      report_.notes.push_back(fmt::format(
-          "Neither dump has a usable input \"{}\". Given with --input, it would settle types, shapes and layouts.",
-          input.name));
+      report_.notes.emplace_back(CompareFact{compare_facts::InputMissing{input.name}});
     }
     const auto has_stand_in = [&](const auto& failure) {
       const Names& outputs = truth_->node(failure.first).outputs;
@@ -278,9 +277,7 @@ class ModelComparison {
       if (const auto node = truth_->edges.producer(finding.tensor)) finding.nodes = {truth_->node(*node).name};
     }
     advice.model = report_.model;
-    advice.notes.emplace_back(
-        "No operator was replayed, since quantized values and text with few digits are too rough to judge one by. "
-        "Dump in binary, or give a quantized model with --target-model.");
+    advice.notes.emplace_back(CompareFact{compare_facts::TooCoarseToReplay{}});
     report_ = std::move(advice);
   }
 

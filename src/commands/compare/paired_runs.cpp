@@ -1,11 +1,10 @@
 #include "commands/compare/paired_runs.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
 #include "core/parallel.h"
+#include "findings/facts/compare.h"
 #include "findings/rows.h"
 #include "formats/open.h"
 
@@ -87,7 +86,7 @@ Report combined(const std::vector<Run>& runs) {
   report.tensors.clear();
   report.unpaired_reference.clear();
   report.unpaired_target.clear();
-  Names others;
+  std::vector<compare_facts::OtherRunsDoNotPass::Run> others;
   for (const Run& run : runs) {
     const Report& its = run.report;
     report.samples.push_back({run.name, its.verdict() == Verdict::fail, largest_error(its)});
@@ -98,14 +97,13 @@ Report combined(const std::vector<Run>& runs) {
     // It is of the first run that fails.
     if (its.reproducer) report.reproducer = its.reproducer;
     if (report.healthy_operators) *report.healthy_operators += its.healthy_operators.value_or(0);
-    if (its.verdict() != Verdict::pass) {
-      const bool is_located = !its.findings.empty() && !its.findings[0].tensor.empty();
-      others.push_back(
-          is_located ? fmt::format("{} ({} at {})", run.name, name_of(its.findings[0].cause), its.findings[0].tensor)
-                     : fmt::format("{} (not measured in full)", run.name));
-    }
+    if (its.verdict() == Verdict::pass) continue;
+    auto& other = others.emplace_back();
+    other.name = run.name;
+    if (!its.findings.empty())
+      std::tie(other.cause, other.tensor) = std::tie(its.findings[0].cause, its.findings[0].tensor);
   }
-  if (!others.empty()) report.notes.push_back(fmt::format("Other runs that do not pass: {}.", listed(others)));
+  if (!others.empty()) report.notes.emplace_back(CompareFact{compare_facts::OtherRunsDoNotPass{others}});
   return report;
 }
 
@@ -113,10 +111,8 @@ void add_unpaired_runs(const RunPairing& pairing, Report& report) {
   for (const std::string& run : pairing.unpaired_reference) report.unpaired_reference.push_back(run + "/");
   for (const std::string& run : pairing.unpaired_target) report.unpaired_target.push_back(run + "/");
   if (pairing.unpaired_reference.empty() || report.verdict() != Verdict::pass) return;
-  report.findings = {unmeasured_finding(
-      Gap::tensors, "",
-      fmt::format("The target has nothing to pair with the reference's {}.", listed(pairing.unpaired_reference)),
-      "Dump it on the target too, or give the folders of one run.")};
+  report.findings = {
+      unmeasured_finding(Gap::tensors, "", CompareFact{compare_facts::RunsMissing{pairing.unpaired_reference}})};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "commands/dump/dump.h"
 #include "core/error.h"
+#include "findings/facts/compare.h"
 #include "findings/placement.h"
 #include "formats/dump_folder.h"
 #include "formats/open.h"
@@ -143,10 +144,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
       if (!recording.emplace(name, entry_of(name, tensor)).second) {
         const std::optional<Metrics> change = measure_alike(tensor, load(recording, name));
         if (change && Requirement{0.99, 1e-3}.met_by(*change)) continue;
-        listing.notes.push_back(
-            fmt::format("Exposing the tensors changed the output \"{}\", so this dump may hide a fault. `whydiff run` "
-                        "looks into that.",
-                        name));
+        listing.notes.emplace_back(CompareFact{compare_facts::ExposureChangedOutput{name}});
       }
     }
   }
@@ -164,9 +162,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
     listing.tensors.push_back(
         {index, name, role_in(edges, name), std::string(name_of(tensor.dtype())), shape_text(tensor.shape())});
   }
-  if (!missing.empty())
-    listing.notes.push_back(
-        fmt::format("Left out, as they are no numeric tensors or cannot be exposed: {}.", listed(missing)));
+  if (!missing.empty()) listing.notes.emplace_back(CompareFact{compare_facts::NotDumped{missing}});
   Identity producer = *listing.producer;
   // The report that like= names may not travel with the dump.
   if (spec.runtime == RuntimeKind::emulate) producer.label = spec_for(emulated_device(spec));

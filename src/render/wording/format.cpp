@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "formats/facts.h"
 #include "render/wording/families.h"
 
@@ -6,12 +8,23 @@ namespace {
 
 using namespace format_facts;
 
-void word(const Placeholder& /*fact*/, const Finding& /*finding*/, Wording& /*wording*/) {}
+void word(const LeftOut& fact, Wording& wording) {
+  wording.summary = fmt::format("Left out of {}: {}.", fact.place, listed(fact.names));
+}
+
+void word(const LayoutUndone& fact, Wording& wording) {
+  wording.summary =
+      fmt::format("Converted from {}, as their headers say: {}.", name_of(fact.layout), listed(fact.tensors));
+}
+
+void word(const NamedByOperator& fact, Wording& wording) {
+  wording.summary = fmt::format("The files of {} go by their operators' names, without timestamps.", fact.dump);
+}
 
 }  // namespace
 
-bool word_format_fact(const Fact& fact, const Finding& finding, Wording& wording) {
-  return visit_in<FormatFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
+bool word_format_fact(const Fact& fact, const Finding& /*finding*/, Wording& wording) {
+  return visit_in<FormatFact>(fact, [&](const auto& kind) { word(kind, wording); });
 }
 
 }  // namespace whydiff

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "platform/facts.h"
 #include "render/wording/families.h"
 
@@ -6,12 +8,23 @@ namespace {
 
 using namespace platform_facts;
 
-void word(const Placeholder& /*fact*/, const Finding& /*finding*/, Wording& /*wording*/) {}
+void word(const TemporaryFolderUnusable& fact, Wording& wording) {
+  wording.summary =
+      fmt::format("The temporary folder {} cannot be used: {}. {}", fact.folder, fact.reason,
+                  fact.substitute.empty() ? "Set TMPDIR to another."
+                                          : fact.substitute + " was used instead. TMPDIR chooses the folder.");
+}
+
+void word(const SpillFailed& fact, Wording& wording) {
+  wording.summary = "Tensors beyond --memory stayed in memory, as whydiff " + fact.error;
+}
+
+void word(const ReportNotWritten& fact, Wording& wording) { wording.summary = fact.error; }
 
 }  // namespace
 
-bool word_platform_fact(const Fact& fact, const Finding& finding, Wording& wording) {
-  return visit_in<PlatformFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
+bool word_platform_fact(const Fact& fact, const Finding& /*finding*/, Wording& wording) {
+  return visit_in<PlatformFact>(fact, [&](const auto& kind) { word(kind, wording); });
 }
 
 }  // namespace whydiff

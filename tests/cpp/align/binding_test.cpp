@@ -8,8 +8,7 @@
 namespace whydiff {
 namespace {
 
-using testing::Contains;
-using testing::HasSubstr;
+using namespace align_facts;
 
 /// Each node is a name and its outputs, and reads all the outputs of the one before.
 Graph chain(const std::vector<std::pair<std::string, Names>>& nodes) {
@@ -42,7 +41,8 @@ TEST(Binding, FindsNodesAndTensorsHoweverSanitised) {
   const Binding binding = bind_to_graph(folder_of({"out_3__x_acme", "out_9__model_Relu_output_0_acme"}), graph);
   EXPECT_EQ(binding.tensors.at("x").index, 3);
   EXPECT_EQ(binding.tensors.at("/model/Relu_output_0").index, 9);
-  EXPECT_THAT(binding.notes, testing::ElementsAre(HasSubstr("\"acme\" at the end")));
+  EXPECT_EQ(binding.notes.size(), 1);
+  EXPECT_EQ(noted<BoundWithoutWords>(binding.notes).at(0).words, SharedWords{.end = "acme"});
 }
 
 TEST(Binding, NumbersTheOutputsOfANode) {
@@ -50,7 +50,7 @@ TEST(Binding, NumbersTheOutputsOfANode) {
   EXPECT_EQ(bound(graph, {"Split_0", "Split_1", "Split_1_0", "Split_1_1", "Dropout"}),
             "a=Split_0 b=Split_1 c=Split_1_0 d=Split_1_1 y=Dropout");
   EXPECT_EQ(bound(graph, {"Split", "Split_out_1"}), "a=Split b=Split_out_1");
-  EXPECT_THAT(bind_to_graph(folder_of({"Split"}), graph).notes, Contains(HasSubstr("ambiguous")));
+  EXPECT_EQ(noted<Unbound>(bind_to_graph(folder_of({"Split"}), graph).notes).at(0).why, Unbound::Why::ambiguous);
 }
 
 TEST(Binding, TellsCountersFromTensorsNamedByNumbers) {
@@ -64,7 +64,7 @@ TEST(Binding, TellsCountersFromTensorsNamedByNumbers) {
 
   const Binding counted = bind_to_graph(folder_of({"0", "1", "2"}), graph);
   EXPECT_EQ(outline(counted), "");
-  EXPECT_THAT(counted.notes, Contains(HasSubstr("seem to count")));
+  EXPECT_EQ(noted<NumbersOnlyCount>(counted.notes).size(), 1);
 }
 
 TEST(Binding, KeepsALeadingNumberThatIsPartOfTheName) {
@@ -77,7 +77,7 @@ TEST(Binding, LetsOtherFilesSettleANameThatIsBothANodeAndATensor) {
   EXPECT_EQ(bound(graph, {"h", "u"}), "h=h u=u");
   const Binding alone = bind_to_graph(folder_of({"x", "h", "y"}), graph);
   EXPECT_EQ(alone.unbound, Names{"h"});
-  EXPECT_THAT(alone.notes, Contains(HasSubstr("ambiguous")));
+  EXPECT_EQ(noted<Unbound>(alone.notes).at(0).why, Unbound::Why::ambiguous);
 }
 
 TEST(Binding, DoesNotChooseBetweenNamesThatSanitiseAlike) {
@@ -111,7 +111,7 @@ TEST(Binding, TakesTrueNamesExactly) {
 TEST(Binding, LeavesInitializersUnboundWithoutANote) {
   const Binding binding = bind_to_graph(folder_of({"conv_weight", "y"}), chain({{"n", {"y"}}}));
   EXPECT_EQ(binding.unbound, Names{"conv_weight"});
-  EXPECT_EQ(binding.notes, Names{});
+  EXPECT_TRUE(binding.notes.empty());
 }
 
 TEST(Binding, BindsTwentyThousandTensors) {

@@ -11,8 +11,7 @@
 namespace whydiff {
 namespace {
 
-using testing::Contains;
-using testing::HasSubstr;
+using namespace align_facts;
 
 Pairing paired(const Names& reference, const Names& target) {
   return pair_tensors(folder_of(reference), folder_of(target));
@@ -41,7 +40,9 @@ TEST(Pairing, DropsCountersAndDevicesAndSaysSo) {
   const Pairing pairing = paired({"out_0000__input_CPU", "out_0130__model_Resize_CPU", "out_0131__model_Relu_CPU"},
                                  {"out_0000__input_NPU", "out_0132__model_Resize_NPU", "out_0133__model_Relu_NPU"});
   EXPECT_EQ(outline(pairing), "0:input< 132:model_Resize 133:model_Relu");
-  EXPECT_THAT(pairing.notes, Contains(testing::AllOf(HasSubstr("\"CPU\""), HasSubstr("\"NPU\""))));
+  const WordsIgnored words = noted<WordsIgnored>(pairing.notes).at(0);
+  EXPECT_EQ(words.reference, SharedWords{.end = "CPU"});
+  EXPECT_EQ(words.target, SharedWords{.end = "NPU"});
 }
 
 TEST(Pairing, FindsAnyDeviceAtEitherEndOrOnOneSide) {
@@ -70,7 +71,7 @@ TEST(Pairing, DoesNotTakePartOfANameForADevice) {
 TEST(Pairing, DropsDatesAndShapesButNotWhatResemblesThem) {
   EXPECT_EQ(outline({"2001_1012_CPU", "2002_1013_CPU"}), "2001:1012 2002:1013");
   EXPECT_EQ(outline({"1_a", "2_b_1x7", "3_c"}), "1:a 2:b_1x7 3:c");
-  EXPECT_THAT(paired({"a_1x7", "b_2x3x4"}, {"a", "b"}).notes, Contains(HasSubstr("without the shapes")));
+  EXPECT_EQ(noted<ShapesInNamesIgnored>(paired({"a_1x7", "b_2x3x4"}, {"a", "b"}).notes).size(), 1);
 }
 
 TEST(Pairing, IgnoresSanitising) {
@@ -95,17 +96,17 @@ TEST(Pairing, PairsARecurringNameByNumberWhereTheNumberingAgrees) {
 TEST(Pairing, PairsARecurringNameInOrderWhereTheNumberingDiffers) {
   const Pairing pairing = paired({"0_a_CPU", "1_Relu_CPU", "3_Relu_CPU"}, {"2_a_NPU", "3_Relu_NPU", "5_Relu_NPU"});
   EXPECT_EQ(partners(pairing), "0_a_CPU=2_a_NPU 1_Relu_CPU=3_Relu_NPU 3_Relu_CPU=5_Relu_NPU");
-  EXPECT_THAT(pairing.notes, Contains(HasSubstr("paired in order: Relu")));
+  EXPECT_EQ(noted<PairedInOrder>(pairing.notes).at(0).names, Names{"Relu"});
 }
 
 TEST(Pairing, LeavesAmbiguousNamesUnpaired) {
   const Pairing recurring = paired({"0_a_CPU", "1_Relu_CPU", "3_Relu_CPU"}, {"2_a_NPU", "3_Relu_NPU"});
   EXPECT_EQ(partners(recurring), "0_a_CPU=2_a_NPU");
-  EXPECT_THAT(recurring.notes, Contains(HasSubstr("ambiguous")));
+  EXPECT_EQ(noted<AmbiguousNames>(recurring.notes).at(0).names, Names{"Relu"});
 
   const Pairing sanitised = pair_tensors(recording_of({"x", "a.b", "a/b"}), folder_of({"x", "a_b"}));
   EXPECT_EQ(partners(sanitised), "x=x");
-  EXPECT_THAT(sanitised.notes, Contains(HasSubstr("ambiguous")));
+  EXPECT_EQ(noted<AmbiguousNames>(sanitised.notes).size(), 1);
 }
 
 TEST(Pairing, PairsARecordingWithAHandWrittenDump) {

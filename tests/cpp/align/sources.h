@@ -1,5 +1,6 @@
 #pragma once
 
+#include "align/facts.h"
 #include "core/source.h"
 #include "core/text.h"
 
@@ -26,6 +27,16 @@ inline TensorSource recording_of(const Names& names) {
     source.entries[i].role = i + 1 == names.size() ? Role::output : i == 0 ? Role::input : Role::intermediate;
   }
   return source;
+}
+
+/// The notes of one kind.
+template <typename Kind>
+std::vector<Kind> noted(const Facts& notes) {
+  std::vector<Kind> found;
+  for (const Fact& note : notes) {
+    if (const Kind* kind = note.as<AlignFact, Kind>()) found.push_back(*kind);
+  }
+  return found;
 }
 
 }  // namespace whydiff
