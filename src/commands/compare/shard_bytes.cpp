@@ -36,20 +36,61 @@
 namespace whydiff {
 namespace {
 
-/// A fact of any family that `compare` can produce, or an empty one.
-using CarriedFact = std::variant<std::monostate,
-                                 std::variant<std::string>,  // TRANSITIONAL
-                                 PlatformFact, FormatFact, AlignFact, InputFact, RuntimeFact, ReplayFact, CauseFact,
-                                 TwinFact, OnsetFact, JudgeFact, CompareFact, ReproducerFact>;
+using Input = cereal::BinaryInputArchive;
 
+/// Facts travel as the numbers of their family and their kind, and then the kind. cereal's own way with a variant
+/// copies and assigns it, which for fifty kinds takes minutes to compile.
 template <typename... Families>
-void unwrap(const Fact& fact, std::variant<std::monostate, Families...>& carried) {
-  const auto take = [&](const auto* member) {
-    if (member != nullptr) carried = *member;
+class FactsOf {
+ public:
+  static void save(cereal::BinaryOutputArchive& archive, const Fact& fact) {
+    if (fact.empty()) {
+      archive(sizeof...(Families));
+      return;
+    }
+    std::size_t family = 0;
+    if (!(save_member(archive, family++, fact.in<Families>()) || ...)) {
+      throw std::logic_error("a shard cannot carry this fact");
+    }
+  }
+
+  static Fact load(Input& archive) { return load_by_number(archive, {load_member<Families>..., load_empty}); }
+
+ private:
+  template <typename Family>
+  static bool save_member(cereal::BinaryOutputArchive& archive, std::size_t family, const Family* member) {
+    if (member != nullptr) std::visit([&](const auto& kind) { archive(family, member->index(), kind); }, *member);
     return member != nullptr;
-  };
-  if (!fact.empty() && !(take(fact.in<Families>()) || ...)) throw std::logic_error("a shard cannot carry this fact");
-}
+  }
+
+  static Fact load_by_number(Input& archive, std::initializer_list<Fact (*)(Input&)> loaders) {
+    std::size_t number = 0;
+    archive(number);
+    if (number >= loaders.size()) throw cereal::Exception("unknown fact");
+    return loaders.begin()[number](archive);
+  }
+
+  template <typename Family>
+  static Fact load_member(Input& archive) {
+    return [&]<typename... Kinds>(const std::variant<Kinds...>* /*family*/) {
+      return load_by_number(archive, {load_kind<Family, Kinds>...});
+    }(static_cast<Family*>(nullptr));
+  }
+
+  template <typename Family, typename Kind>
+  static Fact load_kind(Input& archive) {
+    Kind kind;
+    archive(kind);
+    return Family(std::in_place_type<Kind>, std::move(kind));
+  }
+
+  static Fact load_empty(Input& /*archive*/) { return {}; }
+};
+
+/// Every family that `compare` can produce.
+using CarriedFacts = FactsOf<std::variant<std::string>,  // TRANSITIONAL
+                             PlatformFact, FormatFact, AlignFact, InputFact, RuntimeFact, ReplayFact, CauseFact,
+                             TwinFact, OnsetFact, JudgeFact, CompareFact, ReproducerFact>;
 
 struct Writer : cereal::BinaryOutputArchive {
   Writer(std::ostream& stream, std::string omitted) : BinaryOutputArchive(stream), omitted(std::move(omitted)) {}
@@ -106,21 +147,9 @@ void load(BinaryInputArchive& archive, std::shared_ptr<const T>& section) {
   }
 }
 
-void save(BinaryOutputArchive& archive, const whydiff::Fact& fact) {
-  whydiff::CarriedFact carried;
-  whydiff::unwrap(fact, carried);
-  archive(carried);
-}
+void save(BinaryOutputArchive& archive, const whydiff::Fact& fact) { whydiff::CarriedFacts::save(archive, fact); }
 
-void load(BinaryInputArchive& archive, whydiff::Fact& fact) {
-  whydiff::CarriedFact carried;
-  archive(carried);
-  std::visit(
-      [&]<typename Family>(Family& member) {
-        if constexpr (!std::is_same_v<Family, std::monostate>) fact = std::move(member);
-      },
-      carried);
-}
+void load(BinaryInputArchive& archive, whydiff::Fact& fact) { fact = whydiff::CarriedFacts::load(archive); }
 
 }  // namespace cereal
 
