@@ -14,11 +14,11 @@ SAVED_AS = {
     "big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
 }
 DUMPS = {
-    "x.csv": "µ,é,𝛼\n1.5,-2.25,3\n0,7,0.125\n",
+    "x.csv": "µ,é,📈\n1.5,-2.25,3\n0,7,0.125\n",
     "x.txt": f"x = {VALUES!r}\n",
     "x.json": f"{VALUES.tolist()}\n",
     "x.log": "1.5 -2.25 3\n0 7 0.125\n",
-    "trtexec.json": vendor.trtexec_json({"é𝛼": VALUES}),
+    "trtexec.json": vendor.trtexec_json({"é📈": VALUES}),
     "trtexec.out": vendor.trtexec_json({"x": VALUES}),
 }
 
