@@ -4,6 +4,7 @@
 
 namespace whydiff {
 
+// TRANSITIONAL: exact/traits.h replaces it.
 bool is_op(const Node& node, std::initializer_list<std::string_view> op_types) {
   // Before ONNX had 16-bit quantization, ONNX Runtime gave it to copies of these two.
   const bool is_copy =
@@ -19,14 +20,7 @@ std::vector<const Graph*> subgraphs_of(const Node& node) {
   return graphs;
 }
 
-bool draws_random_numbers(const Node& node) {
-  return is_op(node, {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli",
-                      "Multinomial"}) ||
-         std::ranges::any_of(subgraphs_of(node), [](const Graph* graph) {
-           return std::ranges::any_of(graph->nodes, draws_random_numbers);
-         });
-}
-
+// TRANSITIONAL: traits::is_setting replaces it.
 bool is_setting(const Node& node, std::size_t input) {
   if (is_op(node, {"Range", "MelWeightMatrix"})) return true;
   if (is_op(node, {"Resize", "Upsample", "Pow", "Dropout", "QuantizeLinear", "DequantizeLinear"})) return input >= 1;

@@ -1,4 +1,4 @@
-// The ONNX standard's own cases: each passes or is refused, and none may give a wrong value.
+// The ONNX standard's own cases: each passes or is refused, and none may give a wrong value or belie a trait.
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -12,6 +12,7 @@
 
 #include "core/float8.h"
 #include "exact/evaluate.h"
+#include "exact/traits.h"
 #include "ir/onnx/reader.h"
 
 namespace whydiff::exact {
@@ -66,6 +67,48 @@ Tensor read_value(const fs::path& data_set, std::string_view role, std::size_t n
   return *tensor;
 }
 
+/// Sorted, and without NaN.
+void add_values(const Tensor& tensor, std::vector<double>& values) {
+  const Tensor wide = converted(tensor, DType::f64);
+  std::ranges::remove_copy_if(wide.values<double>(), std::back_inserter(values),
+                              [](double x) { return std::isnan(x); });
+  std::ranges::sort(values);
+}
+
+/// Empty unless this use belies what the operator says of itself.
+std::string false_trait(const Model& model, const Node& node, const Lookup& lookup, const Values& outputs) {
+  using traits::Kind;
+  const Kind kind = traits::kind_of(node);
+  if (kind == Kind::unknown && has_operator(node)) return "has no kind";
+  if (!traits::is_exact(model, node) || outputs.empty() || !outputs[0] || outputs[0]->sequence) return "";
+  const Value& result = *outputs[0];
+  const auto fits_its_type = [](const Value& value) {
+    std::vector<double> held;
+    std::vector<double> rounded;
+    add_values(value.tensor, held);
+    add_values(converted(value.tensor, value.type), rounded);
+    return held == rounded;
+  };
+  bool has_plain_inputs = true;
+  std::vector<double> data;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const std::optional<Value> input = lookup(node.inputs[i]);
+    if (!input) continue;
+    has_plain_inputs = has_plain_inputs && !input->sequence && fits_its_type(*input);
+    if (traits::passes_on(node, i)) add_values(input->tensor, data);
+  }
+  if (!has_plain_inputs || kind == Kind::unknown || kind == Kind::control) return "";
+  if (!fits_its_type(result)) return "rounds";
+  if (!traits::only_moves(node)) return "";
+
+  std::vector<double> moved;
+  add_values(result.tensor, moved);
+  if (traits::rearranges(node) && moved != data) return "loses or repeats values";
+  const double padding = node.get<double>("value", 0);
+  const auto is_given = [&](double value) { return value == padding || std::ranges::binary_search(data, value); };
+  return std::ranges::all_of(moved, is_given) ? "" : "makes new values";
+}
+
 /// Empty if the case passes.
 std::string run_case(const fs::path& folder) {
   const Model model = read_onnx(folder / "model.onnx");
@@ -80,6 +123,7 @@ std::string run_case(const fs::path& folder) {
   };
   for (const Node& node : graph.nodes) {
     const Values outputs = evaluate(model, node, lookup);
+    EXPECT_EQ(false_trait(model, node, lookup, outputs), "") << node.op_type << " in " << folder.filename();
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (const auto& output = outputs[i]) values[node.outputs[i]] = *output;
     }
