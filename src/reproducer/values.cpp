@@ -4,6 +4,7 @@
 #include <random>
 
 #include "causes/search.h"
+#include "exact/traits.h"
 #include "ir/operators.h"
 #include "metrics/metrics.h"
 #include "reproducer/reduction.h"
@@ -72,7 +73,7 @@ bool is_replaceable(const Model& model, const Specimen& specimen, const std::str
   return std::ranges::none_of(specimen.nodes, [&](std::size_t position) {
     const Node& node = model.graph.nodes[position];
     const auto input = std::ranges::find(node.inputs, name);
-    return input != node.inputs.end() && is_setting(node, input - node.inputs.begin());
+    return input != node.inputs.end() && traits::is_setting(node, input - node.inputs.begin());
   });
 }
 

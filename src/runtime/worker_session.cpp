@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "exact/traits.h"
 #include "ir/edges.h"
 #include "ir/onnx/packing.h"
 #include "ir/onnx/writer.h"
@@ -137,7 +138,7 @@ void WorkerSession::load_file(const Model& model, const std::string& path, bool 
     request.settings["weights"] = weights_path(model.path);
   }
   model_path_ = model.path;
-  model_nodes_ = std::ssize(model.graph.nodes) - std::ranges::count(model.graph.nodes, "Constant", &Node::op_type);
+  model_nodes_ = std::ssize(model.graph.nodes) - std::ranges::count_if(model.graph.nodes, traits::is_constant);
   protocol::Message reply = call(request, "loading " + model_path_,
                                  spec_.runtime == RuntimeKind::python
                                      ? kMendTheRunner

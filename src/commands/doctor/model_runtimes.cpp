@@ -3,6 +3,7 @@
 
 #include "commands/doctor/layers.h"
 #include "commands/doctor/stack_worker.h"
+#include "ir/onnx/nodes.h"
 #include "runtime/locate.h"
 #include "runtime/worker_session.h"
 
@@ -34,7 +35,7 @@ std::optional<ProbeFailure> run_tiny_model(const std::string& spec, double timeo
   Tensor product;
   auto failure = attempt(ProbeStep::load_model, [&] {
     session.emplace(parse_spec(spec), timeout);
-    session->load(Node{"a matrix product", "MatMul", "", {"a", "b"}, {"product"}}, inputs, {{"", kOpset}});
+    session->load(matrix_product_node("a matrix product", "a", "b", "product"), inputs, {{"", kOpset}});
     used = session->identity().device;
   });
   if (!failure) failure = attempt(ProbeStep::run_model, [&] { product = session->infer(inputs)["product"]; });
