@@ -3,16 +3,20 @@
 #include <algorithm>
 
 #include "causes/faults.h"
+#include "causes/passes.h"
 #include "causes/range.h"
 #include "causes/rewrites.h"
 #include "causes/rounding.h"
 #include "causes/unreplayed.h"
+#include "findings/instances.h"
 
 namespace whydiff {
 
 std::vector<Finding> find_causes(Examination& examination, const Names& disputed) {
-  std::vector<Finding> findings = find_faults(examination);
-  find_rewrites(examination, findings);
+  Faults faults(examination);
+  find_rewrites(examination, faults);
+  std::vector<Finding> findings = faults.findings();
+  add_workaround(examination, findings);
   RangeFaults range = find_range_faults(examination);
   std::ranges::move(range.findings, std::back_inserter(findings));
 
@@ -22,8 +26,10 @@ std::vector<Finding> find_causes(Examination& examination, const Names& disputed
     NodeList readers;
     for (const Finding& finding : findings) {
       if (only_by_confirmed && finding.confirmed == false) continue;
-      explained.insert(finding.tensor);
-      std::ranges::copy(edges.consumers(finding.tensor), std::back_inserter(readers));
+      for (const std::string& tensor : tensors_of(instances_of(finding))) {
+        explained.insert(tensor);
+        std::ranges::copy(edges.consumers(tensor), std::back_inserter(readers));
+      }
     }
     explained.merge(edges.tensors_after(readers));
     const NameSet in_dispute(disputed.begin(), disputed.end());

@@ -52,13 +52,6 @@ std::size_t wrong_kinds(const Truth& truth, const std::vector<Check>& checks) {
   return kinds.size();
 }
 
-Tensor with_digits_of(DType type, const Tensor& tensor) {
-  if (!is_float(tensor.dtype())) return tensor;
-  Tensor result = rounded_to(tensor, DType::f64);
-  for (double& value : result.writable<double>()) value = round_to_digits(type, value);
-  return result;
-}
-
 }  // namespace
 
 Examination::Examination(Truth& model_truth, Side& examined, const Options& given, Spill& store)
@@ -110,73 +103,9 @@ Names Examination::failing_in(const TensorMap& outputs) const {
   return names;
 }
 
-std::optional<Names> Examination::failing_with(const Alterations& alterations, const Harm& control) const {
-  const std::optional<TensorMap> outputs = truth.simulate(alterations, failing);
-  if (!outputs) return std::nullopt;
-  Names names = failing_in(*outputs);
-  std::erase_if(names, [&](const std::string& goal) {
-    const auto harm =
-        control.contains(goal) ? measure_alike(load(truth.tensors, goal), outputs->at(goal)) : std::nullopt;
-    if (!harm) return false;
-    Metrics ours = *harm;
-    Metrics theirs = control.at(goal);
-    // Where steps tip, chance decides how bad the worst part is, so the whole counts if it fails.
-    if (ours.relative_l2 > requirement.max_relative_l2) ours.parts = theirs.parts = {};
-    return error_level(ours) <= thresholds::kBeyondRoundingRatio * error_level(theirs);
-  });
-  return names;
-}
-
-Harm Examination::harm_of_rounding(const Names& tensors, DType type) const {
-  Alterations alterations;
-  const auto round = std::bind_front(with_digits_of, type);
-  NodeList readers;
-  for (const std::string& tensor : tensors) {
-    alterations[tensor] = round;
-    std::ranges::copy(truth.edges.consumers(tensor), std::back_inserter(readers));
-  }
-  const NameSet later = truth.edges.tensors_after(readers);
-  for (const Node& node : truth.model.graph.nodes) {
-    if (traits::quantizes(node) && later.contains(node.inputs.at(0))) alterations[node.inputs[0]] = round;
-  }
-  Harm harm;
-  for (const auto& [goal, output] : truth.simulate(alterations, failing).value_or(TensorMap{})) {
-    const auto metrics = truth.tensors.contains(goal) ? measure_alike(load(truth.tensors, goal), output) : std::nullopt;
-    if (metrics) harm[goal] = *metrics;
-  }
-  return harm;
-}
-
 bool Examination::reaches(const std::string& tensor, const Names& wanted) const {
   const NameSet after = truth.edges.tensors_after(truth.edges.consumers(tensor));
   return std::ranges::any_of(wanted, [&](const std::string& goal) { return goal == tensor || after.contains(goal); });
-}
-
-NodeList Examination::suspects_in(const Check& check) const {
-  NodeList nodes = check.nodes;
-  if (nodes.size() == 1) return nodes;
-  for (const Check& other : checks) {
-    // A recorded tensor's own check clears its node only when alone, not when fused.
-    if (other.outcome != Check::Outcome::healthy || other.tensor == check.tensor) continue;
-    std::erase_if(nodes, [&](std::size_t position) {
-      return position != check.nodes.back() && position != other.nodes.back() &&
-             std::ranges::binary_search(other.nodes, position);
-    });
-  }
-  return nodes;
-}
-
-Finding Examination::finding_at(const Check& check, Cause cause) const {
-  Finding finding{cause, truth.node_names(suspects_in(check)), check.tensor};
-  finding.wrong_side = side.which;
-  if (!check.nodes.empty()) finding.evidence.push_back({"op_type", truth.node(check.nodes.back()).op_type});
-  return finding;
-}
-
-std::string outputs_text(const Names& outputs) {
-  Names quoted;
-  for (const std::string& name : outputs) quoted.push_back(fmt::format("\"{}\"", name));
-  return fmt::format("output{} {}", outputs.size() == 1 ? "" : "s", listed(quoted, 3));
 }
 
 }  // namespace whydiff

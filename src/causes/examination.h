@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,13 +31,12 @@ struct Side {
   Names unsteady;
   /// Inputs that its dump lacks, and that were taken from the other side.
   Names assumed_inputs;
+  /// False for a converted model that is judged as a device. Its nodes go wrong one by one.
+  bool runs_kernels = true;
 
   bool is_exact() const { return spec && spec->runtime == RuntimeKind::exact; }
   bool is_vendor_runtime() const { return spec && !spec->is_built_in(); }
 };
-
-/// How far a rerun is from the truth, by goal.
-using Harm = std::map<std::string, Metrics>;
 
 /// One side's replay, and what the searches for causes share.
 struct Examination {
@@ -47,18 +45,8 @@ struct Examination {
 
   /// The goals among `outputs` that miss the requirement against the truth.
   Names failing_in(const TensorMap& outputs) const;
-  /// Which of the failing goals fail in a rerun on exact with these changes, and by clearly more than `control`.
-  /// Nothing if it cannot be run.
-  std::optional<Names> failing_with(const Alterations& alterations, const Harm& control = {}) const;
-  /// What the failing goals suffer if these tensors, and later ones that are about to be quantized, get the digits of
-  /// `type` but an unlimited range.
-  Harm harm_of_rounding(const Names& tensors, DType type) const;
   /// Whether any of `goals` depends on the tensor.
   bool reaches(const std::string& tensor, const Names& goals) const;
-  /// A check's nodes, without those that a healthy check went through too, as every layer does the making of a mask.
-  NodeList suspects_in(const Check& check) const;
-  /// A finding about a check's nodes and tensor.
-  Finding finding_at(const Check& check, Cause cause) const;
 
   Truth& truth;
   Side& side;
@@ -72,8 +60,5 @@ struct Examination {
   Requirement requirement;
   Facts notes;
 };
-
-/// "output "y"" or "outputs "a", "b"".
-std::string outputs_text(const Names& outputs);
 
 }  // namespace whydiff

@@ -1,11 +1,9 @@
 #include "causes/faults.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 
 #include "causes/assumed_input.h"
+#include "causes/effect.h"
 #include "causes/neighbours.h"
 #include "core/progress.h"
 #include "metrics/alike.h"
@@ -13,144 +11,178 @@
 namespace whydiff {
 namespace {
 
-/// An error explains an output when putting it into an exact run leaves less than this share of the output's error.
-constexpr double kUnexplainedShare = 0.5;
+using namespace cause_facts;
 
-/// A longer group is more likely a gap in the dump than one kernel.
-constexpr std::size_t kLargestFusion = 4;
+const std::optional<Pattern>& pattern_of(const WrongStep& step) { return step.fact.instances.front().pattern; }
 
-void describe_values(const Expectation& expectation, const Assessment& assessment, const Tensor& got,
-                     Finding& finding) {
-  const Mask wrong = wrong_values(assessment);
-  const Region region = region_of(wrong, expectation.value().shape());
-  const std::string whose = finding.nodes.size() == 1 ? "its" : "the group's";
-  finding.summary = fmt::format("On {} own inputs, {} {} wrong{}.", whose, region.share(),
-                                region.count() == 1 ? "is" : "are", region.where());
-  finding.examples = examples_of(wrong, expectation.value(), got);
-  add_region(region, finding.evidence);
-  if (const std::int64_t count = assessment.count(Mark::non_finite); count > 0) {
-    finding.cause = Cause::non_finite;
-    finding.details.push_back(
-        fmt::format("NaN or Inf starts here, in {}. Not an overflow: the largest finite true value is {:.3g}.",
-                    counted(count, "value"), peak_of(expectation.value())));
-  }
-  if (is_float(expectation.type()) && assessment.score > thresholds::kWrongScore) {
-    finding.details.push_back(
-        fmt::format("The error is {:.3g} times the budget for {} rounding; up to {:g} would pass.", assessment.score,
-                    name_of(expectation.storage()), thresholds::kWrongScore));
-    finding.evidence.push_back({"score", assessment.score});
-  }
+/// Of two steps with the same operators.
+bool is_same_fault(const WrongStep& a, const WrongStep& b) {
+  const auto outline = [](const WrongStep& step) {
+    return std::tuple(step.finding.cause, step.fact.error.index(), step.fact.is_borrowed,
+                      step.fact.hidden_by_exposing.empty(), pattern_of(step).has_value());
+  };
+  return outline(a) == outline(b) && (!pattern_of(a) || is_same_mistake(*pattern_of(a), *pattern_of(b)));
 }
 
-/// Adds only this error to an exact run, and sees whether the outputs go wrong as the side's did.
-void confirm(const Examination& examination, Replayer& replayer, const Check& check, Finding& finding) {
-  Truth& truth = examination.truth;
-  Names goals = examination.goals;
-  const NameSet after = truth.edges.tensors_after(truth.edges.consumers(check.tensor));
-  std::erase_if(goals, [&](const std::string& goal) {
-    return !truth.tensors.contains(goal) || (goal != check.tensor && !after.contains(goal));
-  });
-  if (goals.empty()) {
-    finding.details.emplace_back("No compared output depends on it.");
-    return;
+void describe_values(const Expectation& expectation, const Assessment& assessment, const Tensor& got, WrongStep& step) {
+  const Mask wrong = wrong_values(assessment);
+  WrongValues values{region_of(wrong, expectation.value().shape()).location(), assessment.count(Mark::non_finite),
+                     peak_of(expectation.value())};
+  if (is_float(expectation.type()) && assessment.score > thresholds::kWrongScore) {
+    values.score = assessment.score;
+    values.storage = expectation.storage();
   }
-  const auto outputs = truth.simulate({{check.tensor, replayer.injector(check.tensor, examination.spill)}}, goals);
-  if (!outputs) return;
-  Names failing = examination.failing_in(*outputs);
-  const NameSet fail_on_side(examination.failing.begin(), examination.failing.end());
-  std::erase_if(failing, [&](const std::string& goal) { return !fail_on_side.contains(goal); });
-  Names explained = goals;
-  std::erase_if(explained, [&](const std::string& goal) {
-    const Tensor& got = examination.side.outputs.at(goal);
-    const auto before = measure_alike(load(truth.tensors, goal), got);
-    const auto after = measure_alike(outputs->at(goal), got);
-    return !before || !after || !(error_level(*after) < kUnexplainedShare * error_level(*before));
-  });
-  finding.confirmed = !failing.empty() || !explained.empty();
-  if (!failing.empty()) {
-    finding.details.push_back(
-        fmt::format("Confirmed: with only this error put into an exact run, {} fails too.", outputs_text(failing)));
-  } else if (!explained.empty()) {
-    finding.details.push_back(
-        fmt::format("Confirmed: this error alone, put into an exact run, accounts for most of the error in {}.",
-                    outputs_text(explained)));
-  } else {
-    finding.details.emplace_back("By itself it does not explain the outputs on this input.");
+  if (values.non_finite_count > 0) step.finding.cause = Cause::non_finite;
+  step.finding.examples = examples_of(wrong, expectation.value(), got);
+  step.fact.error = std::move(values);
+}
+
+/// ONNX leaves it open what most operators make of NaN, so that is a fault only if it fails an output.
+void settle_doubt(Examination& examination, Check& check) {
+  const Alterations error{{check.tensor, examination.replayer.injector(check.tensor, examination.spill)}};
+  const bool fails = !examination.failing.empty() && !spoiled_by(examination, error, examination.failing).empty();
+  check.outcome = fails ? Check::Outcome::wrong : Check::Outcome::unchecked;
+  check.reason = "it treats NaN in its own way, which ONNX leaves open";
+}
+
+Finding finding_for(const Fault& fault) {
+  Finding finding = fault.steps.front().finding;
+  WrongOperator fact = fault.steps.front().fact;
+  fact.instances.clear();
+  finding.nodes.clear();
+  NameSet seen;
+  for (const WrongStep& step : fault.steps) {
+    fact.instances.push_back(step.fact.instances.front());
+    std::ranges::copy_if(step.finding.nodes, std::back_inserter(finding.nodes),
+                         [&](const std::string& node) { return seen.insert(node).second; });
   }
+  if (fault.is_rewrite) finding.cause = Cause::graph_rewrite;
+  finding.passes = fault.passes;
+  finding.facts.emplace_back(CauseFact{std::move(fact)});
+  return finding;
 }
 
 }  // namespace
 
-Finding describe_fault(const Examination& examination, Replayer& replayer, const Check& check, bool in_depth) {
-  Finding finding = examination.finding_at(check, Cause::wrong_operator);
-  const Tensor got = replayer.recorded(check.tensor);
-  Expectation expectation(examination.truth, replayer.scenario(check.tensor));
-  const Assessment assessment = assess(expectation, got);
-  const bool same_shape =
-      assessment.same_shape && (!examination.side.spec || got.shape() == expectation.value().shape());
-  if (same_shape) {
-    describe_values(expectation, assessment, got, finding);
-  } else {
-    finding.summary = fmt::format("Its result has the shape {}, where its own inputs call for {}.",
-                                  shape_text(got.shape()), shape_text(expectation.value().shape()));
+Faults::Faults(Examination& examination) : examination_(examination), suspects_(examination) {
+  std::int64_t done = 0;
+  for (Check& check : examination.checks) {
+    if (check.outcome == Check::Outcome::doubtful) settle_doubt(examination, check);
+    if (check.outcome != Check::Outcome::wrong) continue;
+    report_progress("examining wrong operators", done++);
+    add(check, examination.replayer, {}, false);
   }
-  for (const std::size_t position : check.nodes) {
-    if (!examination.truth.interpreter.borrowed().contains(position)) continue;
-    finding.wrong_side.reset();
-    finding.details.emplace_back(
-        "Weaker evidence: exact lacks this operator, so ONNX Runtime gave the expected values.");
-    break;
-  }
-  const std::string& runtime = examination.side.identity.runtime;
-  finding.advice = fmt::format(
-      "Report this {} to the maintainers of {}. Until it is mended, run it on another device or replace it.",
-      finding.nodes.size() == 1 ? examination.truth.node(check.nodes.back()).op_type : "group",
-      runtime.empty() ? "the device's runtime" : runtime);
-  if (finding.nodes.size() > kLargestFusion)
-    finding.advice = "Dump the tensors between these nodes too, to narrow it down.";
-  if (!in_depth || same_shape != assessment.same_shape) return finding;
-
-  std::optional<Pattern> pattern = find_neighbour(examination.truth, expectation, got);
-  if (!pattern) pattern = find_pattern(expectation, assessment, got);
-  if (pattern) {
-    finding.summary += " " + pattern->sentence;
-    finding.evidence.push_back({"pattern", pattern->kind});
-    finding.evidence.insert(finding.evidence.end(), pattern->evidence.begin(), pattern->evidence.end());
-  }
-  if (assessment.same_shape) confirm(examination, replayer, check, finding);
-  return finding;
 }
 
-std::vector<Finding> find_faults(Examination& examination) {
-  std::vector<Finding> findings;
-  std::set<std::size_t> blamed;
-  for (Check& check : examination.checks) {
-    if (check.outcome == Check::Outcome::doubtful) {
-      const auto failing = examination.failing.empty()
-                               ? std::nullopt
-                               : examination.failing_with(
-                                     {{check.tensor, examination.replayer.injector(check.tensor, examination.spill)}});
-      check.outcome = failing && !failing->empty() ? Check::Outcome::wrong : Check::Outcome::unchecked;
-      check.reason = "it treats NaN in its own way, which ONNX leaves open";
-    }
-    // A node with several outputs, or one that several groups share, is one fault.
-    if (check.outcome != Check::Outcome::wrong) continue;
-    const NodeList suspects = examination.suspects_in(check);
-    if (std::ranges::any_of(suspects, [&](std::size_t position) { return blamed.contains(position); })) continue;
-    report_progress("examining wrong operators", findings.size());
-    findings.push_back(
-        describe_fault(examination, examination.replayer, check, findings.size() < thresholds::kMostConfirmed));
-    if (Names& details = findings.back().details; findings.back().nodes.size() > 1) {
-      details.insert(details.begin(),
-                     "The tensors between these nodes are not at hand, so they were replayed together.");
-    }
-    doubt_assumed_input(examination, check, findings.back());
-    for (const std::size_t position : suspects) {
-      if (!examination.truth.edges.is_constant(examination.truth.node(position).outputs[0]) ||
-          position == check.nodes.back())
-        blamed.insert(position);
-    }
+bool Faults::add_hidden(const Check& check, Replayer replayer, const Names& hidden, bool must_join) {
+  return add(check, replayers_.emplace_back(std::move(replayer)), hidden, must_join);
+}
+
+bool Faults::add(const Check& check, Replayer& replayer, const Names& hidden, bool must_join) {
+  // A node with several outputs is one step.
+  if (blamed_.contains(check.nodes.back())) return false;
+  const Truth& truth = examination_.truth;
+  NodeList nodes = suspects_.in(check);
+  std::erase_if(nodes, [&](std::size_t position) {
+    return position != check.nodes.back() && truth.edges.is_constant(truth.node(position).outputs[0]);
+  });
+  Names operators;
+  for (const std::size_t position : nodes) {
+    operators.push_back(truth.node(position).op_type);
+    // The node that it shares with a known fault may be all that is wrong.
+    must_join = must_join || blamed_.contains(position);
   }
+  if (!examination_.side.runs_kernels) operators.push_back(check.tensor);
+  Family& family = families_[operators];
+  if (must_join && family.faults.empty()) return false;
+
+  WrongStep step = describe(check, replayer, family);
+  step.fact.hidden_by_exposing = hidden;
+  const auto like = std::ranges::find_if(family.faults,
+                                         [&](const Fault* fault) { return is_same_fault(fault->steps.front(), step); });
+  if (must_join && like == family.faults.end()) return false;
+  blamed_.insert(nodes.begin(), nodes.end());
+  if (auto mismatch =
+          step.finding.cause == Cause::wrong_operator ? find_changed_input(examination_, check) : std::nullopt) {
+    input_mismatches_.emplace(mismatch->tensor, *mismatch);
+    return false;
+  }
+  Fault* fault = like != family.faults.end() ? *like : family.faults.emplace_back(&faults_.emplace_back());
+  fault->is_rewrite = !hidden.empty();
+  const auto end_of = [](const WrongStep& each) { return each.check.nodes.back(); };
+  const auto place = std::ranges::upper_bound(fault->steps, end_of(step), {}, end_of);
+  fault->steps.insert(place, std::move(step));
+  return true;
+}
+
+WrongStep Faults::describe(const Check& check, Replayer& replayer, Family& family) const {
+  Truth& truth = examination_.truth;
+  WrongStep step{check, &replayer, suspects_.finding_at(check, Cause::wrong_operator)};
+  step.fact = {
+      truth.node(check.nodes.back()).op_type, examination_.side.identity.runtime, {{step.finding.nodes, check.tensor}}};
+  step.fact.is_borrowed = std::ranges::any_of(
+      check.nodes, [&](std::size_t position) { return truth.interpreter.borrowed().contains(position); });
+  if (step.fact.is_borrowed) step.finding.wrong_side.reset();
+
+  const Tensor got = replayer.recorded(check.tensor);
+  Expectation expectation(truth, replayer.scenario(check.tensor));
+  const Assessment assessment = assess(expectation, got);
+  const Shape& due = expectation.value().shape();
+  // Only a dump may drop axes of extent 1.
+  const bool differs_in_axes = assessment.same_shape && examination_.side.spec && got.shape() != due;
+  if (assessment.same_shape && !differs_in_axes) {
+    describe_values(expectation, assessment, got, step);
+  } else {
+    step.fact.error = WrongShape{got.shape(), due};
+  }
+  if (!differs_in_axes) step.fact.instances.front().pattern = pattern_in(expectation, assessment, got, family);
+  return step;
+}
+
+std::optional<Pattern> Faults::pattern_in(const Expectation& expectation, const Assessment& assessment,
+                                          const Tensor& got, Family& family) const {
+  // Several patterns may fit one error, so those that these operators have shown before go first.
+  const PatternTest is_known = [&](const Pattern& candidate) {
+    return std::ranges::any_of(family.faults, [&](const Fault* fault) {
+      const std::optional<Pattern>& known = pattern_of(fault->steps.front());
+      return known && is_same_kind(*known, candidate);
+    });
+  };
+  std::optional<Pattern> pattern = find_neighbour(examination_.truth, expectation, got, is_known);
+  if (!pattern) pattern = find_pattern(expectation, assessment, got, is_known);
+
+  const PatternTest is_new = std::not_fn(is_known);
+  // Trying every neighbour replays the step dozens of times.
+  if (!pattern && std::max(faults_.size(), family.fruitless_searches) < kMostFaultsTried) {
+    pattern = find_neighbour(examination_.truth, expectation, got, is_new);
+    family.fruitless_searches += pattern ? 0 : 1;
+  }
+  return pattern ? pattern : find_pattern(expectation, assessment, got, is_new);
+}
+
+void Faults::split(Fault& fault, const Names& tensors) {
+  const NameSet leaving(tensors.begin(), tensors.end());
+  const auto others = std::ranges::stable_partition(
+      fault.steps, [&](const WrongStep& step) { return !leaving.contains(step.check.tensor); });
+  if (others.empty()) return;
+  faults_.push_back({{others.begin(), others.end()}, !others.front().fact.hidden_by_exposing.empty()});
+  fault.steps.erase(others.begin(), others.end());
+}
+
+std::vector<Finding> Faults::findings() const {
+  std::vector<Finding> findings;
+  for (const Fault& fault : faults_) {
+    Finding& finding = findings.emplace_back(finding_for(fault));
+    if (findings.size() <= kMostFaultsTried && std::holds_alternative<WrongValues>(fault.steps.front().fact.error)) {
+      Alterations errors;
+      for (const WrongStep& step : fault.steps)
+        errors[step.check.tensor] = step.replayer->injector(step.check.tensor, examination_.spill);
+      add_effect(examination_, errors, finding);
+    }
+    if (fault.tried) finding.facts.emplace_back(CauseFact{*fault.tried});
+    doubt_assumed_input(examination_, finding);
+  }
+  for (const auto& [input, finding] : input_mismatches_) findings.push_back(finding);
   return findings;
 }
 

@@ -6,106 +6,89 @@
 #include <cmath>
 
 #include "exact/mistakes.h"
-#include "ir/operators.h"
+#include "exact/saturated_pairs.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
 namespace {
 
+using cause_facts::Pattern;
+
 /// A neighbour must explain the error well, not just bring it under the threshold.
 constexpr double kMatchScore = 2;
 constexpr double kErrorLeft = 0.5;
-/// Each trial runs the whole scenario, so long ones are not searched.
+/// Each trial runs the whole scenario, so the nodes of long ones are not searched.
 constexpr std::size_t kMostNodesSearched = 16;
 constexpr int kFittingSteps = 8;
 
-const std::vector<Names> kRelatedOperators{
-    {"MaxPool", "AveragePool"},
-    {"GlobalMaxPool", "GlobalAveragePool"},
-    {"Identity", "Relu", "LeakyRelu", "Gelu", "Elu", "Abs", "Softplus"},
-    {"Sigmoid", "HardSigmoid", "Tanh", "Erf"},
-    {"Floor", "Ceil", "Round"},
-    {"Add", "Sub", "Mul", "Div"},
-    {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL1", "ReduceL2"},
-    {"Softmax", "LogSoftmax"},
-};
-
-std::string value_text(const Attribute& value) {
+decltype(Pattern::value) plain_value(const Attribute& value) {
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
-  if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
-  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:g}", *real);
-  Names parts;
-  for (const std::int64_t number : std::get<Shape>(value)) parts.push_back(std::to_string(number));
-  return fmt::format("[{}]", joined(parts, ", "));
+  if (const auto* number = std::get_if<std::int64_t>(&value)) return *number;
+  if (const auto* real = std::get_if<double>(&value)) return *real;
+  return std::get<Shape>(value);
 }
 
 class Search {
  public:
-  Search(Truth& truth, const Expectation& expectation, const Tensor& got, std::size_t position)
-      : truth_(truth), expectation_(expectation), got_(got), position_(position), node_(truth.node(position)) {}
+  Search(Truth& truth, const Expectation& expectation, const Tensor& got, const PatternTest& is_wanted)
+      : truth_(truth), expectation_(expectation), got_(got), is_wanted_(is_wanted) {}
 
-  std::optional<Pattern> attribute() const {
-    for (auto [name, value] : traits::attribute_choices(node_, expectation_.value().shape().size())) {
+  std::optional<Pattern> saturated_pairs() const {
+    const Pattern pattern{Pattern::Kind::saturated_pairs};
+    Scenario scenario = expectation_.scenario();
+    scenario.hooks = exact::with_saturated_pairs(scenario.hooks, truth_.model, truth_.edges, scenario.leaves);
+    return is_wanted_(pattern) && matches(scenario) ? std::optional(pattern) : std::nullopt;
+  }
+
+  std::optional<Pattern> attribute(std::size_t position) const {
+    const Node& node = truth_.node(position);
+    for (auto [name, value] : traits::attribute_choices(node, expectation_.value().shape().size())) {
+      if (!is_wanted_({Pattern::Kind::wrong_attribute, name})) continue;
       // Real attributes have no neighbours, so they are fitted from a typical value.
-      const std::vector<Attribute> values =
-          std::holds_alternative<double>(value) ? fitted(name, std::get<double>(value)) : std::vector<Attribute>{value};
+      const std::vector<Attribute> values = std::holds_alternative<double>(value)
+                                                ? fitted(position, name, std::get<double>(value))
+                                                : std::vector<Attribute>{value};
       for (const Attribute& candidate : values) {
-        if (!matches(with(name, candidate))) continue;
-        const std::string text = value_text(candidate);
-        return found("wrong-attribute", fmt::format("attribute {} = {}", name, text),
-                     {{"attribute", name}, {"value", text}});
+        if (matches(with_attribute(position, name, candidate)))
+          return Pattern{Pattern::Kind::wrong_attribute, name, plain_value(candidate), node.name};
       }
     }
     return std::nullopt;
   }
 
-  std::optional<Pattern> omitted_input() const {
-    for (std::size_t input = node_.inputs.size(); input-- > 0;) {
-      if (node_.inputs[input].empty() || node_.inputs.size() < 2) continue;
-      Node changed = node_;
-      changed.inputs[input] = "";
-      if (is_op(node_, {"Add", "Sub", "Mul", "Div"}))
-        changed = {node_.name, "Identity", "", {node_.inputs[1 - input]}, node_.outputs};
-      if (!matches(changed)) continue;
-      return found("omitted-input", fmt::format("without its input \"{}\"", node_.inputs[input]),
-                   {{"omitted_input", node_.inputs[input]}});
+  std::optional<Pattern> omitted_input(std::size_t position) const {
+    const Node& node = truth_.node(position);
+    for (std::size_t input = node.inputs.size(); node.inputs.size() > 1 && input-- > 0;) {
+      const Pattern pattern{Pattern::Kind::omitted_input, node.inputs[input], {}, node.name};
+      if (!pattern.name.empty() && is_wanted_(pattern) && matches(with(position, traits::without_input(node, input))))
+        return pattern;
     }
     return std::nullopt;
   }
 
-  std::optional<Pattern> other_operator() const {
-    for (const Names& family : kRelatedOperators) {
-      if (std::ranges::find(family, node_.op_type) == family.end()) continue;
-      for (const std::string& op_type : family) {
-        Node changed = node_;
-        changed.op_type = op_type;
-        if (op_type != node_.op_type && matches(changed)) {
-          return found("other-operator", "the operator " + op_type, {{"operator", op_type}});
-        }
-      }
+  std::optional<Pattern> other_operator(std::size_t position) const {
+    for (const Node& other : traits::lookalikes(truth_.node(position))) {
+      const Pattern pattern{Pattern::Kind::other_operator, other.op_type, {}, truth_.node(position).name};
+      if (is_wanted_(pattern) && matches(with(position, other))) return pattern;
     }
     return std::nullopt;
   }
 
  private:
-  Pattern found(const std::string& kind, const std::string& change, Evidence evidence) const {
-    evidence.push_back({"matching_node", node_.name});
-    const bool alone = truth_.node_names(expectation_.scenario().nodes).size() == 1;
-    const std::string subject = kind == "omitted-input" ? "the operator " : "";
-    return {kind, fmt::format("The result matches {}{}{}.", subject, change, alone ? "" : " at " + node_.name),
-            evidence};
+  Scenario with(std::size_t position, const Node& changed) const {
+    Scenario scenario = expectation_.scenario();
+    scenario.substitutes[position] = changed;
+    return scenario;
   }
 
-  Node with(const std::string& name, const Attribute& value) const {
-    Node changed = node_;
+  Scenario with_attribute(std::size_t position, const std::string& name, const Attribute& value) const {
+    Node changed = truth_.node(position);
     changed.attributes[name] = value;
     if (name == "auto_pad") changed.attributes.erase("pads");
-    return changed;
+    return with(position, changed);
   }
 
-  std::optional<Tensor> result_of(const Node& changed) const {
-    Scenario scenario = expectation_.scenario();
-    scenario.substitutes[position_] = changed;
+  std::optional<Tensor> result_of(const Scenario& scenario) const {
     try {
       Tensor result = evaluate(truth_, scenario).tensor;
       if (same_extents(result.shape(), got_.shape())) return result;
@@ -115,25 +98,23 @@ class Search {
     return std::nullopt;
   }
 
-  bool matches(const Node& changed) const {
+  bool matches(const Scenario& scenario) const {
     // Where the budget is large, as for masked scores, many changes fit it. The true one also removes the error.
-    const std::optional<Tensor> result = result_of(changed);
+    const std::optional<Tensor> result = result_of(scenario);
     if (!result || !(level_between(*result, got_) < kErrorLeft * level_between(expectation_.value(), got_)))
       return false;
-    Scenario scenario = expectation_.scenario();
-    scenario.substitutes[position_] = changed;
     const Expectation expectation(truth_, scenario);
     const Assessment assessment = assess(expectation, expectation.value(), got_);
     return assessment.acceptable() && assessment.score <= kMatchScore;
   }
 
   /// Gauss-Newton steps on one number, which is then offered with more and more digits.
-  std::vector<Attribute> fitted(const std::string& name, double value) const {
+  std::vector<Attribute> fitted(std::size_t position, const std::string& name, double value) const {
     const Tensor got = converted(got_, DType::f64);
     for (int step = 0; step < kFittingSteps && is_float(expectation_.type()); ++step) {
       const double nudge = std::max(std::abs(value) * 1e-3, 1e-9);
-      const std::optional<Tensor> here = result_of(with(name, value));
-      const std::optional<Tensor> beside = result_of(with(name, value + nudge));
+      const std::optional<Tensor> here = result_of(with_attribute(position, name, value));
+      const std::optional<Tensor> beside = result_of(with_attribute(position, name, value + nudge));
       if (!here || !beside) return {};
       double along = 0;
       double squares = 0;
@@ -156,18 +137,20 @@ class Search {
   Truth& truth_;
   const Expectation& expectation_;
   const Tensor& got_;
-  std::size_t position_;
-  const Node& node_;
+  const PatternTest& is_wanted_;
 };
 
 }  // namespace
 
-std::optional<Pattern> find_neighbour(Truth& truth, const Expectation& expectation, const Tensor& got) {
+std::optional<Pattern> find_neighbour(Truth& truth, const Expectation& expectation, const Tensor& got,
+                                      const PatternTest& is_wanted) {
+  const Search search(truth, expectation, got, is_wanted);
+  if (auto pattern = search.saturated_pairs()) return pattern;
   const NodeList& nodes = expectation.scenario().nodes;
   if (truth.node_names(nodes).size() > kMostNodesSearched) return std::nullopt;
   for (const auto trial : {&Search::omitted_input, &Search::attribute, &Search::other_operator}) {
     for (const std::size_t position : nodes) {
-      if (auto pattern = (Search(truth, expectation, got, position).*trial)()) return pattern;
+      if (auto pattern = (search.*trial)(position)) return pattern;
     }
   }
   return std::nullopt;

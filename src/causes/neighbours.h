@@ -6,8 +6,9 @@
 
 namespace whydiff {
 
-/// Seeks a small change to one of the scenario's nodes under which the tensor is right: another value of an attribute,
-/// an input left out, or a related operator.
-std::optional<Pattern> find_neighbour(Truth& truth, const Expectation& expectation, const Tensor& got);
+/// Seeks a small change to the scenario under which the tensor is right: integer products that saturate, another value
+/// of an attribute, an input left out, or a related operator.
+std::optional<cause_facts::Pattern> find_neighbour(Truth& truth, const Expectation& expectation, const Tensor& got,
+                                                   const PatternTest& is_wanted);
 
 }  // namespace whydiff

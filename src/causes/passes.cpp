@@ -3,94 +3,108 @@
 #include <algorithm>
 
 #include "causes/search.h"
-#include "core/error.h"
-#include "core/progress.h"
+#include "findings/facts/cause.h"
 #include "replay/deviation.h"
 
 namespace whydiff {
 namespace {
 
+using cause_facts::Workaround;
+
 /// Its list is split by semicolons; commas would be silently ignored.
 constexpr const char* kDisablingKey = "optimization.disable_specified_optimizers";
 
-std::string disabling_list(const Spec& spec, Names passes) {
+std::string config_entry(const Spec& spec, Names passes) {
   if (spec.config.contains(kDisablingKey)) passes.insert(passes.begin(), spec.config.at(kDisablingKey));
-  return joined(passes, ";");
+  return fmt::format("{}={}", kDisablingKey, joined(passes, ";"));
 }
 
-Spec without(const Spec& spec, const Names& passes) {
-  return spec.with(fmt::format("config.{}={}", kDisablingKey, disabling_list(spec, passes)));
+Trial without(const Examination& examination, const Names& passes, const Observation& observe) {
+  return on_runtime(without_passes(examination.side.spec.value(), passes), examination.options.timeout, observe);
 }
 
-}  // namespace
+bool is_rewrite(const Finding& finding) { return finding.cause == Cause::graph_rewrite; }
 
-bool is_cured(const Examination& examination, const Spec& variant, const Cure& cure) {
-  report_progress("searching the optimiser's passes");
-  try {
-    return cure(*open_session(variant, examination.options.timeout));
-  } catch (const Error&) {
-    return false;
-  } catch (const WorkerFailure&) {
-    return false;
-  }
-}
-
-Names guilty_passes(const Examination& examination, const Names& already, const Cure& cure) {
+/// Nothing if not even the unoptimised model runs, or does so steadily. `passes` are those that cure the groups.
+std::optional<Workaround> find_workaround(const Examination& examination, Names passes) {
   const Spec& spec = examination.side.spec.value();
-  const auto cured_without = [&](Names passes) {
-    passes.insert(passes.begin(), already.begin(), already.end());
-    return is_cured(examination, without(spec, passes), cure);
-  };
-  Names candidates = examination.side.passes;
-  std::erase_if(candidates, [&](const std::string& pass) { return std::ranges::count(already, pass) > 0; });
-  return !candidates.empty() && cured_without(candidates) ? minimal_subset(candidates, cured_without) : Names{};
-}
-
-void add_workaround(const Examination& examination, std::vector<Finding>& findings) {
-  const auto is_rewrite = [](const Finding& finding) { return finding.cause == Cause::graph_rewrite; };
-  const Spec& spec = examination.side.spec.value();
-  if (spec.runtime != RuntimeKind::onnxruntime || std::ranges::none_of(findings, is_rewrite)) return;
   const Model& model = examination.truth.model;
   const Recording start = inputs_in(examination.side.tensors, model.graph);
   TensorMap inputs;
   for (const auto& [name, entry] : start) inputs[name] = entry.open()->load();
-
-  TensorMap unoptimised;
   const auto run = [&](Session& session) {
     session.load(model);
     return session.infer(inputs);
   };
-  if (!is_cured(examination, spec.with("opt=none"),
-                [&](Session& session) { return !(unoptimised = run(session)).empty(); }))
-    return;
-  Deviation deviation(examination.truth, start, examination.replayer.precision());
-  const Cure cure = [&](Session& session) { return deviation.first(unoptimised, run(session)).empty(); };
+  TensorMap unoptimised;
+  without(examination, {}, [&](Session& session) {
+    unoptimised = run(session);
+    return Outcome{};
+  })();
+  if (unoptimised.empty()) return std::nullopt;
 
+  // The fault is in the model for as long as any of its outputs strays from the unoptimised ones.
+  Deviation deviation(examination.truth, start, examination.replayer.precision());
+  const Observation observe = [&](Session& session) {
+    return Outcome{{model.path, {!deviation.first(unoptimised, run(session)).empty()}}};
+  };
+  Experiment experiment(on_runtime(spec, examination.options.timeout, observe), kRuntimeRepeats);
+  std::optional<Experiment::Cure> cure;
+  if (!passes.empty()) cure = experiment.cured_by(without(examination, passes, observe));
+  if (!cure || !cure->uncured.empty()) {
+    // With one pass off, another may make a mistake of its own.
+    const Names more = guilty_passes(examination, observe, experiment, passes);
+    passes.insert(passes.end(), more.begin(), more.end());
+    if (more.empty()) passes.clear();
+    cure = more.empty() ? experiment.cured_by(without(examination, {}, observe)) : Experiment::Cure{{model.path}};
+  }
+  if (!cure || !cure->uncured.empty()) return std::nullopt;
+  const Workaround::Result result = cure->cured.empty() ? Workaround::Result::fault_not_seen
+                                    : examination.failing_in(unoptimised).empty()
+                                        ? Workaround::Result::right
+                                        : Workaround::Result::outputs_still_fail;
+  return Workaround{result, without_passes(spec, passes).text, passes,
+                    passes.empty() ? "" : config_entry(spec, passes)};
+}
+
+}  // namespace
+
+Spec without_passes(const Spec& spec, const Names& passes) {
+  return spec.with(passes.empty() ? "opt=none" : "config." + config_entry(spec, passes));
+}
+
+Names guilty_passes(const Examination& examination, const Observation& observe, Experiment& experiment,
+                    const Names& already) {
+  const auto trial = [&](Names passes) {
+    passes.insert(passes.begin(), already.begin(), already.end());
+    return without(examination, passes, observe);
+  };
+  const auto seems_cured = [&](const Names& passes) {
+    const std::optional<Outcome> outcome = trial(passes)();
+    return outcome && std::ranges::none_of(*outcome, [](const auto& entry) { return entry.second.fails; });
+  };
+  Names candidates = examination.side.passes;
+  std::erase_if(candidates, [&](const std::string& pass) { return std::ranges::count(already, pass) > 0; });
+  if (candidates.empty() || !seems_cured(candidates)) return {};
+  // The search goes by single runs. Only its answer is put to the experiment.
+  const Names guilty = minimal_subset(candidates, seems_cured);
+  const std::optional<Experiment::Cure> cure = experiment.cured_by(trial(guilty));
+  return cure && !cure->cured.empty() ? guilty : Names{};
+}
+
+void add_workaround(const Examination& examination, std::vector<Finding>& findings) {
+  const auto rewrites = std::ranges::count_if(findings, is_rewrite);
+  if (rewrites == 0 || examination.side.spec.value().runtime != RuntimeKind::onnxruntime) return;
   Names passes;
   for (const Finding& finding : findings) {
     std::ranges::copy_if(finding.passes, std::back_inserter(passes),
                          [&](const std::string& pass) { return std::ranges::count(passes, pass) == 0; });
   }
-  bool works = !passes.empty() && is_cured(examination, without(spec, passes), cure);
-  if (!works) {
-    // With one pass off, another may make a mistake of its own.
-    const Names more = guilty_passes(examination, passes, cure);
-    passes.insert(passes.end(), more.begin(), more.end());
-    if (std::ranges::count_if(findings, is_rewrite) == 1) std::ranges::find_if(findings, is_rewrite)->passes.clear();
-    works = !more.empty();
-  }
-  const bool outputs_pass = examination.failing_in(unoptimised).empty();
+  const std::optional<Workaround> workaround = find_workaround(examination, passes);
   for (Finding& finding : findings) {
-    if (!is_rewrite(finding)) continue;
-    if (finding.passes.empty() && works) finding.passes = passes;
-    finding.evidence.push_back({"workaround", works ? without(spec, passes).text : spec.with("opt=none").text});
-    finding.details.push_back(fmt::format(
-        "Tried: with {} off, the untouched model {}.", works ? joined(passes, " and ") : "all optimisations",
-        outputs_pass ? "is right" : "no longer has this fault, though its outputs still fail"));
-    finding.advice = works
-                         ? fmt::format("Add the session config entry {}={} and report the fault to ONNX Runtime.",
-                                       kDisablingKey, disabling_list(spec, passes))
-                         : "Set the graph optimisation level to ORT_DISABLE_ALL, and report the fault to ONNX Runtime.";
+    if (!workaround || !is_rewrite(finding)) continue;
+    if (finding.passes.empty() || rewrites == 1) finding.passes = workaround->passes;
+    finding.facts.emplace_back(CauseFact{*workaround});
   }
 }
 

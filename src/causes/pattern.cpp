@@ -1,13 +1,14 @@
 #include "causes/pattern.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include "core/thresholds.h"
 
 namespace whydiff {
 namespace {
+
+using cause_facts::Pattern;
+using Kind = Pattern::Kind;
 
 /// A rule fitted to fewer values than this proves nothing.
 constexpr std::int64_t kLeastValuesPerParameter = 4;
@@ -37,7 +38,7 @@ class Fitter {
     if (!value || !std::isfinite(*value) || (*value != 0 && std::count(wrong_.begin(), wrong_.end(), true) < 2)) {
       return std::nullopt;
     }
-    return Pattern{*value == 0 ? "zeros" : "constant", fmt::format("Every wrong value is {:g}.", *value)};
+    return Pattern{*value == 0 ? Kind::zeros : Kind::constant, "", *value};
   }
 
   std::optional<Pattern> factor() const {
@@ -50,9 +51,7 @@ class Fitter {
     }
     const double factor = products / squares;
     if (!(score_after(1, [&](std::size_t i) { return got_[i] / factor; }) <= kExplainedScore)) return std::nullopt;
-    return Pattern{"constant-factor",
-                   fmt::format("Every value is {} times the right one.", factor_text(factor)),
-                   {{"factor", factor}}};
+    return Pattern{Kind::constant_factor, "", factor};
   }
 
   /// An offset that depends only on the coordinate along `axis`, or on nothing if that is the rank.
@@ -67,13 +66,8 @@ class Fitter {
     const double left = score_after(groups, [&](std::size_t i) { return got_[i] - offsets[i / stride % groups]; });
     // A value that a large offset moved was rounded at its new size, for which there is no budget.
     if (!(left <= kExplainedScore || left < kUnexplainedShare * score_)) return std::nullopt;
-    if (uniform) {
-      return Pattern{
-          "constant-offset", fmt::format("Every value is off by {:.5g}.", offsets[0]), {{"offset", offsets[0]}}};
-    }
-    return Pattern{
-        "offset-per-channel",
-        fmt::format("The error is one offset for each position along axis {}, as from a wrong or lost bias.", axis)};
+    return uniform ? Pattern{Kind::constant_offset, "", offsets[0]}
+                   : Pattern{Kind::offset_per_channel, "", static_cast<std::int64_t>(axis)};
   }
 
   std::optional<Pattern> permutation() const {
@@ -93,7 +87,7 @@ class Fitter {
       squares += std::pow(expected_[i] - got_[i], 2);
     }
     if (sorted_squares > 1e-4 * squares) return std::nullopt;
-    return Pattern{"permutation", "The right values are there, in the wrong places."};
+    return Pattern{Kind::permutation};
   }
 
   std::optional<Pattern> narrowing() const {
@@ -101,7 +95,7 @@ class Fitter {
     for (std::size_t i = 0; i < got_.size(); ++i) {
       if (wrong_[i] && (std::abs(expected_[i]) < 0x1p31 || std::abs(got_[i]) > 0x1p32)) return std::nullopt;
     }
-    return Pattern{"narrowed-integers", "Every wrong value needs more than 32 bits, and came back within 32."};
+    return Pattern{Kind::narrowed_integers};
   }
 
  private:
@@ -127,6 +121,16 @@ class Fitter {
 
 }  // namespace
 
+bool is_same_kind(const Pattern& a, const Pattern& b) {
+  // Each node has its own name for an input.
+  return a.kind == b.kind && (a.name == b.name || a.kind == Kind::omitted_input);
+}
+
+bool is_same_mistake(const Pattern& a, const Pattern& b) {
+  const auto enlarges = [](const Pattern& pattern) { return std::get<double>(pattern.value) > 1; };
+  return is_same_kind(a, b) && (a.kind != Kind::constant_factor || enlarges(a) == enlarges(b));
+}
+
 Mask wrong_values(const Assessment& assessment) {
   Mask mask(assessment.marks.size());
   for (std::size_t i = 0; i < mask.size(); ++i) {
@@ -136,25 +140,21 @@ Mask wrong_values(const Assessment& assessment) {
   return mask;
 }
 
-std::optional<Pattern> find_pattern(const Expectation& expectation, const Assessment& assessment, const Tensor& got) {
+std::optional<Pattern> find_pattern(const Expectation& expectation, const Assessment& assessment, const Tensor& got,
+                                    const PatternTest& is_wanted) {
   if (!assessment.same_shape || got.size() == 0) return std::nullopt;
   const Fitter fitter(expectation, assessment, got);
   const std::size_t rank = expectation.value().shape().size();
-  std::optional<Pattern> pattern = fitter.narrowing();
-  if (!pattern) pattern = fitter.constant();
-  if (!pattern) pattern = fitter.factor();
-  if (!pattern) pattern = fitter.offset(rank);
-  if (!pattern) pattern = fitter.permutation();
-  for (std::size_t axis = 0; !pattern && axis < rank; ++axis) pattern = fitter.offset(axis);
+  std::optional<Pattern> pattern;
+  const auto is_next = [&](Kind kind) { return !pattern && is_wanted({kind}); };
+  if (is_next(Kind::narrowed_integers)) pattern = fitter.narrowing();
+  if (const std::optional<Pattern> constant = fitter.constant(); constant && is_next(constant->kind))
+    pattern = constant;
+  if (is_next(Kind::constant_factor)) pattern = fitter.factor();
+  if (is_next(Kind::constant_offset)) pattern = fitter.offset(rank);
+  if (is_next(Kind::permutation)) pattern = fitter.permutation();
+  for (std::size_t axis = 0; axis < rank && is_next(Kind::offset_per_channel); ++axis) pattern = fitter.offset(axis);
   return pattern;
-}
-
-bool is_systematic(const Expectation& expectation, const Assessment& assessment, const Tensor& got) {
-  const Region region = region_of(wrong_values(assessment), expectation.value().shape());
-  // A handful of values always lies in some few rows.
-  constexpr std::int64_t kLeastForRegion = 32;
-  const bool keeps_to_region = region.count() >= kLeastForRegion && !region.where().empty();
-  return keeps_to_region || find_pattern(expectation, assessment, got).has_value();
 }
 
 }  // namespace whydiff

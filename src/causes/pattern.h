@@ -1,29 +1,27 @@
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <string>
 
-#include "findings/finding.h"
+#include "findings/facts/cause.h"
 #include "findings/region.h"
 #include "replay/assessment.h"
 
 namespace whydiff {
 
-/// A rule that turns the right values into the wrong ones.
-struct Pattern {
-  /// A word for scripts, such as "constant-factor".
-  std::string kind;
-  std::string sentence;
-  Evidence evidence;
-};
+/// Whether a pattern is worth trying. It is asked before the fit, so only the kind and the name are set.
+using PatternTest = std::function<bool(const cause_facts::Pattern&)>;
+
+/// Whether they are of one kind, and about the same attribute or operator.
+bool is_same_kind(const cause_facts::Pattern& a, const cause_facts::Pattern& b);
+/// Whether one kernel could leave both. The size of its error may depend on the node.
+bool is_same_mistake(const cause_facts::Pattern& a, const cause_facts::Pattern& b);
 
 /// The values that are wrong in any way but their range.
 Mask wrong_values(const Assessment& assessment);
 
 /// The simplest rule that leaves only rounding unexplained, if there is one.
-std::optional<Pattern> find_pattern(const Expectation& expectation, const Assessment& assessment, const Tensor& got);
-
-/// Whether the error follows a rule or keeps to one region, as rounding never does.
-bool is_systematic(const Expectation& expectation, const Assessment& assessment, const Tensor& got);
+std::optional<cause_facts::Pattern> find_pattern(const Expectation& expectation, const Assessment& assessment,
+                                                 const Tensor& got, const PatternTest& is_wanted);
 
 }  // namespace whydiff

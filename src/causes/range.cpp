@@ -1,173 +1,129 @@
 #include "causes/range.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <deque>
 
-#include "causes/first_loss.h"
 #include "causes/pattern.h"
+#include "causes/reruns.h"
 #include "causes/search.h"
-#include "core/progress.h"
-#include "findings/region.h"
+#include "causes/suspects.h"
+#include "core/loss.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
 namespace {
 
+using namespace cause_facts;
+
 /// A model that overflows in every block has one problem, not dozens.
 constexpr std::size_t kMostFindings = 3;
-/// In the text. The evidence has them all.
-constexpr std::size_t kMostListed = 24;
-
 /// The error that a value inherits can carry it over the limit from this close.
-constexpr double kNearlyLargest = 0.98;
+constexpr double kInheritedShare = 0.02;
 /// An overflow moves an output if it uses this share of the error that the requirement allows.
 constexpr double kMovingShare = 0.02;
 
-struct Suspect {
+struct Candidate {
   const Check* check;
   RangeEvent event;
 
   bool is_own() const { return event.tensor == check->tensor; }
 };
 
+/// Positions among the candidates.
+using Choice = std::vector<std::size_t>;
+
 /// The values that were lost. The true value must be out of range too, or some earlier fault is to blame.
 Mask lost_values(const Tensor& truth, const Tensor& got, const RangeEvent& event) {
   const FloatFormat& format = format_of(event.storage);
+  const Loss wanted = event.cause == Cause::overflow ? Loss::overflow : Loss::underflow;
   const Tensor wide_truth = converted(truth, DType::f64);
   const Tensor wide_got = converted(got, DType::f64);
   Mask lost(truth.size());
   for (std::int64_t i = 0; i < truth.size() && truth.size() == got.size(); ++i) {
-    const double due = wide_truth.values<double>()[i];
     const double made = wide_got.values<double>()[i];
-    lost[i] = event.cause == Cause::overflow
-                  ? std::isfinite(due) && std::abs(due) > kNearlyLargest * format.largest &&
-                        !(std::abs(made) < format.largest)
-                  : std::abs(due) < 2 * format.smallest_normal && std::abs(made) < format.smallest_normal &&
-                        std::abs(made - due) > thresholds::kUnderflowLoss * std::abs(due) && due != 0;
+    const double slack = std::isfinite(made) ? 0 : kInheritedShare * format.largest;
+    lost[i] = loss_of(wide_truth.values<double>()[i], made, format, slack) == wanted;
   }
   return lost;
 }
 
+bool is_too_large(double value, DType type) { return range_of(value, format_of(type)) == Range::too_large; }
+
 class RangeSearch {
  public:
-  explicit RangeSearch(Examination& examination) : examination_(examination), truth_(examination.truth) {
+  explicit RangeSearch(Examination& examination)
+      : examination_(examination), truth_(examination.truth), suspects_(examination) {
     const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(examination.failing));
     const NameSet relevant(upstream.begin(), upstream.end());
-    for (const ValueInfo& input : truth_.model.graph.inputs) suspect_input(input.name);
+    for (const ValueInfo& input : truth_.model.graph.inputs) consider_input(input.name);
     for (const Check& check : examination.checks) {
       if (check.outcome != Check::Outcome::healthy || !relevant.contains(check.tensor) ||
           !truth_.tensors.contains(check.tensor))
         continue;
-      // Putting in a lost weight's error puts in all of the tensor's, so one such suspect is enough.
+      // Putting in a lost weight's error puts in all of the tensor's, so one such candidate is enough.
       auto cause = std::ranges::min_element(check.events, {}, [&](const RangeEvent& event) {
         return std::pair(event.tensor == check.tensor, event.cause);
       });
       for (auto event = check.events.begin(); event != check.events.end(); ++event) {
         if (event != cause && event->tensor != check.tensor) continue;
-        suspects_.push_back({&check, *event});
+        candidates_.push_back({&check, *event});
       }
     }
   }
 
   /// Overflows go first, or a string of slight underflows could hide the one that makes the outputs NaN.
   RangeFaults findings() {
-    const Names overflows = keys_of(Cause::overflow);
-    search(overflows);
-    const Names spoiled = found_.size() == kMostFindings ? failing_with(overflows) : Names{};
-    if (!found_.empty() && overflows.size() > 1) lead_with_first(overflows);
-    const Names underflows = keys_of(Cause::underflow);
-    if (underflows.empty() || found_.size() >= kMostFindings) return {found_, spoiled};
-    Names tensors;
-    for (const std::string& key : underflows) tensors.push_back(suspect(key).check->tensor);
-    control_ = examination_.harm_of_rounding(tensors, suspect(underflows.front()).event.storage);
-    search(underflows);
-    return {found_};
+    RangeFaults faults;
+    if (const Choice overflows = all_of(Cause::overflow); !overflows.empty()) {
+      Experiment experiment = against_rounding(overflows, examination_.requirement);
+      search(overflows, experiment);
+      if (found_.size() == kMostFindings) faults.spoiled = experiment.spoiled_by(with_losses(overflows));
+      if (!found_.empty()) lead_with_first(overflows, experiment);
+      if (!found_.empty()) list_nodes(overflows);
+    }
+    if (const Choice underflows = all_of(Cause::underflow); !underflows.empty()) {
+      Experiment experiment = against_rounding(underflows, examination_.requirement);
+      search(underflows, experiment);
+    }
+    faults.findings = found_;
+    return faults;
   }
 
  private:
   /// A dump may hold an input as the device stored it, and then no operator's replay shows the loss.
-  void suspect_input(const std::string& name) {
+  void consider_input(const std::string& name) {
     if (!truth_.tensors.contains(name) || !examination_.replayer.recording().contains(name)) return;
     const RangeEvent event{Cause::overflow, name, DType::f16};
-    if (truth_.facts.at(name).peak <= format_of(event.storage).largest) return;
+    if (!is_too_large(truth_.facts.at(name).peak, event.storage)) return;
     const Tensor got = examination_.replayer.recorded(name);
-    if (peak_of(got) > format_of(event.storage).largest) return;
+    if (is_too_large(peak_of(got), event.storage)) return;
     if (std::ranges::count(lost_values(load(truth_.tensors, name), got, event), true) == 0) return;
-    suspects_.push_back({&inputs_.emplace_back(Check{name}), event});
+    candidates_.push_back({&inputs_.emplace_back(Check{name}), event});
   }
 
-  /// Positions in `suspects_`, as text for minimal_subset.
-  Names keys_of(Cause cause) const {
-    Names keys;
-    for (std::size_t i = 0; i < suspects_.size(); ++i) {
-      if (suspects_[i].event.cause == cause) keys.push_back(std::to_string(i));
+  Choice all_of(Cause cause) const {
+    Choice chosen;
+    for (std::size_t i = 0; i < candidates_.size(); ++i) {
+      if (candidates_[i].event.cause == cause) chosen.push_back(i);
     }
-    return keys;
+    return chosen;
   }
 
-  const Suspect& suspect(const std::string& key) const { return suspects_[std::stoul(key)]; }
+  const std::string& holder_of(std::size_t candidate) const { return candidates_[candidate].event.tensor; }
 
-  void search(Names keys) {
-    while (found_.size() < kMostFindings && !keys.empty() && !failing_with(keys).empty()) {
-      const Names guilty = minimal_subset(keys, [&](const Names& some) { return !failing_with(some).empty(); });
-      const Suspect& first = suspect(guilty.front());
-      if (reported_.insert(first.event.tensor).second) found_.push_back(describe(guilty));
-      std::erase_if(keys, [&](const std::string& key) {
-        return std::ranges::count(guilty, key) > 0 || suspect(key).event.tensor == first.event.tensor;
-      });
-    }
+  /// Its control gives the same tensors the digits of their type, but not its range.
+  Experiment against_rounding(const Choice& chosen, const Requirement& requirement) const {
+    Names tensors;
+    for (const std::size_t i : chosen) tensors.push_back(candidates_[i].check->tensor);
+    const Alterations rounding = mere_rounding(examination_, tensors, candidates_[chosen.front()].event.storage);
+    return Experiment(on_exact(truth_, rounding, examination_.failing, requirement));
   }
 
-  /// The overflows that are enough to fail an output may be the last of many. The user must mend the first too.
-  void lead_with_first(const Names& overflows) {
-    const auto is_reported = [&](const std::string& key) { return reported_.contains(suspect(key).event.tensor); };
-    const Names earlier(overflows.begin(), std::ranges::find_if(overflows, is_reported));
-    const auto moves = [&](const Names& keys) {
-      return harm_of(keys) > kMovingShare * examination_.requirement.max_relative_l2;
-    };
-    if (!earlier.empty() && moves(earlier)) {
-      const std::string first = minimal_subset(earlier, moves).front();
-      Finding finding = described(suspect(first));
-      finding.confirmed = true;
-      finding.details.push_back(fmt::format(
-          "Confirmed: with only this overflow put into an exact run, the outputs move by {:.2g}. With the later ones "
-          "they fail.",
-          harm_of({first})));
-      found_.insert(found_.begin(), std::move(finding));
-    }
-    Names nodes;
-    for (const std::string& key : overflows) {
-      const NodeList& own = suspect(key).check->nodes;
-      if (!own.empty() && (nodes.empty() || nodes.back() != truth_.node(own.back()).name)) {
-        nodes.push_back(truth_.node(own.back()).name);
-      }
-    }
-    if (nodes.size() < 2) return;
-    found_.front().details.push_back(
-        fmt::format("In all, {} overflow: {}.", counted(nodes.size(), "node"), listed(nodes, kMostListed)));
-    found_.front().evidence.push_back({"overflowing_nodes", nodes});
-  }
-
-  double harm_of(const Names& keys) const {
-    double harm = 0;
-    for (const auto& [goal, output] : truth_.simulate(losses_of(keys), examination_.failing).value_or(TensorMap{})) {
-      harm = std::max(harm, level_between(load(truth_.tensors, goal), output));
-    }
-    return harm;
-  }
-
-  Names failing_with(const Names& keys) const {
-    return examination_.failing_with(losses_of(keys), control_).value_or(Names{});
-  }
-
-  Alterations losses_of(const Names& keys) const {
-    report_progress("trying each overflow and underflow");
+  Alterations losses_of(const Choice& chosen) const {
     Alterations alterations;
-    for (const std::string& key : keys) {
-      const Suspect& one = suspect(key);
+    for (const std::size_t i : chosen) {
+      const Candidate& one = candidates_[i];
       const std::string& tensor = one.check->tensor;
       auto& alter = alterations[tensor];
       if (!one.is_own()) {
@@ -178,8 +134,8 @@ class RangeSearch {
         Tensor result = rounded_to(earlier ? earlier(computed) : computed, DType::f64);
         const Tensor got = examination_.replayer.recorded(one.check->tensor);
         const Mask lost = lost_values(load(truth_.tensors, one.check->tensor), got, one.event);
-        for (std::size_t i = 0; i < lost.size() && lost.size() == result.size(); ++i) {
-          if (lost[i]) result.writable<double>()[i] = got.at(i);
+        for (std::size_t at = 0; at < lost.size() && lost.size() == result.size(); ++at) {
+          if (lost[at]) result.writable<double>()[at] = got.at(at);
         }
         return result;
       };
@@ -187,74 +143,61 @@ class RangeSearch {
     return alterations;
   }
 
-  void describe_own(const Suspect& one, Finding& finding) const {
-    const std::string_view type = name_of(one.event.storage);
-    const FloatFormat& format = format_of(one.event.storage);
-    const Tensor truth = load(truth_.tensors, one.check->tensor);
-    const Tensor got = examination_.replayer.recorded(one.check->tensor);
-    const Mask lost = lost_values(truth, got, one.event);
-    const Region region = region_of(lost, truth.shape());
-    const double peak = peak_of(truth);
-    const std::string ending = region.count() == 1 ? "s" : "";
-    finding.summary = one.event.cause == Cause::overflow
-                          ? fmt::format("{} overflow{} {}{}: the true values reach {:g}, and {} ends at {:g}.",
-                                        region.share(), ending, type, region.where(), peak, type, format.largest)
-                          : fmt::format("{} underflow{} {}{}: below {:.2g} it loses digits, and then gives zero.",
-                                        region.share(), ending, type, region.where(), format.smallest_normal);
-    finding.examples = examples_of(lost, truth, got);
-    add_region(region, finding.evidence);
-    if (one.event.cause == Cause::overflow) finding.evidence.push_back({"largest_true_value", peak});
-    finding.advice = finding.nodes.empty() ? "Scale this input down, or keep it and what reads it in f32 or bf16."
-                                           : range_advice(one.event.cause, one.event.storage, finding.nodes.back());
+  Trial with_losses(const Choice& chosen) const {
+    return on_exact(truth_, losses_of(chosen), examination_.failing, examination_.requirement);
   }
 
-  /// The value that does not fit is a weight, an input, or a tensor that was not recorded.
-  void describe_operand(const Suspect& one, Finding& finding) const {
-    const std::string& name = one.event.tensor;
-    const FloatFormat& format = format_of(one.event.storage);
-    const bool overflows = one.event.cause == Cause::overflow;
-    const TensorMap& weights = truth_.model.graph.initializers;
-    // The main graph knows nothing of the tensors inside an If, a Loop or a function.
-    const bool is_inner = !weights.contains(name) && !truth_.facts.contains(name);
-    const bool is_constant = !is_inner && truth_.edges.is_constant(name);
-    std::string size;
-    if (weights.contains(name) || truth_.tensors.contains(name)) {
-      const Tensor values = weights.contains(name) ? weights.at(name) : load(truth_.tensors, name);
-      if (values.size() == 1) size = fmt::format(", {:g},", values.at(0));
-      if (values.size() > 1 && overflows) size = fmt::format(", which reaches {:g},", peak_of(values));
-      if (overflows) finding.evidence.push_back({"largest_true_value", peak_of(values)});
+  void search(Choice left, Experiment& experiment) {
+    const auto fails = [&](const Choice& some) { return !experiment.spoiled_by(with_losses(some)).empty(); };
+    while (found_.size() < kMostFindings && !left.empty() && fails(left)) {
+      const Choice guilty = minimal_subset(left, fails);
+      const Candidate& first = candidates_[guilty.front()];
+      if (reported_.insert(first.event.tensor).second) {
+        LossFails effect{experiment.spoiled_by(with_losses(guilty))};
+        for (std::size_t i = 1; i < guilty.size(); ++i) effect.companions.push_back(holder_of(guilty[i]));
+        Finding& finding = found_.emplace_back(describe(first, std::move(effect)));
+        if (first.event.cause == Cause::overflow) list_later_overflows(first, finding);
+      }
+      std::erase_if(
+          left, [&](std::size_t i) { return std::ranges::count(guilty, i) > 0 || holder_of(i) == first.event.tensor; });
     }
-    if (const auto producer = truth_.edges.producer(name)) {
-      if (!is_constant) finding.nodes.clear();
-      finding.nodes.insert(finding.nodes.begin(), truth_.node(*producer).name);
+  }
+
+  /// The overflows that are enough to fail an output may be the last of many. The user must mend the first too.
+  void lead_with_first(const Choice& overflows, Experiment& failing) {
+    const auto is_reported = [&](std::size_t i) { return reported_.contains(holder_of(i)); };
+    const Choice earlier(overflows.begin(), std::ranges::find_if(overflows, is_reported));
+    if (earlier.empty()) return;
+    Requirement unmoved = examination_.requirement;
+    unmoved.max_relative_l2 *= kMovingShare;
+    Experiment moving = against_rounding(earlier, unmoved);
+    const auto with = [&](const Choice& some) {
+      return on_exact(truth_, losses_of(some), examination_.failing, unmoved);
+    };
+    const auto moves = [&](const Choice& some) { return !moving.spoiled_by(with(some)).empty(); };
+    if (!moves(earlier)) return;
+    const std::size_t first = minimal_subset(earlier, moves).front();
+    LossMoves effect;
+    for (const auto& [goal, harm] : with({first})().value_or(Outcome{}))
+      effect.error = std::max(effect.error, harm.worst);
+    const Choice from_first(std::ranges::find(overflows, first), overflows.end());
+    effect.fails_with_later_ones = !failing.spoiled_by(with_losses(from_first)).empty();
+    found_.insert(found_.begin(), describe(candidates_[first], effect));
+  }
+
+  void list_nodes(const Choice& overflows) {
+    Names nodes;
+    for (const std::size_t i : overflows) {
+      const NodeList& own = candidates_[i].check->nodes;
+      if (!own.empty() && (nodes.empty() || nodes.back() != truth_.node(own.back()).name)) {
+        nodes.push_back(truth_.node(own.back()).name);
+      }
     }
-    const std::string kind = is_inner                      ? "inner tensor"
-                             : is_constant                 ? "constant"
-                             : truth_.edges.producer(name) ? "unrecorded tensor"
-                                                           : "input";
-    finding.summary =
-        fmt::format("The {} \"{}\"{} is too {} for {}, {} {:g}.", kind, name, size, overflows ? "large" : "small",
-                    name_of(one.event.storage), overflows ? "which ends at" : "which loses digits below",
-                    overflows ? format.largest : format.smallest_normal);
-    Expectation expectation(truth_, examination_.replayer.scenario(one.check->tensor));
-    const Tensor got = examination_.replayer.recorded(one.check->tensor);
-    const Mask wrong = wrong_values(assess(expectation, got));
-    finding.summary +=
-        fmt::format(" That spoils {} of \"{}\".", region_of(wrong, got.shape()).share(), one.check->tensor);
-    finding.examples = examples_of(wrong, expectation.value(), got);
-    finding.evidence.push_back({is_constant ? "constant" : "operand", name});
-    finding.advice = range_advice(one.event.cause, one.event.storage, finding.nodes.back());
-    if (is_constant) {
-      finding.advice = fmt::format(
-          "Replace the constant by one that {} holds (a size of at {} {:g}), or keep {} and what reads its result in "
-          "f32.",
-          name_of(one.event.storage), overflows ? "most" : "least", overflows ? format.largest : format.smallest_normal,
-          finding.nodes.back());
-    }
+    if (nodes.size() > 1) found_.front().facts.emplace_back(CauseFact{OverflowingNodes{nodes}});
   }
 
   /// Later tensors that are too large are hidden by the first, and the user would meet them next.
-  void list_other_overflows(const Suspect& one, Finding& finding) const {
+  void list_later_overflows(const Candidate& one, Finding& finding) const {
     const NodeList& nodes = one.check->nodes;
     const NameSet after =
         truth_.edges.tensors_after(nodes.empty() ? truth_.edges.consumers(one.check->tensor) : NodeList{nodes.back()});
@@ -262,41 +205,67 @@ class RangeSearch {
     for (const std::string& name : activations_of(truth_.model.graph)) {
       const auto facts = truth_.facts.find(name);
       if (name != one.check->tensor && facts != truth_.facts.end() && is_float(facts->second.type) &&
-          after.contains(name) && facts->second.peak > format_of(one.event.storage).largest) {
+          after.contains(name) && is_too_large(facts->second.peak, one.event.storage)) {
         others.push_back(name);
       }
     }
-    if (others.empty()) return;
-    finding.details.push_back(fmt::format("Later tensors that are too large as well: {}.", listed(others, 3)));
-    finding.evidence.push_back({"also_too_large", others});
+    if (!others.empty()) finding.facts.emplace_back(CauseFact{AlsoTooLarge{others}});
   }
 
-  Finding described(const Suspect& one) const {
-    Finding finding = examination_.finding_at(*one.check, one.event.cause);
-    finding.evidence.push_back({"type", std::string(name_of(one.event.storage))});
-    one.is_own() ? describe_own(one, finding) : describe_operand(one, finding);
-    return finding;
+  OutOfRange own_loss(const Candidate& one, Finding& finding) const {
+    const Tensor truth = load(truth_.tensors, one.check->tensor);
+    const Tensor got = examination_.replayer.recorded(one.check->tensor);
+    const Mask lost = lost_values(truth, got, one.event);
+    finding.examples = examples_of(lost, truth, got);
+    return {.type = one.event.storage,
+            .largest_true_value = peak_of(truth),
+            .values = region_of(lost, truth.shape()).location()};
   }
 
-  Finding describe(const Names& guilty) const {
-    const Suspect& one = suspect(guilty.front());
-    Finding finding = described(one);
-    Names companions;
-    for (std::size_t i = 1; i < guilty.size(); ++i) companions.push_back(suspect(guilty[i]).event.tensor);
+  /// The value that does not fit is a weight, an input, or a tensor that was not recorded.
+  OutOfRange operand_loss(const Candidate& one, Finding& finding) const {
+    using Holder = OutOfRange::Holder;
+    const std::string& name = one.event.tensor;
+    const TensorMap& weights = truth_.model.graph.initializers;
+    const std::optional<std::size_t> producer = truth_.edges.producer(name);
+    // The main graph knows nothing of the tensors inside an If, a Loop or a function.
+    const bool is_inner = !weights.contains(name) && !truth_.facts.contains(name);
+    OutOfRange loss{is_inner                         ? Holder::inner_tensor
+                    : truth_.edges.is_constant(name) ? Holder::constant
+                    : producer                       ? Holder::unrecorded_tensor
+                                                     : Holder::input,
+                    one.event.storage, name};
+    if (weights.contains(name) || truth_.tensors.contains(name)) {
+      const Tensor values = weights.contains(name) ? weights.at(name) : load(truth_.tensors, name);
+      if (values.size() == 1) loss.only_value = values.at(0);
+      loss.largest_true_value = peak_of(values);
+    }
+    if (producer) {
+      if (loss.holder != Holder::constant) finding.nodes.clear();
+      finding.nodes.insert(finding.nodes.begin(), truth_.node(*producer).name);
+    }
+    Expectation expectation(truth_, examination_.replayer.scenario(one.check->tensor));
+    const Tensor got = examination_.replayer.recorded(one.check->tensor);
+    const Mask wrong = wrong_values(assess(expectation, got));
+    loss.values = region_of(wrong, got.shape()).location();
+    finding.examples = examples_of(wrong, expectation.value(), got);
+    return loss;
+  }
+
+  Finding describe(const Candidate& one, CauseFact effect) const {
+    Finding finding = suspects_.finding_at(*one.check, one.event.cause);
+    const OutOfRange loss = one.is_own() ? own_loss(one, finding) : operand_loss(one, finding);
+    finding.facts.insert(finding.facts.end(), {CauseFact{loss}, std::move(effect)});
     finding.confirmed = true;
-    finding.details.push_back(fmt::format(
-        "Confirmed: with only this {}{} put into an exact run, {} fails too.", name_of(one.event.cause),
-        companions.empty() ? "" : " and the losses in " + listed(companions, 3), outputs_text(failing_with(guilty))));
-    if (one.event.cause == Cause::overflow) list_other_overflows(one, finding);
     return finding;
   }
 
   Examination& examination_;
   Truth& truth_;
-  /// Checks of no node, which the suspects point to.
+  Suspects suspects_;
+  /// Checks of no node, which the candidates point to.
   std::deque<Check> inputs_;
-  std::vector<Suspect> suspects_;
-  Harm control_;
+  std::vector<Candidate> candidates_;
   std::vector<Finding> found_;
   NameSet reported_;
 };

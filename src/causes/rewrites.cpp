@@ -2,17 +2,21 @@
 
 #include <algorithm>
 
-#include "causes/faults.h"
 #include "causes/passes.h"
 #include "causes/search.h"
 #include "core/error.h"
 #include "core/progress.h"
-#include "ir/operators.h"
+#include "exact/traits.h"
 #include "replay/deviation.h"
 #include "trace/capture.h"
 
 namespace whydiff {
 namespace {
+
+using Result = cause_facts::OptimiserTried::Result;
+
+/// In each window. Leads that turn out harmless count too.
+constexpr int kMostHiddenSearches = 6;
 
 /// A run of some nodes, in which only some of their tensors are exposed.
 struct Probe {
@@ -28,29 +32,13 @@ Names without(Names names, const Names& removed) {
 
 class RewriteSearch {
  public:
-  RewriteSearch(Examination& examination, std::vector<Finding>& findings)
+  RewriteSearch(Examination& examination, Faults& faults)
       : examination_(examination),
         truth_(examination.truth),
         side_(examination.side),
         spec_(side_.spec.value()),
-        findings_(findings) {}
-
-  /// A visible fault is the optimiser's if it goes when that is off, or when the operator runs alone.
-  void review_visible() {
-    for (std::size_t i = 0; i < std::min(findings_.size(), thresholds::kMostConfirmed); ++i) {
-      Finding& finding = findings_[i];
-      const Check& check = *std::ranges::find(examination_.checks, finding.tensor, &Check::tensor);
-      const Probe alone{check.nodes, {check.tensor}};
-      const bool has_switch = spec_.runtime == RuntimeKind::onnxruntime;
-      if (!is_cured(examination_, has_switch ? spec_.with("opt=none") : spec_, cure_of(alone, check.tensor))) {
-        if (has_switch) finding.details.emplace_back("It is also wrong with all optimisations off.");
-        continue;
-      }
-      const auto window = std::ranges::find_if(
-          side_.windows, [&](const NodeList& nodes) { return std::ranges::binary_search(nodes, check.nodes.back()); });
-      blame_optimiser({*window, recorded_in(*window)}, check, finding);
-    }
-  }
+        has_switch_(spec_.runtime == RuntimeKind::onnxruntime),
+        faults_(faults) {}
 
   void seek_hidden() {
     const Graph& graph = truth_.model.graph;
@@ -67,13 +55,48 @@ class RewriteSearch {
       if (!unchanged) kept = check_quantized_groups(window);
       if (has_lead) bisect(window, kept);
     }
+    session_.reset();
+  }
+
+  /// A fault is the optimiser's if it goes when that is off, when the operator runs alone, or when the group's tensors
+  /// are exposed.
+  void review(Fault& fault) {
+    const Check check = fault.steps.front().check;
+    const bool is_hidden = !fault.steps.front().fact.hidden_by_exposing.empty();
+    const Probe alone{check.nodes, {check.tensor}};
+    // The group alone is much quicker to load, if it still shows the fault.
+    const std::optional<Outcome> by_itself = on(spec_, observing(alone, {check.tensor}))();
+    const bool shows_alone = by_itself && by_itself->at(check.tensor).fails;
+    const Probe scene = shows_alone ? alone : is_hidden ? *found_in_.at(check.tensor) : all_exposed(window_of(check));
+    const Observation observe = observing(scene, {check.tensor});
+    Experiment experiment(on(spec_, observe), kRuntimeRepeats);
+
+    const Spec plain = has_switch_ && !is_hidden ? without_passes(spec_, {}) : spec_;
+    const std::optional<Experiment::Cure> cure =
+        experiment.cured_by(on(plain, observing(is_hidden ? all_exposed(scene.nodes) : alone, {check.tensor})));
+    fault.is_rewrite = cure && !cure->cured.empty();
+    if (fault.is_rewrite) {
+      fault.tried = {has_switch_ ? Result::right_unoptimised : is_hidden ? Result::right_exposed : Result::right_alone};
+      if (has_switch_) fault.passes = guilty_passes(examination_, observe, experiment);
+    } else if (is_hidden || !cure || cure->uncured.empty()) {
+      fault.tried = {Result::unsettled};
+      return;
+    } else if (has_switch_) {
+      fault.tried = {Result::wrong_unoptimised};
+    }
+    if (has_switch_ || !is_hidden) split_off_unlike(fault, has_switch_ ? without_passes(spec_, fault.passes) : spec_);
   }
 
  private:
-  Names recorded_in(const NodeList& nodes) const {
-    Names names = outputs_of(truth_.model.graph, nodes);
-    std::erase_if(names, [&](const std::string& name) { return !side_.tensors.contains(name); });
-    return names;
+  Probe all_exposed(const NodeList& nodes) const {
+    Probe probe{nodes, outputs_of(truth_.model.graph, nodes)};
+    std::erase_if(probe.exposed, [&](const std::string& name) { return !side_.tensors.contains(name); });
+    return probe;
+  }
+
+  const NodeList& window_of(const Check& check) const {
+    return *std::ranges::lower_bound(side_.windows, check.nodes.back(), {},
+                                     [](const NodeList& window) { return window.back(); });
   }
 
   TensorMap run(Session& session, const Probe& probe) const {
@@ -108,93 +131,104 @@ class RewriteSearch {
     return examination_.replayer.with(recording);
   }
 
-  Cure cure_of(const Probe& probe, const std::string& tensor) const {
-    return [this, probe, tensor](Session& session) {
-      return replayer_of(probe, run(session, probe)).check(tensor).outcome == Check::Outcome::healthy;
+  Observation observing(const Probe& probe, const Names& tensors) const {
+    return [this, probe, tensors](Session& session) {
+      Replayer replayer = replayer_of(probe, run(session, probe));
+      Outcome outcome;
+      for (const std::string& tensor : tensors)
+        outcome[tensor] = {replayer.check(tensor).outcome != Check::Outcome::healthy};
+      return outcome;
     };
   }
 
-  void blame_optimiser(const Probe& probe, const Check& check, Finding& finding) {
-    finding.cause = Cause::graph_rewrite;
-    finding.advice = fmt::format(
-        "Make a tensor inside or just before this group an output of the model, so that it is not fused, and report "
-        "the fault to {}.",
-        side_.identity.runtime);
-    if (spec_.runtime != RuntimeKind::onnxruntime) {
-      finding.details.emplace_back(
-          finding.nodes.size() > 1 ? "Tried: with the tensors between them exposed, each of these operators is right."
-                                   : "Tried: run alone on the same inputs, it is right.");
-      return;
+  Trial on(const Spec& spec, Observation observe) const {
+    return on_runtime(spec, examination_.options.timeout, std::move(observe));
+  }
+
+  /// The steps that answer to `remedy` otherwise than the first one did are another fault.
+  void split_off_unlike(Fault& fault, const Spec& remedy) {
+    std::map<const NodeList*, Probe> probes;
+    for (const WrongStep& step : std::span(fault.steps).subspan(1)) {
+      Probe& probe = probes[&window_of(step.check)];
+      probe.nodes.insert(probe.nodes.end(), step.check.nodes.begin(), step.check.nodes.end());
+      probe.exposed.push_back(step.check.tensor);
     }
-    // The group alone is much quicker to load, if it still shows the fault.
-    const Cure alone = cure_of({check.nodes, {check.tensor}}, check.tensor);
-    finding.passes =
-        guilty_passes(examination_, {}, is_cured(examination_, spec_, alone) ? cure_of(probe, check.tensor) : alone);
+    Names unlike;
+    for (const auto& [window, probe] : probes) {
+      for (const auto& [tensor, harm] : on(remedy, observing(probe, probe.exposed))().value_or(Outcome{})) {
+        if (harm.fails == fault.is_rewrite) unlike.push_back(tensor);
+      }
+    }
+    faults_.split(fault, unlike);
   }
 
   /// Replays the groups that end after `hidden` tensors. Gives the hidden tensors of those that are wrong.
-  Names report_wrong_groups(const Probe& probe, const Names& hidden) {
-    const std::optional<TensorMap> results = try_run(probe);
+  Names add_wrong_groups(const NodeList& window, const Names& hidden, bool must_join = false) {
+    if (hidden.empty()) return {};
+    const auto probe = std::make_shared<Probe>(Probe{window, without(all_exposed(window).exposed, hidden)});
+    const std::optional<TensorMap> results = try_run(*probe);
     if (!results) return {};
-    Replayer replayer = replayer_of(probe, *results);
+    Replayer replayer = replayer_of(*probe, *results);
     const NameSet is_hidden(hidden.begin(), hidden.end());
     Names guilty;
-    for (const std::string& tensor : probe.exposed) {
-      const NodeList nodes = replayer.scenario(tensor).nodes;
-      Names inside = outputs_of(truth_.model.graph, nodes);
+    for (const auto& tensor : probe->exposed) {
+      Names inside = outputs_of(truth_.model.graph, replayer.scenario(tensor).nodes);
       std::erase_if(inside, [&](const std::string& name) { return !is_hidden.contains(name); });
-      // A group around a fault that is already known only shows that again.
-      const Names names = truth_.node_names(nodes);
-      const auto is_known = [&](const Finding& finding) {
-        return std::ranges::find_first_of(names, finding.nodes) != names.end();
-      };
-      if (inside.empty() || !results->contains(tensor) || std::ranges::any_of(findings_, is_known)) continue;
+      if (inside.empty() || !results->contains(tensor)) continue;
       const Check check = replayer.check(tensor);
       if (check.outcome != Check::Outcome::wrong) continue;
-      const bool in_depth = findings_.size() < thresholds::kMostConfirmed;
-      Finding finding = describe_fault(examination_, replayer, check, in_depth);
-      finding.summary =
-          "Each of these operators is right alone, but the optimiser breaks them together. " + finding.summary;
-      finding.evidence.push_back({"hidden_by_exposing", inside});
-      finding.cause = Cause::graph_rewrite;
-      if (in_depth) blame_optimiser(probe, check, finding);
-      findings_.push_back(std::move(finding));
+      // The probe's other results need not stay in memory.
+      Recording own{{tensor, examination_.spill.keep(tensor, results->at(tensor))}};
+      for (const std::string& leaf : replayer.leaves_of(check.nodes))
+        own[leaf] = results->contains(leaf) ? examination_.spill.keep(leaf, results->at(leaf)) : side_.tensors.at(leaf);
+      if (!faults_.add_hidden(check, replayer.with(own), inside, must_join)) continue;
+      found_in_[tensor] = probe;
       guilty.insert(guilty.end(), inside.begin(), inside.end());
     }
     return guilty;
   }
 
-  /// The tensors of a window that are read outside it.
-  Names results_of(const NodeList& window) const {
-    Names names = recorded_in(window);
+  /// The recorded tensors of a window that are read only inside it.
+  Names inner_tensors(const NodeList& window) const {
+    Names names = all_exposed(window).exposed;
     std::erase_if(names, [&](const std::string& name) {
       const NodeList& readers = truth_.edges.consumers(name);
-      return !truth_.edges.is_output(name) && !readers.empty() &&
-             (readers.back() <= window.back() || truth_.edges.is_constant(name));
+      return truth_.edges.is_output(name) || readers.empty() ||
+             (readers.back() > window.back() && !truth_.edges.is_constant(name));
     });
     return names;
   }
 
-  /// Integer kernels may each be a step off, which drowns a real fault in the outputs. So every group from
-  /// DequantizeLinear to QuantizeLinear is left to fuse at once, and replayed by itself.
+  const Node& maker_of(const std::string& tensor) const { return truth_.node(truth_.edges.producer(tensor).value()); }
+
+  /// Integer kernels may each be a step off, which drowns a real fault in the outputs. So every group from a
+  /// dequantizer to a quantizer is left to fuse at once, and replayed by itself.
   Names check_quantized_groups(const NodeList& window) {
-    const Names results = results_of(window);
-    Names hidden;
-    for (const std::string& name : without(recorded_in(window), results)) {
-      const auto quantizes = [&](std::size_t position) { return is_op(truth_.node(position), {"QuantizeLinear"}); };
-      if (is_op(truth_.node(truth_.edges.producer(name).value()), {"DequantizeLinear"}) ||
-          std::ranges::any_of(truth_.edges.consumers(name), quantizes)) {
-        hidden.push_back(name);
-      }
-    }
-    return hidden.empty() ? Names{} : report_wrong_groups({window, without(recorded_in(window), hidden)}, hidden);
+    Names hidden = inner_tensors(window);
+    std::erase_if(hidden, [&](const std::string& name) {
+      const auto quantizes = [&](std::size_t position) { return traits::is_quantizer(truth_.node(position)); };
+      return !traits::dequantizes(maker_of(name)) && std::ranges::none_of(truth_.edges.consumers(name), quantizes);
+    });
+    return add_wrong_groups(window, hidden);
+  }
+
+  /// The candidates that lie between the same operators as a guilty tensor, where the same fusion is likely.
+  Names placed_alike(Names candidates, const Names& guilty) const {
+    const auto place_of = [&](const std::string& tensor) {
+      return std::pair(maker_of(tensor).op_type, truth_.node(truth_.edges.consumers(tensor).front()).op_type);
+    };
+    std::set<std::pair<std::string, std::string>> places;
+    for (const std::string& tensor : guilty) places.insert(place_of(tensor));
+    std::erase_if(candidates, [&](const std::string& tensor) { return !places.contains(place_of(tensor)); });
+    return candidates;
   }
 
   /// Finds the fewest tensors that must stay hidden for the window's results to change, again and again.
   void bisect(const NodeList& window, const Names& already_found) {
-    const Names all = recorded_in(window);
+    const Names all = all_exposed(window).exposed;
+    Names candidates = inner_tensors(window);
     TensorMap baseline;
-    for (const std::string& name : results_of(window)) baseline[name] = load(side_.tensors, name);
+    for (const std::string& name : without(all, candidates)) baseline[name] = load(side_.tensors, name);
     Recording start = side_.tensors;
     for (const std::string& name : all) start.erase(name);
     Deviation deviation(truth_, start, examination_.replayer.precision());
@@ -202,12 +236,12 @@ class RewriteSearch {
       const std::optional<TensorMap> results = try_run({window, without(all, hidden)});
       return results && !deviation.first(baseline, *results).empty();
     };
-    Names candidates = without(without(all, results_of(window)), already_found);
-    for (int search = 0; search < thresholds::kMostHiddenSearches && !candidates.empty() && deviates(candidates);
-         ++search) {
+    candidates = without(candidates, already_found);
+    for (int search = 0; search < kMostHiddenSearches && !candidates.empty() && deviates(candidates); ++search) {
       const Names hidden = minimal_subset(candidates, deviates);
-      report_wrong_groups({window, without(all, hidden)}, hidden);
+      const Names guilty = add_wrong_groups(window, hidden);
       candidates = without(candidates, hidden);
+      candidates = without(candidates, add_wrong_groups(window, placed_alike(candidates, guilty), true));
     }
   }
 
@@ -215,18 +249,22 @@ class RewriteSearch {
   Truth& truth_;
   const Side& side_;
   const Spec& spec_;
-  std::vector<Finding>& findings_;
+  /// Whether its optimiser can be turned off.
+  bool has_switch_;
+  Faults& faults_;
   std::unique_ptr<Session> session_;
+  /// The probe that showed each hidden step.
+  std::map<std::string, std::shared_ptr<const Probe>> found_in_;
 };
 
 }  // namespace
 
-void find_rewrites(Examination& examination, std::vector<Finding>& findings) {
+void find_rewrites(Examination& examination, Faults& faults) {
   if (!examination.side.is_vendor_runtime() || examination.truth.model.format != ModelFormat::onnx) return;
-  RewriteSearch search(examination, findings);
-  search.review_visible();
+  RewriteSearch search(examination, faults);
   search.seek_hidden();
-  add_workaround(examination, findings);
+  // The list grows as faults are split.
+  for (std::size_t i = 0; i < std::min(faults.list().size(), kMostFaultsTried); ++i) search.review(faults.list()[i]);
 }
 
 }  // namespace whydiff

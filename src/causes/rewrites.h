@@ -1,11 +1,10 @@
 #pragma once
 
-#include "causes/examination.h"
+#include "causes/faults.h"
 
 namespace whydiff {
 
-/// On a vendor's runtime, turns the findings that its optimiser causes into `graph-rewrite`, and adds those that
-/// exposing the tensors hid.
-void find_rewrites(Examination& examination, std::vector<Finding>& findings);
+/// On a vendor's runtime, adds the faults that exposing the tensors hid, and marks those that its optimiser causes.
+void find_rewrites(Examination& examination, Faults& faults);
 
 }  // namespace whydiff

@@ -1,20 +1,22 @@
 #include "causes/rounding.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "causes/first_loss.h"
+#include "causes/reruns.h"
 #include "causes/shares.h"
-#include "core/progress.h"
+#include "causes/suspects.h"
 #include "exact/traits.h"
+#include "findings/facts/cause.h"
 #include "findings/region.h"
-#include "ir/operators.h"
 #include "metrics/alike.h"
+#include "metrics/masks.h"
 
 namespace whydiff {
 namespace {
+
+using namespace cause_facts;
 
 /// Each candidate costs a run.
 constexpr std::size_t kMostAmplifiers = 24;
@@ -27,24 +29,24 @@ struct Amplifier {
   bool flips;
 };
 
-Names among(Names names, const Names& allowed) {
-  const NameSet set(allowed.begin(), allowed.end());
-  std::erase_if(names, [&](const std::string& name) { return !set.contains(name); });
-  return names;
+std::function<Tensor(const Tensor&)> replacing_by(const Tensor& tensor) {
+  return [tensor](const Tensor& computed) {
+    if (tensor.size() != computed.size()) return tensor;
+    return converted(tensor, is_float(computed.dtype()) ? DType::f64 : computed.dtype()).reshaped(computed.shape());
+  };
 }
 
-/// An attention mask adds huge numbers to some scores, beside which no error in the others would show.
-std::optional<Metrics> measure_without_masks(const Tensor& truth, const Tensor& got) {
-  std::optional<Metrics> whole = measure_alike(truth, got);
-  if (!whole || !is_float(truth.dtype()) || whole->non_finite_mismatches > 0) return whole;
-  const double mask_limit = whole->reference.min / 2;
-  Tensor expected = rounded_to(truth, DType::f64);
-  Tensor actual = rounded_to(got, DType::f64);
-  for (std::int64_t i = 0; i < expected.size(); ++i) {
-    if (expected.values<double>()[i] < mask_limit) expected.writable<double>()[i] = actual.writable<double>()[i] = 0;
+/// The side's values where they differ from the true ones by more than being stored in that type, and else the true.
+Tensor without_storage_error(const Tensor& truth, const Tensor& got, DType storage) {
+  if (!is_float(truth.dtype()) || truth.size() != got.size()) return got;
+  Tensor result = rounded_to(got, DType::f64);
+  const Tensor wide_truth = converted(truth, DType::f64);
+  const std::span<double> values = result.writable<double>();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double due = wide_truth.values<double>()[i];
+    if (values[i] == round_to(storage, due)) values[i] = due;
   }
-  const double rest = peak_of(expected);
-  return rest > 0 && rest * thresholds::kSmallValueRatio < -mask_limit ? measure_alike(expected, actual) : whole;
+  return result;
 }
 
 class RoundingSearch {
@@ -53,6 +55,7 @@ class RoundingSearch {
       : examination_(examination),
         truth_(examination.truth),
         replayer_(examination.replayer),
+        suspects_(examination),
         goals_(std::move(goals)) {
     const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(goals_));
     const NameSet relevant(upstream.begin(), upstream.end());
@@ -67,7 +70,7 @@ class RoundingSearch {
   }
 
   std::vector<Finding> findings() {
-    goals_ = failing_with(errors_);
+    goals_ = Experiment(with({}, goals_)).spoiled_by(with(errors_, goals_));
     tips_steps_ = std::ranges::any_of(truth_.edges.nodes_behind(goals_),
                                       [&](std::size_t position) { return traits::quantizes(truth_.node(position)); });
     std::vector<Finding> found;
@@ -105,27 +108,39 @@ class RoundingSearch {
     if (metrics && metrics->unequal_count > 0) errors_[tensor] = replayer_.injector(tensor, examination_.spill);
   }
 
-  static std::function<Tensor(const Tensor&)> replacing_by(const Tensor& tensor) {
-    return [tensor](const Tensor& computed) {
-      if (tensor.size() != computed.size()) return tensor;
-      return converted(tensor, is_float(computed.dtype()) ? DType::f64 : computed.dtype()).reshaped(computed.shape());
-    };
-  }
-
-  Names failing_with(const Alterations& alterations, const Harm& control = {}) const {
-    report_progress("following the rounding errors");
-    return among(examination_.failing_with(alterations, control).value_or(Names{}), goals_);
+  Trial with(const Alterations& alterations, const Names& goals) const {
+    return on_exact(truth_, alterations, goals, examination_.requirement);
   }
 
   DType storage_of(const std::string& tensor) const {
     return replayer_.arithmetic().storage_of(truth_.facts.at(tensor).type);
   }
 
-  /// The goals that the side's version of this tensor spoils, and mere rounding of it does not.
+  bool has_node(const Check& check, bool (*trait)(const Node&)) const {
+    return std::ranges::any_of(check.nodes, [&](std::size_t position) { return trait(truth_.node(position)); });
+  }
+
+  /// Whether the tensor is the first recorded one after a quantizer, so that a tipped step shows in it.
+  bool is_stepped(const Check& check) const { return check.quantized || has_node(check, traits::quantizes); }
+
+  /// What happens to a tensor whose operator amplifies no rounding: it is stored, and it inherits the steps that have
+  /// tipped before it.
+  Alterations without_amplifying(const std::string& tensor) const {
+    Alterations control = mere_rounding(examination_, {tensor});
+    for (const std::string& earlier : outputs_of(truth_.model.graph, truth_.edges.nodes_behind({tensor}))) {
+      if (!checks_.contains(earlier) || !truth_.tensors.contains(earlier) || !is_stepped(*checks_.at(earlier)))
+        continue;
+      control[earlier] = [this, earlier](const Tensor& computed) {
+        const Tensor truth = load(truth_.tensors, earlier);
+        return replacing_by(without_storage_error(truth, replayer_.recorded(earlier), storage_of(earlier)))(computed);
+      };
+    }
+    return control;
+  }
+
   Names spoiled_by(const std::string& tensor) const {
-    const Alterations replacement{{tensor, replacing_by(replayer_.recorded(tensor))}};
-    if (failing_with(replacement).empty()) return {};
-    return failing_with(replacement, examination_.harm_of_rounding({tensor}, storage_of(tensor)));
+    return Experiment(with(without_amplifying(tensor), goals_))
+        .spoiled_by(with({{tensor, replacing_by(replayer_.recorded(tensor))}}, goals_));
   }
 
   /// The operators whose inputs are good and whose result is much worse, in execution order.
@@ -134,10 +149,7 @@ class RoundingSearch {
     for (const Check& check : examination_.checks) {
       const std::optional<Metrics> metrics =
           checks_.contains(check.tensor) ? against_truth(check.tensor) : std::nullopt;
-      const auto any_node = [&](const auto& test) {
-        return std::ranges::any_of(check.nodes, [&](std::size_t position) { return test(truth_.node(position)); });
-      };
-      if (!metrics || metrics->unequal_count == 0 || check.quantized || any_node(traits::quantizes)) continue;
+      if (!metrics || metrics->unequal_count == 0 || is_stepped(check)) continue;
       double input_error = format_of(storage_of(check.tensor)).unit_roundoff;
       bool inputs_good = true;
       for (const std::string& leaf : replayer_.leaves_of(check.nodes)) {
@@ -147,7 +159,7 @@ class RoundingSearch {
         inputs_good = inputs_good && before && !has_tipped && examination_.requirement.met_by(*before);
         if (before) input_error = std::max(input_error, error_level(*before));
       }
-      const bool flips = any_node(traits::has_steps);
+      const bool flips = has_node(check, traits::has_steps);
       const bool amplifies = error_level(*metrics) >= thresholds::kIllConditionedGain * input_error;
       if (inputs_good && (amplifies || (flips && !is_float(metrics->reference.dtype)))) {
         found.push_back({&check, *metrics, input_error, flips});
@@ -171,9 +183,9 @@ class RoundingSearch {
         classify_onset(*reader_of(load(truth_.tensors, check.tensor)), *reader_of(replayer_.recorded(check.tensor)),
                        metrics, replayer_.precision(), true);
     if (!shows_saturation(finding)) return std::nullopt;
-    const Finding place = examination_.finding_at(check, finding.cause);
+    const Finding place = suspects_.finding_at(check, finding.cause);
     std::tie(finding.nodes, finding.tensor, finding.wrong_side) = std::tie(place.nodes, place.tensor, place.wrong_side);
-    finding.evidence.insert(finding.evidence.begin(), place.evidence.begin(), place.evidence.end());
+    finding.facts.insert(finding.facts.end(), place.facts.begin(), place.facts.end());
     return finding;
   }
 
@@ -182,43 +194,22 @@ class RoundingSearch {
     const Metrics& metrics = amplifier.metrics;
     const bool is_non_finite = metrics.non_finite_mismatches > 0;
     if (const auto saturation = is_non_finite ? saturation_at(check, metrics) : std::nullopt) return *saturation;
-    Finding finding = examination_.finding_at(check, is_non_finite ? Cause::non_finite : Cause::ill_conditioned);
-    const bool alone = finding.nodes.size() == 1;
-    const bool cancels =
-        alone && is_op(truth_.node(check.nodes.back()), {"Add", "Sub", "Sum", "Mean", "MatMul", "Gemm", "Conv",
-                                                         "ReduceSum", "ReduceMean", "CumSum", "LayerNormalization"});
-    const std::string kind = amplifier.flips ? "near-tie" : cancels ? "cancellation" : "sensitivity";
-    const std::string how = amplifier.flips ? "tips a near tie or a threshold"
-                            : is_non_finite
-                                ? "leaves its domain"
-                                : fmt::format("grows {:.3g} times{}", error_level(metrics) / amplifier.input_error,
-                                              cancels ? ", as nearly equal terms cancel" : "");
-    finding.summary = fmt::format("{} ({:.2g}) {}: {}.",
-                                  alone ? "The operator is right, but the rounding that it inherits"
-                                        : "This group is within its wide rounding budget, but the error of its inputs",
-                                  amplifier.input_error, how, error_text(metrics));
+    Finding finding = suspects_.finding_at(check, is_non_finite ? Cause::non_finite : Cause::ill_conditioned);
+    const bool cancels = finding.nodes.size() == 1 && traits::may_cancel(truth_.node(check.nodes.back()));
+    const Amplified::Kind kind = amplifier.flips ? Amplified::Kind::near_tie
+                                 : cancels       ? Amplified::Kind::cancellation
+                                                 : Amplified::Kind::sensitivity;
+    Alterations corrected = errors_;
+    corrected[check.tensor] = replacing_by(load(truth_.tensors, check.tensor));
+    const std::optional<Experiment::Cure> cure = Experiment(with(errors_, spoiled)).cured_by(with(corrected, spoiled));
+    const bool is_cured = cure && cure->cured.size() == spoiled.size();
+    finding.facts.emplace_back(CauseFact{Amplified{kind, amplifier.input_error, metrics, spoiled, is_cured}});
     finding.examples = examples_of(metrics);
-    finding.evidence.insert(
-        finding.evidence.end(),
-        {{"kind", kind}, {"input_error", amplifier.input_error}, {"output_error", error_level(metrics)}});
-
-    Alterations healed = errors_;
-    healed[check.tensor] = replacing_by(load(truth_.tensors, check.tensor));
-    const bool cures = among(failing_with(healed), spoiled).empty();
     finding.confirmed = true;
-    finding.details.push_back(fmt::format("Confirmed: with only this tensor put into an exact run, {} fails too{}.",
-                                          outputs_text(spoiled),
-                                          cures ? "; with only this tensor corrected, it passes" : ""));
-    finding.advice =
-        amplifier.flips
-            ? "Compare the scores before this operator instead of its choice, or compute them in higher precision."
-            : "Compute this operator and those that feed it in higher precision, or rewrite the formula so that it is "
-              "stable.";
     return finding;
   }
 
   Finding describe_accumulation() const {
-    const std::vector<Share> shares = largest_shares(truth_, errors_, goals_);
     const auto nodes_of = [&](const std::string& tensor) {
       return checks_.contains(tensor) ? checks_.at(tensor)->nodes : NodeList{};
     };
@@ -227,28 +218,19 @@ class RoundingSearch {
     Finding finding{on_grid || tips_steps_ ? Cause::quantization : Cause::accumulated_rounding};
     finding.wrong_side = examination_.side.which;
     finding.confirmed = true;
-    const std::string_view type = name_of(replayer_.precision());
-    const std::string how =
-        on_grid       ? "8-bit quantization errors add up"
-        : tips_steps_ ? fmt::format("{} rounding tips quantized values over a step, and the steps add up", type)
-                      : fmt::format("legal {} rounding errors add up", type);
-    finding.summary = fmt::format("No operator is shown wrong, but {} until {} fails. The largest shares:", how,
-                                  outputs_text(goals_));
-    describe_shares(
-        truth_, shares, nodes_of, [](const Share&, Evidence&) { return std::string(); }, finding);
-    finding.details.emplace_back("Confirmed: with the operators' measured errors put into an exact run, it fails too.");
-    finding.advice =
-        on_grid ? "Keep these layers in float, or calibrate them again."
-        : tips_steps_
-            ? "No two devices will agree closely on this model. Judge it against the float model instead, with "
-              "that as MODEL and this one as --target-model."
-            : "Keep these nodes in f32, or loosen the requirement if the application tolerates this error.";
+    const Accumulated::Kind kind = on_grid       ? Accumulated::Kind::grid
+                                   : tips_steps_ ? Accumulated::Kind::tipped_steps
+                                                 : Accumulated::Kind::rounding;
+    Accumulated fact{kind, replayer_.precision(), goals_, largest_shares(truth_, errors_, goals_)};
+    place_shares(truth_, nodes_of, fact.shares, finding);
+    finding.facts.emplace_back(CauseFact{std::move(fact)});
     return finding;
   }
 
   Examination& examination_;
   Truth& truth_;
   Replayer& replayer_;
+  Suspects suspects_;
   Names goals_;
   std::map<std::string, const Check*> checks_;
   Alterations errors_;

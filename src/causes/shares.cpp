@@ -1,7 +1,5 @@
 #include "causes/shares.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -95,23 +93,6 @@ void place_shares(const Truth& truth, const std::function<NodeList(const std::st
                   std::vector<Share>& shares, Finding& finding) {
   for (Share& share : shares) share.nodes = truth.node_names(nodes_of(share.tensor));
   if (!shares.empty()) std::tie(finding.nodes, finding.tensor) = std::pair(shares[0].nodes, shares[0].tensor);
-}
-
-// TRANSITIONAL
-void describe_shares(const Truth& truth, const std::vector<Share>& shares,
-                     const std::function<NodeList(const std::string&)>& nodes_of,
-                     const std::function<std::string(const Share&, Evidence&)>& remark, Finding& finding) {
-  std::vector<Evidence> entries;
-  for (const Share& share : shares) {
-    const Names nodes = truth.node_names(nodes_of(share.tensor));
-    if (entries.empty()) std::tie(finding.nodes, finding.tensor) = std::pair(nodes, share.tensor);
-    Evidence& entry = entries.emplace_back(Evidence{
-        {"nodes", nodes}, {"tensor", share.tensor}, {"share", share.fraction}, {"relative_l2_alone", share.error}});
-    finding.details.push_back(fmt::format("{:3.0f}%  {} ({:.2g} alone){}", 100 * share.fraction,
-                                          nodes.empty() ? "input " + share.tensor : listed(nodes, 3), share.error,
-                                          remark(share, entry)));
-  }
-  finding.evidence.push_back({"shares", entries});
 }
 
 }  // namespace whydiff

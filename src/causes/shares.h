@@ -16,9 +16,4 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
 void place_shares(const Truth& truth, const std::function<NodeList(const std::string&)>& nodes_of,
                   std::vector<Share>& shares, Finding& finding);
 
-// TRANSITIONAL: the last user of this deletes it.
-void describe_shares(const Truth& truth, const std::vector<Share>& shares,
-                     const std::function<NodeList(const std::string&)>& nodes_of,
-                     const std::function<std::string(const Share&, Evidence&)>& remark, Finding& finding);
-
 }  // namespace whydiff

@@ -1,11 +1,11 @@
 #include "causes/unreplayed.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "causes/first_loss.h"
+#include "findings/facts/cause.h"
+#include "findings/region.h"
 #include "metrics/alike.h"
 #include "metrics/masks.h"
 
@@ -43,6 +43,26 @@ std::string start_of_error(const Examination& examination, std::string tensor) {
   }
 }
 
+Finding describe_start(const Examination& examination, const std::string& tensor, const Check* check) {
+  const Tensor expected = load(examination.truth.tensors, tensor);
+  const Tensor got = load(examination.side.tensors, tensor);
+  Finding finding{Cause::divergence};
+  cause_facts::TracedError fact;
+  if (const std::optional<Metrics> metrics = measure_alike(expected, got)) {
+    finding = classify_onset(*reader_of(expected), *reader_of(got), *metrics, examination.replayer.precision(), true);
+    if (finding.cause == Cause::divergence) fact.error = metrics;
+  } else {
+    fact.shape = {got.shape(), expected.shape()};
+  }
+  fact.is_explained =
+      finding.cause != Cause::divergence && (finding.cause != Cause::non_finite || shows_saturation(finding));
+  finding.tensor = tensor;
+  if (check != nullptr) finding.nodes = examination.truth.node_names(check->nodes);
+  if (check != nullptr && check->outcome == Check::Outcome::unchecked) fact.obstacle = check->reason;
+  finding.facts.emplace_back(CauseFact{std::move(fact)});
+  return finding;
+}
+
 }  // namespace
 
 std::vector<Finding> trace_errors(const Examination& examination, const Names& goals) {
@@ -54,35 +74,14 @@ std::vector<Finding> trace_errors(const Examination& examination, const Names& g
     const bool exposed_run_fails = failing_level(examination, goal).has_value();
     const std::string tensor = exposed_run_fails ? start_of_error(examination, goal) : goal;
     if (!starts.insert(tensor).second) continue;
-    const Tensor expected = load(examination.truth.tensors, tensor);
-    const Tensor got = exposed_run_fails ? load(examination.side.tensors, tensor) : examination.side.outputs.at(goal);
-    Finding finding{Cause::divergence};
-    if (const std::optional<Metrics> metrics = measure_alike(expected, got)) {
-      finding = classify_onset(*reader_of(expected), *reader_of(got), *metrics, examination.replayer.precision(), true);
-      if (finding.cause == Cause::divergence)
-        finding.details.insert(finding.details.begin(), fmt::format("Here: {}.", error_text(*metrics)));
-    } else {
-      finding.summary =
-          fmt::format("Its shape is {} where {} is due.", shape_text(got.shape()), shape_text(expected.shape()));
+    if (exposed_run_fails) {
+      findings.push_back(describe_start(examination, tensor, checks.contains(tensor) ? checks.at(tensor) : nullptr));
+      continue;
     }
-    finding.tensor = tensor;
-    if (exposed_run_fails && checks.contains(tensor)) {
-      const Check* check = checks.at(tensor);
-      finding.nodes = examination.truth.node_names(check->nodes);
-      if (check->outcome == Check::Outcome::unchecked) {
-        finding.details.push_back(
-            as_sentence("It could not be replayed, so it is not shown to be wrong: " + check->reason));
-      }
-    } else if (!exposed_run_fails) {
-      finding.cause = Cause::divergence;
-      finding.summary = "This output fails only when the model is left untouched, and the cause was not found.";
-    }
-    if (finding.cause == Cause::divergence || (finding.cause == Cause::non_finite && !shows_saturation(finding))) {
-      finding.advice =
-          "Run this operator alone on both sides, or in higher precision, to see whether it is wrong or only amplifies "
-          "an earlier error.";
-    }
-    findings.push_back(std::move(finding));
+    Finding& finding = findings.emplace_back(Finding{Cause::divergence, {}, goal});
+    const auto metrics = measure_alike(load(examination.truth.tensors, goal), examination.side.outputs.at(goal));
+    if (metrics) finding.examples = examples_of(*metrics);
+    finding.facts.emplace_back(CauseFact{cause_facts::FailsOnlyUntouched{metrics}});
   }
   return findings;
 }

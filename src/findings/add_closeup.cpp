@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "findings/closeup.h"
+#include "findings/facts/cause.h"
 #include "ir/edges.h"
 
 namespace whydiff {
@@ -83,8 +84,9 @@ std::vector<NearbyNode> nodes_around(const Graph& graph, const Finding& finding)
   const Edges edges(graph);
   const std::optional<std::size_t> culprit = edges.producer(finding.tensor);
   if (!culprit) return {};
+  const NameSet blamed(finding.nodes.begin(), finding.nodes.end());
   const auto is_blamed = [&](std::size_t position) {
-    return position == culprit || std::ranges::count(finding.nodes, graph.nodes[position].name) > 0;
+    return position == culprit || blamed.contains(graph.nodes[position].name);
   };
   std::set<std::size_t> shown;
   const NodeList before = edges.nodes_behind({finding.tensor});
@@ -132,7 +134,8 @@ void add_closeup(const std::function<EntryPair(std::size_t)>& tensors_of, const 
   if (!options.closeup) return;
   const Finding& root = report.findings.front();
   // Where exposing a tensor hides its fault, the recorded one is right.
-  const bool is_hidden = std::ranges::count(root.evidence, "hidden_by_exposing", &EvidenceItem::key) > 0;
+  const auto* fault = find_fact<CauseFact, cause_facts::WrongOperator>(root.facts);
+  const bool is_hidden = fault != nullptr && !fault->hidden_by_exposing.empty();
   const auto row = std::ranges::max_element(report.tensors, {}, [&](const TensorRow& each) {
     return std::tuple(each.metrics.has_value(), each.name == root.tensor && !is_hidden, each.role == Role::output,
                       each.metrics ? error_level(*each.metrics) : 0);

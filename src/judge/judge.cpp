@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "findings/add_closeup.h"
 #include "findings/facts/judge.h"
+#include "findings/instances.h"
 #include "findings/rows.h"
 #include "judge/coverage.h"
 #include "judge/unseen.h"
@@ -152,6 +153,7 @@ class Judge {
       Finding& earlier = report_.findings[place->second];
       if (earlier.cause == Cause::nondeterministic && finding.wrong_side == WrongSide::target) return;
       if (earlier.cause != finding.cause || earlier.wrong_side == finding.wrong_side) continue;
+      if (tensors_of(instances_of(earlier)) != tensors_of(instances_of(finding))) continue;
       if (earlier.wrong_side && finding.wrong_side) earlier.wrong_side = WrongSide::both;
       return;
     }

@@ -6,6 +6,7 @@
 #include "core/thresholds.h"
 #include "device/mixed_types.h"
 #include "findings/facts/judge.h"
+#include "findings/instances.h"
 #include "findings/verdict.h"
 #include "formats/table.h"
 #include "ir/operators.h"
@@ -148,7 +149,10 @@ std::optional<Finding> find_unemulated(const Truth& truth, const Side& side) {
 void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::vector<Finding>& findings) {
   const std::size_t maker = truth.edges.producer(tensor).value_or(0);
   const NameSet spoiled = truth.edges.tensors_after({maker});
-  std::erase_if(findings, [&](const Finding& finding) { return spoiled.contains(finding.tensor); });
+  std::erase_if(findings, [&](const Finding& finding) {
+    return std::ranges::all_of(tensors_of(instances_of(finding)),
+                               [&](const std::string& name) { return spoiled.contains(name); });
+  });
   Finding finding = unmeasured_finding(Gap::inputs, tensor, JudgeFact{OutsideDomain{}});
   finding.nodes = {truth.node(maker).name};
   findings.push_back(std::move(finding));

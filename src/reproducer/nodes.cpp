@@ -2,6 +2,7 @@
 
 #include "causes/search.h"
 #include "exact/traits.h"
+#include "findings/instances.h"
 #include "ir/operators.h"
 #include "reproducer/reduction.h"
 #include "trace/capture.h"
@@ -43,8 +44,9 @@ class Isolation {
   NodeList blamed() const {
     if (!scene_.culprit) return truth_.edges.nodes_behind(names_of(truth_.model.graph.outputs));
     NodeList nodes = truth_.edges.nodes_behind({scene_.finding.tensor});
+    const Names own = instances_of(scene_.finding).front().nodes;
     std::erase_if(nodes, [&](std::size_t position) {
-      return position != scene_.culprit && std::ranges::count(scene_.finding.nodes, truth_.node(position).name) == 0;
+      return position != scene_.culprit && std::ranges::count(own, truth_.node(position).name) == 0;
     });
     return nodes;
   }

@@ -6,6 +6,7 @@
 #include "core/deadline.h"
 #include "core/progress.h"
 #include "findings/facts/reproducer.h"
+#include "findings/instances.h"
 #include "ir/read_model.h"
 #include "platform/process.h"
 #include "platform/storage.h"
@@ -161,8 +162,10 @@ std::optional<Reproducer> reproduce(const Truth& truth, const Side& side, const 
   for (const Finding& other : report.findings) {
     const bool is_fault =
         other.cause == Cause::wrong_operator || other.cause == Cause::graph_rewrite || other.cause == Cause::non_finite;
-    if (is_fault && &other != &scene.finding) avoided.insert(other.nodes.begin(), other.nodes.end());
+    if (is_fault) avoided.insert(other.nodes.begin(), other.nodes.end());
   }
+  const Names own = instances_of(scene.finding).front().nodes;
+  for (const std::string& node : own) avoided.erase(node);
   std::optional<Reproducer> account = scene.is_live ? rerun(scene, avoided) : std::nullopt;
   scene.is_live = false;
   if (!account && scene.symptom != Symptom::dead_worker) account = from_recording(scene);

@@ -111,6 +111,7 @@ std::vector<Finding> explain_narrowing(const Twin& twin, Truth& original, const 
   }
   Side side{WrongSide::target, {converted.model.path}, std::nullopt, twin.renamed(converted.tensors)};
   side.identity.precision = type;
+  side.runs_kernels = false;
   for (const std::string& goal : goals) side.outputs[goal] = load(side.tensors, goal);
   Examination examination(original, side, options, spill);
   examination.failing = examination.goals = goals;

@@ -181,6 +181,7 @@ def test_the_first_of_many_overflows_is_named_and_all_are_listed(tmp_path):
     result = report("run", graph.save(tmp_path / "m.onnx", total), "--target", "emulate:f16")
     assert [finding["nodes"] for finding in result["findings"]] == [["square0_Mul"], ["square4_Mul"]]
     assert root(result)["evidence"]["overflowing_nodes"] == [f"square{block}_Mul" for block in range(5)]
+    assert root(result)["evidence"]["fails_with_later_ones"]
 
 
 def test_a_lost_nan_is_no_constant_factor(tmp_path, rng):

@@ -120,7 +120,7 @@ def test_a_target_that_was_fed_otherwise_than_the_given_input(runs):
 def test_an_input_that_neither_side_was_fed_is_no_operators_fault(runs, fed, cause):
     model, x, run = runs
     result = report("compare", run("cpu", np.negative), run("npu", fed), "--model", model, "--input", x)
-    assert (causes(result), "that --input gives" in root(result)["summary"]) == ([cause], True)
+    assert (causes(result), root(result)["evidence"]["doubted_input"]) == ([cause], "input")
 
 
 def test_dumps_of_other_weights_put_the_model_in_doubt(runs):
@@ -128,7 +128,7 @@ def test_dumps_of_other_weights_put_the_model_in_doubt(runs):
     dumps = run("cpu", seed=1), run("npu", seed=1)
     for folder in dumps:
         (folder / "input.npy").write_bytes(x.read_bytes())
-    assert "first check that both ran" in root(report("compare", *dumps, "--model", model))["advice"]
+    assert root(report("compare", *dumps, "--model", model))["evidence"]["doubted_model"] == str(model)
 
 
 @pytest.mark.parametrize("pack", [nhwc, lambda x: x[0], lambda x: nhwc(x)[0]], ids=["nhwc", "chw", "hwc"])
@@ -204,7 +204,7 @@ def test_a_packed_reference_with_no_input_is_not_blamed(tmp_path):
     del tensors["x"]
     packed = save_files(tmp_path / "packed", {name: nc1hwc0(x) for name, x in tensors.items()})
     result = report("compare", packed, save_files(tmp_path / "plain", tensors), "--model", model)
-    assert (set(causes(result)), "--input" in root(result)["advice"]) == ({"unmeasured"}, True)
+    assert (set(causes(result)), root(result)["evidence"]["missing_input"]) == ({"unmeasured"}, "x")
 
 
 def test_each_run_gets_its_own_sample(tmp_path, runs):

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from graph_builder import GraphBuilder
-from support import call, causes, dump, report, root, save_inputs
+from support import call, causes, dump, report, root, save_dump, save_inputs
 
 
 @pytest.fixture
@@ -168,6 +168,48 @@ def test_cancellation_in_a_quantized_model_must_outdo_the_steps(graph, emulate, 
     shifted = graph.node("Add", graph.input("x", x.shape), graph.weight(offset))
     output = touchy_layers(graph, rng, graph.node("Sub", shifted, graph.weight(offset)))
     assert causes(emulate(output, x=x)) == [cause]
+
+
+def sharp_softmax(graph, rng, is_dynamic):
+    """Scores whose two leaders are a step apart, unless rounding tips one of them. That is 0.3% of a score."""
+    x = rng.uniform(0, 20, (64, 16)).astype("f4")
+    x[:, :3] = [0, 25.5, 25.4]
+    x[:, 2] += rng.uniform(0.04, 0.06, 64).astype("f4")
+    graph.input("x", x.shape)
+    if is_dynamic:
+        graph.node("DynamicQuantizeLinear", "x", out="levels")
+        grid = "scale", "zero"
+        graph.nodes[-1].output.extend(grid)
+    else:
+        grid = graph.weight(0.1), graph.weight(0, "u1")
+        graph.node("QuantizeLinear", "x", *grid, out="levels")
+    graph.node("DequantizeLinear", "levels", *grid, out="scores")
+    graph.node("Softmax", graph.node("Mul", "scores", graph.weight(16), out="sharp"), out="y")
+    return x
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_a_tipped_step_is_the_cause_and_not_the_softmax_after_it(graph, tmp_path, rng, is_dynamic):
+    inputs = "--input", save_inputs(tmp_path / "inputs.npz", x=sharp_softmax(graph, rng, is_dynamic))
+    model = graph.save(tmp_path / "m.onnx", "y")
+    assert causes(report("run", model, "--target", "emulate:f16", *inputs)) == ["quantization"]
+    dump(model, tmp_path / "cpu", "exact", *inputs)
+    tensors = dump(model, tmp_path / "all", "emulate:f16", *inputs)
+    dequantized = save_dump(tmp_path / "npu", {name: tensors[name] for name in ("x", "scores", "y")})
+    assert causes(report("compare", tmp_path / "cpu", dequantized, "--model", model)) == ["quantization"]
+
+
+def test_cancellation_after_a_quantizer_that_did_not_tip(graph, tmp_path, rng):
+    grid = graph.weight(0.1), graph.weight(0, "i2")
+    graph.opset = 21
+    levels = graph.node("QuantizeLinear", graph.input("x", [256]), *grid)
+    graph.node("Sub", graph.node("DequantizeLinear", levels, *grid, out="values"), graph.weight(500), out="y")
+    x = (rng.integers(4995, 5005, 256) / 10).astype("f4")
+    values = x.astype("f2").astype("f4")
+    reference = save_dump(tmp_path / "cpu", {"x": x, "values": x, "y": x - 500}, "CPU")
+    target = save_dump(tmp_path / "npu", {"x": x, "values": values, "y": values - 500})
+    result = report("compare", reference, target, "--model", graph.save(tmp_path / "m.onnx", "y"), "--precision", "f16")
+    assert blamed(result) == [("ill-conditioned", ["y_Sub"])]
 
 
 def test_a_step_tipped_by_the_last_operator_names_it(graph, tmp_path):

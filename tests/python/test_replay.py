@@ -92,6 +92,24 @@ def test_two_faults_give_two_findings(device):
     assert [finding["nodes"] for finding in result["findings"]] == [["dense_Gemm"], ["active_LeakyRelu"]]
 
 
+def test_a_kernel_that_is_also_wrong_later_is_not_put_down_to_the_input(tmp_path, rng):
+    graph = GraphBuilder()
+    model = graph.save(
+        tmp_path / "m.onnx", graph.node("Sin", graph.node("Sin", graph.input("x", [256]), out="a"), out="b")
+    )
+    x, noise = rng.normal(size=(2, 256)).astype("f4")
+    reference = save_dump(tmp_path / "cpu", {"x": x, "a": np.sin(x), "b": np.sin(np.sin(x))}, "CPU")
+    first = np.sin(x) + noise
+    for later, cause, nodes in ((0, "divergence", ["a_Sin"]), (1, "wrong-operator", ["a_Sin", "b_Sin"])):
+        target = save_dump(tmp_path / f"npu{later}", {"a": first, "b": np.sin(first) + later * noise[::-1]})
+        result = report("compare", reference, target, "--model", model)
+        assert (causes(result), root(result)["nodes"], root(result)["evidence"]["assumed_input"]) == (
+            [cause],
+            nodes,
+            "x",
+        )
+
+
 def test_missing_tensors_are_replayed_as_a_group(device):
     assert causes(device.compare(device.tensors(store=half), without=["x", "dense_Gemm"])) == ["consistent"]
     result = device.compare(device.tensors(store=half, alpha=0.3), without=["dense_Gemm"])
@@ -246,9 +264,10 @@ def test_an_unrecorded_mask_neither_hides_faults_nor_joins_them(tmp_path, rng):
     tensors = dump(masked_attention(tmp_path / "bad.onnx", [0.9, 1, 0.9]), tmp_path / "all", "emulate:f16", *inputs)
     kept = {name: tensor for name, tensor in tensors.items() if name.startswith(("x", "mask", "weights", "layer"))}
     result = report("compare", tmp_path / "cpu", save_dump(tmp_path / "npu", kept), "--model", model)
-    assert causes(result) == ["wrong-operator"] * 2
-    assert [finding["nodes"][0] for finding in result["findings"]] == ["scaled0_Mul", "scaled2_Mul"]
-    assert all("attribute" not in finding["evidence"] for finding in result["findings"])
+    assert causes(result) == ["wrong-operator"]
+    instances = root(result)["evidence"]["instances"]
+    assert [(one["nodes"][0], len(one["nodes"])) for one in instances] == [("scaled0_Mul", 3), ("scaled2_Mul", 3)]
+    assert all("attribute" not in one for one in instances)
 
 
 def test_a_mask_that_became_minus_inf_hides_no_fault(tmp_path):

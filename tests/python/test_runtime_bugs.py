@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 from graph_builder import GraphBuilder
 from onnx import numpy_helper
-from support import ROOT, causes, dump, report, root, save_inputs
+from support import ROOT, causes, dump, report, root, save_dump, save_inputs
 
 CASES = ROOT / "tests/data/runtime-bugs"
 
@@ -35,6 +35,7 @@ def test_case(tmp_path, folder):
     (finding,) = result["findings"]
     assert (finding["cause"] in case["causes"], finding["wrong_side"]) == (True, "target")
     assert set(finding["nodes"]) & set(case["nodes"])
+    assert ("saturation" in folder.name) == (finding["evidence"].get("pattern") == "saturated-pairs")
     if case["passes"]:
         assert case["passes"][0] in ";".join(finding["passes"])
         assert report("run", model, "--target", finding["evidence"]["workaround"], *inputs)["verdict"] == "pass"
@@ -51,7 +52,7 @@ def test_tile_garbage_on_openvino_is_caught(tmp_path):
 def test_an_extra_axis_from_a_live_runtime_is_a_fault(tmp_path):
     case = Path(os.environ["ONNX_TEST_DATA"]) / "node/test_dft_rfft_opset19"
     result = report("run", case / "model.onnx", "--target", "openvino,precision=f32")
-    assert (causes(result), "1x6x10x1x2" in root(result)["summary"]) == (["wrong-operator"], True)
+    assert (causes(result), root(result)["evidence"]["shape"]) == (["wrong-operator"], [1, 6, 10, 1, 2])
 
 
 def pad_then_pool(graph, x, name):
@@ -85,11 +86,57 @@ def test_independent_faults_give_a_finding_each(tmp_path):
     result = report(
         "run", graph.save(tmp_path / "m.onnx", graph.node("AveragePool", graph.node("Exp", second), out="y", **window))
     )
-    assert causes(result) == ["graph-rewrite", "graph-rewrite", "wrong-operator"]
-    assert [finding["nodes"][-1] for finding in result["findings"]] == [
-        "a_pooled_MaxPool",
-        "b_pooled_MaxPool",
-        "y_AveragePool",
+    assert [(finding["cause"], finding["tensor"], finding["nodes"]) for finding in result["findings"]] == [
+        ("graph-rewrite", "a_pooled", ["a_framed_Pad", "a_pooled_MaxPool", "b_framed_Pad", "b_pooled_MaxPool"]),
+        ("wrong-operator", "y", ["y_AveragePool"]),
+    ]
+
+
+def test_a_rewrite_in_many_places_is_one_finding_with_one_reproducer(tmp_path):
+    graph = GraphBuilder()
+    x = graph.input("x", [1, 2, 6, 6])
+    for number in range(10):
+        x = graph.node("Add", graph.node("Sin", pad_then_pool(graph, x, number)), "x")
+    result = report("run", graph.save(tmp_path / "m.onnx", x), "--reproducer", tmp_path / "repro")
+    (finding,) = result["findings"]
+    assert (finding["cause"], finding["passes"], finding["confirmed"]) == ("graph-rewrite", ["Pad_Fusion"], True)
+    assert [one["tensor"] for one in finding["evidence"]["instances"]] == [f"{number}_pooled" for number in range(10)]
+    assert (len(finding["nodes"]), result["reproducer"]["nodes"]) == (20, ["0_framed_Pad", "0_pooled_MaxPool"])
+
+
+def in_saturating_pairs(data, weights):
+    products = data.astype(int)[:, :, None] * weights.astype(int)
+    return (products[:, ::2] + products[:, 1::2]).clip(-(2**15), 2**15 - 1).sum(axis=1)
+
+
+@pytest.mark.parametrize("op_type", ["MatMulInteger", "MatMul", "Gemm", "Conv"])
+def test_products_that_saturate_in_pairs_are_named(tmp_path, rng, op_type):
+    """Three layers, dumped as x86 without VNNI computes them. Float ones are Q/DQ groups with signed activations."""
+    graph = GraphBuilder()
+    levels = rng.integers(0, 256, (16, 32))
+    x = levels.astype("u1") if op_type == "MatMulInteger" else (levels - 128).astype("i1")
+    as_data = (lambda rows: rows.T.reshape(1, -1, 4, 4)) if op_type == "Conv" else (lambda rows: rows)
+    graph.input("x", as_data(x).shape, x.dtype)
+    right, wrong = {"x": as_data(x)}, {"x": as_data(x)}
+    for name in "abc":
+        weights = rng.integers(-127, 128, (32, 8))
+        sums = levels @ weights, in_saturating_pairs(levels, weights)
+        if op_type == "MatMulInteger":
+            graph.node(op_type, "x", graph.weight(weights, "i1"), out=name)
+            right[name], wrong[name] = (one.astype("i4") for one in sums)
+            continue
+        scales = rng.uniform(0.01, 0.02, 8).astype("f4")
+        stored = {"MatMul": weights, "Gemm": weights.T, "Conv": weights.T[:, :, None, None]}[op_type]
+        grid = graph.weight(scales), graph.weight([0] * 8, "i1")
+        factor = graph.node("DequantizeLinear", graph.weight(stored, "i1"), *grid, axis=int(op_type == "MatMul"))
+        data = graph.node("DequantizeLinear", "x", graph.weight(0.5), graph.weight(0, "i1"))
+        graph.node(op_type, data, factor, out=name, **({"transB": 1} if op_type == "Gemm" else {}))
+        right[name], wrong[name] = (as_data((one - 128 * weights.sum(0)) * 0.5 * scales).astype("f4") for one in sums)
+    dumps = save_dump(tmp_path / "cpu", right, "CPU"), save_dump(tmp_path / "npu", wrong)
+    (finding,) = report("compare", *dumps, "--model", graph.save(tmp_path / "m.onnx", *"abc"))["findings"]
+    assert (finding["cause"], finding["confirmed"]) == ("wrong-operator", True)
+    assert [(one["tensor"], one["pattern"]) for one in finding["evidence"]["instances"]] == [
+        (name, "saturated-pairs") for name in "abc"
     ]
 
 

@@ -1,0 +1,224 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "core/thresholds.h"
+#include "render/wording/cause/kinds.h"
+#include "render/wording/outputs.h"
+#include "render/wording/region.h"
+
+namespace whydiff::cause_facts {
+namespace {
+
+using Kind = Pattern::Kind;
+
+/// A longer group is more likely a gap in the dump than one kernel.
+constexpr std::size_t kLargestFusion = 4;
+
+constexpr const char* kSaturationAdvice = "Quantize the model again with reduce_range, or with u8 weights.";
+
+std::string value_text(const Pattern& pattern) {
+  if (const auto* text = std::get_if<std::string>(&pattern.value)) return *text;
+  if (const auto* number = std::get_if<std::int64_t>(&pattern.value)) return std::to_string(*number);
+  if (const auto* real = std::get_if<double>(&pattern.value)) return fmt::format("{:g}", *real);
+  Names parts;
+  for (const std::int64_t number : std::get<Shape>(pattern.value)) parts.push_back(std::to_string(number));
+  return fmt::format("[{}]", joined(parts, ", "));
+}
+
+std::string pattern_text(const Pattern& pattern, bool is_group) {
+  const auto matches = [&](const std::string& change) {
+    return fmt::format("The result matches {}{}.", change, is_group ? " at " + pattern.node : "");
+  };
+  switch (pattern.kind) {
+    case Kind::zeros:
+    case Kind::constant: return fmt::format("Every wrong value is {}.", value_text(pattern));
+    case Kind::constant_factor:
+      return fmt::format("Every value is {} times the right one.", factor_text(std::get<double>(pattern.value)));
+    case Kind::constant_offset: return fmt::format("Every value is off by {:.5g}.", std::get<double>(pattern.value));
+    case Kind::offset_per_channel:
+      return fmt::format("The error is one offset for each position along axis {}, as from a wrong or lost bias.",
+                         value_text(pattern));
+    case Kind::permutation: return "The right values are there, in the wrong places.";
+    case Kind::narrowed_integers: return "Every wrong value needs more than 32 bits, and came back within 32.";
+    case Kind::wrong_attribute: return matches(fmt::format("attribute {} = {}", pattern.name, value_text(pattern)));
+    case Kind::omitted_input: return matches(fmt::format("the operator without its input \"{}\"", pattern.name));
+    case Kind::other_operator: return matches("the operator " + pattern.name);
+    case Kind::saturated_pairs:
+      return "The result matches 8-bit products that are added in pairs and saturate at 16 bits, as on x86 without "
+             "VNNI.";
+  }
+  return "";
+}
+
+void add_pattern(const Pattern& pattern, Evidence& evidence) {
+  constexpr std::array kNames{
+      "zeros",          "constant",          "constant-factor", "constant-offset", "offset-per-channel",
+      "permutation",    "narrowed-integers", "wrong-attribute", "omitted-input",   "other-operator",
+      "saturated-pairs"};
+  evidence.push_back({"pattern", std::string(kNames.at(static_cast<std::size_t>(pattern.kind)))});
+  switch (pattern.kind) {
+    case Kind::constant_factor: evidence.push_back({"factor", std::get<double>(pattern.value)}); break;
+    case Kind::constant_offset: evidence.push_back({"offset", std::get<double>(pattern.value)}); break;
+    case Kind::wrong_attribute:
+      evidence.insert(evidence.end(), {{"attribute", pattern.name}, {"value", value_text(pattern)}});
+      break;
+    case Kind::omitted_input: evidence.push_back({"omitted_input", pattern.name}); break;
+    case Kind::other_operator: evidence.push_back({"operator", pattern.name}); break;
+    default: break;
+  }
+  if (!pattern.node.empty()) evidence.push_back({"matching_node", pattern.node});
+}
+
+void add_error(const WrongValues& wrong, bool is_group, Wording& wording) {
+  wording.summary +=
+      fmt::format("On {} own inputs, {} {} wrong{}.", is_group ? "the group's" : "its", share_text(wrong.values),
+                  wrong.values.count == 1 ? "is" : "are", where_text(wrong.values));
+  add_location(wrong.values, wording.evidence);
+  if (wrong.non_finite_count > 0) {
+    wording.details.push_back(
+        fmt::format("NaN or Inf starts here, in {}. Not an overflow: the largest finite true value is {:.3g}.",
+                    counted(wrong.non_finite_count, "value"), wrong.largest_true_value));
+  }
+  if (!wrong.score) return;
+  wording.details.push_back(fmt::format("The error is {:.3g} times the budget for {} rounding; up to {:g} would pass.",
+                                        *wrong.score, name_of(wrong.storage), thresholds::kWrongScore));
+  wording.evidence.push_back({"score", *wrong.score});
+}
+
+void add_error(const WrongShape& wrong, bool /*is_group*/, Wording& wording) {
+  wording.summary += fmt::format("Its result has the shape {}, where its own inputs call for {}.",
+                                 shape_text(wrong.got), shape_text(wrong.due));
+  wording.evidence.insert(wording.evidence.end(), {{"shape", wrong.got}, {"expected_shape", wrong.due}});
+}
+
+void add_instances(const WrongOperator& fact, bool is_group, Wording& wording) {
+  std::vector<Evidence> entries;
+  Names others;
+  for (const Instance& instance : fact.instances) {
+    if (!entries.empty()) others.push_back(instance.nodes.back());
+    Evidence& entry = entries.emplace_back(Evidence{{"nodes", instance.nodes}, {"tensor", instance.tensor}});
+    if (instance.pattern) add_pattern(*instance.pattern, entry);
+  }
+  wording.details.push_back(
+      fmt::format("{} {} wrong in the same way: {}{}.",
+                  counted(others.size(), is_group ? "more such group" : "more " + fact.op_type + " node"),
+                  others.size() == 1 ? "is" : "are", is_group ? "up to " : "", listed(others, 3)));
+  wording.evidence.push_back({"instances", entries});
+}
+
+const WrongOperator& fault_in(const Finding& finding) { return *find_fact<CauseFact, WrongOperator>(finding.facts); }
+
+bool saturates(const WrongOperator& fact) {
+  const std::optional<Pattern>& pattern = fact.instances.front().pattern;
+  return pattern && pattern->kind == Kind::saturated_pairs;
+}
+
+std::string advice_for(const WrongOperator& fact, Cause cause) {
+  const std::size_t nodes = fact.instances.front().nodes.size();
+  if (saturates(fact)) return kSaturationAdvice;
+  if (cause == Cause::graph_rewrite) {
+    return fmt::format(
+        "Make a tensor inside or just before this group an output of the model, so that it is not fused, and report "
+        "the fault to {}.",
+        fact.runtime);
+  }
+  if (nodes > kLargestFusion && fact.hidden_by_exposing.empty())
+    return "Dump the tensors between these nodes too, to narrow it down.";
+  return fmt::format(
+      "Report this {} to the maintainers of {}. Until it is mended, run it on another device or replace it.",
+      nodes == 1 ? fact.op_type : "group", fact.runtime.empty() ? "the device's runtime" : fact.runtime);
+}
+
+}  // namespace
+
+void word(const WrongOperator& fact, const Finding& finding, Wording& wording) {
+  const Instance& first = fact.instances.front();
+  const bool is_group = first.nodes.size() > 1;
+  const bool is_hidden = !fact.hidden_by_exposing.empty();
+  if (is_hidden && finding.cause == Cause::graph_rewrite)
+    wording.summary = "Each of these operators is right alone, but the optimiser breaks them together. ";
+  if (is_group && !is_hidden)
+    wording.details.emplace_back("The tensors between these nodes are not at hand, so they were replayed together.");
+  std::visit([&](const auto& error) { add_error(error, is_group, wording); }, fact.error);
+  if (first.pattern) {
+    wording.summary += " " + pattern_text(*first.pattern, is_group);
+    add_pattern(*first.pattern, wording.evidence);
+  }
+  if (fact.is_borrowed)
+    wording.details.emplace_back(
+        "Weaker evidence: exact lacks this operator, so ONNX Runtime gave the expected values.");
+  if (is_hidden) wording.evidence.push_back({"hidden_by_exposing", fact.hidden_by_exposing});
+  if (fact.instances.size() > 1) add_instances(fact, is_group, wording);
+  wording.advice = advice_for(fact, finding.cause);
+}
+
+void word(const Effect& fact, const Finding& finding, Wording& wording) {
+  const bool is_one = fault_in(finding).instances.size() == 1;
+  const std::string_view errors = is_one ? "this error" : "these errors";
+  switch (fact.kind) {
+    case Effect::Kind::reaches_no_output:
+      wording.details.push_back(fmt::format("No compared output depends on {}.", is_one ? "it" : "them"));
+      break;
+    case Effect::Kind::fails_outputs:
+      wording.details.push_back(fmt::format("Confirmed: with only {} put into an exact run, {} fails too.", errors,
+                                            outputs_text(fact.outputs)));
+      break;
+    case Effect::Kind::explains_outputs:
+      wording.details.push_back(
+          fmt::format("Confirmed: {} alone, put into an exact run, account{} for most of the error in {}.", errors,
+                      is_one ? "s" : "", outputs_text(fact.outputs)));
+      break;
+    case Effect::Kind::explains_nothing:
+      wording.details.push_back(fmt::format("By {} not explain the outputs on this input.",
+                                            is_one ? "itself it does" : "themselves they do"));
+      break;
+  }
+}
+
+void word(const OptimiserTried& fact, const Finding& /*finding*/, Wording& wording) {
+  switch (fact.result) {
+    // The passes and the workaround say more.
+    case OptimiserTried::Result::right_unoptimised: break;
+    case OptimiserTried::Result::right_alone:
+      wording.details.emplace_back("Tried: run alone on the same inputs, it is right.");
+      break;
+    case OptimiserTried::Result::right_exposed:
+      wording.details.emplace_back("Tried: with the tensors between them exposed, each of these operators is right.");
+      break;
+    case OptimiserTried::Result::wrong_unoptimised:
+      wording.details.emplace_back("It is also wrong with all optimisations off.");
+      break;
+    case OptimiserTried::Result::unsettled:
+      wording.details.emplace_back(
+          "The optimiser is neither blamed nor cleared: reruns of these nodes did not agree, or could not be made.");
+      break;
+  }
+}
+
+void word(const Workaround& fact, const Finding& finding, Wording& wording) {
+  wording.evidence.push_back({"workaround", fact.spec});
+  const std::string off = fact.passes.empty() ? "all optimisations" : joined(fact.passes, " and ");
+  if (fact.result == Workaround::Result::fault_not_seen) {
+    wording.details.push_back(fmt::format(
+        "Tried: with {} off, these nodes are right. The untouched model's outputs don't steadily show the fault.",
+        off));
+  } else {
+    wording.details.push_back(fmt::format("Tried: with {} off, the untouched model {}.", off,
+                                          fact.result == Workaround::Result::right
+                                              ? "is right"
+                                              : "no longer has this fault, though its outputs still fail"));
+  }
+  const std::string setting = fact.passes.empty() ? "the graph optimisation level to ORT_DISABLE_ALL"
+                                                  : "the session config entry " + fact.config_entry;
+  if (saturates(fault_in(finding))) {
+    wording.advice =
+        fmt::format("{} Until then, {} {}.", kSaturationAdvice, fact.passes.empty() ? "set" : "add", setting);
+  } else {
+    wording.advice = fmt::format(fmt::runtime(fact.passes.empty() ? "Set {}, and report the fault to ONNX Runtime."
+                                                                  : "Add {} and report the fault to ONNX Runtime."),
+                                 setting);
+  }
+}
+
+}  // namespace whydiff::cause_facts
