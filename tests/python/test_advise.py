@@ -57,7 +57,7 @@ def test_a_scale_error_is_found_past_exact_weights_and_lone_operators():
     result = report("advise", DATA / "full.csv")
     assert (located(result), len(result["findings"])) == (("fail", "divergence", 3), 1)
     assert (root(result)["nodes"], root(result)["evidence"]["reference_nodes"]) == (["scalebias"], ["scale", "bias"])
-    assert "100 times" in root(result)["details"][0]
+    assert root(result)["evidence"]["factor"] == pytest.approx(100, 1e-2)
     assert result["unpaired"]["target"] == ["trans_TransData_1:output:0", "trans_Cast_5:output:0"]
     assert result["ascend"] == {"detection_type": "Global Consistency", "operator_index": "NA"}
 

@@ -63,6 +63,23 @@ def test_underflow(compare, good):
     assert located(compare(small, [*small[:4], good[4] * 0])) == ("fail", "underflow", 3)
 
 
+@pytest.mark.parametrize(
+    ("size", "store", "habit"),
+    [
+        (1, lambda x: x, {}),
+        (1e6, lambda x: x, {"overflow": "inf"}),
+        (1e6, lambda x: x.clip(-65504, 65504), {"overflow": "saturates"}),
+        (1e-5, np.zeros_like, {"subnormals": "flushed"}),
+        (1e-7, lambda x: x, {"subnormals": "kept"}),
+        (1e-9, lambda x: x, {}),
+    ],
+)
+def test_the_arithmetic_has_only_what_the_onset_showed(compare, good, size, store, habit):
+    result = compare([*good[:4], good[4] * size], [*good[:4], store(good[4] * size)])
+    assert result["reference"]["arithmetic"] == {"storage": "f32"}
+    assert result["target"]["arithmetic"] == {"storage": "f16"} | habit
+
+
 def test_zeros_on_an_f32_device_are_no_underflow(compare, good):
     small = [*good[:3], good[3] * 1e-9, good[4]]
     result = compare(small, [*good[:3], good[3] * 0, good[4] * 0], stored="f4")
@@ -87,26 +104,35 @@ def test_an_error_starts_where_it_jumps_not_where_it_crosses_the_limit(compare, 
 def test_scale_is_not_hidden_by_cosine(compare, good):
     result = compare(good, [*good[:2], *(tensor * 100 for tensor in good[2:])])
     assert located(result) == ("fail", "divergence", 2)
-    assert "100 times" in " ".join(root(result)["details"])
+    assert root(result)["evidence"]["factor"] == pytest.approx(100, 1e-3)
 
 
 @pytest.mark.parametrize(
-    ("change", "differences", "words"),
+    ("change", "differences", "line"),
     [
-        (lambda x: x[:, ::-1], ["channel-order"], "BGR"),
-        (lambda x: x.transpose(0, 2, 3, 1), ["layout"], "NHWC"),
-        (lambda x: x.transpose(0, 2, 3, 1).reshape(x.shape), ["layout"], "NHWC"),
-        (lambda x: x / 255, ["scale"], "reference / 255"),
-        (lambda x: x[:, ::-1] * 2 - 1, ["channel-order", "scale"], "reference * 2 - 1"),
-        (lambda x: (x - np.float32([0.4, 0.5, 0.6])[:, None, None]) / 0.25, ["scale"], "by channel"),
-        (noisy, None, "different inputs"),
+        (lambda x: x[:, ::-1], ["channel-order"], []),
+        (lambda x: x.transpose(0, 2, 3, 1), ["layout"], []),
+        (lambda x: x.transpose(0, 2, 3, 1).reshape(x.shape), ["layout"], []),
+        (lambda x: x / 255, ["scale"], [1 / 255, 0]),
+        (lambda x: x[:, ::-1] * 2 - 1, ["channel-order", "scale"], [2, -1]),
+        (lambda x: (x - np.float32([0.4, 0.5, 0.6])[:, None, None]) / 0.25, ["scale"], []),
+        (noisy, None, []),
     ],
 )
-def test_input_mismatch_is_explained(compare, good, change, differences, words):
+def test_input_mismatch_is_explained(compare, good, change, differences, line):
     result = compare(good, [change(good[0]), *map(noisy, good[1:])])
     assert (located(result), len(result["findings"])) == (("fail", "input-mismatch", 0), 1)
-    assert root(result)["evidence"].get("differences") == differences
-    assert words in root(result)["summary"]
+    evidence = root(result)["evidence"]
+    assert evidence.get("differences") == differences
+    assert [evidence[key] for key in ("scale", "offset") if key in evidence] == pytest.approx(line, 1e-3)
+
+
+def test_the_wording_of_an_input_mismatch(compare, good):
+    result = compare(good, [good[0][:, ::-1].transpose(0, 2, 3, 1) * 2 - 1, *map(noisy, good[1:])])
+    assert root(result)["summary"] == (
+        "The target's input is laid out as NHWC where the reference's is NCHW, and has red and blue swapped (RGB "
+        "against BGR), and is scaled: it equals reference * 2 - 1."
+    )
 
 
 @pytest.mark.parametrize(
@@ -156,7 +182,7 @@ def test_without_an_order_no_tensor_is_called_first(tmp_path, good):
             np.save(tmp_path / side / name, tensor)
     result = report("compare", tmp_path / "a", tmp_path / "b")
     assert (result["verdict"], root(result)["tensor"]) == ("fail", "boxes")
-    assert "starts" not in root(result)["summary"]
+    assert root(result)["evidence"]["unordered"]
 
 
 def test_an_unreadable_tensor_is_named_and_is_no_pass(tmp_path, good):
@@ -191,7 +217,7 @@ def test_errors_in_a_large_tensor_are_located_unless_they_are_all_over(compare, 
 def test_an_input_too_large_for_memory_still_mismatches(compare, good):
     result = compare(good, [good[0] / 255, *map(noisy, good[1:])], "--memory", 0)
     assert located(result) == ("fail", "input-mismatch", 0)
-    assert "--memory 1," in root(result)["details"][0]
+    assert root(result)["evidence"]["memory_needed"] == 1
 
 
 @pytest.mark.parametrize("carried", [True, False])

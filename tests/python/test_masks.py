@@ -71,11 +71,34 @@ def test_other_huge_negative_values_are_no_mask(tmp_path, rng, huge):
     assert (finding["tensor"], finding["cause"]) == ("hidden", "overflow")
 
 
+def clamping(values):
+    """As ONNX Runtime's converter does."""
+    return np.clip(values, -1e4, 1e4).astype("f2")
+
+
+@pytest.mark.parametrize("constant", [-np.inf, -3e38, -1e9])
+@pytest.mark.parametrize("store", [saturating, clamping])
+@pytest.mark.parametrize(("ruin", "cause"), [(1, "consistent"), (-1, "divergence")])
+def test_an_output_is_judged_without_its_mask(tmp_path, rng, constant, store, ruin, cause):
+    scores, mask = rng.normal(size=(16, 16)).astype("f4"), causal_mask(constant)
+    target = scores.copy()
+    target[9] *= ruin
+    (finding,) = compare_dumps(tmp_path, {"output": scores + mask}, {"output": store(target + mask)})["findings"]
+    assert (finding["cause"], finding["evidence"].get("masks")) == (cause, ["output"] if ruin == 1 else None)
+
+
+def test_a_mask_does_not_make_an_overflow_of_a_fault_beside_it(tmp_path, rng):
+    x, scores, y = rng.normal(size=(3, 16, 16)).astype("f4")
+    mask = causal_mask(-1e9)
+    target = {"input": x, "masked": saturating(2 * scores + mask), "output": saturating(2 * y)}
+    (finding,) = compare_dumps(tmp_path, {"input": x, "masked": scores + mask, "output": y}, target)["findings"]
+    assert (finding["tensor"], finding["cause"]) == ("masked", "divergence")
+
+
 def test_saturated_inf_in_an_output_is_named(tmp_path, rng):
-    logits = rng.normal(size=(16, 16)).astype("f4") + causal_mask(-np.inf)
+    logits = rng.normal(size=(16, 16)).astype("f4") + causal_mask(np.inf)
     (finding,) = compare_dumps(tmp_path, {"output": logits}, {"output": saturating(logits)})["findings"]
-    assert finding["cause"] == "non-finite"
-    assert "The target saturates" in finding["details"][0] and "as in a mask" in finding["advice"]
+    assert (finding["cause"], finding["evidence"]["saturated"]) == ("non-finite", True)
 
 
 @pytest.mark.parametrize("constant", [-np.inf, -3e38])
@@ -92,15 +115,24 @@ def test_replay_goes_on_past_a_saturated_mask(tmp_path, rng, constant, gain, sof
     assert gain == 1 or result["findings"][0]["tensor"] == "context"
 
 
+@pytest.mark.parametrize("constant", [-np.inf, -1e9])
+def test_a_clamped_mask_in_a_models_output_passes(tmp_path, rng, constant):
+    x, mask = rng.normal(size=(16, 32)).astype("f2").astype("f4"), causal_mask(constant)
+    reference = {"input": x, "mask": mask, "masked": x @ x.T / 8 + mask}
+    target = reference | {"masked": saturating(reference["masked"])}
+    model = attention_model(tmp_path / "m.onnx", last="masked")
+    (finding,) = compare_dumps(tmp_path, reference, target, "--model", model)["findings"]
+    assert (finding["cause"], finding["evidence"]["masks"]) == ("consistent", ["masked"])
+
+
 def test_saturated_inf_in_a_models_output_is_named(tmp_path, rng):
-    x, mask = rng.normal(size=(16, 32)).astype("f2").astype("f4"), causal_mask(-np.inf)
+    x, mask = rng.normal(size=(16, 32)).astype("f2").astype("f4"), causal_mask(np.inf)
     reference = {"input": x, "mask": mask, "masked": x @ x.T / 8 + mask}
     target = reference | {"masked": saturating(reference["masked"])}
     model = attention_model(tmp_path / "m.onnx", last="masked")
     (finding,) = compare_dumps(tmp_path, reference, target, "--model", model)["findings"]
     assert (finding["cause"], finding["evidence"]["saturated"]) == ("non-finite", True)
     assert (finding["wrong_side"], finding["evidence"]["op_type"]) == ("target", "Add")
-    assert "as in a mask" in finding["advice"]
 
 
 @pytest.mark.parametrize("store", [saturating, np.float16])

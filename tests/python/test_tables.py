@@ -142,14 +142,20 @@ def test_final_states_cannot_tell_chaos_from_a_defect(compare, final_states, hea
 
 
 @pytest.mark.parametrize(
-    "spoil",
-    [lambda x: np.append(x[1:], np.nan), np.zeros_like, lambda x: 2 * x + 1, np.flip, lambda x: 1e6 * x * x],
-    ids=["nan", "zero", "scaled", "reordered", "blown-up"],
+    ("spoil", "defects"),
+    [
+        (lambda x: np.append(x[1:], np.nan), []),
+        (np.zeros_like, ["zero"]),
+        (lambda x: 2 * x + 1, ["linear"]),
+        (np.flip, ["reordered"]),
+        (lambda x: 1e6 * x * x, ["far-outside"]),
+    ],
 )
-def test_chaos_is_not_offered_where_it_cannot_be_the_reason(compare, final_states, spoil):
+def test_chaos_is_not_offered_where_it_cannot_be_the_reason(compare, final_states, spoil, defects):
     reference = final_states[0]
     result = compare(reference, {**reference, "x": spoil(reference["x"])})
     assert (result["verdict"], root(result)["evidence"]["columns"]) == ("fail", ["x"])
+    assert [defect["kind"] for defect in root(result)["evidence"].get("defects", [])] == defects
     assert "chao" not in json.dumps(result)
 
 
