@@ -8,6 +8,7 @@
 #include "device/mixed_types.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "metrics/output.h"
 #include "replay/precision.h"
 
 namespace whydiff {
@@ -97,7 +98,7 @@ Names Examination::failing_in(const TensorMap& outputs) const {
   Names names;
   for (const std::string& goal : goals) {
     if (!outputs.contains(goal) || !truth.tensors.contains(goal)) continue;
-    const std::optional<Metrics> metrics = measure_alike(load(truth.tensors, goal), outputs.at(goal));
+    const std::optional<Metrics> metrics = measure_output(load(truth.tensors, goal), outputs.at(goal));
     if (!metrics || !requirement.met_by(*metrics)) names.push_back(goal);
   }
   return names;

@@ -11,6 +11,7 @@
 #include "judge/coverage.h"
 #include "judge/unseen.h"
 #include "metrics/alike.h"
+#include "metrics/output.h"
 #include "reproducer/reproducer.h"
 #include "twins/conversion.h"
 
@@ -58,7 +59,7 @@ class Judge {
                                                                                    : output;
   }
   bool passes(const Tensor& expected, const Tensor& got) const {
-    const std::optional<Metrics> metrics = measure_alike(expected, got);
+    const std::optional<Metrics> metrics = measure_output(expected, got);
     return metrics && options_.requirement.met_by(*metrics);
   }
 

@@ -41,13 +41,14 @@ bool are_masks(const TensorReader& reference, const TensorReader& target) {
   for (const std::int64_t extent : reference.shape()) row_length = extent > 1 ? extent : row_length;
   std::vector<Constant> changed;
   double mildest = HUGE_VAL;
-  double largest_other = 0;
+  // Values that are all far below zero share an offset, and mask nothing.
+  double largest_other = std::nan("");
   std::int64_t in_row = 0;
   bool row_changed = false;
   const auto add = [&](std::int64_t position, double expected, double got) {
     if (position % row_length == 0) std::tie(in_row, row_changed) = std::pair(0, false);
     if (!is_same_mask(expected, got)) {
-      if (std::isfinite(expected)) largest_other = std::max(largest_other, std::abs(expected));
+      if (std::isfinite(expected)) largest_other = std::fmax(largest_other, std::abs(expected));
       return true;
     }
     mildest = std::min({mildest, -expected, -got});

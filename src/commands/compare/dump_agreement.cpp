@@ -1,13 +1,13 @@
 #include "commands/compare/dump_agreement.h"
 
 #include <algorithm>
-#include "metrics/alike.h"
+#include "metrics/output.h"
 
 namespace whydiff {
 
 std::optional<bool> agree(const Recording& a, const Recording& b, const std::string& name, const Options& options) {
   if (!a.contains(name) || !b.contains(name)) return std::nullopt;
-  const std::optional<Metrics> metrics = measure_alike(load(a, name), load(b, name));
+  const std::optional<Metrics> metrics = measure_output(load(a, name), load(b, name));
   return metrics ? std::optional(options.requirement.met_by(*metrics)) : std::nullopt;
 }
 

@@ -8,7 +8,7 @@
 #include "core/progress.h"
 #include "device/simulation.h"
 #include "ir/revision.h"
-#include "metrics/alike.h"
+#include "metrics/output.h"
 
 namespace whydiff {
 namespace {
@@ -106,7 +106,7 @@ TrialResult Trials::judge(std::size_t sample, const TensorMap& outputs) const {
     const bool is_output = edges_.is_output(name);
     if (!is_output && !outputs.contains(name)) continue;
     const std::optional<Metrics> metrics =
-        outputs.contains(name) ? measure_alike(expected, outputs.at(name)) : std::nullopt;
+        outputs.contains(name) ? measure_output(expected, outputs.at(name)) : std::nullopt;
     TrialResult result{metrics ? margin_of(*metrics) : 0,
                        sample,
                        metrics ? error_level(*metrics) : HUGE_VAL,

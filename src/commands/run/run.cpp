@@ -8,7 +8,7 @@
 #include "ir/read_model.h"
 #include "judge/judge.h"
 #include "judge/live_side.h"
-#include "metrics/alike.h"
+#include "metrics/output.h"
 #include "reproducer/reproducer.h"
 #include "runtime/secrets.h"
 #include "trace/domains.h"
@@ -104,7 +104,7 @@ class Run {
       SampleResult result{sample.name};
       for (const auto& [name, got] : on(target).infer(sample.load(target.model()))) {
         if (!expected.contains(names.original_output(name))) continue;
-        const std::optional<Metrics> metrics = measure_alike(expected.at(names.original_output(name)), got);
+        const std::optional<Metrics> metrics = measure_output(expected.at(names.original_output(name)), got);
         result.fails = result.fails || !metrics || !options_.requirement.met_by(*metrics);
         result.relative_l2 = std::max(result.relative_l2, metrics ? error_level(*metrics) : HUGE_VAL);
       }

@@ -63,6 +63,11 @@ TEST(Masks, HideNoErrorEvenIfBothSidesHoldThemAlike) {
   EXPECT_EQ(rest.reference.min, -1e4);
 }
 
+TEST(Masks, AreNotACommonOffset) {
+  const auto pair = [](double second) { return Tensor::from_doubles(DType::f32, {2}, std::vector{-2e4, second}); };
+  EXPECT_EQ(measure_without_masks(pair(-20050), pair(-20000)).value_or(Metrics()).max_abs, 50);
+}
+
 TEST(Masks, CountOnlyInfsThatAreMasks) {
   EXPECT_EQ(count_infinite_masks(scores(-1e9, -3), scores(-HUGE_VAL, -HUGE_VAL)), 1);
 }
