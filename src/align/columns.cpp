@@ -112,21 +112,21 @@ Names headings_of(const Reader& reference, const Reader& target) {
   return has_headings(headed) ? formats::columns_of(headed)->headings : Names{};
 }
 
-std::string unpaired_columns_text(const Reader& reference, const Reader& target) {
+std::optional<align_facts::UnpairedColumns> unpaired_columns(const Reader& reference, const Reader& target) {
   const Columns* ours = formats::columns_of(reference);
   const Columns* theirs = formats::columns_of(target);
-  Names parts;
-  for (const auto& [side, own, other] : {std::tuple("reference", ours, theirs), {"target", theirs, ours}}) {
+  align_facts::UnpairedColumns unpaired;
+  bool has_any = false;
+  for (const auto& [side, own, other] :
+       {std::tuple(&unpaired.reference, ours, theirs), {&unpaired.target, theirs, ours}}) {
     if (own == nullptr) continue;
-    Names quoted;
-    for (const std::string& heading : own->unpaired) quoted.push_back(fmt::format("\"{}\"", heading));
+    side->headings = own->unpaired;
     for (const auto& column : own->words) {
-      if (other == nullptr || std::ranges::count(other->words, column) == 0)
-        quoted.push_back(fmt::format("the words in \"{}\"", column.first));
+      if (other == nullptr || std::ranges::count(other->words, column) == 0) side->of_words.push_back(column.first);
     }
-    if (!quoted.empty()) parts.push_back(fmt::format("{} of the {}", listed(quoted), side));
+    has_any = has_any || !side->headings.empty() || !side->of_words.empty();
   }
-  return parts.empty() ? "" : fmt::format("Some columns have no partner: {}.", joined(parts, "; "));
+  return has_any ? std::optional(unpaired) : std::nullopt;
 }
 
 }  // namespace whydiff

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "align/facts.h"
 #include "align/pairing.h"
 #include "formats/columns.h"
 
@@ -16,11 +17,8 @@ void pair_columns(Pairing& pairing);
 /// The headings of a pair, from whichever side has them. Empty if neither does.
 Names headings_of(const formats::Reader& reference, const formats::Reader& target);
 
-/// A sentence about the columns that only one side has, or "".
-std::string unpaired_columns_text(const formats::Reader& reference, const formats::Reader& target);
-
-constexpr const char* kUnpairedColumnsAdvice =
-    "Give each column the same heading on both sides, and remove those that should not be compared. If one file has "
-    "no heading line, columns pair by position.";
+/// Nothing if every column has a partner.
+std::optional<align_facts::UnpairedColumns> unpaired_columns(const formats::Reader& reference,
+                                                             const formats::Reader& target);
 
 }  // namespace whydiff

@@ -128,9 +128,19 @@ struct InputConverted {
   bool is_layout_assumed = false;
 };
 
+struct UnpairedColumns {
+  struct Side {
+    Names headings;
+    /// Those of columns of words, which the other side lacks or holds differently.
+    Names of_words;
+  };
+  Side reference;
+  Side target;
+};
+
 using Kinds = std::variant<SidesToldApart, RunsPaired, TimestampsIgnored, ShapesInNamesIgnored, WordsIgnored,
                            PairedInOrder, AmbiguousNames, BoundWithoutWords, BoundByNickname, Unbound, NumbersOnlyCount,
-                           UnitAxesIgnored, Refitted, LeftInDoubt, InputConverted>;
+                           UnitAxesIgnored, Refitted, LeftInDoubt, InputConverted, UnpairedColumns>;
 
 }  // namespace align_facts
 

@@ -57,10 +57,10 @@ void note_noise(const Variables& table, const Requirement& requirement, const st
 void advise_on_pair(const TensorPair& pair, bool alone, const Options& options, TensorRow& row, Report& report) {
   const formats::Reader reference = pair.reference.open();
   const formats::Reader target = pair.target.open();
-  if (const std::string unpaired = unpaired_columns_text(reference, target); !unpaired.empty()) {
+  if (const auto unpaired = unpaired_columns(reference, target)) {
     // With no column in common, that is all there is to say about it.
     if (element_count(reference->shape()) == 0 && alone) report.findings.clear();
-    report.findings.push_back(unmeasured_finding(Gap::tensors, row.name, unpaired, kUnpairedColumnsAdvice));
+    report.findings.push_back(unmeasured_finding(Gap::tensors, row.name, AlignFact{*unpaired}));
   }
   if (!row.metrics || (row.role != Role::output && (row.meets_requirement || row.role == Role::input))) return;
   std::optional<Variables> table = variables_of(reference, target, alone, options.requirement);

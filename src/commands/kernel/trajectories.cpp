@@ -65,10 +65,12 @@ std::vector<Histories> open_histories(const Pairing& pairing, int time_axis, con
   for (const TensorPair& pair : chosen_pairs(pairing, options.output_nodes)) {
     const formats::Reader reference = pair.reference.open();
     const formats::Reader target = pair.target.open();
-    if (const std::string unpaired = unpaired_columns_text(reference, target); !unpaired.empty()) {
-      report.findings.push_back(unmeasured_finding(Gap::tensors, pairing.pairs.size() > 1 ? pair.name : "", unpaired,
-                                                   kUnpairedColumnsAdvice));
-      obstacles.push_back(unpaired);
+    if (const auto unpaired = unpaired_columns(reference, target)) {
+      add_gap(Gap::tensors, pair.name, AlignFact{*unpaired});
+      if (element_count(reference->shape()) == 0) {
+        obstacles.push_back(fmt::format("No column has a partner: the reference has {}, and the target {}.",
+                                        listed(unpaired->reference.headings), listed(unpaired->target.headings)));
+      }
     }
     try {
       require_trajectories(pair.name, reference->shape(), target->shape(), time_axis);

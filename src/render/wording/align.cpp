@@ -123,6 +123,20 @@ void word(const InputConverted& fact, Wording& wording) {
                   fact.is_layout_assumed ? ", in the model's own layout (--input-layout gives another)" : "");
 }
 
+void word(const UnpairedColumns& fact, Wording& wording) {
+  Names parts;
+  for (const auto& [name, side] : {std::pair("reference", &fact.reference), {"target", &fact.target}}) {
+    Names quoted;
+    for (const std::string& heading : side->headings) quoted.push_back(fmt::format("\"{}\"", heading));
+    for (const std::string& heading : side->of_words) quoted.push_back(fmt::format("the words in \"{}\"", heading));
+    if (!quoted.empty()) parts.push_back(fmt::format("{} of the {}", listed(quoted), name));
+  }
+  wording.summary = fmt::format("Some columns have no partner: {}.", joined(parts, "; "));
+  wording.advice =
+      "Give each column the same heading on both sides, and remove those that should not be compared. If one file has "
+      "no heading line, columns pair by position.";
+}
+
 }  // namespace
 
 bool word_align_fact(const Fact& fact, const Finding& /*finding*/, Wording& wording) {
