@@ -34,6 +34,7 @@ void round_values(std::span<double> values, Number number, const DeviceModel& de
   const FloatFormat format = format_of(number);
   const double least = device.subnormals == Subnormals::flushed ? format.smallest_normal : 0;
   const double beyond = device.overflow == Overflow::saturates ? format.largest : HUGE_VAL;
+  const double truncation = truncates ? 1 : 0;
   constexpr std::uint64_t kExponentBits = std::uint64_t{0x7ff} << 52;
   for (double& value : values) {
     const double size = std::min(std::abs(value), 4 * format.largest);
@@ -42,7 +43,8 @@ void round_values(std::span<double> values, Number number, const DeviceModel& de
     // Beside a number this large, a double has no digits left below the step.
     const double lever = step * 0x1p52;
     double rounded = (size + lever) - lever;
-    rounded -= truncates && rounded > size ? step : 0;
+    const double cut = rounded > size ? step * truncation : 0;
+    rounded -= cut;
     value = std::copysign(rounded > format.largest ? beyond : rounded < least ? 0 : rounded, value);
   }
 }

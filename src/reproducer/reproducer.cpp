@@ -13,6 +13,7 @@
 #include "reproducer/bug_report.h"
 #include "reproducer/reduction.h"
 #include "reproducer/script.h"
+#include "runtime/emulation.h"
 #include "runtime/locate.h"
 #include "runtime/secrets.h"
 
@@ -66,8 +67,8 @@ class Package {
     add_text("reproduce.py", script_for(scene, sighting));
     if (!scene.is_live) return;
     const Spec& spec = scene.side.spec.value();
-    if (spec.is_built_in()) {
-      write_revision(original, with_emulated_storage(revision, scene.truth, dtype_named(spec.device).value()), *folder_,
+    if (spec.is_built_in() && differs_only_in_storage(emulated_device(spec))) {
+      write_revision(original, with_emulated_storage(revision, scene.truth, emulated_device(spec)), *folder_,
                      "emulated.onnx");
     } else if (spec.runtime == RuntimeKind::python) {
       add_text("runner.py", File::open(spec.device).read_all());
@@ -85,6 +86,11 @@ class Package {
       const Secrets secrets = secrets_in(scene_.side.spec.value());
       Environment environment;
       for (const auto& [key, value] : secrets) environment[variable_for(key)] = value;
+      // A script that needs the emulator should find this very program.
+      const char* path = std::getenv("PATH");
+      if (scene_.side.spec->is_built_in())
+        environment["PATH"] = fmt::format("{}:{}", fs::read_symlink("/proc/self/exe").parent_path().string(),
+                                          path != nullptr ? path : "/usr/bin");
       Process script(python, {}, {"-B", fs::path(model_path_).replace_filename("reproduce.py")}, environment);
       const int status = script.wait(scene_.options.timeout + kScriptStartSeconds, "running");
       if (status == 1 && script.output().find("FAIL: ") != std::string::npos) return {fails};

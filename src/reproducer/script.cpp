@@ -5,6 +5,7 @@
 
 #include "platform/telemetry.h"
 #include "reproducer/script.h"
+#include "runtime/emulation.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -150,6 +151,18 @@ Backend on_openvino(const Spec& spec, const Identity& identity) {
                       literal(spec.device.empty() ? "CPU" : spec.device), settings_text(properties, spec))};
 }
 
+Backend on_emulator(const DeviceModel& device, const Names& quoted_outputs) {
+  return {"import json\nimport subprocess\nimport tempfile\n",
+          fmt::format(R"py(    with tempfile.TemporaryDirectory() as folder:
+        dump = Path(folder) / "dump"
+        given = ["--input", DATA] if inputs else []
+        subprocess.run(["whydiff", "dump", HERE / "model.onnx", "--on", {}, "-o", dump, *given], check=True)
+        files = {{entry["name"]: entry["file"] for entry in json.loads((dump / "whydiff-dump.json").read_text())["tensors"]}}
+        return [np.load(dump / files[name]) for name in [{}]]
+)py",
+                      literal(spec_for(device)), joined(quoted_outputs, ", "))};
+}
+
 Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t output) {
   if (!scene.is_live) {
     return {"",
@@ -162,9 +175,11 @@ Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t ou
   const Spec& spec = scene.side.spec.value();
   if (spec.runtime == RuntimeKind::onnxruntime) return on_onnxruntime(spec, "model.onnx");
   if (spec.runtime == RuntimeKind::openvino) return on_openvino(spec, scene.side.identity);
-  if (spec.is_built_in()) return on_onnxruntime(parse_spec("ort,opt=none"), "emulated.onnx");
+  if (spec.is_built_in() && differs_only_in_storage(emulated_device(spec)))
+    return on_onnxruntime(parse_spec("ort,opt=none"), "emulated.onnx");
   Names outputs;
   for (const std::string& name : sighting.specimen.outputs) outputs.push_back(literal(name));
+  if (spec.is_built_in()) return on_emulator(emulated_device(spec), outputs);
   return {"import runner\n", fmt::format(R"py(    outputs = runner.load(str(HERE / "model.onnx"), {})(inputs)
     return [outputs[name] for name in [{}]]
 )py",

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/loss.h"
 #include "device/mixed_types.h"
+#include "device/rounding.h"
 #include "device/simulation.h"
 #include "exact/traits.h"
 #include "ir/onnx/nodes.h"
@@ -122,7 +124,13 @@ std::optional<Specimen> cut_out(const Scene& scene, NodeList nodes, bool is_dyna
   return specimen.outputs.empty() ? std::nullopt : std::optional(specimen);
 }
 
-Revision with_emulated_storage(const Revision& revision, const Truth& truth, DType precision) {
+bool differs_only_in_storage(const DeviceModel& device) {
+  const bool is_castable = device.storage == Number::f16 || device.storage == Number::bf16;
+  return is_castable && device == DeviceModel{.storage = device.storage, .constants = device.constants};
+}
+
+Revision with_emulated_storage(const Revision& revision, const Truth& truth, const DeviceModel& device) {
+  const DType precision = dtype_of(device.storage);
   const Graph& graph = revision.graph;
   const NameSet folded = folded_tensors(graph);
   const bool is_mixed = mixes_types(with_graph(truth.model, graph), precision);
@@ -143,7 +151,12 @@ Revision with_emulated_storage(const Revision& revision, const Truth& truth, DTy
   }
   for (const auto& [name, tensor] : graph.initializers) {
     result.graph.initializers[name] = is_float(tensor.dtype()) ? converted(tensor, DType::f32) : tensor;
-    if (is_stored(tensor.dtype())) add_storage(name, stored[name] = name + "/stored");
+    if (!is_stored(tensor.dtype())) continue;
+    const FloatFormat& format = format_of(precision);
+    const bool is_clamped =
+        device.constants != LargeConstants::overflow && range_of(peak_of(tensor), format) == Range::too_large;
+    if (is_clamped) result.graph.initializers[name + "/clamped"] = converted(clamped_to(tensor, format), DType::f32);
+    add_storage(is_clamped ? name + "/clamped" : name, stored[name] = name + "/stored");
   }
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
     Node node = graph.nodes[position];

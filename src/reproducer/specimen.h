@@ -47,7 +47,9 @@ struct Specimen {
 /// Nothing if a tensor that the nodes read is not at hand.
 std::optional<Specimen> cut_out(const Scene& scene, NodeList nodes, bool is_dynamic);
 
-/// The same in f32, with a Cast to `precision` and back wherever a device would store a value.
-Revision with_emulated_storage(const Revision& revision, const Truth& truth, DType precision);
+/// The same in f32, with a Cast to the storage and back wherever the device would store a value.
+Revision with_emulated_storage(const Revision& revision, const Truth& truth, const DeviceModel& device);
+/// Whether casts alone can make a runtime behave as this device.
+bool differs_only_in_storage(const DeviceModel& device);
 
 }  // namespace whydiff

@@ -1,6 +1,8 @@
 """`emulate:` with each habit of a device, against the same arithmetic in NumPy."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -193,6 +195,20 @@ def test_a_report_describes_the_device_and_a_dump_keeps_that(tmp_path, rng, targ
     np.testing.assert_array_equal(like["y"], dump(model, tmp_path / "stated", f"emulate:{described}")["y"])
     producer = json.loads((tmp_path / "like/whydiff-dump.json").read_text())["producer"]
     assert producer.split()[0] == f"emulate:{described}"
+
+
+def test_a_reproducer_keeps_the_description(tmp_path):
+    board = tmp_path / "board.json"
+    board.write_text(json.dumps({"target": {"arithmetic": {"storage": "f16", "subnormals": "flushed"}}}))
+    graph = GraphBuilder()
+    small = graph.node("Mul", graph.input("x", [64]), graph.weight(4e-3))
+    model = graph.save(tmp_path / "m.onnx", graph.node("Mul", small, small, out="y"))
+    run = ["run", model, "--input", save_inputs(tmp_path / "x.npz", x=np.linspace(1, 1.5, 64, dtype="f4")), "--target"]
+    assert report(*run, "emulate:f16")["verdict"] == "pass"
+    assert root(report(*run, f"emulate,like={board}", "--repro", tmp_path / "repro"))["cause"] == "underflow"
+    board.unlink()
+    done = subprocess.run([sys.executable, tmp_path / "repro/reproduce.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr[:5]) == (1, "FAIL:"), done.stderr
 
 
 def test_a_report_that_whydiff_wrote_can_be_emulated_and_is_never_replaced(tmp_path, tiny_model):
