@@ -97,7 +97,7 @@ def test_a_rewrite_in_many_places_is_one_finding_with_one_reproducer(tmp_path):
     x = graph.input("x", [1, 2, 6, 6])
     for number in range(10):
         x = graph.node("Add", graph.node("Sin", pad_then_pool(graph, x, number)), "x")
-    result = report("run", graph.save(tmp_path / "m.onnx", x), "--reproducer", tmp_path / "repro")
+    result = report("run", graph.save(tmp_path / "m.onnx", x), "--repro", tmp_path / "repro")
     (finding,) = result["findings"]
     assert (finding["cause"], finding["passes"], finding["confirmed"]) == ("graph-rewrite", ["Pad_Fusion"], True)
     assert [one["tensor"] for one in finding["evidence"]["instances"]] == [f"{number}_pooled" for number in range(10)]
