@@ -157,7 +157,9 @@ Finding classify_onset(const TensorReader& reference, const TensorReader& target
   if (is_f8(metrics.target.dtype)) {
     std::tie(precision, given) = std::pair(metrics.target.dtype, true);
   } else if (const auto own = apparent_precision(metrics.target, metrics.reference); own && !given) {
-    precision = precision ? coarser(*precision, *own) : *own;
+    // The subnormals of f16 have so few digits that they look like bf16.
+    const bool is_subnormal = range_of(peak_magnitude(metrics.target), format_of(DType::f16)) == Range::too_small;
+    if (!is_subnormal || precision != DType::f16) precision = precision ? coarser(*precision, *own) : *own;
   }
   DType type = precision.value_or(metrics.target.fits_f16 ? DType::f16 : DType::f32);
   Survey survey(reference, target, metrics, type);
