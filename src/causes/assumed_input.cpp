@@ -13,10 +13,10 @@ namespace {
 using namespace cause_facts;
 
 /// The first input that the tensor is replayed from, and that the side's dump lacks.
-std::optional<std::string> assumed_input_of(const Examination& examination, const std::string& tensor) {
-  if (examination.side.assumed_inputs.empty()) return std::nullopt;
-  const Names leaves = examination.replayer.leaves_of(examination.replayer.scenario(tensor).nodes);
-  const auto input = std::ranges::find_first_of(leaves, examination.side.assumed_inputs);
+std::optional<std::string> assumed_input_of(const ReplayedSide& replayed, const std::string& tensor) {
+  if (replayed.side.assumed_inputs.empty()) return std::nullopt;
+  const Names leaves = replayed.replayer.leaves_of(replayed.replayer.scenario(tensor).nodes);
+  const auto input = std::ranges::find_first_of(leaves, replayed.side.assumed_inputs);
   return input == leaves.end() ? std::nullopt : std::optional(*input);
 }
 
@@ -51,36 +51,36 @@ void withdraw(Finding& finding, DoubtfulInput doubt) {
 
 }  // namespace
 
-std::optional<Finding> find_changed_input(const Examination& examination, const Check& check) {
-  const std::optional<std::string> input = assumed_input_of(examination, check.tensor);
+std::optional<Finding> find_changed_input(const ReplayedSide& replayed, const Check& check) {
+  const std::optional<std::string> input = assumed_input_of(replayed, check.tensor);
   if (!input) return std::nullopt;
-  const Tensor assumed = examination.replayer.recorded(*input);
+  const Tensor assumed = replayed.replayer.recorded(*input);
   for (const Tensor& mistaken : usual_mistakes(assumed)) {
-    Recording recording = examination.replayer.recording();
+    Recording recording = replayed.replayer.recording();
     recording[*input] = entry_of(*input, mistaken);
-    if (examination.replayer.with(recording).check(check.tensor).outcome != Check::Outcome::healthy) continue;
+    if (replayed.replayer.with(recording).check(check.tensor).outcome != Check::Outcome::healthy) continue;
     // A larger input also widens the rounding budget, so the mistake must really give the recorded values.
-    const auto rerun = examination.truth.simulate({{*input, [&](const Tensor&) { return mistaken; }}}, {check.tensor});
+    const auto rerun = replayed.truth.simulate({{*input, [&](const Tensor&) { return mistaken; }}}, {check.tensor});
     const auto metrics =
-        rerun ? measure_alike(rerun->at(check.tensor), examination.replayer.recorded(check.tensor)) : std::nullopt;
-    if (!metrics || !examination.requirement.met_by(*metrics)) continue;
-    std::optional<Finding> mismatch = find_input_mismatch(assumed, mistaken, examination.requirement, true);
+        rerun ? measure_alike(rerun->at(check.tensor), replayed.replayer.recorded(check.tensor)) : std::nullopt;
+    if (!metrics || !replayed.requirement.met_by(*metrics)) continue;
+    std::optional<Finding> mismatch = find_input_mismatch(assumed, mistaken, replayed.requirement, true);
     if (!mismatch) return std::nullopt;
     mismatch->tensor = *input;
     mismatch->examples.clear();
-    mismatch->facts.emplace_back(CauseFact{RightWithChangedInput{examination.side.which, check.tensor}});
+    mismatch->facts.emplace_back(CauseFact{RightWithChangedInput{replayed.side.which, check.tensor}});
     return mismatch;
   }
   return std::nullopt;
 }
 
-void doubt_assumed_input(const Examination& examination, Finding& finding) {
-  const std::optional<std::string> input = assumed_input_of(examination, finding.tensor);
+void doubt_assumed_input(const ReplayedSide& replayed, Finding& finding) {
+  const std::optional<std::string> input = assumed_input_of(replayed, finding.tensor);
   if (!input || finding.cause != Cause::wrong_operator) return;
-  const bool is_given = examination.side.tensors.at(*input).origin == kGivenOrigin;
+  const bool is_given = replayed.side.tensors.at(*input).origin == kGivenOrigin;
   const bool may_be_cause =
       !is_given && !is_confined(finding) && std::ranges::all_of(instances_of(finding), [&](const Instance& instance) {
-        return !instance.pattern && assumed_input_of(examination, instance.tensor);
+        return !instance.pattern && assumed_input_of(replayed, instance.tensor);
       });
   finding.facts.emplace_back(CauseFact{AssumedInput{*input, may_be_cause}});
   if (!may_be_cause) return;

@@ -12,16 +12,16 @@
 
 namespace whydiff {
 
-std::vector<Finding> find_causes(Examination& examination, const Names& disputed) {
-  Faults faults(examination);
-  find_rewrites(examination, faults);
+std::vector<Finding> find_causes(ReplayedSide& replayed, const Names& disputed) {
+  Faults faults(replayed);
+  find_rewrites(replayed, faults);
   std::vector<Finding> findings = faults.findings();
-  add_workaround(examination, findings);
-  RangeFaults range = find_range_faults(examination);
+  add_workaround(replayed, findings);
+  RangeFaults range = find_range_faults(replayed);
   std::ranges::move(range.findings, std::back_inserter(findings));
 
   const auto unexplained = [&](bool only_by_confirmed) {
-    const Edges& edges = examination.truth.edges;
+    const Edges& edges = replayed.truth.edges;
     NameSet explained(range.spoiled.begin(), range.spoiled.end());
     NodeList readers;
     for (const Finding& finding : findings) {
@@ -33,14 +33,14 @@ std::vector<Finding> find_causes(Examination& examination, const Names& disputed
     }
     explained.merge(edges.tensors_after(readers));
     const NameSet in_dispute(disputed.begin(), disputed.end());
-    Names goals = examination.failing;
+    Names goals = replayed.failing;
     std::erase_if(goals,
                   [&](const std::string& goal) { return !in_dispute.contains(goal) || explained.contains(goal); });
     return goals;
   };
   if (const Names goals = unexplained(true); !goals.empty()) {
-    std::vector<Finding> rounding = explain_rounding(examination, goals);
-    if (rounding.empty()) rounding = trace_errors(examination, unexplained(false));
+    std::vector<Finding> rounding = explain_rounding(replayed, goals);
+    if (rounding.empty()) rounding = trace_errors(replayed, unexplained(false));
     std::ranges::move(rounding, std::back_inserter(findings));
   }
   return findings;

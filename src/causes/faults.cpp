@@ -6,6 +6,7 @@
 #include "causes/effect.h"
 #include "causes/neighbours.h"
 #include "core/progress.h"
+#include "core/thresholds.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -14,6 +15,15 @@ namespace {
 using namespace cause_facts;
 
 const std::optional<Pattern>& pattern_of(const WrongStep& step) { return step.fact.instances.front().pattern; }
+
+Pattern as_pattern(const Bias& bias, const Truth& truth) {
+  switch (bias.kind) {
+    case Bias::Kind::gain:
+      return {Pattern::Kind::constant_factor, "", 1 + bias.size, bias.node ? truth.node(*bias.node).name : ""};
+    case Bias::Kind::offset: return {Pattern::Kind::constant_offset, "", bias.size};
+    default: return {Pattern::Kind::lost_term, "", bias.size};
+  }
+}
 
 /// Of two steps with the same operators.
 bool is_same_fault(const WrongStep& a, const WrongStep& b) {
@@ -33,16 +43,19 @@ void describe_values(const Expectation& expectation, const Assessment& assessmen
     values.storage = expectation.storage();
   }
   if (values.non_finite_count > 0) step.finding.cause = Cause::non_finite;
-  step.finding.examples = examples_of(wrong, expectation.value(), got);
+  if (assessment.bias) values.standard_errors = assessment.bias->standard_errors;
+  // A small bias is in all of the values, though none is wrong by itself.
+  step.finding.examples =
+      examples_of(values.values.count > 0 ? wrong : Mask(wrong.size(), true), expectation.value(), got);
   step.fact.error = std::move(values);
 }
 
 /// ONNX leaves it open what most operators make of NaN, so that is a fault only if it fails an output.
-void settle_doubt(Examination& examination, Check& check) {
-  const Alterations error{{check.tensor, examination.replayer.injector(check.tensor, examination.spill)}};
-  const bool fails = !examination.failing.empty() && !spoiled_by(examination, error, examination.failing).empty();
+void settle_doubt(ReplayedSide& replayed, Check& check) {
+  const Alterations error{{check.tensor, replayed.replayer.injector(check.tensor, replayed.spill)}};
+  const bool fails = !replayed.failing.empty() && !spoiled_by(replayed, error, replayed.failing).empty();
   check.outcome = fails ? Check::Outcome::wrong : Check::Outcome::unchecked;
-  check.reason = "it treats NaN in its own way, which ONNX leaves open";
+  check.reason = unjudged(replay_facts::Unjudged::Reason::own_nan);
 }
 
 Finding finding_for(const Fault& fault) {
@@ -64,13 +77,13 @@ Finding finding_for(const Fault& fault) {
 
 }  // namespace
 
-Faults::Faults(Examination& examination) : examination_(examination), suspects_(examination) {
+Faults::Faults(ReplayedSide& replayed) : replayed_(replayed), suspects_(replayed) {
   std::int64_t done = 0;
-  for (Check& check : examination.checks) {
-    if (check.outcome == Check::Outcome::doubtful) settle_doubt(examination, check);
+  for (Check& check : replayed.checks) {
+    if (check.outcome == Check::Outcome::doubtful) settle_doubt(replayed, check);
     if (check.outcome != Check::Outcome::wrong) continue;
     report_progress("examining wrong operators", done++);
-    add(check, examination.replayer, {}, false);
+    add(check, replayed.replayer, {}, false);
   }
 }
 
@@ -81,7 +94,7 @@ bool Faults::add_hidden(const Check& check, Replayer replayer, const Names& hidd
 bool Faults::add(const Check& check, Replayer& replayer, const Names& hidden, bool must_join) {
   // A node with several outputs is one step.
   if (blamed_.contains(check.nodes.back())) return false;
-  const Truth& truth = examination_.truth;
+  const Truth& truth = replayed_.truth;
   NodeList nodes = suspects_.in(check);
   std::erase_if(nodes, [&](std::size_t position) {
     return position != check.nodes.back() && truth.edges.is_constant(truth.node(position).outputs[0]);
@@ -92,7 +105,7 @@ bool Faults::add(const Check& check, Replayer& replayer, const Names& hidden, bo
     // The node that it shares with a known fault may be all that is wrong.
     must_join = must_join || blamed_.contains(position);
   }
-  if (!examination_.side.runs_kernels) operators.push_back(check.tensor);
+  if (!replayed_.side.runs_kernels) operators.push_back(check.tensor);
   Family& family = families_[operators];
   if (must_join && family.faults.empty()) return false;
 
@@ -103,7 +116,7 @@ bool Faults::add(const Check& check, Replayer& replayer, const Names& hidden, bo
   if (must_join && like == family.faults.end()) return false;
   blamed_.insert(nodes.begin(), nodes.end());
   if (auto mismatch =
-          step.finding.cause == Cause::wrong_operator ? find_changed_input(examination_, check) : std::nullopt) {
+          step.finding.cause == Cause::wrong_operator ? find_changed_input(replayed_, check) : std::nullopt) {
     input_mismatches_.emplace(mismatch->tensor, *mismatch);
     return false;
   }
@@ -116,20 +129,20 @@ bool Faults::add(const Check& check, Replayer& replayer, const Names& hidden, bo
 }
 
 WrongStep Faults::describe(const Check& check, Replayer& replayer, Family& family) const {
-  Truth& truth = examination_.truth;
+  Truth& truth = replayed_.truth;
   WrongStep step{check, &replayer, suspects_.finding_at(check, Cause::wrong_operator)};
   step.fact = {
-      truth.node(check.nodes.back()).op_type, examination_.side.identity.runtime, {{step.finding.nodes, check.tensor}}};
+      truth.node(check.nodes.back()).op_type, replayed_.side.identity.runtime, {{step.finding.nodes, check.tensor}}};
   step.fact.is_borrowed = std::ranges::any_of(
       check.nodes, [&](std::size_t position) { return truth.interpreter.borrowed().contains(position); });
   if (step.fact.is_borrowed) step.finding.wrong_side.reset();
 
   const Tensor got = replayer.recorded(check.tensor);
-  Expectation expectation(truth, replayer.scenario(check.tensor));
+  Expectation expectation(truth, replayer.step(check.tensor));
   const Assessment assessment = assess(expectation, got);
   const Shape& due = expectation.value().shape();
   // Only a dump may drop axes of extent 1.
-  const bool differs_in_axes = assessment.same_shape && examination_.side.spec && got.shape() != due;
+  const bool differs_in_axes = assessment.same_shape && replayed_.side.spec && got.shape() != due;
   if (assessment.same_shape && !differs_in_axes) {
     describe_values(expectation, assessment, got, step);
   } else {
@@ -148,16 +161,19 @@ std::optional<Pattern> Faults::pattern_in(const Expectation& expectation, const 
       return known && is_same_kind(*known, candidate);
     });
   };
-  std::optional<Pattern> pattern = find_neighbour(examination_.truth, expectation, got, is_known);
+  std::optional<Pattern> pattern = find_neighbour(replayed_.truth, expectation, got, is_known);
   if (!pattern) pattern = find_pattern(expectation, assessment, got, is_known);
 
   const PatternTest is_new = std::not_fn(is_known);
   // Trying every neighbour replays the step dozens of times.
   if (!pattern && std::max(faults_.size(), family.fruitless_searches) < kMostFaultsTried) {
-    pattern = find_neighbour(examination_.truth, expectation, got, is_new);
+    pattern = find_neighbour(replayed_.truth, expectation, got, is_new);
     family.fruitless_searches += pattern ? 0 : 1;
   }
-  return pattern ? pattern : find_pattern(expectation, assessment, got, is_new);
+  if (!pattern) pattern = find_pattern(expectation, assessment, got, is_new);
+  const bool is_only_biased = assessment.bias && assessment.score <= thresholds::kWrongScore;
+  if (pattern || !assessment.bias || !(is_only_biased || assessment.bias->share > kAllBias)) return pattern;
+  return as_pattern(*assessment.bias, replayed_.truth);
 }
 
 void Faults::split(Fault& fault, const Names& tensors) {
@@ -176,11 +192,11 @@ std::vector<Finding> Faults::findings() const {
     if (findings.size() <= kMostFaultsTried && std::holds_alternative<WrongValues>(fault.steps.front().fact.error)) {
       Alterations errors;
       for (const WrongStep& step : fault.steps)
-        errors[step.check.tensor] = step.replayer->injector(step.check.tensor, examination_.spill);
-      add_effect(examination_, errors, finding);
+        errors[step.check.tensor] = step.replayer->injector(step.check.tensor, replayed_.spill);
+      add_effect(replayed_, errors, finding);
     }
     if (fault.tried) finding.facts.emplace_back(CauseFact{*fault.tried});
-    doubt_assumed_input(examination_, finding);
+    doubt_assumed_input(replayed_, finding);
   }
   for (const auto& [input, finding] : input_mismatches_) findings.push_back(finding);
   return findings;

@@ -34,7 +34,7 @@ struct Fault {
 class Faults {
  public:
   /// Starts with every operator that is wrong, and those whose handling of NaN makes an output fail.
-  explicit Faults(Examination& examination);
+  explicit Faults(ReplayedSide& replayed);
 
   /// Adds a step that is wrong only while `hidden` stay inside the runtime. False if it only shows a known fault again.
   /// With `must_join`, so is a step that is like no known one.
@@ -58,7 +58,7 @@ class Faults {
   std::optional<cause_facts::Pattern> pattern_in(const Expectation& expectation, const Assessment& assessment,
                                                  const Tensor& got, Family& family) const;
 
-  Examination& examination_;
+  ReplayedSide& replayed_;
   Suspects suspects_;
   std::deque<Fault> faults_;
   std::map<Names, Family> families_;

@@ -19,7 +19,4 @@ bool shows_saturation(const Finding& finding);
 /// From the metrics alone: classify_onset gives this cause or one that is numbered later.
 Cause first_possible_cause(const Metrics& metrics);
 
-// TRANSITIONAL: see render/wording/region.h.
-std::string range_advice(Cause cause, DType type, const std::string& subject);
-
 }  // namespace whydiff

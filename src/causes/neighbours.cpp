@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "exact/mistakes.h"
-#include "exact/saturated_pairs.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -36,7 +35,7 @@ class Search {
   std::optional<Pattern> saturated_pairs() const {
     const Pattern pattern{Pattern::Kind::saturated_pairs};
     Scenario scenario = expectation_.scenario();
-    scenario.hooks = exact::with_saturated_pairs(scenario.hooks, truth_.model, truth_.edges, scenario.leaves);
+    scenario.hooks.sums.saturates_pairs = true;
     return is_wanted_(pattern) && matches(scenario) ? std::optional(pattern) : std::nullopt;
   }
 
@@ -90,7 +89,7 @@ class Search {
 
   std::optional<Tensor> result_of(const Scenario& scenario) const {
     try {
-      Tensor result = evaluate(truth_, scenario).tensor;
+      Tensor result = simulate(truth_, scenario).tensor;
       if (same_extents(result.shape(), got_.shape())) return result;
     } catch (const std::runtime_error&) {
       // The change makes no sense for this node.

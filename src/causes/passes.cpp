@@ -1,10 +1,12 @@
 #include "causes/passes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "causes/search.h"
 #include "findings/facts/cause.h"
-#include "replay/deviation.h"
+#include "replay/run_comparison.h"
 
 namespace whydiff {
 namespace {
@@ -19,17 +21,17 @@ std::string config_entry(const Spec& spec, Names passes) {
   return fmt::format("{}={}", kDisablingKey, joined(passes, ";"));
 }
 
-Trial without(const Examination& examination, const Names& passes, const Observation& observe) {
-  return on_runtime(without_passes(examination.side.spec.value(), passes), examination.options.timeout, observe);
+Trial without(const ReplayedSide& replayed, const Names& passes, const Observation& observe) {
+  return on_runtime(without_passes(replayed.side.spec.value(), passes), replayed.options.timeout, observe);
 }
 
 bool is_rewrite(const Finding& finding) { return finding.cause == Cause::graph_rewrite; }
 
 /// Nothing if not even the unoptimised model runs, or does so steadily. `passes` are those that cure the groups.
-std::optional<Workaround> find_workaround(const Examination& examination, Names passes) {
-  const Spec& spec = examination.side.spec.value();
-  const Model& model = examination.truth.model;
-  const Recording start = inputs_in(examination.side.tensors, model.graph);
+std::optional<Workaround> find_workaround(const ReplayedSide& replayed, Names passes) {
+  const Spec& spec = replayed.side.spec.value();
+  const Model& model = replayed.truth.model;
+  const Recording start = inputs_in(replayed.side.tensors, model.graph);
   TensorMap inputs;
   for (const auto& [name, entry] : start) inputs[name] = entry.open()->load();
   const auto run = [&](Session& session) {
@@ -37,32 +39,31 @@ std::optional<Workaround> find_workaround(const Examination& examination, Names 
     return session.infer(inputs);
   };
   TensorMap unoptimised;
-  without(examination, {}, [&](Session& session) {
+  without(replayed, {}, [&](Session& session) {
     unoptimised = run(session);
     return Outcome{};
   })();
   if (unoptimised.empty()) return std::nullopt;
 
   // The fault is in the model for as long as any of its outputs strays from the unoptimised ones.
-  Deviation deviation(examination.truth, start, examination.replayer.precision());
+  RunComparison deviation(replayed.truth, start, replayed.replayer.arithmetic().device);
   const Observation observe = [&](Session& session) {
     return Outcome{{model.path, {!deviation.first(unoptimised, run(session)).empty()}}};
   };
-  Experiment experiment(on_runtime(spec, examination.options.timeout, observe), kRuntimeRepeats);
+  Experiment experiment(on_runtime(spec, replayed.options.timeout, observe), kRuntimeRepeats);
   std::optional<Experiment::Cure> cure;
-  if (!passes.empty()) cure = experiment.cured_by(without(examination, passes, observe));
+  if (!passes.empty()) cure = experiment.cured_by(without(replayed, passes, observe));
   if (!cure || !cure->uncured.empty()) {
     // With one pass off, another may make a mistake of its own.
-    const Names more = guilty_passes(examination, observe, experiment, passes);
+    const Names more = guilty_passes(replayed, observe, experiment, passes);
     passes.insert(passes.end(), more.begin(), more.end());
     if (more.empty()) passes.clear();
-    cure = more.empty() ? experiment.cured_by(without(examination, {}, observe)) : Experiment::Cure{{model.path}};
+    cure = more.empty() ? experiment.cured_by(without(replayed, {}, observe)) : Experiment::Cure{{model.path}};
   }
   if (!cure || !cure->uncured.empty()) return std::nullopt;
-  const Workaround::Result result = cure->cured.empty() ? Workaround::Result::fault_not_seen
-                                    : examination.failing_in(unoptimised).empty()
-                                        ? Workaround::Result::right
-                                        : Workaround::Result::outputs_still_fail;
+  const Workaround::Result result = cure->cured.empty()                        ? Workaround::Result::fault_not_seen
+                                    : replayed.failing_in(unoptimised).empty() ? Workaround::Result::right
+                                                                               : Workaround::Result::outputs_still_fail;
   return Workaround{result, without_passes(spec, passes).text, passes,
                     passes.empty() ? "" : config_entry(spec, passes)};
 }
@@ -73,17 +74,17 @@ Spec without_passes(const Spec& spec, const Names& passes) {
   return spec.with(passes.empty() ? "opt=none" : "config." + config_entry(spec, passes));
 }
 
-Names guilty_passes(const Examination& examination, const Observation& observe, Experiment& experiment,
+Names guilty_passes(const ReplayedSide& replayed, const Observation& observe, Experiment& experiment,
                     const Names& already) {
   const auto trial = [&](Names passes) {
     passes.insert(passes.begin(), already.begin(), already.end());
-    return without(examination, passes, observe);
+    return without(replayed, passes, observe);
   };
   const auto seems_cured = [&](const Names& passes) {
     const std::optional<Outcome> outcome = trial(passes)();
     return outcome && std::ranges::none_of(*outcome, [](const auto& entry) { return entry.second.fails; });
   };
-  Names candidates = examination.side.passes;
+  Names candidates = replayed.side.passes;
   std::erase_if(candidates, [&](const std::string& pass) { return std::ranges::count(already, pass) > 0; });
   if (candidates.empty() || !seems_cured(candidates)) return {};
   // The search goes by single runs. Only its answer is put to the experiment.
@@ -92,15 +93,15 @@ Names guilty_passes(const Examination& examination, const Observation& observe, 
   return cure && !cure->cured.empty() ? guilty : Names{};
 }
 
-void add_workaround(const Examination& examination, std::vector<Finding>& findings) {
+void add_workaround(const ReplayedSide& replayed, std::vector<Finding>& findings) {
   const auto rewrites = std::ranges::count_if(findings, is_rewrite);
-  if (rewrites == 0 || examination.side.spec.value().runtime != RuntimeKind::onnxruntime) return;
+  if (rewrites == 0 || replayed.side.spec.value().runtime != RuntimeKind::onnxruntime) return;
   Names passes;
   for (const Finding& finding : findings) {
     std::ranges::copy_if(finding.passes, std::back_inserter(passes),
                          [&](const std::string& pass) { return std::ranges::count(passes, pass) == 0; });
   }
-  const std::optional<Workaround> workaround = find_workaround(examination, passes);
+  const std::optional<Workaround> workaround = find_workaround(replayed, passes);
   for (Finding& finding : findings) {
     if (!workaround || !is_rewrite(finding)) continue;
     if (finding.passes.empty() || rewrites == 1) finding.passes = workaround->passes;

@@ -15,6 +15,8 @@ constexpr std::int64_t kLeastValuesPerParameter = 4;
 /// A rule must explain the error well, not just bring it under the threshold.
 constexpr double kExplainedScore = 2;
 
+/// One kernel's gain may depend on the length of its sum, but a small fault must not stand for a large one.
+constexpr double kSameSize = 8;
 constexpr double kUnexplainedShare = 0.01;
 
 class Fitter {
@@ -127,8 +129,9 @@ bool is_same_kind(const Pattern& a, const Pattern& b) {
 }
 
 bool is_same_mistake(const Pattern& a, const Pattern& b) {
-  const auto enlarges = [](const Pattern& pattern) { return std::get<double>(pattern.value) > 1; };
-  return is_same_kind(a, b) && (a.kind != Kind::constant_factor || enlarges(a) == enlarges(b));
+  if (!is_same_kind(a, b) || a.kind != Kind::constant_factor) return is_same_kind(a, b);
+  const double ratio = (std::get<double>(a.value) - 1) / (std::get<double>(b.value) - 1);
+  return ratio > 1 / kSameSize && ratio < kSameSize;
 }
 
 Mask wrong_values(const Assessment& assessment) {

@@ -5,7 +5,7 @@
 
 #include "findings/facts/cause.h"
 #include "findings/region.h"
-#include "replay/assessment.h"
+#include "replay/step_test.h"
 
 namespace whydiff {
 

@@ -27,7 +27,7 @@ struct Candidate {
   const Check* check;
   RangeEvent event;
 
-  bool is_own() const { return event.tensor == check->tensor; }
+  bool is_own() const { return event.tensor == check->tensor && !event.in_accumulator; }
 };
 
 /// Positions among the candidates.
@@ -52,21 +52,20 @@ bool is_too_large(double value, DType type) { return range_of(value, format_of(t
 
 class RangeSearch {
  public:
-  explicit RangeSearch(Examination& examination)
-      : examination_(examination), truth_(examination.truth), suspects_(examination) {
-    const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(examination.failing));
+  explicit RangeSearch(ReplayedSide& replayed) : replayed_(replayed), truth_(replayed.truth), suspects_(replayed) {
+    const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(replayed.failing));
     const NameSet relevant(upstream.begin(), upstream.end());
     for (const ValueInfo& input : truth_.model.graph.inputs) consider_input(input.name);
-    for (const Check& check : examination.checks) {
+    for (const Check& check : replayed.checks) {
       if (check.outcome != Check::Outcome::healthy || !relevant.contains(check.tensor) ||
           !truth_.tensors.contains(check.tensor))
         continue;
       // Putting in a lost weight's error puts in all of the tensor's, so one such candidate is enough.
       auto cause = std::ranges::min_element(check.events, {}, [&](const RangeEvent& event) {
-        return std::pair(event.tensor == check.tensor, event.cause);
+        return std::pair(Candidate{&check, event}.is_own(), event.cause);
       });
       for (auto event = check.events.begin(); event != check.events.end(); ++event) {
-        if (event != cause && event->tensor != check.tensor) continue;
+        if (event != cause && !Candidate{&check, *event}.is_own()) continue;
         candidates_.push_back({&check, *event});
       }
     }
@@ -76,14 +75,14 @@ class RangeSearch {
   RangeFaults findings() {
     RangeFaults faults;
     if (const Choice overflows = all_of(Cause::overflow); !overflows.empty()) {
-      Experiment experiment = against_rounding(overflows, examination_.requirement);
+      Experiment experiment = against_rounding(overflows, replayed_.requirement);
       search(overflows, experiment);
       if (found_.size() == kMostFindings) faults.spoiled = experiment.spoiled_by(with_losses(overflows));
       if (!found_.empty()) lead_with_first(overflows, experiment);
       if (!found_.empty()) list_nodes(overflows);
     }
     if (const Choice underflows = all_of(Cause::underflow); !underflows.empty()) {
-      Experiment experiment = against_rounding(underflows, examination_.requirement);
+      Experiment experiment = against_rounding(underflows, replayed_.requirement);
       search(underflows, experiment);
     }
     faults.findings = found_;
@@ -93,10 +92,10 @@ class RangeSearch {
  private:
   /// A dump may hold an input as the device stored it, and then no operator's replay shows the loss.
   void consider_input(const std::string& name) {
-    if (!truth_.tensors.contains(name) || !examination_.replayer.recording().contains(name)) return;
+    if (!truth_.tensors.contains(name) || !replayed_.replayer.recording().contains(name)) return;
     const RangeEvent event{Cause::overflow, name, DType::f16};
     if (!is_too_large(truth_.facts.at(name).peak, event.storage)) return;
-    const Tensor got = examination_.replayer.recorded(name);
+    const Tensor got = replayed_.replayer.recorded(name);
     if (is_too_large(peak_of(got), event.storage)) return;
     if (std::ranges::count(lost_values(load(truth_.tensors, name), got, event), true) == 0) return;
     candidates_.push_back({&inputs_.emplace_back(Check{name}), event});
@@ -116,8 +115,8 @@ class RangeSearch {
   Experiment against_rounding(const Choice& chosen, const Requirement& requirement) const {
     Names tensors;
     for (const std::size_t i : chosen) tensors.push_back(candidates_[i].check->tensor);
-    const Alterations rounding = mere_rounding(examination_, tensors, candidates_[chosen.front()].event.storage);
-    return Experiment(on_exact(truth_, rounding, examination_.failing, requirement));
+    const Alterations rounding = mere_rounding(replayed_, tensors, candidates_[chosen.front()].event.storage);
+    return Experiment(on_exact(truth_, rounding, replayed_.failing, requirement));
   }
 
   Alterations losses_of(const Choice& chosen) const {
@@ -127,12 +126,12 @@ class RangeSearch {
       const std::string& tensor = one.check->tensor;
       auto& alter = alterations[tensor];
       if (!one.is_own()) {
-        alter = examination_.replayer.injector(tensor, examination_.spill);
+        alter = replayed_.replayer.injector(tensor, replayed_.spill);
         continue;
       }
       alter = [this, &one, earlier = alter](const Tensor& computed) {
         Tensor result = rounded_to(earlier ? earlier(computed) : computed, DType::f64);
-        const Tensor got = examination_.replayer.recorded(one.check->tensor);
+        const Tensor got = replayed_.replayer.recorded(one.check->tensor);
         const Mask lost = lost_values(load(truth_.tensors, one.check->tensor), got, one.event);
         for (std::size_t at = 0; at < lost.size() && lost.size() == result.size(); ++at) {
           if (lost[at]) result.writable<double>()[at] = got.at(at);
@@ -144,7 +143,7 @@ class RangeSearch {
   }
 
   Trial with_losses(const Choice& chosen) const {
-    return on_exact(truth_, losses_of(chosen), examination_.failing, examination_.requirement);
+    return on_exact(truth_, losses_of(chosen), replayed_.failing, replayed_.requirement);
   }
 
   void search(Choice left, Experiment& experiment) {
@@ -168,12 +167,10 @@ class RangeSearch {
     const auto is_reported = [&](std::size_t i) { return reported_.contains(holder_of(i)); };
     const Choice earlier(overflows.begin(), std::ranges::find_if(overflows, is_reported));
     if (earlier.empty()) return;
-    Requirement unmoved = examination_.requirement;
+    Requirement unmoved = replayed_.requirement;
     unmoved.max_relative_l2 *= kMovingShare;
     Experiment moving = against_rounding(earlier, unmoved);
-    const auto with = [&](const Choice& some) {
-      return on_exact(truth_, losses_of(some), examination_.failing, unmoved);
-    };
+    const auto with = [&](const Choice& some) { return on_exact(truth_, losses_of(some), replayed_.failing, unmoved); };
     const auto moves = [&](const Choice& some) { return !moving.spoiled_by(with(some)).empty(); };
     if (!moves(earlier)) return;
     const std::size_t first = minimal_subset(earlier, moves).front();
@@ -214,7 +211,7 @@ class RangeSearch {
 
   OutOfRange own_loss(const Candidate& one, Finding& finding) const {
     const Tensor truth = load(truth_.tensors, one.check->tensor);
-    const Tensor got = examination_.replayer.recorded(one.check->tensor);
+    const Tensor got = replayed_.replayer.recorded(one.check->tensor);
     const Mask lost = lost_values(truth, got, one.event);
     finding.examples = examples_of(lost, truth, got);
     return {.type = one.event.storage,
@@ -235,17 +232,19 @@ class RangeSearch {
                     : producer                       ? Holder::unrecorded_tensor
                                                      : Holder::input,
                     one.event.storage, name};
-    if (weights.contains(name) || truth_.tensors.contains(name)) {
+    if (one.event.in_accumulator) {
+      loss = {Holder::accumulator, one.event.storage};
+    } else if (weights.contains(name) || truth_.tensors.contains(name)) {
       const Tensor values = weights.contains(name) ? weights.at(name) : load(truth_.tensors, name);
       if (values.size() == 1) loss.only_value = values.at(0);
       loss.largest_true_value = peak_of(values);
     }
-    if (producer) {
+    if (producer && !one.event.in_accumulator) {
       if (loss.holder != Holder::constant) finding.nodes.clear();
       finding.nodes.insert(finding.nodes.begin(), truth_.node(*producer).name);
     }
-    Expectation expectation(truth_, examination_.replayer.scenario(one.check->tensor));
-    const Tensor got = examination_.replayer.recorded(one.check->tensor);
+    Expectation expectation(truth_, replayed_.replayer.step(one.check->tensor));
+    const Tensor got = replayed_.replayer.recorded(one.check->tensor);
     const Mask wrong = wrong_values(assess(expectation, got));
     loss.values = region_of(wrong, got.shape()).location();
     finding.examples = examples_of(wrong, expectation.value(), got);
@@ -260,7 +259,7 @@ class RangeSearch {
     return finding;
   }
 
-  Examination& examination_;
+  ReplayedSide& replayed_;
   Truth& truth_;
   Suspects suspects_;
   /// Checks of no node, which the candidates point to.
@@ -272,6 +271,6 @@ class RangeSearch {
 
 }  // namespace
 
-RangeFaults find_range_faults(Examination& examination) { return RangeSearch(examination).findings(); }
+RangeFaults find_range_faults(ReplayedSide& replayed) { return RangeSearch(replayed).findings(); }
 
 }  // namespace whydiff

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "causes/examination.h"
+#include "causes/replayed_side.h"
 
 namespace whydiff {
 
@@ -11,6 +11,6 @@ struct RangeFaults {
 };
 
 /// The overflows and underflows that make an output fail, each tried alone in an exact run. Harmless ones are left out.
-RangeFaults find_range_faults(Examination& examination);
+RangeFaults find_range_faults(ReplayedSide& replayed);
 
 }  // namespace whydiff

@@ -46,13 +46,13 @@ Trial on_exact(Truth& truth, Alterations alterations, Names goals, const Require
   };
 }
 
-Alterations mere_rounding(const Examination& examination, const Names& tensors, DType type) {
-  const Truth& truth = examination.truth;
+Alterations mere_rounding(const ReplayedSide& replayed, const Names& tensors, DType type) {
+  const Truth& truth = replayed.truth;
   Alterations alterations;
   const auto round = [&](const std::string& tensor) {
     const auto facts = truth.facts.find(tensor);
     if (facts == truth.facts.end() || !is_float(facts->second.type)) return;
-    const DType storage = examination.replayer.arithmetic().storage_of(facts->second.type);
+    const DType storage = replayed.replayer.arithmetic().storage_of(facts->second.type);
     alterations[tensor] = std::bind_front(with_digits_of, coarser(type, storage));
   };
   NodeList readers;

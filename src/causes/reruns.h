@@ -1,7 +1,7 @@
 #pragma once
 
-#include "causes/examination.h"
 #include "causes/experiment.h"
+#include "causes/replayed_side.h"
 #include "runtime/session.h"
 
 // The trials that experiments are made of: on exact, and on the side's own runtime.
@@ -16,7 +16,7 @@ Trial on_exact(Truth& truth, Alterations alterations, Names goals, const Require
 
 /// The usual control. These tensors, and later ones that are about to be quantized, get the digits in which the side
 /// stores them, or those of `type` if it has fewer, but an unlimited range.
-Alterations mere_rounding(const Examination& examination, const Names& tensors, DType type = DType::f64);
+Alterations mere_rounding(const ReplayedSide& replayed, const Names& tensors, DType type = DType::f64);
 
 /// A vendor's runtime may go wrong in only some runs. Such a fault looks cured in at most 1 of 64 experiments.
 constexpr int kRuntimeRepeats = 3;

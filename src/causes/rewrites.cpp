@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "exact/traits.h"
-#include "replay/deviation.h"
+#include "replay/run_comparison.h"
 #include "trace/capture.h"
 
 namespace whydiff {
@@ -32,10 +32,10 @@ Names without(Names names, const Names& removed) {
 
 class RewriteSearch {
  public:
-  RewriteSearch(Examination& examination, Faults& faults)
-      : examination_(examination),
-        truth_(examination.truth),
-        side_(examination.side),
+  RewriteSearch(ReplayedSide& replayed, Faults& faults)
+      : replayed_(replayed),
+        truth_(replayed.truth),
+        side_(replayed.side),
         spec_(side_.spec.value()),
         has_switch_(spec_.runtime == RuntimeKind::onnxruntime),
         faults_(faults) {}
@@ -46,7 +46,7 @@ class RewriteSearch {
     for (const auto& [name, tensor] : side_.outputs) {
       if (side_.tensors.contains(name)) exposed_outputs[name] = load(side_.tensors, name);
     }
-    Deviation deviation(truth_, inputs_in(side_.tensors, graph), examination_.replayer.precision());
+    RunComparison deviation(truth_, inputs_in(side_.tensors, graph), replayed_.replayer.arithmetic().device);
     const bool has_lead = !deviation.first(exposed_outputs, side_.outputs).empty();
     const bool unchanged = std::ranges::all_of(
         exposed_outputs, [&](const auto& output) { return identical(output.second, side_.outputs.at(output.first)); });
@@ -77,7 +77,7 @@ class RewriteSearch {
     fault.is_rewrite = cure && !cure->cured.empty();
     if (fault.is_rewrite) {
       fault.tried = {has_switch_ ? Result::right_unoptimised : is_hidden ? Result::right_exposed : Result::right_alone};
-      if (has_switch_) fault.passes = guilty_passes(examination_, observe, experiment);
+      if (has_switch_) fault.passes = guilty_passes(replayed_, observe, experiment);
     } else if (is_hidden || !cure || cure->uncured.empty()) {
       fault.tried = {Result::unsettled};
       return;
@@ -114,7 +114,7 @@ class RewriteSearch {
   std::optional<TensorMap> try_run(const Probe& probe) {
     report_progress("searching for a fused group");
     try {
-      if (!session_) session_ = open_session(spec_, examination_.options.timeout);
+      if (!session_) session_ = open_session(spec_, replayed_.options.timeout);
       return run(*session_, probe);
     } catch (const Error&) {
     } catch (const WorkerFailure&) {
@@ -128,7 +128,7 @@ class RewriteSearch {
     Recording recording = side_.tensors;
     for (const std::string& name : outputs_of(truth_.model.graph, probe.nodes)) recording.erase(name);
     for (const auto& [name, tensor] : results) recording[name] = entry_of(name, tensor);
-    return examination_.replayer.with(recording);
+    return replayed_.replayer.with(recording);
   }
 
   Observation observing(const Probe& probe, const Names& tensors) const {
@@ -142,7 +142,7 @@ class RewriteSearch {
   }
 
   Trial on(const Spec& spec, Observation observe) const {
-    return on_runtime(spec, examination_.options.timeout, std::move(observe));
+    return on_runtime(spec, replayed_.options.timeout, std::move(observe));
   }
 
   /// The steps that answer to `remedy` otherwise than the first one did are another fault.
@@ -178,9 +178,9 @@ class RewriteSearch {
       const Check check = replayer.check(tensor);
       if (check.outcome != Check::Outcome::wrong) continue;
       // The probe's other results need not stay in memory.
-      Recording own{{tensor, examination_.spill.keep(tensor, results->at(tensor))}};
+      Recording own{{tensor, replayed_.spill.keep(tensor, results->at(tensor))}};
       for (const std::string& leaf : replayer.leaves_of(check.nodes))
-        own[leaf] = results->contains(leaf) ? examination_.spill.keep(leaf, results->at(leaf)) : side_.tensors.at(leaf);
+        own[leaf] = results->contains(leaf) ? replayed_.spill.keep(leaf, results->at(leaf)) : side_.tensors.at(leaf);
       if (!faults_.add_hidden(check, replayer.with(own), inside, must_join)) continue;
       found_in_[tensor] = probe;
       guilty.insert(guilty.end(), inside.begin(), inside.end());
@@ -231,7 +231,7 @@ class RewriteSearch {
     for (const std::string& name : without(all, candidates)) baseline[name] = load(side_.tensors, name);
     Recording start = side_.tensors;
     for (const std::string& name : all) start.erase(name);
-    Deviation deviation(truth_, start, examination_.replayer.precision());
+    RunComparison deviation(truth_, start, replayed_.replayer.arithmetic().device);
     const auto deviates = [&](const Names& hidden) {
       const std::optional<TensorMap> results = try_run({window, without(all, hidden)});
       return results && !deviation.first(baseline, *results).empty();
@@ -245,7 +245,7 @@ class RewriteSearch {
     }
   }
 
-  Examination& examination_;
+  ReplayedSide& replayed_;
   Truth& truth_;
   const Side& side_;
   const Spec& spec_;
@@ -259,9 +259,9 @@ class RewriteSearch {
 
 }  // namespace
 
-void find_rewrites(Examination& examination, Faults& faults) {
-  if (!examination.side.is_vendor_runtime() || examination.truth.model.format != ModelFormat::onnx) return;
-  RewriteSearch search(examination, faults);
+void find_rewrites(ReplayedSide& replayed, Faults& faults) {
+  if (!replayed.side.is_vendor_runtime() || replayed.truth.model.format != ModelFormat::onnx) return;
+  RewriteSearch search(replayed, faults);
   search.seek_hidden();
   // The list grows as faults are split.
   for (std::size_t i = 0; i < std::min(faults.list().size(), kMostFaultsTried); ++i) search.review(faults.list()[i]);

@@ -7,6 +7,7 @@
 #include "causes/reruns.h"
 #include "causes/shares.h"
 #include "causes/suspects.h"
+#include "core/thresholds.h"
 #include "exact/traits.h"
 #include "findings/facts/cause.h"
 #include "findings/region.h"
@@ -51,19 +52,20 @@ Tensor without_storage_error(const Tensor& truth, const Tensor& got, DType stora
 
 class RoundingSearch {
  public:
-  RoundingSearch(Examination& examination, Names goals)
-      : examination_(examination),
-        truth_(examination.truth),
-        replayer_(examination.replayer),
-        suspects_(examination),
+  RoundingSearch(ReplayedSide& replayed, Names goals)
+      : replayed_(replayed),
+        truth_(replayed.truth),
+        replayer_(replayed.replayer),
+        suspects_(replayed),
         goals_(std::move(goals)) {
     const Names upstream = outputs_of(truth_.model.graph, truth_.edges.nodes_behind(goals_));
     const NameSet relevant(upstream.begin(), upstream.end());
-    for (const Check& check : examination.checks) {
+    for (const Check& check : replayed.checks) {
       if (check.outcome != Check::Outcome::healthy || !relevant.contains(check.tensor)) continue;
       checks_[check.tensor] = &check;
       const bool is_integer = truth_.facts.contains(check.tensor) && !is_float(truth_.facts.at(check.tensor).type);
-      const bool may_err = check.score > 0 || is_integer || !check.events.empty() || !check.reason.empty();
+      const bool may_err =
+          check.score > 0 || is_integer || !check.events.empty() || !check.work.arithmetic.empty() || check.is_fused;
       if (may_err) add_error(check.tensor);
     }
     for (const ValueInfo& input : truth_.model.graph.inputs) add_error(input.name);
@@ -77,7 +79,7 @@ class RoundingSearch {
     for (const Amplifier& amplifier : amplifiers()) {
       if (goals_.empty()) break;
       const std::string& tensor = amplifier.check->tensor;
-      const auto follows = [&](const Finding& earlier) { return examination_.reaches(earlier.tensor, {tensor}); };
+      const auto follows = [&](const Finding& earlier) { return replayed_.reaches(earlier.tensor, {tensor}); };
       if (std::ranges::any_of(found, follows)) continue;
       const Names spoiled = spoiled_by(tensor);
       if (spoiled.empty()) continue;
@@ -105,11 +107,11 @@ class RoundingSearch {
   void add_error(const std::string& tensor) {
     if (!truth_.tensors.contains(tensor) || !replayer_.recording().contains(tensor)) return;
     const std::optional<Metrics> metrics = measure_alike(load(truth_.tensors, tensor), replayer_.recorded(tensor));
-    if (metrics && metrics->unequal_count > 0) errors_[tensor] = replayer_.injector(tensor, examination_.spill);
+    if (metrics && metrics->unequal_count > 0) errors_[tensor] = replayer_.injector(tensor, replayed_.spill);
   }
 
   Trial with(const Alterations& alterations, const Names& goals) const {
-    return on_exact(truth_, alterations, goals, examination_.requirement);
+    return on_exact(truth_, alterations, goals, replayed_.requirement);
   }
 
   DType storage_of(const std::string& tensor) const {
@@ -126,7 +128,7 @@ class RoundingSearch {
   /// What happens to a tensor whose operator amplifies no rounding: it is stored, and it inherits the steps that have
   /// tipped before it.
   Alterations without_amplifying(const std::string& tensor) const {
-    Alterations control = mere_rounding(examination_, {tensor});
+    Alterations control = mere_rounding(replayed_, {tensor});
     for (const std::string& earlier : outputs_of(truth_.model.graph, truth_.edges.nodes_behind({tensor}))) {
       if (!checks_.contains(earlier) || !truth_.tensors.contains(earlier) || !is_stepped(*checks_.at(earlier)))
         continue;
@@ -143,20 +145,31 @@ class RoundingSearch {
         .spoiled_by(with({{tensor, replacing_by(replayer_.recorded(tensor))}}, goals_));
   }
 
+  /// The relative error that the device's arithmetic gives a step which amplifies nothing.
+  double own_rounding(const Check& check) const {
+    const DeviceModel device = replayer_.scenario(check.tensor).arithmetic.device;
+    const auto roundoff = [](std::optional<Number> number) {
+      return format_of(number.value_or(Number::f64)).unit_roundoff;
+    };
+    return std::max({format_of(storage_of(check.tensor)).unit_roundoff, roundoff(device.weights),
+                     check.work.multiplies ? roundoff(device.operands) : 0,
+                     roundoff(device.accumulator) * std::sqrt(check.work.terms)});
+  }
+
   /// The operators whose inputs are good and whose result is much worse, in execution order.
   std::vector<Amplifier> amplifiers() const {
     std::vector<Amplifier> found;
-    for (const Check& check : examination_.checks) {
+    for (const Check& check : replayed_.checks) {
       const std::optional<Metrics> metrics =
           checks_.contains(check.tensor) ? against_truth(check.tensor) : std::nullopt;
       if (!metrics || metrics->unequal_count == 0 || is_stepped(check)) continue;
-      double input_error = format_of(storage_of(check.tensor)).unit_roundoff;
+      double input_error = own_rounding(check);
       bool inputs_good = true;
       for (const std::string& leaf : replayer_.leaves_of(check.nodes)) {
         const std::optional<Metrics> before = against_truth(leaf);
         // An integer that is one level off has already tipped, which is the quantizer's doing.
         const bool has_tipped = before && !is_float(before->reference.dtype) && before->unequal_count > 0;
-        inputs_good = inputs_good && before && !has_tipped && examination_.requirement.met_by(*before);
+        inputs_good = inputs_good && before && !has_tipped && replayed_.requirement.met_by(*before);
         if (before) input_error = std::max(input_error, error_level(*before));
       }
       const bool flips = has_node(check, traits::has_steps);
@@ -209,6 +222,16 @@ class RoundingSearch {
     return finding;
   }
 
+  /// Puts in the side's version of the first quantized tensor that differs. Empty if none does.
+  Alterations first_tipped() const {
+    for (const Check& check : replayed_.checks) {
+      if (checks_.contains(check.tensor) && errors_.contains(check.tensor) && is_stepped(check)) {
+        return {{check.tensor, replacing_by(replayer_.recorded(check.tensor))}};
+      }
+    }
+    return {};
+  }
+
   Finding describe_accumulation() const {
     const auto nodes_of = [&](const std::string& tensor) {
       return checks_.contains(tensor) ? checks_.at(tensor)->nodes : NodeList{};
@@ -216,18 +239,23 @@ class RoundingSearch {
     // A dump may be quantized although its model is not. In a quantized model, rounding reaches the outputs as steps.
     const bool on_grid = std::ranges::any_of(checks_, [](const auto& entry) { return entry.second->quantized; });
     Finding finding{on_grid || tips_steps_ ? Cause::quantization : Cause::accumulated_rounding};
-    finding.wrong_side = examination_.side.which;
+    finding.wrong_side = replayed_.side.which;
     finding.confirmed = true;
     const Accumulated::Kind kind = on_grid       ? Accumulated::Kind::grid
                                    : tips_steps_ ? Accumulated::Kind::tipped_steps
                                                  : Accumulated::Kind::rounding;
     Accumulated fact{kind, replayer_.precision(), goals_, largest_shares(truth_, errors_, goals_)};
+    // It may take several roundings together to tip a step, and then none has a share. The quantizer stands for them.
+    if (tips_steps_ && (fact.shares.empty() || fact.shares[0].error < replayed_.requirement.max_relative_l2 / 10)) {
+      if (const Alterations tipped = first_tipped(); !tipped.empty())
+        fact.shares = largest_shares(truth_, tipped, goals_);
+    }
     place_shares(truth_, nodes_of, fact.shares, finding);
     finding.facts.emplace_back(CauseFact{std::move(fact)});
     return finding;
   }
 
-  Examination& examination_;
+  ReplayedSide& replayed_;
   Truth& truth_;
   Replayer& replayer_;
   Suspects suspects_;
@@ -240,8 +268,8 @@ class RoundingSearch {
 
 }  // namespace
 
-std::vector<Finding> explain_rounding(Examination& examination, Names goals) {
-  return RoundingSearch(examination, std::move(goals)).findings();
+std::vector<Finding> explain_rounding(ReplayedSide& replayed, Names goals) {
+  return RoundingSearch(replayed, std::move(goals)).findings();
 }
 
 }  // namespace whydiff

@@ -1,10 +1,11 @@
 #include "causes/shares.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "core/progress.h"
-#include "core/thresholds.h"
 #include "findings/options.h"
 #include "metrics/alike.h"
 
@@ -14,6 +15,7 @@ namespace {
 /// Stands for an infinite error, so that squares can still be added.
 constexpr double kHugeError = 1e6;
 
+constexpr std::size_t kSharesListed = 5;
 /// Less would be listed as 0%.
 constexpr double kLeastShare = 0.005;
 
@@ -40,7 +42,7 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
   Names measured = float_goals(truth, goals);
   int runs = 0;
   const auto group_of = [&](Names tensors) {
-    report_progress("measuring each layer's share", ++runs, thresholds::kMostShareRuns);
+    report_progress("measuring each layer's share", ++runs, kMostShareRuns);
     Alterations chosen;
     for (const std::string& name : tensors) chosen[name] = errors.at(name);
     Group group{std::move(tensors)};
@@ -63,14 +65,14 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
   for (;;) {
     std::ranges::sort(groups, std::greater(), &Group::error);
     auto next = std::ranges::find_if(groups, is_divisible);
-    if (next == groups.end() || next - groups.begin() >= thresholds::kSharesListed || next->error == 0) break;
-    if (runs >= thresholds::kMostShareRuns / 2) {
+    if (next == groups.end() || next - groups.begin() >= kSharesListed || next->error == 0) break;
+    if (runs >= kMostShareRuns / 2) {
       // With runs getting scarce, follow the groups that cost most for their size, so that single places are reached.
       const auto density = [&](const Group& group) {
         return is_divisible(group) ? group.error / std::sqrt(group.tensors.size()) : 0;
       };
       next = std::ranges::max_element(groups, {}, density);
-      if (runs >= thresholds::kMostShareRuns && !std::ranges::all_of(groups, is_divisible)) break;
+      if (runs >= kMostShareRuns && !std::ranges::all_of(groups, is_divisible)) break;
     }
     const Names tensors = std::move(next->tensors);
     const auto middle = tensors.begin() + static_cast<std::ptrdiff_t>(tensors.size() / 2);
@@ -82,7 +84,7 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
   for (const Group& group : groups) total += group.error * group.error;
   std::vector<Share> shares;
   for (const Group& group : groups) {
-    if (group.tensors.size() != 1 || group.error == 0 || shares.size() == thresholds::kSharesListed) continue;
+    if (group.tensors.size() != 1 || group.error == 0 || shares.size() == kSharesListed) continue;
     const double fraction = group.error * group.error / total;
     if (shares.empty() || fraction >= kLeastShare) shares.push_back({group.tensors[0], group.error, fraction});
   }

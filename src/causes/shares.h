@@ -8,6 +8,9 @@
 
 namespace whydiff {
 
+/// Each is a run of the model.
+constexpr int kMostShareRuns = 48;
+
 /// The places that cost the goals most, found by putting ever smaller groups of their errors into exact runs.
 /// Integer goals change in steps, so the nearest float tensors before them are measured instead.
 std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const Names& goals);

@@ -6,8 +6,8 @@
 
 namespace whydiff {
 
-Suspects::Suspects(const Examination& examination) : examination_(examination) {
-  for (const Check& check : examination.checks) {
+Suspects::Suspects(const ReplayedSide& replayed) : replayed_(replayed) {
+  for (const Check& check : replayed.checks) {
     for (const std::size_t position : check.nodes) {
       // A recorded tensor's own check clears its node only when alone, not when fused.
       if (check.outcome == Check::Outcome::healthy && position != check.nodes.back())
@@ -27,9 +27,9 @@ NodeList Suspects::in(const Check& check) const {
 }
 
 Finding Suspects::finding_at(const Check& check, Cause cause) const {
-  const Truth& truth = examination_.truth;
+  const Truth& truth = replayed_.truth;
   Finding finding{cause, truth.node_names(in(check)), check.tensor};
-  finding.wrong_side = examination_.side.which;
+  finding.wrong_side = replayed_.side.which;
   if (!check.nodes.empty())
     finding.facts.emplace_back(CauseFact{cause_facts::Operator{truth.node(check.nodes.back()).op_type}});
   return finding;

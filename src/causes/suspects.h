@@ -1,13 +1,13 @@
 #pragma once
 
-#include "causes/examination.h"
+#include "causes/replayed_side.h"
 
 namespace whydiff {
 
 /// Says which of a check's nodes to blame.
 class Suspects {
  public:
-  explicit Suspects(const Examination& examination);
+  explicit Suspects(const ReplayedSide& replayed);
 
   /// Its nodes, without those that a healthy check went through too, as every layer does the making of a mask.
   NodeList in(const Check& check) const;
@@ -15,7 +15,7 @@ class Suspects {
   Finding finding_at(const Check& check, Cause cause) const;
 
  private:
-  const Examination& examination_;
+  const ReplayedSide& replayed_;
   /// For each node, the healthy checks that went through it.
   std::map<std::size_t, std::vector<const Check*>> cleared_by_;
 };

@@ -13,29 +13,29 @@ namespace whydiff {
 namespace {
 
 /// Nothing if it meets the requirement or cannot be compared.
-std::optional<double> failing_level(const Examination& examination, const std::string& tensor) {
-  if (!examination.truth.tensors.contains(tensor) || !examination.side.tensors.contains(tensor)) return std::nullopt;
-  const auto metrics = measure_alike(load(examination.truth.tensors, tensor), load(examination.side.tensors, tensor));
-  if (metrics && examination.requirement.met_by(*metrics)) return std::nullopt;
+std::optional<double> failing_level(const ReplayedSide& replayed, const std::string& tensor) {
+  if (!replayed.truth.tensors.contains(tensor) || !replayed.side.tensors.contains(tensor)) return std::nullopt;
+  const auto metrics = measure_alike(load(replayed.truth.tensors, tensor), load(replayed.side.tensors, tensor));
+  if (metrics && replayed.requirement.met_by(*metrics)) return std::nullopt;
   return metrics ? error_level(*metrics) : HUGE_VAL;
 }
 
 /// Whether `leaf` differs only in a mask, which has not turned into NaN in the tensor that reads it.
-bool is_harmless_mask(const Examination& examination, const std::string& leaf, const std::string& reader) {
-  const Tensor expected = load(examination.truth.tensors, leaf);
-  const Tensor got = load(examination.side.tensors, leaf);
+bool is_harmless_mask(const ReplayedSide& replayed, const std::string& leaf, const std::string& reader) {
+  const Tensor expected = load(replayed.truth.tensors, leaf);
+  const Tensor got = load(replayed.side.tensors, leaf);
   const auto here = measure_alike(expected, got);
-  const auto next = measure_alike(load(examination.truth.tensors, reader), load(examination.side.tensors, reader));
+  const auto next = measure_alike(load(replayed.truth.tensors, reader), load(replayed.side.tensors, reader));
   return here && next && !may_have_made_nan(*here, *next) &&
-         differs_only_in_mask(*reader_of(expected), *reader_of(got), examination.requirement);
+         differs_only_in_mask(*reader_of(expected), *reader_of(got), replayed.requirement);
 }
 
-std::string start_of_error(const Examination& examination, std::string tensor) {
+std::string start_of_error(const ReplayedSide& replayed, std::string tensor) {
   for (;;) {
     std::optional<std::pair<double, std::string>> worst;
-    for (const std::string& leaf : examination.replayer.leaves_of(examination.replayer.scenario(tensor).nodes)) {
-      const std::optional<double> level = failing_level(examination, leaf);
-      if (!level || (worst && *level <= worst->first) || is_harmless_mask(examination, leaf, tensor)) continue;
+    for (const std::string& leaf : replayed.replayer.leaves_of(replayed.replayer.scenario(tensor).nodes)) {
+      const std::optional<double> level = failing_level(replayed, leaf);
+      if (!level || (worst && *level <= worst->first) || is_harmless_mask(replayed, leaf, tensor)) continue;
       worst = {*level, leaf};
     }
     if (!worst) return tensor;
@@ -43,13 +43,13 @@ std::string start_of_error(const Examination& examination, std::string tensor) {
   }
 }
 
-Finding describe_start(const Examination& examination, const std::string& tensor, const Check* check) {
-  const Tensor expected = load(examination.truth.tensors, tensor);
-  const Tensor got = load(examination.side.tensors, tensor);
+Finding describe_start(const ReplayedSide& replayed, const std::string& tensor, const Check* check) {
+  const Tensor expected = load(replayed.truth.tensors, tensor);
+  const Tensor got = load(replayed.side.tensors, tensor);
   Finding finding{Cause::divergence};
   cause_facts::TracedError fact;
   if (const std::optional<Metrics> metrics = measure_alike(expected, got)) {
-    finding = classify_onset(*reader_of(expected), *reader_of(got), *metrics, examination.replayer.precision(), true);
+    finding = classify_onset(*reader_of(expected), *reader_of(got), *metrics, replayed.replayer.precision(), true);
     if (finding.cause == Cause::divergence) fact.error = metrics;
   } else {
     fact.shape = {got.shape(), expected.shape()};
@@ -57,7 +57,7 @@ Finding describe_start(const Examination& examination, const std::string& tensor
   fact.is_explained =
       finding.cause != Cause::divergence && (finding.cause != Cause::non_finite || shows_saturation(finding));
   finding.tensor = tensor;
-  if (check != nullptr) finding.nodes = examination.truth.node_names(check->nodes);
+  if (check != nullptr) finding.nodes = replayed.truth.node_names(check->nodes);
   if (check != nullptr && check->outcome == Check::Outcome::unchecked) fact.obstacle = check->reason;
   finding.facts.emplace_back(CauseFact{std::move(fact)});
   return finding;
@@ -65,21 +65,21 @@ Finding describe_start(const Examination& examination, const std::string& tensor
 
 }  // namespace
 
-std::vector<Finding> trace_errors(const Examination& examination, const Names& goals) {
+std::vector<Finding> trace_errors(const ReplayedSide& replayed, const Names& goals) {
   std::vector<Finding> findings;
   NameSet starts;
   std::map<std::string, const Check*> checks;
-  for (const Check& check : examination.checks) checks[check.tensor] = &check;
+  for (const Check& check : replayed.checks) checks[check.tensor] = &check;
   for (const std::string& goal : goals) {
-    const bool exposed_run_fails = failing_level(examination, goal).has_value();
-    const std::string tensor = exposed_run_fails ? start_of_error(examination, goal) : goal;
+    const bool exposed_run_fails = failing_level(replayed, goal).has_value();
+    const std::string tensor = exposed_run_fails ? start_of_error(replayed, goal) : goal;
     if (!starts.insert(tensor).second) continue;
     if (exposed_run_fails) {
-      findings.push_back(describe_start(examination, tensor, checks.contains(tensor) ? checks.at(tensor) : nullptr));
+      findings.push_back(describe_start(replayed, tensor, checks.contains(tensor) ? checks.at(tensor) : nullptr));
       continue;
     }
     Finding& finding = findings.emplace_back(Finding{Cause::divergence, {}, goal});
-    const auto metrics = measure_alike(load(examination.truth.tensors, goal), examination.side.outputs.at(goal));
+    const auto metrics = measure_alike(load(replayed.truth.tensors, goal), replayed.side.outputs.at(goal));
     if (metrics) finding.examples = examples_of(*metrics);
     finding.facts.emplace_back(CauseFact{cause_facts::FailsOnlyUntouched{metrics}});
   }

@@ -38,7 +38,7 @@ class AdviseCommand final : public Command {
     return {{{"-o", fs::path(folder_) / "advisor_summary.txt"}, render, true}};
   }
 
-  Outcome execute(const Settings& settings) override { return advise_on_table(table_, settings.options); }
+  CommandResult execute(const Settings& settings) override { return advise_on_table(table_, settings.options); }
 
  private:
   std::string table_;

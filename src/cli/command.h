@@ -29,7 +29,7 @@ struct ReportFile {
   std::function<bool(const Report&)> applies_to = [](const Report&) { return true; };
 };
 
-using Outcome = std::variant<Report, Listing>;
+using CommandResult = std::variant<Report, Listing>;
 
 class Command {
  public:
@@ -44,7 +44,7 @@ class Command {
   /// Those beside the ones that Settings names.
   virtual std::vector<ReportFile> reports() const { return {}; }
   /// Throws Error on bad input.
-  virtual Outcome execute(const Settings& settings) = 0;
+  virtual CommandResult execute(const Settings& settings) = 0;
 
   const std::string name;
   const std::string summary;

@@ -56,7 +56,7 @@ class CompareCommand final : public Command {
     return followed_by(paths, paths_in(request_.inputs));
   }
 
-  Outcome execute(const Settings& settings) override {
+  CommandResult execute(const Settings& settings) override {
     if (time_axis_ && (request_.target.empty() || !request_.map.empty() || request_.dtype)) {
       throw Error("--time-axis takes two dumps that say their types and shapes. Give both, without --map or --dtype.");
     }

@@ -29,7 +29,7 @@ class DoctorCommand final : public Command {
 
   Names inputs() const override { return {from_ == "-" ? "/dev/stdin" : from_.value_or("")}; }
 
-  Outcome execute(const Settings& settings) override {
+  CommandResult execute(const Settings& settings) override {
     if (code_) return explain_error(*code_);
     return from_ ? examine_clinfo(*from_) : examine_machine(settings.options.timeout);
   }

@@ -27,7 +27,7 @@ class DumpCommand final : public Command {
 
   std::vector<Output> outputs() const override { return {{"-o", request_.folder, "", true}}; }
 
-  Outcome execute(const Settings& settings) override {
+  CommandResult execute(const Settings& settings) override {
     try {
       return dump(request_, settings.options);
     } catch (const WorkerFailure& failure) {

@@ -36,7 +36,7 @@ class FixCommand final : public Command {
     return {{"-o", request_.output}, {"-o", resolved_path(request_.output).string() + ".data"}};
   }
 
-  Outcome execute(const Settings& settings) override { return fix(request_, settings.options); }
+  CommandResult execute(const Settings& settings) override { return fix(request_, settings.options); }
 
  private:
   FixRequest request_;

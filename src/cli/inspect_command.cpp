@@ -16,7 +16,7 @@ class InspectCommand final : public Command {
 
   Names inputs() const override { return {path_}; }
 
-  Outcome execute(const Settings&) override { return inspect(path_); }
+  CommandResult execute(const Settings&) override { return inspect(path_); }
 
  private:
   std::string path_;

@@ -40,7 +40,7 @@ class KernelCommand final : public Command {
 
   Names inputs() const override { return {request_.case_file}; }
 
-  Outcome execute(const Settings& settings) override { return diagnose_kernel(request_, settings.options); }
+  CommandResult execute(const Settings& settings) override { return diagnose_kernel(request_, settings.options); }
 
  private:
   KernelRequest request_;

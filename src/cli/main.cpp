@@ -62,7 +62,7 @@ class Program {
     for (const ReportFile& file : files) require_writable(file.output, file.makes_folder);
     check_reproducer_folder(settings_.options);
 
-    Outcome outcome = execute(*command);
+    CommandResult outcome = execute(*command);
     std::visit([](auto& result) { add_storage_notes(result.notes); }, outcome);
     if (const Listing* listing = std::get_if<Listing>(&outcome)) return deliver(*listing, settings_);
     auto& report = std::get<Report>(outcome);
@@ -80,11 +80,11 @@ class Program {
   }
 
  private:
-  Outcome execute(Command& command) {
+  CommandResult execute(Command& command) {
     set_thread_count(settings_.threads);
     const ProgressLine progress;
     const CancelWhen breached([&] { return guard_->is_breached(); });
-    std::optional<Outcome> outcome;
+    std::optional<CommandResult> outcome;
     try {
       outcome = command.execute(settings_);
     } catch (const std::exception&) {

@@ -32,7 +32,7 @@ class RunCommand final : public Command {
                        paths_in_specs({request_.reference.value_or(""), request_.target.value_or("")}));
   }
 
-  Outcome execute(const Settings& settings) override { return run(request_, settings.options); }
+  CommandResult execute(const Settings& settings) override { return run(request_, settings.options); }
 
  private:
   RunRequest request_;

@@ -66,7 +66,7 @@ class SoakCommand final : public Command {
     return {{{"-o", fs::path(folder_) / "throughput_report.txt", "Throughput : "}, render, true, has_stream}};
   }
 
-  Outcome execute(const Settings& settings) override { return soak(request_, settings.options); }
+  CommandResult execute(const Settings& settings) override { return soak(request_, settings.options); }
 
  private:
   SoakRequest request_;

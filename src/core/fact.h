@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <typeinfo>
 #include <variant>
 #include <vector>
@@ -16,9 +15,6 @@ class Fact {
   template <typename... Kinds>
   Fact(std::variant<Kinds...> fact)
       : value_(std::make_shared<const std::variant<Kinds...>>(std::move(fact))), family_(&typeid(fact)) {}
-  // TRANSITIONAL: a note that is not typed yet.
-  Fact(std::string sentence) : Fact(std::variant<std::string>(std::move(sentence))) {}
-  Fact(const char* sentence) : Fact(std::string(sentence)) {}
 
   bool empty() const { return value_ == nullptr; }
   /// Null if it is of another family.
@@ -36,12 +32,6 @@ class Fact {
   std::shared_ptr<const void> value_;
   const std::type_info* family_ = &typeid(void);
 };
-
-// TRANSITIONAL
-inline std::string untyped(const Fact& fact) {
-  const auto* sentence = fact.as<std::variant<std::string>, std::string>();
-  return sentence != nullptr ? *sentence : "";
-}
 
 using Facts = std::vector<Fact>;
 

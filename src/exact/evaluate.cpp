@@ -71,6 +71,13 @@ Values Scope::run(const Node& node) const {
   }
 }
 
+const Node* Scope::producer(const std::string& name) const {
+  const std::vector<Node>& nodes = model_.graph.nodes;
+  const auto found =
+      std::ranges::find_if(nodes, [&](const Node& node) { return std::ranges::count(node.outputs, name) > 0; });
+  return depth_ > 0 || found == nodes.end() ? nullptr : &*found;
+}
+
 Node Scope::bound_to_caller(Node node) const {
   for (std::string& name : node.inputs) {
     if (std::ranges::count(caller_->omitted, name) > 0) name.clear();

@@ -15,6 +15,9 @@ class Scope {
       : model_(model), hooks_(hooks), graph_runs_(graph_runs), lookup_(&lookup), opsets_(&model.opsets) {}
 
   const Hooks& hooks() const { return hooks_; }
+  std::optional<Value> find(const std::string& name) const { return (*lookup_)(name); }
+  /// Null except in the main graph.
+  const Node* producer(const std::string& name) const;
   /// Gives one entry for each of node.outputs.
   Values run(const Node& node) const;
   /// Runs a subgraph, which sees this scope's values.

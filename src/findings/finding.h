@@ -4,8 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <variant>
 #include <vector>
 
 #include "core/cause.h"
@@ -37,15 +35,6 @@ enum class Gap : std::uint8_t {
 
 std::string_view name_of(Gap gap);
 
-struct EvidenceItem;
-/// Named facts for scripts, in the order given.
-using Evidence = std::vector<EvidenceItem>;
-
-struct EvidenceItem {
-  std::string key;
-  std::variant<bool, std::int64_t, double, std::string, Names, Shape, std::vector<Evidence>> value;
-};
-
 struct Finding {
   Cause cause = Cause::consistent;
   /// The node where the fault starts, or each node of a fused group.
@@ -57,14 +46,8 @@ struct Finding {
   std::optional<WrongSide> wrong_side;
   /// Set only if an experiment was run to see whether this explains the outputs.
   std::optional<bool> confirmed;
-  /// One sentence.
-  std::string summary;
   /// A few of the wrong values.
   std::vector<Difference> examples;
-  /// Further sentences, each backed by something measured.
-  Names details;
-  Evidence evidence;
-  std::string advice;
   /// Of `kernel`: the items that it is about.
   std::vector<std::int64_t> items;
   /// Of `soak`: the first bad request, from 1.

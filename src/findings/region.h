@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "findings/finding.h"
+#include "core/statistics.h"
 #include "findings/location.h"
 
 namespace whydiff {
@@ -18,9 +18,6 @@ class Region {
   void add(std::int64_t position);
   std::int64_t count() const { return count_; }
   Location location() const;
-  // TRANSITIONAL: put location() into a fact, and word it with render/wording/region.h.
-  std::string share() const;
-  std::string where() const;
 
  private:
   std::vector<Location::Span> spans_along(std::size_t axis) const;
@@ -45,9 +42,5 @@ std::vector<Difference> examples_of(const Mask& mask, const Tensor& expected, co
 
 /// The first few of the worst differences.
 std::vector<Difference> examples_of(const Metrics& metrics);
-
-// TRANSITIONAL: see render/wording/region.h.
-std::string factor_text(double factor);
-void add_region(const Region& region, Evidence& evidence);
 
 }  // namespace whydiff

@@ -81,8 +81,6 @@ struct Report {
   Facts notes;
   /// Set if the command could not do its job.
   std::string error;
-  /// What follows the verdict, for a command that does not compare the tensors of two sides.
-  std::string headline;
   std::shared_ptr<const Closeup> closeup;
   std::shared_ptr<const Reproducer> reproducer;
   std::shared_ptr<const FixResults> fix;

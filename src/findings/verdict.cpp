@@ -27,14 +27,6 @@ bool claims_that_all_is_well(const Finding& finding) {
 
 }  // namespace
 
-Finding unmeasured_finding(Gap gap, const std::string& tensor, std::string summary, std::string advice) {
-  Finding finding{Cause::unmeasured, {}, tensor};
-  finding.summary = std::move(summary);
-  finding.advice = std::move(advice);
-  finding.gap = gap;
-  return finding;
-}
-
 Finding unmeasured_finding(Gap gap, const std::string& tensor, Fact fact) {
   return {.cause = Cause::unmeasured, .tensor = tensor, .facts = {std::move(fact)}, .gap = gap};
 }

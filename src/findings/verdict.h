@@ -10,8 +10,6 @@ namespace whydiff {
 
 /// The fact says what is missing, and its wording how to get it.
 Finding unmeasured_finding(Gap gap, const std::string& tensor, Fact fact);
-// TRANSITIONAL
-Finding unmeasured_finding(Gap gap, const std::string& tensor, std::string summary, std::string advice);
 
 /// Every command that judges results ends with this. It adds the gaps that the report's own facts show, withdraws
 /// the claim of a pass if anything speaks against it, and puts failures first and gaps next. It may be called again.

@@ -1,46 +1,66 @@
 #include "judge/coverage.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "ir/operators.h"
+#include "exact/traits.h"
 
 namespace whydiff {
 namespace {
 
-void note_habits(const Examination& examination, Facts& notes) {
-  std::map<std::string, Names> habits;
-  for (const Check& check : examination.checks) {
-    if (check.outcome == Check::Outcome::healthy && !check.reason.empty()) {
-      habits[check.reason].push_back(examination.truth.node(check.nodes.back()).name);
-    }
+using namespace replay_facts;
+
+void note_wide_tensors(const Truth& truth, const Side& side, Facts& notes) {
+  WideTensors fact{side.identity.label};
+  for (const auto& [name, facts] : truth.facts) {
+    if (!is_float(facts.type) || truth.folded.contains(name)) continue;
+    ++fact.floats;
+    fact.wide += size_of(facts.type) > 2 ? 1 : 0;
   }
-  const Side& side = examination.side;
-  for (const auto& [habit, nodes] : habits) {
-    notes.push_back(
-        fmt::format("The {} {}, which was allowed for at {}.", name_of(side.which), habit, listed(nodes, 2)));
+  if (fact.wide > 0) notes.emplace_back(ReplayFact{fact});
+}
+
+void note_sensitivity(const ReplayedSide& replayed, Facts& notes) {
+  std::vector<std::pair<double, std::size_t>> gains;
+  for (const Check& check : replayed.checks) {
+    if (check.least_gain && check.outcome != Check::Outcome::unchecked)
+      gains.emplace_back(*check.least_gain, check.nodes.back());
   }
+  if (gains.empty()) return;
+  std::ranges::sort(gains);
+  const auto& [worst, node] = gains.back();
+  notes.emplace_back(ReplayFact{Sensitivity{gains[gains.size() / 2].first, worst, replayed.truth.node(node).name}});
+}
+
+void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
+  const Side& side = replayed.side;
+  const Replayer& replayer = replayed.replayer;
+  if (replayer.rules().keeps_wide_types) note_wide_tensors(replayed.truth, side, notes);
+  if (size_of(replayer.precision()) < size_of(dtype_of(replayer.rules().device.storage))) {
+    notes.emplace_back(ReplayFact{HiddenStorage{side.which, replayer.precision()}});
+  }
+  Fusions fusions{side.which};
+  for (const Check& check : replayed.checks) {
+    if (check.is_fused) fusions.nodes.push_back(replayed.truth.node(check.nodes.back()).name);
+  }
+  if (!fusions.nodes.empty()) notes.emplace_back(ReplayFact{fusions});
   const bool has_f16 =
-      std::ranges::any_of(examination.truth.facts, [](const auto& entry) { return entry.second.type == DType::f16; });
+      std::ranges::any_of(replayed.truth.facts, [](const auto& entry) { return entry.second.type == DType::f16; });
   if (has_f16 && side.spec && !side.spec->is_built_in() && side.identity.device == "CPU" &&
       (side.spec->runtime == RuntimeKind::onnxruntime || side.identity.precision != DType::f16)) {
-    notes.push_back(
-        fmt::format("On the CPU, {} computes f16 models in f32, which hides overflow. emulate:f16 shows it.",
-                    side.identity.runtime));
+    notes.emplace_back(ReplayFact{HalfComputedWide{side.identity.runtime}});
   }
 }
 
 }  // namespace
 
-void report_coverage(const Examination& examination, bool list_operators, Report& report) {
-  report.notes.insert(report.notes.end(), examination.notes.begin(), examination.notes.end());
-  note_habits(examination, report.notes);
+void report_coverage(const ReplayedSide& replayed, bool list_operators, Report& report) {
+  note_assumptions(replayed, report.notes);
   if (!list_operators) return;
+  note_sensitivity(replayed, report.notes);
 
   // A node is as bad as the worst check that covers it.
   std::map<std::size_t, const Check*> worst;
-  for (const Check& check : examination.checks) {
+  for (const Check& check : replayed.checks) {
     for (const std::size_t position : check.nodes) {
       const Check*& entry = worst[position];
       if (entry == nullptr || entry->outcome == Check::Outcome::healthy) entry = &check;
@@ -50,20 +70,20 @@ void report_coverage(const Examination& examination, bool list_operators, Report
   for (const Finding& finding : report.findings) {
     if (finding.cause == Cause::graph_rewrite) blamed.insert(finding.nodes.begin(), finding.nodes.end());
   }
-  const Truth& truth = examination.truth;
+  const Truth& truth = replayed.truth;
   std::int64_t healthy = 0;
   for (std::size_t position = 0; position < truth.model.graph.nodes.size(); ++position) {
     const Node& node = truth.node(position);
     const auto check = worst.find(position);
-    if (is_op(node, {"Constant"}) || blamed.contains(node.name)) continue;
+    if (traits::is_constant(node) || blamed.contains(node.name)) continue;
     if (check == worst.end()) {
-      report.unchecked.push_back(
-          {node.name, node.op_type, "neither its result nor one that follows from it is at hand"});
+      report.unchecked.push_back({node.name, node.op_type, unjudged(Unjudged::Reason::not_recorded)});
     } else if (check->second->outcome == Check::Outcome::unchecked) {
       report.unchecked.push_back({node.name, node.op_type, check->second->reason});
     } else if (truth.interpreter.borrowed().contains(position)) {
       report.weakly_checked.push_back(
-          {node.name, node.op_type, "in exact, " + truth.interpreter.borrowed().at(position).reason});
+          {node.name, node.op_type,
+           unjudged(Unjudged::Reason::borrowed, truth.interpreter.borrowed().at(position).reason)});
     } else if (check->second->outcome == Check::Outcome::healthy) {
       ++healthy;
     }

@@ -86,7 +86,7 @@ class Judge {
       const std::string goal = common_name(target_, name);
       if (!twin.random_tensors.contains(name) || truth_.random_tensors.contains(goal) || !expected_.contains(goal))
         continue;
-      if (level_between(expected_.at(goal), tensor) > thresholds::kApproximationRoundoff) random.push_back(goal);
+      if (level_between(expected_.at(goal), tensor) > kApproximationRoundoff) random.push_back(goal);
       std::erase(goals, goal);
     }
     if (random.empty()) return;
@@ -112,17 +112,17 @@ class Judge {
 
   void examine(Party& party, const Party& other, const Names& to_explain) {
     Side& side = party.side;
-    if (side.is_exact()) return;
-    Examination examination(party.truth, side, options_, spill_);
+    if (side.is_exact() || side.is_coarse) return;
+    ReplayedSide replayed(party.truth, side, options_, spill_);
     const NameSet unexplained(to_explain.begin(), to_explain.end());
     Names disputed;
     for (const auto& [name, tensor] : side.outputs) {
       if (party.truth.random_tensors.contains(name)) continue;
-      examination.goals.push_back(name);
+      replayed.goals.push_back(name);
       if (unexplained.contains(common_name(party, name)) && side.unsteady.empty()) disputed.push_back(name);
     }
-    if (!has(Cause::input_mismatch)) examination.failing = examination.failing_in(side.outputs);
-    const NameSet failing(examination.failing.begin(), examination.failing.end());
+    if (!has(Cause::input_mismatch)) replayed.failing = replayed.failing_in(side.outputs);
+    const NameSet failing(replayed.failing.begin(), replayed.failing.end());
     for (const std::string& goal : disputed) {
       // Each side may be near enough to the truth while the two are too far apart. Then the further one answers.
       const std::string common = common_name(party, goal);
@@ -131,20 +131,20 @@ class Judge {
       const Tensor& theirs = (&other.side == &reference_.side ? expected_ : got_).at(common);
       const double level = level_between(truth, side.outputs.at(goal));
       if (level <= level_between(truth, theirs) || !passes(truth, theirs)) continue;
-      examination.requirement = {options_.requirement.min_cosine,
-                                 std::min(level / 2, examination.requirement.max_relative_l2)};
-      examination.failing.push_back(goal);
+      replayed.requirement = {options_.requirement.min_cosine,
+                              std::min(level / 2, replayed.requirement.max_relative_l2)};
+      replayed.failing.push_back(goal);
     }
-    for (Finding& finding : find_causes(examination, disputed)) add(std::move(finding));
+    for (Finding& finding : find_causes(replayed, disputed)) add(std::move(finding));
     if (!unreplayed_ && (side.which == WrongSide::target || other.side.is_exact())) {
-      unreplayed_ = find_unreplayed(examination, twin_ ? Side{} : other.side);
+      unreplayed_ = find_unreplayed(replayed, twin_ ? Side{} : other.side);
     }
     if (side.which == WrongSide::target) {
-      for (const Check& check : examination.checks) {
+      for (const Check& check : replayed.checks) {
         if (check.outcome != Check::Outcome::unchecked && !twin_) scores_[check.tensor] = check.score;
       }
     }
-    report_coverage(examination, side.which == WrongSide::target || other.side.is_exact(), report_);
+    report_coverage(replayed, side.which == WrongSide::target || other.side.is_exact(), report_);
   }
 
   /// One fault on both sides is one finding, and a device that disagrees with itself says more than one wrong result.

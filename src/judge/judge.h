@@ -1,6 +1,6 @@
 #pragma once
 
-#include "causes/examination.h"
+#include "causes/replayed_side.h"
 #include "trace/spill.h"
 
 namespace whydiff {

@@ -7,7 +7,7 @@
 #include "findings/facts/judge.h"
 #include "findings/verdict.h"
 #include "metrics/alike.h"
-#include "replay/deviation.h"
+#include "replay/run_comparison.h"
 #include "runtime/built_in_session.h"
 #include "trace/capture.h"
 
@@ -116,8 +116,8 @@ bool LiveSide::keep_to_outputs(Facts& notes) {
 }
 
 std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
-  const DType precision = side.identity.precision.value_or(DType::f32);
-  Deviation deviation(truth, inputs_in(side.tensors, model_.graph), precision);
+  const DeviceModel device{number_of(side.identity.precision.value_or(DType::f32))};
+  RunComparison deviation(truth, inputs_in(side.tensors, model_.graph), device);
   const auto unsteady = std::ranges::find_if(
       repeats_, [&](const TensorMap& again) { return !deviation.first(side.outputs, again).empty(); });
   if (unsteady == repeats_.end()) return std::nullopt;
@@ -130,7 +130,7 @@ std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
   // The place is the first tensor that changes by more than its own rounding between two exposed runs.
   Recording again = inputs_in(side.tensors, model_.graph);
   capture(*session_, model_, side.windows, truth.sequences, spill, again);
-  Deviation local(truth, side.tensors, precision);
+  RunComparison local(truth, side.tensors, device);
   for (const std::string& name : computed_tensors(model_.graph)) {
     if (!again.contains(name) || !side.tensors.contains(name)) continue;
     if (local.first({{name, load(side.tensors, name)}}, {{name, load(again, name)}}).empty()) continue;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "causes/examination.h"
+#include "causes/replayed_side.h"
 #include "core/fact.h"
 #include "runtime/session.h"
 #include "trace/spill.h"

@@ -28,9 +28,9 @@ constexpr double kLeastTellingError = 1e-4;
 /// A model that was converted, but for some nodes, has far more than this share of its values in the narrow type.
 constexpr double kLeastNarrowShare = 0.05;
 
-std::optional<Metrics> difference_at(const Examination& examination, const Side& other, const std::string& tensor) {
-  const Recording& expected = other.tensors.contains(tensor) ? other.tensors : examination.truth.tensors;
-  const Recording& got = examination.side.tensors;
+std::optional<Metrics> difference_at(const ReplayedSide& replayed, const Side& other, const std::string& tensor) {
+  const Recording& expected = other.tensors.contains(tensor) ? other.tensors : replayed.truth.tensors;
+  const Recording& got = replayed.side.tensors;
   if (!expected.contains(tensor) || !got.contains(tensor)) return std::nullopt;
   return measure_alike(load(expected, tensor), load(got, tensor));
 }
@@ -50,24 +50,23 @@ bool runs_stand_in_kernels(const Side& side) {
 
 }  // namespace
 
-std::optional<Finding> find_unreplayed(const Examination& examination, const Side& other) {
-  const Truth& truth = examination.truth;
-  const DType precision = coarser(examination.replayer.precision(), other.identity.precision.value_or(DType::f32));
-  for (const Check& check : examination.checks) {
+std::optional<Finding> find_unreplayed(const ReplayedSide& replayed, const Side& other) {
+  const Truth& truth = replayed.truth;
+  const DType precision = coarser(replayed.replayer.precision(), other.identity.precision.value_or(DType::f32));
+  for (const Check& check : replayed.checks) {
     if (check.outcome != Check::Outcome::unchecked || truth.random_tensors.contains(check.tensor)) continue;
-    const std::optional<Metrics> metrics = difference_at(examination, other, check.tensor);
+    const std::optional<Metrics> metrics = difference_at(replayed, other, check.tensor);
     // NaN that reaches an output fails it, and a mask's Inf does no harm.
     if (!metrics || metrics->non_finite_mismatches > 0) continue;
     double allowed = rounding_over(check.nodes.size(), precision);
     if (error_level(*metrics) <= allowed) continue;
-    for (const std::string& leaf : examination.replayer.leaves_of(check.nodes)) {
-      const std::optional<Metrics> before = difference_at(examination, other, leaf);
+    for (const std::string& leaf : replayed.replayer.leaves_of(check.nodes)) {
+      const std::optional<Metrics> before = difference_at(replayed, other, leaf);
       if (before) allowed = std::max(allowed, thresholds::kIllConditionedGain * error_level(*before));
     }
     if (error_level(*metrics) <= allowed) continue;
-    const bool lacks_input = std::ranges::any_of(truth.model.graph.inputs, [&](const ValueInfo& input) {
-      return !examination.side.tensors.contains(input.name);
-    });
+    const bool lacks_input = std::ranges::any_of(
+        truth.model.graph.inputs, [&](const ValueInfo& input) { return !replayed.side.tensors.contains(input.name); });
     Finding finding = unreplayed_finding(
         check.tensor, {*metrics, precision, lacks_input ? Obstacle::missing_input : Obstacle::operators, check.reason});
     finding.nodes = truth.node_names(check.nodes);

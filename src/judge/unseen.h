@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "causes/examination.h"
+#include "causes/replayed_side.h"
 
 // What a replay that found no fault could not have seen.
 
@@ -10,7 +10,7 @@ namespace whydiff {
 
 /// A difference beyond rounding that starts in operators which could not be replayed. `other` is the side that it is
 /// held against where exact has no true value.
-std::optional<Finding> find_unreplayed(const Examination& examination, const Side& other);
+std::optional<Finding> find_unreplayed(const ReplayedSide& replayed, const Side& other);
 
 /// The same for text dumps that are too rough to replay: an output that differs by more than printing and rounding.
 std::optional<Finding> find_unreplayed(const Report& report, const Side& reference, const Side& target);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include "core/statistics.h"
 
 namespace whydiff {
@@ -22,7 +21,5 @@ struct Requirement {
 
 /// To rank errors by: relative L2 (a far worse part's), the share of labels that differ, Inf for misplaced NaN or Inf.
 double error_level(const Metrics& metrics);
-/// The error in a few words: "relative L2 0.31, cosine 0.95".
-std::string error_text(const Metrics& metrics);
 
 }  // namespace whydiff

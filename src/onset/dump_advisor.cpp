@@ -12,6 +12,7 @@
 #include "onset/advisor.h"
 #include "onset/column_advisor.h"
 #include "onset/dump_rows.h"
+#include "replay/facts.h"
 #include "replay/precision.h"
 
 namespace whydiff {
@@ -118,6 +119,8 @@ void judge_pairs(const Pairing& pairing, const Options& options, Report& report)
   } else if (!measured.knows_outputs && (passes || findings[0].gap == Gap::outputs)) {
     if (std::optional<Finding> gap = doubt_unpaired(pairing)) findings.push_back(std::move(*gap));
   }
+  const double limit = options.requirement.max_relative_l2;
+  report.notes.emplace_back(ReplayFact{replay_facts::Sensitivity{limit, limit}});
   decide(report);
   name_failing_parts(options.requirement, report);
 }

@@ -4,7 +4,7 @@
 namespace whydiff {
 
 std::string command_headline(const Report& report) {
-  if (report.findings.empty()) return report.headline;  // TRANSITIONAL: ""
+  if (report.findings.empty()) return "";
   // These two have one even where they ended before there were results.
   if (report.command == "soak") return soak_headline(report);
 
@@ -16,7 +16,7 @@ std::string command_headline(const Report& report) {
 
   if (report.ascend) return table_headline(report);
 
-  return report.headline;  // TRANSITIONAL: ""
+  return "";
 }
 
 }  // namespace whydiff

@@ -3,8 +3,10 @@
 #include "core/parallel.h"
 #include "render/json_values.h"
 #include "render/sections.h"
+#include "render/wording/arithmetic.h"
 #include "render/wording/metrics.h"
 #include "render/wording/wording.h"
+#include "replay/facts.h"
 
 namespace whydiff {
 namespace {
@@ -131,6 +133,9 @@ Json identity_json(const Identity& identity) {
   set_unless_empty(object, "library", identity.library);
   set_unless_empty(object, "device", identity.device);
   if (identity.precision) object["precision"] = name_of(*identity.precision);
+  if (const std::optional<DeviceModel> device = arithmetic_of(identity)) {
+    for (const auto& [field, word] : fields_of(*device)) object["arithmetic"][field] = word;
+  }
   if (identity.asked_precision) object["asked_precision"] = name_of(*identity.asked_precision);
   if (identity.placement) object["placement"] = placement_json(*identity.placement);
   return object;
@@ -186,6 +191,10 @@ std::string render_json(const Report& report) {
   set_unless_empty(document, "target_model", report.target_model);
   set_unless_empty(document, "reference", identity_json(report.reference));
   set_unless_empty(document, "target", identity_json(report.target));
+  if (const auto* seen = find_fact<ReplayFact, replay_facts::Sensitivity>(report.notes)) {
+    document["smallest_fault"] = {{"typical", number(seen->typical)}, {"worst", number(seen->worst)}};
+    set_unless_empty(document["smallest_fault"], "worst_node", seen->worst_node);
+  }
   document["findings"] = list_of(report.findings, finding_json);
   set_unless_empty(document, "notes", sentences_of(report.notes));
   if (!report.samples.empty()) {

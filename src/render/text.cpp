@@ -10,6 +10,7 @@
 #include "findings/doctor_results.h"
 #include "render/page.h"
 #include "render/sections.h"
+#include "render/wording/arithmetic.h"
 #include "render/wording/outputs.h"
 #include "render/wording/sides.h"
 #include "render/wording/wording.h"
@@ -144,6 +145,14 @@ void add_headline(const Report& report, Page& page) {
   page.add(kWords.at(static_cast<std::size_t>(report.verdict())), tone_of(report.verdict()))
       .add("  " + (own.empty() ? comparison_headline(report) : own));
   page.end_line();
+  for (const auto& [name, side] : {std::pair("target", &report.target), {"reference", &report.reference}}) {
+    const std::optional<DeviceModel> device = arithmetic_of(*side);
+    // A reference is worth a line only if it has a habit.
+    const bool is_plain = !device || (size_of(dtype_of(device->storage)) >= 4 &&
+                                      device->operands.value_or(device->storage) == device->storage);
+    if (report.tensors.empty() || !device || (side == &report.reference && is_plain)) continue;
+    page.paragraph(fmt::format("The {} {}.", name, arithmetic_text(*device)), 6);
+  }
   if (!report.samples.empty()) {
     const auto failed = std::ranges::count(report.samples, true, &SampleResult::fails);
     page.paragraph(

@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
+#include "device/rounding.h"
 #include "exact/traits.h"
-#include "ir/operators.h"
+#include "metrics/alike.h"
 
 namespace whydiff {
 namespace {
+
+/// Noise is this much larger ahead of a threshold or tie, so that any flip that rounding allows is seen.
+constexpr double kStepAmplitude = 4;
+
+const Node& node_at(const Truth& truth, const Scenario& scenario, std::size_t position) {
+  const auto substitute = scenario.substitutes.find(position);
+  return substitute == scenario.substitutes.end() ? truth.node(position) : substitute->second;
+}
 
 exact::Value evaluate_with(Truth& truth, const Scenario& scenario, const exact::Hooks& hooks) {
   std::optional<exact::Value> result;
@@ -23,6 +32,37 @@ exact::Value evaluate_with(Truth& truth, const Scenario& scenario, const exact::
   return is_float(result->type) ? exact::Value(converted(result->tensor, DType::f64), result->type) : *result;
 }
 
+/// The scenario's hooks, and then the roundings that are certain. Whether an inner tensor was stored is not.
+exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario) {
+  exact::Hooks hooks = scenario.hooks;
+  const exact::Sums sums = sums_of(scenario.arithmetic.device);
+  hooks.sums.operands = sums.operands;
+  if (scenario.arithmetic.device.order == SumOrder::sequential) hooks.sums.partials = sums.partials;
+  hooks.on_input = [&](const Node& node, std::size_t position, const exact::Value& given) {
+    const exact::Value value = scenario.hooks.on_input ? scenario.hooks.on_input(node, position, given) : given;
+    if (value.sequence || !is_float(value.type) || traits::is_exact(truth.model, node) ||
+        traits::is_setting(node, position) || is_folded(truth, node)) {
+      return value;
+    }
+    const std::string& name = node.inputs[position];
+    const std::optional<std::size_t> maker = truth.edges.producer(name);
+    const bool is_inner = maker ? !truth.edges.is_constant(name) && std::ranges::binary_search(scenario.nodes, *maker)
+                                : !truth.facts.contains(name) && !truth.model.graph.initializers.contains(name);
+    return is_inner || scenario.arithmetic.fused.contains(name)
+               ? value
+               : scenario.arithmetic.as_read(truth, node, position, value);
+  };
+  return hooks;
+}
+
+/// Calibration decides where a grid ends.
+Tensor clipped(const Tensor& tensor, const std::optional<Grid>& grid) {
+  if (!grid || !is_float(tensor.dtype())) return tensor;
+  Tensor result = rounded_to(tensor, DType::f64);
+  for (double& value : result.writable<double>()) value = std::clamp(value, grid->low, grid->high);
+  return result;
+}
+
 /// sqrt(a² + b²) that doesn't overflow, and is quicker than std::hypot where it needn't care.
 double combined(double a, double b) {
   const double size = std::max(a, b);
@@ -33,77 +73,128 @@ double combined(double a, double b) {
 
 exact::Value evaluate(Truth& truth, const Scenario& scenario) { return evaluate_with(truth, scenario, scenario.hooks); }
 
+exact::Value simulate(Truth& truth, const Scenario& scenario) {
+  return evaluate_with(truth, scenario, certain_roundings(truth, scenario));
+}
+
 Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scenario_(std::move(scenario)) {
   // Watching the run shows what happens inside subgraphs too, and which nodes handle floats at all.
-  const exact::Hooks& base = scenario_.hooks;
+  const exact::Hooks base = certain_roundings(truth, scenario_);
+  std::map<const Node*, std::vector<Tensor>> read;
   exact::Hooks watching = base;
   watching.on_input = [&](const Node& node, std::size_t position, const exact::Value& value) {
-    if (&node == &last()) {
-      inputs_.resize(std::max(inputs_.size(), position + 1));
-      inputs_[position] = value.tensor;
-    }
-    const bool is_folded = &node != &last() && !node.outputs.empty() && truth.folded.contains(node.outputs[0]);
-    if (is_float(value.type) && !is_folded) {
+    std::vector<Tensor>& inputs = &node == &last() ? inputs_ : read[&node];
+    inputs.resize(std::max(inputs.size(), position + 1));
+    inputs[position] = value.tensor;
+    if (is_float(value.type) && (&node == &last() || !is_folded(truth, node))) {
       has_arithmetic_ = has_arithmetic_ || !traits::is_exact(truth.model, node);
-      has_steps_ = has_steps_ || (has_arithmetic_ && traits::has_steps(node));
+      work_.has_steps = work_.has_steps || (has_arithmetic_ && traits::has_steps(node));
     }
-    return base.on_input ? base.on_input(node, position, value) : value;
+    return base.on_input(node, position, value);
+  };
+  watching.on_output = [&](const Node& node, std::size_t position, const exact::Value& value) {
+    const std::vector<Tensor> inputs = &node == &last() ? inputs_ : std::move(read[&node]);
+    if (position == 0 && is_float(value.type) && !traits::is_exact(truth.model, node)) {
+      work_.terms = std::max(work_.terms, terms_of(truth, node, inputs, value.tensor.shape()));
+      work_.multiplies = work_.multiplies || traits::multiplies(node);
+      work_.approximates = work_.approximates || traits::is_approximated(node);
+      work_.normalizes = work_.normalizes || traits::normalizes(node);
+      const std::optional<std::size_t> maker = truth.edges.producer(node.outputs[0]);
+      if (maker && !truth.edges.is_constant(node.outputs[0])) work_.arithmetic.push_back(*maker);
+    }
+    return base.on_output ? base.on_output(node, position, value) : value;
   };
   watching.on_undefined = [&](const Node& node, const Tensor& places) {
     if (&node == &last()) undefined_ = places;
-    passes_undefined_ = passes_undefined_ || &node != &last();
+    work_.passes_undefined = work_.passes_undefined || &node != &last();
   };
   value_ = evaluate_with(truth, scenario_, watching);
+  value_.tensor = clipped(value(), scenario_.arithmetic.grid);
   spread_.resize(value().size());
   if (has_arithmetic_) add_noisy_run();
 }
 
-const Node& Expectation::last() const {
-  const auto substitute = scenario_.substitutes.find(scenario_.nodes.back());
-  return substitute == scenario_.substitutes.end() ? truth_->node(scenario_.nodes.back()) : substitute->second;
+const Node& Expectation::last() const { return node_at(*truth_, scenario_, scenario_.nodes.back()); }
+
+std::vector<double> Expectation::change_with(const exact::Hooks& hooks) const {
+  Tensor changed;
+  try {
+    changed =
+        converted(clipped(evaluate_with(*truth_, scenario_, hooks).tensor, scenario_.arithmetic.grid), DType::f64);
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+  if (changed.shape() != value().shape()) return {};
+  const Tensor calm = converted(value(), DType::f64);
+  std::vector<double> change(changed.size());
+  std::ranges::transform(changed.values<double>(), calm.values<double>(), change.begin(),
+                         [](double to, double from) { return std::isfinite(to - from) ? to - from : 0; });
+  return change;
 }
 
-double Expectation::terms() const { return traits::terms_summed(last(), inputs_, value().shape()); }
+std::vector<double> Expectation::noisy_change(const Noise::Run& run) const {
+  Noise noise(*truth_, last(), scenario_.arithmetic, run);
+  return change_with(noise.hooks(certain_roundings(*truth_, scenario_)));
+}
+
+std::vector<double> Expectation::change_with_gains(const std::map<std::size_t, double>& gains) const {
+  std::map<const Node*, double> by_node;
+  for (const auto& [position, gain] : gains) by_node[&node_at(*truth_, scenario_, position)] = gain;
+  exact::Hooks hooks = certain_roundings(*truth_, scenario_);
+  hooks.on_output = [&](const Node& node, std::size_t /*position*/, const exact::Value& value) {
+    const auto gain = by_node.find(&node);
+    if (gain == by_node.end() || value.sequence || !is_float(value.type)) return value;
+    Tensor scaled = rounded_to(value.tensor, DType::f64);
+    for (double& element : scaled.writable<double>()) element *= 1 + gain->second;
+    return exact::Value(scaled, value.type);
+  };
+  return change_with(hooks);
+}
 
 void Expectation::refine() {
-  while (has_arithmetic_ && runs_ < thresholds::kCarefulRuns) add_noisy_run();
+  while (has_arithmetic_ && runs_ < kCarefulRuns) add_noisy_run();
 }
 
 void Expectation::add_noisy_run() {
   // Ahead of a step, runs come in opposite pairs, so that each value is pushed both ways.
-  const int run = runs_++;
-  const double amplitude = has_steps_ ? thresholds::kStepAmplitude * (run % 2 == 0 ? 1 : -1) : 1;
-  Noise noise(*truth_, last(), scenario_.arithmetic, has_steps_ ? run / 2 : run, amplitude);
-  Tensor noisy;
-  try {
-    noisy = converted(evaluate_with(*truth_, scenario_, noise.hooks(scenario_.hooks)).tensor, DType::f64);
-  } catch (const std::runtime_error&) {
-    unstable_ = true;
-    return;
+  const auto run = static_cast<std::uint64_t>(runs_);
+  const std::vector<double> change = noisy_change(
+      work_.has_steps ? Noise::Run{run / 2, run % 2 == 0 ? kStepAmplitude : -kStepAmplitude} : Noise::Run{run});
+  ++runs_;
+  unstable_ = unstable_ || change.size() != spread_.size();
+  for (std::size_t i = 0; i < change.size(); ++i) {
+    spread_[i] =
+        work_.has_steps ? std::max(spread_[i], std::abs(change[i])) : combined(spread_[i], std::abs(change[i]));
   }
-  if (noisy.shape() != value().shape()) {
-    unstable_ = true;
-    return;
+  flips_ = std::max<std::int64_t>(flips_, std::ssize(change) - std::ranges::count(change, 0));
+}
+
+bool Expectation::allow_for_drift() {
+  DeviceModel device = scenario_.arithmetic.device;
+  const bool truncates = device.rounding == Rounding::toward_zero;
+  if (!drifts_.empty() || !is_float(type()) || (work_.terms <= 1 && !truncates)) return false;
+  device.order = SumOrder::sequential;
+  exact::Hooks hooks = certain_roundings(*truth_, scenario_);
+  if (truncates) {
+    hooks.on_output = [&](const Node& node, std::size_t /*position*/, const exact::Value& value) {
+      if (value.sequence || !is_float(value.type) || is_folded(*truth_, node) || &node == &last()) return value;
+      return exact::Value(rounded_by(value.tensor, number_of(scenario_.arithmetic.storage_of(value.type)), device),
+                          value.type);
+    };
   }
-  const Tensor calm = converted(value(), DType::f64);
-  const std::span<const double> before = calm.values<double>();
-  const std::span<const double> after = noisy.values<double>();
-  std::int64_t changed = 0;
-  for (std::size_t i = 0; i < before.size(); ++i) {
-    const double change = std::abs(after[i] - before[i]);
-    if (!std::isfinite(change)) continue;
-    changed += change > 0 ? 1 : 0;
-    spread_[i] = has_steps_ ? std::max(spread_[i], change) : combined(spread_[i], change);
+  // Equal terms all round the same way, but which way is luck.
+  for (const double phase : {1.0, 1.3, 1.7}) {
+    hooks.sums = sums_of(device, phase);
+    if (std::vector<double> drift = change_with(hooks); !drift.empty()) drifts_.push_back(std::move(drift));
   }
-  flips_ = std::max(flips_, changed);
+  return !drifts_.empty();
 }
 
 std::vector<double> Expectation::budget() const {
   const Arithmetic& arithmetic = scenario_.arithmetic;
   if (!is_float(type())) {
     // An operator that is an integer kernel by itself rounds its scaled sum in its own way.
-    const bool requantizes =
-        traits::quantizes(last()) && (arithmetic.requantizes || !is_op(last(), {"QuantizeLinear"}));
+    const bool requantizes = traits::quantizes(last()) && (arithmetic.requantizes || !traits::is_quantizer(last()));
     std::vector<double> budget = spread_;
     for (double& allowed : budget) allowed = std::max(allowed, requantizes ? 1.0 : 0.0);
     for (std::int64_t i = 0; i < undefined_.size(); ++i) {
@@ -112,11 +203,22 @@ std::vector<double> Expectation::budget() const {
     return budget;
   }
   std::vector<double> budget = own_budget(*truth_, last(), inputs_, value_, arithmetic);
-  if (runs_ == 0) return budget;
+  // A tensor that is too small to show its grid may have one, calibrated for a wider range than it has here.
+  const bool hides_grid = arithmetic.stores_integers() && value().size() < kLeastForGrid;
+  const double half_step = arithmetic.grid ? arithmetic.grid->step / 2
+                           : hides_grid    ? 2 * roundoff_of(Number::i8) * peak_of(value())
+                                           : 0;
   // Where terms cancel, the partial sums are larger than the result, and the spread shows by how much.
-  const double accumulation = arithmetic.accumulator_roundoff * std::sqrt(terms()) / arithmetic.roundoff_of(type());
-  const double weight = std::max(1.0, accumulation) / (has_steps_ ? 1 : std::sqrt(runs_));
-  for (std::size_t i = 0; i < budget.size(); ++i) budget[i] += weight * spread_[i];
+  const double input_roundoff = std::max(arithmetic.roundoff_of(type()), roundoff_of(arithmetic.device.operands));
+  const double accumulation = arithmetic.accumulator_roundoff() *
+                              std::sqrt(terms_of(*truth_, last(), inputs_, value().shape())) / input_roundoff;
+  const double weight = std::max(1.0, accumulation) / (work_.has_steps ? 1 : std::sqrt(std::max(runs_, 1)));
+  for (std::size_t i = 0; i < budget.size(); ++i) {
+    double drift = 0;
+    for (const std::vector<double>& run : drifts_) drift = std::max(drift, std::abs(run[i]));
+    // A drift is as bad as legal sums get, so the limit is twice that.
+    budget[i] += weight * spread_[i] + half_step + drift / 2;
+  }
   return budget;
 }
 

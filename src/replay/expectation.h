@@ -21,54 +21,83 @@ struct Scenario {
   std::map<std::size_t, Node> substitutes;
 };
 
-/// What a tensor should be under a scenario, and how far rounding may take each value from that.
+/// The scenario's tensor in float64, with none of the device's rounding. Throws what Interpreter::run does.
+exact::Value evaluate(Truth& truth, const Scenario& scenario);
+/// The same with the roundings that are certain: those of weights, inputs and operands.
+exact::Value simulate(Truth& truth, const Scenario& scenario);
+
+/// What a tensor should be under a scenario, and how far the remaining roundings may take each value from that.
 class Expectation {
  public:
-  /// Evaluates the scenario, and once more with noise. Throws what Interpreter::run does.
+  /// What the run showed of the step's nodes.
+  struct Work {
+    /// Those that round floats, apart from the preparing of weights.
+    NodeList arithmetic;
+    /// The most terms in any sum.
+    double terms = 0;
+    bool multiplies = false;
+    bool approximates = false;
+    /// Whether a row of the result shares one rounded statistic.
+    bool normalizes = false;
+    /// Whether rounding can flip a threshold or a tie on the way.
+    bool has_steps = false;
+    /// Whether a node before the last gave values that ONNX leaves undefined. The last one's get an infinite budget.
+    bool passes_undefined = false;
+  };
+
+  /// Simulates the scenario, and runs it once more with noise.
   Expectation(Truth& truth, Scenario scenario);
 
   /// Steadies the budget with further noisy runs.
   void refine();
+  /// Widens the budget by what errors that all point one way can do: those of a sum that takes one term at a time, and
+  /// of rounding toward zero. False if there are none.
+  bool allow_for_drift();
   /// The budget of each value. For integers, it is how far any noisy run moved the value.
   std::vector<double> budget() const;
 
+  /// How far each value moves in one more noisy run. Empty if that changes the shape or fails.
+  std::vector<double> noisy_change(const Noise::Run& run) const;
+  /// How far each moves if the results of these nodes are too large by these shares.
+  std::vector<double> change_with_gains(const std::map<std::size_t, double>& gains) const;
+  /// Of the runs that allow_for_drift made.
+  const std::vector<std::vector<double>>& drifts() const { return drifts_; }
+
   const Scenario& scenario() const { return scenario_; }
+  const Work& work() const { return work_; }
   /// f64, unless the type is no float type.
   const Tensor& value() const { return value_.tensor; }
+  /// Those of the last node.
+  const std::vector<Tensor>& inputs() const { return inputs_; }
   DType type() const { return value_.type; }
   DType storage() const { return scenario_.arithmetic.storage_of(value_.type); }
-  /// Whether rounding can flip a threshold or a tie on the way.
-  bool has_steps() const { return has_steps_; }
   /// The most values of an integer result that one noisy run changed.
   std::int64_t flips() const { return flips_; }
   /// Whether a noisy run changed the shape or failed.
   bool unstable() const { return unstable_; }
-  /// Whether a node before the last gave values that ONNX leaves undefined. The last one's get an infinite budget.
-  bool passes_undefined() const { return passes_undefined_; }
-  /// The terms summed by the last node.
-  double terms() const;
 
  private:
   const Node& last() const;
+  std::vector<double> change_with(const exact::Hooks& hooks) const;
   void add_noisy_run();
 
   Truth* truth_;
   Scenario scenario_;
+  Work work_;
   exact::Value value_;
   std::vector<Tensor> inputs_;
   /// Flags the undefined values of the result, if it has any.
   Tensor undefined_;
-  bool passes_undefined_ = false;
   bool has_arithmetic_ = false;
-  bool has_steps_ = false;
   int runs_ = 0;
   /// The root of the sum of the squared changes, or the largest change if there are steps.
   std::vector<double> spread_;
+  std::vector<std::vector<double>> drifts_;
   std::int64_t flips_ = 0;
   bool unstable_ = false;
 };
 
-/// The scenario's tensor, with no noise.
-exact::Value evaluate(Truth& truth, const Scenario& scenario);
+/// One noisy run settles a clear case; a doubtful one gets this many in all.
+constexpr int kCarefulRuns = 8;
 
 }  // namespace whydiff

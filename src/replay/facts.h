@@ -1,16 +1,92 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <variant>
+
+#include "core/cause.h"
+#include "core/dtype.h"
 #include "core/fact.h"
+#include "core/text.h"
 
 namespace whydiff {
 
+/// An error with a shape that rounding never has.
+struct Bias {
+  enum class Kind : std::uint8_t { gain, offset, term };
+
+  Kind kind = Kind::gain;
+  /// For a gain inside the step, the position of the node.
+  std::optional<std::size_t> node;
+  /// The factor less 1, the offset, or the term's share of the result's RMS.
+  double size = 0;
+  double standard_errors = 0;
+  /// Of the squared error.
+  double share = 0;
+};
+
 namespace replay_facts {
 
-struct Placeholder {};
+/// Why a node was not judged.
+struct Unjudged {
+  enum class Reason : std::uint8_t {
+    not_recorded,
+    random,
+    /// `detail` is its name.
+    input_missing,
+    input_misshapen,
+    input_poisoned,
+    unstable_shape,
+    undefined_cast,
+    own_nan,
+    /// `detail` is exact's refusal, for this and those below.
+    unsupported,
+    borrowed,
+    unsettled,
+  };
+  Reason reason = Reason::not_recorded;
+  std::string detail;
+};
+
+/// Nodes that are right only as the end of a fusion, whose earlier tensors were recorded too.
+struct Fusions {
+  WrongSide side = WrongSide::target;
+  Names nodes;
+};
+
+/// A side's values have more digits than its operators are right to.
+struct HiddenStorage {
+  WrongSide side = WrongSide::target;
+  DType type = DType::f16;
+};
+
+struct WideTensors {
+  std::string label;
+  std::int64_t wide = 0;
+  std::int64_t floats = 0;
+};
+
+struct HalfComputedWide {
+  std::string runtime;
+};
+
+/// The smallest faults that the report could have seen, as shares of a result.
+struct Sensitivity {
+  /// In half of the steps, or without a model in any tensor.
+  double typical = 0;
+  double worst = 0;
+  /// Empty without a model.
+  std::string worst_node;
+};
 
 }  // namespace replay_facts
 
-using ReplayFact = std::variant<replay_facts::Placeholder>;
+using ReplayFact = std::variant<replay_facts::Unjudged, replay_facts::Fusions, replay_facts::HiddenStorage,
+                                replay_facts::WideTensors, replay_facts::HalfComputedWide, replay_facts::Sensitivity>;
+
+inline Fact unjudged(replay_facts::Unjudged::Reason reason, std::string detail = "") {
+  return ReplayFact{replay_facts::Unjudged{reason, std::move(detail)}};
+}
 
 }  // namespace whydiff

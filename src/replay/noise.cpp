@@ -1,12 +1,11 @@
 #include "replay/noise.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "exact/traits.h"
-#include "ir/operators.h"
 #include "metrics/alike.h"
-#include "replay/precision.h"
 
 namespace whydiff {
 namespace {
@@ -27,21 +26,29 @@ bool holds_small_integers(const Tensor& tensor) {
   return true;
 }
 
-Tensor writable_copy(const Tensor& tensor, DType dtype) {
-  Tensor copy = Tensor::uninitialized(dtype, tensor.shape());
-  convert_elements(tensor.dtype(), tensor.data(), dtype, copy.writable_data(), tensor.size());
-  return copy;
+/// A linear congruential generator, of which only the upper half is random enough.
+std::uint64_t next_random(std::uint64_t state) { return state * 6364136223846793005U + 1442695040888963407U; }
+
+/// Operands may be rounded before or after a kernel scales them, and ties may go either way.
+exact::Sums::Round disturbing_operands(Number operands, const Noise::Run& run) {
+  return [operands, run](std::span<double> factors) {
+    const double roundoff = run.amplitude * format_of(operands).unit_roundoff;
+    double peak = 0;
+    for (const double factor : factors) peak = std::isfinite(factor) ? std::max(peak, std::abs(factor)) : peak;
+    for (double& factor : factors) {
+      // Products run on several threads, so each sign comes from the value itself.
+      const std::uint64_t bits = next_random(std::bit_cast<std::uint32_t>(static_cast<float>(factor)) + run.seed);
+      const double sign = (next_random(bits ^ (bits >> 32)) >> 63) != 0 ? 1 : -1;
+      if (std::isfinite(factor)) factor += sign * roundoff * (operands == Number::i8 ? peak : std::abs(factor));
+    }
+  };
 }
 
 }  // namespace
 
-DType Arithmetic::storage_of(DType declared) const {
-  if (!is_float(declared)) return precision;
-  return keeps_wide_types && size_of(declared) > size_of(precision) ? declared : coarser(precision, declared);
-}
-
-double Arithmetic::roundoff_of(DType declared) const {
-  return std::max(format_of(coarser(least_precise, storage_of(declared))).unit_roundoff, thresholds::kLeastRoundoff);
+double terms_of(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs, const Shape& result) {
+  const auto opset = truth.model.opsets.find("");
+  return traits::terms_summed(node, inputs, result, opset == truth.model.opsets.end() ? INT64_MAX : opset->second);
 }
 
 std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
@@ -51,19 +58,18 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
   double relative = arithmetic.roundoff_of(result.type);
   double absolute = format_of(coarser(arithmetic.least_precise, arithmetic.storage_of(result.type))).smallest_subnormal;
   if (!traits::is_exact(truth.model, node)) {
-    if (traits::is_approximated(node)) relative = std::max(relative, thresholds::kApproximationRoundoff);
     // Half a roundoff of 1 is what a formula such as 1 + tanh(x) loses.
-    if (traits::has_absolute_error(node))
-      absolute += std::max(arithmetic.roundoff_of(result.type) / 2, thresholds::kApproximationRoundoff);
+    if (traits::has_absolute_error(node)) absolute += std::max(relative / 2, kApproximationRoundoff);
+    if (traits::is_approximated(node)) relative = std::max(relative, kApproximationRoundoff);
     // Kernels may subtract the zero point after scaling, and then round numbers as large as that.
-    if (node.op_type == "DequantizeLinear" && inputs.size() > 2) {
-      absolute += thresholds::kLeastRoundoff * peak_of(inputs[1]) * peak_of(inputs[2]);
+    if (traits::dequantizes(node) && inputs.size() > 2) {
+      absolute += kLeastRoundoff * peak_of(inputs[1]) * peak_of(inputs[2]);
     }
-    if (const double terms = traits::terms_summed(node, inputs, wide.shape()); terms > 1) {
-      // At the threshold, this is the worst case of K/2 roundoffs.
-      const double drift =
-          arithmetic.drifts && !traits::rounds_coordinates(node) ? terms / (2 * thresholds::kWrongScore) : 0;
-      absolute += arithmetic.accumulator_roundoff * std::max(std::sqrt(terms), drift) * finite_rms(values);
+    if (const double terms = terms_of(truth, node, inputs, wide.shape()); terms > 1) {
+      const bool flushes = arithmetic.device.subnormals == Subnormals::flushed;
+      const double flushed =
+          flushes ? format_of(arithmetic.device.accumulator.value_or(Number::f32)).smallest_normal : 0;
+      absolute += std::sqrt(terms) * (arithmetic.accumulator_roundoff() * finite_rms(values) + flushed);
     }
   }
   std::vector<double> budget(values.size());
@@ -73,36 +79,51 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
   return budget;
 }
 
-Noise::Noise(const Truth& truth, const Node& last, Arithmetic arithmetic, std::uint64_t seed, double amplitude)
-    : truth_(&truth), last_(&last), arithmetic_(arithmetic), amplitude_(amplitude), state_(seed) {}
+Noise::Noise(const Truth& truth, const Node& last, const Arithmetic& arithmetic, Run run)
+    : truth_(&truth), last_(&last), arithmetic_(&arithmetic), run_(run), state_(run.seed) {
+  wide_.device.accumulator = arithmetic.device.accumulator;
+}
 
 double Noise::draw() {
   if (bits_left_ == 0) {
-    // A linear congruential generator, of which only the upper half is random enough.
-    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    state_ = next_random(state_);
     bits_ = state_ >> 32;
     bits_left_ = 32;
   }
-  return amplitude_ * (static_cast<double>((bits_ >> --bits_left_) & 1) * 2 - 1);
+  return run_.amplitude * (static_cast<double>((bits_ >> --bits_left_) & 1) * 2 - 1);
 }
 
 bool Noise::disturbs(const Node& node) const {
-  const bool is_folded = &node != last_ && !node.outputs.empty() && truth_->folded.contains(node.outputs[0]);
-  return !is_folded && !traits::is_exact(truth_->model, node);
+  return (&node == last_ || !is_folded(*truth_, node)) && !traits::is_exact(truth_->model, node);
+}
+
+const Arithmetic& Noise::arithmetic_of(const std::string& tensor) const {
+  return arithmetic_->fused.contains(tensor) ? wide_ : *arithmetic_;
 }
 
 exact::Value Noise::on_input(const Node& node, std::size_t position, const exact::Value& value) {
   std::vector<Tensor>& inputs = inputs_[&node];
   inputs.resize(std::max(inputs.size(), position + 1));
   inputs[position] = value.tensor;
-  if (value.sequence || !is_float(value.type) || is_setting(node, position) || !disturbs(node)) return value;
+  if (value.sequence || !is_float(value.type) || traits::is_setting(node, position) || !disturbs(node)) return value;
   if (holds_small_integers(value.tensor) && !traits::has_steps(node)) return value;
-  const double roundoff = arithmetic_.roundoff_of(value.type);
-  Tensor moved = writable_copy(value.tensor, DType::f64);
+  const bool is_weight = truth_->edges.is_constant(node.inputs[position]);
+  if (is_weight && run_.spares_weights) return value;
+  const Arithmetic& arithmetic =
+      arithmetic_->fused.contains(node.outputs[0]) ? wide_ : arithmetic_of(node.inputs[position]);
+  const std::optional<Number> weights = is_weight ? arithmetic.device.weights : std::nullopt;
+  const bool is_factor = traits::is_factor(node, position);
+  // Converters that narrow the factors of products differ on the other weights.
+  const double roundoff = std::max(arithmetic.roundoff_of(&arithmetic == &wide_ ? DType::f32 : value.type),
+                                   is_factor || weights == Number::i8 ? 0 : roundoff_of(weights));
+  Tensor moved = rounded_to(value.tensor, DType::f64);
+  const bool goes_on_grid = is_weight ? is_factor && (weights == Number::i8 || arithmetic.stores_integers())
+                                      : arithmetic.stores_integers() && !grid_of(moved);
   // Quantizers may work from the end of their range, and then round numbers as large as that.
-  const double floor = traits::quantizes(node) ? thresholds::kLeastRoundoff * peak_of(moved) : 0;
+  const double share_of_peak = goes_on_grid ? roundoff_of(Number::i8) : traits::quantizes(node) ? kLeastRoundoff : 0;
+  const double absolute = share_of_peak > 0 ? share_of_peak * peak_of(moved) : 0;
   for (double& element : moved.writable<double>()) {
-    if (std::isfinite(element)) element += (roundoff * std::abs(element) + floor) * draw();
+    if (std::isfinite(element)) element += (roundoff * std::abs(element) + absolute) * draw();
   }
   return {moved, value.type};
 }
@@ -111,12 +132,15 @@ exact::Value Noise::on_output(const Node& node, const exact::Value& value) {
   const std::vector<Tensor> inputs = node.outputs.size() > 1 ? inputs_[&node] : std::move(inputs_[&node]);
   if (value.sequence || &node == last_ || !disturbs(node)) return value;
   if (is_float(value.type)) {
-    if (is_op(node, {"Add", "Sub", "Mul"}) && holds_small_integers(value.tensor) &&
-        std::ranges::all_of(inputs, holds_small_integers))
+    if (traits::keeps_integers(node) && holds_small_integers(value.tensor) &&
+        std::ranges::all_of(inputs, holds_small_integers)) {
       return value;
-    const bool keeps_signs = node.op_type != "DequantizeLinear";
-    const std::vector<double> budget = own_budget(*truth_, node, inputs, value, arithmetic_);
-    Tensor moved = writable_copy(value.tensor, DType::f64);
+    }
+    const Arithmetic& arithmetic = arithmetic_of(node.outputs[0]);
+    const exact::Value held(value.tensor, &arithmetic == &wide_ ? DType::f32 : value.type);
+    const std::vector<double> budget = own_budget(*truth_, node, inputs, held, arithmetic);
+    const bool keeps_signs = !traits::dequantizes(node);
+    Tensor moved = rounded_to(value.tensor, DType::f64);
     const std::span<double> elements = moved.writable<double>();
     for (std::size_t i = 0; i < elements.size(); ++i) {
       // Rounding changes no sign and leaves zeros alone, on which a later root or division may depend.
@@ -125,9 +149,10 @@ exact::Value Noise::on_output(const Node& node, const exact::Value& value) {
     }
     return {moved, value.type};
   }
-  if (!arithmetic_.requantizes || !traits::quantizes(node) || value.tensor.size() == 1) return value;
+  if (!arithmetic_->requantizes || !traits::quantizes(node) || value.tensor.size() == 1) return value;
   // A quarter of the values move one step towards the middle of the range, which cannot leave it.
-  Tensor moved = writable_copy(value.tensor, DType::i64);
+  Tensor moved = Tensor::uninitialized(DType::i64, value.tensor.shape());
+  convert_elements(value.tensor.dtype(), value.tensor.data(), DType::i64, moved.writable_data(), moved.size());
   const std::span<std::int64_t> steps = moved.writable<std::int64_t>();
   const std::int64_t middle = steps.empty() ? 0 : (std::ranges::min(steps) + std::ranges::max(steps)) / 2;
   for (std::int64_t& step : steps) {
@@ -137,13 +162,16 @@ exact::Value Noise::on_output(const Node& node, const exact::Value& value) {
 }
 
 exact::Hooks Noise::hooks(const exact::Hooks& base) {
-  exact::Hooks hooks;
+  exact::Hooks hooks{.sums = base.sums};
   hooks.on_input = [this, base](const Node& node, std::size_t position, const exact::Value& value) {
     return on_input(node, position, base.on_input ? base.on_input(node, position, value) : value);
   };
   hooks.on_output = [this, base](const Node& node, std::size_t position, const exact::Value& value) {
     return on_output(node, base.on_output ? base.on_output(node, position, value) : value);
   };
+  if (const std::optional<Number> operands = arithmetic_->device.operands) {
+    hooks.sums.operands = disturbing_operands(*operands, run_);
+  }
   return hooks;
 }
 

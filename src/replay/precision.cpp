@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+
+#include "exact/traits.h"
+#include "metrics/alike.h"
 
 namespace whydiff {
 
@@ -31,6 +35,63 @@ std::optional<DType> prevailing_precision(const std::vector<std::optional<DType>
   if (narrow + wide == 0) return std::nullopt;
   if (narrow >= wide) return votes(DType::bf16) > votes(DType::f16) ? DType::bf16 : DType::f16;
   return votes(DType::f32) > 0 ? DType::f32 : DType::f64;
+}
+
+std::optional<DType> apparent_precision(const Truth& truth, const std::string& name, const Tensor& tensor) {
+  const auto metrics = truth.tensors.contains(name) ? measure_alike(load(truth.tensors, name), tensor) : std::nullopt;
+  return metrics ? apparent_precision(metrics->target, metrics->reference) : std::nullopt;
+}
+
+std::optional<DType> prevailing_precision(const Truth& truth, const Recording& recording) {
+  std::vector<std::optional<DType>> of_results;
+  std::vector<std::optional<DType>> of_inputs;
+  for (const auto& [name, entry] : recording) {
+    // A tensor that the model declares narrow, or casts from such a one, says nothing about the device.
+    const std::optional<std::size_t> maker = truth.edges.producer(name);
+    if (truth.facts.contains(name) && size_of(truth.facts.at(name).type) >= 4 &&
+        !(maker && traits::is_cast(truth.node(*maker)))) {
+      (maker ? of_results : of_inputs).push_back(apparent_precision(truth, name, entry.open()->load()));
+    }
+  }
+  // Results that are all zero or Inf tell nothing.
+  const std::optional<DType> shown = prevailing_precision(of_results);
+  return shown ? shown : prevailing_precision(of_inputs);
+}
+
+std::optional<Grid> grid_of(const Tensor& tensor) {
+  constexpr std::size_t kLevels = 256;
+  constexpr std::size_t kLeastLevels = 8;
+  // Of a step. Values may have been printed, or saved as f16.
+  constexpr double kStray = 0.07;
+
+  std::set<double> levels;
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.at(i);
+    if (!std::isfinite(value) || (levels.insert(value), levels.size() > kLevels)) return std::nullopt;
+  }
+  if (levels.size() < kLeastLevels) return std::nullopt;
+  const double low = *levels.begin();
+  const double span = *levels.rbegin() - low;
+  for (std::size_t steps = levels.size() - 1; steps < kLevels; ++steps) {
+    const double step = span / static_cast<double>(steps);
+    const auto is_on_grid = [&](double level) { return std::abs(std::remainder(level - low, step)) < kStray * step; };
+    const auto is_same_level = [&](double a, double b) { return b - a < step / 2; };
+    if (std::ranges::all_of(levels, is_on_grid) && std::ranges::adjacent_find(levels, is_same_level) == levels.end()) {
+      return Grid{step, low, low + span};
+    }
+  }
+  return std::nullopt;
+}
+
+bool stores_integers(const Truth& truth, const Recording& recording) {
+  std::size_t computed = 0;
+  std::size_t on_grids = 0;
+  for (const auto& [name, entry] : recording) {
+    if (!truth.edges.producer(name) || !truth.facts.contains(name) || !is_float(truth.facts.at(name).type)) continue;
+    ++computed;
+    on_grids += grid_of(entry.open()->load()) && !grid_of(load(truth.tensors, name)) ? 1 : 0;
+  }
+  return on_grids > 0 && 2 * on_grids >= computed;
 }
 
 }  // namespace whydiff

@@ -3,75 +3,43 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.h"
+#include "core/loss.h"
 #include "core/progress.h"
+#include "core/thresholds.h"
 #include "metrics/alike.h"
+#include "metrics/masks.h"
 #include "metrics/metrics.h"
-#include "replay/allowances.h"
-#include "replay/precision.h"
+#include "replay/injection.h"
+#include "replay/unrecorded.h"
 
 namespace whydiff {
 namespace {
 
 using Outcome = Check::Outcome;
+using Reason = replay_facts::Unjudged::Reason;
 
 /// Conv, BatchNormalization, Add and an activation make the longest common fusion.
 constexpr int kLongestFusedTail = 3;
+/// Or a later operator with a wide budget would excuse a small fault.
+constexpr double kFarBetterFit = 4;
 /// A smaller tensor may fit a narrow type by chance.
-constexpr std::int64_t kLeastTellingSize = 16;
-
-/// The values that are -Inf because the true ones are too far below zero for f16.
-std::int64_t count_masked(const Tensor& truth, const Tensor& got) {
-  std::int64_t count = 0;
-  for (std::int64_t i = 0; i < got.size(); ++i) {
-    const double due = truth.at(i);
-    count += got.at(i) == -HUGE_VAL && std::isfinite(due) && due < -format_of(DType::f16).largest ? 1 : 0;
-  }
-  return count;
-}
-
-/// The values that are truly infinite, and that the device holds as the largest that it can.
-std::int64_t count_saturated(const Tensor& truth, const Tensor& got, double largest) {
-  std::int64_t count = 0;
-  for (std::int64_t i = 0; i < got.size(); ++i) {
-    count += std::isinf(truth.at(i)) && got.at(i) == std::copysign(largest, truth.at(i)) ? 1 : 0;
-  }
-  return count;
-}
-
-/// The value that exact computed, moved by the error that the device made.
-Tensor with_error(const Tensor& computed, const Tensor& replayed, const Tensor& got) {
-  if (computed.size() != got.size() || replayed.size() != got.size()) return computed;
-  if (!is_float(computed.dtype())) {
-    const Tensor narrow = converted(got, computed.dtype());
-    const std::size_t width = size_of(computed.dtype());
-    Tensor result = Tensor::uninitialized(computed.dtype(), computed.shape());
-    for (std::size_t at = 0; at < result.byte_size(); at += width) {
-      const bool erred = !std::equal(narrow.data() + at, narrow.data() + at + width, replayed.data() + at);
-      std::copy_n((erred ? narrow : computed).data() + at, width, result.writable_data() + at);
-    }
-    return result;
-  }
-  Tensor result = rounded_to(computed, DType::f64);
-  const Tensor wide_got = converted(got, DType::f64);
-  const std::span<double> values = result.writable<double>();
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const double due = replayed.values<double>()[i];
-    const double made = wide_got.values<double>()[i];
-    if (due == made || (std::isnan(due) && std::isnan(made))) continue;
-    values[i] = std::isfinite(due) && std::isfinite(made) ? (values[i] - due) + made : made;
-  }
-  return result;
-}
+constexpr std::int64_t kLeastTellingSize = 4;
+/// An operator whose inputs are this many times too large is fed garbage, and is not judged by it.
+constexpr double kGarbageRatio = 1000;
 
 }  // namespace
 
-Replayer::Replayer(Truth& truth, Recording recording, Rules rules)
-    : truth_(&truth), recording_(std::move(recording)), rules_(rules) {}
+Replayer::Replayer(Truth& truth, Recording recording, Rules rules, Habits habits)
+    : truth_(&truth), recording_(std::move(recording)), rules_(rules), habits_(std::move(habits)) {}
+
+Arithmetic Replayer::arithmetic() const {
+  return {habits_.describe(rules_.device, *truth_, {}), rules_.keeps_wide_types};
+}
 
 Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
   Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), arithmetic()};
+  scenario.arithmetic.device = habits_.describe(rules_.device, *truth_, scenario.nodes);
   scenario.arithmetic.requantizes = truth_->node_names(scenario.nodes).size() > 1;
   // A runtime may skip a Cast to a narrow type and back, so what follows one is only as precise as that type.
   for (const std::size_t position : scenario.nodes) {
@@ -82,6 +50,20 @@ Scenario Replayer::scenario(const std::string& tensor) const {
     }
   }
   return scenario;
+}
+
+Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
+  Scenario step = scenario(tensor);
+  DeviceModel& device = step.arithmetic.device = habits.describe(rules_.device, *truth_, step.nodes);
+  const Tensor got = recorded(tensor);
+  if (device.storage == Number::i8) {
+    if (truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type)) step.arithmetic.grid = grid_of(got);
+  } else if (!rules_.storage_given && size_of(dtype_of(device.storage)) > 2 && got.size() >= kLeastTellingSize) {
+    // A device may keep only some layers in a narrow type.
+    const std::optional<DType> apparent = apparent_precision(*truth_, tensor, got);
+    if (apparent) device.storage = number_of(coarser(dtype_of(device.storage), *apparent));
+  }
+  return step;
 }
 
 Names Replayer::leaves_of(const NodeList& nodes) const {
@@ -107,109 +89,143 @@ bool Replayer::has_misshapen_input(const NodeList& nodes) const {
 bool Replayer::has_poisoned_input(const NodeList& nodes, bool masks_count) const {
   return std::ranges::any_of(leaves_of(nodes), [&](const std::string& name) {
     if (!truth_->tensors.contains(name) || truth_->random_tensors.contains(name)) return false;
-    const Tensor truth = load(truth_->tensors, name);
-    const Tensor got = recorded(name);
-    const std::optional<Metrics> metrics = measure_alike(truth, got);
-    if (!metrics) return false;
-    const double peak = std::max(std::abs(metrics->target.min), std::abs(metrics->target.max));
-    const bool may_saturate = metrics->reference.inf_count > 0 && peak >= format_of(DType::f16).largest;
-    const std::int64_t saturated = may_saturate ? count_saturated(truth, got, peak) : 0;
-    const double true_peak = saturated > 0 ? peak : std::max(truth_->facts.at(name).peak, 1.0);
-    const bool may_be_mask = !masks_count && metrics->non_finite_mismatches > 0;
-    const std::int64_t masked = may_be_mask ? count_masked(truth, got) : 0;
-    return metrics->non_finite_mismatches > masked + saturated ||
-           (is_float(metrics->reference.dtype) && peak > thresholds::kGarbageRatio * true_peak);
+    if (!is_float(truth_->facts.at(name).type)) return false;
+    const Tensor truth = converted(load(truth_->tensors, name), DType::f64);
+    const Tensor got = converted(recorded(name), DType::f64);
+    if (!same_extents(truth.shape(), got.shape())) return false;
+    const FloatFormat& format = format_of(arithmetic().storage_of(truth_->facts.at(name).type));
+    const double limit = kGarbageRatio * std::max(truth_->facts.at(name).peak, 1.0);
+    for (std::int64_t i = 0; i < got.size(); ++i) {
+      const double due = truth.values<double>()[i];
+      const double made = got.values<double>()[i];
+      if (std::isfinite(due) && std::abs(made) <= limit) continue;
+      const Loss loss = loss_of(due, made, format, 0);
+      const bool is_kept = !std::isfinite(due) && (loss == Loss::none || loss == Loss::saturated_infinity);
+      if (!is_kept && (masks_count || !is_same_mask(due, made))) return true;
+    }
+    return false;
   });
 }
 
-std::string Replayer::why_open(const Expectation& expectation) const {
+Fact Replayer::why_unknowable(const std::string& tensor) const {
+  for (const std::size_t position : scenario(tensor).nodes) {
+    if (std::ranges::binary_search(truth_->random_nodes, position)) return unjudged(Reason::random);
+    for (const std::string& name : truth_->node(position).reads()) {
+      const bool is_input = !truth_->edges.producer(name) && !truth_->edges.is_constant(name);
+      if (is_input && !recording_.contains(name)) return unjudged(Reason::input_missing, name);
+    }
+  }
+  return {};
+}
+
+Fact Replayer::why_no_proof(const Expectation& expectation, const Assessment& assessment) const {
+  const NodeList& nodes = expectation.scenario().nodes;
+  if (!rules_.is_dump && has_misshapen_input(nodes)) return unjudged(Reason::input_misshapen);
+  // A mask that became -Inf still works, so finite errors beside it are the operator's own.
+  const bool has_finite_errors =
+      assessment.same_shape && (assessment.score > thresholds::kWrongScore || assessment.bias);
+  if (has_poisoned_input(nodes, !has_finite_errors)) return unjudged(Reason::input_poisoned);
+  return !assessment.same_shape && expectation.unstable() ? unjudged(Reason::unstable_shape) : Fact();
+}
+
+Fact Replayer::why_open(const Expectation& expectation) const {
   for (const std::size_t position : expectation.scenario().nodes) {
     const auto loan = truth_->interpreter.borrowed().find(position);
     if (loan != truth_->interpreter.borrowed().end() && loan->second.declined) {
-      return "it differs from ONNX Runtime, but exact does not settle which is right: " + loan->second.reason;
+      return unjudged(Reason::unsettled, loan->second.reason);
     }
   }
-  return expectation.passes_undefined() ? "it reads a Cast that ONNX leaves undefined" : "";
+  return expectation.work().passes_undefined ? unjudged(Reason::undefined_cast) : Fact();
 }
 
-void Replayer::judge(Check& check) {
-  const Tensor got = recorded(check.tensor);
-  Scenario plain = scenario(check.tensor);
-  const bool may_be_narrower =
-      !rules_.precision_given && size_of(rules_.precision) > 2 && got.size() >= kLeastTellingSize;
-  if (may_be_narrower && truth_->tensors.contains(check.tensor)) {
-    // A device may keep only some layers in a narrow type.
-    const std::optional<Metrics> metrics = measure_alike(load(truth_->tensors, check.tensor), got);
-    const auto apparent = metrics ? apparent_precision(metrics->target, metrics->reference) : std::nullopt;
-    if (apparent) plain.arithmetic.precision = coarser(rules_.precision, *apparent);
-  }
-  Expectation expectation(*truth_, plain);
-  const Assessment assessment = assess(expectation, got);
-  check.score = assessment.score;
-  check.terms = expectation.terms();
-  check.outcome = Outcome::healthy;
-  for (const auto& [mark, cause] :
-       {std::pair(Mark::overflowed, Cause::overflow), {Mark::underflowed, Cause::underflow}}) {
-    if (assessment.count(mark) > 0) check.events.push_back({cause, check.tensor, expectation.storage()});
-  }
-  if (!rules_.is_dump && !assessment.acceptable() && has_misshapen_input(check.nodes)) {
+Check Replayer::test(const std::string& tensor, const Habits& habits, Care care) const {
+  const Tensor got = recorded(tensor);
+  Expectation expectation(*truth_, step(tensor, habits));
+  const Assessment assessment = assess(expectation, got, care);
+  Check check = check_of(expectation, assessment, got);
+  const auto unchecked = [&](const Fact& reason) {
     check.outcome = Outcome::unchecked;
-    check.reason = "its input has gained or lost an axis";
-    return;
-  }
-  if (!rules_.is_dump && assessment.acceptable() && got.shape() != expectation.value().shape()) {
-    if (!has_misshapen_input(check.nodes)) check.outcome = Outcome::wrong;
-    return;
-  }
-  const Metrics own = measure(expectation.value(), expectation.value());
-  const bool shows_nothing = own.count > 0 && own.finite_count == 0;
-  if (assessment.acceptable() && !shows_nothing) return;
-
-  // A mask that became -Inf still works, so finite errors beside it are the operator's own.
-  const bool has_finite_errors = assessment.same_shape && assessment.score > thresholds::kWrongScore;
-  if (has_poisoned_input(check.nodes, !has_finite_errors)) {
-    check.outcome = Outcome::unchecked;
-    check.reason = "an input already holds NaN, Inf or garbage";
-  } else if (!assessment.same_shape && expectation.unstable()) {
-    check.outcome = Outcome::unchecked;
-    check.reason = "rounding can change the shape of its output";
-  } else if (!assessment.acceptable() && !find_allowance(*this, expectation, assessment, check)) {
-    check.reason = why_open(expectation);
-    if (!check.reason.empty()) {
-      check.outcome = Outcome::unchecked;
-      return;
+    check.reason = reason;
+    return check;
+  };
+  if (assessment.acceptable()) {
+    if (!rules_.is_dump && got.shape() != expectation.value().shape() && !has_misshapen_input(check.nodes)) {
+      check.outcome = Outcome::wrong;
     }
-    const bool reads_nan = std::ranges::any_of(leaves_of(check.nodes), [&](const std::string& name) {
-      const Tensor leaf = recorded(name);
-      return measure(leaf, leaf).target.nan_count > 0;
-    });
-    const bool only_lost_nan = assessment.score <= thresholds::kWrongScore && assessment.count(Mark::non_finite) == 0;
-    check.outcome = assessment.same_shape && (reads_nan || only_lost_nan) ? Outcome::doubtful : Outcome::wrong;
+    const bool shows_nothing = got.size() > 0 && measure(expectation.value(), expectation.value()).finite_count == 0;
+    return shows_nothing && has_poisoned_input(check.nodes, true) ? unchecked(unjudged(Reason::input_poisoned)) : check;
   }
-}
-
-Check Replayer::check(const std::string& tensor) {
-  Check check{tensor, scenario(tensor).nodes};
-  for (const std::size_t position : check.nodes) {
-    if (std::ranges::binary_search(truth_->random_nodes, position)) check.reason = "it draws random numbers";
-    for (const std::string& name : truth_->node(position).reads()) {
-      const bool is_input = !truth_->edges.producer(name) && !truth_->edges.is_constant(name);
-      if (is_input && !recording_.contains(name)) check.reason = fmt::format("the input \"{}\" is not at hand", name);
-    }
+  if (const Fact reason = why_no_proof(expectation, assessment); !reason.empty()) return unchecked(reason);
+  if (care == Care::quick) return check;
+  if (assessment.same_shape) {
+    const Failure failure{expectation, assessment, got};
+    if (std::optional<Check> stored = check_with_all_stored(*truth_, failure)) return *stored;
+    if (std::optional<Check> fused = check_as_fused(*this, failure)) return *fused;
   }
-  if (!check.reason.empty()) return check;
-  try {
-    judge(check);
-  } catch (const std::runtime_error& failure) {
-    check.outcome = Outcome::unchecked;
-    check.reason = failure.what();
-  }
+  if (const Fact reason = why_open(expectation); !reason.empty()) return unchecked(reason);
+  const bool reads_nan = std::ranges::any_of(leaves_of(check.nodes), [&](const std::string& name) {
+    const Tensor leaf = recorded(name);
+    return measure(leaf, leaf).target.nan_count > 0;
+  });
+  const bool only_lost_nan =
+      assessment.score <= thresholds::kWrongScore && !assessment.bias && assessment.count(Mark::non_finite) == 0;
+  if (assessment.same_shape && (reads_nan || only_lost_nan)) check.outcome = Outcome::doubtful;
   return check;
+}
+
+Check Replayer::judge(const std::string& tensor, const Habits& habits, Care care) const {
+  Fact reason = why_unknowable(tensor);
+  try {
+    if (reason.empty()) return test(tensor, habits, care);
+  } catch (const std::runtime_error& failure) {
+    reason = unjudged(Reason::unsupported, failure.what());
+  }
+  return {.tensor = tensor, .nodes = scenario(tensor).nodes, .reason = reason};
+}
+
+Check Replayer::settle(Check plain, const Habits& habits) const {
+  const DeviceModel device = habits.describe(rules_.device, *truth_, plain.nodes);
+  const bool has_habits = device != rules_.device;
+  // A gain can make up for rounding toward zero, and then a step is right only by plain arithmetic.
+  const bool may_hide_gain =
+      has_habits && device.rounding == Rounding::toward_zero && plain.outcome == Outcome::healthy;
+  if (!may_hide_gain && (!plain.is_surprising() || (!has_habits && plain.outcome == Outcome::healthy))) return plain;
+  Check check = judge(plain.tensor, habits, Care::full);
+  // A wider budget must not excuse a bias that is still there. Only a narrow accumulator drifts so.
+  const bool keeps_bias = plain.is_linear && check.error > plain.error / 2 && !device.accumulator &&
+                          device.rounding != Rounding::toward_zero;
+  if (check.outcome == Outcome::healthy && !(has_habits && keeps_bias)) {
+    if (!plain.is_surprising()) return plain;
+    check.shown = overlaid(overlaid(check.shown, device), check.shown);
+    return check;
+  }
+  // A device need not have its habits in every kernel.
+  if (plain.outcome == Outcome::healthy)
+    return check.bias && (!plain.roundings || plain.is_surprising()) ? check : plain;
+  if (!has_habits) return check;
+  plain = judge(plain.tensor, {}, Care::full);
+  return plain.outcome == Outcome::healthy || check.outcome == Outcome::healthy ? plain : check;
+}
+
+Check Replayer::check(const std::string& tensor) const {
+  const Check plain = judge(tensor, {}, Care::quick);
+  Check known = settle(plain, habits_);
+  Habits habits = habits_;
+  const bool has_own_habit = known.outcome == Outcome::wrong && fit_habits(*this, {plain}, habits);
+  return has_own_habit ? settle(plain, habits) : known;
 }
 
 bool Replayer::move_to_fused_end(const std::string& tensor) {
   const TensorEntry entry = recording_.at(tensor);
   const Tensor got = recorded(tensor);
+  const auto error_as = [&](const std::string& name) {
+    try {
+      return level_between(evaluate(*truth_, scenario(name)).tensor, got);
+    } catch (const std::runtime_error&) {
+      return HUGE_VAL;
+    }
+  };
+  const double own_error = error_as(tensor);
   std::string end = tensor;
   for (int step = 0; step < kLongestFusedTail; ++step) {
     const NodeList& readers = truth_->edges.consumers(end);
@@ -219,7 +235,7 @@ bool Replayer::move_to_fused_end(const std::string& tensor) {
     if (recording_.contains(end) && !identical(recorded(end), got)) break;
     recording_.erase(tensor);
     const bool is_new = recording_.emplace(end, entry).second;
-    if (check(end).outcome == Outcome::healthy) return true;
+    if (error_as(end) < own_error / kFarBetterFit && check(end).outcome == Outcome::healthy) return true;
     if (is_new) recording_.erase(end);
     recording_[tensor] = entry;
   }
@@ -233,18 +249,16 @@ std::vector<Check> Replayer::check_all() {
   for (const std::string& tensor : tensors) {
     report_progress("replaying operators", ++done, tensors.size());
     if (!recording_.contains(tensor)) continue;
-    Check result = check(tensor);
-    if (rules_.is_dump && result.outcome == Outcome::wrong && move_to_fused_end(tensor)) continue;
-    checks.push_back(std::move(result));
+    Check check = judge(tensor, {}, Care::quick);
+    if (!rules_.is_dump || check.outcome != Outcome::wrong || !move_to_fused_end(tensor)) {
+      checks.push_back(std::move(check));
+    }
   }
-  // A device that accumulates in f16 does so in every such operator.
-  for (Check& suspect : checks) {
-    const auto is_tight_peer = [&](const Check& peer) {
-      return peer.outcome == Outcome::healthy && !peer.accumulates_narrow && peer.terms >= suspect.terms / 2 &&
-             peer.score < suspect.score / thresholds::kWrongScore && peer.reason.empty() &&
-             truth_->node(peer.nodes.back()).op_type == truth_->node(suspect.nodes.back()).op_type;
-    };
-    if (suspect.accumulates_narrow && std::ranges::any_of(checks, is_tight_peer)) suspect.outcome = Outcome::wrong;
+  fit_habits(*this, checks, habits_);
+  done = 0;
+  for (Check& check : checks) {
+    report_progress("replaying operators with the device's habits", ++done, checks.size());
+    check = settle(check, habits_);
   }
   return checks;
 }

@@ -5,7 +5,9 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "core/thresholds.h"
 #include "exact/traits.h"
+#include "metrics/metrics.h"
 #include "platform/storage.h"
 
 namespace whydiff {
@@ -122,16 +124,23 @@ std::optional<Tolerance> Rig::tolerance_for(Truth& truth, const Sighting& sighti
   }
   Recording recording{{sighting.output, entry_of(sighting.output, sighting.got)}};
   for (const auto& [name, tensor] : sighting.specimen.inputs) recording[name] = entry_of(name, tensor);
-  Replayer replayer(truth, recording, {scene.side.identity.precision.value_or(DType::f32), false, !scene.side.spec});
-  const Check::Outcome outcome = replayer.check(sighting.output).outcome;
+  Replayer replayer(truth, recording,
+                    {scene.side.identity.arithmetic.value_or(DeviceModel{}), false, !scene.side.spec});
+  const Check check = replayer.check(sighting.output);
+  const Check::Outcome outcome = check.outcome;
   if (outcome != Check::Outcome::wrong && outcome != Check::Outcome::doubtful) return std::nullopt;
   if (!is_float(expected.dtype())) {
     // A healthy integer kernel may be a step off.
     const bool is_quantized = traits::quantizes(truth.node(truth.edges.producer(sighting.output).value()));
     return is_quantized && truth.model.graph.nodes.size() > 1 ? Tolerance{1, 0, 1} : Tolerance{};
   }
-  Expectation expectation(truth, replayer.scenario(sighting.output));
-  return from_budget(expectation, sighting.got);
+  Expectation expectation(truth, replayer.step(sighting.output));
+  Tolerance tolerance = from_budget(expectation, sighting.got);
+  if (check.bias && tolerance.accepts(expected, sighting.got)) {
+    // The budget hides a small bias, so the limit goes between the error with it and the error without.
+    tolerance.rms = measure(expected, sighting.got).rms * std::sqrt(1 - check.bias->share / 2);
+  }
+  return tolerance;
 }
 
 bool Rig::find_wrong_output(Truth& truth, const TensorMap& got, Sighting& sighting) const {

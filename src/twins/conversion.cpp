@@ -75,7 +75,7 @@ std::optional<Finding> explain_quantization(const Twin& twin, Truth& original, c
   };
   Alterations errors;
   for (const auto& [name, entry] : tensors) {
-    if (!faulty.contains(name) && level_between(due(name), load(tensors, name)) > thresholds::kLeastRoundoff)
+    if (!faulty.contains(name) && level_between(due(name), load(tensors, name)) > kLeastRoundoff)
       errors[name] = replayer.injector(name, spill);
   }
   if (!faulty.empty()) {
@@ -113,9 +113,9 @@ std::vector<Finding> explain_narrowing(const Twin& twin, Truth& original, const 
   side.identity.precision = type;
   side.runs_kernels = false;
   for (const std::string& goal : goals) side.outputs[goal] = load(side.tensors, goal);
-  Examination examination(original, side, options, spill);
-  examination.failing = examination.goals = goals;
-  std::vector<Finding> findings = find_causes(examination, goals);
+  ReplayedSide replayed(original, side, options, spill);
+  replayed.failing = replayed.goals = goals;
+  std::vector<Finding> findings = find_causes(replayed, goals);
   // Converters change constants on purpose, so only what harms the outputs is a fault.
   std::erase_if(findings, [](const Finding& finding) { return finding.confirmed == false; });
   for (Finding& finding : findings) {
@@ -123,7 +123,7 @@ std::vector<Finding> explain_narrowing(const Twin& twin, Truth& original, const 
     if (seems_wrong) finding.cause = Cause::conversion;
     finding.facts.emplace_back(TwinFact{twin_facts::InTwinItself{converted.model.path}});
     if (!seems_wrong) continue;
-    const Check& check = *std::ranges::find(examination.checks, finding.tensor, &Check::tensor);
+    const Check& check = *std::ranges::find(replayed.checks, finding.tensor, &Check::tensor);
     if (const auto constant = find_unfit_constant(original, check.nodes, type)) {
       const bool is_large = range_of(constant->peak, format_of(type)) == Range::too_large;
       finding.cause = is_large ? Cause::overflow : Cause::underflow;

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "causes/examination.h"
-#include "core/thresholds.h"
+#include "causes/faults.h"
+#include "causes/replayed_side.h"
+#include "causes/shares.h"
 #include "findings/region.h"
 #include "metrics/alike.h"
 #include "metrics/metrics.h"
@@ -148,7 +149,8 @@ class FaultSearch {
 
   bool is_beyond_rounding(const Scenario& scenario, DType type) {
     if (find_unfit_constant(original_, scenario.nodes, type)) return false;
-    Replayer& narrow = narrow_.try_emplace(type, original_, replayer_.recording(), Replayer::Rules{type}).first->second;
+    Replayer& narrow =
+        narrow_.try_emplace(type, original_, replayer_.recording(), Replayer::Rules{{number_of(type)}}).first->second;
     return narrow.check(scenario.tensor).outcome == Check::Outcome::wrong;
   }
 
@@ -231,11 +233,11 @@ class FaultSearch {
     std::vector<TwinFault> faults;
     double effect = 0;
     if (suspects_.size() > 1 && reach_outputs(suspects_, effect) == false) return faults;
-    for (std::size_t i = 0; i < suspects_.size() && i < thresholds::kMostShareRuns; ++i) {
+    for (std::size_t i = 0; i < suspects_.size() && i < kMostShareRuns; ++i) {
       effect = 0;
       const std::optional<bool> reach = reach_outputs({&suspects_[i], 1}, effect);
       if (reach != false) faults.push_back({suspects_[i].tensor, describe(suspects_[i], reach, effect)});
-      if (faults.size() < thresholds::kMostConfirmed || i + 1 == suspects_.size()) continue;
+      if (faults.size() < kMostFaultsTried || i + 1 == suspects_.size()) continue;
       faults.back().finding.facts.emplace_back(TwinFact{twin_facts::Untried{suspects_.size() - i - 1}});
       break;
     }

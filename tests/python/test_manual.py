@@ -20,6 +20,7 @@ from support import PYTHON_ENV, ROOT, call, dump, save_dump
 # These build or install. test_install.py, test_request_pool.py and CI itself run their like.
 BUILDING = (
     "./dev ",
+    "REWRITE_WORDING=1 ./dev ",
     "sudo apt-get ",
     "pip install ",
     "cmake ",

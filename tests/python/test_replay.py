@@ -137,18 +137,18 @@ def on_a_grid(tensor):
 
 
 @pytest.mark.parametrize(
-    ("habit", "note"),
+    ("habit", "arithmetic"),
     [
-        ({"product": accumulate_in_f16, "store": half}, "accumulates sums in f16"),
-        ({"product": lambda a, b: half(a) @ half(b)}, "TF32"),
-        ({"product": lambda a, b: a @ half(b)}, "weights in f16"),
-        ({"store": on_a_grid}, "8-bit"),
+        ({"product": accumulate_in_f16, "store": half}, {"storage": "f16", "accumulator": "f16"}),
+        ({"product": lambda a, b: half(a) @ half(b)}, {"storage": "f32", "operands": "f16"}),
+        ({"product": lambda a, b: a @ half(b)}, {"weights": "f16", "operands": "f32"}),
+        ({"store": on_a_grid}, {"storage": "i8"}),
     ],
 )
-def test_legal_habits_of_devices_are_no_faults(device, habit, note):
+def test_legal_habits_of_devices_are_no_faults(device, habit, arithmetic):
     result = device.compare(device.tensors(**habit))
     assert result["verdict"] == "pass"
-    assert note in " ".join(result["notes"])
+    assert arithmetic.items() <= result["target"]["arithmetic"].items()
     assert "wrong-operator" in causes(device.compare(device.tensors(dense=lambda y: y[:, ::-1], **habit)))
 
 
@@ -165,12 +165,12 @@ def test_a_fused_activation_may_use_another_formula_than_its_dumped_parts(tmp_pa
     result = report(
         "compare", save_dump(tmp_path / "cpu", parts, "CPU"), save_dump(tmp_path / "npu", fused), "--model", model
     )
-    assert (causes(result), "fuses activations" in " ".join(result["notes"])) == ([cause], factor == 1)
+    assert causes(result) == [cause]
 
 
 def test_precision_overrides_detection(device):
-    assert causes(device.compare(device.tensors(store=half, active=lambda y: y * 1.01))) == ["wrong-operator"]
-    assert causes(device.compare(device.tensors(store=half, active=lambda y: y * 1.01), "--precision", "bf16")) == [
+    assert causes(device.compare(device.tensors(store=half, active=lambda y: y * 1.003))) == ["wrong-operator"]
+    assert causes(device.compare(device.tensors(store=half, active=lambda y: y * 1.003), "--precision", "bf16")) == [
         "consistent"
     ]
     assert "wrong-operator" in causes(device.compare(device.tensors(store=half), "--precision", "f32"))

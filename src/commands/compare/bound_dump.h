@@ -7,7 +7,7 @@
 
 #include "align/fit.h"
 #include "align/rules.h"
-#include "causes/examination.h"
+#include "causes/replayed_side.h"
 
 namespace whydiff {
 

@@ -103,7 +103,12 @@ class ModelComparison {
     Side reference = reference_.side(truth, {}, unreadable, report_);
     Side target = target_.side(target_truth, misfed, unreadable, report_);
     if (options_.precision) target.identity.precision = options_.precision;
-    if (twin_ == nullptr && (reference_.is_coarse() || target_.is_coarse())) {
+    // Beside the steps of an integer device, the digits that a dump loses are nothing.
+    const bool is_coarse = twin_ == nullptr && (reference_.is_coarse() || target_.is_coarse());
+    const bool is_integer = is_coarse && !options_.precision && stores_integers(truth, target.tensors);
+    if (is_integer) target.identity.arithmetic = DeviceModel{Number::i8};
+    reference.is_coarse = is_integer && reference_.is_coarse();
+    if (is_coarse && !is_integer) {
       advise_without_replay(reference, target);
     } else {
       complete(reference, truth, same_inputs);

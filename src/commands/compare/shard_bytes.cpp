@@ -88,8 +88,7 @@ class FactsOf {
 };
 
 /// Every family that `compare` can produce.
-using CarriedFacts = FactsOf<std::variant<std::string>,  // TRANSITIONAL
-                             PlatformFact, FormatFact, AlignFact, InputFact, RuntimeFact, ReplayFact, CauseFact,
+using CarriedFacts = FactsOf<PlatformFact, FormatFact, AlignFact, InputFact, RuntimeFact, ReplayFact, CauseFact,
                              TwinFact, OnsetFact, JudgeFact, CompareFact, ReproducerFact>;
 
 struct Writer : cereal::BinaryOutputArchive {

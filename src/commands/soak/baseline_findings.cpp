@@ -8,7 +8,7 @@ namespace {
 using namespace soak_facts;
 
 /// Whether a fault of the baseline is one that the streams should have shown too, and did not.
-bool is_new_fault(std::int64_t call, const Trial& first, const Report& report) {
+bool is_new_fault(std::int64_t call, const StreamTrial& first, const Report& report) {
   // A stream that is shorter, or that reuses no request, may be free of the fault.
   const bool may_be_spared = first.ledger->finished < call || (first.ledger->plan.fresh && first.has_requests);
   return report.findings.empty() && !may_be_spared;
@@ -16,7 +16,7 @@ bool is_new_fault(std::int64_t call, const Trial& first, const Report& report) {
 
 }  // namespace
 
-void add_baseline_trouble(const Workload& workload, const Trial& first, Report& report) {
+void add_baseline_trouble(const Workload& workload, const StreamTrial& first, Report& report) {
   const std::string& target = report.target.label;
   if (const auto& failure = workload.failure) {
     const std::int64_t call = workload.failed_call;

@@ -15,14 +15,14 @@ using namespace soak_thresholds;
 using Handling = SoakResults::Handling;
 
 /// How long a clean stream must be to show that this fault is gone.
-std::int64_t requests_to_trust(const Trial& failed, const Finding& root) {
+std::int64_t requests_to_trust(const StreamTrial& failed, const Finding& root) {
   const std::int64_t started = failed.ledger->started;
   if (root.cause == Cause::leak) return started;
   const std::int64_t first = root.request.value_or(started);
   return kCureChances * (failed.faults.empty() ? first : std::max(first, started / std::ssize(failed.faults)));
 }
 
-ledger::Plan plan_to_repeat(const Trial& failed, const Finding& root, std::int64_t needed) {
+ledger::Plan plan_to_repeat(const StreamTrial& failed, const Finding& root, std::int64_t needed) {
   const ledger::Ledger& ledger = *failed.ledger;
   ledger::Plan plan = ledger.plan;
   plan.iterations = std::max(needed, kLeastRetry);
@@ -56,7 +56,7 @@ auto pattern_of(const WrongOutputs& outputs) {
 
 }  // namespace
 
-std::vector<Finding> Investigation::findings_of(const Trial& trial, bool judge_leaks) const {
+std::vector<Finding> Investigation::findings_of(const StreamTrial& trial, bool judge_leaks) const {
   std::vector<Finding> findings = wrong_outputs(trial, workloads_, hints_);
   if (std::optional<Finding> finding = stoppage(trial, target_, hints_)) findings.push_back(std::move(*finding));
   std::ranges::stable_sort(findings, {}, &Finding::request);
@@ -69,12 +69,12 @@ std::vector<Finding> Investigation::findings_of(const Trial& trial, bool judge_l
   return findings;
 }
 
-Investigation::Outcome Investigation::rerun(const Trial& failed, const Finding& root, const ledger::Plan& plan,
+Investigation::Outcome Investigation::rerun(const StreamTrial& failed, const Finding& root, const ledger::Plan& plan,
                                             std::int64_t needed) {
   try {
-    const Trial trial = run_trial(workloads_, target_, plan, timeout_,
-                                  fmt::format("retrying with --requests {} --policy {}", plan.requests,
-                                              Handling{plan.requests, plan.fresh}.policy()));
+    const StreamTrial trial = run_trial(workloads_, target_, plan, timeout_,
+                                        fmt::format("retrying with --requests {} --policy {}", plan.requests,
+                                                    Handling{plan.requests, plan.fresh}.policy()));
     const bool is_leak = root.cause == Cause::leak;
     const std::vector<Finding> findings = findings_of(trial, is_leak);
     Outcome outcome{std::nullopt, trial.ledger->finished, trial.ledger->created};
@@ -96,7 +96,7 @@ Investigation::Outcome Investigation::rerun(const Trial& failed, const Finding& 
   }
 }
 
-void Investigation::retry(const Trial& failed, const Finding& root, SoakResults::Retry& result, ledger::Plan plan,
+void Investigation::retry(const StreamTrial& failed, const Finding& root, SoakResults::Retry& result, ledger::Plan plan,
                           std::int64_t needed) {
   std::tie(plan.requests, plan.fresh) = std::pair(result.handling.requests, result.handling.fresh);
   const Outcome outcome = rerun(failed, root, plan, needed);
@@ -108,7 +108,7 @@ void Investigation::retry(const Trial& failed, const Finding& root, SoakResults:
 
 /// The first settings and the clean retries take turns, and the former have the last, so that a fault that went away by
 /// itself cures nothing.
-void Investigation::run_controls(const Trial& failed, const Finding& root) {
+void Investigation::run_controls(const StreamTrial& failed, const Finding& root) {
   const auto has_candidate = [&] { return std::ranges::any_of(retries, &SoakResults::Retry::is_clean); };
   const bool is_limit = root.cause == Cause::request_limit;
   const int wanted = root.cause == Cause::leak ? kSteadyRecurrences : kRecurrences;
@@ -146,7 +146,7 @@ void Investigation::run_controls(const Trial& failed, const Finding& root) {
   hints_.has_no_limit = is_limit && control.misses() > control.recurrences;
 }
 
-void Investigation::add_retries(const Trial& failed, Finding& root) const {
+void Investigation::add_retries(const StreamTrial& failed, Finding& root) const {
   const WrongOutputs* run = unbroken_run_in(root);
   if (pattern_alone_ && (run == nullptr || pattern_of(*run) != pattern_of(*pattern_alone_)))
     root.facts.emplace_back(SoakFact{WithOneRequest{*pattern_alone_}});
@@ -154,7 +154,7 @@ void Investigation::add_retries(const Trial& failed, Finding& root) const {
   root.facts.emplace_back(SoakFact{Retries{{plan.requests, plan.fresh}, retries, control, failed.has_requests}});
 }
 
-std::vector<Finding> Investigation::explain(const Trial& trial, bool judge_leaks) {
+std::vector<Finding> Investigation::explain(const StreamTrial& trial, bool judge_leaks) {
   std::vector<Finding> findings = findings_of(trial, judge_leaks);
   if (findings.empty()) return findings;
   const Finding root = findings[0];
@@ -177,7 +177,7 @@ std::vector<Finding> Investigation::explain(const Trial& trial, bool judge_leaks
   return findings;
 }
 
-std::vector<Finding> Investigation::examine(const Trial& first) {
+std::vector<Finding> Investigation::examine(const StreamTrial& first) {
   const ledger::Ledger& ledger = *first.ledger;
   const bool is_long = ledger.seconds >= kLongStreamSeconds;
   std::vector<Finding> findings = explain(first, is_long);
@@ -187,7 +187,7 @@ std::vector<Finding> Investigation::examine(const Trial& first) {
   ledger::Plan plan = ledger.plan;
   plan.iterations = *longer;
   plan.seconds = std::max(kLeastExtraSeconds, 2 * kLongerStream * ledger.seconds);
-  const Trial trial = run_trial(workloads_, target_, plan, timeout_, "seeing whether memory levels off");
+  const StreamTrial trial = run_trial(workloads_, target_, plan, timeout_, "seeing whether memory levels off");
   findings = explain(trial, true);
   const std::int64_t length = trial.ledger->finished;
   const bool grows = is_still_growing(trial);

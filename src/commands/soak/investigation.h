@@ -13,7 +13,7 @@ class Investigation {
       : workloads_(workloads), target_(target), timeout_(timeout), notes_(notes) {}
 
   /// The first of them says what cures it.
-  std::vector<Finding> examine(const Trial& first);
+  std::vector<Finding> examine(const StreamTrial& first);
 
   std::vector<SoakResults::Retry> retries;
   SoakResults::Control control;
@@ -29,13 +29,13 @@ class Investigation {
     bool is_clean = false;
   };
 
-  std::vector<Finding> findings_of(const Trial& trial, bool judge_leaks) const;
-  std::vector<Finding> explain(const Trial& trial, bool judge_leaks);
-  Outcome rerun(const Trial& failed, const Finding& root, const ledger::Plan& plan, std::int64_t needed);
-  void retry(const Trial& failed, const Finding& root, SoakResults::Retry& result, ledger::Plan plan,
+  std::vector<Finding> findings_of(const StreamTrial& trial, bool judge_leaks) const;
+  std::vector<Finding> explain(const StreamTrial& trial, bool judge_leaks);
+  Outcome rerun(const StreamTrial& failed, const Finding& root, const ledger::Plan& plan, std::int64_t needed);
+  void retry(const StreamTrial& failed, const Finding& root, SoakResults::Retry& result, ledger::Plan plan,
              std::int64_t needed);
-  void run_controls(const Trial& failed, const Finding& root);
-  void add_retries(const Trial& failed, Finding& root) const;
+  void run_controls(const StreamTrial& failed, const Finding& root);
+  void add_retries(const StreamTrial& failed, Finding& root) const;
 
   std::span<const Workload> workloads_;
   const Spec& target_;

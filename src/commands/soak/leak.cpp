@@ -73,7 +73,7 @@ std::int64_t least_suspect(const Gauge& gauge) { return gauge.is_memory ? kSuspe
 
 }  // namespace
 
-std::optional<soak_facts::Leak> leak(const Trial& trial) {
+std::optional<soak_facts::Leak> leak(const StreamTrial& trial) {
   const ledger::Ledger& ledger = *trial.ledger;
   for (const Gauge& gauge : kGauges) {
     const Growth growth = growth_of(ledger, gauge);
@@ -95,14 +95,14 @@ Finding leak_finding(const soak_facts::Leak& leak) {
           .facts = {SoakFact{leak}}};
 }
 
-bool is_still_growing(const Trial& trial) {
+bool is_still_growing(const StreamTrial& trial) {
   return std::ranges::any_of(kGauges, [&](const Gauge& gauge) {
     const Growth growth = growth_of(*trial.ledger, gauge);
     return growth.is_steady && growth.amount >= least_suspect(gauge);
   });
 }
 
-std::optional<std::int64_t> requests_to_confirm_leak(const Trial& trial) {
+std::optional<std::int64_t> requests_to_confirm_leak(const StreamTrial& trial) {
   std::optional<std::int64_t> requests;
   for (const Gauge& gauge : kGauges) {
     const Growth growth = growth_of(*trial.ledger, gauge);

@@ -18,12 +18,12 @@ constexpr std::size_t kExamples = 3;
 constexpr std::size_t kLeastBorrowedValues = 2;
 
 template <typename Key>
-bool all_share(const Faults& faults, Key key) {
+bool all_share(const LedgerFaults& faults, Key key) {
   return std::ranges::all_of(faults, [&](const Fault& fault) { return key(fault) == key(faults[0]); });
 }
 
 /// Whether every `step`th request from the first fault is one, as far as that could be seen.
-bool recurs_every(std::int64_t step, const Faults& faults, const Trial& trial) {
+bool recurs_every(std::int64_t step, const LedgerFaults& faults, const StreamTrial& trial) {
   std::set<std::int64_t> accounted;
   for (const Fault& fault : faults) {
     if ((fault.request - faults[0].request) % step != 0) return false;
@@ -62,7 +62,7 @@ bool are_borrowed(const Fault& fault, const Workload& workload, const Tensor& go
          });
 }
 
-Recurrence recurrence_of(const Faults& faults, const Trial& trial, std::int64_t turn) {
+Recurrence recurrence_of(const LedgerFaults& faults, const StreamTrial& trial, std::int64_t turn) {
   if (faults.size() == 1) return Recurrence::once;
   if (recurs_every(turn, faults, trial)) return Recurrence::every;
   if (faults.back().request - faults[0].request == turn * (std::ssize(faults) - 1)) return Recurrence::burst;
@@ -77,7 +77,7 @@ Recurrence recurrence_of(const Faults& faults, const Trial& trial, std::int64_t 
 
 std::int64_t lag_of(const Fault& fault) { return fault.request - fault.source.request; }
 
-Returned foreign_pattern(const Faults& faults) {
+Returned foreign_pattern(const LedgerFaults& faults) {
   const auto is_same_output = [](const Fault& fault) {
     return fault.source.model == fault.model && fault.source.output == fault.output;
   };
@@ -92,7 +92,7 @@ Returned foreign_pattern(const Faults& faults) {
 
 }  // namespace
 
-WrongRequests which_requests(const Faults& faults, const Trial& trial, std::size_t model_count) {
+WrongRequests which_requests(const LedgerFaults& faults, const StreamTrial& trial, std::size_t model_count) {
   // Models take turns.
   const auto turn = static_cast<std::int64_t>(model_count);
   WrongRequests requests{recurrence_of(faults, trial, turn), std::ssize(faults), trial.ledger->finished / turn,
@@ -102,7 +102,7 @@ WrongRequests which_requests(const Faults& faults, const Trial& trial, std::size
   return requests;
 }
 
-void describe_source(const Faults& faults, std::span<const Workload> workloads, WrongOutputs& outputs) {
+void describe_source(const LedgerFaults& faults, std::span<const Workload> workloads, WrongOutputs& outputs) {
   const Fault& first = faults[0];
   const Fault::Source& source = first.source;
   outputs.returned = foreign_pattern(faults);
@@ -115,7 +115,7 @@ void describe_source(const Faults& faults, std::span<const Workload> workloads, 
   }
 }
 
-void describe_values(const Fault& fault, const Trial& trial, const Workload& workload, Finding& finding) {
+void describe_values(const Fault& fault, const StreamTrial& trial, const Workload& workload, Finding& finding) {
   if (!trial.exhibits.contains(fault.request)) return;
   const Tensor& got = trial.exhibits.at(fault.request);
   const Case& its = workload.cases[fault.sample];

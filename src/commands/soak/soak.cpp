@@ -53,7 +53,7 @@ ledger::Plan plan_for(const SoakRequest& request, double timeout) {
           request.most_growth};
 }
 
-SoakResults results_of(const Trial& trial, const std::vector<Workload>& workloads, int batch) {
+SoakResults results_of(const StreamTrial& trial, const std::vector<Workload>& workloads, int batch) {
   const ledger::Ledger& ledger = *trial.ledger;
   SoakResults results{{}, {ledger.plan.requests, ledger.plan.fresh}, ledger.plan.asynchronous, std::max(batch, 1)};
   for (const Workload& workload : workloads) {
@@ -135,8 +135,8 @@ class Soak {
   }
 
   void run_stream(const ledger::Plan& plan) {
-    const Trial& trial = trials_.emplace_back(run_trial(workloads_, target_, plan, options_.timeout,
-                                                        plan.fresh ? "running new requests" : "running requests"));
+    const StreamTrial& trial = trials_.emplace_back(run_trial(
+        workloads_, target_, plan, options_.timeout, plan.fresh ? "running new requests" : "running requests"));
     publish(trial, nullptr);
     Investigation investigation(workloads_, target_, options_.timeout, report_.notes);
     std::vector<Finding> findings = investigation.examine(trial);
@@ -152,9 +152,9 @@ class Soak {
       add_growth_gap(unmeasured_finding(Gap::experiment, "", SoakFact{UnsettledGrowth{trial.ledger->finished}}));
   }
 
-  void publish(const Trial& shown, const Investigation* investigation) {
+  void publish(const StreamTrial& shown, const Investigation* investigation) {
     SoakResults results = results_of(shown, workloads_, request_.batch);
-    for (const Trial& trial : trials_) {
+    for (const StreamTrial& trial : trials_) {
       const ledger::Ledger& ledger = *trial.ledger;
       results.streams.push_back(
           {{ledger.plan.requests, ledger.plan.fresh}, ledger.finished, std::ssize(trial.faults), ledger.seconds});
@@ -167,7 +167,7 @@ class Soak {
   }
 
   void conclude() {
-    const Trial& trial = trials_[0];
+    const StreamTrial& trial = trials_[0];
     const ledger::Ledger& ledger = *trial.ledger;
     if (!trial.has_requests && (ledger.plan.fresh || request_.requests == 0)) {
       report_.notes.emplace_back(SoakFact{NoRequests{ledger.plan.fresh}});
@@ -184,7 +184,7 @@ class Soak {
   Spec target_;
   std::vector<Workload> workloads_;
   /// One for each policy that was tried.
-  std::vector<Trial> trials_;
+  std::vector<StreamTrial> trials_;
   std::vector<Finding> gaps_;
   WrongSide active_side_ = WrongSide::target;
   std::string active_spec_;

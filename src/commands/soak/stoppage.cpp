@@ -15,7 +15,7 @@ Activity activity_at(Stage stage) {
                                      : Activity::running;
 }
 
-Finding refusal_finding(const Trial& trial, const Spec& target, const Hints& hints) {
+Finding refusal_finding(const StreamTrial& trial, const Spec& target, const Hints& hints) {
   const auto [stage, request] = trial.ledger->refusal;
   soak_facts::Refused fact{target.text, target.runtime == RuntimeKind::python, activity_at(stage), request};
   if (fact.is_runner) {
@@ -30,7 +30,7 @@ Finding refusal_finding(const Trial& trial, const Spec& target, const Hints& hin
           .facts = {SoakFact{fact}}};
 }
 
-Finding death_finding(const WorkerFailure& failure, const Trial& trial, const Spec& target, const Hints& hints) {
+Finding death_finding(const WorkerFailure& failure, const StreamTrial& trial, const Spec& target, const Hints& hints) {
   Finding finding = failure_finding(failure, target.text, WrongSide::target);
   finding.request = trial.ledger->started + 1;
   soak_facts::InFlight fact{.finished = trial.ledger->finished, .is_runner = target.runtime == RuntimeKind::python};
@@ -48,7 +48,7 @@ Finding death_finding(const WorkerFailure& failure, const Trial& trial, const Sp
 
 }  // namespace
 
-std::optional<Finding> stoppage(const Trial& trial, const Spec& target, const Hints& hints) {
+std::optional<Finding> stoppage(const StreamTrial& trial, const Spec& target, const Hints& hints) {
   if (trial.ledger->refusal.request == 0) {
     return trial.failure ? std::optional(death_finding(*trial.failure, trial, target, hints)) : std::nullopt;
   }

@@ -42,7 +42,7 @@ void stage_model(WorkerSession& worker, const Workload& workload, bool asynchron
   worker.call(request, "preparing " + workload.path, "");
 }
 
-void follow_stream(WorkerSession& worker, const ledger::Plan& plan, const std::string& stage, Trial& trial) {
+void follow_stream(WorkerSession& worker, const ledger::Plan& plan, const std::string& stage, StreamTrial& trial) {
   const std::string doing = "running requests";
   protocol::Message message = worker.call({"stream"}, doing, "");
   for (; message.verb == "beat"; message = worker.listen(doing)) {
@@ -75,7 +75,7 @@ void require_sound(const ledger::Ledger& ledger, std::span<const Workload> workl
 
 }  // namespace
 
-std::vector<ledger::Slot> Trial::in_flight() const {
+std::vector<ledger::Slot> StreamTrial::in_flight() const {
   std::vector<ledger::Slot> busy;
   std::ranges::copy_if(ledger->slots, std::back_inserter(busy),
                        [](const ledger::Slot& slot) { return slot.stage != ledger::Stage::idle; });
@@ -83,16 +83,16 @@ std::vector<ledger::Slot> Trial::in_flight() const {
   return busy;
 }
 
-std::optional<int> Trial::sample_of(std::int64_t request) const {
+std::optional<int> StreamTrial::sample_of(std::int64_t request) const {
   if (request <= ledger->started - ledger::kHistory) return std::nullopt;
   return ledger->samples[request % ledger::kHistory];
 }
 
-Trial run_trial(std::span<const Workload> workloads, const Spec& target, ledger::Plan plan, double timeout,
-                const std::string& stage) {
+StreamTrial run_trial(std::span<const Workload> workloads, const Spec& target, ledger::Plan plan, double timeout,
+                      const std::string& stage) {
   report_progress(stage);
   const auto start = std::chrono::steady_clock::now();
-  Trial trial{std::make_unique<ledger::Ledger>()};
+  StreamTrial trial{std::make_unique<ledger::Ledger>()};
   ledger::Ledger& ledger = *trial.ledger;
   WorkerSession worker(target, timeout);
   worker.tensor_file().write(0, &ledger, sizeof ledger);

@@ -7,7 +7,7 @@
 namespace whydiff {
 
 /// What one stream of requests did, in a process of its own.
-struct Trial {
+struct StreamTrial {
   std::unique_ptr<ledger::Ledger> ledger;
   /// The ledger's, in the order of their requests.
   std::vector<ledger::Fault> faults;
@@ -31,7 +31,7 @@ struct Trial {
 
 /// If the plan has no `requests`, it gets the default for the target. `timeout` is for each call apart from the
 /// stream's. Throws Error if a model cannot be loaded.
-Trial run_trial(std::span<const Workload> workloads, const Spec& target, ledger::Plan plan, double timeout,
-                const std::string& stage);
+StreamTrial run_trial(std::span<const Workload> workloads, const Spec& target, ledger::Plan plan, double timeout,
+                      const std::string& stage);
 
 }  // namespace whydiff

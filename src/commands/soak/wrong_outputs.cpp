@@ -19,12 +19,12 @@ constexpr double kCrossedShare = 0.6;
 constexpr std::size_t kStrayRatio = 4;
 
 template <typename Test>
-std::size_t count(const Faults& faults, Test test) {
+std::size_t count(const LedgerFaults& faults, Test test) {
   return std::ranges::count_if(faults, test);
 }
 
 /// An old output is stale. One from a request that ran beside it, or from another place altogether, is swapped.
-Cause cause_of_foreign(const Faults& faults, Returned pattern, const ledger::Plan& plan, const Hints& hints) {
+Cause cause_of_foreign(const LedgerFaults& faults, Returned pattern, const ledger::Plan& plan, const Hints& hints) {
   if (pattern == Returned::other_output || faults[0].source.output != faults[0].output ||
       faults[0].source.model != faults[0].model)
     return Cause::swapped_output;
@@ -37,7 +37,7 @@ Cause cause_of_foreign(const Faults& faults, Returned pattern, const ledger::Pla
 }
 
 /// Whether the inputs that were wrong in the baseline, and only those, were wrong every time.
-bool follows_input(const Faults& faults, const Trial& trial, std::span<const Workload> workloads) {
+bool follows_input(const LedgerFaults& faults, const StreamTrial& trial, std::span<const Workload> workloads) {
   const Workload& workload = workloads[faults[0].model];
   std::set<std::int64_t> wrong;
   for (const Fault& fault : faults) wrong.insert(fault.request);
@@ -52,7 +52,7 @@ bool follows_input(const Faults& faults, const Trial& trial, std::span<const Wor
 
 class ModelFindings {
  public:
-  ModelFindings(const Trial& trial, std::span<const Workload> workloads, int model, const Hints& hints)
+  ModelFindings(const StreamTrial& trial, std::span<const Workload> workloads, int model, const Hints& hints)
       : trial_(trial), workloads_(workloads), workload_(workloads[model]), hints_(hints) {
     for (const Fault& fault : trial.faults) {
       if (fault.model == model) by_flaw_[fault.flaw].push_back(fault);
@@ -61,10 +61,10 @@ class ModelFindings {
 
   std::vector<Finding> find() {
     std::vector<Finding> findings;
-    Faults& foreign = by_flaw_[Flaw::foreign];
-    Faults& corrupt = by_flaw_[Flaw::corrupt];
+    LedgerFaults& foreign = by_flaw_[Flaw::foreign];
+    LedgerFaults& corrupt = by_flaw_[Flaw::corrupt];
     // A damaged output of few values may equal another sample's, or be blank, by chance.
-    for (Faults* stray : {&foreign, &by_flaw_[Flaw::unwritten]}) {
+    for (LedgerFaults* stray : {&foreign, &by_flaw_[Flaw::unwritten]}) {
       const bool is_small = !stray->empty() && workload_.cases[0].expected[stray->front().output].size() < kFewValues;
       if (is_small && stray->size() * kStrayRatio < corrupt.size()) move_into(*stray, corrupt);
     }
@@ -78,13 +78,13 @@ class ModelFindings {
  private:
   static constexpr std::int64_t kFewValues = 4;
 
-  static void move_into(Faults& from, Faults& to) {
+  static void move_into(LedgerFaults& from, LedgerFaults& to) {
     to.insert(to.end(), from.begin(), from.end());
     from.clear();
     std::ranges::sort(to, {}, &Fault::request);
   }
 
-  WrongOutputs outputs_of(const Faults& faults) const {
+  WrongOutputs outputs_of(const LedgerFaults& faults) const {
     return {workload_.path, workloads_.size() > 1, workload_.outputs[faults[0].output],
             which_requests(faults, trial_, workloads_.size())};
   }
@@ -97,7 +97,7 @@ class ModelFindings {
             .facts = {SoakFact{outputs}}};
   }
 
-  Finding foreign_finding(const Faults& faults) {
+  Finding foreign_finding(const LedgerFaults& faults) {
     WrongOutputs outputs = outputs_of(faults);
     describe_source(faults, workloads_, outputs);
     const Cause cause = cause_of_foreign(faults, outputs.returned, trial_.ledger->plan, hints_);
@@ -109,7 +109,7 @@ class ModelFindings {
 
   /// Takes in the damaged outputs that merely follow from foreign ones: a buffer's first, which has no old output yet,
   /// and those that were torn by a write from beside them.
-  void absorb(Faults& damaged, const Faults& foreign, Finding& finding) const {
+  void absorb(LedgerFaults& damaged, const LedgerFaults& foreign, Finding& finding) const {
     if (damaged.empty()) return;
     const ledger::Plan& plan = trial_.ledger->plan;
     const std::int64_t lag = foreign[0].request - foreign[0].source.request;
@@ -126,7 +126,7 @@ class ModelFindings {
     damaged.clear();
   }
 
-  Finding damage_finding(Flaw flaw, const Faults& faults) const {
+  Finding damage_finding(Flaw flaw, const LedgerFaults& faults) const {
     WrongOutputs outputs = outputs_of(faults);
     outputs.returned = flaw == Flaw::corrupt     ? Returned::corrupt
                        : flaw == Flaw::unwritten ? Returned::unwritten
@@ -138,16 +138,16 @@ class ModelFindings {
     return finding;
   }
 
-  const Trial& trial_;
+  const StreamTrial& trial_;
   std::span<const Workload> workloads_;
   const Workload& workload_;
   const Hints& hints_;
-  std::map<Flaw, Faults> by_flaw_;
+  std::map<Flaw, LedgerFaults> by_flaw_;
 };
 
 }  // namespace
 
-std::vector<Finding> wrong_outputs(const Trial& trial, std::span<const Workload> workloads, const Hints& hints) {
+std::vector<Finding> wrong_outputs(const StreamTrial& trial, std::span<const Workload> workloads, const Hints& hints) {
   std::vector<Finding> findings;
   for (int model = 0; model < std::ssize(workloads); ++model) {
     std::ranges::move(ModelFindings(trial, workloads, model, hints).find(), std::back_inserter(findings));
@@ -155,7 +155,7 @@ std::vector<Finding> wrong_outputs(const Trial& trial, std::span<const Workload>
   return findings;
 }
 
-bool is_frozen(const Trial& trial) {
+bool is_frozen(const StreamTrial& trial) {
   std::set<std::pair<int, int>> sources;
   for (const Fault& fault : trial.faults) {
     if (fault.flaw == Flaw::foreign) sources.emplace(fault.source.model, fault.source.sample);

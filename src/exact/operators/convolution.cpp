@@ -1,6 +1,7 @@
 #include "exact/convolve.h"
 #include "exact/layout.h"
 #include "exact/registry.h"
+#include "exact/saturated_pairs.h"
 #include "exact/scalar.h"
 #include "exact/window.h"
 
@@ -13,8 +14,13 @@ Value with_bias(const Call& call, Reals y) {
 }
 
 Outputs conv(const Call& call) {
-  return with_bias(call,
-                   convolved(call, call.float_input(0).tensor, call.float_input(1).tensor, multiplier(call.sums())));
+  Reals y = convolved(call, call.float_input(0).tensor, call.float_input(1).tensor, multiplier(call.sums()));
+  if (const auto factors = saturating_factors(call, 0)) {
+    const Reals centred = mapped(factors->activations, [&](double level) { return level - factors->zero; });
+    factors->add(convolution_gains(call, centred.tensor(), factors->zero, factors->weights.tensor()),
+                 count_of(y.shape(), 2), y);
+  }
+  return with_bias(call, y);
 }
 
 Outputs conv_transpose(const Call& call) {

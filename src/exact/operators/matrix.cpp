@@ -5,6 +5,7 @@
 #include "exact/layout.h"
 #include "exact/product.h"
 #include "exact/registry.h"
+#include "exact/saturated_pairs.h"
 
 namespace whydiff::exact {
 namespace {
@@ -12,21 +13,34 @@ namespace {
 Outputs matmul(const Call& call) {
   require_alike(call.input(0), call.input(1));
   const Tensor product = matrix_product(call.tensor(0), call.tensor(1), call.type(0), multiplier(call.sums()));
-  return is_float(call.type(0)) ? Value(product, call.type(0)) : Integers(product).as(call.type(0));
+  if (!is_float(call.type(0))) return Integers(product).as(call.type(0));
+  Reals y(product);
+  if (const auto factors = saturating_factors(call, call.rank(1) - 1)) {
+    factors->add(
+        Reals(matrix_product(factors->activations.tensor(), factors->weights.tensor(), DType::f64, pair_saturation())),
+        1, y);
+  }
+  return y.as(call.type(0));
 }
 
-Matrix gemm_operand(const Call& call, Index position, const std::string& transpose_flag) {
+Matrix gemm_operand(const Call& call, Index position, const Tensor& values) {
   const Shape& shape = call.shape_of_rank(position, 2);
-  const Matrix matrix(call.float_input(position).tensor, 0, shape[0], shape[1]);
-  return call.flag(transpose_flag) ? matrix.transposed() : matrix;
+  const Matrix matrix(values, 0, shape[0], shape[1]);
+  return call.flag(position == 0 ? "transA" : "transB") ? matrix.transposed() : matrix;
 }
 
 Outputs gemm(const Call& call) {
-  const Matrix a = gemm_operand(call, 0, "transA");
-  const Matrix b = gemm_operand(call, 1, "transB");
+  const Matrix a = gemm_operand(call, 0, call.float_input(0).tensor);
+  const Matrix b = gemm_operand(call, 1, call.float_input(1).tensor);
   if (a.columns != b.rows) throw Error("cannot multiply {}x{} by {}x{}", a.rows, a.columns, b.rows, b.columns);
   Reals y = Reals::uninitialized({a.rows, b.columns});
   multiply(a, b, y.begin(), b.columns, call.sums());
+  if (const auto factors = saturating_factors(call, call.flag("transB") ? 0 : 1)) {
+    Reals gains = Reals::uninitialized(y.shape());
+    pair_saturation()(gemm_operand(call, 0, factors->activations.tensor()),
+                      gemm_operand(call, 1, factors->weights.tensor()), gains.begin(), b.columns);
+    factors->add(gains, 1, y);
+  }
   const double alpha = call.float_attribute("alpha", 1);
   for (double& element : y) element *= alpha;
   // As in BLAS, C is not read when beta is 0.

@@ -9,6 +9,7 @@
 #include "exact/float8.h"
 #include "exact/product.h"
 #include "exact/registry.h"
+#include "exact/saturated_pairs.h"
 #include "exact/scalar.h"
 
 namespace whydiff::exact {
@@ -135,16 +136,11 @@ Tensor per_line(const Tensor& parameter, const Shape& operand, Index axis) {
   return parameter;
 }
 
-/// x86 has one instruction for this pair of types. It gets the raw values, and zero points are corrected for later.
-bool saturates(const Call& call, Index activations, Index weights) {
-  return call.sums().saturates_pairs && call.type(activations) == DType::u8 && call.type(weights) == DType::i8;
-}
-
 Reals integer_product(const Call& call, Index a, Index a_zero, Index b, Index b_zero) {
   const Tensor left = centred(call, a, per_line(input_or_zero(call, a_zero, call.type(a)), call.shape(a), -2));
   const Tensor right = centred(call, b, per_line(input_or_zero(call, b_zero, call.type(b)), call.shape(b), -1));
   const Tensor sums = matrix_product(left, right, DType::f64, multiplier({}));
-  if (!saturates(call, a, b)) return Reals(sums);
+  if (!saturates(call, call.type(a), call.type(b))) return Reals(sums);
   return combined<double>(sums, matrix_product(call.tensor(a), call.tensor(b), DType::f64, pair_saturation()),
                           std::plus());
 }
@@ -155,11 +151,9 @@ Reals integer_convolution(const Call& call, Index x, Index x_zero, Index w, Inde
   const Shape& kernels = call.shape(w);
   Reals sums = convolved(call, images, centred(call, w, along(input_or_zero(call, w_zero, call.type(w)), kernels, 0)),
                          multiplier({}));
-  // Depthwise kernels widen to 16 bits before they multiply.
-  if (!saturates(call, x, w) || (kernels[1] == 1 && kernels[0] == call.shape(x)[1])) return sums;
-  // The offset restores the raw values, and makes the padding the zero point.
-  const Reals gains = convolved(call, images, call.tensor(w), pair_saturation(zero.at(0), count_of(kernels, 2)));
-  return combined<double>(sums.tensor(), gains.tensor(), std::plus());
+  if (!saturates(call, call.type(x), call.type(w))) return sums;
+  return combined<double>(sums.tensor(), convolution_gains(call, images, zero.at(0), call.tensor(w)).tensor(),
+                          std::plus());
 }
 
 Outputs matmul_integer(const Call& call) { return integer_product(call, 0, 2, 1, 3).as(DType::i32); }

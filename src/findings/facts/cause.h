@@ -37,6 +37,7 @@ struct Pattern {
     omitted_input,
     other_operator,
     saturated_pairs,
+    lost_term,
   };
   Kind kind = Kind::zeros;
   /// The attribute, the input or the operator.
@@ -58,6 +59,8 @@ struct WrongValues {
   double largest_true_value = 0;
   /// In budgets of rounding to `storage`, if the finite values are wrong.
   std::optional<double> score;
+  /// How far the shape of the error lies from chance, if it is a bias.
+  std::optional<double> standard_errors;
   DType storage = DType::f32;
 };
 struct WrongShape {

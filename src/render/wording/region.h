@@ -4,6 +4,7 @@
 
 #include "findings/finding.h"
 #include "findings/location.h"
+#include "render/wording/wording.h"
 
 // Words for some of a tensor's values.
 

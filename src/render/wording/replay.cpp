@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "render/wording/families.h"
 #include "replay/facts.h"
 
@@ -6,12 +8,64 @@ namespace {
 
 using namespace replay_facts;
 
-void word(const Placeholder& /*fact*/, const Finding& /*finding*/, Wording& /*wording*/) {}
+std::string words_for(const Unjudged& fact) {
+  using Reason = Unjudged::Reason;
+  switch (fact.reason) {
+    case Reason::not_recorded: return "neither its result nor one that follows from it is at hand";
+    case Reason::random: return "it draws random numbers";
+    case Reason::input_missing: return fmt::format("the input \"{}\" is not at hand", fact.detail);
+    case Reason::input_misshapen: return "its input has gained or lost an axis";
+    case Reason::input_poisoned: return "an input already holds NaN, Inf or garbage";
+    case Reason::unstable_shape: return "rounding can change the shape of its output";
+    case Reason::undefined_cast: return "it reads a Cast that ONNX leaves undefined";
+    case Reason::own_nan: return "it treats NaN in its own way, which ONNX leaves open";
+    case Reason::borrowed: return "in exact, " + fact.detail;
+    case Reason::unsettled:
+      return "it differs from ONNX Runtime, but exact does not settle which is right: " + fact.detail;
+    case Reason::unsupported: break;
+  }
+  return fact.detail;
+}
+
+std::string words_for(const Fusions& fact) {
+  return fmt::format("The {} fuses operators whose tensors were recorded, so {} {} replayed from earlier ones.",
+                     name_of(fact.side), listed(fact.nodes, 2), fact.nodes.size() == 1 ? "was" : "were");
+}
+
+std::string words_for(const HiddenStorage& fact) {
+  return fmt::format(
+      "The {0}'s values are not {1} numbers, but its operators are only that precise, so it was judged as {1}. "
+      "--precision overrides this.",
+      name_of(fact.side), name_of(fact.type));
+}
+
+std::string words_for(const WideTensors& fact) {
+  return fmt::format("The model mixes types, so {} left {} of {} as wide as it declares them.", fact.label,
+                     with_commas(fact.wide), counted(fact.floats, "float tensor"));
+}
+
+std::string words_for(const HalfComputedWide& fact) {
+  return fmt::format("On the CPU, {} computes f16 models in f32, which hides overflow. emulate:f16 shows it.",
+                     fact.runtime);
+}
+
+std::string percent(double share) {
+  return share >= 0.1 ? fmt::format("{:.0f}%", 100 * share) : fmt::format("{:.1g}%", 100 * share);
+}
+
+std::string words_for(const Sensitivity& fact) {
+  if (fact.worst_node.empty()) {
+    return fmt::format("No operator was judged by itself, so a fault below {} can pass.", percent(fact.typical));
+  }
+  const std::string worst =
+      fact.worst < 2 * fact.typical ? "" : fmt::format(", and of {} at {}", percent(fact.worst), fact.worst_node);
+  return fmt::format("A fault of about {} would have been seen in most operators{}.", percent(fact.typical), worst);
+}
 
 }  // namespace
 
-bool word_replay_fact(const Fact& fact, const Finding& finding, Wording& wording) {
-  return visit_in<ReplayFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
+bool word_replay_fact(const Fact& fact, const Finding& /*finding*/, Wording& wording) {
+  return visit_in<ReplayFact>(fact, [&](const auto& kind) { wording.summary = words_for(kind); });
 }
 
 }  // namespace whydiff

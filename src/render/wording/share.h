@@ -2,6 +2,7 @@
 
 #include "findings/finding.h"
 #include "findings/share.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 

@@ -6,6 +6,7 @@
 
 #include "metrics/requirement.h"
 #include "render/wording/families.h"
+#include "render/wording/metrics.h"
 #include "render/wording/outputs.h"
 #include "render/wording/region.h"
 #include "render/wording/share.h"

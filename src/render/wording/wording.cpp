@@ -16,10 +16,6 @@ constexpr std::array kFamilies{word_platform_fact, word_format_fact, word_align_
                                word_fix_fact,      word_soak_fact,   word_doctor_fact,  word_kernel_fact};
 
 void add_words(const Fact& fact, const Finding& finding, Wording& wording) {
-  if (const auto* sentence = fact.as<std::variant<std::string>, std::string>()) {  // TRANSITIONAL
-    wording.summary = *sentence;
-    return;
-  }
   if (std::ranges::none_of(kFamilies, [&](const auto word) { return word(fact, finding, wording); })) {
     throw std::logic_error("a family of facts has no wording");
   }
@@ -28,8 +24,8 @@ void add_words(const Fact& fact, const Finding& finding, Wording& wording) {
 }  // namespace
 
 Wording wording_of(const Finding& finding) {
-  Wording wording{finding.summary, finding.details, finding.advice, finding.evidence};  // TRANSITIONAL
-  if (finding.gap) wording.evidence.insert(wording.evidence.begin(), {"missing", std::string(name_of(*finding.gap))});
+  Wording wording;
+  if (finding.gap) wording.evidence.push_back({"missing", std::string(name_of(*finding.gap))});
   for (const Fact& fact : finding.facts) add_words(fact, finding, wording);
   return wording;
 }

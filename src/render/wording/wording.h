@@ -1,9 +1,19 @@
 #pragma once
 
 #include <string>
+#include <variant>
 #include "findings/finding.h"
 
 namespace whydiff {
+
+struct EvidenceItem;
+/// Named values for scripts, in the order given.
+using Evidence = std::vector<EvidenceItem>;
+
+struct EvidenceItem {
+  std::string key;
+  std::variant<bool, std::int64_t, double, std::string, Names, Shape, std::vector<Evidence>> value;
+};
 
 /// A finding in words, and the evidence that the JSON gives for it.
 struct Wording {

@@ -57,10 +57,10 @@ std::vector<Finding> findings_for(const std::vector<Layer>& layers, bool runs_ke
   const Options options;
   Spill spill(options.memory);
   Truth truth(model, inputs, {}, spill, options.timeout);
-  Examination examination(truth, side, options, spill);
-  examination.goals = {last};
-  examination.failing = examination.failing_in(side.outputs);
-  return Faults(examination).findings();
+  ReplayedSide replayed(truth, side, options, spill);
+  replayed.goals = {last};
+  replayed.failing = replayed.failing_in(side.outputs);
+  return Faults(replayed).findings();
 }
 
 std::vector<Names> nodes_in(const std::vector<Finding>& findings) {

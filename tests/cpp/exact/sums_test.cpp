@@ -208,5 +208,39 @@ TEST(Sums, AConvolutionPairsItsChannelsAndPadsWithTheZeroPoint) {
   EXPECT_THAT(depthwise.with(saturating), Each(2 * 255 * 127));
 }
 
+TEST(Sums, AProductOfDequantizedFactorsSaturatesAsTheIntegerOneDoes) {
+  struct Case {
+    Use integers;
+    std::string op_type;
+    std::int64_t channel_axis;
+    /// Of the result.
+    std::size_t channel_length;
+  };
+  const Value zero = ints({7}, DType::u8);
+  const Use product{"MatMulInteger", {bytes({30, 8}, DType::u8), bytes({8, 2}, DType::i8), zero}};
+  const Use convolution{"ConvInteger",
+                        {bytes({1, 4, 3, 3}, DType::u8), bytes({2, 4, 3, 3}, DType::i8), zero},
+                        {{"pads", Ints{1, 1, 1, 1}}}};
+  const Sums saturating{.saturates_pairs = true};
+  for (const auto& [integers, op_type, axis, length] :
+       {Case{product, "MatMul", 1, 1}, {product, "Gemm", 1, 1}, {convolution, "Conv", 0, 9}}) {
+    Model model = model_of();
+    model.graph.nodes = {node_of("DequantizeLinear", {"xq", "step", "zero"}, {"x"}),
+                         node_of("DequantizeLinear", {"wq", "steps"}, {"w"}, {{"axis", axis}})};
+    std::map<std::string, Value> values{{"xq", integers.inputs[0]},
+                                        {"wq", integers.inputs[1]},
+                                        {"zero", zero},
+                                        {"step", floats({0.5})},
+                                        {"steps", floats({2, 8})}};
+    for (const Node& node : model.graph.nodes) values[node.outputs[0]] = run_node(model, node, values)[0];
+    values.erase("xq");
+    Doubles expected = integers.with(saturating);
+    EXPECT_NE(expected, integers.with({})) << op_type;
+    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] *= i / length % 2 == 0 ? 1 : 4;
+    const Node node = node_of(op_type, {"x", "w"}, {"y"}, integers.attributes);
+    EXPECT_EQ(doubles_of(run_node(model, node, values, {.sums = saturating})[0]), expected) << op_type;
+  }
+}
+
 }  // namespace
 }  // namespace whydiff::exact

@@ -34,7 +34,12 @@ std::string pattern_text(const Pattern& pattern, bool is_group) {
     case Kind::zeros:
     case Kind::constant: return fmt::format("Every wrong value is {}.", value_text(pattern));
     case Kind::constant_factor:
-      return fmt::format("Every value is {} times the right one.", factor_text(std::get<double>(pattern.value)));
+      return fmt::format(fmt::runtime(pattern.node.empty() ? "Every value is {} times the right one."
+                                                           : "It is as if {1} gave {0} times the right values."),
+                         factor_text(std::get<double>(pattern.value)), pattern.node);
+    case Kind::lost_term:
+      return fmt::format("It is about {:.2g}% of the result, and as from a lost term, a wrong bias or a wrong channel.",
+                         100 * std::get<double>(pattern.value));
     case Kind::constant_offset: return fmt::format("Every value is off by {:.5g}.", std::get<double>(pattern.value));
     case Kind::offset_per_channel:
       return fmt::format("The error is one offset for each position along axis {}, as from a wrong or lost bias.",
@@ -53,9 +58,9 @@ std::string pattern_text(const Pattern& pattern, bool is_group) {
 
 void add_pattern(const Pattern& pattern, Evidence& evidence) {
   constexpr std::array kNames{
-      "zeros",          "constant",          "constant-factor", "constant-offset", "offset-per-channel",
-      "permutation",    "narrowed-integers", "wrong-attribute", "omitted-input",   "other-operator",
-      "saturated-pairs"};
+      "zeros",           "constant",          "constant-factor", "constant-offset", "offset-per-channel",
+      "permutation",     "narrowed-integers", "wrong-attribute", "omitted-input",   "other-operator",
+      "saturated-pairs", "lost-term"};
   evidence.push_back({"pattern", std::string(kNames.at(static_cast<std::size_t>(pattern.kind)))});
   switch (pattern.kind) {
     case Kind::constant_factor: evidence.push_back({"factor", std::get<double>(pattern.value)}); break;
@@ -71,6 +76,14 @@ void add_pattern(const Pattern& pattern, Evidence& evidence) {
 }
 
 void add_error(const WrongValues& wrong, bool is_group, Wording& wording) {
+  if (wrong.standard_errors) wording.evidence.push_back({"standard_errors", *wrong.standard_errors});
+  if (wrong.standard_errors && wrong.values.count == 0 && !wrong.score) {
+    wording.summary += fmt::format("On {} own inputs, its error has a shape that rounding never has.",
+                                   is_group ? "the group's" : "its");
+    wording.details.push_back(fmt::format("The error is small, but that shape is {:.0f} standard errors from chance.",
+                                          std::min(*wrong.standard_errors, 1e6)));
+    return;
+  }
   wording.summary +=
       fmt::format("On {} own inputs, {} {} wrong{}.", is_group ? "the group's" : "its", share_text(wrong.values),
                   wrong.values.count == 1 ? "is" : "are", where_text(wrong.values));

@@ -34,14 +34,17 @@ struct Side {
   /// False for a converted model that is judged as a device. Its nodes go wrong one by one.
   bool runs_kernels = true;
 
+  /// Whether its values were printed or quantized too roughly to judge its operators by.
+  bool is_coarse = false;
+
   bool is_exact() const { return spec && spec->runtime == RuntimeKind::exact; }
   bool is_vendor_runtime() const { return spec && !spec->is_built_in(); }
 };
 
 /// One side's replay, and what the searches for causes share.
-struct Examination {
+struct ReplayedSide {
   /// Replays every operator. The side's precision is detected unless its identity has one.
-  Examination(Truth& model_truth, Side& examined, const Options& given, Spill& store);
+  ReplayedSide(Truth& model_truth, Side& examined, const Options& given, Spill& store);
 
   /// The goals among `outputs` that miss the requirement against the truth.
   Names failing_in(const TensorMap& outputs) const;
@@ -58,7 +61,9 @@ struct Examination {
   Names goals;
   Names failing;
   Requirement requirement;
-  Facts notes;
 };
+
+/// "output "y"" or "outputs "a", "b"".
+std::string outputs_text(const Names& outputs);
 
 }  // namespace whydiff

@@ -1,12 +1,9 @@
-// TRANSITIONAL: this becomes render/wording/region.cpp, without its last part, once only render calls it.
-#include "../render/wording/region.h"
+#include "render/wording/region.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-
-#include "findings/region.h"
 
 namespace whydiff {
 namespace {
@@ -67,10 +64,5 @@ std::string range_advice(Cause cause, DType type, const std::string& subject) {
   return fmt::format("Keep {} and what reads its result in {}, or scale the values up past {:.2g}.", subject,
                      type == DType::f16 ? "f32 or bf16" : "a wider type", format_of(type).smallest_normal);
 }
-
-// TRANSITIONAL
-std::string Region::share() const { return share_text(location()); }
-std::string Region::where() const { return where_text(location()); }
-void add_region(const Region& region, Evidence& evidence) { add_location(region.location(), evidence); }
 
 }  // namespace whydiff

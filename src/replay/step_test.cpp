@@ -1,8 +1,12 @@
-#include "replay/assessment.h"
+#include "replay/step_test.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "core/loss.h"
+#include "core/thresholds.h"
+#include "device/rounding.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -10,6 +14,10 @@ namespace {
 
 using thresholds::kWrongScore;
 
+/// Values this many times smaller than a tensor's largest are also scored by themselves, or large ones would hide them.
+constexpr double kSmallValueRatio = 256;
+/// Fewer small values than this give no steady budget.
+constexpr std::size_t kLeastSmallValues = 16;
 constexpr double kInf = std::numeric_limits<double>::infinity();
 
 /// Errors and budgets over some of a tensor's values. Long doubles hold the square of any double.
@@ -34,18 +42,14 @@ struct Totals {
   }
 };
 
-Mark range_mark(double expected, double got, double budget, const FloatFormat& format) {
-  if (std::isnan(expected)) return std::isnan(got) ? Mark::fine : Mark::lost_nan;
-  const double size = std::abs(expected);
-  // Some devices saturate.
-  const bool saturated = std::abs(got) == format.largest && got * expected > 0;
-  if (std::isinf(expected)) return got == expected || saturated ? Mark::fine : Mark::non_finite;
-  if (!std::isfinite(got)) return size + budget >= format.largest ? Mark::overflowed : Mark::non_finite;
-  if (saturated && size - budget > format.largest) return Mark::overflowed;
-  const double error = std::abs(got - expected);
-  // Others flush subnormal numbers to zero.
-  const bool vanished = size < format.smallest_normal && (got == 0 || error <= format.smallest_subnormal);
-  return vanished && error > thresholds::kUnderflowLoss * size ? Mark::underflowed : Mark::fine;
+Mark mark_of(Loss loss) {
+  switch (loss) {
+    case Loss::overflow: return Mark::overflowed;
+    case Loss::underflow: return Mark::underflowed;
+    case Loss::non_finite: return Mark::non_finite;
+    case Loss::lost_nan: return Mark::lost_nan;
+    default: return Mark::fine;
+  }
 }
 
 Assessment assess_floats(const Expectation& expectation, const Tensor& expected_tensor, const Tensor& got_tensor) {
@@ -55,19 +59,19 @@ Assessment assess_floats(const Expectation& expectation, const Tensor& expected_
   const std::span<const double> got = wide_got.values<double>();
   const std::vector<double> budget = expectation.budget();
   const FloatFormat& format = format_of(expectation.storage());
-  const double small_limit = peak_of(wide_expected) / thresholds::kSmallValueRatio;
+  const double small_limit = peak_of(wide_expected) / kSmallValueRatio;
 
   Assessment assessment{true, 0, std::vector<Mark>(expected.size())};
   Totals all;
   Totals small;
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    assessment.marks[i] = range_mark(expected[i], got[i], budget[i], format);
+    assessment.marks[i] = mark_of(loss_of(expected[i], got[i], format, budget[i]));
     if (assessment.marks[i] != Mark::fine || !std::isfinite(expected[i])) continue;
     const double error = std::abs(got[i] - expected[i]);
     all.add(error, budget[i]);
     if (std::abs(expected[i]) < small_limit && expected[i] != 0) small.add(error, budget[i]);
   }
-  const bool small_counts = small.count >= thresholds::kLeastSmallValues;
+  const bool small_counts = small.count >= kLeastSmallValues;
   assessment.score = std::max(all.score(), small_counts ? small.score() : 0);
   if (assessment.score <= kWrongScore) return assessment;
 
@@ -107,12 +111,29 @@ Assessment assess_integers(const Expectation& expectation, const Tensor& expecte
   return assessment;
 }
 
+Assessment assess_size_and_shape(const Expectation& expectation, const Tensor& got) {
+  Assessment assessment = assess(expectation, expectation.value(), got);
+  if (!assessment.same_shape || !is_float(expectation.type()) || assessment.score == 0) return assessment;
+  Tensor errors = rounded_to(got, DType::f64);
+  const std::span<double> values = errors.writable<double>();
+  const DeviceModel& device = expectation.scenario().arithmetic.device;
+  const Tensor due = device.rounding == Rounding::toward_zero
+                         ? rounded_by(expectation.value(), number_of(expectation.storage()), device)
+                         : expectation.value();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const bool is_in_range = assessment.marks[i] == Mark::fine || assessment.marks[i] == Mark::wrong;
+    values[i] = is_in_range ? values[i] - due.values<double>()[i] : NAN;
+  }
+  assessment.bias = find_bias(expectation, values);
+  return assessment;
+}
+
 }  // namespace
 
 std::int64_t Assessment::count(Mark mark) const { return std::ranges::count(marks, mark); }
 
 bool Assessment::acceptable() const {
-  return same_shape && score <= kWrongScore && count(Mark::non_finite) == 0 && count(Mark::lost_nan) == 0;
+  return same_shape && score <= kWrongScore && !bias && count(Mark::non_finite) == 0 && count(Mark::lost_nan) == 0;
 }
 
 Assessment assess(const Expectation& expectation, const Tensor& expected, const Tensor& got) {
@@ -123,11 +144,14 @@ Assessment assess(const Expectation& expectation, const Tensor& expected, const 
                                       : assess_integers(expectation, expected, got);
 }
 
-Assessment assess(Expectation& expectation, const Tensor& got) {
-  Assessment first = assess(expectation, expectation.value(), got);
-  if (first.acceptable() && first.score <= 1) return first;
+Assessment assess(Expectation& expectation, const Tensor& got, Care care) {
+  Assessment assessment = assess_size_and_shape(expectation, got);
+  if (assessment.acceptable() && assessment.score <= 1) return assessment;
+  if (!assessment.same_shape || (care == Care::quick && !assessment.acceptable())) return assessment;
   expectation.refine();
-  return assess(expectation, expectation.value(), got);
+  assessment = assess_size_and_shape(expectation, got);
+  if (assessment.acceptable() || care == Care::quick || !expectation.allow_for_drift()) return assessment;
+  return assess_size_and_shape(expectation, got);
 }
 
 }  // namespace whydiff

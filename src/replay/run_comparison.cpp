@@ -1,17 +1,18 @@
-#include "replay/deviation.h"
+#include "replay/run_comparison.h"
 
 #include <algorithm>
 
+#include "core/thresholds.h"
 #include "metrics/alike.h"
 #include "metrics/requirement.h"
 
 namespace whydiff {
 
-bool Deviation::differs(const std::string& name, const Tensor& baseline, const Tensor& other) {
+bool RunComparison::differs(const std::string& name, const Tensor& baseline, const Tensor& other) {
   const std::optional<Metrics> metrics = measure_alike(baseline, other);
   if (!metrics) return true;
   const double peak = std::max(std::abs(metrics->reference.min), std::abs(metrics->reference.max));
-  const double rounding = thresholds::kWrongScore * Arithmetic{replayer_.precision()}.roundoff_of(baseline.dtype());
+  const double rounding = thresholds::kWrongScore * replayer_.arithmetic().roundoff_of(baseline.dtype());
   const bool is_close =
       is_float(baseline.dtype()) && error_level(*metrics) <= rounding && metrics->max_abs <= 2 * rounding * peak;
   if (metrics->unequal_count == 0 || is_close) return false;
@@ -29,7 +30,7 @@ bool Deviation::differs(const std::string& name, const Tensor& baseline, const T
   }
 }
 
-std::string Deviation::first(const TensorMap& baseline, const TensorMap& other) {
+std::string RunComparison::first(const TensorMap& baseline, const TensorMap& other) {
   for (const auto& [name, tensor] : baseline) {
     if (other.contains(name) && !replayer_.truth().random_tensors.contains(name) &&
         differs(name, tensor, other.at(name)))

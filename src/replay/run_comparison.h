@@ -7,10 +7,11 @@
 namespace whydiff {
 
 /// Tells whether two runs of the same nodes differ by more than rounding can make them.
-class Deviation {
+class RunComparison {
  public:
   /// `start` holds the tensors that the nodes start from.
-  Deviation(Truth& truth, Recording start, DType precision) : replayer_(truth, std::move(start), {precision}) {}
+  RunComparison(Truth& truth, Recording start, const DeviceModel& device)
+      : replayer_(truth, std::move(start), {device}) {}
 
   /// The first tensor, of those in both, on which they do; or "".
   std::string first(const TensorMap& baseline, const TensorMap& other);

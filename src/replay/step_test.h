@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "replay/expectation.h"
+#include "replay/bias.h"
 
 namespace whydiff {
 
@@ -25,15 +25,23 @@ struct Assessment {
   /// The error in budgets, over the values that are finite and in range. For integers it is 0 or Inf.
   double score = 0;
   std::vector<Mark> marks;
+  std::optional<Bias> bias;
 
   std::int64_t count(Mark mark) const;
   bool acceptable() const;
 };
 
-/// Holds `got` against `expected`, with the budget of the expectation. `expected` is usually the expectation's value.
+/// The size of the error alone, in the expectation's budget. `expected` is usually the expectation's value.
 Assessment assess(const Expectation& expectation, const Tensor& expected, const Tensor& got);
 
-/// Holds `got` against the expectation, which it first refines if the answer is in doubt.
-Assessment assess(Expectation& expectation, const Tensor& got);
+enum class Care : std::uint8_t {
+  /// A tensor that fails may still be right.
+  quick,
+  full,
+};
+
+/// The one test of a step: the size of its error against the budget, and the shape against chance. It refines the
+/// expectation if the answer is in doubt.
+Assessment assess(Expectation& expectation, const Tensor& got, Care care = Care::full);
 
 }  // namespace whydiff

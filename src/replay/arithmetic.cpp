@@ -1,0 +1,85 @@
+#include "replay/arithmetic.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "device/rounding.h"
+#include "exact/traits.h"
+
+namespace whydiff {
+namespace {
+
+/// With one scale for each position along `axis`.
+Tensor quantized_by_channel(const Tensor& weights, std::size_t axis) {
+  std::vector<std::int64_t> order(weights.shape().size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[0], order[axis]);
+  Tensor channels = rounded_to(transposed(weights, order), DType::f64);
+  const std::int64_t length = weights.size() / weights.shape()[axis];
+  for (std::int64_t at = 0; at < weights.size(); at += length) {
+    round_values(channels.writable<double>().subspan(at, length), Number::i8, {});
+  }
+  return transposed(channels, order);
+}
+
+}  // namespace
+
+DeviceModel overlaid(DeviceModel device, const DeviceModel& changes) {
+  for (const auto& [field, word] : fields_of(changes)) {
+    if (field != "storage") set_field(device, field, word);
+  }
+  return device;
+}
+
+double roundoff_of(std::optional<Number> number) {
+  return std::max(format_of(number.value_or(Number::f32)).unit_roundoff, kLeastRoundoff);
+}
+
+bool is_folded(const Truth& truth, const Node& node) {
+  return !node.outputs.empty() && truth.folded.contains(node.outputs[0]);
+}
+
+DType Arithmetic::storage_of(DType declared) const {
+  const DType precision = dtype_of(device.storage);
+  if (!is_float(declared)) return precision;
+  return keeps_wide_types && size_of(declared) > size_of(precision) ? declared : coarser(precision, declared);
+}
+
+double Arithmetic::roundoff_of(DType declared) const {
+  return whydiff::roundoff_of(number_of(coarser(least_precise, storage_of(declared))));
+}
+
+double Arithmetic::accumulator_roundoff() const {
+  // Partial sums are mostly smaller than the total, and a rounding mostly does better than its worst.
+  return whydiff::roundoff_of(device.accumulator) / 4;
+}
+
+exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size_t position,
+                                 const exact::Value& value) const {
+  const std::string& name = node.inputs[position];
+  const bool is_weight =
+      truth.model.graph.initializers.contains(name) || (truth.facts.contains(name) && truth.edges.is_constant(name));
+  // A converter rounds weights to nearest, whatever the device does.
+  const bool is_converted =
+      is_weight && device.weights && (device.weights != Number::i8 || traits::is_factor(node, position));
+  const Number number = is_converted ? *device.weights : number_of(storage_of(value.type));
+  if (whydiff::roundoff_of(number) == kLeastRoundoff || value.tensor.size() == 0) return value;
+  if (number == Number::i8) {
+    const auto axis = traits::output_channel_axis(node, position, value.tensor.shape().size());
+    return axis ? exact::Value(quantized_by_channel(value.tensor, *axis), value.type) : value;
+  }
+  const Tensor wide = converted(value.tensor, DType::f64);
+  Tensor stored = rounded_by(wide, number, {.rounding = is_converted ? Rounding::nearest : device.rounding});
+  const FloatFormat& format = format_of(number);
+  const std::span<const double> before = wide.values<double>();
+  const std::span<double> after = stored.writable<double>();
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    const double size = std::abs(before[i]);
+    // Beside a wider storage, a weight's small values are lost for certain.
+    if (size > format.largest || (size < format.smallest_normal && !is_converted)) after[i] = before[i];
+  }
+  return {stored, value.type};
+}
+
+}  // namespace whydiff

@@ -1,0 +1,194 @@
+#include "replay/bias.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "core/thresholds.h"
+#include "replay/lost_term.h"
+#include "replay/regression.h"
+
+namespace whydiff {
+namespace {
+
+/// Fewer different values show no shape.
+constexpr std::size_t kLeastValues = 32;
+/// The standard deviation of two roundings, in roundoffs: a row's statistic, and its reciprocal.
+constexpr double kRowRounding = 0.6;
+/// Noise moves each value as far as rounding can, so twice its effect is about five standard deviations.
+constexpr double kBeyondNoise = 2;
+/// For sums that are cut: a kernel may start its sum from the bias, or take the terms in a worse order.
+constexpr double kBeyondDrift = 3;
+/// Of the budget: the rounding of one large input times a row of weights is as large, and looks like a term.
+constexpr double kLeastTerm = 0.4;
+/// Large enough to stand out from float64's rounding, and small enough to act in proportion.
+constexpr double kProbingGain = 0.05;
+/// Each costs a run of the whole step.
+constexpr std::size_t kMostInnerNodes = 160;
+constexpr std::size_t kScreeningRuns = 3;
+
+double rms_of(std::span<const double> values) {
+  double squares = 0;
+  for (const double value : values) squares += std::isfinite(value) ? value * value : 0;
+  return std::sqrt(squares / static_cast<double>(values.size()));
+}
+
+/// One rounded constant, such as a mean's 1/N, gives a gain of up to this. Less is no fault.
+double least_gain(const Expectation& expectation) {
+  const Arithmetic& arithmetic = expectation.scenario().arithmetic;
+  // The rounding of a product's float weights is simulated exactly.
+  const bool has_rough_weights = (arithmetic.device.weights == Number::i8) == expectation.work().multiplies;
+  return std::max({arithmetic.roundoff_of(expectation.type()), roundoff_of(arithmetic.device.operands),
+                   has_rough_weights ? roundoff_of(arithmetic.device.weights) : 0,
+                   arithmetic.stores_integers() ? roundoff_of(Number::i8) : 0});
+}
+
+/// In f32 the size of the error shows all that matters. After a threshold, chance decides too much.
+bool has_shape_test(const Expectation& expectation) {
+  return is_float(expectation.type()) && !expectation.work().has_steps && least_gain(expectation) > kLeastRoundoff &&
+         expectation.value().size() >= kLeastValues;
+}
+
+/// The gain that rows give by chance, each with its own rounded statistic.
+double gain_of_rows(const Expectation& expectation) {
+  if (!expectation.work().normalizes) return 0;
+  const double rows = std::max(1.0, static_cast<double>(expectation.value().size()) / expectation.work().terms);
+  return kRowRounding * least_gain(expectation) / std::sqrt(rows);
+}
+
+class BiasSearch {
+ public:
+  BiasSearch(const Expectation& expectation, std::span<const double> errors)
+      : expectation_(expectation),
+        values_(expectation.value().values<double>()),
+        errors_(errors),
+        regression_(values_, errors),
+        scale_(rms_of(values_)),
+        floor_(least_gain(expectation) * scale_) {
+    // Integer weights are rounded in ways that cannot be simulated, and such errors add up like a bias.
+    if (expectation.scenario().arithmetic.stores_integers()) floor_ = std::max(floor_, rms_of(expectation.budget()));
+  }
+
+  std::optional<Bias> find() {
+    if (regression_.count() < kLeastValues) return std::nullopt;
+    consider({Bias::Kind::gain}, values_, std::max(floor_, kSignificant * gain_of_rows(expectation_) * scale_));
+    consider({Bias::Kind::offset}, std::vector<double>(values_.size(), 1), floor_);
+    if (rms_of(errors_) > floor_) consider_terms();
+    if (expectation_.work().arithmetic.size() > 1) consider_inner_gains();
+    return best_;
+  }
+
+ private:
+  /// `floor` is the least RMS that the shape must have in the error.
+  void consider(Bias bias, std::span<const double> shape, double floor, double least_slope = 0) {
+    const Regression::Slope slope = regression_.slope_on(shape);
+    const double size = std::abs(slope.value);
+    if (std::abs(slope.significance()) < kSignificant || size < least_slope || !(size * rms_of(shape) > floor)) return;
+    // A shape that was fitted to the error must do clearly better than one that was not.
+    if (best_ && 1 - slope.share > (1 - best_->share) / (bias.kind == best_->kind ? 1 : 2)) return;
+    // A polynomial or a table errs in long waves, some of which look like a bias.
+    if (expectation_.work().approximates && !bias.node && slope.share < 0.5) return;
+    if (size <= legal_slope(shape, slope.value)) return;
+    bias.size = bias.kind == Bias::Kind::term ? size * rms_of(shape) / scale_ : slope.value;
+    bias.standard_errors = std::abs(slope.significance());
+    bias.share = slope.share;
+    best_ = bias;
+  }
+
+  /// One rounded value can move many results together, and so can a drift.
+  double legal_slope(std::span<const double> shape, double sign) {
+    while (noise_.size() < kCarefulRuns) {
+      const bool is_alone = expectation_.work().arithmetic.size() <= 1;
+      noise_.push_back(expectation_.noisy_change({.seed = noise_.size(), .spares_weights = is_alone}));
+    }
+    double squares = 0;
+    for (const std::vector<double>& change : noise_) squares += std::pow(regression_.slope_of(change, shape), 2);
+    double drift = 0;
+    const bool may_drift_either_way = expectation_.scenario().arithmetic.device.rounding != Rounding::toward_zero;
+    for (const std::vector<double>& change : expectation_.drifts()) {
+      const double slope = regression_.slope_of(change, shape);
+      if (may_drift_either_way || slope * sign > 0) drift = std::max(drift, std::abs(slope));
+    }
+    return kBeyondNoise * std::sqrt(squares / kCarefulRuns) +
+           (may_drift_either_way ? kBeyondNoise : kBeyondDrift) * drift;
+  }
+
+  void consider_terms() {
+    if (expectation_.work().multiplies) {
+      const Arithmetic& arithmetic = expectation_.scenario().arithmetic;
+      const double floor = kLeastTerm * rms_of(expectation_.budget());
+      const double widening =
+          1 + arithmetic.accumulator_roundoff() * std::sqrt(expectation_.work().terms) / least_gain(expectation_);
+      for (const std::vector<double>& product : outer_products_in(errors_, expectation_.value().shape())) {
+        // An accumulator's errors scatter, so its part of the budget cannot excuse a term that stands out from them.
+        const bool stands_out = regression_.slope_on(product).share > 0.5;
+        consider({Bias::Kind::term}, product, std::max(floor_, stands_out ? floor / widening : floor));
+      }
+    }
+    const bool sums_slices = expectation_.work().terms > 1 && !expectation_.work().normalizes;
+    for (const Tensor& input : expectation_.inputs()) {
+      if (sums_slices) {
+        visit_slices(input, expectation_.value().size(),
+                     [&](auto slice) { consider({Bias::Kind::term}, slice, floor_); });
+      }
+      // An input that is added is lost whole, or not at all.
+      visit_broadcasts(input, expectation_.value().shape(),
+                       [&](auto bias) { consider({Bias::Kind::term}, bias, floor_, 0.5); });
+    }
+  }
+
+  /// A gain deep inside a step reaches its result in a shape of its own.
+  void consider_inner_gains() {
+    const NodeList& nodes = expectation_.work().arithmetic;
+    if (nodes.size() > kMostInnerNodes || (nodes.size() > kScreeningRuns && !resembles_gains_at(nodes))) return;
+    for (const std::size_t node : nodes) {
+      std::vector<double> shape = expectation_.change_with_gains({{node, kProbingGain}});
+      for (double& change : shape) change /= kProbingGain;
+      if (shape.empty()) continue;
+      consider({.kind = Bias::Kind::gain, .node = node}, shape, floor_ / 2,
+               thresholds::kWrongScore * least_gain(expectation_));
+    }
+  }
+
+  /// Tries all of the nodes at once, each up or down by chance.
+  bool resembles_gains_at(const NodeList& nodes) const {
+    std::minstd_rand random(nodes.size());
+    for (std::size_t run = 0; run < kScreeningRuns; ++run) {
+      std::map<std::size_t, double> gains;
+      for (const std::size_t node : nodes) gains[node] = (random() % 2 == 0 ? 1 : -1) * kProbingGain / 8;
+      const std::vector<double> shape = expectation_.change_with_gains(gains);
+      if (!shape.empty() && std::abs(regression_.slope_on(shape).significance()) > kSignificant / 2) return true;
+    }
+    return false;
+  }
+
+  const Expectation& expectation_;
+  std::span<const double> values_;
+  std::span<const double> errors_;
+  Regression regression_;
+  double scale_;
+  double floor_;
+  std::vector<std::vector<double>> noise_;
+  std::optional<Bias> best_;
+};
+
+}  // namespace
+
+std::optional<Bias> find_bias(const Expectation& expectation, std::span<const double> errors) {
+  return has_shape_test(expectation) ? BiasSearch(expectation, errors).find() : std::nullopt;
+}
+
+std::optional<double> least_gain_seen(const Expectation& expectation) {
+  if (!is_float(expectation.type()) || expectation.work().arithmetic.empty()) return std::nullopt;
+  const double budget = rms_of(expectation.budget()) / rms_of(expectation.value().values<double>());
+  if (!std::isfinite(budget)) return std::nullopt;
+  const bool may_drift = roundoff_of(expectation.scenario().arithmetic.device.accumulator) > kLeastRoundoff &&
+                         expectation.work().terms > 1;
+  if (!has_shape_test(expectation) || may_drift) return thresholds::kWrongScore * budget;
+  const bool is_simulated =
+      expectation.work().arithmetic.size() == 1 && !expectation.scenario().arithmetic.stores_integers();
+  return std::min(thresholds::kWrongScore * budget, std::max({least_gain(expectation), is_simulated ? 0 : budget,
+                                                              kSignificant * gain_of_rows(expectation)}));
+}
+
+}  // namespace whydiff
