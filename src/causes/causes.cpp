@@ -7,7 +7,7 @@
 #include "causes/range.h"
 #include "causes/rewrites.h"
 #include "causes/rounding.h"
-#include "causes/unreplayed.h"
+#include "causes/trace_errors.h"
 #include "findings/instances.h"
 
 namespace whydiff {

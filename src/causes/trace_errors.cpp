@@ -1,4 +1,4 @@
-#include "causes/unreplayed.h"
+#include "causes/trace_errors.h"
 
 #include <algorithm>
 #include <cmath>
