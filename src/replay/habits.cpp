@@ -23,7 +23,7 @@ constexpr std::size_t kMostWitnesses = 4;
 constexpr double kManyRoundings = 2;
 /// Of a habit's trace, for the habit to be there. A kernel that scales its operands first shares only some roundings.
 constexpr double kLeastTrace = 0.25;
-/// No habit makes a relative error this large. A clamped mask does, and would drown what the other values show.
+/// No exact habit makes a relative error this large. A clamped mask does, and would drown what the other values show.
 constexpr double kGrossError = 0.3;
 /// A bias with this share of the squared error outweighs any scatter beside it.
 constexpr double kAllButScatter = 0.9;
@@ -181,7 +181,7 @@ class Fit {
       const auto facts = truth_.facts.find(check.tensor);
       if (!is_judged || facts == truth_.facts.end() || !is_float(facts->second.type) || !std::isfinite(check.score))
         continue;
-      if (check.is_surprising() && check.error < kGrossError) surprising_.push_back(&check);
+      if (check.is_surprising()) surprising_.push_back(&check);
       if (!check.is_surprising() && !check.work.arithmetic.empty() && check.score > 0) plain_.push_back(&check);
     }
   }
@@ -231,7 +231,8 @@ class Fit {
     return settle(habit, supporters, !plain_.empty());
   }
 
-  std::vector<Witness> hear(const Steps& steps) const {
+  std::vector<Witness> hear(Steps steps) const {
+    std::erase_if(steps, [](const Check* step) { return !(step->error < kGrossError); });
     std::vector<Witness> witnesses;
     for (const Check* step : witnesses_among(steps, truth_)) witnesses.emplace_back(replayer_, *step, habits_);
     return witnesses;

@@ -192,7 +192,7 @@ Check Replayer::settle(Check plain, const Habits& habits) const {
   if (!may_hide_gain && (!plain.is_surprising() || (!has_habits && plain.outcome == Outcome::healthy))) return plain;
   Check check = judge(plain.tensor, habits, Care::full);
   // A wider budget must not excuse a bias that is still there. Only a narrow accumulator drifts so.
-  const bool keeps_bias = plain.is_linear && check.error > plain.error / 2 && !device.accumulator &&
+  const bool keeps_bias = plain.is_linear && !check.quantized && check.error > plain.error / 2 && !device.accumulator &&
                           device.rounding != Rounding::toward_zero;
   if (check.outcome == Outcome::healthy && !(has_habits && keeps_bias)) {
     if (!plain.is_surprising()) return plain;
