@@ -33,7 +33,7 @@ class Search {
       : truth_(truth), expectation_(expectation), got_(got), is_wanted_(is_wanted) {}
 
   std::optional<Pattern> saturated_pairs() const {
-    const Pattern pattern{Pattern::Kind::saturated_pairs};
+    Pattern pattern{Pattern::Kind::saturated_pairs};
     Scenario scenario = expectation_.scenario();
     scenario.hooks.sums.saturates_pairs = true;
     return is_wanted_(pattern) && matches(scenario) ? std::optional(pattern) : std::nullopt;
@@ -58,7 +58,7 @@ class Search {
   std::optional<Pattern> omitted_input(std::size_t position) const {
     const Node& node = truth_.node(position);
     for (std::size_t input = node.inputs.size(); node.inputs.size() > 1 && input-- > 0;) {
-      const Pattern pattern{Pattern::Kind::omitted_input, node.inputs[input], {}, node.name};
+      Pattern pattern{Pattern::Kind::omitted_input, node.inputs[input], {}, node.name};
       if (!pattern.name.empty() && is_wanted_(pattern) && matches(with(position, traits::without_input(node, input))))
         return pattern;
     }
@@ -67,7 +67,7 @@ class Search {
 
   std::optional<Pattern> other_operator(std::size_t position) const {
     for (const Node& other : traits::lookalikes(truth_.node(position))) {
-      const Pattern pattern{Pattern::Kind::other_operator, other.op_type, {}, truth_.node(position).name};
+      Pattern pattern{Pattern::Kind::other_operator, other.op_type, {}, truth_.node(position).name};
       if (is_wanted_(pattern) && matches(with(position, other))) return pattern;
     }
     return std::nullopt;

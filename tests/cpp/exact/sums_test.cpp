@@ -217,7 +217,7 @@ TEST(Sums, AProductOfDequantizedFactorsSaturatesAsTheIntegerOneDoes) {
     std::size_t channel_length;
   };
   const Value zero = ints({7}, DType::u8);
-  const Use product{"MatMulInteger", {bytes({30, 8}, DType::u8), bytes({8, 2}, DType::i8), zero}};
+  const Use product{"MatMulInteger", {bytes({30, 64}, DType::u8), bytes({64, 2}, DType::i8), zero}};
   const Use convolution{"ConvInteger",
                         {bytes({1, 4, 3, 3}, DType::u8), bytes({2, 4, 3, 3}, DType::i8), zero},
                         {{"pads", Ints{1, 1, 1, 1}}}};

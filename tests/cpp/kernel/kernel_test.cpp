@@ -66,7 +66,7 @@ class ScaledCopy : public InScratchFolder {
     formats::write_npy(File::create(path("r.npy")), Tensor::from_doubles(DType::f64, {4}, kRates));
     std::ofstream(path("k.cl")) << "typedef " << type << R"( T;
         __kernel void k(__global T* x, __global T* y, __global const T* r) {
-          y[get_global_id(0)] = FACTOR * x[get_global_id(0)];
+          y[get_global_id(0)] = (T)FACTOR * x[get_global_id(0)];
         })";
     std::ofstream(path("k.toml")) << "source = 'k.cl'\nkernel = 'k'\nglobal = [4]\noptions = '-DFACTOR=3.9'\n"
                                   << "args = [{ state = 'x.npy' }, { output = [4] }, { input = 'r.npy' }]\n"
