@@ -15,6 +15,9 @@ namespace {
 constexpr std::size_t kLeastValues = 32;
 /// The standard deviation of two roundings, in roundoffs: a row's statistic, and its reciprocal.
 constexpr double kRowRounding = 0.6;
+/// In roundoffs. Each cut toward zero is a gain of 0.7, and whether the inputs, the weights and a kernel's inner values
+/// were cut is seldom certain.
+constexpr double kUnknownCuts = 3;
 /// Noise moves each value as far as rounding can, so twice its effect is about five standard deviations.
 constexpr double kBeyondNoise = 2;
 /// For sums that are cut: a kernel may start its sum from the bias, or take the terms in a worse order.
@@ -49,11 +52,15 @@ bool has_shape_test(const Expectation& expectation) {
          expectation.value().size() >= kLeastValues;
 }
 
-/// The gain that rows give by chance, each with its own rounded statistic.
-double gain_of_rows(const Expectation& expectation) {
-  if (!expectation.work().normalizes) return 0;
+bool cuts(const Expectation& expectation) {
+  return expectation.scenario().arithmetic.device.rounding == Rounding::toward_zero;
+}
+
+/// What rows give by chance, each with its own rounded statistic, or what cuts that cannot be simulated give.
+double legal_gain(const Expectation& expectation) {
   const double rows = std::max(1.0, static_cast<double>(expectation.value().size()) / expectation.work().terms);
-  return kRowRounding * least_gain(expectation) / std::sqrt(rows);
+  const double of_rows = expectation.work().normalizes ? kSignificant * kRowRounding / std::sqrt(rows) : 0;
+  return std::max(of_rows, cuts(expectation) ? kUnknownCuts : 0) * least_gain(expectation);
 }
 
 class BiasSearch {
@@ -71,7 +78,9 @@ class BiasSearch {
 
   std::optional<Bias> find() {
     if (regression_.count() < kLeastValues) return std::nullopt;
-    consider({Bias::Kind::gain}, values_, std::max(floor_, kSignificant * gain_of_rows(expectation_) * scale_));
+    consider({Bias::Kind::gain}, values_, std::max(floor_, legal_gain(expectation_) * scale_));
+    // What is left of such a gain would pass for an offset or a term.
+    if (!best_ && cuts(expectation_)) regression_.set_aside(values_);
     consider({Bias::Kind::offset}, std::vector<double>(values_.size(), 1), floor_);
     if (rms_of(errors_) > floor_) consider_terms();
     if (expectation_.work().arithmetic.size() > 1) consider_inner_gains();
@@ -104,7 +113,7 @@ class BiasSearch {
     double squares = 0;
     for (const std::vector<double>& change : noise_) squares += std::pow(regression_.slope_of(change, shape), 2);
     double drift = 0;
-    const bool may_drift_either_way = expectation_.scenario().arithmetic.device.rounding != Rounding::toward_zero;
+    const bool may_drift_either_way = !cuts(expectation_);
     for (const std::vector<double>& change : expectation_.drifts()) {
       const double slope = regression_.slope_of(change, shape);
       if (may_drift_either_way || slope * sign > 0) drift = std::max(drift, std::abs(slope));
@@ -187,8 +196,8 @@ std::optional<double> least_gain_seen(const Expectation& expectation) {
   if (!has_shape_test(expectation) || may_drift) return thresholds::kWrongScore * budget;
   const bool is_simulated =
       expectation.work().arithmetic.size() == 1 && !expectation.scenario().arithmetic.stores_integers();
-  return std::min(thresholds::kWrongScore * budget, std::max({least_gain(expectation), is_simulated ? 0 : budget,
-                                                              kSignificant * gain_of_rows(expectation)}));
+  return std::min(thresholds::kWrongScore * budget,
+                  std::max({least_gain(expectation), is_simulated ? 0 : budget, legal_gain(expectation)}));
 }
 
 }  // namespace whydiff

@@ -39,7 +39,7 @@ exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario) {
   hooks.sums.operands = sums.operands;
   if (scenario.arithmetic.device.order == SumOrder::sequential) hooks.sums.partials = sums.partials;
   hooks.on_input = [&](const Node& node, std::size_t position, const exact::Value& given) {
-    const exact::Value value = scenario.hooks.on_input ? scenario.hooks.on_input(node, position, given) : given;
+    exact::Value value = scenario.hooks.on_input ? scenario.hooks.on_input(node, position, given) : given;
     if (value.sequence || !is_float(value.type) || traits::is_exact(truth.model, node) ||
         traits::is_setting(node, position) || is_folded(truth, node)) {
       return value;

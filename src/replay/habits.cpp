@@ -301,7 +301,10 @@ class Fit {
             .accumulator = is_half ? Number::f16 : Number::f32, .rounding = rounding, .subnormals = subnormals};
         if (!is_open(habit) || (!is_half && (!rounding || subnormals))) continue;
         // A long sum can lose a share of its value, as a fault does. Then it needs more evidence than scatter.
-        const bool is_all_bias = known.bias && known.bias->share > (known.roundings ? kAllButScatter : kAllBias);
+        // Bars of equal pixels give a product's drift the shape of a term, which the step's own test tells from a lost
+        // one.
+        const bool is_all_bias = known.bias && !(known.work.multiplies && known.bias->kind == Bias::Kind::term) &&
+                                 known.bias->share > (known.roundings ? kAllButScatter : kAllBias);
         if ((rounding || is_all_bias) && !is_seen_elsewhere(habit)) {
           Habit serial = habit;
           serial.fields.order = SumOrder::sequential;

@@ -69,11 +69,14 @@ std::optional<Grid> grid_of(const Tensor& tensor) {
     const double value = tensor.at(i);
     if (!std::isfinite(value) || (levels.insert(value), levels.size() > kLevels)) return std::nullopt;
   }
-  if (levels.size() < kLeastLevels) return std::nullopt;
+  if (levels.size() < (tensor.size() < kLeastForGrid ? kLeastLevels : 3)) return std::nullopt;
   const double low = *levels.begin();
   const double span = *levels.rbegin() - low;
-  for (std::size_t steps = levels.size() - 1; steps < kLevels; ++steps) {
+  // A few levels fit some grid by chance, unless they are neighbours on a fine one.
+  const bool has_few = levels.size() < kLeastLevels;
+  for (std::size_t steps = levels.size() - 1; steps < (has_few ? levels.size() : kLevels); ++steps) {
     const double step = span / static_cast<double>(steps);
+    if (has_few && std::max(-low, low + span) < step * kLevels / 4) break;
     const auto is_on_grid = [&](double level) { return std::abs(std::remainder(level - low, step)) < kStray * step; };
     const auto is_same_level = [&](double a, double b) { return b - a < step / 2; };
     if (std::ranges::all_of(levels, is_on_grid) && std::ranges::adjacent_find(levels, is_same_level) == levels.end()) {

@@ -23,10 +23,7 @@ constexpr double kLowClamp = 1e4;
 
 /// Inf if NaN or Inf is misplaced.
 double squared_error(const Expectation& expectation, const Tensor& got) {
-  const bool cuts = expectation.scenario().arithmetic.device.rounding == Rounding::toward_zero;
-  const DeviceModel cutting{.rounding = Rounding::toward_zero};
-  const std::optional<Metrics> metrics = measure_alike(
-      cuts ? rounded_by(expectation.value(), number_of(expectation.storage()), cutting) : expectation.value(), got);
+  const std::optional<Metrics> metrics = measure_alike(expectation.value(), got);
   return metrics && metrics->non_finite_mismatches == 0 ? metrics->rms * metrics->rms : HUGE_VAL;
 }
 
@@ -203,9 +200,9 @@ std::optional<Check> check_as_fused(const Replayer& replayer, const Failure& fai
   const Scenario& plain = failure.expectation.scenario();
   std::optional<Check> check;
   std::vector<NodeList> tried{plain.nodes};
-  const auto try_from = [&](Scenario scenario, const Names& leaves) {
+  const auto try_from = [&](Scenario scenario, const Names& unrounded) {
     scenario.arithmetic = plain.arithmetic;
-    scenario.arithmetic.fused.insert(leaves.begin(), leaves.end());
+    scenario.arithmetic.fused.insert(unrounded.begin(), unrounded.end());
     for (const std::size_t position : scenario.nodes) {
       if (std::ranges::binary_search(plain.nodes, position)) continue;
       scenario.arithmetic.fused.insert(truth.node(position).outputs.begin(), truth.node(position).outputs.end());
@@ -230,7 +227,7 @@ std::optional<Check> check_as_fused(const Replayer& replayer, const Failure& fai
       leaves = further.leaves_of(scenario.nodes);
       if (std::ranges::count(tried, scenario.nodes) > 0) continue;
       tried.push_back(scenario.nodes);
-      if (try_from(scenario, leaves)) return check;
+      if (try_from(scenario, {})) return check;
     }
   }
   // At the extreme, nothing that was recorded is read again.

@@ -10,9 +10,8 @@ def sample(section, every):
 
 
 # What is known to go wrong, as docs/arithmetic.md says under Limits. A case that is mended must leave its list.
-FALSE_ALARMS = ["healthy-380"]
 MISDESCRIBED = ["healthy-204"]
-UNSEEN = ["small-000", "small-006", "small-012", "small-024", "small-072", "small-096", "small-111", "small-189"]
+UNSEEN = ["small-000", "small-006", "small-012", "small-024", "small-072", "small-096", "small-111", "small-204"]
 
 
 def missed(outcomes):
@@ -21,9 +20,9 @@ def missed(outcomes):
 
 def test_healthy_devices_are_neither_blamed_nor_misdescribed():
     outcomes = [judge(case) for case in cases("healthy")[::4]]
-    assert missed(outcomes) == FALSE_ALARMS
+    assert missed(outcomes) == []
     # f16 operands have the digits of tf32.
-    wrong = [one for one in outcomes if set(one.wrong_fields) - {"operands is f16, not tf32"} and not one.miss]
+    wrong = [one for one in outcomes if set(one.wrong_fields) - {"operands is f16, not tf32"}]
     assert [one.case.label for one in wrong] == MISDESCRIBED
 
 

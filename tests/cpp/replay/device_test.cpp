@@ -51,7 +51,9 @@ TEST(RandomDevice, FailsWhereAFaultIsPutIn) {
     // Sums in f16 may legally drift by more than the smallest faults.
     const bool is_coarse =
         device.storage == Number::bf16 || device.operands == Number::bf16 || device.accumulator == Number::f16;
-    const double gain = one_of(random, {-1, 1}) * (is_coarse ? 0.03 : 0.002);
+    // Cutting digits off is a gain itself, and a fusion makes it uncertain.
+    const double least = device.rounding == Rounding::toward_zero ? 0.003 : 0.001;
+    const double gain = one_of(random, {-1, 1}) * (is_coarse ? 0.03 : least);
     EXPECT_THAT(Network(seed).judge(device, gain_at(node, gain)).wrong, ElementsAre(node)) << gain;
   }
 }
