@@ -109,7 +109,7 @@ class Doctor : public InScratchFolder {
   static auto with_variable(const char* name, const std::string& value, const auto& action) {
     const std::string former = environment_variable(name);
     setenv(name, value.c_str(), 1);
-    const auto result = action();
+    auto result = action();
     former.empty() ? unsetenv(name) : setenv(name, former.c_str(), 1);
     return result;
   }
