@@ -203,11 +203,10 @@ std::vector<double> Expectation::budget() const {
     return budget;
   }
   std::vector<double> budget = own_budget(*truth_, last(), inputs_, value_, arithmetic);
-  // A tensor that is too small to show its grid may have one, calibrated for a wider range than it has here.
+  // A few values may show no grid, or too fine a one. Theirs may be calibrated for a wider range than they have here.
   const bool hides_grid = arithmetic.stores_integers() && value().size() < kLeastForGrid;
-  const double half_step = arithmetic.grid ? arithmetic.grid->step / 2
-                           : hides_grid    ? 2 * roundoff_of(Number::i8) * peak_of(value())
-                                           : 0;
+  const double half_step = std::max(arithmetic.grid ? arithmetic.grid->step / 2 : 0,
+                                    hides_grid ? 2 * roundoff_of(Number::i8) * peak_of(value()) : 0);
   // Where terms cancel, the partial sums are larger than the result, and the spread shows by how much.
   const double input_roundoff = std::max(arithmetic.roundoff_of(type()), roundoff_of(arithmetic.device.operands));
   const double accumulation = arithmetic.accumulator_roundoff() *
