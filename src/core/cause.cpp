@@ -25,6 +25,7 @@ std::string_view name_of(Cause cause) {
     case Cause::wrong_operator: return "wrong-operator";
     case Cause::graph_rewrite: return "graph-rewrite";
     case Cause::ill_conditioned: return "ill-conditioned";
+    case Cause::approximation: return "approximation";
     case Cause::quantization: return "quantization";
     case Cause::accumulated_rounding: return "accumulated-rounding";
     case Cause::divergence: return "divergence";

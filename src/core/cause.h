@@ -47,6 +47,7 @@ enum class Cause : std::uint8_t {
   wrong_result,
   fast_math,
   conversion,
+  approximation,
 };
 
 enum class WrongSide : std::uint8_t { target, reference, both };

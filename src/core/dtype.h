@@ -7,7 +7,7 @@
 
 namespace whydiff {
 
-/// Element types, numbered as in ONNX. In memory, a 4-bit integer takes a whole byte.
+/// Element types, numbered as in ONNX. In memory, a type of under 8 bits takes a whole byte.
 enum class DType : std::uint8_t {
   f32 = 1,
   u8 = 2,
@@ -28,6 +28,10 @@ enum class DType : std::uint8_t {
   f8e5m2fnuz = 20,
   u4 = 21,
   i4 = 22,
+  f4e2m1 = 23,
+  f8e8m0 = 24,
+  u2 = 25,
+  i2 = 26,
 };
 
 /// "f32", "i64", "bool" and so on.

@@ -6,6 +6,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/graph.h"
@@ -53,6 +54,12 @@ struct Sums {
   bool saturates_pairs = false;
 };
 
+/// A question that the specification leaves open, and its legal answers with the usual one first.
+struct OpenPoint {
+  std::string_view topic;
+  std::vector<std::string_view> answers;
+};
+
 /// Changes to evaluation. Each is optional, and also applies to the nodes inside subgraphs and functions.
 struct Hooks {
   /// Replaces input number `position` of a node before the node runs.
@@ -65,6 +72,8 @@ struct Hooks {
   /// specification leaves them undefined, so no runtime is wrong there: T5 casts log(0) and then drops the result.
   /// Without this hook such a Cast is Unsupported, unless all processors agree on the value.
   std::function<void(const Node&, const Tensor& places)> on_undefined;
+  /// Picks one of the answers, where they differ for this use of a node. Without it, the first is taken.
+  std::function<std::size_t(const Node&, const OpenPoint&)> on_open;
   Sums sums;
 };
 

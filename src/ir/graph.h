@@ -23,6 +23,21 @@ struct AttributeReference {
 using Attribute = std::variant<std::monostate, std::int64_t, double, std::string, std::vector<std::int64_t>,
                                std::vector<double>, Names, Tensor, std::shared_ptr<const Graph>, AttributeReference>;
 
+/// A node that holds others: a branch, a loop or the call of a function.
+struct Enclosure {
+  std::string node;
+  /// From 0, for a loop.
+  std::optional<std::int64_t> iteration;
+};
+
+/// What a node is in the user's file, where that differs from what it is here.
+struct Origin {
+  std::string name;
+  std::string op_type;
+  /// The outermost first.
+  std::vector<Enclosure> scope;
+};
+
 struct Node {
   /// The model's own name; for an unnamed node, "<op_type>:<first output>".
   std::string name;
@@ -35,6 +50,7 @@ struct Node {
   /// The tensors of enclosing graphs that its subgraphs read.
   Names captures;
   std::map<std::string, Attribute> attributes;
+  Origin origin;
 
   /// Null if the attribute is absent or of another kind.
   template <typename T>
