@@ -5,14 +5,12 @@
 #include <unordered_map>
 
 #include "core/cancel.h"
+#include "exact/opset.h"
 #include "exact/registry.h"
 #include "exact/scope.h"
 
 namespace whydiff::exact {
 namespace {
-
-/// ONNX Runtime's copies of QuantizeLinear and DequantizeLinear bring this opset's types to older models.
-constexpr Index kOpsetOfCopies = 21;
 
 /// An empty tensor costs no memory however long its other axes are, but loops over them would never end.
 constexpr Index kMaxSpanOfEmptyTensor = Index{1} << 28;
@@ -133,13 +131,7 @@ Values Scope::compute(const Node& node, const Values& inputs) const {
   if (const auto function = model_.functions.find({node.domain, node.op_type}); function != model_.functions.end()) {
     outputs = call(function->second, node, inputs);
   } else {
-    const Operator* copied = node.domain.empty() ? nullptr : row_of(node);
-    const bool is_copy = copied != nullptr && copied->run != nullptr;
-    if (!node.domain.empty() && !is_copy)
-      throw Unsupported(fmt::format("{}.{} is not implemented", node.domain, node.op_type));
-    const auto opset = opsets_->find("");
-    require(opset != opsets_->end(), "the model does not say which opset it uses");
-    const Index version = is_copy ? kOpsetOfCopies : opset->second;
+    const Index version = opset_of(node, *opsets_);
     outputs = operator_for(node, version).run(Call(node, inputs, version, *this)).values;
   }
   for (std::size_t i = outputs.size(); i < node.outputs.size(); ++i) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "exact/opset.h"
+
 namespace whydiff::exact {
 namespace {
 
@@ -24,63 +26,95 @@ bool has_word(std::string_view words, std::string_view word) {
   return false;
 }
 
+struct DomainFamily {
+  std::string_view domain;
+  Family (*rows)();
+};
+
+constexpr std::string_view kMicrosoft = "com.microsoft";
+
+/// An operator's first row counts.
+constexpr DomainFamily kFamilies[] = {
+    {"", activation_operators},
+    {"", arithmetic_operators},
+    {"", attention_operators},
+    {"", cast_operators},
+    {"", control_operators},
+    {"", convolution_operators},
+    {"", detection_operators},
+    {"", einsum_operators},
+    {"", generator_operators},
+    {"", grid_operators},
+    {"", indexing_operators},
+    {"", logic_operators},
+    {"", matrix_operators},
+    {"", normalization_operators},
+    {"", pooling_operators},
+    {"", quantization_operators},
+    {"", ranking_operators},
+    {"", recurrent_operators},
+    {"", reduction_operators},
+    {"", resize_operators},
+    {"", sequence_operators},
+    {"", shape_operators},
+    {"", signal_operators},
+    {"", slicing_operators},
+    {"", softmax_operators},
+    {"", unary_operators},
+    {"", unevaluated_operators},
+
+    {kMicrosoft, microsoft_operators},
+
+    {"openvino", openvino_operators},
+};
+
+/// Before ONNX had 16-bit quantization, ONNX Runtime gave it to copies of these two.
+constexpr std::string_view kMicrosoftCopies[] = {"QuantizeLinear", "DequantizeLinear"};
+/// They bring this opset's types to older models.
+constexpr Index kOpsetOfCopies = 21;
+
 using Table = std::unordered_map<std::string_view, const Operator*>;
 
-Table table_of(std::initializer_list<Family> families) {
-  Table table;
-  for (const Family family : families) {
-    for (const Operator& row : family) table.emplace(row.op_type, &row);
-  }
-  return table;
-}
-
-const Table& onnx_table() {
-  static const Table table =
-      table_of({activation_operators(), arithmetic_operators(),    attention_operators(),  cast_operators(),
-                control_operators(),    convolution_operators(),   detection_operators(),  einsum_operators(),
-                generator_operators(),  grid_operators(),          indexing_operators(),   logic_operators(),
-                matrix_operators(),     normalization_operators(), pooling_operators(),    quantization_operators(),
-                ranking_operators(),    recurrent_operators(),     reduction_operators(),  resize_operators(),
-                sequence_operators(),   shape_operators(),         signal_operators(),     slicing_operators(),
-                softmax_operators(),    unary_operators(),         unevaluated_operators()});
-  return table;
-}
-
-const Table& microsoft_table() {
-  static const Table table = [] {
-    Table rows = table_of({microsoft_operators()});
-    // Before ONNX had 16-bit quantization, ONNX Runtime gave it to copies of these two.
-    for (const std::string_view copy : {"QuantizeLinear", "DequantizeLinear"})
-      rows.emplace(copy, onnx_table().at(copy));
-    return rows;
+const Operator* find_row(std::string_view domain, std::string_view op_type) {
+  static const auto domains = [] {
+    std::unordered_map<std::string_view, Table> tables;
+    for (const DomainFamily& family : kFamilies) {
+      for (const Operator& row : family.rows()) tables[family.domain].emplace(row.op_type, &row);
+    }
+    for (const std::string_view copy : kMicrosoftCopies) tables[kMicrosoft].emplace(copy, tables[""].at(copy));
+    return tables;
   }();
-  return table;
-}
-
-const Operator* row_in(const Table& table, const Node& node) {
-  const auto found = table.find(node.op_type);
-  return found == table.end() ? nullptr : found->second;
+  const auto table = domains.find(domain);
+  if (table == domains.end()) return nullptr;
+  const auto found = table->second.find(op_type);
+  return found == table->second.end() ? nullptr : found->second;
 }
 
 }  // namespace
 
-const Operator* row_of(const Node& node) {
-  if (node.domain.empty()) return row_in(onnx_table(), node);
-  if (node.domain == "com.microsoft") return row_in(microsoft_table(), node);
-  static const Table openvino_table = table_of({openvino_operators()});
-  return node.domain == "openvino" ? row_in(openvino_table, node) : nullptr;
-}
+const Operator* row_of(const Node& node) { return find_row(node.domain, node.op_type); }
 
 bool has_operator(const Node& node) {
   const Operator* row = row_of(node);
-  return node.domain.empty() && row != nullptr && row->run != nullptr;
+  return row != nullptr && row->run != nullptr;
+}
+
+Index opset_of(const Node& node, const Opsets& opsets) {
+  const Operator* row = row_of(node);
+  if (!node.domain.empty() && row != nullptr && row == find_row("", node.op_type)) return kOpsetOfCopies;
+  if (const auto imported = opsets.find(node.domain); imported != opsets.end()) return imported->second;
+  // Runtimes know their own domains, so tools often leave them out.
+  require(!node.domain.empty(), "the model does not say which opset it uses");
+  return 1;
 }
 
 const Operator& operator_for(const Node& node, Index opset) {
-  const Operator* row = row_in(onnx_table(), node);
-  if (row == nullptr || row->run == nullptr) throw Unsupported(fmt::format("{} is not implemented", node.op_type));
-  const Operator& entry = *row;
-  if (opset > kNewestOpset && has_word(kUnsettled, node.op_type)) {
+  if (!has_operator(node)) {
+    throw Unsupported(
+        fmt::format("{}{}{} is not implemented", node.domain, node.domain.empty() ? "" : ".", node.op_type));
+  }
+  const Operator& entry = *row_of(node);
+  if (node.domain.empty() && opset > kNewestOpset && has_word(kUnsettled, node.op_type)) {
     throw Unsupported(fmt::format("{} is implemented up to opset {}, not {}", node.op_type, kNewestOpset, opset));
   }
   if (std::ssize(node.inputs) > entry.max_inputs) {
