@@ -3,19 +3,23 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 from onnxruntime.transformers.optimizer import optimize_model
+from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from deployed.gpt2 import Gpt2
 from deployed.row import Inputs, Row, gain_in
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
+DISTILGPT2 = "distilbert/distilgpt2"
 # Of unequal length, so that the batch has padding and the attention mask matters.
 SENTENCES = ["The same model gives a sharp depth map on the laptop and a noisy one on the camera.", "Nobody knows why."]
 
 
-def fuse(source: Path | str, path: Path, model_type: str, heads: int, width: int) -> None:
-    optimize_model(str(source), model_type, heads, width, opt_level=0).save_model_to_file(str(path))
+def fuse(model: onnx.ModelProto, path: Path, model_type: str, heads: int, width: int) -> None:
+    optimize_model(model, model_type, heads, width, opt_level=0).save_model_to_file(str(path))
 
 
 def tokens(repository: str) -> Inputs:
@@ -29,9 +33,20 @@ def tokens(repository: str) -> Inputs:
 
 
 def minilm(path: Path) -> Inputs:
-    fuse(hf_hub_download(MINILM, "onnx/model.onnx"), path, "bert", heads=12, width=384)
+    fuse(onnx.load(hf_hub_download(MINILM, "onnx/model.onnx")), path, "bert", heads=12, width=384)
     inputs = tokens(MINILM)
     return {**inputs, "token_type_ids": np.zeros_like(inputs["input_ids"])}
 
 
-ROWS = [Row("minilm-fused.onnx", minilm, gain_in("Attention"))]
+def distilgpt2(path: Path) -> Inputs:
+    ids = tokens(DISTILGPT2)["input_ids"][:1]
+    stored = load_file(hf_hub_download(DISTILGPT2, "model.safetensors"))
+    weights = {name.removeprefix("transformer."): value for name, value in stored.items()}
+    fuse(Gpt2(weights, heads=12, length=ids.shape[1]).model(), path, "gpt2", heads=12, width=768)
+    return {"input_ids": ids}
+
+
+ROWS = [
+    Row("minilm-fused.onnx", minilm, gain_in("Attention")),
+    Row("distilgpt2-fused.onnx", distilgpt2, gain_in("Attention")),
+]

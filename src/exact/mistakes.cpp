@@ -21,7 +21,14 @@ constexpr std::string_view kLookalikes[] = {
     "Add Sub Mul Div",
     "ReduceSum ReduceMean ReduceMax ReduceMin ReduceL1 ReduceL2",
     "Softmax LogSoftmax",
+    "RMSNormalization LayerNormalization",
 };
+constexpr std::string_view kMicrosoftLookalikes[] = {
+    "Gelu FastGelu QuickGelu",
+    "BiasGelu FastGelu",
+    "SkipSimplifiedLayerNormalization SkipLayerNormalization",
+};
+constexpr std::string_view kMicrosoft = "com.microsoft";
 
 /// Permutations of more axes are too many to try.
 constexpr std::size_t kMostPermutedAxes = 5;
@@ -31,6 +38,11 @@ void add_listed(const Node& node, const std::string& name, std::string_view valu
                 Choices& choices) {
   if (values == "real") {
     choices.emplace_back(name, node.get<double>(name, name == "epsilon" ? 1e-5 : kTypicalReal));
+  } else if (values == "count") {
+    // No limit at all, and off by one.
+    const auto given = node.get<std::int64_t>(name, 1);
+    for (const std::int64_t value : {std::int64_t{-1}, exact::wrapping_add(given, 1), exact::wrapping_add(given, -1)})
+      choices.emplace_back(name, value);
   } else if (values == "flag" || values == "axis") {
     for (std::int64_t value = 0; value < (values == "flag" ? 2 : rank + 1); ++value) choices.emplace_back(name, value);
   } else {
@@ -82,16 +94,19 @@ Choices attribute_choices(const Node& node, std::size_t rank) {
 
 std::vector<Node> lookalikes(const Node& node) {
   std::vector<Node> nodes;
-  for (const std::string_view group : kLookalikes) {
+  using Groups = std::span<const std::string_view>;
+  const Groups groups = node.domain.empty() ? kLookalikes : node.domain == kMicrosoft ? kMicrosoftLookalikes : Groups();
+  for (const std::string_view group : groups) {
     Names others = split(group, ' ');
-    if (!node.domain.empty() || std::erase(others, node.op_type) == 0) continue;
+    if (std::erase(others, node.op_type) == 0) continue;
     for (const std::string& other : others) nodes.emplace_back(node).op_type = other;
   }
   return nodes;
 }
 
 Node without_input(const Node& node, std::size_t input) {
-  if (is_elementwise(node) && node.inputs.size() == 2 && node.outputs.size() == 1)
+  // The second input of a fused activation is a bias, without which it still applies.
+  if (is_elementwise(node) && node.domain != kMicrosoft && node.inputs.size() == 2 && node.outputs.size() == 1)
     return identity_node(node.name, node.inputs[1 - input], node.outputs[0]);
   Node changed = node;
   changed.inputs[input] = "";

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "exact/operators/microsoft/float_families.h"
 #include "exact/opset.h"
 
 namespace whydiff::exact {
@@ -63,13 +64,24 @@ constexpr DomainFamily kFamilies[] = {
     {"", unary_operators},
     {"", unevaluated_operators},
 
+    {"", microsoft::misplaced_operators},
+    {kMicrosoft, microsoft::activation_operators},
+    {kMicrosoft, microsoft::attention_operators},
+    {kMicrosoft, microsoft::copied_operators},
+    {kMicrosoft, microsoft::expert_operators},
+    {kMicrosoft, microsoft::fused_product_operators},
+    {kMicrosoft, microsoft::grouped_attention_operators},
+    {kMicrosoft, microsoft::normalization_operators},
+    {kMicrosoft, microsoft::packing_operators},
+    {kMicrosoft, microsoft::position_operators},
     {kMicrosoft, microsoft_operators},
 
     {"openvino", openvino_operators},
 };
 
-/// Before ONNX had 16-bit quantization, ONNX Runtime gave it to copies of these two.
-constexpr std::string_view kMicrosoftCopies[] = {"QuantizeLinear", "DequantizeLinear"};
+/// ONNX Runtime had these, or their 16-bit types, before ONNX did.
+constexpr std::string_view kMicrosoftCopies[] = {"DequantizeLinear", "GatherND",       "GridSample",
+                                                 "LinearAttention",  "QuantizeLinear", "Trilu"};
 /// They bring this opset's types to older models.
 constexpr Index kOpsetOfCopies = 21;
 

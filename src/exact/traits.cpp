@@ -27,6 +27,9 @@ bool has_any(const Description& description, std::uint32_t properties) {
 
 bool has_any(const Node& node, std::uint32_t properties) { return has_any(description_of(node), properties); }
 
+/// Whether it is a vendor's, and nothing here says how it computes.
+bool is_opaque(const Node& node) { return !node.domain.empty() && !has_operator(node); }
+
 }  // namespace
 
 Kind kind_of(const Node& node) { return description_of(node).kind; }
@@ -120,7 +123,7 @@ bool is_approximated(const Node& node) {
   return kind_of(node) == Kind::function || has_absolute_error(node) || has_any(node, kApproximated);
 }
 
-bool has_absolute_error(const Node& node) { return !node.domain.empty() || has_any(node, kAbsoluteError); }
+bool has_absolute_error(const Node& node) { return is_opaque(node) || has_any(node, kAbsoluteError); }
 bool rounds_coordinates(const Node& node) { return has_any(node, kRoundsCoordinates); }
 
 double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output, std::int64_t opset) {
@@ -128,7 +131,7 @@ double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const S
   if (it.terms != nullptr) return it.terms({node, inputs, output, opset});
   const bool may_sum = it.kind == Kind::unknown || it.kind == Kind::product || it.kind == Kind::reduction ||
                        it.kind == Kind::normalization;
-  return may_sum && !node.domain.empty() ? kUnknownTerms : 0;
+  return may_sum && is_opaque(node) ? kUnknownTerms : 0;
 }
 
 }  // namespace whydiff::traits

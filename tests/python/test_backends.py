@@ -137,9 +137,11 @@ def test_the_report_says_what_really_ran(tiny_model):
 
 def test_an_operator_that_exact_lacks_is_judged_on_weaker_evidence(tmp_path):
     graph = GraphBuilder()
-    model = graph.save(tmp_path / "m.onnx", graph.node("Gelu", graph.input("x", [8]), out="y", domain="com.microsoft"))
-    result = report("run", model, "--target", "openvino,precision=f32")
-    assert (causes(result), [node["node"] for node in result["weakly_checked"]]) == (["consistent"], ["y_Gelu"])
+    model = graph.save(
+        tmp_path / "m.onnx", graph.node("SampleOp", graph.input("x", [8]), out="y", domain="com.microsoft")
+    )
+    result = report("run", model, "--target", "emulate:f16")
+    assert (causes(result), [node["node"] for node in result["weakly_checked"]]) == (["consistent"], ["y_SampleOp"])
     assert "weaker evidence" in call("run", model).stdout
 
 

@@ -117,9 +117,9 @@ def test_text_that_is_too_rough_to_replay_must_agree_to_its_digits(tmp_path, rng
 
 def test_onnx_runtime_never_judges_itself(tmp_path):
     graph = GraphBuilder()
-    y = graph.node("Inverse", graph.input("x", [2, 2]), out="y", domain="com.microsoft")
+    y = graph.node("SampleOp", graph.input("x", [2, 2]), out="y", domain="com.microsoft")
     result = report("run", graph.save(tmp_path / "m.onnx", y), "--target", "ort")
-    assert (missing(result), root(result)["nodes"]) == (("inconclusive", "reference"), ["y_Inverse"])
+    assert (missing(result), root(result)["nodes"]) == (("inconclusive", "reference"), ["y_SampleOp"])
 
 
 @pytest.mark.parametrize("operators", [["Log"], ["Sqrt"], ["Acosh"], ["Asin"], ["Neg", "Log"], ["Relu", "Log"]])
@@ -162,11 +162,10 @@ def test_made_up_inputs_keep_both_signs_where_the_model_guards_the_domain(tmp_pa
 @pytest.mark.parametrize(("gain", "verdict"), [(1, "pass"), (1.03, "inconclusive")])
 def test_an_original_on_exact_judges_a_twin_that_exact_lacks(tmp_path, gain, verdict):
     graph, twin = GraphBuilder(), GraphBuilder()
-    product = graph.node("MatMul", graph.input("a", [4, 8]), graph.input("b", [8, 4]), out="y")
+    product = graph.node("Tanh", graph.node("MatMul", graph.input("a", [4, 8]), graph.input("b", [8, 4])), out="y")
+    activation = {"activation": "ScaledTanh", "activation_alpha": 1.0 * gain, "activation_beta": 1.0}
     fused = twin.input("a", [4, 8]), twin.input("b", [8, 4])
-    twin.save(
-        tmp_path / "twin.onnx", twin.node("FusedMatMul", *fused, out="y", domain="com.microsoft", alpha=1.0 * gain)
-    )
+    twin.save(tmp_path / "twin.onnx", twin.node("FusedGemm", *fused, out="y", domain="com.microsoft", **activation))
     result = report("run", graph.save(tmp_path / "m.onnx", product), "--target-model", tmp_path / "twin.onnx")
     assert result["verdict"] == verdict
 

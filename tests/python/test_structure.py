@@ -15,7 +15,8 @@ TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|(?<!\w)'(?:\\.|[^'\\
 
 def operator_names():
     """ONNX's own, and those that the tables describe for vendors."""
-    described = re.findall(r'\{"(\w+)",\s+nullptr', (SOURCE / "exact/operators/foreign.cpp").read_text())
+    tables = [SOURCE / "exact/operators/foreign.cpp", *(SOURCE / "exact/operators/microsoft").glob("*.cpp")]
+    described = [name for path in tables for name in re.findall(r'^    \{"([A-Z]\w+)",', path.read_text(), re.M)]
     return {schema.name for schema in onnx.defs.get_all_schemas_with_history()} | set(described)
 
 
@@ -33,7 +34,7 @@ def test_names_are_told_from_sentences_and_comments():
 
 def test_only_the_evaluator_and_the_importers_name_operators():
     operators = operator_names()
-    assert {"MatMul", "QGemm"} <= operators
+    assert {"MatMul", "QGemm", "GroupQueryAttention"} <= operators
     files = {path.relative_to(SOURCE).as_posix(): path for path in SOURCE.rglob("*") if path.suffix in (".cpp", ".h")}
     assert "judge/judge.cpp" in files
     named = [

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 
-#include "exact/elementwise.h"
+#include "exact/attend.h"
+#include "exact/layout.h"
 #include "exact/product.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
@@ -14,62 +14,47 @@ namespace {
 Value by_head(const Call& call, Index position, const std::string& heads_attribute) {
   const Value& x = call.float_input(position);
   if (call.rank(position) == 4) return x;
-  const Shape& shape = call.shape_of_rank(position, 3);
-  const Index heads = call.int_attribute(heads_attribute);
-  if (heads < 1 || heads > shape[2] || shape[2] % heads != 0)
-    throw Error("{} must divide {}", heads_attribute, shape[2]);
-  return {permuted(x.tensor.reshaped({shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3}), x.type};
+  call.shape_of_rank(position, 3);
+  return {split_heads(x.tensor, call.int_attribute(heads_attribute)), x.type};
 }
 
 /// A result by head, in the form that the first input has.
 Value like_first_input(const Call& call, const Tensor& y) {
-  if (call.rank(0) == 4) return {y, call.type(0)};
-  const Shape& shape = y.shape();
-  return {permuted(y, {0, 2, 1, 3}).reshaped({shape[0], shape[2], shape[1] * shape[3]}), call.type(0)};
-}
-
-/// Repeats each head of the keys or values for the consecutive query heads that share it.
-Tensor for_each_query_head(const Tensor& x, Index query_heads) {
-  const Index heads = x.shape()[1];
-  require(heads > 0 && query_heads % heads == 0, "the query heads must be a multiple of the key and value heads");
-  Shape sources = first_numbers(query_heads);
-  for (Index& head : sources) head /= query_heads / heads;
-  return taken(x, 1, sources);
+  return {call.rank(0) == 4 ? y : merged_heads(y), call.type(0)};
 }
 
 /// attn_mask as numbers to add to the scores.
-Reals mask_bias(const Call& call, const Shape& scores) {
+Tensor mask_bias(const Call& call, Index key_count) {
   const Reals given(call.tensor(3));
   Tensor bias = given.tensor();
   if (call.type(3) == DType::boolean) bias = mapped(given, [](double kept) { return kept != 0 ? 0 : -kInf; }).tensor();
   const Index length = call.shape_of_rank_at_least(3, 1).back();
-  if (length < scores.back() && call.opset() >= 24) {
+  if (length < key_count && call.opset() >= 24) {
     if (length == 1)
       throw Unsupported("the specification does not say whether a mask of length 1 is padded or broadcast");
     Shape sources = first_numbers(length);
-    sources.resize(scores.back(), -1);
+    sources.resize(key_count, -1);
     const Tensor masked = Tensor::from_doubles(DType::f64, {}, std::vector{-kInf});
     bias = taken(bias, call.rank(3) - 1, sources, &masked);
   }
-  return Reals(broadcast_to(bias, scores));
+  return bias;
 }
 
-Reals masked(const Call& call, const Reals& scores, Index past_length) {
-  const Shape& shape = scores.shape();
-  Reals y = Reals::copy_of(scores.tensor());
-  if (call.has(3)) y = combined<double>(y.tensor(), mask_bias(call, shape).tensor(), std::plus());
-  if (call.has(6)) call.require_shape(6, {shape[0]});
-  const Shape lengths = call.has(6) ? call.list(6) : Shape(shape[0], shape[3]);
+Scoring scoring_of(const Call& call, const Shape& queries, Index key_count, Index past_length) {
+  Scoring scoring{call.float_attribute("scale", 0), call.float_attribute("softcap", 0)};
+  if (call.has_attribute("scale") && scoring.scale <= 0)
+    throw Unsupported("Attention with a scale that is not positive is undefined");
+  if (call.has(3)) scoring.biases = {mask_bias(call, key_count)};
+  if (call.has(6)) call.require_shape(6, {queries[0]});
+  const Shape lengths = call.has(6) ? call.list(6) : Shape(queries[0], key_count);
   const bool causal = call.flag("is_causal");
-  if (causal && call.has(6) && lengths != Shape(shape[0], shape[2])) {
+  if (causal && call.has(6) && lengths != Shape(queries[0], queries[2])) {
     throw Unsupported("the specification does not say where the diagonal lies in an external cache");
   }
-  for (Index row = 0; row * shape[3] < y.size(); ++row) {
-    Index visible = std::max<Index>(lengths[row / (shape[1] * shape[2])], 0);
-    if (causal) visible = std::min(visible, past_length + row % shape[2] + 1);
-    for (Index key = visible; key < shape[3]; ++key) y[row * shape[3] + key] -= kInf;
-  }
-  return y;
+  scoring.visible = [=](Index sample, Index query) {
+    return KeyRange{0, causal ? std::min(lengths[sample], past_length + query + 1) : lengths[sample]};
+  };
+  return scoring;
 }
 
 Outputs attention(const Call& call) {
@@ -83,69 +68,38 @@ Outputs attention(const Call& call) {
     keys = concatenated({call.input(4), keys}, 2);
     values = concatenated({call.input(5), values}, 2);
   }
-  const Shape& shape = queries.shape();
-  require(
-      keys.tensor.shape()[0] == shape[0] && part_of(keys.tensor.shape(), 0, 3) == part_of(values.tensor.shape(), 0, 3),
-      "the queries, keys and values do not match");
+  const Scoring scoring = scoring_of(call, queries.shape(), keys.tensor.shape()[2], past_length);
+  const Attended it = attend(queries, keys.tensor, values.tensor, scoring, call.sums());
 
-  const double scale =
-      call.has_attribute("scale") ? call.float_attribute("scale", 0) : 1 / std::sqrt(static_cast<double>(shape[3]));
-  if (scale <= 0) throw Unsupported("Attention with a scale that is not positive is undefined");
-  const Reals products(matrix_product(queries, permuted(for_each_query_head(keys.tensor, shape[1]), {0, 1, 3, 2}),
-                                      DType::f64, multiplier(call.sums())));
-  const Reals scaled = mapped(products, [=](double x) { return x * scale; });
-  const double cap = call.float_attribute("softcap", 0);
-  const Reals capped = cap > 0 ? mapped(scaled, [=](double x) { return cap * std::tanh(x / cap); }) : scaled;
-  const Reals biased = masked(call, capped, past_length);
-  Reals weights = Reals::copy_of(biased.tensor());
-  const Index length = weights.shape().back();
-  for (Index row = 0; row * length < weights.size(); ++row) {
-    if (maximum_of(weights.row(row, length)) == -kInf) throw Unsupported("attending to no key at all is undefined");
-    softmax_in_place(weights.row(row, length), call.sums());
-  }
-  const Tensor y = matrix_product(weights.tensor(), for_each_query_head(values.tensor, shape[1]), DType::f64,
-                                  multiplier(call.sums()));
-
-  const std::vector stages{scaled, capped, biased, weights};
+  const std::vector stages{it.scaled, it.capped, it.masked, it.weights};
   const Index stage = call.int_attribute("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
     throw Unsupported(fmt::format("qk_matmul_output_mode={} is not implemented", stage));
-  return {like_first_input(call, y), keys, values, stages[stage].as(call.type(0))};
+  if (std::ranges::count(it.keyless, 1) > 0) {
+    const Tensor flags = broadcast_to(it.keyless.tensor(), it.result.shape());
+    report_keyless(call, 0, like_first_input(call, flags).tensor);
+    if (stage == std::ssize(stages) - 1) report_keyless(call, 3, broadcast_to(it.keyless.tensor(), it.weights.shape()));
+  }
+  return {like_first_input(call, it.result), keys, values, stages[stage].as(call.type(0))};
 }
 
-/// RotaryEmbedding's cosines or sines, as [batch, sequence, pairs].
+/// RotaryEmbedding's cosines or sines for each token. `shape` is [batch, sequence, pairs].
 Reals rotation_table(const Call& call, Index position, const Shape& shape) {
   if (!call.has(3)) return call.reals(position, shape);
-  const Index rows = call.shape_of_rank(position, 2)[0];
-  call.require_shape(position, {rows, shape[2]});
+  call.require_shape(position, {call.shape_of_rank(position, 2)[0], shape[2]});
   call.require_shape(3, {shape[0], shape[1]});
-  const Shape places = call.list(3);
-  for (const Index place : places) require(place >= 0 && place < rows, "a position is outside the cache");
-  return Reals(taken(call.float_input(position).tensor, 0, places));
+  return rows_at(call.float_input(position).tensor, call.list(3));
 }
 
 Outputs rotary_embedding(const Call& call) {
-  Reals y = Reals::copy_of(by_head(call, 0, "num_heads").tensor);
-  const Shape& shape = y.shape();
+  const Tensor x = by_head(call, 0, "num_heads").tensor;
+  const Shape& shape = x.shape();
   const Index given = call.int_attribute("rotary_embedding_dim", 0);
-  const Index rotated = given == 0 ? shape[3] : given;
-  require(rotated > 0 && rotated <= shape[3] && rotated % 2 == 0, "it must rotate an even part of each head");
-  const Index pairs = rotated / 2;
-  const Reals cosines = rotation_table(call, 1, {shape[0], shape[2], pairs});
-  const Reals sines = rotation_table(call, 2, {shape[0], shape[2], pairs});
-  const bool interleaved = call.flag("interleaved");
-  for (Index row = 0; row * shape[3] < y.size(); ++row) {
-    const auto head = y.row(row, shape[3]);
-    const Index token = row / (shape[1] * shape[2]) * shape[2] + row % shape[2];
-    for (Index pair = 0; pair < pairs; ++pair) {
-      double& real = head[interleaved ? 2 * pair : pair];
-      double& imaginary = head[interleaved ? 2 * pair + 1 : pairs + pair];
-      const double cosine = cosines[token * pairs + pair];
-      const double sine = sines[token * pairs + pair];
-      std::tie(real, imaginary) = std::pair(cosine * real - sine * imaginary, sine * real + cosine * imaginary);
-    }
-  }
-  return like_first_input(call, y.tensor());
+  const Index width = given == 0 ? shape[3] : given;
+  require(width > 0 && width <= shape[3] && width % 2 == 0, "it must rotate an even part of each head");
+  const Shape angles{shape[0], shape[2], width / 2};
+  return like_first_input(
+      call, rotated(x, rotation_table(call, 1, angles), rotation_table(call, 2, angles), call.flag("interleaved")));
 }
 
 /// A gate of LinearAttention, given for each token, as [batch, heads, sequence, size].

@@ -33,37 +33,22 @@ constexpr Description matrix_product(std::uint32_t properties = 0) {
 /// The weights are packed, so their axes are not those of a matrix.
 constexpr Description kPackedProduct{
     .kind = Kind::product, .properties = kIntegerOperands, .factors = {0, 1}, .terms = terms::last_axis};
-constexpr Description kLayerNorm{.kind = Kind::normalization, .properties = kCancels, .terms = terms::last_axis};
 
 constexpr Operator kStandard[] = {
     {"MelWeightMatrix", nullptr, {.kind = Kind::generator, .settings = kAllInputs, .f16_since = kNoOpset}},
-    // ONNX Runtime puts this in ONNX's domain.
-    {"SimplifiedLayerNormalization", nullptr, {.kind = Kind::normalization, .terms = terms::from_axis}},
 };
 
 constexpr Operator kMicrosoft[] = {
-    {"Attention", nullptr, {.kind = Kind::product, .factors = {0, 1, 4}}},
     {"BiasDropout", nullptr, {Kind::arithmetic, kMayDraw}},
-    {"BiasGelu", nullptr, {Kind::function}},
     {"BitmaskBiasDropout", nullptr, {Kind::arithmetic, kMayDraw}},
     {"BitmaskDropout", nullptr, {Kind::arithmetic, kMayDraw}},
     {"DynamicQuantizeLSTM",
      nullptr,
      {.kind = Kind::product, .properties = kQuantizesOperands, .factors = {0, 1, 2, 5}}},
     {"DynamicQuantizeMatMul", nullptr, matrix_product(kQuantizesOperands)},
-    {"EmbedLayerNormalization", nullptr, {Kind::normalization, kCancels}},
-    {"FastGelu", nullptr, {Kind::function}},
-    {"FusedConv",
-     nullptr,
-     {.kind = Kind::product, .factors = {0, 1}, .terms = terms::filter, .channels = terms::channels_first}},
-    {"FusedGemm", nullptr, matrix_product()},
-    {"FusedMatMul", nullptr, matrix_product()},
-    {"Gelu", nullptr, {Kind::function}},
-    {"GroupQueryAttention", nullptr, {.kind = Kind::product, .factors = {0, 1, 2, 3, 4}}},
     {"MatMulBnb4", nullptr, kPackedProduct},
     {"MatMulIntegerToFloat", nullptr, matrix_product(kIntegerOperands)},
     {"MatMulNBits", nullptr, kPackedProduct},
-    {"MultiHeadAttention", nullptr, {.kind = Kind::product, .factors = {0, 1, 2, 6, 7}}},
     {"QAttention", nullptr, {.kind = Kind::product, .properties = kIntegerOperands, .factors = {0, 1, 8}}},
     {"QGemm", nullptr, requantizing_product(7, terms::matrix_row, terms::matrix_channels)},
     {"QLinearAdd", nullptr, requantizing(Kind::arithmetic, 6)},
@@ -78,9 +63,6 @@ constexpr Operator kMicrosoft[] = {
     {"QLinearSigmoid", nullptr, requantizing(Kind::function, 3)},
     {"QLinearSoftmax", nullptr, requantizing(Kind::normalization, 3)},
     {"QLinearWhere", nullptr, requantizing(Kind::arithmetic, 7)},
-    {"QuickGelu", nullptr, {Kind::function}},
-    {"SkipLayerNormalization", nullptr, kLayerNorm},
-    {"SkipSimplifiedLayerNormalization", nullptr, kLayerNorm},
 };
 
 constexpr Operator kOpenVino[] = {
