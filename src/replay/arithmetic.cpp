@@ -36,6 +36,11 @@ double roundoff_of(std::optional<Number> number) {
   return std::max(format_of(number.value_or(Number::f32)).unit_roundoff, kLeastRoundoff);
 }
 
+bool is_weight(const Truth& truth, const std::string& tensor) {
+  return truth.model.graph.initializers.contains(tensor) ||
+         (truth.facts.contains(tensor) && truth.edges.is_constant(tensor));
+}
+
 bool is_folded(const Truth& truth, const Node& node) {
   return !node.outputs.empty() && truth.folded.contains(node.outputs[0]);
 }
@@ -57,12 +62,9 @@ double Arithmetic::accumulator_roundoff() const {
 
 exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size_t position,
                                  const exact::Value& value) const {
-  const std::string& name = node.inputs[position];
-  const bool is_weight =
-      truth.model.graph.initializers.contains(name) || (truth.facts.contains(name) && truth.edges.is_constant(name));
   // A converter rounds weights to nearest, whatever the device does.
-  const bool is_converted =
-      is_weight && device.weights && (device.weights != Number::i8 || traits::is_factor(node, position));
+  const bool is_converted = is_weight(truth, node.inputs[position]) && device.weights &&
+                            (device.weights != Number::i8 || traits::is_factor(node, position));
   const Number number = is_converted ? *device.weights : number_of(storage_of(value.type));
   if (whydiff::roundoff_of(number) == kLeastRoundoff || value.tensor.size() == 0) return value;
   if (number == Number::i8) {

@@ -37,6 +37,7 @@ constexpr double kLeastRoundoff = 0x1p-22;
 /// With each optional field that `changes` has set.
 DeviceModel overlaid(DeviceModel device, const DeviceModel& changes);
 double roundoff_of(std::optional<Number> number);
+bool is_weight(const Truth& truth, const std::string& tensor);
 /// Whether the node only prepares a shape or a setting, which compilers do ahead of the device.
 bool is_folded(const Truth& truth, const Node& node);
 

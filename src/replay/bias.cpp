@@ -5,6 +5,7 @@
 #include <random>
 
 #include "core/thresholds.h"
+#include "exact/traits.h"
 #include "replay/lost_term.h"
 #include "replay/regression.h"
 
@@ -15,26 +16,23 @@ namespace {
 constexpr std::size_t kLeastValues = 32;
 /// The standard deviation of two roundings, in roundoffs: a row's statistic, and its reciprocal.
 constexpr double kRowRounding = 0.6;
-/// In roundoffs. Each cut toward zero is a gain of 0.7, and whether the inputs, the weights and a kernel's inner values
-/// were cut is seldom certain.
-constexpr double kUnknownCuts = 3;
+/// In roundoffs, the mean gain of one cut toward zero.
+constexpr double kGainOfCut = 0.75;
+/// More than a kernel has, apart from those in its sums, which are simulated.
+constexpr double kMostCuts = 4;
 /// Noise moves each value as far as rounding can, so twice its effect is about five standard deviations.
 constexpr double kBeyondNoise = 2;
 /// For sums that are cut: a kernel may start its sum from the bias, or take the terms in a worse order.
 constexpr double kBeyondDrift = 3;
-/// Of the budget: the rounding of one large input times a row of weights is as large, and looks like a term.
-constexpr double kLeastTerm = 0.4;
+/// Of the squared error. Chance gives less to a shape that was fitted, and so do narrow sums whose rows round alike.
+constexpr double kLeastShare = 0.25;
+/// A term or a bias is lost whole, or not at all.
+constexpr double kMostlyLost = 0.5;
 /// Large enough to stand out from float64's rounding, and small enough to act in proportion.
 constexpr double kProbingGain = 0.05;
 /// Each costs a run of the whole step.
 constexpr std::size_t kMostInnerNodes = 160;
 constexpr std::size_t kScreeningRuns = 3;
-
-double rms_of(std::span<const double> values) {
-  double squares = 0;
-  for (const double value : values) squares += std::isfinite(value) ? value * value : 0;
-  return std::sqrt(squares / static_cast<double>(values.size()));
-}
 
 /// One rounded constant, such as a mean's 1/N, gives a gain of up to this. Less is no fault.
 double least_gain(const Expectation& expectation) {
@@ -56,11 +54,16 @@ bool cuts(const Expectation& expectation) {
   return expectation.scenario().arithmetic.device.rounding == Rounding::toward_zero;
 }
 
+bool has_narrow_sums(const Expectation& expectation) {
+  return roundoff_of(expectation.scenario().arithmetic.device.accumulator) > kLeastRoundoff &&
+         expectation.work().terms > 1;
+}
+
 /// What rows give by chance, each with its own rounded statistic, or what cuts that cannot be simulated give.
-double legal_gain(const Expectation& expectation) {
+double legal_gain(const Expectation& expectation, double cut_count) {
   const double rows = std::max(1.0, static_cast<double>(expectation.value().size()) / expectation.work().terms);
   const double of_rows = expectation.work().normalizes ? kSignificant * kRowRounding / std::sqrt(rows) : 0;
-  return std::max(of_rows, cuts(expectation) ? kUnknownCuts : 0) * least_gain(expectation);
+  return std::max(of_rows, cut_count * kGainOfCut) * least_gain(expectation);
 }
 
 class BiasSearch {
@@ -78,7 +81,7 @@ class BiasSearch {
 
   std::optional<Bias> find() {
     if (regression_.count() < kLeastValues) return std::nullopt;
-    consider({Bias::Kind::gain}, values_, std::max(floor_, legal_gain(expectation_) * scale_));
+    consider({Bias::Kind::gain}, values_, std::max(floor_, legal_gain(expectation_, count_cuts()) * scale_));
     // What is left of such a gain would pass for an offset or a term.
     if (!best_ && cuts(expectation_)) regression_.set_aside(values_);
     consider({Bias::Kind::offset}, std::vector<double>(values_.size(), 1), floor_);
@@ -97,6 +100,7 @@ class BiasSearch {
     if (best_ && 1 - slope.share > (1 - best_->share) / (bias.kind == best_->kind ? 1 : 2)) return;
     // A polynomial or a table errs in long waves, some of which look like a bias.
     if (expectation_.work().approximates && !bias.node && slope.share < 0.5) return;
+    if (slope.share < kLeastShare && least_slope == 0 && has_narrow_sums(expectation_)) return;
     if (size <= legal_slope(shape, slope.value)) return;
     bias.size = bias.kind == Bias::Kind::term ? size * rms_of(shape) / scale_ : slope.value;
     bias.standard_errors = std::abs(slope.significance());
@@ -104,14 +108,18 @@ class BiasSearch {
     best_ = bias;
   }
 
+  const std::vector<std::vector<double>>& noise() {
+    const bool knows_weights =
+        expectation_.work().arithmetic.size() <= 1 && (!cuts(expectation_) || expectation_.work().multiplies);
+    while (noise_.size() < kCarefulRuns)
+      noise_.push_back(expectation_.noisy_change({.seed = noise_.size(), .spares_weights = knows_weights}));
+    return noise_;
+  }
+
   /// One rounded value can move many results together, and so can a drift.
   double legal_slope(std::span<const double> shape, double sign) {
-    while (noise_.size() < kCarefulRuns) {
-      const bool is_alone = expectation_.work().arithmetic.size() <= 1;
-      noise_.push_back(expectation_.noisy_change({.seed = noise_.size(), .spares_weights = is_alone}));
-    }
     double squares = 0;
-    for (const std::vector<double>& change : noise_) squares += std::pow(regression_.slope_of(change, shape), 2);
+    for (const std::vector<double>& change : noise()) squares += std::pow(regression_.slope_of(change, shape), 2);
     double drift = 0;
     const bool may_drift_either_way = !cuts(expectation_);
     for (const std::vector<double>& change : expectation_.drifts()) {
@@ -122,16 +130,53 @@ class BiasSearch {
            (may_drift_either_way ? kBeyondNoise : kBeyondDrift) * drift;
   }
 
+  /// Each cut toward zero scatters the values as it shrinks them, so the scatter tells how many there were.
+  double count_cuts() const {
+    if (!cuts(expectation_)) return 0;
+    const Tensor stored = expectation_.biased_value();
+    std::vector<double> last_cut(values_.size());
+    std::vector<double> all_cuts(values_.size());
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      last_cut[i] = std::isfinite(errors_[i]) ? stored.values<double>()[i] - values_[i] : NAN;
+      all_cuts[i] = errors_[i] + last_cut[i];
+    }
+    const double count = std::pow(scatter_of(values_, all_cuts) / scatter_of(values_, last_cut), 2);
+    return count < kMostCuts ? count : kMostCuts;
+  }
+
+  /// Rounding makes outer products too: that of one large input, or of sums whose terms are the same in each row.
+  double legal_product() {
+    double most = 0;
+    const auto add = [&](const std::vector<double>& change, double margin) {
+      if (change.empty()) return;
+      for (const OuterProduct& product : outer_products_in(change, expectation_.value().shape()))
+        most = std::max(most, margin * rms_of(product.values));
+    };
+    add(noise().front(), 1);
+    for (const std::vector<double>& change : expectation_.drifts()) add(change, kBeyondNoise);
+    return most;
+  }
+
+  /// A true term of the sum owes nothing to the error, so it can be told from far larger scatter.
+  void consider_term_like(const OuterProduct& product) {
+    for (std::size_t input = 0; input < expectation_.inputs().size(); ++input) {
+      const Tensor& factor = expectation_.inputs()[input];
+      const auto axis = traits::output_channel_axis(expectation_.last(), input, std::ssize(factor.shape()));
+      if (!axis || !is_float(factor.dtype()) || factor.shape()[*axis] != std::ssize(product.across)) continue;
+      const std::vector<double> loss =
+          expectation_.change_with_input(input, without_likeliest_term(factor, *axis, product.across));
+      if (!loss.empty()) consider({Bias::Kind::term}, loss, floor_, kMostlyLost);
+    }
+  }
+
   void consider_terms() {
     if (expectation_.work().multiplies) {
-      const Arithmetic& arithmetic = expectation_.scenario().arithmetic;
-      const double floor = kLeastTerm * rms_of(expectation_.budget());
-      const double widening =
-          1 + arithmetic.accumulator_roundoff() * std::sqrt(expectation_.work().terms) / least_gain(expectation_);
-      for (const std::vector<double>& product : outer_products_in(errors_, expectation_.value().shape())) {
-        // An accumulator's errors scatter, so its part of the budget cannot excuse a term that stands out from them.
-        const bool stands_out = regression_.slope_on(product).share > 0.5;
-        consider({Bias::Kind::term}, product, std::max(floor_, stands_out ? floor / widening : floor));
+      const std::vector<OuterProduct> products = outer_products_in(errors_, expectation_.value().shape());
+      const double floor = products.empty() ? 0 : std::max(floor_, legal_product());
+      for (const OuterProduct& product : products) {
+        if (regression_.slope_on(product.values).share > kLeastShare)
+          consider({Bias::Kind::term}, product.values, floor);
+        consider_term_like(product);
       }
     }
     const bool sums_slices = expectation_.work().terms > 1 && !expectation_.work().normalizes;
@@ -140,9 +185,8 @@ class BiasSearch {
         visit_slices(input, expectation_.value().size(),
                      [&](auto slice) { consider({Bias::Kind::term}, slice, floor_); });
       }
-      // An input that is added is lost whole, or not at all.
       visit_broadcasts(input, expectation_.value().shape(),
-                       [&](auto bias) { consider({Bias::Kind::term}, bias, floor_, 0.5); });
+                       [&](auto bias) { consider({Bias::Kind::term}, bias, floor_, kMostlyLost); });
     }
   }
 
@@ -191,13 +235,12 @@ std::optional<double> least_gain_seen(const Expectation& expectation) {
   if (!is_float(expectation.type()) || expectation.work().arithmetic.empty()) return std::nullopt;
   const double budget = rms_of(expectation.budget()) / rms_of(expectation.value().values<double>());
   if (!std::isfinite(budget)) return std::nullopt;
-  const bool may_drift = roundoff_of(expectation.scenario().arithmetic.device.accumulator) > kLeastRoundoff &&
-                         expectation.work().terms > 1;
-  if (!has_shape_test(expectation) || may_drift) return thresholds::kWrongScore * budget;
+  if (!has_shape_test(expectation) || has_narrow_sums(expectation)) return thresholds::kWrongScore * budget;
   const bool is_simulated =
       expectation.work().arithmetic.size() == 1 && !expectation.scenario().arithmetic.stores_integers();
   return std::min(thresholds::kWrongScore * budget,
-                  std::max({least_gain(expectation), is_simulated ? 0 : budget, legal_gain(expectation)}));
+                  std::max({least_gain(expectation), is_simulated ? 0 : budget,
+                            legal_gain(expectation, cuts(expectation) ? kMostCuts : 0)}));
 }
 
 }  // namespace whydiff

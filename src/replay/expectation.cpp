@@ -151,6 +151,24 @@ std::vector<double> Expectation::change_with_gains(const std::map<std::size_t, d
   return change_with(hooks);
 }
 
+std::vector<double> Expectation::change_with_input(std::size_t input, const Tensor& tensor) const {
+  const exact::Hooks certain = certain_roundings(*truth_, scenario_);
+  exact::Hooks hooks = certain;
+  hooks.on_input = [&](const Node& node, std::size_t position, const exact::Value& value) {
+    return certain.on_input(node, position,
+                            &node == &last() && position == input ? exact::Value(tensor, value.type) : value);
+  };
+  return change_with(hooks);
+}
+
+Tensor Expectation::biased_value() const {
+  const Arithmetic& arithmetic = scenario_.arithmetic;
+  if (!is_float(type())) return value();
+  if (arithmetic.grid) return arithmetic.grid->snapped(value());
+  const bool cuts = arithmetic.device.rounding == Rounding::toward_zero;
+  return cuts ? rounded_by(value(), number_of(storage()), arithmetic.device) : value();
+}
+
 void Expectation::refine() {
   while (has_arithmetic_ && runs_ < kCarefulRuns) add_noisy_run();
 }

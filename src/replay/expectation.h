@@ -60,13 +60,18 @@ class Expectation {
   std::vector<double> noisy_change(const Noise::Run& run) const;
   /// How far each moves if the results of these nodes are too large by these shares.
   std::vector<double> change_with_gains(const std::map<std::size_t, double>& gains) const;
+  /// How far each moves if the last node reads this as one of its inputs.
+  std::vector<double> change_with_input(std::size_t input, const Tensor& tensor) const;
   /// Of the runs that allow_for_drift made.
   const std::vector<std::vector<double>>& drifts() const { return drifts_; }
 
   const Scenario& scenario() const { return scenario_; }
+  const Node& last() const;
   const Work& work() const { return work_; }
   /// f64, unless the type is no float type.
   const Tensor& value() const { return value_.tensor; }
+  /// The value after its own rounding, where that has a bias: a cut toward zero, or a grid that ends small values.
+  Tensor biased_value() const;
   /// Those of the last node.
   const std::vector<Tensor>& inputs() const { return inputs_; }
   DType type() const { return value_.type; }
@@ -77,7 +82,6 @@ class Expectation {
   bool unstable() const { return unstable_; }
 
  private:
-  const Node& last() const;
   std::vector<double> change_with(const exact::Hooks& hooks) const;
   void add_noisy_run();
 

@@ -23,6 +23,8 @@ constexpr std::size_t kMostWitnesses = 4;
 constexpr double kManyRoundings = 2;
 /// Of a habit's trace, for the habit to be there. A kernel that scales its operands first shares only some roundings.
 constexpr double kLeastTrace = 0.25;
+/// In standard errors, for the one shape that was asked about.
+constexpr double kSignificantAlone = 4;
 /// No exact habit makes a relative error this large. A clamped mask does, and would drown what the other values show.
 constexpr double kGrossError = 0.3;
 /// A bias with this share of the squared error outweighs any scatter beside it.
@@ -33,8 +35,12 @@ constexpr std::size_t kKindsThatShareAHabit = 3;
 /// The habits that can be simulated to the last digit. Of two that explain as much, the first is taken.
 std::vector<Habit> exact_habits(Number storage) {
   constexpr Rounding kCut = Rounding::toward_zero;
-  std::vector<Habit> habits{{.fields = {.rounding = kCut}}};
-  if (roundoff_of(storage) > kLeastRoundoff) habits.push_back({.fields = {.weights = storage, .rounding = kCut}});
+  std::vector<Habit> habits;
+  // A converter mostly rounds the weights on the host, but may leave that to the device.
+  if (roundoff_of(storage) > kLeastRoundoff)
+    habits = {{.fields = {.weights = storage, .rounding = kCut}},
+              {.fields = {.weights = Number::f32, .rounding = kCut}}};
+  habits.push_back({.fields = {.rounding = kCut}});
   for (const Number number : {Number::tf32, Number::f16, Number::bf16, Number::i8}) {
     const bool is_narrower = roundoff_of(number) > roundoff_of(storage) || number == Number::i8;
     if (is_narrower && number != Number::tf32) {
@@ -123,12 +129,13 @@ class Witness {
     const Regression::Slope slope = regression_.slope_on(trace);
     // Any two roundings of one size look somewhat alike, so a trace that competes with another must explain far more.
     const bool competes = known_.operands || known_.weights || roundoff_of(step_->shown.storage) > kLeastRoundoff;
-    const bool is_better = !competes || slope.share > 0.5;
-    if (slope.significance() > kSignificant && slope.value > kLeastTrace && is_better) {
-      return -std::log(std::max(1 - slope.share, 1e-12)) * static_cast<double>(regression_.count()) / 2;
-    }
+    if (is_present(slope) && (!competes || slope.share > 0.5)) return odds_of(slope);
+    if (adds_cuts(habits) && shows_cuts()) return odds_of(regression_.slope_on(mean_trace_of(habits)));
     return matches(trace) ? 1 : is_absent(slope) ? -1 : 0;
   }
+  /// A cut takes half of the last digit on average, whatever else moved the value. That is no gain: it doubles at each
+  /// power of two.
+  Regression::Slope slope_on_cuts() const { return regression_.slope_on(mean_cuts()); }
   /// Whether the error is at all like their trace, whatever its size.
   bool resembles(const Habits& habits, double least_share) const {
     const std::vector<double> trace = trace_of(habits);
@@ -137,8 +144,43 @@ class Witness {
   }
 
  private:
+  static bool is_present(const Regression::Slope& slope) {
+    return slope.significance() > kSignificant && slope.value > kLeastTrace;
+  }
   static bool is_absent(const Regression::Slope& slope) {
     return slope.value + kSignificant * slope.standard_error < 1 && slope.value < kLeastTrace;
+  }
+
+  double odds_of(const Regression::Slope& slope) const {
+    return -std::log(std::max(1 - slope.share, 1e-12)) * static_cast<double>(regression_.count()) / 2;
+  }
+
+  /// A gain that moves exact results by their whole last digit has the same shape, at twice the size.
+  bool shows_cuts() const {
+    const Regression::Slope slope = slope_on_cuts();
+    return slope.significance() > kSignificantAlone && slope.value - slope.standard_error < 1.25;
+  }
+
+  bool adds_cuts(const Habits& habits) const {
+    const Habit& last = habits.adopted.back();
+    return last.scope == Scope::all_steps && last.fields.rounding == Rounding::toward_zero && !known_.rounding;
+  }
+
+  std::vector<double> mean_cuts() const {
+    const FloatFormat& format = format_of(step_->shown.storage);
+    std::vector<double> cuts(errors_.size());
+    std::ranges::transform(truth_.values<double>(), cuts.begin(), [&](double value) {
+      const double binade = std::exp2(std::floor(std::log2(std::abs(value))));
+      return -std::copysign(binade * format.unit_roundoff, value);
+    });
+    return cuts;
+  }
+
+  std::vector<double> mean_trace_of(const Habits& habits) const {
+    std::vector<double> trace =
+        difference(simulate(replayer_->truth(), replayer_->step(step_->tensor, habits)).tensor, truth_);
+    std::ranges::transform(trace, mean_cuts(), trace.begin(), std::plus());
+    return trace;
   }
 
   /// A few values show no slope, but they can match to two more digits.
@@ -217,16 +259,22 @@ class Fit {
   bool fit_grid() {
     const Habit habit{.storage = Number::i8};
     if (replayer_.rules().storage_given || !is_open(habit)) return false;
+    const auto has_grid = [&](const std::string& tensor, Number storage) {
+      if (!truth_.tensors.contains(tensor)) return false;
+      // No calibration gives whole numbers, but a kernel that converts through an integer does.
+      const std::optional<Grid> grid = grid_of(replayer_.recorded(tensor));
+      // A narrow float type is a grid too, between two powers of two.
+      const double float_step = grid ? 2 * roundoff_of(storage) * std::max(-grid->low, grid->high) : 0;
+      return grid && grid->step != 1 && grid->step > float_step && !grid_of(load(truth_.tensors, tensor));
+    };
     std::size_t supporters = 0;
     for (const Check* step : surprising_) {
       if (step->outcome != Check::Outcome::wrong || supporters > 1) continue;
-      // No calibration gives whole numbers, but a kernel that converts through an integer does.
-      const std::optional<Grid> grid = grid_of(replayer_.recorded(step->tensor));
-      // A narrow float type is a grid too, between two powers of two.
-      const double float_step = grid ? 2 * roundoff_of(step->shown.storage) * std::max(-grid->low, grid->high) : 0;
-      const bool has_grid =
-          grid && grid->step != 1 && grid->step > float_step && !grid_of(load(truth_.tensors, step->tensor));
-      supporters += has_grid && passes(*step, with(habit), Care::quick) ? 1 : 0;
+      // A few values show no grid, but those that they came from may.
+      const Names telling = step->size < kLeastForGrid ? replayer_.leaves_of(step->nodes) : Names{};
+      const auto is_on_grid = [&](const std::string& tensor) { return has_grid(tensor, step->shown.storage); };
+      const bool shows_grid = is_on_grid(step->tensor) || std::ranges::any_of(telling, is_on_grid);
+      supporters += shows_grid && passes(*step, with(habit), Care::full) ? 1 : 0;
     }
     return settle(habit, supporters, !plain_.empty());
   }
@@ -286,6 +334,18 @@ class Fit {
     return *step.roundings * std::sqrt(1 - (step.bias ? step.bias->share : 0)) > kManyRoundings;
   }
 
+  bool rounds_to_nearest() const {
+    return std::ranges::count(plain_, Rounding::nearest, [](const Check* step) { return step->shown.rounding; }) > 1;
+  }
+
+  /// Sums that are cut in an unknown order match no trace. They shrink, by about as much as they scatter.
+  bool may_cut_sums(const Check& step) const {
+    if (step.shown.storage != Number::f16 || !step.bias || step.bias->kind != Bias::Kind::gain || step.bias->size > 0)
+      return false;
+    const Regression::Slope slope = Witness(replayer_, step, habits_).slope_on_cuts();
+    return step.bias->share < kAllBias && slope.value > 0.5;
+  }
+
   /// The first kind of accumulator that explains the step.
   std::optional<Habit> accumulator_of(const Check& step) const {
     const Check known = replayer_.judge(step.tensor, habits_, Care::full);
@@ -299,13 +359,15 @@ class Fit {
       for (const auto subnormals : {std::optional<Subnormals>(), std::optional(Subnormals::flushed)}) {
         habit.fields = {
             .accumulator = is_half ? Number::f16 : Number::f32, .rounding = rounding, .subnormals = subnormals};
-        if (!is_open(habit) || (!is_half && (!rounding || subnormals))) continue;
+        if (!is_open(habit) || (!is_half && (!rounding || subnormals)) || (is_half && rounding && rounds_to_nearest()))
+          continue;
         // A long sum can lose a share of its value, as a fault does. Then it needs more evidence than scatter.
         // Bars of equal pixels give a product's drift the shape of a term, which the step's own test tells from a lost
         // one.
         const bool is_all_bias = known.bias && !(known.work.multiplies && known.bias->kind == Bias::Kind::term) &&
                                  known.bias->share > (known.roundings ? kAllButScatter : kAllBias);
-        if ((rounding || is_all_bias) && !is_seen_elsewhere(habit)) {
+        const bool is_plausible = rounding && !subnormals && !is_all_bias && may_cut_sums(known);
+        if ((rounding || subnormals || is_all_bias) && !is_seen_elsewhere(habit) && !is_plausible) {
           Habit serial = habit;
           serial.fields.order = SumOrder::sequential;
           if (!Witness(replayer_, known, habits_).resembles(with(serial), is_all_bias ? 0.5 : 0)) continue;

@@ -29,9 +29,9 @@ struct Matrix {
 };
 
 /// Writes the nearest column times row to `product`. False if noise could hold as much.
-bool fit_outer_product(const Matrix& matrix, std::span<double> product) {
+bool fit_outer_product(const Matrix& matrix, std::span<double> product, std::vector<double>& across) {
   std::vector<double> down(matrix.values.size() / matrix.extent);
-  std::vector<double> across(matrix.extent);
+  across.resize(matrix.extent);
   const double chance = std::pow(1 / std::sqrt(down.size()) + 1 / std::sqrt(across.size()), 2);
   if (kBeyondChance * chance >= 1) return false;
   for (std::size_t i = 0; i < across.size(); ++i) across[i] = std::cos(static_cast<double>(i * i));
@@ -59,18 +59,18 @@ std::size_t count_from(const Shape& shape, std::size_t axis) {
 
 }  // namespace
 
-std::vector<std::vector<double>> outer_products_in(std::span<const double> errors, const Shape& shape) {
+std::vector<OuterProduct> outer_products_in(std::span<const double> errors, const Shape& shape) {
   std::vector<double> finite(errors.begin(), errors.end());
   std::ranges::replace_if(
       finite, [](double error) { return !std::isfinite(error); }, 0);
-  std::vector<std::vector<double>> products;
+  std::vector<OuterProduct> products;
   const auto fit = [&](std::size_t axis, std::size_t batch_size) {
-    std::vector<double> product(finite.size());
+    OuterProduct product{std::vector<double>(finite.size())};
     bool any = false;
     for (std::size_t at = 0; at < finite.size(); at += batch_size) {
       const Matrix matrix{std::span(finite).subspan(at, batch_size), static_cast<std::size_t>(shape[axis]),
                           count_from(shape, axis + 1)};
-      any = fit_outer_product(matrix, std::span(product).subspan(at, batch_size)) || any;
+      any = fit_outer_product(matrix, std::span(product.values).subspan(at, batch_size), product.across) || any;
     }
     if (any) products.push_back(std::move(product));
   };
@@ -80,6 +80,24 @@ std::vector<std::vector<double>> outer_products_in(std::span<const double> error
   // Each head of an attention has its own factors.
   if (rank >= 3 && count_from(shape, rank - 2) < finite.size()) fit(rank - 1, count_from(shape, rank - 2));
   return products;
+}
+
+Tensor without_likeliest_term(const Tensor& factor, std::size_t axis, std::span<const double> across) {
+  Tensor rest = rounded_to(factor, DType::f64);
+  const std::span<double> values = rest.writable<double>();
+  const Matrix terms{values, across.size(), count_from(factor.shape(), axis + 1)};
+  std::vector<double> along(values.size() / across.size());
+  std::vector<double> squares(along.size());
+  terms.visit([&](std::size_t at, std::size_t term, std::size_t channel) {
+    along[term] += values[at] * across[channel];
+    squares[term] += values[at] * values[at];
+  });
+  std::ranges::transform(along, squares, along.begin(), [](double a, double s) { return s > 0 ? a * a / s : 0; });
+  const auto likeliest = static_cast<std::size_t>(std::ranges::max_element(along) - along.begin());
+  terms.visit([&](std::size_t at, std::size_t term, std::size_t /*channel*/) {
+    if (term == likeliest) values[at] = 0;
+  });
+  return rest;
 }
 
 void visit_slices(const Tensor& input, std::int64_t size, const std::function<void(std::span<const double>)>& visit) {

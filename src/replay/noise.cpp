@@ -6,15 +6,10 @@
 
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "replay/regression.h"
 
 namespace whydiff {
 namespace {
-
-double finite_rms(std::span<const double> values) {
-  double squares = 0;
-  for (const double value : values) squares += std::isfinite(value) ? value * value : 0;
-  return std::sqrt(squares / static_cast<double>(std::max<std::size_t>(values.size(), 1)));
-}
 
 /// Masks, counts and pixels are stored exactly by every type, so nothing rounds them.
 bool holds_small_integers(const Tensor& tensor) {
@@ -69,7 +64,7 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
       const bool flushes = arithmetic.device.subnormals == Subnormals::flushed;
       const double flushed =
           flushes ? format_of(arithmetic.device.accumulator.value_or(Number::f32)).smallest_normal : 0;
-      absolute += std::sqrt(terms) * (arithmetic.accumulator_roundoff() * finite_rms(values) + flushed);
+      absolute += std::sqrt(terms) * (arithmetic.accumulator_roundoff() * rms_of(values) + flushed);
     }
   }
   std::vector<double> budget(values.size());
@@ -117,8 +112,10 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
   const double roundoff = std::max(arithmetic.roundoff_of(&arithmetic == &wide_ ? DType::f32 : value.type),
                                    is_factor || weights == Number::i8 ? 0 : roundoff_of(weights));
   Tensor moved = rounded_to(value.tensor, DType::f64);
+  // An input's own grid, such as that of pixels, is not the device's.
+  const bool is_input = !truth_->edges.producer(node.inputs[position]);
   const bool goes_on_grid = is_weight ? is_factor && (weights == Number::i8 || arithmetic.stores_integers())
-                                      : arithmetic.stores_integers() && !grid_of(moved);
+                                      : arithmetic.stores_integers() && (is_input || !grid_of(moved));
   // Quantizers may work from the end of their range, and then round numbers as large as that.
   const double share_of_peak = goes_on_grid ? roundoff_of(Number::i8) : traits::quantizes(node) ? kLeastRoundoff : 0;
   const double absolute = share_of_peak > 0 ? share_of_peak * peak_of(moved) : 0;

@@ -58,6 +58,12 @@ std::optional<DType> prevailing_precision(const Truth& truth, const Recording& r
   return shown ? shown : prevailing_precision(of_inputs);
 }
 
+Tensor Grid::snapped(const Tensor& tensor) const {
+  Tensor result = rounded_to(tensor, DType::f64);
+  for (double& value : result.writable<double>()) value -= std::remainder(value - low, step);
+  return result;
+}
+
 std::optional<Grid> grid_of(const Tensor& tensor) {
   constexpr std::size_t kLevels = 256;
   constexpr std::size_t kLeastLevels = 8;

@@ -31,6 +31,9 @@ struct Grid {
   double step = 0;
   double low = 0;
   double high = 0;
+
+  /// With each value at the nearest level.
+  Tensor snapped(const Tensor& tensor) const;
 };
 
 /// Fewer values than this may not show their grid.

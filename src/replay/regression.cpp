@@ -89,4 +89,14 @@ double Regression::slope_of(std::span<const double> other, std::span<const doubl
   return dot(x, weighted(other)) / dot(x, x);
 }
 
+double rms_of(std::span<const double> values) {
+  double squares = 0;
+  for (const double value : values) squares += std::isfinite(value) ? value * value : 0;
+  return std::sqrt(squares / static_cast<double>(std::max<std::size_t>(values.size(), 1)));
+}
+
+double scatter_of(std::span<const double> values, std::span<const double> errors) {
+  return Regression(values, errors).slope_on(values).standard_error;
+}
+
 }  // namespace whydiff

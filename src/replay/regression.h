@@ -42,6 +42,12 @@ class Regression {
   std::vector<std::vector<double>> aside_;
 };
 
+/// Values that are not finite count as 0.
+double rms_of(std::span<const double> values);
+
+/// How much error is left beside a gain. Only its ratio to another's means anything.
+double scatter_of(std::span<const double> values, std::span<const double> errors);
+
 /// At most `most` positions below `size`, spread over all rows and columns.
 std::vector<std::size_t> spread_sample(std::size_t size, std::size_t most);
 

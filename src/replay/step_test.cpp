@@ -6,7 +6,6 @@
 
 #include "core/loss.h"
 #include "core/thresholds.h"
-#include "device/rounding.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -116,10 +115,7 @@ Assessment assess_size_and_shape(const Expectation& expectation, const Tensor& g
   if (!assessment.same_shape || !is_float(expectation.type()) || assessment.score == 0) return assessment;
   Tensor errors = rounded_to(got, DType::f64);
   const std::span<double> values = errors.writable<double>();
-  const DeviceModel& device = expectation.scenario().arithmetic.device;
-  const Tensor due = device.rounding == Rounding::toward_zero
-                         ? rounded_by(expectation.value(), number_of(expectation.storage()), device)
-                         : expectation.value();
+  const Tensor due = expectation.biased_value();
   for (std::size_t i = 0; i < values.size(); ++i) {
     const bool is_in_range = assessment.marks[i] == Mark::fine || assessment.marks[i] == Mark::wrong;
     values[i] = is_in_range ? values[i] - due.values<double>()[i] : NAN;

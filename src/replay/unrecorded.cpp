@@ -10,6 +10,7 @@
 #include "device/rounding.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "replay/regression.h"
 #include "replay/replay.h"
 
 namespace whydiff {
@@ -21,20 +22,33 @@ constexpr int kDeepestFusion = 4;
 /// Where ONNX Runtime's converter clamps a constant that f16 cannot hold.
 constexpr double kLowClamp = 1e4;
 
+/// One more rounding makes 1.4 times the scatter.
+constexpr double kClearlyMore = 1.1;
+
 /// Inf if NaN or Inf is misplaced.
 double squared_error(const Expectation& expectation, const Tensor& got) {
-  const std::optional<Metrics> metrics = measure_alike(expectation.value(), got);
+  const std::optional<Metrics> metrics = measure_alike(expectation.biased_value(), got);
   return metrics && metrics->non_finite_mismatches == 0 ? metrics->rms * metrics->rms : HUGE_VAL;
+}
+
+double scatter_from(const Expectation& expectation, const Tensor& got) {
+  const std::span<const double> values = expectation.value().values<double>();
+  Tensor errors = rounded_to(got, DType::f64);
+  std::ranges::transform(errors.values<double>(), values, errors.writable<double>().begin(), std::minus());
+  return scatter_of(values, errors.values<double>());
+}
+
+/// A wider budget must not excuse a bias that is still there, nor must roundings that left no trace.
+bool explains_bias(const Expectation& other, const Failure& failure) {
+  return squared_error(other, failure.got) <= squared_error(failure.expectation, failure.got) / 2 &&
+         !(scatter_from(other, failure.got) > kClearlyMore * scatter_from(failure.expectation, failure.got));
 }
 
 std::optional<Check> healthy_check(Truth& truth, const Failure& failure, const Scenario& scenario) {
   try {
     Expectation expectation(truth, scenario);
-    // A wider budget must not excuse a bias that is still there.
     const bool is_biased = failure.assessment.bias && failure.assessment.bias->share > 0.5;
-    if (is_biased && squared_error(expectation, failure.got) > squared_error(failure.expectation, failure.got) / 2) {
-      return std::nullopt;
-    }
+    if (is_biased && !explains_bias(expectation, failure)) return std::nullopt;
     // The plain budget serves too, unless the scenario changes the scale of the result.
     Assessment assessment = assess(failure.expectation, expectation.value(), failure.got);
     if (!assessment.acceptable() || failure.assessment.bias) assessment = assess(expectation, failure.got, Care::quick);
@@ -110,8 +124,7 @@ class Storing {
   exact::Value store(const std::string& name, const exact::Value& value) {
     if (value.sequence || !is_float(value.type) || truth_.folded.contains(name)) return value;
     const DType storage = scenario_.arithmetic.storage_of(value.type);
-    const bool is_constant = truth_.model.graph.initializers.contains(name) ||
-                             (truth_.facts.contains(name) && truth_.edges.is_constant(name));
+    const bool is_constant = is_weight(truth_, name);
     Tensor stored = rounded_to(value.tensor, DType::f64);
     const std::span<double> values = stored.writable<double>();
     const FloatFormat& format = format_of(storage);
