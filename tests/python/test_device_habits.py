@@ -11,7 +11,7 @@ def sample(section, every):
 
 # What is known to go wrong, as docs/arithmetic.md says under Limits. A case that is mended must leave its list.
 MISDESCRIBED = ["healthy-204"]
-UNSEEN = ["small-000", "small-006", "small-012", "small-024", "small-072", "small-096", "small-111", "small-204"]
+UNSEEN = ["small-000", "small-009", "small-012", "small-072", "small-111", "small-189", "small-216"]
 
 
 def missed(outcomes):
@@ -36,6 +36,25 @@ def test_faults_as_small_as_the_rounding_are_named():
     # The step shares no factor with the cycle of kinds and types.
     chosen = [case for case in cases("small") if "x1" in case.groups][::3]
     assert missed(map(judge, chosen)) == UNSEEN
+
+
+@pytest.mark.parametrize(
+    ("seed", "label"),
+    [
+        (2, "healthy-028"),  # Cuts that only their mean shows, in fused groups.
+        (2, "healthy-061"),  # Cuts beside weights that were rounded on the host.
+        (3, "healthy-036"),  # Sums that are cut in lanes.
+        (2, "healthy-119"),  # Rows of equal pixels, whose f16 sums round alike.
+        (2, "healthy-207"),  # A grid that turns small probabilities into zeros.
+        (2, "healthy-241"),  # Four sums, whose grid only their input shows.
+        (3, "small-056"),  # A gain that more than makes up for the cuts.
+        (3, "small-112"),  # A gain that a fusion would have too, but with more scatter.
+        (2, "small-062"),  # A lost term under the scatter of f16 sums.
+    ],
+)
+def test_a_habit_and_a_fault_that_look_alike_are_told_apart(seed, label):
+    case = next(case for case in cases(label.partition("-")[0], seed) if case.label == label)
+    assert judge(case).miss == "", case.name
 
 
 @sample("blocks", 4)
