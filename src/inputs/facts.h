@@ -10,6 +10,7 @@
 #include "core/fact.h"
 #include "core/tensor.h"
 #include "core/text.h"
+#include "inputs/purpose.h"
 
 namespace whydiff {
 
@@ -25,6 +26,22 @@ struct KeptInDomain {
   std::string input;
   double low = 0;
   double high = 0;
+};
+
+/// The unusual samples that were run after the ordinary one had passed.
+struct UnusualTried {
+  std::vector<Purpose> agreeing;
+  /// Their outputs differed, but no fault of a runtime was proven.
+  std::vector<Purpose> unproven;
+  /// For lack of time.
+  std::int64_t left_out = 0;
+};
+
+/// Of a finding: the ordinary sample passed, and this one shows the fault.
+struct NeedsUnusual {
+  Purpose purpose = Purpose::ordinary;
+  /// Those that differ from the ordinary sample's.
+  Names inputs;
 };
 
 struct ImageRead {
@@ -43,7 +60,7 @@ struct ImageRead {
   Names scale;
 };
 
-using Kinds = std::variant<MadeUp, KeptInDomain, ImageRead>;
+using Kinds = std::variant<MadeUp, KeptInDomain, UnusualTried, NeedsUnusual, ImageRead>;
 
 }  // namespace input_facts
 

@@ -1,7 +1,6 @@
 #include "inputs/inputs.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "align/declared.h"
 #include "align/map_file.h"
@@ -10,6 +9,7 @@
 #include "inputs/image_input.h"
 #include "inputs/input_files.h"
 #include "inputs/made_up.h"
+#include "inputs/shapes.h"
 #include "metrics/metrics.h"
 
 namespace whydiff {
@@ -28,23 +28,6 @@ void adapt(TensorEntry& entry, const ValueInfo& input, const InputRequest& reque
     Facts repeated;
     return open(repeated);
   };
-}
-
-std::map<std::string, Shape> parse_shapes(const Model& model, const Names& arguments) {
-  std::map<std::string, Shape> shapes;
-  for (const std::string& argument : arguments) {
-    const auto input = split_at_input(model, argument);
-    if (!input) throw unknown_input(model, "--shape", argument.substr(0, argument.find('=')));
-    Shape& shape = shapes[input->first->name];
-    for (const std::string& text : split(input->second, 'x')) {
-      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
-      if (error != std::errc() || end != text.data() + text.size() || shape.back() < 0) {
-        throw Error("--shape {} is not a shape. Write it as {}=1x3x224x224.", argument, input->first->name);
-      }
-    }
-    require_shape(*input->first, shape, "--shape");
-  }
-  return shapes;
 }
 
 Tensor in_type_of(const ValueInfo& input, const Tensor& tensor, const std::string& source) {
@@ -94,7 +77,7 @@ TensorMap Sample::load(const Model& model) const {
 std::vector<Sample> gather_samples(const Model& model, const InputRequest& request, Facts& notes) {
   const std::map<std::string, Shape> shapes = parse_shapes(model, request.shapes);
   if (!request.gives_any()) refuse_unused(request.images);
-  if (!request.gives_any()) return {make_up_sample(model, shapes, request.seed, notes)};
+  if (!request.gives_any()) return {make_up_sample(model, shapes, request.seed, Purpose::ordinary, notes)};
 
   // Arguments add to one another. One that holds a single sample goes with each sample of the others.
   std::vector<Sample> samples = request.arrays.empty() ? std::vector<Sample>(1) : read_arrays(model, request.arrays);

@@ -6,143 +6,192 @@
 #include <random>
 
 #include "core/error.h"
-#include "exact/traits.h"
 #include "inputs/facts.h"
-#include "ir/edges.h"
+#include "inputs/roles.h"
 
 namespace whydiff {
 namespace {
 
-constexpr std::int64_t kSequenceLength = 16;
-/// Survives the five halvings of a common backbone.
-constexpr std::int64_t kImageSide = 64;
 /// For token ids whose table cannot be found; every vocabulary is larger.
 constexpr std::int64_t kSafeTokenCount = 30;
 constexpr std::int64_t kMostMadeUpValues = std::int64_t{1} << 30;
-
-bool mentions(const std::string& name, std::initializer_list<std::string_view> words) {
-  const std::string lower = lower_case(name);
-  return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
-}
-
-std::int64_t usual_extent(const Dimension& dimension, std::size_t axis, std::size_t rank) {
-  if (mentions(dimension.symbol, {"batch"}) || (axis == 0 && rank > 1 && !mentions(dimension.symbol, {"seq", "len"})))
-    return 1;
-  if (mentions(dimension.symbol, {"channel"})) return 3;
-  if (rank != 4 || mentions(dimension.symbol, {"seq", "len"})) return kSequenceLength;
-  return axis == 1 && !mentions(dimension.symbol, {"height", "width"}) ? 3 : kImageSide;
-}
-
-/// The table may be stored quantized or narrow, or in a node.
-std::optional<std::int64_t> stored_extent(const Graph& graph, const Edges& edges, std::string table,
-                                          std::int64_t axis) {
-  const Tensor* values = nullptr;
-  if (const auto maker = edges.producer(table)) {
-    const Node& node = graph.nodes[*maker];
-    if (traits::is_constant(node)) values = node.find<Tensor>("value");
-    if (traits::dequantizes(node) || traits::is_cast(node) || traits::copies(node)) table = node.inputs.at(0);
-  }
-  if (graph.initializers.contains(table)) values = &graph.initializers.at(table);
-  const auto rank = values == nullptr ? 0 : std::ssize(values->shape());
-  return rank > 0 ? std::optional(values->shape()[(axis % rank + rank) % rank]) : std::nullopt;
-}
-
-/// The rows of the smallest table that the tensor indexes, looking through operators that only move it.
-std::optional<std::int64_t> table_size(const Graph& graph, const Edges& edges, const std::string& tensor) {
-  std::optional<std::int64_t> smallest;
-  for (const std::size_t position : edges.consumers(tensor)) {
-    const Node& node = graph.nodes[position];
-    std::optional<std::int64_t> size;
-    for (std::size_t input = 0; input < node.inputs.size() && !size; ++input) {
-      if (node.inputs[input] != tensor) continue;
-      if (const auto axis = traits::indexed_axis(node, input)) {
-        size = stored_extent(graph, edges, node.inputs[0], *axis);
-      } else if (traits::passes_on(node, input) && !node.outputs.empty()) {
-        size = table_size(graph, edges, node.outputs[0]);
-      }
-    }
-    if (size) smallest = std::min(*size, smallest.value_or(*size));
-  }
-  return smallest;
-}
+/// Small integers, from 2 on, are below this, and so fit most axes.
+constexpr double kSmallIntegerLimit = 6;
+/// More digits than f32 has, and for i64 more than i32 has, with room for some arithmetic.
+constexpr double kLargeI32 = 0x1p27;
+constexpr double kLargeI64 = 0x1p40;
 
 /// The standard's distributions differ between libraries, while its engines don't.
 double uniform(std::mt19937_64& engine) { return static_cast<double>(engine() >> 11) * 0x1p-53; }
 
-std::function<double(std::int64_t)> generator_for(const Graph& graph, const ValueInfo& input, DType type,
-                                                  const Shape& shape, std::int64_t sequence_length,
-                                                  std::mt19937_64& engine) {
-  const auto constant = [](double value) { return [value](std::int64_t) { return value; }; };
-  const auto below = [&engine](double limit, double from = 0) {
-    return [&engine, limit, from](std::int64_t) { return from + std::floor(uniform(engine) * (limit - from)); };
-  };
-  if (mentions(input.name, {"mask"})) return constant(1);
-  if (is_float(type)) {
-    return [&engine](std::int64_t) {
-      const double radius = std::sqrt(-2 * std::log(1 - uniform(engine)));
-      return radius * std::cos(2 * std::numbers::pi * uniform(engine));
-    };
-  }
-  if (type == DType::boolean) return below(2);
-  const std::optional<std::int64_t> rows = table_size(graph, Edges(graph), input.name);
-  if (mentions(input.name, {"token_type", "segment"})) return constant(0);
-  if (mentions(input.name, {"position"}) && !shape.empty()) {
-    return [period = std::max<std::int64_t>(1, std::min(shape.back(), rows.value_or(shape.back())))](std::int64_t i) {
-      return i % period;
-    };
-  }
-  if (rows) return below(std::min<double>(*rows, std::ldexp(1, 8 * size_of(type) - 1)));
-  if (mentions(input.name, {"len"})) return constant(sequence_length);
-  if (mentions(input.name, {"ids", "token"})) return below(kSafeTokenCount);
-  if (type == DType::u8) return below(256);
-  if (type == DType::i8) return below(128, -128);
-  // 1 is safe as a count, a divisor and most indices.
-  return constant(1);
+double below(std::mt19937_64& engine, double limit, double from = 0) {
+  return from + std::floor(uniform(engine) * (limit - from));
 }
+
+double normal(std::mt19937_64& engine) {
+  const double radius = std::sqrt(-2 * std::log(1 - uniform(engine)));
+  return radius * std::cos(2 * std::numbers::pi * uniform(engine));
+}
+
+/// What the inputs of one sample share.
+struct Draws {
+  /// Gives the same numbers for each purpose, so that the inputs which it is not about stay as they are.
+  std::mt19937_64 ordinary;
+  std::mt19937_64 unusual;
+  /// Only one input gets large integers, so that a product of two does not overflow.
+  std::string large_input;
+};
+
+/// The values of one input.
+class ValueMaker {
+ public:
+  ValueMaker(const ValueInfo& input, const InputUse& use, const MadeUpShapes& made, Purpose purpose, Draws& draws)
+      : name_(input.name),
+        type_(*input.dtype),
+        use_(use),
+        made_(made),
+        shape_(made.shapes.at(input.name)),
+        size_(element_count(shape_)),
+        purpose_(purpose),
+        draws_(draws) {}
+
+  Tensor tensor() {
+    std::vector<double> values(size_);
+    for (std::int64_t i = 0; i < size_; ++i) values[i] = value(i);
+    return Tensor::from_doubles(type_, shape_, values);
+  }
+
+ private:
+  double value(std::int64_t i) {
+    using enum InputRole;
+    const std::int64_t total = made_.past.value_or(0) + made_.length;
+    switch (use_.role) {
+      case mask: return is_hidden(i) ? 0 : 1;
+      case additive_mask: return is_hidden(i) ? -HUGE_VAL : pads(purpose_) ? 0 : 1;
+      case real: return real_number(normal(draws_.ordinary), i);
+      case truth_values: return below(draws_.ordinary, 2);
+      case flag: return flag_value(below(draws_.ordinary, 2) != 0);
+      case uses_cache: return made_.past ? *made_.past > 0 : flag_value(below(draws_.ordinary, 2) != 0);
+      case segment: return 0;
+      case position: return position_at(i);
+      case token: return below(draws_.ordinary, index_limit());
+      case index: return index_at(below(draws_.ordinary, index_limit()), i);
+      case length: return made_.length - padding(i, made_.length);
+      case past_length: return made_.past.value_or(made_.length);
+      case total_length: return total;
+      case last_position: return total - 1 - padding(i, total);
+      case bytes:
+        return byte_at(type_ == DType::u8 ? below(draws_.ordinary, 256) : below(draws_.ordinary, 128, -128), i);
+      case integer: break;
+    }
+    return whole_number(i);
+  }
+
+  /// The places that are padding in the sequence which holds this value. The first of a batch is full.
+  std::int64_t padding(std::int64_t i, std::int64_t length) const {
+    const bool has_batch = shape_.size() > 1 || use_.role == InputRole::length || use_.role == InputRole::last_position;
+    const bool is_full = has_batch && !shape_.empty() && shape_[0] > 1 && i < size_ / shape_[0];
+    return pads(purpose_) && !is_full ? (length + 1) / 3 : 0;
+  }
+
+  bool is_hidden(std::int64_t i) const {
+    if (shape_.empty()) return false;
+    const std::int64_t length = shape_.back();
+    if (purpose_ == Purpose::all_masked) return i >= size_ - length;
+    return purpose_ == Purpose::left_padded ? i % length < padding(i, length)
+                                            : i % length >= length - padding(i, length);
+  }
+
+  double position_at(std::int64_t i) const {
+    const std::int64_t length = shape_.back();
+    if (made_.past.value_or(0) == 0 && purpose_ != Purpose::left_padded)
+      return i % std::max<std::int64_t>(1, std::min(length, use_.rows.value_or(length)));
+    const std::int64_t skipped = purpose_ == Purpose::left_padded ? padding(i, length) : 0;
+    const std::int64_t place = std::max<std::int64_t>(0, made_.past.value_or(0) + i % length - skipped);
+    return use_.rows.value_or(0) > 0 ? place % *use_.rows : place;
+  }
+
+  double flag_value(bool ordinary) const {
+    return purpose_ == Purpose::one_step || ordinary != (purpose_ == Purpose::other_branch) ? 1 : 0;
+  }
+
+  /// Whole rows are zero, which a norm or a quantizer's range must survive.
+  bool is_zeroed(std::int64_t i) const { return purpose_ == Purpose::zeros && (i < size_ / 2 || i % 3 == 0); }
+
+  double real_number(double ordinary, std::int64_t i) const {
+    if (use_.decides_sizes) return ordinary;
+    switch (purpose_) {
+      case Purpose::large: return ordinary * made_up::kLargeFactor;
+      case Purpose::huge: return ordinary * made_up::kHugeFactor;
+      case Purpose::tiny: return ordinary * made_up::kTinyFactor;
+      case Purpose::offset: return size_of(type_) < 4 ? ordinary : ordinary + made_up::kOffset;
+      case Purpose::ties: return std::round(2 * ordinary) / 2 + 0.0;
+      case Purpose::negative: return -std::abs(ordinary);
+      default: return is_zeroed(i) ? 0 : ordinary;
+    }
+  }
+
+  double index_limit() const {
+    return use_.rows ? std::min<double>(*use_.rows, std::ldexp(1, 8 * size_of(type_) - 1)) : kSafeTokenCount;
+  }
+
+  bool is_signed() const { return type_ == DType::i16 || type_ == DType::i32 || type_ == DType::i64; }
+
+  double index_at(double ordinary, std::int64_t i) const {
+    return purpose_ == Purpose::negative && is_signed() && i % 2 == 0 ? ordinary - index_limit() : ordinary;
+  }
+
+  double byte_at(double ordinary, std::int64_t i) const {
+    const double lowest = type_ == DType::u8 ? 0 : -128;
+    if (purpose_ == Purpose::large_integers) return ordinary < lowest + 64 ? lowest : lowest + 255;
+    return is_zeroed(i) ? 0 : ordinary;
+  }
+
+  double whole_number(std::int64_t i) {
+    const double small = below(draws_.unusual, kSmallIntegerLimit, 2);
+    if (purpose_ == Purpose::small_integers && size_of(type_) > 1) return small;
+    if (use_.decides_sizes || !is_signed()) return 1;
+    if (purpose_ == Purpose::negative) return below(draws_.unusual, 2) == 0 || i == 0 ? -small : small;
+    // 1 is safe as a count, a divisor and most indices.
+    if (purpose_ != Purpose::large_integers || size_of(type_) < 4) return 1;
+    if (draws_.large_input.empty()) draws_.large_input = name_;
+    const double large = type_ == DType::i64 ? kLargeI64 : kLargeI32;
+    return draws_.large_input == name_ ? below(draws_.unusual, 2 * large, large) : small;
+  }
+
+  const std::string& name_;
+  DType type_;
+  InputUse use_;
+  const MadeUpShapes& made_;
+  const Shape& shape_;
+  std::int64_t size_;
+  Purpose purpose_;
+  Draws& draws_;
+};
 
 }  // namespace
 
-Sample make_up_sample(const Model& model, const std::map<std::string, Shape>& shapes, std::uint64_t seed,
-                      Facts& notes) {
+Sample make_up_sample(const Model& model, const ShapeMap& shapes, std::uint64_t seed, Purpose purpose, Facts& notes) {
   const std::vector<ValueInfo>& inputs = model.graph.inputs;
-  std::map<std::string, std::int64_t> symbols;
-  for (const ValueInfo& input : inputs) {
-    if (!shapes.contains(input.name) || !input.dimensions) continue;
-    for (std::size_t axis = 0; axis < input.dimensions->size(); ++axis)
-      symbols[(*input.dimensions)[axis].symbol] = shapes.at(input.name)[axis];
-  }
-  std::mt19937_64 engine(seed);
-  Sample sample{"made up"};
-  input_facts::MadeUp note{seed};
-  std::int64_t sequence_length = 1;
   for (const ValueInfo& input : inputs) {
     if (!input.dtype)
       throw Error("the input \"{}\" of {} is not a numeric tensor, which is all that whydiff can feed.", input.name,
                   model.path);
-    Shape shape;
-    if (shapes.contains(input.name)) {
-      shape = shapes.at(input.name);
-    } else if (!input.dimensions) {
-      throw Error("{} declares no shape for its input \"{}\". Give --shape {}=1x3x224x224, or --input.", model.path,
-                  input.name, input.name);
-    } else {
-      for (const Dimension& dimension : *input.dimensions) {
-        symbols.erase("");
-        const std::int64_t usual = usual_extent(dimension, shape.size(), input.dimensions->size());
-        shape.push_back(dimension.extent >= 0 ? dimension.extent
-                                              : symbols.emplace(dimension.symbol, usual).first->second);
-      }
-    }
+  }
+  const MadeUpShapes made = make_up_shapes(model, shapes, purpose);
+  const Edges edges(model.graph);
+  Draws draws{std::mt19937_64(seed), std::mt19937_64(~seed)};
+  Sample sample{"made up"};
+  input_facts::MadeUp note{seed};
+  for (const ValueInfo& input : inputs) {
+    const Shape& shape = made.shapes.at(input.name);
     if (element_count(shape) > kMostMadeUpValues) {
       throw Error(
           "the input \"{}\" would be {}, and at most 2^30 values are made up. Give a smaller --shape, or --input.",
           input.name, shape_text(shape));
     }
-    if (note.inputs.empty() && shape.size() > 1) sequence_length = shape[1];
-    const auto generate = generator_for(model.graph, input, *input.dtype, shape, sequence_length, engine);
-    std::vector<double> values(element_count(shape));
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = generate(i);
-    sample.entries[input.name] = entry_of(input.name, Tensor::from_doubles(*input.dtype, shape, values));
+    const InputUse use = use_of(model.graph, edges, input, shape);
+    sample.entries[input.name] = entry_of(input.name, ValueMaker(input, use, made, purpose, draws).tensor());
     note.inputs.emplace_back(input.name, shape);
   }
   if (!inputs.empty()) notes.emplace_back(InputFact{note});

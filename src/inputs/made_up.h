@@ -1,12 +1,12 @@
 #pragma once
 
 #include "core/fact.h"
-#include "inputs/inputs.h"
+#include "inputs/shapes.h"
 
 namespace whydiff {
 
-/// Seeded inputs that the model can take: token ids within their table, masks that hide nothing, and normal floats.
-/// `shapes` fixes dynamic dimensions, also for the other inputs that name them.
-Sample make_up_sample(const Model& model, const std::map<std::string, Shape>& shapes, std::uint64_t seed, Facts& notes);
+/// Seeded inputs that the model can take. The ordinary ones are token ids within their table, masks that hide nothing,
+/// and normal floats. Another purpose changes only the inputs that it is about, and those that must agree with them.
+Sample make_up_sample(const Model& model, const ShapeMap& shapes, std::uint64_t seed, Purpose purpose, Facts& notes);
 
 }  // namespace whydiff

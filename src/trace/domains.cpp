@@ -7,7 +7,9 @@
 
 #include "exact/traits.h"
 #include "inputs/facts.h"
+#include "inputs/made_up.h"
 #include "ir/edges.h"
+#include "metrics/alike.h"
 #include "metrics/metrics.h"
 #include "runtime/interpreter.h"
 
@@ -108,6 +110,28 @@ void fit_to_domains(const Model& model, Sample& made_up, double timeout, Facts& 
   if (outside) made_up.outside_domain = model.graph.nodes[*outside].outputs[0];
 }
 
+/// Whether an integer result has wrapped around, which runtimes do in their own ways.
+bool wraps(const Model& model, const Node& node, const TensorMap& operands, const exact::Value& result) {
+  if (is_float(result.type) || result.type == DType::boolean || traits::is_quantized(node)) return false;
+  const double limit = std::ldexp(1, 8 * static_cast<int>(size_of(result.type)) - 1);
+  if (traits::is_cast(node)) {
+    const Tensor& operand = operands.at(node.inputs[0]);
+    return peak_of(operand) >= limit && peak_of(operand) != peak_of(result.tensor);
+  }
+  if (traits::is_exact(model, node)) return false;
+  const exact::Lookup as_reals = [&](const std::string& name) -> std::optional<exact::Value> {
+    if (!operands.contains(name)) return std::nullopt;
+    const bool is_axes = traits::kind_of(node) == traits::Kind::reduction && name != node.inputs[0];
+    return exact::Value(is_axes ? operands.at(name) : converted(operands.at(name), DType::f64));
+  };
+  try {
+    return peak_of(exact::evaluate(model, node, as_reals).at(0).value().tensor) >= limit;
+  } catch (const std::runtime_error&) {
+    // It takes only integers, as a remainder does.
+    return false;
+  }
+}
+
 }  // namespace
 
 std::vector<Sample> usable_samples(const Model& model, const InputRequest& request, double timeout, Facts& notes) {
@@ -121,6 +145,38 @@ TensorMap made_up_like(const Sample& first, const Model& model, const InputReque
   TensorMap inputs = gather_samples(model, request, said_before)[0].load(model);
   for (const auto& [name, range] : first.ranges) inputs[name] = moved_into(range, inputs.at(name));
   return inputs;
+}
+
+Sample unusual_sample(const Sample& ordinary, const Model& model, const InputRequest& request, Purpose purpose,
+                      Facts& notes) {
+  Sample sample = make_up_sample(model, parse_shapes(model, request.shapes), request.seed, purpose, notes);
+  for (const auto& [name, range] : ordinary.ranges) {
+    sample.entries[name] = varies_values(purpose) ? ordinary.entries.at(name)
+                                                  : entry_of(name, moved_into(range, load(sample.entries, name)));
+  }
+  return sample;
+}
+
+bool is_fair(const Model& model, const TensorMap& inputs, double timeout) {
+  bool fair = true;
+  TensorMap operands;
+  Walk walk{lookup_in(inputs)};
+  walk.on_failure = [&](std::size_t /*position*/, const std::string& /*reason*/) { fair = false; };
+  walk.hooks.on_input = [&](const Node& node, std::size_t position, const exact::Value& value) {
+    operands[node.inputs[position]] = value.tensor;
+    return value;
+  };
+  walk.after = [&](std::size_t position, exact::Values& outputs) {
+    for (const std::optional<exact::Value>& output : outputs) {
+      if (!fair || !output || output->sequence) continue;
+      fair = is_float(output->type)
+                 ? statistics_of(output).nan_count == 0 && peak_of(output->tensor) <= format_of(output->type).largest
+                 : !wraps(model, model.graph.nodes[position], operands, *output);
+    }
+    operands.clear();
+  };
+  Interpreter(model, timeout).run(Edges(model.graph).nodes_behind(names_of(model.graph.outputs)), walk);
+  return fair;
 }
 
 }  // namespace whydiff

@@ -1,14 +1,13 @@
 #include <algorithm>
-#include <cmath>
 
 #include "commands/run/run.h"
+#include "commands/run/samples.h"
+#include "commands/run/unusual.h"
 #include "core/deadline.h"
-#include "core/progress.h"
 #include "findings/facts/reproducer.h"
 #include "ir/read_model.h"
 #include "judge/judge.h"
 #include "judge/live_side.h"
-#include "metrics/output.h"
 #include "reproducer/reproducer.h"
 #include "runtime/secrets.h"
 #include "trace/domains.h"
@@ -19,13 +18,15 @@ namespace {
 
 class Run {
  public:
-  Run(const RunRequest& request, const Options& options, Report& report)
+  /// Without `samples`, it gathers those of the request.
+  Run(const RunRequest& request, const Options& options, std::vector<Sample>& samples, Report& report)
       : request_(request),
         reference_spec_(report.reference.label),
         target_spec_(report.target.label),
         options_(options),
         report_(report),
-        spill_(options.memory) {
+        spill_(options.memory),
+        samples_(samples) {
     for (Identity* side : {&report.reference, &report.target}) side->label = shown_spec(side->label);
   }
 
@@ -37,12 +38,15 @@ class Run {
         request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
     const Model& target_model = twin ? *twin : model;
     const Twin names(model.graph, target_model.graph);
-    samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
+    if (samples_.empty()) samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
 
     LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
     LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
     std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
-    const Sample& sample = samples_.size() == 1 ? samples_[0] : worst_sample(samples_, names, reference, target);
+    const Sample& sample = worst_sample(samples_, options_.requirement, report_, [&](const Sample& each) {
+      const TensorMap expected = on(reference).infer(each.load(model));
+      return measure_outputs(expected, on(target).infer(each.load(target_model)), names);
+    });
     const TensorMap inputs = sample.load(model);
     const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
     on(target).run_untouched(target_inputs);
@@ -95,34 +99,13 @@ class Run {
     return live;
   }
 
-  const Sample& worst_sample(const std::vector<Sample>& samples, const Twin& names, LiveSide& reference,
-                             LiveSide& target) {
-    for (const Sample& sample : samples) {
-      report_progress("running the samples", report_.samples.size(), samples.size());
-      report_.diagnosed_sample = sample.name;
-      const TensorMap expected = on(reference).infer(sample.load(reference.model()));
-      SampleResult result{sample.name};
-      for (const auto& [name, got] : on(target).infer(sample.load(target.model()))) {
-        if (!expected.contains(names.original_output(name))) continue;
-        const std::optional<Metrics> metrics = measure_output(expected.at(names.original_output(name)), got);
-        result.fails = result.fails || !metrics || !options_.requirement.met_by(*metrics);
-        result.relative_l2 = std::max(result.relative_l2, metrics ? error_level(*metrics) : HUGE_VAL);
-      }
-      report_.samples.push_back(result);
-    }
-    const auto worst = std::ranges::max_element(
-        report_.samples, {}, [](const SampleResult& result) { return std::pair(result.fails, result.relative_l2); });
-    report_.diagnosed_sample = worst->name;
-    return samples[worst - report_.samples.begin()];
-  }
-
   const RunRequest& request_;
   std::string reference_spec_;
   std::string target_spec_;
   const Options& options_;
   Report& report_;
   Spill spill_;
-  std::vector<Sample> samples_;
+  std::vector<Sample>& samples_;
   WrongSide active_ = WrongSide::target;
 };
 
@@ -131,17 +114,21 @@ class Run {
 Report run(const RunRequest& request, const Options& options) {
   // Only OpenVINO runs its IR.
   const bool is_ir = lower_case(request.model).ends_with(".xml");
-  Report report{"run",
-                request.model,
-                {request.reference.value_or(is_ir ? "openvino:CPU,precision=f32" : "exact")},
-                {request.target.value_or(is_ir ? "openvino" : "ort")}};
-  Run run(request, options, report);
-  try {
-    run.diagnose();
-  } catch (const WorkerFailure& failure) {
-    run.blame_worker(failure);
-  }
-  return report;
+  const Report report{"run",
+                      request.model,
+                      {request.reference.value_or(is_ir ? "openvino:CPU,precision=f32" : "exact")},
+                      {request.target.value_or(is_ir ? "openvino" : "ort")}};
+  const Diagnosis diagnose = [&](std::vector<Sample>& samples) {
+    Report its = report;
+    Run run(request, options, samples, its);
+    try {
+      run.diagnose();
+    } catch (const WorkerFailure& failure) {
+      run.blame_worker(failure);
+    }
+    return its;
+  };
+  return with_unusual_samples(request, {report.reference.label, report.target.label}, options, diagnose);
 }
 
 }  // namespace whydiff

@@ -26,6 +26,58 @@ void word(const KeptInDomain& fact, Wording& wording) {
                   fact.input, fact.low, fact.high);
 }
 
+/// Its name in the JSON, and what its inputs have.
+std::pair<std::string, std::string> words_for(Purpose purpose) {
+  switch (purpose) {
+    case Purpose::right_padded: return {"right-padding", "padding on the right"};
+    case Purpose::left_padded: return {"left-padding", "padding on the left"};
+    case Purpose::all_masked: return {"masked-row", "a row that is masked throughout"};
+    case Purpose::odd_sizes: return {"odd-sizes", "odd sizes"};
+    case Purpose::one_step: return {"one-step", "a single step"};
+    case Purpose::unit_sizes: return {"unit-sizes", "sizes of 1"};
+    case Purpose::other_branch: return {"other-branch", "no past or the opposite flags"};
+    case Purpose::large: return {"large", fmt::format("values {:g} times as large", made_up::kLargeFactor)};
+    case Purpose::huge: return {"huge", fmt::format("values {:g} times as large", made_up::kHugeFactor)};
+    case Purpose::tiny: return {"tiny", fmt::format("values {:g} times smaller", 1 / made_up::kTinyFactor)};
+    case Purpose::offset: return {"offset", fmt::format("a common offset of {:g}", made_up::kOffset)};
+    case Purpose::ties: return {"ties", "ties (multiples of 0.5)"};
+    case Purpose::zeros: return {"zeros", "rows of zeros"};
+    case Purpose::negative: return {"negative", "negative values"};
+    case Purpose::small_integers: return {"small-integers", "integers other than 1"};
+    case Purpose::large_integers: return {"large-integers", "large integers"};
+    case Purpose::ordinary: break;
+  }
+  return {"ordinary", "ordinary values"};
+}
+
+std::string purposes_text(const std::vector<Purpose>& purposes) {
+  Names names;
+  for (const Purpose purpose : purposes) names.push_back(words_for(purpose).first);
+  return joined(names, ", ");
+}
+
+void word(const UnusualTried& fact, Wording& wording) {
+  Names sentences;
+  if (!fact.agreeing.empty()) {
+    sentences.push_back(fmt::format("The outputs also agree on {}: {}.",
+                                    counted(std::ssize(fact.agreeing), "unusual sample"),
+                                    purposes_text(fact.agreeing)));
+  }
+  if (!fact.unproven.empty()) {
+    sentences.push_back(fmt::format("Left aside, as the sides part but no fault of a runtime was shown: {}.",
+                                    purposes_text(fact.unproven)));
+  }
+  if (fact.left_out > 0) sentences.push_back(fmt::format("{} more would have taken too long.", fact.left_out));
+  wording.summary = joined(sentences, " ");
+}
+
+void word(const NeedsUnusual& fact, Wording& wording) {
+  const auto [name, text] = words_for(fact.purpose);
+  wording.details.push_back(fmt::format(
+      "It takes unusual inputs to show this: {}, in {}. Ordinary made-up values pass.", text, listed(fact.inputs, 3)));
+  wording.evidence.insert(wording.evidence.end(), {{"unusual_sample", name}, {"unusual_inputs", fact.inputs}});
+}
+
 void word(const ImageRead& fact, Wording& wording) {
   using enum ImageRead::Colours;
   const auto& size = fact.resized_to;
