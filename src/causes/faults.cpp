@@ -163,14 +163,17 @@ std::optional<Pattern> Faults::pattern_in(const Expectation& expectation, const 
   };
   std::optional<Pattern> pattern = find_neighbour(replayed_.truth, expectation, got, is_known);
   if (!pattern) pattern = find_pattern(expectation, assessment, got, is_known);
+  if (!pattern) pattern = find_misread_input(replayed_.truth, expectation, got, is_known);
 
   const PatternTest is_new = std::not_fn(is_known);
   // Trying every neighbour replays the step dozens of times.
-  if (!pattern && std::max(faults_.size(), family.fruitless_searches) < kMostFaultsTried) {
+  const bool may_search = std::max(faults_.size(), family.fruitless_searches) < kMostFaultsTried;
+  if (!pattern && may_search) {
     pattern = find_neighbour(replayed_.truth, expectation, got, is_new);
     family.fruitless_searches += pattern ? 0 : 1;
   }
   if (!pattern) pattern = find_pattern(expectation, assessment, got, is_new);
+  if (!pattern && may_search) pattern = find_misread_input(replayed_.truth, expectation, got, is_new);
   const bool is_only_biased = assessment.bias && assessment.score <= thresholds::kWrongScore;
   if (pattern || !assessment.bias || !(is_only_biased || assessment.bias->share > kAllBias)) return pattern;
   return as_pattern(*assessment.bias, replayed_.truth);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "causes/input_slips.h"
 #include "core/loss.h"
 #include "findings/facts/onset.h"
 #include "findings/region.h"
@@ -26,15 +27,6 @@ struct Guess {
   Tensor tensor;
   InputChanged change;
 };
-
-/// The axis that holds colours, if one plainly does.
-std::optional<std::size_t> colour_axis(const Shape& shape) {
-  if (shape.size() < 3) return std::nullopt;
-  for (const std::size_t axis : {shape.size() - 3, shape.size() - 1}) {
-    if (shape[axis] == 3 || shape[axis] == 4) return axis;
-  }
-  return std::nullopt;
-}
 
 std::int64_t stride_of(const Shape& shape, std::size_t axis) {
   return element_count({shape.begin() + axis + 1, shape.end()});
@@ -140,7 +132,7 @@ bool differs_only_by_range(const TensorReader& reference, const TensorReader& ta
          std::sqrt(error_squares) <= kStorageResidual * std::sqrt(squares);
 }
 
-Finding mismatch_finding(const OnsetFact& fact, const std::optional<Metrics>& metrics) {
+Finding mismatch_finding(const Fact& fact, const std::optional<Metrics>& metrics) {
   Finding finding{.cause = Cause::input_mismatch, .facts = {fact}};
   if (!metrics) return finding;
   finding.examples = examples_of(*metrics);
@@ -162,9 +154,11 @@ std::optional<Finding> find_input_mismatch(const Tensor& reference, const Tensor
     return std::nullopt;
   if (metrics && differs_only_by_range(*reader_of(reference), *reader_of(target))) return std::nullopt;
   if (const auto change = explain(converted(reference, DType::f64), converted(target, DType::f64)))
-    return mismatch_finding(*change, metrics);
+    return mismatch_finding(OnsetFact{*change}, metrics);
+  if (const auto slip = find_input_slip(reference, target)) return mismatch_finding(*slip, metrics);
   return mismatch_finding(
-      metrics ? InputsDiffer{*metrics} : InputsDiffer{ShapesDiffer{reference.shape(), target.shape()}}, metrics);
+      OnsetFact{metrics ? InputsDiffer{*metrics} : InputsDiffer{ShapesDiffer{reference.shape(), target.shape()}}},
+      metrics);
 }
 
 std::optional<Finding> find_input_mismatch(const TensorReader& reference, const TensorReader& target,
@@ -173,7 +167,7 @@ std::optional<Finding> find_input_mismatch(const TensorReader& reference, const 
   if (!metrics || metrics->count <= options.memory / kBytesToExplain)
     return find_input_mismatch(reference.load(), target.load(), options.requirement, outputs_fail);
   if (differs_only_by_range(reference, target)) return std::nullopt;
-  return mismatch_finding(InputsDiffer{*metrics, (metrics->count * kBytesToExplain >> 20) + 1}, metrics);
+  return mismatch_finding(OnsetFact{InputsDiffer{*metrics, (metrics->count * kBytesToExplain >> 20) + 1}}, metrics);
 }
 
 std::vector<Tensor> usual_mistakes(const Tensor& input) {

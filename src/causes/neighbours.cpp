@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "causes/misreadings.h"
+#include "exact/late_cap.h"
 #include "exact/mistakes.h"
+#include "exact/traits.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -19,6 +22,15 @@ constexpr double kErrorLeft = 0.5;
 /// Each trial runs the whole scenario, so the nodes of long ones are not searched.
 constexpr std::size_t kMostNodesSearched = 16;
 constexpr int kFittingSteps = 8;
+/// The misreadings are many, so one must leave less of the error than other neighbours.
+constexpr double kErrorLeftByMisreading = 0.1;
+constexpr double kErrorLeftInFewValues = 1e-4;
+/// The terms that the trials of misreadings may sum in all, which takes about a second. Moving a value costs as much
+/// as a hundred.
+constexpr double kMisreadingBudget = 5e9;
+constexpr double kTermsPerValue = 100;
+
+using Change = std::function<Tensor(const Tensor&)>;
 
 decltype(Pattern::value) plain_value(const Attribute& value) {
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
@@ -73,7 +85,123 @@ class Search {
     return std::nullopt;
   }
 
+  std::optional<Pattern> ignored_attribute(std::size_t position) const {
+    const Node& node = truth_.node(position);
+    for (const auto& [name, value] : node.attributes) {
+      Pattern pattern{Pattern::Kind::ignored_attribute, name, {}, node.name};
+      Node changed = node;
+      changed.attributes.erase(name);
+      if (is_wanted_(pattern) && matches(with(position, changed))) return pattern;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Pattern> late_cap(std::size_t position) const {
+    const Node& node = truth_.node(position);
+    if (!traits::multiplies(node) || !is_wanted_({Pattern::Kind::late_cap})) return std::nullopt;
+    const auto mask = traits::mask_for_late_cap(truth_.model, node, inputs_of(position));
+    if (!mask || !matches(with_inputs(position, {mask->position}, [&](const Tensor&) { return mask->values; })))
+      return std::nullopt;
+    return Pattern{Pattern::Kind::late_cap, node.inputs[mask->position], {}, node.name};
+  }
+
+  /// Of a quantizer, or of a cast to integers.
+  std::optional<Pattern> other_rounding(std::size_t position) const {
+    const Node& node = truth_.node(position);
+    const bool casts = !is_float(traits::cast_type(node).value_or(DType::f32));
+    if (!(casts || traits::is_quantizer(node)) || !is_wanted_({Pattern::Kind::other_rounding}) || !is_telling())
+      return std::nullopt;
+    const std::vector<Tensor> inputs = inputs_of(position);
+    if (inputs.size() < (casts ? 1 : 2) || !is_float(inputs[0].dtype())) return std::nullopt;
+    const Tensor steps = casts ? Tensor::from_doubles(DType::f64, {}, std::array{1.0}) : inputs[1];
+    const auto rank = std::ssize(inputs[0].shape());
+    if (steps.shape().size() > 1 || steps.size() == 0 || rank == 0) return std::nullopt;
+    const std::int64_t run =
+        count_from(inputs[0].shape(), (node.get<std::int64_t>("axis", 1) % rank + rank) % rank + 1);
+    for (const Pattern::Rounding rounding : kRoundings) {
+      const Change snap = [&](const Tensor& tensor) {
+        Tensor snapped = rounded_to(tensor, DType::f64);
+        for (std::int64_t i = 0; i < snapped.size(); ++i) {
+          const double step = steps.at(i / run % steps.size());
+          double& value = snapped.writable<double>()[i];
+          value = step * to_whole_number(round_to(DType::f32, value / step), rounding);
+        }
+        return snapped;
+      };
+      if (matches(with_inputs(position, {0}, snap), kErrorLeftByMisreading))
+        return Pattern{.kind = Pattern::Kind::other_rounding, .node = node.name, .rounding = rounding};
+    }
+    return std::nullopt;
+  }
+
+  /// Tables of one shape, such as sines and cosines, are also tried together.
+  std::optional<Pattern> misread_input(std::size_t position, double& budget) const {
+    const Node& node = truth_.node(position);
+    const double error_left = is_telling() ? kErrorLeftByMisreading : kErrorLeftInFewValues;
+    const std::vector<Tensor> inputs = inputs_of(position);
+    double cost = got_.size() * (expectation_.work().terms + kTermsPerValue * expectation_.scenario().nodes.size());
+    std::vector<NodeList> groups;
+    std::map<Shape, NodeList> alike;
+    for (std::size_t input = 0; input < inputs.size(); ++input) {
+      cost += kTermsPerValue * inputs[input].size();
+      // Other integers may be extents, which must not grow.
+      const bool is_data = is_float(inputs[input].dtype()) || size_of(inputs[input].dtype()) == 1;
+      if (inputs[input].size() < 2 || !is_data || traits::is_setting(node, input)) continue;
+      groups.push_back({input});
+      alike[inputs[input].shape()].push_back(input);
+    }
+    for (const auto& [shape, group] : alike) {
+      if (group.size() > 1) groups.push_back(group);
+    }
+    for (const auto readings_of : {dropped_tails_of, misreadings_of}) {
+      for (const NodeList& group : groups) {
+        for (const Misreading& reading : readings_of(inputs[group[0]].shape())) {
+          budget -= cost;
+          if (budget < 0) return std::nullopt;
+          const Change change = [&](const Tensor& tensor) {
+            return tensor.shape() == reading.shape ? misread(tensor, reading) : tensor;
+          };
+          if (!matches(with_inputs(position, group, change), error_left)) continue;
+          Pattern pattern{Pattern::Kind::misread_input, node.inputs[group[0]], {}, node.name, reading};
+          for (const std::size_t input : std::span(group).subspan(1)) pattern.companions.push_back(node.inputs[input]);
+          return pattern;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Whether enough is wrong to tell one of many changes from chance.
+  bool is_telling() const {
+    const std::optional<Metrics> metrics = measure_alike(expectation_.value(), got_);
+    return metrics && metrics->unequal_count >= kLeastTellingValues;
+  }
+
  private:
+  /// With no elements where one is left out.
+  std::vector<Tensor> inputs_of(std::size_t position) const {
+    std::vector<Tensor> inputs(truth_.node(position).inputs.size());
+    Scenario scenario = expectation_.scenario();
+    scenario.hooks.on_input = [&](const Node& reader, std::size_t input, const exact::Value& value) {
+      if (&reader == &truth_.node(position)) inputs.at(input) = value.tensor;
+      return value;
+    };
+    result_of(scenario);
+    return inputs;
+  }
+
+  Scenario with_inputs(std::size_t position, const NodeList& inputs, const Change& change) const {
+    Scenario scenario = expectation_.scenario();
+    scenario.hooks.on_input = [=, node = &truth_.node(position), before = scenario.hooks.on_input](
+                                  const Node& reader, std::size_t input, const exact::Value& given) {
+      exact::Value value = before ? before(reader, input, given) : given;
+      if (&reader != node || std::ranges::count(inputs, input) == 0) return value;
+      const Tensor changed = change(value.tensor);
+      return is_float(value.type) ? exact::Value(changed, value.type) : exact::Value(changed);
+    };
+    return scenario;
+  }
+
   Scenario with(std::size_t position, const Node& changed) const {
     Scenario scenario = expectation_.scenario();
     scenario.substitutes[position] = changed;
@@ -97,10 +225,10 @@ class Search {
     return std::nullopt;
   }
 
-  bool matches(const Scenario& scenario) const {
+  bool matches(const Scenario& scenario, double error_left = kErrorLeft) const {
     // Where the budget is large, as for masked scores, many changes fit it. The true one also removes the error.
     const std::optional<Tensor> result = result_of(scenario);
-    if (!result || !(level_between(*result, got_) < kErrorLeft * level_between(expectation_.value(), got_)))
+    if (!result || !(level_between(*result, got_) < error_left * level_between(expectation_.value(), got_)))
       return false;
     const Expectation expectation(truth_, scenario);
     const Assessment assessment = assess(expectation, expectation.value(), got_);
@@ -147,10 +275,25 @@ std::optional<Pattern> find_neighbour(Truth& truth, const Expectation& expectati
   if (auto pattern = search.saturated_pairs()) return pattern;
   const NodeList& nodes = expectation.scenario().nodes;
   if (truth.node_names(nodes).size() > kMostNodesSearched) return std::nullopt;
-  for (const auto trial : {&Search::omitted_input, &Search::attribute, &Search::other_operator}) {
+  for (const auto trial : {&Search::omitted_input, &Search::attribute, &Search::ignored_attribute,
+                           &Search::other_operator, &Search::other_rounding, &Search::late_cap}) {
     for (const std::size_t position : nodes) {
       if (auto pattern = (search.*trial)(position)) return pattern;
     }
+  }
+  return std::nullopt;
+}
+
+std::optional<Pattern> find_misread_input(Truth& truth, const Expectation& expectation, const Tensor& got,
+                                          const PatternTest& is_wanted) {
+  const Search search(truth, expectation, got, is_wanted);
+  const NodeList& nodes = expectation.scenario().nodes;
+  if (!is_wanted({Pattern::Kind::misread_input}) || nodes.size() > kMostNodesSearched) return std::nullopt;
+  if (!is_float(expectation.type()) && !search.is_telling()) return std::nullopt;
+  double budget = kMisreadingBudget;
+  // The nodes that prepare weights come first, and are the least likely.
+  for (auto position = nodes.rbegin(); position != nodes.rend() && budget > 0; ++position) {
+    if (auto pattern = search.misread_input(*position, budget)) return pattern;
   }
   return std::nullopt;
 }

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+
+#include "causes/misreadings.h"
 #include "core/thresholds.h"
+#include "metrics/alike.h"
 
 namespace whydiff {
 namespace {
@@ -18,6 +21,52 @@ constexpr double kExplainedScore = 2;
 /// One kernel's gain may depend on the length of its sum, but a small fault must not stand for a large one.
 constexpr double kSameSize = 8;
 constexpr double kUnexplainedShare = 0.01;
+/// Of the squared error, what rounding to bf16 or to 8 bits leaves when values are put in their places.
+constexpr double kSquaresLeft = 1e-3;
+
+/// How far a value may be from the one that it is taken for.
+double tolerance_of(const Expectation& expectation) {
+  double largest = 0;
+  for (const double budget : expectation.budget())
+    largest = std::isfinite(budget) ? std::max(largest, budget) : largest;
+  return is_float(expectation.type()) ? kExplainedScore * largest : 0;
+}
+
+/// For a result that is too long or too short along one axis, and right as far as both go.
+std::optional<Pattern> other_length(const Expectation& expectation, const Tensor& got) {
+  const Tensor& due = expectation.value();
+  if (due.shape().size() != got.shape().size() || due.size() == 0) return std::nullopt;
+  const std::size_t axis = std::ranges::mismatch(due.shape(), got.shape()).in1 - due.shape().begin();
+  if (axis == due.shape().size() ||
+      !std::equal(due.shape().begin() + axis + 1, due.shape().end(), got.shape().begin() + axis + 1))
+    return std::nullopt;
+  const std::int64_t due_row = count_from(due.shape(), axis);
+  const std::int64_t row = count_from(got.shape(), axis);
+  const double tolerance = tolerance_of(expectation);
+  for (std::int64_t i = 0; i < got.size(); ++i) {
+    const bool fits = i % row < due_row ? std::abs(got.at(i) - due.at(i / row * due_row + i % row)) <= tolerance
+                                        : got.at(i) == got.at(due_row);
+    if (!fits) return std::nullopt;
+  }
+  return row > due_row ? Pattern{Kind::padded, "", got.at(due_row)} : Pattern{Kind::cut_short};
+}
+
+/// For a result that has the right values, and its axes in another order.
+std::optional<Pattern> other_axes(const Expectation& expectation, const Tensor& got) {
+  const Tensor& due = expectation.value();
+  if (due.size() != got.size() || got.size() < kLeastTellingValues) return std::nullopt;
+  const double tolerance = tolerance_of(expectation);
+  for (const Misreading& reading : misreadings_of(due.shape())) {
+    if (reading.kind != Misreading::Kind::stored_in_order) continue;
+    Shape shape;
+    for (const std::int64_t axis : reading.order) shape.push_back(due.shape()[axis]);
+    bool fits = same_extents(shape, got.shape());
+    for (std::int64_t i = 0; fits && i < got.size(); ++i)
+      fits = std::abs(got.at(i) - due.at(source_of(reading, i).value())) <= tolerance;
+    if (fits) return Pattern{.kind = Kind::permutation, .reading = reading};
+  }
+  return std::nullopt;
+}
 
 class Fitter {
  public:
@@ -92,6 +141,39 @@ class Fitter {
     return Pattern{Kind::permutation};
   }
 
+  std::optional<Pattern> misplacement() const {
+    const double tolerance = tolerance_of(expectation_);
+    for (const Misreading& reading : misreadings_of(wide_expected_.shape())) {
+      if (is_placed_by(reading, tolerance)) return Pattern{.kind = Kind::permutation, .reading = reading};
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Pattern> whole_numbers() const {
+    if (!is_float(expectation_.type()) || std::ranges::count(wrong_, true) < kLeastTellingValues) return std::nullopt;
+    const std::vector<double> budget = expectation_.budget();
+    for (const Pattern::Rounding rounding : kRoundings) {
+      std::size_t i = 0;
+      while (i < got_.size() && (got_[i] == to_whole_number(expected_[i] - budget[i], rounding) ||
+                                 got_[i] == to_whole_number(expected_[i] + budget[i], rounding)))
+        ++i;
+      if (i == got_.size()) return Pattern{.kind = Kind::other_rounding, .rounding = rounding};
+    }
+    return std::nullopt;
+  }
+
+  /// Each wrong integer has no more digits than f32, and is right in those.
+  std::optional<Pattern> through_float() const {
+    if (is_float(expectation_.type())) return std::nullopt;
+    const double error = thresholds::kWrongScore * format_of(DType::f32).unit_roundoff;
+    for (std::size_t i = 0; i < got_.size(); ++i) {
+      const bool fits = got_[i] != expected_[i] && got_[i] == round_to(DType::f32, got_[i]) &&
+                        std::abs(got_[i] - expected_[i]) <= error * std::abs(expected_[i]);
+      if (wrong_[i] && !fits) return std::nullopt;
+    }
+    return Pattern{Kind::through_float, std::string(name_of(DType::f32))};
+  }
+
   std::optional<Pattern> narrowing() const {
     if (size_of(expectation_.type()) != 8 || is_float(expectation_.type())) return std::nullopt;
     for (std::size_t i = 0; i < got_.size(); ++i) {
@@ -101,6 +183,23 @@ class Fitter {
   }
 
  private:
+  bool is_placed_by(const Misreading& reading, double tolerance) const {
+    std::int64_t explained = 0;
+    double left = 0;
+    double squares = 0;
+    for (std::size_t i = 0; i < got_.size(); ++i) {
+      const std::optional<std::int64_t> source = source_of(reading, i);
+      if (!source) continue;
+      const double error = std::abs(got_[i] - expected_[*source]);
+      if (!(error <= tolerance)) return false;
+      explained += wrong_[i] ? 1 : 0;
+      left += error * error;
+      squares += std::pow(got_[i] - expected_[i], 2);
+    }
+    return explained >= kLeastTellingValues && 2 * explained >= std::ranges::count(wrong_, true) &&
+           left < kSquaresLeft * squares;
+  }
+
   /// The score once the rule is undone; Inf if that cannot tell.
   double score_after(std::int64_t parameters, const std::function<double(std::size_t)>& undone) const {
     if (!is_float(expectation_.type()) || got_.size() < kLeastValuesPerParameter * parameters) return HUGE_VAL;
@@ -125,13 +224,29 @@ class Fitter {
 
 bool is_same_kind(const Pattern& a, const Pattern& b) {
   // Each node has its own name for an input.
-  return a.kind == b.kind && (a.name == b.name || a.kind == Kind::omitted_input);
+  return a.kind == b.kind && (a.name == b.name || a.kind == Kind::omitted_input || a.kind == Kind::misread_input ||
+                              a.kind == Kind::late_cap);
 }
 
 bool is_same_mistake(const Pattern& a, const Pattern& b) {
+  if (a.reading && b.reading && a.reading->kind != b.reading->kind) return false;
   if (!is_same_kind(a, b) || a.kind != Kind::constant_factor) return is_same_kind(a, b);
   const double ratio = (std::get<double>(a.value) - 1) / (std::get<double>(b.value) - 1);
   return ratio > 1 / kSameSize && ratio < kSameSize;
+}
+
+double to_whole_number(double value, Pattern::Rounding rounding) {
+  using enum Pattern::Rounding;
+  switch (rounding) {
+    case ties_away: return std::round(value);
+    case ties_up: return std::floor(value + 0.5);
+    case ties_to_odd: return std::nearbyint(value + 1) - 1;
+    case toward_zero: return std::trunc(value);
+    case down: return std::floor(value);
+    case up: return std::ceil(value);
+    case nearest: break;
+  }
+  return std::nearbyint(value);
 }
 
 Mask wrong_values(const Assessment& assessment) {
@@ -145,16 +260,24 @@ Mask wrong_values(const Assessment& assessment) {
 
 std::optional<Pattern> find_pattern(const Expectation& expectation, const Assessment& assessment, const Tensor& got,
                                     const PatternTest& is_wanted) {
-  if (!assessment.same_shape || got.size() == 0) return std::nullopt;
+  if (got.size() == 0) return std::nullopt;
+  if (!assessment.same_shape) {
+    std::optional<Pattern> pattern = other_length(expectation, got);
+    if (!pattern) pattern = other_axes(expectation, got);
+    return pattern && is_wanted(*pattern) ? pattern : std::nullopt;
+  }
   const Fitter fitter(expectation, assessment, got);
   const std::size_t rank = expectation.value().shape().size();
   std::optional<Pattern> pattern;
   const auto is_next = [&](Kind kind) { return !pattern && is_wanted({kind}); };
   if (is_next(Kind::narrowed_integers)) pattern = fitter.narrowing();
+  if (is_next(Kind::through_float)) pattern = fitter.through_float();
   if (const std::optional<Pattern> constant = fitter.constant(); constant && is_next(constant->kind))
     pattern = constant;
   if (is_next(Kind::constant_factor)) pattern = fitter.factor();
   if (is_next(Kind::constant_offset)) pattern = fitter.offset(rank);
+  if (is_next(Kind::other_rounding)) pattern = fitter.whole_numbers();
+  if (is_next(Kind::permutation)) pattern = fitter.misplacement();
   if (is_next(Kind::permutation)) pattern = fitter.permutation();
   for (std::size_t axis = 0; axis < rank && is_next(Kind::offset_per_channel); ++axis) pattern = fitter.offset(axis);
   return pattern;

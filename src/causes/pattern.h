@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 
@@ -16,6 +17,16 @@ using PatternTest = std::function<bool(const cause_facts::Pattern&)>;
 bool is_same_kind(const cause_facts::Pattern& a, const cause_facts::Pattern& b);
 /// Whether one kernel could leave both. The size of its error may depend on the node.
 bool is_same_mistake(const cause_facts::Pattern& a, const cause_facts::Pattern& b);
+
+/// Fewer wrong values may fit one of many rules by chance.
+constexpr std::int64_t kLeastTellingValues = 6;
+
+/// Those that differ only at ties come first, as they claim the least.
+constexpr auto kRoundings = [] {
+  using enum cause_facts::Pattern::Rounding;
+  return std::array{nearest, ties_away, ties_up, ties_to_odd, toward_zero, down, up};
+}();
+double to_whole_number(double value, cause_facts::Pattern::Rounding rounding);
 
 /// The values that are wrong in any way but their range.
 Mask wrong_values(const Assessment& assessment);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "causes/approximation.h"
 #include "causes/first_loss.h"
 #include "causes/reruns.h"
 #include "causes/shares.h"
@@ -76,6 +77,7 @@ class RoundingSearch {
     tips_steps_ = std::ranges::any_of(truth_.edges.nodes_behind(goals_),
                                       [&](std::size_t position) { return traits::quantizes(truth_.node(position)); });
     std::vector<Finding> found;
+    if (auto coarse = find_approximation(replayed_, errors_, goals_)) found.push_back(std::move(*coarse));
     for (const Amplifier& amplifier : amplifiers()) {
       if (goals_.empty()) break;
       const std::string& tensor = amplifier.check->tensor;

@@ -24,6 +24,7 @@
 #include "findings/facts/cause.h"
 #include "findings/facts/compare.h"
 #include "findings/facts/judge.h"
+#include "findings/facts/mechanism.h"
 #include "findings/facts/onset.h"
 #include "findings/facts/reproducer.h"
 #include "findings/facts/twin.h"
@@ -89,7 +90,7 @@ class FactsOf {
 
 /// Every family that `compare` can produce.
 using CarriedFacts = FactsOf<PlatformFact, FormatFact, AlignFact, InputFact, RuntimeFact, ReplayFact, CauseFact,
-                             TwinFact, OnsetFact, JudgeFact, CompareFact, ReproducerFact>;
+                             TwinFact, OnsetFact, JudgeFact, CompareFact, ReproducerFact, MechanismFact>;
 
 struct Writer : cereal::BinaryOutputArchive {
   Writer(std::ostream& stream, std::string omitted) : BinaryOutputArchive(stream), omitted(std::move(omitted)) {}

@@ -9,6 +9,7 @@
 #include "core/statistics.h"
 #include "core/text.h"
 #include "findings/location.h"
+#include "findings/misreading.h"
 #include "findings/share.h"
 
 namespace whydiff {
@@ -38,7 +39,19 @@ struct Pattern {
     other_operator,
     saturated_pairs,
     lost_term,
+    ignored_attribute,
+    misread_input,
+    /// To whole numbers, or to the steps of a grid.
+    other_rounding,
+    /// Integers were computed in the float type that is named.
+    through_float,
+    /// The right values, and then a constant.
+    padded,
+    cut_short,
+    /// Attention's scores were capped after the named mask was added.
+    late_cap,
   };
+  enum class Rounding : std::uint8_t { ties_away, ties_up, ties_to_odd, nearest, toward_zero, down, up };
   Kind kind = Kind::zeros;
   /// The attribute, the input or the operator.
   std::string name;
@@ -46,6 +59,11 @@ struct Pattern {
   std::variant<double, std::int64_t, std::string, Shape> value;
   /// The node whose change gives the result.
   std::string node;
+  /// Of a `misread_input`, and of a `permutation` that follows a rule.
+  std::optional<Misreading> reading;
+  /// The inputs that were misread along with the named one.
+  Names companions;
+  Rounding rounding = Rounding::nearest;
 };
 /// One of the places where a fault shows.
 struct Instance {

@@ -4,6 +4,7 @@
 
 #include "core/thresholds.h"
 #include "render/wording/cause/kinds.h"
+#include "render/wording/mechanism.h"
 #include "render/wording/outputs.h"
 #include "render/wording/region.h"
 
@@ -26,6 +27,24 @@ std::string value_text(const Pattern& pattern) {
   return fmt::format("[{}]", joined(parts, ", "));
 }
 
+/// Its name in the JSON, and in a sentence.
+std::pair<const char*, const char*> words_for(Pattern::Rounding rounding) {
+  constexpr std::array<std::pair<const char*, const char*>, 7> kWords{{{"ties-away", "with ties away from zero"},
+                                                                       {"ties-up", "with ties upward"},
+                                                                       {"ties-to-odd", "with ties to odd"},
+                                                                       {"nearest", "to the nearest"},
+                                                                       {"toward-zero", "toward zero"},
+                                                                       {"down", "down"},
+                                                                       {"up", "up"}}};
+  return kWords.at(static_cast<std::size_t>(rounding));
+}
+
+Names misread_inputs(const Pattern& pattern) {
+  Names names{pattern.name};
+  names.insert(names.end(), pattern.companions.begin(), pattern.companions.end());
+  return names;
+}
+
 std::string pattern_text(const Pattern& pattern, bool is_group) {
   const auto matches = [&](const std::string& change) {
     return fmt::format("The result matches {}{}.", change, is_group ? " at " + pattern.node : "");
@@ -44,10 +63,29 @@ std::string pattern_text(const Pattern& pattern, bool is_group) {
     case Kind::offset_per_channel:
       return fmt::format("The error is one offset for each position along axis {}, as from a wrong or lost bias.",
                          value_text(pattern));
-    case Kind::permutation: return "The right values are there, in the wrong places.";
+    case Kind::permutation:
+      return pattern.reading ? fmt::format("It is the right result, {}.", misreading_text(*pattern.reading))
+                             : "The right values are there, in the wrong places.";
+    case Kind::misread_input:
+      return matches(fmt::format("its input{} \"{}\" {}", pattern.companions.empty() ? "" : "s",
+                                 joined(misread_inputs(pattern), "\" and \""), misreading_text(*pattern.reading)));
+    case Kind::ignored_attribute:
+      return fmt::format("Its attribute {} is ignored. {}", pattern.name, matches("the operator without it"));
+    case Kind::other_rounding:
+      if (!pattern.node.empty()) return matches(fmt::format("rounding {}", words_for(pattern.rounding).second));
+      return fmt::format("Each is the right value as a whole number, rounded {}.", words_for(pattern.rounding).second);
+    case Kind::through_float:
+      return fmt::format("Each has only the digits that {0} holds, as if the integers were computed in {0}.",
+                         pattern.name);
+    case Kind::padded: return fmt::format("It is the right result, padded with {}.", value_text(pattern));
+    case Kind::late_cap:
+      return matches(fmt::format("scores that are capped after the mask \"{}\" is added, which lets masked keys in",
+                                 pattern.name));
+    case Kind::cut_short: return "It is the start of the right result.";
     case Kind::narrowed_integers: return "Every wrong value needs more than 32 bits, and came back within 32.";
     case Kind::wrong_attribute: return matches(fmt::format("attribute {} = {}", pattern.name, value_text(pattern)));
-    case Kind::omitted_input: return matches(fmt::format("the operator without its input \"{}\"", pattern.name));
+    case Kind::omitted_input:
+      return fmt::format("Its input \"{}\" is ignored. {}", pattern.name, matches("the operator without it"));
     case Kind::other_operator: return matches("the operator " + pattern.name);
     case Kind::saturated_pairs:
       return "The result matches 8-bit products that are added in pairs and saturate at 16 bits, as on x86 without "
@@ -57,10 +95,25 @@ std::string pattern_text(const Pattern& pattern, bool is_group) {
 }
 
 void add_pattern(const Pattern& pattern, Evidence& evidence) {
-  constexpr std::array kNames{
-      "zeros",           "constant",          "constant-factor", "constant-offset", "offset-per-channel",
-      "permutation",     "narrowed-integers", "wrong-attribute", "omitted-input",   "other-operator",
-      "saturated-pairs", "lost-term"};
+  constexpr std::array kNames{"zeros",
+                              "constant",
+                              "constant-factor",
+                              "constant-offset",
+                              "offset-per-channel",
+                              "permutation",
+                              "narrowed-integers",
+                              "wrong-attribute",
+                              "omitted-input",
+                              "other-operator",
+                              "saturated-pairs",
+                              "lost-term",
+                              "ignored-attribute",
+                              "misread-input",
+                              "other-rounding",
+                              "through-float",
+                              "padded",
+                              "cut-short",
+                              "late-cap"};
   evidence.push_back({"pattern", std::string(kNames.at(static_cast<std::size_t>(pattern.kind)))});
   switch (pattern.kind) {
     case Kind::constant_factor: evidence.push_back({"factor", std::get<double>(pattern.value)}); break;
@@ -70,8 +123,12 @@ void add_pattern(const Pattern& pattern, Evidence& evidence) {
       break;
     case Kind::omitted_input: evidence.push_back({"omitted_input", pattern.name}); break;
     case Kind::other_operator: evidence.push_back({"operator", pattern.name}); break;
+    case Kind::ignored_attribute: evidence.push_back({"attribute", pattern.name}); break;
+    case Kind::misread_input: evidence.push_back({"misread_inputs", misread_inputs(pattern)}); break;
+    case Kind::other_rounding: evidence.push_back({"rounding", std::string(words_for(pattern.rounding).first)}); break;
     default: break;
   }
+  if (pattern.reading) add_misreading(*pattern.reading, evidence);
   if (!pattern.node.empty()) evidence.push_back({"matching_node", pattern.node});
 }
 
@@ -127,6 +184,24 @@ bool saturates(const WrongOperator& fact) {
   return pattern && pattern->kind == Kind::saturated_pairs;
 }
 
+/// What a user can do about it until it is mended.
+std::string stopgap_for(const std::optional<Pattern>& pattern) {
+  constexpr const char* kGeneral = "run it on another device or replace it";
+  if (!pattern) return kGeneral;
+  switch (pattern->kind) {
+    case Kind::omitted_input:
+      return fmt::format(
+          "run it on another device, or do without \"{}\": apply it in a node of its own or, if it marks padding, feed "
+          "unpadded sequences one at a time",
+          pattern->name);
+    case Kind::narrowed_integers: return "keep its integers within 32 bits, or run it on another device";
+    case Kind::through_float: return "keep its integers below 2^24, or run it on another device";
+    case Kind::late_cap: return "feed it no padding, or spell the attention out in plain operators";
+    case Kind::padded: return "cut the padding off before anything reads the result";
+    default: return kGeneral;
+  }
+}
+
 std::string advice_for(const WrongOperator& fact, Cause cause) {
   const std::size_t nodes = fact.instances.front().nodes.size();
   if (saturates(fact)) return kSaturationAdvice;
@@ -138,9 +213,9 @@ std::string advice_for(const WrongOperator& fact, Cause cause) {
   }
   if (nodes > kLargestFusion && fact.hidden_by_exposing.empty())
     return "Dump the tensors between these nodes too, to narrow it down.";
-  return fmt::format(
-      "Report this {} to the maintainers of {}. Until it is mended, run it on another device or replace it.",
-      nodes == 1 ? fact.op_type : "group", fact.runtime.empty() ? "the device's runtime" : fact.runtime);
+  return fmt::format("Report this {} to the maintainers of {}. Until it is mended, {}.",
+                     nodes == 1 ? fact.op_type : "group", fact.runtime.empty() ? "the device's runtime" : fact.runtime,
+                     stopgap_for(fact.instances.front().pattern));
 }
 
 }  // namespace

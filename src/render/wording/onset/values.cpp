@@ -182,6 +182,9 @@ void word(const InputChanged& fact, const Finding& /*finding*/, Wording& wording
   wording.summary = fmt::format("The target's input {}.", joined(changes, ", and "));
   wording.evidence.push_back({"differences", kinds});
   wording.advice = "Give both sides the same preprocessing, then compare again.";
+  if (fact.layout == InputChanged::Layout::same) return;
+  wording.advice +=
+      " A transpose in NumPy or PyTorch moves no memory: follow it with np.ascontiguousarray or .contiguous().";
 }
 
 void word(const InputsDiffer& fact, const Finding& /*finding*/, Wording& wording) {
@@ -198,7 +201,7 @@ void word(const InputsDiffer& fact, const Finding& /*finding*/, Wording& wording
   wording.details.push_back(
       fact.megabytes
           ? fmt::format("With --memory {}, whydiff looks for the preprocessing that explains it.", *fact.megabytes)
-          : "No change of channel order, layout, scale or offset explains it.");
+          : "No change of channel order, layout, strides, type, scale or offset explains it.");
   if (fact.megabytes) wording.evidence.push_back({"memory_needed", *fact.megabytes});
   wording.advice = "Save the input once, feed that same file to both sides, then compare again.";
 }
