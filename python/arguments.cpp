@@ -48,6 +48,7 @@ std::optional<DType> dtype_of(nb::dlpack::dtype dtype) {
     case Float8_E4M3FNUZ: return DType::f8e4m3fnuz;
     case Float8_E5M2: return DType::f8e5m2;
     case Float8_E5M2FNUZ: return DType::f8e5m2fnuz;
+    case Float8_E8M0FNU: return DType::f8e8m0;
     default: return std::nullopt;
   }
 }

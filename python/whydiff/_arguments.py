@@ -24,7 +24,7 @@ Tensors: TypeAlias = StrPath | ArrayLike | Mapping[str, ArrayLike]
 Inputs: TypeAlias = Tensors | Sequence[ArrayLike | Mapping[str, ArrayLike]]
 
 # NumPy exports the types of ml_dtypes through neither protocol, so they go as integers of their width.
-_AS_BITS = {"bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"}
+_AS_BITS = {"bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"}
 
 
 @dataclass(frozen=True)

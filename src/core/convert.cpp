@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/float8.h"
+#include "core/small_types.h"
 #include "core/tensor.h"
 
 namespace whydiff {
@@ -50,16 +51,20 @@ void widen(DType from, const std::byte* source, Wide* wide, std::int64_t count) 
     case DType::f8e5m2:
     case DType::f8e5m2fnuz:
       return load<std::uint8_t>(source, wide, count, [&values = f8_values(from)](auto bits) { return values[bits]; });
+    case DType::f8e8m0: return load<std::uint8_t>(source, wide, count, e8m0_to_double);
+    case DType::f4e2m1: return load<std::uint8_t>(source, wide, count, f4_to_double);
     case DType::i64: return load<std::int64_t>(source, wide, count, cast);
     case DType::i32: return load<std::int32_t>(source, wide, count, cast);
     case DType::i16: return load<std::int16_t>(source, wide, count, cast);
     case DType::i8:
-    case DType::i4: return load<std::int8_t>(source, wide, count, cast);
+    case DType::i4:
+    case DType::i2: return load<std::int8_t>(source, wide, count, cast);
     case DType::u64: return load<std::uint64_t>(source, wide, count, cast);
     case DType::u32: return load<std::uint32_t>(source, wide, count, cast);
     case DType::u16: return load<std::uint16_t>(source, wide, count, cast);
     case DType::u8:
-    case DType::u4: return load<std::uint8_t>(source, wide, count, cast);
+    case DType::u4:
+    case DType::u2: return load<std::uint8_t>(source, wide, count, cast);
     case DType::boolean: return load<std::uint8_t>(source, wide, count, [](std::uint8_t byte) { return byte != 0; });
   }
 }
@@ -97,6 +102,8 @@ void narrow(const Wide* wide, DType to, std::byte* destination, std::int64_t cou
     case DType::f8e5m2:
     case DType::f8e5m2fnuz:
       return store<std::uint8_t>(wide, destination, count, [to](double x) { return double_to_f8(to, x); });
+    case DType::f8e8m0: return store<std::uint8_t>(wide, destination, count, double_to_e8m0);
+    case DType::f4e2m1: return store<std::uint8_t>(wide, destination, count, double_to_f4);
     case DType::i64:
     case DType::u64: return store<std::uint64_t>(wide, destination, count, integer);
     case DType::i32:
@@ -108,6 +115,9 @@ void narrow(const Wide* wide, DType to, std::byte* destination, std::int64_t cou
     case DType::u4: return store<std::uint8_t>(wide, destination, count, [&](Wide x) { return integer(x) & 15; });
     case DType::i4:
       return store<std::int8_t>(wide, destination, count, [&](Wide x) { return ((integer(x) & 15) ^ 8) - 8; });
+    case DType::u2: return store<std::uint8_t>(wide, destination, count, [&](Wide x) { return integer(x) & 3; });
+    case DType::i2:
+      return store<std::int8_t>(wide, destination, count, [&](Wide x) { return ((integer(x) & 3) ^ 2) - 2; });
     case DType::boolean: return store<std::uint8_t>(wide, destination, count, [](Wide x) { return x != 0; });
   }
 }

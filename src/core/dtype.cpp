@@ -17,7 +17,7 @@ struct TypeRow {
   std::size_t size;
 };
 
-constexpr std::array<TypeRow, 19> kTypes{{
+constexpr std::array<TypeRow, 23> kTypes{{
     {DType::f32, "f32", 4},
     {DType::f64, "f64", 8},
     {DType::f16, "f16", 2},
@@ -27,18 +27,24 @@ constexpr std::array<TypeRow, 19> kTypes{{
     {DType::i16, "i16", 2},
     {DType::i8, "i8", 1},
     {DType::i4, "i4", 1},
+    {DType::i2, "i2", 1},
     {DType::u64, "u64", 8},
     {DType::u32, "u32", 4},
     {DType::u16, "u16", 2},
     {DType::u8, "u8", 1},
     {DType::u4, "u4", 1},
+    {DType::u2, "u2", 1},
     {DType::boolean, "bool", 1},
     {DType::f8e4m3fn, "f8e4m3fn", 1},
     {DType::f8e4m3fnuz, "f8e4m3fnuz", 1},
     {DType::f8e5m2, "f8e5m2", 1},
     {DType::f8e5m2fnuz, "f8e5m2fnuz", 1},
+    {DType::f8e8m0, "f8e8m0", 1},
+    {DType::f4e2m1, "f4e2m1", 1},
 }};
 
+constexpr FloatFormat kF4e2m1{0x1p-2, 6.0, 1.0, 0.5};
+constexpr FloatFormat kF8e8m0{0x1p-1, 0x1p127, 0x1p-127, 0x1p-127};
 constexpr FloatFormat kF8e4m3fn{0x1p-4, 448.0, 0x1p-6, 0x1p-9};
 constexpr FloatFormat kF8e4m3fnuz{0x1p-4, 240.0, 0x1p-7, 0x1p-10};
 constexpr FloatFormat kF8e5m2{0x1p-3, 57344.0, 0x1p-14, 0x1p-16};
@@ -71,7 +77,8 @@ std::string_view name_of(DType type) { return row_of(type).name; }
 std::size_t size_of(DType type) { return row_of(type).size; }
 
 bool is_float(DType type) {
-  return type == DType::f32 || type == DType::f64 || type == DType::f16 || type == DType::bf16 || is_f8(type);
+  return type == DType::f32 || type == DType::f64 || type == DType::f16 || type == DType::bf16 || is_f8(type) ||
+         type == DType::f8e8m0 || type == DType::f4e2m1;
 }
 
 std::optional<DType> dtype_named(std::string_view name) {
@@ -88,6 +95,8 @@ std::optional<DType> dtype_from_onnx(std::int64_t number) {
 
 const FloatFormat& format_of(DType float_type) {
   switch (float_type) {
+    case DType::f4e2m1: return kF4e2m1;
+    case DType::f8e8m0: return kF8e8m0;
     case DType::f8e4m3fn: return kF8e4m3fn;
     case DType::f8e4m3fnuz: return kF8e4m3fnuz;
     case DType::f8e5m2: return kF8e5m2;

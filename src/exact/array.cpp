@@ -36,6 +36,8 @@ double as_declared(double value, DType type) {
 std::pair<Index, Index> range_of(DType integer_type) {
   switch (integer_type) {
     case DType::boolean: return {0, 1};
+    case DType::u2: return {0, 3};
+    case DType::i2: return {-2, 1};
     case DType::u4: return {0, 15};
     case DType::i4: return {-8, 7};
     case DType::u8: return {0, UINT8_MAX};

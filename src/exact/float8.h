@@ -4,7 +4,10 @@
 
 namespace whydiff::exact {
 
-/// The values in an 8-bit float type, as Cast and QuantizeLinear give them under their `saturate` attribute.
-Value to_f8(const Call& call, const Reals& x, DType type);
+/// Whether it is a float type of 8 bits or fewer.
+inline bool is_small_float(DType type) { return is_float(type) && size_of(type) == 1; }
+
+/// The values in such a type, as Cast and QuantizeLinear give them under the attributes `saturate` and `round_mode`.
+Value to_small_float(const Call& call, const Reals& x, DType type);
 
 }  // namespace whydiff::exact

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "exact/operators/microsoft/float_families.h"
+#include "exact/operators/microsoft/quantized_families.h"
 #include "exact/opset.h"
 
 namespace whydiff::exact {
@@ -74,6 +75,10 @@ constexpr DomainFamily kFamilies[] = {
     {kMicrosoft, microsoft::normalization_operators},
     {kMicrosoft, microsoft::packing_operators},
     {kMicrosoft, microsoft::position_operators},
+    {kMicrosoft, microsoft::block_quantized_operators},
+    {kMicrosoft, microsoft::integer_product_operators},
+    {kMicrosoft, microsoft::qlinear_operators},
+    {kMicrosoft, microsoft::quantized_layer_operators},
     {kMicrosoft, microsoft_operators},
 
     {"openvino", openvino_operators},

@@ -47,7 +47,9 @@ ReadBytes copy_of(const File& file, std::int64_t size) {
 
 DType numpy_type(DType dtype) {
   switch (dtype) {
+    case DType::i2:
     case DType::i4: return DType::i8;
+    case DType::u2:
     case DType::u4: return DType::u8;
     default: return is_float(dtype) && (dtype == DType::bf16 || size_of(dtype) == 1) ? DType::f32 : dtype;
   }

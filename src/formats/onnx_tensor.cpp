@@ -1,6 +1,7 @@
 #include "formats/onnx_tensor.h"
 
 #include "core/error.h"
+#include "core/small_types.h"
 #include "core/text.h"
 #include "formats/bounds.h"
 #include "formats/numbers.h"
@@ -57,7 +58,7 @@ bool is_one_run(const Header& header, DType dtype) {
   switch (header.values.number) {
     case Proto::kFloatDataFieldNumber: return dtype == DType::f32;
     case Proto::kDoubleDataFieldNumber: return dtype == DType::f64;
-    default: return dtype != DType::i4 && dtype != DType::u4;
+    default: return !is_packed(dtype);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/small_types.h"
 #include "core/text.h"
 #include "formats/numbers.h"
 #include "formats/raw_array.h"
@@ -126,8 +127,10 @@ std::optional<DType> dtype_spelled(std::string_view word) {
     if (name.starts_with(other)) name.replace(0, other.size(), ours);
   }
   std::erase(name, '_');
-  // In a file, 4-bit integers are packed.
-  return name == "i4" || name == "u4" ? std::nullopt : dtype_named(name);
+  if (name == "f8e8m0fnu") name = "f8e8m0";
+  const std::optional<DType> dtype = dtype_named(name);
+  // A raw file is read a whole number of bytes to an element.
+  return dtype && is_packed(*dtype) ? std::nullopt : dtype;
 }
 
 }  // namespace whydiff::formats

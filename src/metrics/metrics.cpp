@@ -53,7 +53,7 @@ struct Tally {
   WorstPlaces worst;
 };
 
-bool fits_float(DType type) { return is_float(type) && type != DType::f64; }
+bool fits_float(DType type) { return type == DType::f32 || type == DType::f16 || type == DType::bf16 || is_f8(type); }
 
 /// The block in place if it is whole vectors, else a padded copy.
 template <typename T>

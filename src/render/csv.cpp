@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "core/ascend_results.h"
-#include "core/float8.h"
 #include "render/page.h"
 #include "render/wording/wording.h"
 
@@ -42,7 +41,7 @@ std::string numpy_name(DType type) {
   const std::string name(name_of(type));
   if (type == DType::boolean) return "bool";
   if (type == DType::bf16) return "bfloat16";
-  if (is_f8(type)) return "float8_" + name.substr(2);
+  if (is_float(type) && size_of(type) == 1) return "float" + name.substr(1, 1) + "_" + name.substr(2);
   return (is_float(type) ? "float" : name[0] == 'u' ? "uint" : "int") + name.substr(1);
 }
 

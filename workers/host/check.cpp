@@ -21,7 +21,7 @@ double from_f16(std::uint16_t bits) {
 
 double from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
-/// The 4-bit and 8-bit floating types are compared as the bytes that hold them.
+/// The packed types and the 8-bit floats are compared as the bytes that hold them.
 bool is_opaque(const HostTensor& tensor) { return tensor.record.type > 16; }
 
 std::int64_t count_of(const HostTensor& tensor) {

@@ -159,9 +159,9 @@ Library::Library(const std::string& path) : path_(path), handle_(dlopen(path.c_s
 void* Library::address_of(const std::string& symbol) const { return dlsym(handle_, symbol.c_str()); }
 
 std::int64_t byte_size(int type, const std::vector<std::int64_t>& shape) {
-  static const std::map<int, int> kBits{{1, 32}, {2, 8},   {3, 8},   {4, 16},  {5, 16},  {6, 32},  {7, 64},
-                                        {9, 8},  {10, 16}, {11, 64}, {12, 32}, {13, 64}, {16, 16}, {17, 8},
-                                        {18, 8}, {19, 8},  {20, 8},  {21, 4},  {22, 4}};
+  static const std::map<int, int> kBits{{1, 32},  {2, 8},   {3, 8},   {4, 16},  {5, 16},  {6, 32}, {7, 64}, {9, 8},
+                                        {10, 16}, {11, 64}, {12, 32}, {13, 64}, {16, 16}, {17, 8}, {18, 8}, {19, 8},
+                                        {20, 8},  {21, 4},  {22, 4},  {23, 4},  {24, 8},  {25, 2}, {26, 2}};
   if (!kBits.contains(type)) return -1;
   std::int64_t bits = kBits.at(type);
   for (const std::int64_t extent : shape) bits *= extent;

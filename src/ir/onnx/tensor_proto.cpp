@@ -85,7 +85,7 @@ std::shared_ptr<const std::byte> external_bytes(const onnx::TensorProto& proto, 
   return file.map(offset, size);
 }
 
-/// The typed fields hold each element, or each pair of 4-bit ones, in the low bytes of a wider number.
+/// The typed fields hold each element, or each byte of packed ones, in the low bytes of a wider number.
 template <typename Field>
 std::shared_ptr<const std::byte> low_bytes(const Field& field, std::size_t width, std::size_t size) {
   if (field.size() * width != size) return nullptr;

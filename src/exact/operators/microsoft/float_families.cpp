@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exact/elementwise.h"
+#include "exact/operators/microsoft/step.h"
 
 namespace whydiff::exact::microsoft {
 namespace {
@@ -12,13 +13,15 @@ constexpr Index kOpsetOfSteps = 23;
 
 }  // namespace
 
+Values run_step(const Call& call, Node step, const Values& inputs) {
+  step.name = call.node().name;
+  step.inputs.resize(inputs.size());
+  return operator_for(step, kOpsetOfSteps).run(Call(step, inputs, kOpsetOfSteps, call.scope())).values;
+}
+
 Value standard(const Call& call, const std::string& op_type, const Values& inputs, Attributes attributes) {
-  const Node step{.name = call.node().name,
-                  .op_type = op_type,
-                  .inputs = Names(inputs.size()),
-                  .outputs = {"result"},
-                  .attributes = std::move(attributes)};
-  return *operator_for(step, kOpsetOfSteps).run(Call(step, inputs, kOpsetOfSteps, call.scope())).values[0];
+  Node step{.op_type = op_type, .outputs = {"result"}, .attributes = std::move(attributes)};
+  return run_step(call, std::move(step), inputs).at(0).value();
 }
 
 Attributes attributes_among(const Call& call, std::initializer_list<std::string_view> names) {
