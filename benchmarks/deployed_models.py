@@ -8,11 +8,12 @@ import re
 import sys
 from pathlib import Path
 
-from deployed import fused
+from deployed import four_bit, fused
 from deployed.row import Row, judge
 
 ROWS: list[Row] = [
     *fused.ROWS,
+    *four_bit.ROWS,
 ]
 
 

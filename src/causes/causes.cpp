@@ -4,6 +4,7 @@
 
 #include "causes/faults.h"
 #include "causes/passes.h"
+#include "causes/permitted.h"
 #include "causes/range.h"
 #include "causes/rewrites.h"
 #include "causes/rounding.h"
@@ -38,7 +39,9 @@ std::vector<Finding> find_causes(ReplayedSide& replayed, const Names& disputed) 
                   [&](const std::string& goal) { return !in_dispute.contains(goal) || explained.contains(goal); });
     return goals;
   };
-  if (const Names goals = unexplained(true); !goals.empty()) {
+  Names goals = unexplained(true);
+  if (std::optional<Finding> permitted = explain_permitted_rounding(replayed, goals)) findings.push_back(*permitted);
+  if (!goals.empty()) {
     std::vector<Finding> rounding = explain_rounding(replayed, goals);
     if (rounding.empty()) rounding = trace_errors(replayed, unexplained(false));
     std::ranges::move(rounding, std::back_inserter(findings));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "causes/permitted.h"
 #include "device/mixed_types.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
@@ -19,7 +20,8 @@ Replayer::Rules rules_for(const Truth& truth, const Side& side, const Options& o
   Replayer::Rules rules{.device = identity.arithmetic.value_or(DeviceModel{}),
                         .storage_given = options.precision && side.which == WrongSide::target,
                         .is_dump = !side.spec,
-                        .storage_known = identity.precision.has_value()};
+                        .storage_known = identity.precision.has_value(),
+                        .default_level = default_accuracy_level(side)};
   if (!identity.arithmetic || rules.storage_given) {
     const auto precision = identity.precision ? identity.precision : prevailing_precision(truth, side.tensors);
     rules.device.storage = number_of(precision.value_or(DType::f32));

@@ -31,6 +31,20 @@ void note_sensitivity(const ReplayedSide& replayed, Facts& notes) {
   notes.emplace_back(ReplayFact{Sensitivity{gains[gains.size() / 2].first, worst, replayed.truth.node(node).name}});
 }
 
+void note_permissions(const ReplayedSide& replayed, Facts& notes) {
+  std::map<std::pair<std::int64_t, bool>, Names> products;
+  for (const Check& check : replayed.checks) {
+    if (!check.permission) continue;
+    Names& names = products[{check.permission->level, check.permission->is_attribute}];
+    for (const std::size_t position : check.nodes) {
+      const Node& node = replayed.truth.node(position);
+      if (widest_narrowing(replayed.truth, {position}, check.permission->level).permission) names.push_back(node.name);
+    }
+  }
+  for (const auto& [kind, names] : products)
+    notes.emplace_back(ReplayFact{PermittedRounding{replayed.side.which, names, kind.first, kind.second}});
+}
+
 void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   const Side& side = replayed.side;
   const Replayer& replayer = replayed.replayer;
@@ -38,6 +52,7 @@ void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   if (size_of(replayer.precision()) < size_of(dtype_of(replayer.rules().device.storage))) {
     notes.emplace_back(ReplayFact{HiddenStorage{side.which, replayer.precision()}});
   }
+  note_permissions(replayed, notes);
   Fusions fusions{side.which};
   for (const Check& check : replayed.checks) {
     if (check.is_fused) fusions.nodes.push_back(replayed.truth.node(check.nodes.back()).name);

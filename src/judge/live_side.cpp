@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "causes/permitted.h"
 #include "core/error.h"
 #include "core/progress.h"
 #include "findings/facts/judge.h"
@@ -74,7 +75,10 @@ void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts
       return facts == truth.facts.end() ? 0 : element_count(facts->second.shape) * size_of(facts->second.type);
     };
     side.windows = windows_of(model_, bytes_of, options_.memory);
-    const Names refused = capture(*session_, model_, side.windows, truth.sequences, spill, side.tensors);
+    // Exposing a weight that the runtime fuses into its product would make it run other arithmetic.
+    NameSet left_out = fused_weights(truth, default_accuracy_level(side).value_or(0));
+    left_out.insert(truth.sequences.begin(), truth.sequences.end());
+    const Names refused = capture(*session_, model_, side.windows, left_out, spill, side.tensors);
     if (spec_.runtime == RuntimeKind::python && keep_to_outputs(notes)) return;
     if (!refused.empty()) notes.emplace_back(JudgeFact{judge_facts::NotExposed{spec_.text, refused}});
     return;

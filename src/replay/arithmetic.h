@@ -4,6 +4,7 @@
 
 #include "device/device_model.h"
 #include "exact/evaluate.h"
+#include "replay/permission.h"
 #include "replay/precision.h"
 
 namespace whydiff {
@@ -21,6 +22,7 @@ struct Arithmetic {
   std::optional<Grid> grid;
   /// Recorded tensors inside the step: the device made them only for the record, and went on without them.
   NameSet fused;
+  Narrowing narrowing;
 
   bool stores_integers() const { return device.storage == Number::i8; }
   /// A tensor that the model declares narrower than the device's storage is stored in that type.

@@ -40,7 +40,7 @@ double least_gain(const Expectation& expectation) {
   // The rounding of a product's float weights is simulated exactly.
   const bool has_rough_weights = (arithmetic.device.weights == Number::i8) == expectation.work().multiplies;
   return std::max({arithmetic.roundoff_of(expectation.type()), roundoff_of(arithmetic.device.operands),
-                   has_rough_weights ? roundoff_of(arithmetic.device.weights) : 0,
+                   arithmetic.narrowing.roundoff(), has_rough_weights ? roundoff_of(arithmetic.device.weights) : 0,
                    arithmetic.stores_integers() ? roundoff_of(Number::i8) : 0});
 }
 

@@ -111,6 +111,7 @@ Check check_of(const Expectation& expectation, const Assessment& assessment, con
               .score = assessment.score,
               .bias = assessment.bias,
               .quantized = scenario.arithmetic.grid.has_value(),
+              .permission = scenario.arithmetic.narrowing.permission,
               .least_gain = least_gain_seen(expectation),
               .work = expectation.work(),
               .size = got.size()};
@@ -125,6 +126,12 @@ Check check_of(const Expectation& expectation, const Assessment& assessment, con
   const Tensor wide = converted(got, DType::f64);
   describe_error(expectation, assessment, wide.values<double>(), check);
   if (scenario.arithmetic.stores_integers()) return check;
+  if (check.permission) {
+    // What the model asks for shows nothing of the device's own habits.
+    if (roundoff_of(check.permission->operands) > roundoff_of(shown.storage))
+      shown.operands = check.permission->operands;
+    return check;
+  }
   check.roundings = count_roundings(expectation, wide.values<double>());
   show_range(expectation, wide.values<double>(), shown);
   if (check.is_surprising() || check.score == 0) return check;

@@ -42,6 +42,8 @@ struct Check {
   bool quantized = false;
   /// Whether it is right only as the end of a fusion that starts before its recorded inputs.
   bool is_fused = false;
+  /// The narrower operands that the model allows it, unless its values show that it did without them.
+  std::optional<Permission> permission;
   /// About the smallest gain that would have failed it.
   std::optional<double> least_gain;
 

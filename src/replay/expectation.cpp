@@ -6,6 +6,7 @@
 #include "device/rounding.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "replay/ties.h"
 
 namespace whydiff {
 namespace {
@@ -33,12 +34,13 @@ exact::Value evaluate_with(Truth& truth, const Scenario& scenario, const exact::
 }
 
 /// The scenario's hooks, and then the roundings that are certain. Whether an inner tensor was stored is not.
-exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario) {
+/// In a noisy run, the roundings that the model permits are disturbed here.
+exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario, const Noise::Run* run = nullptr) {
   exact::Hooks hooks = scenario.hooks;
   const exact::Sums sums = sums_of(scenario.arithmetic.device);
   hooks.sums.operands = sums.operands;
   if (scenario.arithmetic.device.order == SumOrder::sequential) hooks.sums.partials = sums.partials;
-  hooks.on_input = [&](const Node& node, std::size_t position, const exact::Value& given) {
+  hooks.on_input = [&, run](const Node& node, std::size_t position, const exact::Value& given) {
     exact::Value value = scenario.hooks.on_input ? scenario.hooks.on_input(node, position, given) : given;
     if (value.sequence || !is_float(value.type) || traits::is_exact(truth.model, node) ||
         traits::is_setting(node, position) || is_folded(truth, node)) {
@@ -48,9 +50,11 @@ exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario) {
     const std::optional<std::size_t> maker = truth.edges.producer(name);
     const bool is_inner = maker ? !truth.edges.is_constant(name) && std::ranges::binary_search(scenario.nodes, *maker)
                                 : !truth.facts.contains(name) && !truth.model.graph.initializers.contains(name);
-    return is_inner || scenario.arithmetic.fused.contains(name)
-               ? value
-               : scenario.arithmetic.as_read(truth, node, position, value);
+    const Arithmetic& arithmetic = scenario.arithmetic;
+    if (!is_inner && !arithmetic.fused.contains(name)) value = arithmetic.as_read(truth, node, position, value);
+    return run == nullptr
+               ? narrowed(truth, arithmetic.narrowing, node, position, value)
+               : narrowed_with_noise(truth, arithmetic.narrowing, node, position, value, run->seed, run->amplitude);
   };
   return hooks;
 }
@@ -111,6 +115,7 @@ Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scen
   value_ = evaluate_with(truth, scenario_, watching);
   value_.tensor = clipped(value(), scenario_.arithmetic.grid);
   spread_.resize(value().size());
+  ties_ = exact_ties(truth, scenario_, inputs_);
   if (has_arithmetic_) add_noisy_run();
 }
 
@@ -134,7 +139,7 @@ std::vector<double> Expectation::change_with(const exact::Hooks& hooks) const {
 
 std::vector<double> Expectation::noisy_change(const Noise::Run& run) const {
   Noise noise(*truth_, last(), scenario_.arithmetic, run);
-  return change_with(noise.hooks(certain_roundings(*truth_, scenario_)));
+  return change_with(noise.hooks(certain_roundings(*truth_, scenario_, &run)));
 }
 
 std::vector<double> Expectation::change_with_gains(const std::map<std::size_t, double>& gains) const {
@@ -176,11 +181,12 @@ void Expectation::refine() {
 void Expectation::add_noisy_run() {
   // Ahead of a step, runs come in opposite pairs, so that each value is pushed both ways.
   const auto run = static_cast<std::uint64_t>(runs_);
-  const std::vector<double> change = noisy_change(
+  std::vector<double> change = noisy_change(
       work_.has_steps ? Noise::Run{run / 2, run % 2 == 0 ? kStepAmplitude : -kStepAmplitude} : Noise::Run{run});
   ++runs_;
   unstable_ = unstable_ || change.size() != spread_.size();
   for (std::size_t i = 0; i < change.size(); ++i) {
+    if (i < ties_.size() && ties_[i]) change[i] = 0;
     spread_[i] =
         work_.has_steps ? std::max(spread_[i], std::abs(change[i])) : combined(spread_[i], std::abs(change[i]));
   }
@@ -226,7 +232,8 @@ std::vector<double> Expectation::budget() const {
   const double half_step = std::max(arithmetic.grid ? arithmetic.grid->step / 2 : 0,
                                     hides_grid ? 2 * roundoff_of(Number::i8) * peak_of(value()) : 0);
   // Where terms cancel, the partial sums are larger than the result, and the spread shows by how much.
-  const double input_roundoff = std::max(arithmetic.roundoff_of(type()), roundoff_of(arithmetic.device.operands));
+  const double input_roundoff = std::max(
+      {arithmetic.roundoff_of(type()), roundoff_of(arithmetic.device.operands), arithmetic.narrowing.roundoff()});
   const double accumulation = arithmetic.accumulator_roundoff() *
                               std::sqrt(terms_of(*truth_, last(), inputs_, value().shape())) / input_roundoff;
   const double weight = std::max(1.0, accumulation) / (work_.has_steps ? 1 : std::sqrt(std::max(runs_, 1)));

@@ -92,6 +92,8 @@ class Expectation {
   std::vector<Tensor> inputs_;
   /// Flags the undefined values of the result, if it has any.
   Tensor undefined_;
+  /// Flags the results that noise would tip, but rounding cannot.
+  std::vector<bool> ties_;
   bool has_arithmetic_ = false;
   int runs_ = 0;
   /// The root of the sum of the squared changes, or the largest change if there are steps.

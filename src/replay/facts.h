@@ -61,6 +61,15 @@ struct HiddenStorage {
   DType type = DType::f16;
 };
 
+/// Products that were judged with the narrower activations that `accuracy_level` permits.
+struct PermittedRounding {
+  WrongSide side = WrongSide::target;
+  Names nodes;
+  std::int64_t level = 0;
+  /// False if the level is a runtime's default for weights that the model dequantizes.
+  bool is_attribute = true;
+};
+
 struct WideTensors {
   std::string label;
   std::int64_t wide = 0;
@@ -83,7 +92,8 @@ struct Sensitivity {
 }  // namespace replay_facts
 
 using ReplayFact = std::variant<replay_facts::Unjudged, replay_facts::Fusions, replay_facts::HiddenStorage,
-                                replay_facts::WideTensors, replay_facts::HalfComputedWide, replay_facts::Sensitivity>;
+                                replay_facts::PermittedRounding, replay_facts::WideTensors,
+                                replay_facts::HalfComputedWide, replay_facts::Sensitivity>;
 
 inline Fact unjudged(replay_facts::Unjudged::Reason reason, std::string detail = "") {
   return ReplayFact{replay_facts::Unjudged{reason, std::move(detail)}};

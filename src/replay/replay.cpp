@@ -63,6 +63,7 @@ Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
     const std::optional<DType> apparent = apparent_precision(*truth_, tensor, got);
     if (apparent) device.storage = number_of(coarser(dtype_of(device.storage), *apparent));
   }
+  step.arithmetic.narrowing = narrowing_shown(*truth_, step, got, rules_.default_level);
   return step;
 }
 

@@ -23,6 +23,8 @@ class Replayer {
     bool keeps_wide_types = false;
     /// False if it was only inferred from the values.
     bool storage_known = true;
+    /// The `accuracy_level` of products whose weights the model dequantizes. Nothing if the runtime does not say.
+    std::optional<std::int64_t> default_level;
   };
 
   Replayer(Truth& truth, Recording recording, Rules rules, Habits habits = {});

@@ -19,6 +19,7 @@ bool RunComparison::differs(const std::string& name, const Tensor& baseline, con
   try {
     Scenario scenario = replayer_.scenario(name);
     scenario.arithmetic.requantizes = false;
+    scenario.arithmetic.narrowing = widest_narrowing(replayer_.truth(), scenario.nodes, kUsualDefaultLevel);
     if (scenario.nodes.empty()) return true;
     Expectation& noise = noise_.try_emplace(name, replayer_.truth(), scenario).first->second;
     if (assess(noise, baseline, other).acceptable()) return false;

@@ -184,7 +184,7 @@ struct Amplified {
   bool is_cured_by_correction = false;
 };
 struct Accumulated {
-  enum class Kind : std::uint8_t { rounding, tipped_steps, grid };
+  enum class Kind : std::uint8_t { rounding, tipped_steps, grid, permitted };
   Kind kind = Kind::rounding;
   DType precision = DType::f32;
   Names outputs;

@@ -39,6 +39,20 @@ std::string words_for(const HiddenStorage& fact) {
       name_of(fact.side), name_of(fact.type));
 }
 
+std::string words_for(const PermittedRounding& fact) {
+  const std::string_view type = fact.level == 2 ? "f16" : fact.level == 3 ? "bf16" : "8-bit integers in blocks";
+  const std::string nodes = listed(fact.nodes, 2);
+  if (fact.is_attribute) {
+    return fmt::format(
+        "With accuracy_level={}, the model lets the {} round the activations of {} to {}. That is no fault.",
+        fact.level, name_of(fact.side), nodes, type);
+  }
+  return fmt::format(
+      "The {} may round the activations of {} to {}, as ONNX Runtime does ahead of quantized weights "
+      "(accuracy_level={}). That is no fault; config.session.qdq_matmulnbits_accuracy_level=1 turns it off there.",
+      name_of(fact.side), nodes, type, fact.level);
+}
+
 std::string words_for(const WideTensors& fact) {
   return fmt::format("The model mixes types, so {} left {} of {} as wide as it declares them.", fact.label,
                      with_commas(fact.wide), counted(fact.floats, "float tensor"));

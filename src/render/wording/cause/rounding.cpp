@@ -51,6 +51,12 @@ void word(const Accumulated& fact, const Finding& /*finding*/, Wording& wording)
           "No two devices will agree closely on this model. Judge it against the float model instead, with that as "
           "MODEL and this one as --target-model.";
       break;
+    case Accumulated::Kind::permitted:
+      how = "activations are rounded as accuracy_level permits, and the errors add up";
+      wording.advice =
+          "Set accuracy_level=1 on these nodes: one large activation costs the others in its block their digits. Where "
+          "the weights come from DequantizeLinear, give ONNX Runtime config.session.qdq_matmulnbits_accuracy_level=1.";
+      break;
     case Accumulated::Kind::grid:
       how = "8-bit quantization errors add up";
       wording.advice = "Keep these layers in float, or calibrate them again.";
