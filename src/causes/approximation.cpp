@@ -8,6 +8,7 @@
 #include "exact/traits.h"
 #include "findings/facts/mechanism.h"
 #include "findings/region.h"
+#include "ir/origin.h"
 #include "replay/injection.h"
 
 namespace whydiff {
@@ -71,7 +72,7 @@ std::optional<Suspect> suspect_in(ReplayedSide& replayed, const Check& check) {
   const Mask coarse = coarse_values(expectation, got);
   if (std::ranges::count(coarse, true) == 0 || feeds_quantizer(replayed.truth, check.tensor)) return std::nullopt;
 
-  Coarse fact{.op_type = node.op_type, .storage = expectation.storage(), .size = got.size()};
+  Coarse fact{.op_type = shown_type(node), .storage = expectation.storage(), .size = got.size()};
   const std::vector<Tensor>& inputs = expectation.inputs();
   const bool has_own_inputs = traits::is_elementwise(node) && inputs.size() == 1 && inputs[0].size() == got.size();
   Tensor mended = rounded_to(got, DType::f64);
@@ -144,8 +145,9 @@ std::optional<Finding> find_approximation(ReplayedSide& replayed, const Alterati
   std::ranges::sort(guilty, {}, &Suspect::check);
 
   Finding finding = Suspects(replayed).finding_at(*guilty[0].check, Cause::approximation);
-  finding.nodes.clear();
-  for (const Suspect& one : guilty) finding.nodes.push_back(replayed.truth.node(one.check->nodes.back()).name);
+  NodeList coarse;
+  for (const Suspect& one : guilty) coarse.push_back(one.check->nodes.back());
+  finding.nodes = replayed.truth.node_names(coarse);
   guilty[0].fact.outputs = cured;
   finding.facts.emplace_back(MechanismFact{guilty[0].fact});
   finding.examples = guilty[0].examples;

@@ -5,6 +5,7 @@
 #include "causes/input_mismatch.h"
 #include "findings/instances.h"
 #include "findings/verdict.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -33,7 +34,7 @@ std::optional<std::string> read_everywhere(const Truth& truth, const Finding& fi
   for (const Instance& instance : instances_of(finding)) {
     const auto input = std::ranges::find_if(inputs, [&](const std::string& name) {
       return std::ranges::any_of(truth.edges.consumers(name), [&](std::size_t position) {
-        return std::ranges::count(instance.nodes, truth.node(position).name) > 0;
+        return std::ranges::count(instance.nodes, shown_name(truth.node(position))) > 0;
       });
     });
     if (input == inputs.end()) return std::nullopt;

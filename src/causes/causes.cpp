@@ -29,6 +29,9 @@ std::vector<Finding> find_causes(ReplayedSide& replayed, const Names& disputed) 
       if (only_by_confirmed && finding.confirmed == false) continue;
       for (const std::string& tensor : tensors_of(instances_of(finding))) {
         explained.insert(tensor);
+        // A wrong node answers for its other outputs too.
+        if (const auto maker = edges.producer(tensor); maker && finding.cause == Cause::wrong_operator)
+          readers.push_back(*maker);
         std::ranges::copy(edges.consumers(tensor), std::back_inserter(readers));
       }
     }

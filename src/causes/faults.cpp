@@ -7,6 +7,7 @@
 #include "causes/neighbours.h"
 #include "core/progress.h"
 #include "core/thresholds.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -19,7 +20,7 @@ const std::optional<Pattern>& pattern_of(const WrongStep& step) { return step.fa
 Pattern as_pattern(const Bias& bias, const Truth& truth) {
   switch (bias.kind) {
     case Bias::Kind::gain:
-      return {Pattern::Kind::constant_factor, "", 1 + bias.size, bias.node ? truth.node(*bias.node).name : ""};
+      return {Pattern::Kind::constant_factor, "", 1 + bias.size, bias.node ? shown_name(truth.node(*bias.node)) : ""};
     case Bias::Kind::offset: return {Pattern::Kind::constant_offset, "", bias.size};
     default: return {Pattern::Kind::lost_term, "", bias.size};
   }
@@ -131,8 +132,9 @@ bool Faults::add(const Check& check, Replayer& replayer, const Names& hidden, bo
 WrongStep Faults::describe(const Check& check, Replayer& replayer, Family& family) const {
   Truth& truth = replayed_.truth;
   WrongStep step{check, &replayer, suspects_.finding_at(check, Cause::wrong_operator)};
-  step.fact = {
-      truth.node(check.nodes.back()).op_type, replayed_.side.identity.runtime, {{step.finding.nodes, check.tensor}}};
+  step.fact = {shown_type(truth.node(check.nodes.back())),
+               replayed_.side.identity.runtime,
+               {{step.finding.nodes, check.tensor}}};
   step.fact.is_borrowed = std::ranges::any_of(
       check.nodes, [&](std::size_t position) { return truth.interpreter.borrowed().contains(position); });
   if (step.fact.is_borrowed) step.finding.wrong_side.reset();

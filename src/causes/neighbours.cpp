@@ -9,6 +9,7 @@
 #include "exact/late_cap.h"
 #include "exact/mistakes.h"
 #include "exact/traits.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -39,6 +40,25 @@ decltype(Pattern::value) plain_value(const Attribute& value) {
   return std::get<Shape>(value);
 }
 
+Node changed_alike(const Node& repeat, const Node& original, Node changed) {
+  for (std::string& name : changed.inputs) {
+    const auto place = std::ranges::find(original.inputs, name);
+    if (place != original.inputs.end()) name = repeat.inputs[place - original.inputs.begin()];
+  }
+  changed.outputs = repeat.outputs;
+  return changed;
+}
+
+/// Without a loop's later iterations.
+NodeList first_of_each(const Truth& truth, const NodeList& nodes) {
+  NodeList firsts;
+  for (const std::size_t position : nodes) {
+    const auto is_repeat = [&](std::size_t first) { return are_repeats(truth.node(first), truth.node(position)); };
+    if (std::ranges::none_of(firsts, is_repeat)) firsts.push_back(position);
+  }
+  return firsts;
+}
+
 class Search {
  public:
   Search(Truth& truth, const Expectation& expectation, const Tensor& got, const PatternTest& is_wanted)
@@ -61,7 +81,7 @@ class Search {
                                                 : std::vector<Attribute>{value};
       for (const Attribute& candidate : values) {
         if (matches(with_attribute(position, name, candidate)))
-          return Pattern{Pattern::Kind::wrong_attribute, name, plain_value(candidate), node.name};
+          return Pattern{Pattern::Kind::wrong_attribute, name, plain_value(candidate), shown_name(node)};
       }
     }
     return std::nullopt;
@@ -70,7 +90,7 @@ class Search {
   std::optional<Pattern> omitted_input(std::size_t position) const {
     const Node& node = truth_.node(position);
     for (std::size_t input = node.inputs.size(); node.inputs.size() > 1 && input-- > 0;) {
-      Pattern pattern{Pattern::Kind::omitted_input, node.inputs[input], {}, node.name};
+      Pattern pattern{Pattern::Kind::omitted_input, node.inputs[input], {}, shown_name(node)};
       if (!pattern.name.empty() && is_wanted_(pattern) && matches(with(position, traits::without_input(node, input))))
         return pattern;
     }
@@ -79,7 +99,7 @@ class Search {
 
   std::optional<Pattern> other_operator(std::size_t position) const {
     for (const Node& other : traits::lookalikes(truth_.node(position))) {
-      Pattern pattern{Pattern::Kind::other_operator, other.op_type, {}, truth_.node(position).name};
+      Pattern pattern{Pattern::Kind::other_operator, other.op_type, {}, shown_name(truth_.node(position))};
       if (is_wanted_(pattern) && matches(with(position, other))) return pattern;
     }
     return std::nullopt;
@@ -88,7 +108,7 @@ class Search {
   std::optional<Pattern> ignored_attribute(std::size_t position) const {
     const Node& node = truth_.node(position);
     for (const auto& [name, value] : node.attributes) {
-      Pattern pattern{Pattern::Kind::ignored_attribute, name, {}, node.name};
+      Pattern pattern{Pattern::Kind::ignored_attribute, name, {}, shown_name(node)};
       Node changed = node;
       changed.attributes.erase(name);
       if (is_wanted_(pattern) && matches(with(position, changed))) return pattern;
@@ -102,7 +122,7 @@ class Search {
     const auto mask = traits::mask_for_late_cap(truth_.model, node, inputs_of(position));
     if (!mask || !matches(with_inputs(position, {mask->position}, [&](const Tensor&) { return mask->values; })))
       return std::nullopt;
-    return Pattern{Pattern::Kind::late_cap, node.inputs[mask->position], {}, node.name};
+    return Pattern{Pattern::Kind::late_cap, node.inputs[mask->position], {}, shown_name(node)};
   }
 
   /// Of a quantizer, or of a cast to integers.
@@ -129,7 +149,7 @@ class Search {
         return snapped;
       };
       if (matches(with_inputs(position, {0}, snap), kErrorLeftByMisreading))
-        return Pattern{.kind = Pattern::Kind::other_rounding, .node = node.name, .rounding = rounding};
+        return Pattern{.kind = Pattern::Kind::other_rounding, .node = shown_name(node), .rounding = rounding};
     }
     return std::nullopt;
   }
@@ -162,7 +182,7 @@ class Search {
             return tensor.shape() == reading.shape ? misread(tensor, reading) : tensor;
           };
           if (!matches(with_inputs(position, group, change), error_left)) continue;
-          Pattern pattern{Pattern::Kind::misread_input, node.inputs[group[0]], {}, node.name, reading};
+          Pattern pattern{Pattern::Kind::misread_input, node.inputs[group[0]], {}, shown_name(node), reading};
           for (const std::size_t input : std::span(group).subspan(1)) pattern.companions.push_back(node.inputs[input]);
           return pattern;
         }
@@ -205,6 +225,12 @@ class Search {
   Scenario with(std::size_t position, const Node& changed) const {
     Scenario scenario = expectation_.scenario();
     scenario.substitutes[position] = changed;
+    // A loop's node runs the same kernel in every iteration.
+    const Node& node = truth_.node(position);
+    for (const std::size_t other : scenario.nodes) {
+      if (other != position && are_repeats(node, truth_.node(other)))
+        scenario.substitutes[other] = changed_alike(truth_.node(other), node, changed);
+    }
     return scenario;
   }
 
@@ -273,8 +299,8 @@ std::optional<Pattern> find_neighbour(Truth& truth, const Expectation& expectati
                                       const PatternTest& is_wanted) {
   const Search search(truth, expectation, got, is_wanted);
   if (auto pattern = search.saturated_pairs()) return pattern;
-  const NodeList& nodes = expectation.scenario().nodes;
-  if (truth.node_names(nodes).size() > kMostNodesSearched) return std::nullopt;
+  if (truth.node_names(expectation.scenario().nodes).size() > kMostNodesSearched) return std::nullopt;
+  const NodeList nodes = first_of_each(truth, expectation.scenario().nodes);
   for (const auto trial : {&Search::omitted_input, &Search::attribute, &Search::ignored_attribute,
                            &Search::other_operator, &Search::other_rounding, &Search::late_cap}) {
     for (const std::size_t position : nodes) {

@@ -9,6 +9,7 @@
 #include "causes/search.h"
 #include "causes/suspects.h"
 #include "core/loss.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -186,8 +187,8 @@ class RangeSearch {
     Names nodes;
     for (const std::size_t i : overflows) {
       const NodeList& own = candidates_[i].check->nodes;
-      if (!own.empty() && (nodes.empty() || nodes.back() != truth_.node(own.back()).name)) {
-        nodes.push_back(truth_.node(own.back()).name);
+      if (!own.empty() && (nodes.empty() || nodes.back() != shown_name(truth_.node(own.back())))) {
+        nodes.push_back(shown_name(truth_.node(own.back())));
       }
     }
     if (nodes.size() > 1) found_.front().facts.emplace_back(CauseFact{OverflowingNodes{nodes}});
@@ -241,7 +242,7 @@ class RangeSearch {
     }
     if (producer && !one.event.in_accumulator) {
       if (loss.holder != Holder::constant) finding.nodes.clear();
-      finding.nodes.insert(finding.nodes.begin(), truth_.node(*producer).name);
+      finding.nodes.insert(finding.nodes.begin(), shown_name(truth_.node(*producer)));
     }
     Expectation expectation(truth_, replayed_.replayer.step(one.check->tensor));
     const Tensor got = replayed_.replayer.recorded(one.check->tensor);

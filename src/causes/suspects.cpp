@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "findings/facts/cause.h"
+#include "ir/origin.h"
 
 namespace whydiff {
 
@@ -31,7 +32,7 @@ Finding Suspects::finding_at(const Check& check, Cause cause) const {
   Finding finding{cause, truth.node_names(in(check)), check.tensor};
   finding.wrong_side = replayed_.side.which;
   if (!check.nodes.empty())
-    finding.facts.emplace_back(CauseFact{cause_facts::Operator{truth.node(check.nodes.back()).op_type}});
+    finding.facts.emplace_back(CauseFact{cause_facts::Operator{shown_type(truth.node(check.nodes.back()))}});
   return finding;
 }
 

@@ -6,6 +6,7 @@
 #include "findings/closeup.h"
 #include "findings/facts/cause.h"
 #include "ir/edges.h"
+#include "ir/origin.h"
 
 namespace whydiff {
 namespace {
@@ -86,7 +87,7 @@ std::vector<NearbyNode> nodes_around(const Graph& graph, const Finding& finding)
   if (!culprit) return {};
   const NameSet blamed(finding.nodes.begin(), finding.nodes.end());
   const auto is_blamed = [&](std::size_t position) {
-    return position == culprit || blamed.contains(graph.nodes[position].name);
+    return position == culprit || blamed.contains(shown_name(graph.nodes[position]));
   };
   std::set<std::size_t> shown;
   const NodeList before = edges.nodes_behind({finding.tensor});
@@ -114,7 +115,7 @@ std::vector<NearbyNode> nodes_around(const Graph& graph, const Finding& finding)
   std::map<std::string, std::size_t> places;
   for (const std::size_t position : shown) {
     const Node& node = graph.nodes[position];
-    NearbyNode nearby{node.name, node.op_type, position == culprit ? finding.tensor : node.outputs.at(0),
+    NearbyNode nearby{shown_name(node), shown_type(node), position == culprit ? finding.tensor : node.outputs.at(0),
                       is_blamed(position)};
     for (const std::string& name : node.reads()) {
       if (!edges.producer(name) && !edges.is_constant(name) && places.emplace(name, nodes.size()).second)

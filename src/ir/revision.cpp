@@ -18,8 +18,6 @@ constexpr std::size_t kLeastExternalBytes = 1024;
 constexpr std::size_t kMostEmbeddedBytes = 2'000'000'000;
 /// ONNX asks for offsets that can be mapped.
 constexpr std::int64_t kPageBytes = 4096;
-/// The first version in which initializers need not be inputs.
-constexpr std::int64_t kLeastIrVersion = 4;
 
 const OnnxDocument& document_of(const Model& model) { return dynamic_cast<const OnnxDocument&>(*model.document); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exact/traits.h"
+#include "ir/origin.h"
 
 namespace whydiff {
 namespace {
@@ -28,7 +29,8 @@ void note_sensitivity(const ReplayedSide& replayed, Facts& notes) {
   if (gains.empty()) return;
   std::ranges::sort(gains);
   const auto& [worst, node] = gains.back();
-  notes.emplace_back(ReplayFact{Sensitivity{gains[gains.size() / 2].first, worst, replayed.truth.node(node).name}});
+  notes.emplace_back(
+      ReplayFact{Sensitivity{gains[gains.size() / 2].first, worst, shown_name(replayed.truth.node(node))}});
 }
 
 void note_permissions(const ReplayedSide& replayed, Facts& notes) {
@@ -38,7 +40,8 @@ void note_permissions(const ReplayedSide& replayed, Facts& notes) {
     Names& names = products[{check.permission->level, check.permission->is_attribute}];
     for (const std::size_t position : check.nodes) {
       const Node& node = replayed.truth.node(position);
-      if (widest_narrowing(replayed.truth, {position}, check.permission->level).permission) names.push_back(node.name);
+      if (widest_narrowing(replayed.truth, {position}, check.permission->level).permission)
+        names.push_back(shown_name(node));
     }
   }
   for (const auto& [kind, names] : products)
@@ -55,7 +58,7 @@ void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   note_permissions(replayed, notes);
   Fusions fusions{side.which};
   for (const Check& check : replayed.checks) {
-    if (check.is_fused) fusions.nodes.push_back(replayed.truth.node(check.nodes.back()).name);
+    if (check.is_fused) fusions.nodes.push_back(shown_name(replayed.truth.node(check.nodes.back())));
   }
   if (!fusions.nodes.empty()) notes.emplace_back(ReplayFact{fusions});
   const bool has_f16 =
@@ -64,6 +67,12 @@ void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
       (side.spec->runtime == RuntimeKind::onnxruntime || side.identity.precision != DType::f16)) {
     notes.emplace_back(ReplayFact{HalfComputedWide{side.identity.runtime}});
   }
+}
+
+/// A loop's node is listed once, for all iterations.
+void drop_repeats(std::vector<UncheckedNode>& nodes) {
+  std::set<std::pair<std::string, std::string>> seen;
+  std::erase_if(nodes, [&](const UncheckedNode& each) { return !seen.emplace(each.node, each.op_type).second; });
 }
 
 }  // namespace
@@ -90,20 +99,22 @@ void report_coverage(const ReplayedSide& replayed, bool list_operators, Report& 
   for (std::size_t position = 0; position < truth.model.graph.nodes.size(); ++position) {
     const Node& node = truth.node(position);
     const auto check = worst.find(position);
-    if (traits::is_constant(node) || blamed.contains(node.name)) continue;
+    if (traits::is_constant(node) || blamed.contains(shown_name(node))) continue;
     if (check == worst.end()) {
-      report.unchecked.push_back({node.name, node.op_type, unjudged(Unjudged::Reason::not_recorded)});
+      report.unchecked.push_back({shown_name(node), shown_type(node), unjudged(Unjudged::Reason::not_recorded)});
     } else if (check->second->outcome == Check::Outcome::unchecked) {
-      report.unchecked.push_back({node.name, node.op_type, check->second->reason});
+      report.unchecked.push_back({shown_name(node), shown_type(node), check->second->reason});
     } else if (truth.interpreter.borrowed().contains(position)) {
       report.weakly_checked.push_back(
-          {node.name, node.op_type,
+          {shown_name(node), shown_type(node),
            unjudged(Unjudged::Reason::borrowed, truth.interpreter.borrowed().at(position).reason)});
     } else if (check->second->outcome == Check::Outcome::healthy) {
       ++healthy;
     }
   }
   report.healthy_operators = healthy;
+  drop_repeats(report.unchecked);
+  drop_repeats(report.weakly_checked);
 }
 
 }  // namespace whydiff

@@ -8,7 +8,10 @@
 #include "findings/facts/judge.h"
 #include "findings/instances.h"
 #include "findings/rows.h"
+#include "ir/origin.h"
 #include "judge/coverage.h"
+#include "judge/own_draws.h"
+#include "judge/scopes.h"
 #include "judge/unseen.h"
 #include "metrics/alike.h"
 #include "metrics/output.h"
@@ -35,6 +38,9 @@ class Judge {
   }
 
   void judge() {
+    // A reference with draws of its own is judged only operator by operator after them.
+    const NameSet drawn_otherwise = after_other_draws(truth_, reference_.side.tensors);
+    std::erase_if(reference_.side.outputs, [&](const auto& output) { return drawn_otherwise.contains(output.first); });
     find_disputes();
     std::vector<Finding> conversion;
     Names to_explain = has(Cause::input_mismatch) ? Names{} : disputed_;
@@ -44,6 +50,10 @@ class Judge {
     examine(target_, reference_, to_explain);
     examine(reference_, target_, to_explain);
     std::ranges::move(conversion, std::back_inserter(report_.findings));
+    for (const std::string& name : drawn_otherwise) {
+      if (truth_.tensors.contains(name) && target_.side.tensors.contains(name))
+        reference_.side.tensors[name] = truth_.tensors.at(name);
+    }
     fill_rows();
     conclude();
     add_closeup([&](std::size_t row) { return entries_[row]; }, &truth_.model.graph, options_, report_);
@@ -165,9 +175,11 @@ class Judge {
   void fill_rows() {
     const Recording target = twin_ ? twin_->renamed(target_.side.tensors) : target_.side.tensors;
     const Recording& reference = reference_.side.tensors;
+    const std::map<std::string, std::int64_t> indexes = indexes_of(truth_.model);
     std::int64_t position = 0;
     for (const std::string& name : activations_of(truth_.model.graph)) {
-      const std::int64_t index = target.contains(name) ? target.at(name).index.value_or(position) : position;
+      const std::int64_t index =
+          target.contains(name) ? target.at(name).index.value_or(indexes.at(name)) : indexes.at(name);
       places_[name] = {position++, index};
       const bool decides = got_.contains(name);
       if (!decides && !(reference.contains(name) && target.contains(name))) {
@@ -178,7 +190,8 @@ class Judge {
       TensorRow& row =
           report_.tensors.emplace_back(TensorRow{index, name, "", "", decides ? Role::output : Role::intermediate});
       if (const auto producer = truth_.edges.producer(name)) {
-        std::tie(row.node, row.op_type) = std::pair(truth_.node(*producer).name, truth_.node(*producer).op_type);
+        row.node = shown_name(truth_.node(*producer));
+        row.op_type = shown_type(truth_.node(*producer));
       } else if (!decides) {
         row.role = Role::input;
       }
@@ -229,6 +242,10 @@ class Judge {
     }
     for (Finding& finding : report_.findings) {
       if (places_.contains(finding.tensor)) finding.index = places_.at(finding.tensor).second;
+      // A conversion's fault is told in the original's names.
+      const bool is_twins = finding.wrong_side == WrongSide::target && finding.cause != Cause::conversion;
+      add_scope(is_twins ? target_.truth : truth_,
+                finding.wrong_side == WrongSide::reference ? reference_.side : target_.side, finding);
     }
     std::ranges::stable_sort(report_.findings, {}, [&](const Finding& finding) {
       const auto place = places_.find(finding.tensor);

@@ -7,6 +7,7 @@
 #include "core/progress.h"
 #include "findings/facts/judge.h"
 #include "findings/verdict.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 #include "replay/run_comparison.h"
 #include "runtime/built_in_session.h"
@@ -139,7 +140,7 @@ std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
     if (!again.contains(name) || !side.tensors.contains(name)) continue;
     if (local.first({{name, load(side.tensors, name)}}, {{name, load(again, name)}}).empty()) continue;
     finding.tensor = name;
-    finding.nodes = {truth.node(truth.edges.producer(name).value()).name};
+    finding.nodes = {shown_name(truth.node(truth.edges.producer(name).value()))};
     fact.is_located = true;
     break;
   }

@@ -10,6 +10,7 @@
 #include "findings/verdict.h"
 #include "formats/table.h"
 #include "ir/operators.h"
+#include "ir/origin.h"
 #include "ir/revision.h"
 #include "metrics/alike.h"
 #include "replay/precision.h"
@@ -55,6 +56,8 @@ std::optional<Finding> find_unreplayed(const ReplayedSide& replayed, const Side&
   const DType precision = coarser(replayed.replayer.precision(), other.identity.precision.value_or(DType::f32));
   for (const Check& check : replayed.checks) {
     if (check.outcome != Check::Outcome::unchecked || truth.random_tensors.contains(check.tensor)) continue;
+    // Recorded draws are taken as given.
+    if (!check.nodes.empty() && std::ranges::binary_search(truth.random_nodes, check.nodes.back())) continue;
     const std::optional<Metrics> metrics = difference_at(replayed, other, check.tensor);
     // NaN that reaches an output fails it, and a mask's Inf does no harm.
     if (!metrics || metrics->non_finite_mismatches > 0) continue;
@@ -153,7 +156,7 @@ void doubt_made_up_inputs(const Truth& truth, const std::string& tensor, std::ve
                                [&](const std::string& name) { return spoiled.contains(name); });
   });
   Finding finding = unmeasured_finding(Gap::inputs, tensor, JudgeFact{OutsideDomain{}});
-  finding.nodes = {truth.node(maker).name};
+  finding.nodes = {shown_name(truth.node(maker))};
   findings.push_back(std::move(finding));
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "findings/reproducer_results.h"
+#include "ir/origin.h"
 #include "render/wording/metrics.h"
 #include "render/wording/wording.h"
 
@@ -54,7 +55,7 @@ Names model_lines(const BugReport& bug) {
     const Node& node = bug.nodes[i];
     Names arguments = node.inputs;
     for (const auto& [name, value] : node.attributes) arguments.push_back(name + "=" + attribute_text(value));
-    lines.push_back(fmt::format("{} = {}({})", joined(node.outputs, ", "), node.op_type, joined(arguments, ", ")));
+    lines.push_back(fmt::format("{} = {}({})", joined(node.outputs, ", "), shown_type(node), joined(arguments, ", ")));
   }
   if (bug.nodes.size() > kMostNodesListed) lines.emplace_back("...");
   return lines;
@@ -89,7 +90,7 @@ std::string complaint(const BugReport& bug) {
 
 std::string title(const BugReport& bug) {
   Names op_types;
-  for (const Node& node : bug.nodes) op_types.push_back(code(node.op_type));
+  for (const Node& node : bug.nodes) op_types.push_back(code(shown_type(node)));
   return complaint(bug) + " " + listed(op_types, 5);
 }
 

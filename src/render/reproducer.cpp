@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ir/origin.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 
@@ -61,7 +62,7 @@ Names remarks_on(const Reproducer& reproducer) {
 
 void add_json(const Reproducer& reproducer, Json& document) {
   Names nodes;
-  for (const Node& node : reproducer.bug.nodes) nodes.push_back(node.name);
+  for (const Node& node : reproducer.bug.nodes) nodes.push_back(shown_name(node));
   Json& object = document["reproducer"] = {{"path", reproducer.path},
                                            {"nodes", nodes},
                                            {"bytes", reproducer.bytes},

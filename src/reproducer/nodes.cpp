@@ -4,6 +4,7 @@
 #include "exact/traits.h"
 #include "findings/instances.h"
 #include "ir/operators.h"
+#include "ir/origin.h"
 #include "reproducer/reduction.h"
 #include "trace/capture.h"
 
@@ -46,7 +47,7 @@ class Isolation {
     NodeList nodes = truth_.edges.nodes_behind({scene_.finding.tensor});
     const Names own = instances_of(scene_.finding).front().nodes;
     std::erase_if(nodes, [&](std::size_t position) {
-      return position != scene_.culprit && std::ranges::count(own, truth_.node(position).name) == 0;
+      return position != scene_.culprit && std::ranges::count(own, shown_name(truth_.node(position))) == 0;
     });
     return nodes;
   }
@@ -55,7 +56,7 @@ class Isolation {
     std::set<std::size_t> seen(nodes.begin(), nodes.end());
     const auto add = [&](std::size_t position) {
       const Node& node = truth_.node(position);
-      if (!traits::is_constant(node) && !avoided_.contains(node.name) && seen.insert(position).second)
+      if (!traits::is_constant(node) && !avoided_.contains(shown_name(node)) && seen.insert(position).second)
         nodes.push_back(position);
     };
     for (const std::size_t position : NodeList(nodes)) {

@@ -6,6 +6,7 @@
 #include "causes/search.h"
 #include "exact/traits.h"
 #include "ir/operators.h"
+#include "ir/origin.h"
 #include "metrics/metrics.h"
 #include "reproducer/reduction.h"
 
@@ -116,7 +117,7 @@ void list_original_values(const Model& model, const Specimen& specimen, Reproduc
       return (tensor != nullptr && tensor->size() > 1) || (numbers != nullptr && numbers->size() > kShortestHalved);
     });
     if (holds_values || !subgraphs_of(node).empty() || model.functions.contains({node.domain, node.op_type}))
-      account.original_nodes.push_back(node.name);
+      account.original_nodes.push_back(shown_name(node));
   }
 }
 

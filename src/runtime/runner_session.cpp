@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "ir/edges.h"
+#include "ir/onnx/edited.h"
 #include "ir/openvino/reader.h"
 #include "runtime/edited_copy.h"
 #include "runtime/worker_session.h"
@@ -18,8 +19,9 @@ class RunnerSession final : public Session {
   const Identity& identity() const override { return worker_.identity(); }
 
   void load(const Model& model) override {
-    worker_.load(model);
     model_path_ = model.path;
+    if (const Model* edited = edited_whole(model)) return load(*edited, {names_of(edited->graph.outputs)});
+    worker_.load(model);
     edited_.reset();
   }
 

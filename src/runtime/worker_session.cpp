@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "exact/traits.h"
 #include "ir/edges.h"
+#include "ir/onnx/edited.h"
 #include "ir/onnx/packing.h"
 #include "ir/onnx/writer.h"
 #include "ir/openvino/reader.h"
@@ -149,6 +150,10 @@ void WorkerSession::load_file(const Model& model, const std::string& path, bool 
 }
 
 void WorkerSession::load(const Model& model) {
+  if (const Model* edited = edited_whole(model)) {
+    load(*edited, {names_of(edited->graph.outputs)});
+    return;
+  }
   model_file_.clear();
   inputs_ = names_of(model.graph.inputs);
   const Edges edges(model.graph);

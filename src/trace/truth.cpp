@@ -8,9 +8,19 @@
 #include "device/simulation.h"
 #include "exact/traits.h"
 #include "ir/operators.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
+namespace {
+
+/// Any draws are as true as those that exact borrowed, if there are as many.
+void take_draws(const Tensor& draws, exact::Value& value) {
+  if (value.sequence || !same_extents(draws.shape(), value.tensor.shape())) return;
+  value.tensor = converted(draws, is_float(value.type) ? DType::f64 : value.type).reshaped(value.tensor.shape());
+}
+
+}  // namespace
 
 Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording& stand_ins, Spill& spill,
              double timeout)
@@ -22,6 +32,12 @@ Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording
   NodeList all(model.graph.nodes.size());
   std::iota(all.begin(), all.end(), 0);
 
+  const auto draws = [&](std::size_t position) {
+    // exact runs an operator that may draw, unless it does.
+    const auto borrowed = interpreter.borrowed().find(position);
+    return (borrowed != interpreter.borrowed().end() && borrowed->second.may_draw) ||
+           draws_random_numbers(node(position));
+  };
   std::size_t done = 0;
   Walk walk{whydiff::lookup_in(inputs)};
   walk.on_failure = [&](std::size_t position, const std::string& reason) { failures[position] = reason; };
@@ -30,6 +46,7 @@ Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const std::string& name = node(position).outputs[i];
       std::optional<exact::Value>& output = outputs[i];
+      if (output && stand_ins.contains(name) && draws(position)) take_draws(load(stand_ins, name), *output);
       if (!output && stand_ins.contains(name)) output = exact::Value(load(stand_ins, name));
       if (output && !name.empty()) record(name, *output, spill);
     }
@@ -39,15 +56,10 @@ Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording
     const Deadline deadline(Deadline::in(timeout));
     interpreter.run(all, walk);
   } catch (const DeadlinePassed&) {
-    throw Overdue("exact", node(done).name, model.path, timeout);
+    throw Overdue("exact", shown_name(node(done)), model.path, timeout);
   }
 
-  for (const std::size_t position : all) {
-    // exact runs an operator that may draw, unless it does.
-    const auto borrowed = interpreter.borrowed().find(position);
-    const bool draws = borrowed != interpreter.borrowed().end() && borrowed->second.may_draw;
-    if (draws || draws_random_numbers(node(position))) random_nodes.push_back(position);
-  }
+  std::ranges::copy_if(all, std::back_inserter(random_nodes), draws);
   random_tensors = edges.tensors_after(random_nodes);
 }
 
@@ -99,6 +111,8 @@ std::optional<TensorMap> Truth::simulate(const Alterations& alterations, const N
       const std::string& name = node(position).outputs[i];
       std::optional<exact::Value>& output = outputs[i];
       if (!output || output->sequence) continue;
+      if (std::ranges::binary_search(random_nodes, position) && tensors.contains(name))
+        take_draws(load(tensors, name), *output);
       if (const auto alter = alterations.find(name); alter != alterations.end()) {
         output->tensor = alter->second(output->tensor);
       }
@@ -112,10 +126,12 @@ std::optional<TensorMap> Truth::simulate(const Alterations& alterations, const N
 
 Names Truth::node_names(const NodeList& nodes) const {
   Names names;
+  NameSet seen;
   for (const std::size_t position : nodes) {
     const bool prepares_weights =
         std::ranges::all_of(node(position).outputs, [&](const std::string& name) { return edges.is_constant(name); });
-    if (!prepares_weights || position == nodes.back()) names.push_back(node(position).name);
+    const std::string& name = shown_name(node(position));
+    if ((!prepares_weights || position == nodes.back()) && seen.insert(name).second) names.push_back(name);
   }
   return names;
 }

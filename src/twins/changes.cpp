@@ -5,6 +5,7 @@
 
 #include "core/loss.h"
 #include "exact/traits.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 #include "metrics/metrics.h"
 
@@ -141,7 +142,7 @@ std::optional<twin_facts::UnfitConstant> find_unfit_constant(const Truth& truth,
     for (const std::string& name : truth.node(position).inputs) {
       const std::optional<Tensor> values = constant_of(truth, name);
       const double peak = values && is_float(values->dtype()) ? peak_of(*values) : 0;
-      if (range_of(peak, format_of(type)) != Range::fits) return {{name, truth.node(position).name, peak, type}};
+      if (range_of(peak, format_of(type)) != Range::fits) return {{name, shown_name(truth.node(position)), peak, type}};
     }
   }
   return std::nullopt;

@@ -9,6 +9,7 @@
 #include "causes/replayed_side.h"
 #include "causes/shares.h"
 #include "findings/region.h"
+#include "ir/origin.h"
 #include "metrics/alike.h"
 #include "metrics/metrics.h"
 #include "replay/expectation.h"
@@ -252,7 +253,7 @@ class FaultSearch {
       finding.examples = examples_of(suspect.error);
     } else {
       const TwinChange& first = *suspect.changes.front();
-      finding.nodes = {original_.node(first.position).name};
+      finding.nodes = {shown_name(original_.node(first.position))};
       if (first.weight) finding.tensor = first.name;
     }
     twin_facts::Differs differs{converted_.model.path, suspect.error, {}, effect};

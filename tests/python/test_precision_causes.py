@@ -112,7 +112,8 @@ def test_scales_and_shape_arithmetic_are_not_rounded(graph, emulate):
     assert (causes(result), result["tensors"][-1]["shape"]) == (["consistent"], [1, 1, 1, 3296])
 
 
-def test_a_random_model_is_not_blamed_on_the_target(graph, tmp_path):
+def test_draws_that_cannot_be_seeded_are_not_blamed_on_the_target(tmp_path):
+    graph = GraphBuilder(opset=8)
     x = graph.input("x", [16])
     model = graph.save(tmp_path / "m.onnx", graph.node("Add", x, graph.node("RandomNormalLike", x, out="noise")))
     for reference in ("exact", "ort,opt=none"):

@@ -9,6 +9,7 @@
 #include "findings/facts/compare.h"
 #include "formats/kind.h"
 #include "formats/untyped.h"
+#include "ir/onnx/edited.h"
 
 namespace whydiff {
 namespace {
@@ -17,6 +18,17 @@ namespace {
 Outline outline_in(const Truth& truth, const std::string& name) {
   const Truth::Facts& facts = truth.facts.at(name);
   return {facts.type, facts.shape};
+}
+
+/// The entries that are left over may be from inside a branch, a loop or a function.
+void bind_inner_tensors(const TensorSource& source, const Model& model, Binding& binding) {
+  const Graph& outer = as_filed(model).graph;
+  if (&outer == &model.graph || binding.unbound.empty()) return;
+  const Edges edges(outer);
+  for (auto& [name, entry] : bind_to_graph(source, model.graph).tensors) {
+    if (!edges.producer(name) && !binding.tensors.contains(name) && std::erase(binding.unbound, entry.name) > 0)
+      binding.tensors[name] = std::move(entry);
+  }
 }
 
 }  // namespace
@@ -37,7 +49,8 @@ std::optional<Tensor> usable_input(const TensorEntry& entry, const ValueInfo& in
 BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model, std::size_t shown, Report& report)
     : which_(which), dump_(dump), shown_(shown) {
   const TensorSource& source = dump.source;
-  Binding binding = bind_to_graph(source, model.graph, dump.partners);
+  Binding binding = bind_to_graph(source, as_filed(model).graph, dump.partners);
+  bind_inner_tensors(source, model, binding);
   if (binding.tensors.empty() && source.entries.size() == 1 && model.graph.outputs.size() == 1) {
     const std::string& output = model.graph.outputs[0].name;
     binding = {{{output, source.entries[0]}}, {}, {}, {{source.entries[0].name, output}}};

@@ -8,11 +8,15 @@
 #include "causes/input_mismatch.h"
 #include "commands/compare/bound_dump.h"
 #include "commands/compare/dump_agreement.h"
+#include "commands/compare/dumped_flow.h"
 #include "core/error.h"
 #include "findings/facts/compare.h"
 #include "findings/rows.h"
+#include "ir/onnx/edited.h"
+#include "ir/origin.h"
 #include "judge/judge.h"
 #include "judge/live_side.h"
+#include "judge/scopes.h"
 #include "judge/unseen.h"
 #include "onset/dump_advisor.h"
 
@@ -46,11 +50,12 @@ void take_outputs(const Truth& truth, Side& side) {
 Described in_model_order(const Side& side, const Truth& truth) {
   TensorSource source{side.identity.label, {}, true, true, side.identity.precision};
   const Names names = activations_of(truth.model.graph);
+  const std::map<std::string, std::int64_t> indexes = indexes_of(truth.model);
   for (std::int64_t i = 0; i < std::ssize(names); ++i) {
     if (!side.tensors.contains(names[i])) continue;
     TensorEntry& entry = source.entries.emplace_back(side.tensors.at(names[i]));
     entry.name = names[i];
-    entry.index = entry.index.value_or(i);
+    entry.index = entry.index.value_or(indexes.at(names[i]));
     entry.role = side.outputs.contains(names[i])  ? Role::output
                  : truth.edges.producer(names[i]) ? Role::intermediate
                                                   : Role::input;
@@ -89,13 +94,24 @@ class ModelComparison {
     }
   }
 
+  /// The model and its twin, flattened for this run.
+  std::pair<Model, std::optional<Model>> opened(Facts& notes) {
+    settle_input_layout();
+    const DumpedRun reference{WrongSide::reference, reference_.fitted()};
+    const DumpedRun target{WrongSide::target, target_.fitted()};
+    if (twin_ == nullptr) return {opened_for(*truth_, {reference, target}, options_, notes), std::nullopt};
+    return {opened_for(*truth_, {reference}, options_, notes), opened_for(*twin_truth_, {target}, options_, notes)};
+  }
+
   Report compare() {
     settle_input_layout();
     settle_stand_ins();
     const Names misfed = check_inputs();
     // With different inputs there is no one truth, and the target's operators are the ones in question.
     const bool same_inputs = report_.findings.empty();
-    if (!same_inputs) compute_truth(target_.fitted());
+    if (twin_ == nullptr) draws_ = draws_in(target_.fitted(), *truth_);
+    if (!same_inputs || !draws_.empty()) compute_truth(same_inputs ? Recording{} : target_.fitted());
+    settle_draws(draws_, reference_.fitted(), *truth_, report_.notes);
 
     Names unreadable;
     Truth& truth = *truth_;
@@ -147,7 +163,9 @@ class ModelComparison {
     truth_.reset();
     twin_truth_.reset();
     spill_ = Spill(options_.memory);
-    truth_ = run(model_, reference_.stand_ins(packing_));
+    Recording stand_ins = draws_;
+    stand_ins.merge(reference_.stand_ins(packing_));
+    truth_ = run(model_, stand_ins);
     if (twin_ != nullptr) twin_truth_ = run(*twin_, {});
     if (preferred.empty()) reference_.fit(*truth_);
     target_.fit(twin_truth_ ? *twin_truth_ : *truth_);
@@ -259,7 +277,7 @@ class ModelComparison {
       }
     }
     take_outputs(truth, side);
-    choose_outputs(options_.output_nodes, truth.model.graph, side);
+    choose_outputs(options_.output_nodes, as_filed(truth.model).graph, side);
   }
 
   /// Every operator would seem wrong, so the model gives only names, layouts and the order.
@@ -279,7 +297,7 @@ class ModelComparison {
       (advice.*names).insert((advice.*names).begin(), (report_.*names).begin(), (report_.*names).end());
     }
     for (Finding& finding : advice.findings) {
-      if (const auto node = truth_->edges.producer(finding.tensor)) finding.nodes = {truth_->node(*node).name};
+      if (const auto node = truth_->edges.producer(finding.tensor)) finding.nodes = {shown_name(truth_->node(*node))};
     }
     advice.model = report_.model;
     advice.notes.emplace_back(CompareFact{compare_facts::TooCoarseToReplay{}});
@@ -301,6 +319,8 @@ class ModelComparison {
   std::optional<formats::Layout> flat_layout_;
   /// Of the reference's tensors, where they stand in for true values.
   Packing packing_;
+  /// The target's, which the truth follows from.
+  Recording draws_;
   std::unique_ptr<Truth> truth_;
   std::unique_ptr<Truth> twin_truth_;
 };
@@ -310,7 +330,16 @@ class ModelComparison {
 Report compare_with_model(const CompareRequest& request, const Model& model, const Model* twin,
                           const Described& reference, const Described& target, const Options& options,
                           std::size_t shown, RunPlace place) {
-  return ModelComparison(request, model, twin, reference, target, options, shown, place).compare();
+  const auto comparison = [&](const Model& own, const Model* other) {
+    return ModelComparison(request, own, other, reference, target, options, shown, place);
+  };
+  if (!has_control_flow(model) && (twin == nullptr || !has_control_flow(*twin)))
+    return comparison(model, twin).compare();
+  Facts notes;
+  const auto [flat, flat_twin] = comparison(model, twin).opened(notes);
+  Report report = comparison(flat, flat_twin ? &*flat_twin : nullptr).compare();
+  report.notes.insert(report.notes.end(), notes.begin(), notes.end());
+  return report;
 }
 
 }  // namespace whydiff

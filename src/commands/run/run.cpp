@@ -5,8 +5,10 @@
 #include "commands/run/unusual.h"
 #include "core/deadline.h"
 #include "findings/facts/reproducer.h"
+#include "ir/onnx/edited.h"
 #include "ir/read_model.h"
 #include "judge/judge.h"
+#include "judge/live_flow.h"
 #include "judge/live_side.h"
 #include "reproducer/reproducer.h"
 #include "runtime/secrets.h"
@@ -33,12 +35,13 @@ class Run {
   void diagnose() {
     const Spec reference_spec = parse_spec(reference_spec_);
     const Spec target_spec = parse_spec(target_spec_);
-    const Model model = read_model(request_.model);
-    const std::optional<Model> twin =
+    Model model = read_model(request_.model);
+    std::optional<Model> twin =
         request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
     const Model& target_model = twin ? *twin : model;
-    const Twin names(model.graph, target_model.graph);
     if (samples_.empty()) samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
+    seed_draws(model, twin, samples_, request_.inputs.seed, report_.notes);
+    const Twin names(model.graph, target_model.graph);
 
     LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
     LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
@@ -52,6 +55,8 @@ class Run {
     on(target).run_untouched(target_inputs);
     on(reference).run_untouched(inputs);
     if (options_.precision) target.state_precision(*options_.precision);
+    try_own_draws(on(target), target_inputs, options_);
+    open_control_flow(model, twin, {reference.side, inputs}, {target.side, target_inputs}, options_, report_.notes);
 
     auto truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
     on(reference).expose(*truth, inputs, spill_, report_.notes);
@@ -66,7 +71,7 @@ class Run {
       if (auto finding = on(*live).check_steadiness(*its_truth, spill_))
         report_.findings.push_back(std::move(*finding));
       live->close();
-      choose_outputs(options_.output_nodes, its_truth->model.graph, live->side);
+      choose_outputs(options_.output_nodes, as_filed(its_truth->model).graph, live->side);
     }
     judge({reference.side, *truth, sample.outside_domain}, {target.side, target_truth}, options_, spill_, report_);
   }

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "core/error.h"
-#include "ir/onnx/document.h"
+#include "ir/onnx/editing.h"
 #include "ir/onnx/tensor_proto.h"
 #include "ir/ordering.h"
 
@@ -105,17 +105,12 @@ class Converter {
     return function;
   }
 
- private:
   Node node(const onnx::NodeProto& proto) const {
-    Node node{proto.name(),
+    Node node{name_of(proto),
               proto.op_type(),
               domain_of(proto.domain()),
               {proto.input().begin(), proto.input().end()},
               {proto.output().begin(), proto.output().end()}};
-    if (node.name.empty()) {
-      const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
-      node.name = node.op_type + ":" + (output == node.outputs.end() ? "" : *output);
-    }
     for (const auto& stored : proto.attribute()) {
       const Attribute& value = node.attributes[stored.name()] = attribute(stored);
       if (const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
@@ -126,6 +121,7 @@ class Converter {
     return node;
   }
 
+ private:
   Attribute attribute(const onnx::AttributeProto& proto) const {
     using Kind = onnx::AttributeProto;
     if (!proto.ref_attr_name().empty()) return AttributeReference{proto.ref_attr_name()};
@@ -158,7 +154,20 @@ Model read_onnx(const std::string& path) {
         path);
   }
   document->body.Swap(document->frame.mutable_graph());
+  return model_from(path, document);
+}
 
+Node node_from(const onnx::NodeProto& proto, const std::string& path, std::shared_ptr<const void> owner) {
+  return Converter({path, std::move(owner)}).node(proto);
+}
+
+NodeList execution_order(const Repeated<onnx::NodeProto>& nodes, const std::string& path) {
+  std::vector<Node> converted;
+  for (const auto& stored : nodes) converted.push_back(node_from(stored, path, nullptr));
+  return sort_nodes(converted, path);
+}
+
+Model model_from(const std::string& path, const std::shared_ptr<OnnxDocument>& document) {
   const Converter converter({path, document});
   Model model{path, ModelFormat::onnx, converter.graph(document->body, &document->stored_positions),
               opsets_from(document->frame.opset_import())};

@@ -50,9 +50,10 @@ void word(const Unsteady& fact, const Finding& /*finding*/, Wording& wording) {
 void word(const RandomOutputs& fact, const Finding& /*finding*/, Wording& wording) {
   if (fact.twin.empty()) {
     wording.summary = fmt::format(
-        "The model draws random numbers, so the reference disagrees with itself on {}, and the target is not to blame.",
+        "Random numbers reach {}, and the sides are not known to have drawn the same ones. The target is not to blame.",
         outputs_text(fact.outputs));
-    wording.advice = "Export the model in inference mode, or make the random tensor an input.";
+    wording.advice =
+        "Dump the results of these nodes too, export the model in inference mode, or make the random tensor an input.";
     return;
   }
   wording.summary = fmt::format("{} draws random numbers that reach {}, and the reference's model does not.", fact.twin,

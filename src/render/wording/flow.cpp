@@ -1,0 +1,83 @@
+#include "render/wording/flow.h"
+
+#include <fmt/core.h>
+
+#include "findings/facts/flow.h"
+#include "render/wording/families.h"
+
+namespace whydiff {
+namespace {
+
+using namespace flow_facts;
+
+constexpr std::size_t kNodesListed = 3;
+
+void word(const Inside& fact, const Finding& finding, Wording& wording) {
+  Names scope;
+  Names places;
+  Shape iterations;
+  for (const auto& [node, iteration] : fact.scope) {
+    scope.push_back(node);
+    if (iteration) iterations.push_back(*iteration);
+    places.insert(places.begin(), iteration ? fmt::format("iteration {} of {}", *iteration, node) : node);
+  }
+  std::string text = fmt::format("{} inside {}.", finding.nodes.size() == 1 ? "It lies" : "The fault lies",
+                                 joined(places, ", inside "));
+  if (!iterations.empty()) text += " Iterations count from 0.";
+  if (fact.among)
+    text += fmt::format(" Iterations {} to {} were replayed together.", fact.among->first, fact.among->second);
+  wording.details.insert(wording.details.begin(), text);
+  wording.evidence.push_back({"scope", scope});
+  if (!iterations.empty()) wording.evidence.push_back({"iteration", iterations.back()});
+  if (iterations.size() > 1) wording.evidence.push_back({"iterations", iterations});
+}
+
+void word(const LoopCutShort& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("The first {} of {} were judged node by node, and the rest as one node.",
+                                counted(fact.iterations, "iteration"), fact.node);
+}
+
+void word(const RightWhenFlat& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "The {} is right when the branches, iterations and functions of the true run are written out as plain nodes, and "
+      "not on the model as it is. So the nodes that hold them were judged whole.",
+      name_of(fact.side));
+}
+
+void word(const FlatRefused& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "{} would not run the model with its branches, iterations and functions written out as plain nodes, so the nodes "
+      "that hold them were judged whole.",
+      fact.spec);
+}
+
+void word(const OtherCourse& fact, const Finding& /*finding*/, Wording& wording) {
+  const auto course = [&](std::int64_t count) {
+    return fact.is_loop ? counted(count, "iteration") : count != 0 ? "the then branch" : "the else branch";
+  };
+  wording.summary =
+      fmt::format("The {}'s result of {} matches {}, where the true run has {}. That node was judged whole.",
+                  name_of(fact.side), fact.node, course(fact.taken), course(fact.due));
+}
+
+void word(const SeededDraws& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "Both sides read the same seeded draws in place of {} ({}). The runtimes' own random numbers were not judged.",
+      counted(fact.nodes.size(), "random node"), listed(fact.nodes, kNodesListed));
+}
+
+void word(const RecordedDraws& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "The target's recorded draws were taken as given for {}.{}", listed(fact.nodes, kNodesListed),
+      fact.reference_has_others ? " The reference did not record the same ones, so what follows from them is held "
+                                  "against exact."
+                                : "");
+}
+
+}  // namespace
+
+bool word_flow_fact(const Fact& fact, const Finding& finding, Wording& wording) {
+  return visit_in<FlowFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
+}
+
+}  // namespace whydiff
