@@ -8,12 +8,13 @@ import re
 import sys
 from pathlib import Path
 
-from deployed import four_bit, fused
+from deployed import four_bit, fused, ir
 from deployed.row import Row, judge
 
 ROWS: list[Row] = [
     *fused.ROWS,
     *four_bit.ROWS,
+    *ir.ROWS,
 ]
 
 

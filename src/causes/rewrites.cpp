@@ -260,7 +260,7 @@ class RewriteSearch {
 }  // namespace
 
 void find_rewrites(ReplayedSide& replayed, Faults& faults) {
-  if (!replayed.side.is_vendor_runtime() || replayed.truth.model.format != ModelFormat::onnx) return;
+  if (!replayed.side.is_vendor_runtime()) return;
   RewriteSearch search(replayed, faults);
   search.seek_hidden();
   // The list grows as faults are split.

@@ -5,6 +5,7 @@
 
 #include "exact/operators/microsoft/float_families.h"
 #include "exact/operators/microsoft/quantized_families.h"
+#include "exact/operators/openvino/layers.h"
 #include "exact/opset.h"
 
 namespace whydiff::exact {
@@ -81,7 +82,15 @@ constexpr DomainFamily kFamilies[] = {
     {kMicrosoft, microsoft::quantized_layer_operators},
     {kMicrosoft, microsoft_operators},
 
-    {"openvino", openvino_operators},
+    {"openvino", openvino::elementwise_layers},
+    {"openvino", openvino::indexing_layers},
+    {"openvino", openvino::interpolation_layers},
+    {"openvino", openvino::movement_layers},
+    {"openvino", openvino::normalization_layers},
+    {"openvino", openvino::pooling_layers},
+    {"openvino", openvino::product_layers},
+    {"openvino", openvino::ranking_layers},
+    {"openvino", openvino::recurrent_layers},
 };
 
 /// ONNX Runtime had these, or their 16-bit types, before ONNX did.

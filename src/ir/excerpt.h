@@ -10,7 +10,7 @@ namespace whydiff {
 /// An edit of a model: the nodes that compute `outputs` from the model's inputs and from `cuts`.
 struct Excerpt {
   Names outputs;
-  /// Intermediate tensors that become inputs. Only ONNX models can be cut.
+  /// Intermediate tensors that become inputs.
   std::vector<ValueInfo> cuts;
 };
 

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "ir/onnx/document.h"
 #include "ir/onnx/tensor_proto.h"
+#include "ir/openvino/writer.h"
 #include "ir/read_model.h"
 #include "platform/storage.h"
 
@@ -184,6 +185,8 @@ void Revision::add(Node node, std::optional<std::size_t> origin) {
 
 std::string write_revision(const Model& original, const Revision& revision, StagedOutput& folder,
                            const std::string& name) {
+  if (original.format == ModelFormat::openvino_ir)
+    return write_ir_revision(original, revision, folder, std::filesystem::path(name).stem());
   std::optional<File> weights;
   if (bytes_of_weights(revision) > kMostEmbeddedBytes || (revision.is_whole && !weight_files(original).empty()))
     weights = folder.create_member(name + ".data");

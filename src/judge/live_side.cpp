@@ -11,6 +11,7 @@
 #include "metrics/alike.h"
 #include "replay/run_comparison.h"
 #include "runtime/built_in_session.h"
+#include "runtime/runnable.h"
 #include "trace/capture.h"
 
 namespace whydiff {
@@ -23,13 +24,7 @@ constexpr int kRepeats = 2;
 
 LiveSide::LiveSide(WrongSide which, const Spec& spec, const Model& model, const Options& options)
     : side{which, {spec.text}, spec}, model_(model), options_(options), spec_(spec) {
-  if (model.format == ModelFormat::openvino_ir && spec.runtime != RuntimeKind::openvino &&
-      spec.runtime != RuntimeKind::python) {
-    throw Error(
-        "{} is an OpenVINO IR model, which {} cannot run. Compare two OpenVINO devices or versions, as in "
-        "--reference openvino:CPU --target openvino:NPU, or give the ONNX model.",
-        model.path, spec.text);
-  }
+  require_runnable(model, spec);
   session_ = open_session(spec, options.timeout);
   side.identity = session_->identity();
 }

@@ -49,6 +49,28 @@ bool runs_stand_in_kernels(const Side& side) {
   return side.spec && side.spec->runtime == RuntimeKind::onnxruntime && side.identity.device == "CPU";
 }
 
+NodeList nodes_behind_outputs(const Truth& truth, const Side& side) {
+  Names goals;
+  for (const auto& [name, tensor] : side.outputs) goals.push_back(name);
+  return truth.edges.nodes_behind(goals);
+}
+
+/// No runtime stands in for a layer of IR, so one that exact lacks is judged only by the other side's result.
+std::optional<Finding> find_self_judged_layers(const Truth& truth, const Side& reference, const Side& target) {
+  if (!reference.spec || !target.spec || reference.spec->runtime != target.spec->runtime ||
+      reference.identity.device != target.identity.device) {
+    return std::nullopt;
+  }
+  NodeList nodes = nodes_behind_outputs(truth, target);
+  std::erase_if(nodes, [&](std::size_t position) { return !truth.failures.contains(position); });
+  if (nodes.empty()) return std::nullopt;
+  NameSet kinds;
+  for (const std::size_t position : nodes) kinds.insert(truth.node(position).origin.op_type);
+  Finding finding = unmeasured_finding(Gap::reference, "", JudgeFact{SelfJudged{{kinds.begin(), kinds.end()}, true}});
+  finding.nodes = truth.node_names(nodes);
+  return finding;
+}
+
 }  // namespace
 
 std::optional<Finding> find_unreplayed(const ReplayedSide& replayed, const Side& other) {
@@ -97,12 +119,11 @@ std::optional<Finding> find_unreplayed(const Report& report, const Side& referen
 }
 
 std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target) {
+  if (truth.model.format == ModelFormat::openvino_ir) return find_self_judged_layers(truth, reference, target);
   if (!runs_stand_in_kernels(target) || !(runs_stand_in_kernels(reference) || !reference.is_vendor_runtime())) {
     return std::nullopt;
   }
-  Names goals;
-  for (const auto& [name, tensor] : target.outputs) goals.push_back(name);
-  NodeList nodes = truth.edges.nodes_behind(goals);
+  NodeList nodes = nodes_behind_outputs(truth, target);
   std::erase_if(nodes, [&](std::size_t position) {
     return !truth.interpreter.borrowed().contains(position) || std::ranges::binary_search(truth.random_nodes, position);
   });

@@ -103,7 +103,7 @@ std::string what_happens(const BugReport& bug) {
       "{}\nThe expected values come from {}.\n{}\nIn the model that this was cut from, whydiff found {}:\n\n{}",
       block(difference_lines(*bug.output)),
       bug.output->has_borrowed_truth ? "ONNX Runtime's CPU provider, with optimisations off"
-                                     : "evaluating the operators in float64, as ONNX specifies them",
+                                     : "evaluating the operators in float64, as they are specified",
       bug.output->is_only_inaccurate ? "No operator was shown to be wrong: this is a limit of the number format.\n"
                                      : "",
       code(std::string(name_of(bug.finding.cause))), block({wording_of(bug.finding).summary}));

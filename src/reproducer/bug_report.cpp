@@ -7,6 +7,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "ir/openvino/writer.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -52,16 +53,19 @@ BugReport::WrongOutput wrong_output(const Scene& scene, const Sighting& sighting
 BugReport bug_report_for(const Scene& scene, const Sighting& sighting) {
   const Specimen& specimen = sighting.specimen;
   const bool became_finite = scene.finding.cause == Cause::non_finite && std::isfinite(sighting.level());
+  const Model& model = scene.truth.model;
+  const bool is_ir = model.format == ModelFormat::openvino_ir;
   BugReport bug{.finding = scene.finding,
                 .cause = became_finite ? Cause::wrong_operator : scene.finding.cause,
-                .opsets = scene.truth.model.opsets,
+                .opsets = is_ir ? Opsets{} : model.opsets,
                 .timeout = scene.options.timeout,
                 .side = scene.side.identity};
   for (const TensorMap* tensors : {&specimen.inputs, &specimen.constants}) {
     for (const auto& [name, tensor] : *tensors)
       bug.operands.push_back({name, tensors == &specimen.constants, tensor.dtype(), tensor.shape()});
   }
-  for (const std::size_t position : specimen.nodes) bug.nodes.push_back(scene.truth.node(position));
+  for (const std::size_t position : specimen.nodes)
+    bug.nodes.push_back(is_ir ? as_in_file(model, position) : scene.truth.node(position));
   if (!sighting.output.empty()) bug.output = wrong_output(scene, sighting);
   if (scene.side.spec) bug.setup = setup_of(*scene.side.spec);
   return bug;

@@ -26,11 +26,10 @@ using namespace reproducer_facts;
 /// Beside the run itself, for Python to start and import the runtime.
 constexpr double kScriptStartSeconds = 60;
 
-std::optional<Obstacle> obstacle_in(const Truth& truth, const Side& side, const Report& report) {
+std::optional<Obstacle> obstacle_in(const Side& side, const Report& report) {
   const Finding& finding = report.findings.front();
   if (report.verdict() != Verdict::fail) return Obstacle::no_fault;
   if (finding.cause == Cause::input_mismatch) return Obstacle::different_inputs;
-  if (truth.model.format != ModelFormat::onnx) return Obstacle::not_onnx;
   if (side.is_exact() || (!report.target_model.empty() && !finding.wrong_side)) return Obstacle::fault_in_conversion;
   return std::nullopt;
 }
@@ -67,7 +66,7 @@ class Package {
     add_text("reproduce.py", script_for(scene, sighting));
     if (!scene.is_live) return;
     const Spec& spec = scene.side.spec.value();
-    if (spec.is_built_in() && differs_only_in_storage(emulated_device(spec))) {
+    if (is_emulated_by_casts(scene)) {
       write_revision(original, with_emulated_storage(revision, scene.truth, emulated_device(spec)), *folder_,
                      "emulated.onnx");
     } else if (spec.runtime == RuntimeKind::python) {
@@ -183,7 +182,7 @@ std::optional<Reproducer> reproduce(const Truth& truth, const Side& side, const 
 void add_reproducer(const Truth& truth, const Side& side, const Options& options, Report& report) {
   const auto note = [&](ReproducerFact fact) { report.notes.emplace_back(std::move(fact)); };
   try {
-    if (const std::optional<Obstacle> obstacle = obstacle_in(truth, side, report)) {
+    if (const std::optional<Obstacle> obstacle = obstacle_in(side, report)) {
       note(NotWritten{*obstacle});
     } else if (std::optional<Reproducer> account = reproduce(truth, side, options, report)) {
       report.reproducer = std::make_shared<Reproducer>(std::move(*account));

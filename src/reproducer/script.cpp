@@ -138,32 +138,50 @@ Backend on_onnxruntime(const Spec& spec, const std::string& file) {
                          file)};
 }
 
-Backend on_openvino(const Spec& spec, const Identity& identity) {
+Backend openvino_call(const std::string& file, const std::string& device, const std::string& properties) {
+  return {"import openvino as ov\n", fmt::format(R"py(    print("OpenVINO", ov.get_version())
+    model = ov.Core().compile_model(str(HERE / "{}"), {}, {})
+    return model({{port: inputs[name] for port in model.inputs for name in port.names & set(inputs)}}).to_tuple()
+)py",
+                                                 file, device, properties)};
+}
+
+Backend on_openvino(const Spec& spec, const Identity& identity, const std::string& file) {
   std::map<std::string, std::string> properties = spec.config;
   // The default differs between machines.
   if (identity.precision) properties.emplace("INFERENCE_PRECISION_HINT", name_of(*identity.precision));
   if (spec.options.contains("threads")) properties["INFERENCE_NUM_THREADS"] = spec.options.at("threads");
-  return {"import openvino as ov\n",
-          fmt::format(R"py(    print("OpenVINO", ov.get_version())
-    model = ov.Core().compile_model(str(HERE / "model.onnx"), {}, {})
-    return model({{port: inputs[name] for port in model.inputs for name in port.names & set(inputs)}}).to_tuple()
-)py",
-                      literal(spec.device.empty() ? "CPU" : spec.device), settings_text(properties, spec))};
+  return openvino_call(file, literal(spec.device.empty() ? "CPU" : spec.device), settings_text(properties, spec));
 }
 
-Backend on_emulator(const DeviceModel& device, const Names& quoted_outputs) {
+/// A dump of an IR model came from OpenVINO, but does not say from which device.
+Backend on_named_device(const std::string& file, std::size_t output) {
+  Backend backend = openvino_call(file, "sys.argv[1]", R"py(dict(word.split("=", 1) for word in sys.argv[2:]))py");
+  backend.body = fmt::format(R"py(    if len(sys.argv) == 1:
+        print("Not run: this is the output that was recorded. To run it: python reproduce.py DEVICE [KEY=VALUE ...]")
+        return {{{0}: read_tensor(DATA / "device_output_{0}.pb")[1]}}
+)py",
+                             output) +
+                 backend.body;
+  return backend;
+}
+
+Backend on_emulator(const DeviceModel& device, const std::string& file, const Names& quoted_outputs) {
   return {"import json\nimport subprocess\nimport tempfile\n",
           fmt::format(R"py(    with tempfile.TemporaryDirectory() as folder:
         dump = Path(folder) / "dump"
         given = ["--input", DATA] if inputs else []
-        subprocess.run(["whydiff", "dump", HERE / "model.onnx", "--on", {}, "-o", dump, *given], check=True)
+        subprocess.run(["whydiff", "dump", HERE / "{}", "--on", {}, "-o", dump, *given], check=True)
         files = {{entry["name"]: entry["file"] for entry in json.loads((dump / "whydiff-dump.json").read_text())["tensors"]}}
         return [np.load(dump / files[name]) for name in [{}]]
 )py",
-                      literal(spec_for(device)), joined(quoted_outputs, ", "))};
+                      file, literal(spec_for(device)), joined(quoted_outputs, ", "))};
 }
 
 Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t output) {
+  const bool is_ir = scene.truth.model.format == ModelFormat::openvino_ir;
+  const std::string file = is_ir ? "model.xml" : "model.onnx";
+  if (!scene.is_live && is_ir) return on_named_device(file, output);
   if (!scene.is_live) {
     return {"",
             fmt::format(R"py(    # To test the device again, run model.onnx on it here, and return the outputs in order.
@@ -173,17 +191,16 @@ Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t ou
                         output)};
   }
   const Spec& spec = scene.side.spec.value();
-  if (spec.runtime == RuntimeKind::onnxruntime) return on_onnxruntime(spec, "model.onnx");
-  if (spec.runtime == RuntimeKind::openvino) return on_openvino(spec, scene.side.identity);
-  if (spec.is_built_in() && differs_only_in_storage(emulated_device(spec)))
-    return on_onnxruntime(parse_spec("ort,opt=none"), "emulated.onnx");
+  if (spec.runtime == RuntimeKind::onnxruntime) return on_onnxruntime(spec, file);
+  if (spec.runtime == RuntimeKind::openvino) return on_openvino(spec, scene.side.identity, file);
+  if (is_emulated_by_casts(scene)) return on_onnxruntime(parse_spec("ort,opt=none"), "emulated.onnx");
   Names outputs;
   for (const std::string& name : sighting.specimen.outputs) outputs.push_back(literal(name));
-  if (spec.is_built_in()) return on_emulator(emulated_device(spec), outputs);
-  return {"import runner\n", fmt::format(R"py(    outputs = runner.load(str(HERE / "model.onnx"), {})(inputs)
+  if (spec.is_built_in()) return on_emulator(emulated_device(spec), file, outputs);
+  return {"import runner\n", fmt::format(R"py(    outputs = runner.load(str(HERE / "{}"), {})(inputs)
     return [outputs[name] for name in [{}]]
 )py",
-                                         settings_text(spec.config, spec), joined(outputs, ", "))};
+                                         file, settings_text(spec.config, spec), joined(outputs, ", "))};
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "ir/onnx/writer.h"
 #include "ir/operators.h"
 #include "metrics/alike.h"
+#include "runtime/emulation.h"
 
 namespace whydiff {
 namespace {
@@ -124,7 +125,10 @@ std::optional<Specimen> cut_out(const Scene& scene, NodeList nodes, bool is_dyna
   return specimen.outputs.empty() ? std::nullopt : std::optional(specimen);
 }
 
-bool differs_only_in_storage(const DeviceModel& device) {
+bool is_emulated_by_casts(const Scene& scene) {
+  const Spec& spec = scene.side.spec.value();
+  if (!spec.is_built_in() || scene.truth.model.format != ModelFormat::onnx) return false;
+  const DeviceModel device = emulated_device(spec);
   const bool is_castable = device.storage == Number::f16 || device.storage == Number::bf16;
   return is_castable && device == DeviceModel{.storage = device.storage, .constants = device.constants};
 }

@@ -49,7 +49,7 @@ std::optional<Specimen> cut_out(const Scene& scene, NodeList nodes, bool is_dyna
 
 /// The same in f32, with a Cast to the storage and back wherever the device would store a value.
 Revision with_emulated_storage(const Revision& revision, const Truth& truth, const DeviceModel& device);
-/// Whether casts alone can make a runtime behave as this device.
-bool differs_only_in_storage(const DeviceModel& device);
+/// Whether the side is emulated, and casts alone can make ONNX Runtime behave as its device.
+bool is_emulated_by_casts(const Scene& scene);
 
 }  // namespace whydiff

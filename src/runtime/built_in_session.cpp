@@ -9,6 +9,7 @@
 #include "runtime/emulation.h"
 #include "runtime/facts.h"
 #include "runtime/interpreter.h"
+#include "runtime/runnable.h"
 
 namespace whydiff {
 namespace {
@@ -73,12 +74,12 @@ class BuiltInSession final : public Session {
     } catch (const DeadlinePassed&) {
       throw Overdue(identity_.label, graph.nodes[nodes_[done - (in_sink ? 1 : 0)]].name, model_->path, timeout_);
     } catch (const exact::Unsupported& lack) {
-      throw Error("{} cannot run node \"{}\" of {}: {} Use another runtime for this side.", identity_.label,
-                  graph.nodes[nodes_[done]].name, model_->path, as_sentence(lack.what()));
+      throw BeyondExact("{} cannot run node \"{}\" of {}: {} Use another runtime for this side.", identity_.label,
+                        graph.nodes[nodes_[done]].name, model_->path, as_sentence(lack.what()));
     } catch (const Error& error) {
       if (in_sink) throw;
-      throw Error("{} cannot run {}: {} Check the model, and the inputs' shapes and values (--input, --shape).",
-                  identity_.label, model_->path, as_sentence(error.what()));
+      throw BeyondExact("{} cannot run {}: {} Check the model, and the inputs' shapes and values (--input, --shape).",
+                        identity_.label, model_->path, as_sentence(error.what()));
     }
   }
 

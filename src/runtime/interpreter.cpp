@@ -34,7 +34,7 @@ exact::Values Interpreter::borrow(const Node& node, const exact::Values& inputs,
   const auto refusal = [&](std::string_view why) {
     return exact::Unsupported(fmt::format("{}, and ONNX Runtime cannot stand in: {}", lack, why));
   };
-  if (model_->format != ModelFormat::onnx) throw exact::Unsupported("exact runs only ONNX models");
+  if (model_->format != ModelFormat::onnx) throw exact::Unsupported(lack);
   // Inputs are renamed, since the same tensor may have been changed in different ways for different positions.
   Node alone = node;
   TensorMap feed;

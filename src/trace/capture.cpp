@@ -51,25 +51,19 @@ void run_part(Session& session, const Model& model, const Names& wanted, const R
   Excerpt excerpt{wanted};
   TensorMap feed;
   for (const ValueInfo& input : model.graph.inputs) feed[input.name] = load(known, input.name);
-  if (model.format == ModelFormat::onnx) {
-    // Weights stay constants, which a runtime treats differently from inputs.
-    const auto cuts_at = [&](const std::string& name) {
-      return known.contains(name) && !edges.is_constant(name) && is_cut(name);
-    };
-    const bool dynamic = has_dynamic_inputs(model);
-    for (const std::size_t position : edges.nodes_behind(wanted, cuts_at)) {
-      for (const std::string& name : model.graph.nodes[position].reads()) {
-        if (feed.contains(name) || !cuts_at(name)) continue;
-        ValueInfo cut = declaration_of(name, feed[name] = load(known, name));
-        // Dynamic shapes get other kernels. Shape vectors and the like need their extents to be understood.
-        if (dynamic && cut.dimensions && cut.dimensions->size() > 1) cut.dimensions->front().extent = -1;
-        excerpt.cuts.push_back(std::move(cut));
-      }
+  // Weights stay constants, which a runtime treats differently from inputs.
+  const auto cuts_at = [&](const std::string& name) {
+    return known.contains(name) && !edges.is_constant(name) && is_cut(name);
+  };
+  const bool dynamic = has_dynamic_inputs(model);
+  for (const std::size_t position : edges.nodes_behind(wanted, cuts_at)) {
+    for (const std::string& name : model.graph.nodes[position].reads()) {
+      if (feed.contains(name) || !cuts_at(name)) continue;
+      ValueInfo cut = declaration_of(name, feed[name] = load(known, name));
+      // Dynamic shapes get other kernels. Shape vectors and the like need their extents to be understood.
+      if (dynamic && cut.dimensions && cut.dimensions->size() > 1) cut.dimensions->front().extent = -1;
+      excerpt.cuts.push_back(std::move(cut));
     }
-  } else {
-    excerpt.outputs = names_of(model.graph.outputs);
-    std::ranges::copy_if(wanted, std::back_inserter(excerpt.outputs),
-                         [&](const std::string& name) { return !edges.is_output(name); });
   }
   session.load(model, excerpt);
   const NameSet asked(wanted.begin(), wanted.end());

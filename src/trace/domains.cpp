@@ -86,7 +86,7 @@ void fit_to_domains(const Model& model, Sample& made_up, double timeout, Facts& 
     const Node& node = model.graph.nodes[position];
     if (traits::has_limited_domain(node) && !edges.is_constant(node.outputs.at(0))) limited.push_back(position);
   }
-  if (limited.empty() || model.format != ModelFormat::onnx) return;
+  if (limited.empty()) return;
   const TensorMap normal = made_up.load(model);
   TensorMap inputs = normal;
   std::optional<std::size_t> outside = first_outside(model, edges, limited, inputs, timeout);

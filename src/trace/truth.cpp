@@ -7,6 +7,7 @@
 #include "core/progress.h"
 #include "device/simulation.h"
 #include "exact/traits.h"
+#include "ir/openvino/reader.h"
 #include "ir/operators.h"
 #include "ir/origin.h"
 #include "metrics/alike.h"
@@ -128,10 +129,10 @@ Names Truth::node_names(const NodeList& nodes) const {
   Names names;
   NameSet seen;
   for (const std::size_t position : nodes) {
-    const bool prepares_weights =
+    const bool is_constant =
         std::ranges::all_of(node(position).outputs, [&](const std::string& name) { return edges.is_constant(name); });
     const std::string& name = shown_name(node(position));
-    if ((!prepares_weights || position == nodes.back()) && seen.insert(name).second) names.push_back(name);
+    if ((!is_constant || position == nodes.back()) && seen.insert(name).second) names.push_back(name);
   }
   return names;
 }
@@ -142,7 +143,7 @@ Names activations_of(const Graph& graph) {
   Names names = names_of(graph.inputs);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
-      const bool is_weight = traits::is_constant(node) && !outputs.contains(name);
+      const bool is_weight = (traits::is_constant(node) || prepares_weights(node)) && !outputs.contains(name);
       if (!name.empty() && !is_weight) names.push_back(name);
     }
   }

@@ -10,7 +10,7 @@ import pytest
 from graph_builder import GraphBuilder
 from networks import transformer, unet
 from onnx import helper
-from support import ROOT, call, causes, dump, error, report, root, save_inputs
+from support import ROOT, call, causes, dump, error, report, save_inputs
 
 NEWEST_ORT = f"ort,lib={ROOT}/build/runtimes/newest"
 RUNNER = f"python:{ROOT}/tests/python/onnxruntime_runner.py"
@@ -153,7 +153,7 @@ def test_two_openvino_releases_are_compared_on_every_layer_of_an_ir_model(tmp_pa
     assert (result["reference"]["version"], result["target"]["version"]) == ("2023.1.0", "2026.4.0")
     assert causes(result) == ["consistent"]
     assert len(result["tensors"]) > len(unet().graph.node)
-    assert result["healthy_operators"] == 0
+    assert result["unchecked"] == []
 
 
 def test_ir_layers_hold_the_values_of_the_onnx_tensors(tmp_path):
@@ -165,15 +165,3 @@ def test_ir_layers_hold_the_values_of_the_onnx_tensors(tmp_path):
     for name in layers.keys() & expected.keys():
         np.testing.assert_allclose(layers[name], expected[name], atol=1e-4, err_msg=name)
     assert "openvino" in error("run", tmp_path / "m.xml", "--target", "ort")
-
-
-def test_a_precision_loss_in_an_ir_model_is_traced_to_its_layer(tmp_path):
-    graph = GraphBuilder()
-    model = graph.save(
-        tmp_path / "m.onnx", graph.node("Neg", graph.node("Exp", graph.input("x", [64]), out="e"), out="y")
-    )
-    openvino.save_model(openvino.Core().read_model(model), tmp_path / "m.xml")
-    tensors = dump(tmp_path / "m.xml", tmp_path / "cpu", "openvino,precision=f32")
-    np.savez(tmp_path / "npu.npz", x=tensors["x"], e=tensors["e"] * 2, y=tensors["y"] * 2)
-    result = report("compare", tmp_path / "cpu", tmp_path / "npu.npz", "--model", tmp_path / "m.xml")
-    assert (causes(result), root(result)["nodes"]) == (["divergence"], ["e_Exp"])

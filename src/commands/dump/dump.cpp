@@ -12,6 +12,7 @@
 #include "metrics/alike.h"
 #include "runtime/built_in_session.h"
 #include "runtime/emulation.h"
+#include "runtime/runnable.h"
 #include "trace/capture.h"
 #include "trace/domains.h"
 #include "trace/truth.h"
@@ -104,10 +105,7 @@ std::string producer_label(const Identity& side) {
 Listing dump(const DumpRequest& request, const Options& options) {
   const Spec spec = parse_spec(request.on);
   const Model model = read_model(request.model);
-  if (model.format == ModelFormat::openvino_ir && spec.runtime != RuntimeKind::openvino &&
-      spec.runtime != RuntimeKind::python) {
-    throw Error("{} is an OpenVINO IR model, which {} cannot run. Use --on openvino.", model.path, spec.text);
-  }
+  require_runnable(model, spec);
   Listing listing{"dump", request.folder};
   const std::vector<Sample> samples = usable_samples(model, request.inputs, options.timeout, listing.notes);
   if (samples.size() > 1)

@@ -11,6 +11,7 @@
 #include "judge/live_flow.h"
 #include "judge/live_side.h"
 #include "reproducer/reproducer.h"
+#include "runtime/runnable.h"
 #include "runtime/secrets.h"
 #include "trace/domains.h"
 #include "twins/twin.h"
@@ -117,11 +118,10 @@ class Run {
 }  // namespace
 
 Report run(const RunRequest& request, const Options& options) {
-  // Only OpenVINO runs its IR.
   const bool is_ir = lower_case(request.model).ends_with(".xml");
   const Report report{"run",
                       request.model,
-                      {request.reference.value_or(is_ir ? "openvino:CPU,precision=f32" : "exact")},
+                      {request.reference.value_or("exact")},
                       {request.target.value_or(is_ir ? "openvino" : "ort")}};
   const Diagnosis diagnose = [&](std::vector<Sample>& samples) {
     Report its = report;
@@ -133,7 +133,15 @@ Report run(const RunRequest& request, const Options& options) {
     }
     return its;
   };
-  return with_unusual_samples(request, {report.reference.label, report.target.label}, options, diagnose);
+  try {
+    return with_unusual_samples(request, {report.reference.label, report.target.label}, options, diagnose);
+  } catch (const BeyondExact&) {
+    if (!is_ir || request.reference) throw;
+    // The layers that exact lacks stay unchecked, and the others are replayed all the same.
+    RunRequest again = request;
+    again.reference = "openvino:CPU,precision=f32";
+    return run(again, options);
+  }
 }
 
 }  // namespace whydiff

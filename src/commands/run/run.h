@@ -12,7 +12,7 @@ struct RunRequest {
   std::string model;
   /// The quantized or converted twin that the target runs, if any.
   std::string target_model;
-  /// By default `exact` and `ort`, or OpenVINO for its own IR.
+  /// By default `exact` and `ort`. For IR the target is OpenVINO, and so is the reference if exact lacks a layer.
   std::optional<std::string> reference;
   std::optional<std::string> target;
   InputRequest inputs;

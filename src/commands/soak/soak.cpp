@@ -9,6 +9,7 @@
 #include "findings/placement.h"
 #include "findings/verdict.h"
 #include "judge/live_side.h"
+#include "runtime/runnable.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -18,12 +19,6 @@ using namespace soak_facts;
 using namespace soak_thresholds;
 
 bool is_ir(const Workload& workload) { return workload.model.format == ModelFormat::openvino_ir; }
-
-void require_runnable(const Workload& workload, const Spec& spec) {
-  if (!is_ir(workload) || spec.runtime == RuntimeKind::openvino || spec.runtime == RuntimeKind::python) return;
-  throw Error("{} is an OpenVINO IR model, which {} cannot run. Use openvino, or give the ONNX model.", workload.path,
-              spec.text);
-}
 
 /// By default OpenVINO runs a pool's requests one after another. Other plugins may refuse the hint.
 Spec tuned(Spec spec, const SoakRequest& request, Facts& notes) {
@@ -91,13 +86,13 @@ class Soak {
   void run() {
     for (const std::string& path : request_.models) {
       workloads_.push_back(make_workload(path, request_, samples_for(request_), options_, report_.notes));
-      require_runnable(workloads_.back(), target_);
+      require_runnable(workloads_.back().model, target_);
     }
     for (Workload& workload : workloads_) {
       const Spec reference = parse_spec(!request_.reference.empty() ? request_.reference
                                         : is_ir(workload)           ? "openvino:CPU,precision=f32"
                                                                     : "exact");
-      require_runnable(workload, reference);
+      require_runnable(workload.model, reference);
       turn_to(WrongSide::reference, reference);
       {
         const std::unique_ptr<Session> session = open_session(reference, options_.timeout);

@@ -15,14 +15,9 @@ constexpr Operator kMicrosoft[] = {
     {"BitmaskDropout", nullptr, {Kind::arithmetic, kMayDraw}},
 };
 
-constexpr Operator kOpenVino[] = {
-    {"FakeQuantize", nullptr, {.kind = Kind::quantizer, .settings = InputSet::from(1)}},
-};
-
 }  // namespace
 
 Family unevaluated_operators() { return kStandard; }
 Family microsoft_operators() { return kMicrosoft; }
-Family openvino_operators() { return kOpenVino; }
 
 }  // namespace whydiff::exact

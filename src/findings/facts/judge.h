@@ -92,6 +92,8 @@ struct Unreplayed {
 /// ONNX Runtime stood in for exact in the finding's nodes, and was also the target.
 struct SelfJudged {
   Names op_types;
+  /// Whether they are layers of an IR model, which OpenVINO ran on both sides.
+  bool are_layers = false;
 };
 
 /// A model of mixed types left the emulation next to nothing to narrow.

@@ -14,7 +14,6 @@ enum class Obstacle : std::uint8_t {
   no_model,
   no_fault,
   different_inputs,
-  not_onnx,
   fault_in_conversion,
   shows_in_no_part,
 };

@@ -125,13 +125,20 @@ void word(const Unreplayed& fact, const Finding& /*finding*/, Wording& wording) 
 }
 
 void word(const SelfJudged& fact, const Finding& finding, Wording& wording) {
+  wording.evidence.push_back({"op_types", fact.op_types});
+  if (fact.are_layers) {
+    wording.summary =
+        fmt::format("exact cannot evaluate {} ({}), and OpenVINO agreeing with itself there shows nothing.",
+                    counted(finding.nodes.size(), "layer"), listed(fact.op_types, kNamesListed));
+    wording.advice = "Hold it against another device, or give the ONNX model that it was converted from.";
+    return;
+  }
   wording.summary =
       fmt::format("ONNX Runtime was judged by itself in {} ({}), where it stood in for exact. That shows nothing.",
                   counted(finding.nodes.size(), "operator"), listed(fact.op_types, kNamesListed));
   wording.advice =
       "Hold it against another runtime, with --reference openvino,precision=f32, or run the model as it was before "
       "these operators were put in.";
-  wording.evidence.push_back({"op_types", fact.op_types});
 }
 
 void word(const BarelyEmulated& fact, const Finding& /*finding*/, Wording& wording) {

@@ -14,7 +14,6 @@ std::string reason_of(const NotWritten& fact) {
     case Obstacle::no_model: return "that needs --model";
     case Obstacle::no_fault: return "no fault was found";
     case Obstacle::different_inputs: return "the sides were given different inputs";
-    case Obstacle::not_onnx: return "only ONNX models can be cut";
     case Obstacle::fault_in_conversion: return "the fault is in the conversion, not in a runtime";
     case Obstacle::shows_in_no_part: break;
   }
