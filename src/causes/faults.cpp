@@ -5,6 +5,7 @@
 #include "causes/assumed_input.h"
 #include "causes/effect.h"
 #include "causes/neighbours.h"
+#include "causes/variance.h"
 #include "core/progress.h"
 #include "core/thresholds.h"
 #include "ir/origin.h"
@@ -151,6 +152,8 @@ WrongStep Faults::describe(const Check& check, Replayer& replayer, Family& famil
     step.fact.error = WrongShape{got.shape(), due};
   }
   if (!differs_in_axes) step.fact.instances.front().pattern = pattern_in(expectation, assessment, got, family);
+  if (const auto variance = pattern_of(step) ? std::nullopt : find_cancelled_variance(truth, expectation, got))
+    step.finding.facts.emplace_back(MechanismFact{*variance});
   return step;
 }
 

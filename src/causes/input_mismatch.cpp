@@ -19,6 +19,8 @@ using Line = InputChanged::Line;
 
 /// An explanation of differing inputs must leave less than this relative error, which bf16 storage does.
 constexpr double kStorageResidual = 0.01;
+/// It must also leave less than this share of the difference, which for token ids may be tiny.
+constexpr double kDifferenceLeft = 0.3;
 /// For each element of an input whose difference is explained: both sides, as stored and as f64, and a rearranged copy.
 constexpr std::int64_t kBytesToExplain = 48;
 
@@ -60,9 +62,9 @@ Guess with_colours_swapped(Guess guess, std::size_t axis) {
 }
 
 /// Fits target = scale * reference + offset in each of `groups` channels, or assumes equality if there are none.
-/// Gives the lines if they leave little of the target's variation unexplained.
+/// Gives the lines if they leave less than `tolerance` of the target's variation unexplained.
 std::optional<std::vector<Line>> fit(const Tensor& reference, const Tensor& target, std::int64_t groups,
-                                     std::int64_t stride) {
+                                     std::int64_t stride, double tolerance) {
   const std::span<const double> x = reference.values<double>();
   const std::span<const double> y = target.values<double>();
   std::vector<Line> lines(std::max<std::int64_t>(groups, 1));
@@ -84,14 +86,18 @@ std::optional<std::vector<Line>> fit(const Tensor& reference, const Tensor& targ
     }
     const double residual = sum([&](std::size_t i) { return std::pow(y[i] - line.scale * x[i] - line.offset, 2); });
     const double variation = sum([&](std::size_t i) { return std::pow(y[i] - mean_y, 2); });
-    if (!(residual < std::pow(kStorageResidual, 2) * variation)) return std::nullopt;
-    if (std::abs(line.offset) < 1e-3 * std::sqrt(variation / count)) line.offset = 0;
+    if (!(residual < std::pow(tolerance, 2) * variation)) return std::nullopt;
+    if (std::abs(line.offset) < tolerance / 10 * std::sqrt(variation / count)) line.offset = 0;
   }
   return lines;
 }
 
 /// The simplest account comes first: no scaling, then one for all values, then one for each colour.
 std::optional<InputChanged> explain(const Tensor& reference, const Tensor& target) {
+  const std::optional<Metrics> plain = measure_alike(reference, target);
+  const double tolerance = plain && plain->rms > 0
+                               ? std::min(kStorageResidual, kDifferenceLeft * plain->rms / plain->target.deviation)
+                               : kStorageResidual;
   const std::optional<std::size_t> colours = colour_axis(reference.shape());
   std::vector<Guess> guesses = layouts(reference.shape(), target);
   for (std::size_t i = 0, plain = guesses.size(); colours && i < plain; ++i) {
@@ -99,7 +105,8 @@ std::optional<InputChanged> explain(const Tensor& reference, const Tensor& targe
   }
   for (const std::int64_t groups : {std::int64_t{0}, std::int64_t{1}, colours ? reference.shape()[*colours] : 1}) {
     for (Guess guess : guesses) {
-      const auto lines = fit(reference, guess.tensor, groups, colours ? stride_of(reference.shape(), *colours) : 1);
+      const auto lines =
+          fit(reference, guess.tensor, groups, colours ? stride_of(reference.shape(), *colours) : 1, tolerance);
       if (!lines) continue;
       InputChanged& change = guess.change;
       if (groups > 0) change.lines = *lines;

@@ -172,9 +172,9 @@ Prediction reading_bytes(const Tensor& stored, DType read) {
 std::optional<InputMisread> misreading_of(const Tensor& memory, const Target& target) {
   using enum DType;
   InputMisread fact;
-  const auto gives = [&](const Prediction& predict) {
+  const auto gives = [&](const Prediction& predict, bool may_be_scaled = true) {
     fact.is_then_scaled = !target.equals(predict);
-    return !fact.is_then_scaled || target.follows(predict);
+    return !fact.is_then_scaled || (may_be_scaled && target.follows(predict));
   };
   for (const Misreading& reading : misreadings_of(memory.shape())) {
     fact.slip = reading;
@@ -189,7 +189,8 @@ std::optional<InputMisread> misreading_of(const Tensor& memory, const Target& ta
     if (!is_float(type) && measure(memory, stored).unequal_count > 0) continue;
     for (const DType read : {u8, i8, f32, f16, bf16, i32, i64, f64, i16}) {
       fact.slip = InputMisread::Types{type, read};
-      if ((read != type || size_of(type) > 1) && gives(reading_bytes(stored, read))) return fact;
+      // Small integers that are read as floats are subnormal, and so in proportion to themselves.
+      if ((read != type || size_of(type) > 1) && gives(reading_bytes(stored, read), !is_float(read))) return fact;
     }
   }
   return std::nullopt;
@@ -228,6 +229,9 @@ std::optional<std::size_t> colour_axis(const Shape& shape) {
 std::optional<MechanismFact> find_input_slip(const Tensor& reference, const Tensor& target) {
   if (reference.size() != target.size() || target.size() < kLeastValues) return std::nullopt;
   const Tensor fed = target.reshaped(reference.shape());
+  // Token ids that differ by one are as close as rounded floats, and would fit any slip that changes nothing.
+  if (Target(reference, fed, std::nullopt).equals([&](std::int64_t place) { return reference.at(place); }))
+    return std::nullopt;
   if (const auto fact = degradation(reference, fed)) return *fact;
   const std::optional<std::size_t> colours = colour_axis(reference.shape());
   if (const auto fact = misreading_at_any_stage(reference, fed, colours)) return *fact;

@@ -39,8 +39,8 @@ constexpr double kLargeFactor = 10;
 constexpr double kHugeFactor = 200;
 /// Brings a variance down to the usual epsilons, and stays normal in f16.
 constexpr double kTinyFactor = 0.001;
-/// Its square leaves f32 about one digit for a variance of 1.
-constexpr double kOffset = 1000;
+/// Its square leaves f32 no digit for a variance of 1.
+constexpr double kOffset = 4000;
 
 }  // namespace made_up
 

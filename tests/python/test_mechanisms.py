@@ -49,6 +49,26 @@ def test_a_slip_in_feeding_the_input_is_named(tmp_path, rng, slip, evidence):
     assert {key: finding["evidence"].get(key) for key in evidence} == evidence
 
 
+@pytest.mark.parametrize(
+    ("change", "evidence"),
+    [
+        (lambda ids: ids + 1, {"differences": ["scale"], "offset": pytest.approx(1)}),
+        (lambda ids: np.r_[101, ids[:-1]], {"misreading": "shifted", "amount": -1}),
+        (lambda ids: reread(ids, "i4"), {"stored_as": "i64", "read_as": "i32"}),
+        (lambda ids: ids + (np.arange(32) == 7), {"differences": None}),
+    ],
+)
+def test_token_ids_are_explained_to_the_unit(tmp_path, rng, change, evidence):
+    ids = rng.integers(1000, 30000, 32)
+    sides = [
+        save_dump(tmp_path / name, {"input_ids": x, "y": rng.normal(size=64).astype("f4")}, name)
+        for name, x in (("CPU", ids), ("NPU", change(ids)))
+    ]
+    finding = root(report("compare", *sides))
+    assert finding["cause"] == "input-mismatch"
+    assert {key: finding["evidence"].get(key) for key in evidence} == evidence
+
+
 def compare(folder, graph, inputs, device):
     """`device` makes the target's tensors of the true ones."""
     model = graph.save(folder / "m.onnx", "y")
@@ -152,6 +172,17 @@ def test_a_single_sum_that_leaves_out_its_remainder_is_named(tmp_path, rng):
     x = rng.normal(size=100).astype("f4")
     evidence = evidence_of(tmp_path, "ReduceSum", {"x": x}, lambda _: x[:96].sum(keepdims=True))
     assert (evidence["misreading"], evidence["amount"]) == ("dropped-tail", 4)
+
+
+@pytest.mark.parametrize(("offset", "is_one_pass"), [(2000, True), (20, False)])
+def test_a_variance_that_cancels_is_told_from_one_that_is_just_wrong(tmp_path, rng, offset, is_one_pass):
+    x, scale, bias = (rng.normal(size=shape).astype("f4") for shape in ((8, 32), 32, 32))
+    x += offset
+    mean = x.mean(-1, keepdims=True)
+    variance = (x * x).mean(-1, keepdims=True) - mean * mean if is_one_pass else rng.uniform(0.5, 2, (8, 1))
+    y = ((x - mean) / np.sqrt(variance + 1e-5) * scale + bias).astype("f4")
+    evidence = evidence_of(tmp_path, "LayerNormalization", {"x": x}, lambda _: y, [scale, bias])
+    assert ("offset_ratio" in evidence) == is_one_pass
 
 
 def test_an_ignored_attribute_is_named(tmp_path, rng):

@@ -72,6 +72,11 @@ def test_given_inputs_are_the_only_ones(tmp_path, rng):
     assert run_as(tmp_path, *FAULTS["large"], "--input", inputs)["verdict"] == "pass"
 
 
+def test_an_epsilon_that_shows_only_slightly_on_tiny_values_passes(tmp_path):
+    formula = "x / np.sqrt((x * x).sum(-1, keepdims=True) + np.float32(2e-7))"
+    assert run_as(tmp_path, one_node("LpNormalization"), formula)["verdict"] == "pass"
+
+
 def test_a_device_that_takes_only_one_size_passes(tmp_path):
     assert run_as(tmp_path, one_node("Neg", ["batch", "length"]), "-x.reshape(1, 16)")["verdict"] == "pass"
 

@@ -37,6 +37,7 @@ constexpr std::int64_t kSamplesPerDiagnosis = 8;
 /// ordinary diagnosis took.
 constexpr std::chrono::seconds kPatience{30};
 /// Outputs that pass are still worth a diagnosis if their error is this large, and this many times the ordinary one.
+/// Not so on unusual values, where a kernel's epsilon or shortcut shows that does no harm.
 constexpr double kTellingError = 1e-3;
 constexpr double kTellingGrowth = 30;
 
@@ -144,7 +145,7 @@ class UnusualSearch {
 
   enum class Outputs : std::uint8_t { agree, differ, unusable };
 
-  Outputs run_untouched(const Sample& sample) {
+  Outputs run_untouched(Purpose purpose, const Sample& sample) {
     Outputs if_refused = Outputs::unusable;
     try {
       const TensorMap expected = infer(reference_, WrongSide::reference, sample);
@@ -154,7 +155,8 @@ class UnusualSearch {
       if (std::ranges::any_of(outputs, [](const auto& metrics) { return metrics && metrics->reference.nan_count > 0; }))
         return Outputs::unusable;
       const SampleResult result = result_of(sample.name, outputs, options_.requirement);
-      const bool is_telling = result.relative_l2 > std::max(kTellingError, kTellingGrowth * usual_error_);
+      const bool is_telling =
+          !varies_values(purpose) && result.relative_l2 > std::max(kTellingError, kTellingGrowth * usual_error_);
       return result.fails || is_telling ? Outputs::differ : Outputs::agree;
     } catch (const std::runtime_error&) {
       return if_refused;
@@ -165,7 +167,7 @@ class UnusualSearch {
                                    const Diagnosis& diagnose) {
     report_progress("running unusual inputs");
     try {
-      const Outputs outputs = run_untouched(samples[0]);
+      const Outputs outputs = run_untouched(purpose, samples[0]);
       if (outputs == Outputs::agree) tried_.agreeing.push_back(purpose);
       if (outputs != Outputs::differ || !is_fair(model_, inputs, options_.timeout)) return std::nullopt;
       budget_ -= kSamplesPerDiagnosis;

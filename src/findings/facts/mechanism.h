@@ -57,7 +57,13 @@ struct Coarse {
   Names outputs;
 };
 
-using Kinds = std::variant<InputMisread, InputDegraded, Coarse>;
+/// Each row of a norm is right but for its variance, whose error is about the rounding of the mean's square.
+struct VarianceCancels {
+  /// The largest of a row's mean over its deviation.
+  double offset_ratio = 0;
+};
+
+using Kinds = std::variant<InputMisread, InputDegraded, Coarse, VarianceCancels>;
 
 }  // namespace mechanism_facts
 

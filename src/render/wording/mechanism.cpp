@@ -55,10 +55,14 @@ void add_slip(const InputMisread::Types& types, Wording& wording) {
 void add_slip(const Misreading& reading, Wording& wording) {
   wording.evidence.push_back({"differences", Names{"layout"}});
   add_misreading(reading, wording.evidence);
-  wording.advice = reading.kind == Kind::reversed || reading.kind == Kind::shifted
-                       ? "Give both sides the same flipping and cropping, then compare again."
-                       : "Copy the input to a contiguous buffer in the model's layout, or pass its true strides, then "
-                         "compare again.";
+  if (reading.kind == Kind::reversed) {
+    wording.advice = "Look for a flip that only one side makes, then compare again.";
+  } else if (reading.kind == Kind::shifted) {
+    wording.advice = "Look for a start token, a crop or a border that only one side has, then compare again.";
+  } else {
+    wording.advice =
+        "Copy the input to a contiguous buffer in the model's layout, or pass its true strides, then compare again.";
+  }
 }
 
 void word(const InputMisread& fact, const Finding& /*finding*/, Wording& wording) {
@@ -104,6 +108,14 @@ void word(const Coarse& fact, const Finding& finding, Wording& wording) {
   wording.advice =
       "Write the formula so that it does not need the small values of this function (log(sigmoid(x)) is "
       "-softplus(-x)), or keep its inputs out of that range, or turn off the runtime's fast math.";
+}
+
+void word(const VarianceCancels& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.details.push_back(fmt::format(
+      "Each row is right but for its variance, and has a mean of up to {:.0f} times its deviation. The error is what "
+      "computing the variance as mean(x^2) - mean(x)^2 leaves. Subtracting the mean before this node avoids it.",
+      fact.offset_ratio));
+  wording.evidence.push_back({"offset_ratio", fact.offset_ratio});
 }
 
 }  // namespace
