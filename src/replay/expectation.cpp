@@ -232,8 +232,9 @@ std::vector<double> Expectation::budget() const {
   const double half_step = std::max(arithmetic.grid ? arithmetic.grid->step / 2 : 0,
                                     hides_grid ? 2 * roundoff_of(Number::i8) * peak_of(value()) : 0);
   // Where terms cancel, the partial sums are larger than the result, and the spread shows by how much.
-  const double input_roundoff = std::max(
-      {arithmetic.roundoff_of(type()), roundoff_of(arithmetic.device.operands), arithmetic.narrowing.roundoff()});
+  const std::optional<Permission>& permission = arithmetic.narrowing.permission;
+  const double input_roundoff = std::max(arithmetic.roundoff_of(type()),
+                                         roundoff_of(permission ? permission->operands : arithmetic.device.operands));
   const double accumulation = arithmetic.accumulator_roundoff() *
                               std::sqrt(terms_of(*truth_, last(), inputs_, value().shape())) / input_roundoff;
   const double weight = std::max(1.0, accumulation) / (work_.has_steps ? 1 : std::sqrt(std::max(runs_, 1)));

@@ -7,6 +7,7 @@
 #include "core/loss.h"
 #include "core/thresholds.h"
 #include "metrics/alike.h"
+#include "replay/cut_levels.h"
 
 namespace whydiff {
 namespace {
@@ -89,12 +90,22 @@ bool same_sentinel(std::int64_t expected, std::int64_t got) {
          (expected < -kHuge && got <= -std::numeric_limits<std::int32_t>::max());
 }
 
+/// A lone integer kernel may be a step off, but it is specified to round. A node that is given no grid chooses its own,
+/// and a tipped zero point then moves every level.
+bool must_round(const Expectation& expectation) {
+  const Scenario& scenario = expectation.scenario();
+  return scenario.nodes.size() == 1 && expectation.work().has_steps && expectation.inputs().size() > 1 &&
+         scenario.arithmetic.device.rounding != Rounding::toward_zero;
+}
+
 Assessment assess_integers(const Expectation& expectation, const Tensor& expected_tensor, const Tensor& got_tensor) {
   // Integers that were saved as floats can be no more exact than those.
   const Tensor saved = is_float(got_tensor.dtype()) ? converted(expected_tensor, got_tensor.dtype()) : expected_tensor;
   const Tensor wide_expected = converted(saved, DType::i64);
   const Tensor wide_got = converted(got_tensor, DType::i64);
-  const std::vector<double> budget = expectation.budget();
+  std::vector<double> budget = expectation.budget();
+  if (must_round(expectation) && are_cut(wide_expected.values<std::int64_t>(), wide_got.values<std::int64_t>()))
+    std::ranges::replace(budget, 1.0, 0.0);
   Assessment assessment{true, 0, std::vector<Mark>(budget.size())};
   for (std::size_t i = 0; i < budget.size(); ++i) {
     const std::int64_t expected = wide_expected.values<std::int64_t>()[i];

@@ -155,6 +155,33 @@ def test_only_ties_that_rounding_can_tip_may_go_either_way(tmp_path, scales, aft
     assert ("wrong-operator" in causes(result)) == is_fault
 
 
+@pytest.mark.parametrize(
+    ("scale", "rounding", "is_fault"),
+    [
+        (1.37, np.floor, True),
+        (1.37, np.trunc, True),
+        (2, away_from_zero, False),
+        (1.37, lambda x: np.rint(x * 1.002), False),
+    ],
+)
+def test_an_integer_kernel_may_be_a_step_off_but_may_not_cut(tmp_path, scale, rounding, is_fault):
+    x = np.arange(-128, 128).astype("i1")
+    graph = GraphBuilder(21)
+    zero = graph.weight(0, "i1")
+    grids = graph.weight(1), zero, graph.weight(scale), zero
+    graph.node("QLinearLeakyRelu", graph.input("x", x.shape, "i1"), *grids, out="y", domain="com.microsoft", alpha=1.0)
+    result = judged(tmp_path, graph, x, {"y": rounding(x / scale).astype("i1")})
+    assert ("wrong-operator" in causes(result)) == is_fault
+
+
+def test_zeros_are_quantized_to_zeros(tmp_path):
+    case = CASES["dynamic"](np.random.default_rng(0))
+    case.inputs[0][:] = 0
+    model, inputs = save_cases(tmp_path / "model.onnx", {"y": case})
+    result = report("run", model, "--target", "ort", "--input", inputs)
+    assert (result["verdict"], result["unchecked"], result["weakly_checked"]) == ("pass", [], [])
+
+
 def test_a_row_that_is_quantized_with_its_batch_is_no_fault(tmp_path):
     rng = np.random.default_rng(0)
     graph = GraphBuilder(18)
