@@ -9,6 +9,7 @@
 #include "exact/late_cap.h"
 #include "exact/mistakes.h"
 #include "exact/traits.h"
+#include "ir/operators.h"
 #include "ir/origin.h"
 #include "metrics/alike.h"
 
@@ -49,12 +50,13 @@ Node changed_alike(const Node& repeat, const Node& original, Node changed) {
   return changed;
 }
 
-/// Without a loop's later iterations.
-NodeList first_of_each(const Truth& truth, const NodeList& nodes) {
+/// Without a loop's later iterations, and without whole control nodes, which a change can make endless.
+NodeList worth_changing(const Truth& truth, const NodeList& nodes) {
   NodeList firsts;
   for (const std::size_t position : nodes) {
     const auto is_repeat = [&](std::size_t first) { return are_repeats(truth.node(first), truth.node(position)); };
-    if (std::ranges::none_of(firsts, is_repeat)) firsts.push_back(position);
+    if (subgraphs_of(truth.node(position)).empty() && std::ranges::none_of(firsts, is_repeat))
+      firsts.push_back(position);
   }
   return firsts;
 }
@@ -300,7 +302,7 @@ std::optional<Pattern> find_neighbour(Truth& truth, const Expectation& expectati
   const Search search(truth, expectation, got, is_wanted);
   if (auto pattern = search.saturated_pairs()) return pattern;
   if (truth.node_names(expectation.scenario().nodes).size() > kMostNodesSearched) return std::nullopt;
-  const NodeList nodes = first_of_each(truth, expectation.scenario().nodes);
+  const NodeList nodes = worth_changing(truth, expectation.scenario().nodes);
   for (const auto trial : {&Search::omitted_input, &Search::attribute, &Search::ignored_attribute,
                            &Search::other_operator, &Search::other_rounding, &Search::late_cap}) {
     for (const std::size_t position : nodes) {
@@ -313,8 +315,9 @@ std::optional<Pattern> find_neighbour(Truth& truth, const Expectation& expectati
 std::optional<Pattern> find_misread_input(Truth& truth, const Expectation& expectation, const Tensor& got,
                                           const PatternTest& is_wanted) {
   const Search search(truth, expectation, got, is_wanted);
-  const NodeList& nodes = expectation.scenario().nodes;
-  if (!is_wanted({Pattern::Kind::misread_input}) || nodes.size() > kMostNodesSearched) return std::nullopt;
+  if (!is_wanted({Pattern::Kind::misread_input}) || expectation.scenario().nodes.size() > kMostNodesSearched)
+    return std::nullopt;
+  const NodeList nodes = worth_changing(truth, expectation.scenario().nodes);
   if (!is_float(expectation.type()) && !search.is_telling()) return std::nullopt;
   double budget = kMisreadingBudget;
   // The nodes that prepare weights come first, and are the least likely.

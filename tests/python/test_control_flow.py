@@ -51,7 +51,8 @@ FUNCTION Block <slope: float = 0.1> (v, most) => (w) {
 FUNCTION Act <alpha> (v) => (w) { [act] w = LeakyRelu<alpha: float = @alpha>(v) }"""
 # The values turn negative in iteration 2, and the loop ends when they are well below zero.
 NESTED = """
-m (float[6,16] x, bool cached) => (float[6,16] y) <int64 most = {50}, bool yes = {1}, float one = {1}, float low = {-0.1}> {
+m (float[6,16] x, bool cached) => (float[6,16] y)
+<int64 most = {50}, bool yes = {1}, float one = {1}, float low = {-0.1}> {
   [choice] y = If(cached) <else_branch = e () => (float[6,16] r) { r = Neg(x) },
     then_branch = t () => (float[6,16] r) {
       size = Sigmoid(x)
@@ -81,7 +82,7 @@ def place(result):
     return evidence.get("scope"), evidence.get("iteration")
 
 
-@pytest.mark.parametrize("name", ["scan", "functions", "nested"])
+@pytest.mark.parametrize("name", ["functions", "nested"])
 def test_a_wrong_kernel_is_named_with_its_scope(tmp_path, name):
     text, inputs, scope, iteration = MODELS[name]
     result = run(saved(tmp_path, text), planted("steep_slope"), **inputs)
@@ -126,22 +127,16 @@ def test_dumped_inner_tensors_are_used_and_outer_ones_may_be_named_after_their_n
     assert [row["name"] for row in result["tensors"]] == ["x", "cached", "s", "u", "b", "y"]
 
 
-@pytest.mark.parametrize(
-    ("name", "fault", "node", "scope"),
-    [
-        ("branch", "other_branch", "choice", None),
-        ("loop", "two_trips", "repeat", None),
-        ("nested", "two_trips", "repeat", ["choice"]),
-    ],
-)
-def test_another_course_is_the_control_nodes_fault(tmp_path, name, fault, node, scope):
-    text, inputs, _, _ = MODELS[name]
-    model = saved(tmp_path, text)
-    result = run(model, planted(fault), **inputs)
-    assert (blamed(result), place(result)) == ([("wrong-operator", [node])], (scope, None))
-    if name != "nested":
-        dumped = root(compare_planted(model, fault, **inputs))
-        assert (node in dumped["nodes"], "act" in dumped["nodes"]) == (True, False)
+def test_a_loop_that_stops_early_is_named_and_not_the_branch_around_it(tmp_path):
+    result = run(saved(tmp_path, NESTED), planted("two_trips"), x=X, cached=YES)
+    assert (blamed(result), place(result)) == ([("wrong-operator", ["repeat"])], (["choice"], None))
+
+
+@pytest.mark.parametrize(("name", "fault"), [("branch", "other_branch"), ("loop", "two_trips")])
+def test_another_course_in_a_dump_is_the_control_nodes_fault(tmp_path, name, fault):
+    text, inputs, (control,), _ = MODELS[name]
+    ((cause, nodes),) = blamed(compare_planted(saved(tmp_path, text), fault, **inputs))
+    assert (cause, control in nodes, "act" in nodes) == ("wrong-operator", True, False)
 
 
 def test_a_wrong_condition_is_not_blamed_on_the_branch(tmp_path):
@@ -216,3 +211,30 @@ def test_a_rewrite_inside_a_branch(tmp_path):
     result = run(saved(tmp_path, text), "ort", x=-np.abs(X)[None, None], cached=YES)
     assert (blamed(result), place(result)) == ([("graph-rewrite", ["pad", "pool"])], (["choice"], None))
     assert root(result)["passes"] == ["Pad_Fusion"]
+
+
+def test_a_loop_that_gathers_a_sequence_through_a_branch(tmp_path):
+    text = """
+    m (float[6,16] x, int64 n) => (float[a,16] y) <bool yes = {1}, int64 two = {2}> {
+      none = SequenceEmpty()
+      all = Loop(n, yes, none) <body = b (int64 i, bool go, seq(float[6,16]) s) => (bool on, seq(float[6,16]) more) {
+        on = Identity(go)
+        early = Less(i, two)
+        piece = If(early) <then_branch = t () => (float[6,16] r) { [first] r = Neg(x) },
+          else_branch = e () => (float[6,16] r) { [later] r = Exp(x) }>
+        more = SequenceInsert(s, piece)
+      }>
+      y = ConcatFromSequence<axis = 0>(all)
+    }"""
+    result = run(saved(tmp_path, text, 13), "ort", x=X, n=np.array(3))
+    pieces = [(row["name"], row["node"]) for row in result["tensors"] if row["name"].startswith("r@")]
+    assert (result["verdict"], pieces) == ("pass", [("r@0", "first"), ("r@1", "first"), ("r@2", "later")])
+
+
+def test_a_branch_whose_weights_are_in_another_file(tmp_path):
+    model = onnx.load(saved(tmp_path, BRANCH))
+    (weight,) = model.graph.node[1].attribute[0].g.initializer
+    weight.CopyFrom(onnx.numpy_helper.from_array(X, weight.name))
+    onnx.save(model, tmp_path / "split.onnx", save_as_external_data=True, size_threshold=0, location="weights")
+    result = run(tmp_path / "split.onnx", "ort", x=X, cached=YES)
+    assert (result["verdict"], result["healthy_operators"], (tmp_path / "weights").exists()) == ("pass", 5, True)

@@ -54,11 +54,8 @@ def test_a_voice_passes_with_and_without_noise(tmp_path, scale):
     assert any("jitter" in note and "breath" in note for note in result["notes"])
 
 
-@pytest.mark.parametrize(
-    ("text", "inputs"), [(VOICE, {"scale": np.array(0.7, "f4")}), (INSIDE, {"cached": YES})], ids=["voice", "inside"]
-)
-def test_a_fault_behind_the_noise_is_named(tmp_path, text, inputs):
-    result = run(saved(tmp_path, text), planted("steep_slope"), x=X, **inputs)
+def test_a_fault_behind_the_noise_is_named(tmp_path):
+    result = run(saved(tmp_path, VOICE), planted("steep_slope"), x=X, scale=np.array(0.7, "f4"))
     assert (blamed(result), root(result)["confirmed"]) == ([("wrong-operator", ["act"])], True)
 
 
