@@ -225,7 +225,9 @@ Report with_unusual_samples(const RunRequest& request, const SpecTexts& specs, c
   UnusualSearch search(request, specs, options, report);
   if (std::optional<Report> failed = search.find(samples.at(0), diagnose, end)) return *failed;
   const input_facts::UnusualTried& tried = search.tried();
-  if (!tried.agreeing.empty() || !tried.unproven.empty()) report.notes.emplace_back(InputFact{tried});
+  if (tried.agreeing.empty() && tried.unproven.empty()) return report;
+  const auto after_inputs = std::ranges::find(report.notes, nullptr, &Fact::in<InputFact>);
+  report.notes.emplace(after_inputs, InputFact{tried});
   return report;
 }
 
