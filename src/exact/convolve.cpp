@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/window.h"
 
 namespace whydiff::exact {
@@ -41,11 +42,11 @@ Window transposed_window(const Call& call, const Shape& input, const Shape& kern
       // The standard's own case grows by one at the end, and nothing says where further growth goes.
       if (padding < (sized && auto_pad == "NOTSET" ? -1 : 0))
         throw Unsupported("ConvTranspose with negative padding is undefined");
-      if (call.opset() < 11 && padding % 2 == 1) {
-        throw Unsupported(
-            "before opset 11, the specification contradicts itself on where ConvTranspose puts odd padding");
-      }
-      before = padding < 0 || auto_pad == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
+      // Before opset 11, the specification's text and its formula put it at opposite ends.
+      const bool is_swapped =
+          call.opset() < 11 && padding % 2 == 1 &&
+          open_answer(call, {"where ConvTranspose puts odd padding", {"as from opset 11", "at the other end"}}) == 1;
+      before = padding < 0 || (auto_pad == "SAME_UPPER") != is_swapped ? padding / 2 : padding - padding / 2;
       after = padding - before;
     }
     require(full - before - after > 0, "the padding leaves no output");

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "exact/operators/counting.h"
 #include "exact/operators/microsoft/float_families.h"
 #include "exact/operators/microsoft/quantized_families.h"
+#include "exact/operators/ml/families.h"
 #include "exact/operators/openvino/layers.h"
 #include "exact/opset.h"
 
@@ -34,6 +36,7 @@ struct DomainFamily {
   Family (*rows)();
 };
 
+constexpr std::string_view kClassical = "ai.onnx.ml";
 constexpr std::string_view kMicrosoft = "com.microsoft";
 
 /// An operator's first row counts.
@@ -44,6 +47,7 @@ constexpr DomainFamily kFamilies[] = {
     {"", cast_operators},
     {"", control_operators},
     {"", convolution_operators},
+    {"", counting_operators},
     {"", detection_operators},
     {"", einsum_operators},
     {"", generator_operators},
@@ -64,7 +68,6 @@ constexpr DomainFamily kFamilies[] = {
     {"", slicing_operators},
     {"", softmax_operators},
     {"", unary_operators},
-    {"", unevaluated_operators},
 
     {"", microsoft::misplaced_operators},
     {kMicrosoft, microsoft::activation_operators},
@@ -81,6 +84,11 @@ constexpr DomainFamily kFamilies[] = {
     {kMicrosoft, microsoft::qlinear_operators},
     {kMicrosoft, microsoft::quantized_layer_operators},
     {kMicrosoft, microsoft_operators},
+
+    {kClassical, ml_feature_operators},
+    {kClassical, ml_linear_operators},
+    {kClassical, ml_svm_operators},
+    {kClassical, ml_tree_operators},
 
     {"openvino", openvino::elementwise_layers},
     {"openvino", openvino::indexing_layers},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 
 namespace whydiff::exact {
 namespace {
@@ -86,10 +87,11 @@ Window window_over(const Call& call, const Shape& image, const Shape& kernel) {
       Index rounded_up = ceil_div(room, stride) + 1;
       // A window that would start in the trailing padding is dropped.
       if ((rounded_up - 1) * stride >= image[axis] + before) --rounded_up;
-      if (auto_pad == "VALID" && rounded_up != stops) {
-        throw Unsupported("the specification's text and its shape inference disagree on ceil_mode with auto_pad=VALID");
+      // The text's formula for VALID rounds down, and shape inference rounds up.
+      if (auto_pad != "VALID" || rounded_up == stops ||
+          open_answer(call, {"ceil_mode with auto_pad=VALID", {"rounding up", "rounding down"}}) == 0) {
+        stops = rounded_up;
       }
-      stops = rounded_up;
     }
     if (stops <= 0)
       throw Unsupported(fmt::format("the kernel does not fit in the padded image of {}", shape_text(image)));

@@ -8,8 +8,10 @@
 #include "findings/facts/judge.h"
 #include "findings/instances.h"
 #include "findings/rows.h"
+#include "ir/onnx/labels.h"
 #include "ir/origin.h"
 #include "judge/coverage.h"
+#include "judge/open_points.h"
 #include "judge/own_draws.h"
 #include "judge/scopes.h"
 #include "judge/unseen.h"
@@ -132,6 +134,10 @@ class Judge {
       if (unexplained.contains(common_name(party, name)) && side.unsteady.empty()) disputed.push_back(name);
     }
     if (!has(Cause::input_mismatch)) replayed.failing = replayed.failing_in(side.outputs);
+    for (const std::string& goal : open_points_.excuse(replayed, report_.notes)) {
+      std::erase(disputed, goal);
+      left_open_.insert(common_name(party, goal));
+    }
     const NameSet failing(replayed.failing.begin(), replayed.failing.end());
     for (const std::string& goal : disputed) {
       // Each side may be near enough to the truth while the two are too far apart. Then the further one answers.
@@ -220,12 +226,28 @@ class Judge {
     }
     if (reference_.outside_domain || has_failed()) return;
     for (const TensorRow& row : report_.tensors) {
-      if (row.role != Role::output || !row.metrics || !row.meets_requirement || !is_all_nan(*row.metrics)) continue;
-      report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name, JudgeFact{VacuousOutput{*row.metrics}}));
+      if (row.role != Role::output || !row.metrics || !row.meets_requirement) continue;
+      if (std::optional<Finding> own = find_nan_of_model(truth_, row)) {
+        report_.findings.push_back(std::move(*own));
+      } else if (is_all_nan(*row.metrics)) {
+        report_.findings.push_back(unmeasured_finding(Gap::inputs, row.name, JudgeFact{VacuousOutput{*row.metrics}}));
+      }
     }
   }
 
+  /// Takes the outputs that differ only by legal answers out of the dispute.
+  Names take_left_open() {
+    Names open;
+    std::ranges::copy_if(disputed_, std::back_inserter(open),
+                         [&](const auto& goal) { return left_open_.contains(goal); });
+    std::erase_if(disputed_, [&](const std::string& goal) { return left_open_.contains(goal); });
+    return open;
+  }
+
   void conclude() {
+    if (const Names open = take_left_open(); !open.empty()) report_.findings.push_back(open_points_.finding_for(open));
+    if (const Names labels = label_outputs(truth_.model); !labels.empty())
+      report_.notes.emplace_back(OpenFact{open_facts::LabelsUncompared{labels}});
     if (!disputed_.empty() && !has_failed()) {
       report_.findings.push_back(
           {.cause = Cause::divergence, .tensor = disputed_.front(), .facts = {JudgeFact{Unexplained{disputed_}}}});
@@ -277,6 +299,9 @@ class Judge {
   TensorMap expected_;
   TensorMap got_;
   Names disputed_;
+  OpenPoints open_points_;
+  /// The goals on which a side is far from exact only by its legal answers.
+  NameSet left_open_;
   /// Positions among the findings, by tensor, until those are sorted.
   std::multimap<std::string, std::size_t> findings_at_;
   std::optional<Finding> unreplayed_;

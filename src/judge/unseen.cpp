@@ -45,8 +45,11 @@ Finding unreplayed_finding(const std::string& tensor, Unreplayed fact) {
   return unmeasured_finding(Gap::replay, tensor, JudgeFact{std::move(fact)});
 }
 
-bool runs_stand_in_kernels(const Side& side) {
-  return side.spec && side.spec->runtime == RuntimeKind::onnxruntime && side.identity.device == "CPU";
+/// Another provider leaves the operators that it lacks to the CPU's kernels.
+bool runs_stand_in_kernel(const Side& side, const Node& node) {
+  if (!side.spec || side.spec->runtime != RuntimeKind::onnxruntime) return false;
+  const std::optional<Placement>& placement = side.identity.placement;
+  return side.identity.device == "CPU" || (placement && std::ranges::count(placement->fallen_nodes, node.name) > 0);
 }
 
 NodeList nodes_behind_outputs(const Truth& truth, const Side& side) {
@@ -120,16 +123,20 @@ std::optional<Finding> find_unreplayed(const Report& report, const Side& referen
 
 std::optional<Finding> find_self_judged(const Truth& truth, const Side& reference, const Side& target) {
   if (truth.model.format == ModelFormat::openvino_ir) return find_self_judged_layers(truth, reference, target);
-  if (!runs_stand_in_kernels(target) || !(runs_stand_in_kernels(reference) || !reference.is_vendor_runtime())) {
-    return std::nullopt;
-  }
   NodeList nodes = nodes_behind_outputs(truth, target);
   std::erase_if(nodes, [&](std::size_t position) {
-    return !truth.interpreter.borrowed().contains(position) || std::ranges::binary_search(truth.random_nodes, position);
+    const Node& node = truth.node(position);
+    const bool is_unknown = truth.interpreter.borrowed().contains(position) || truth.failures.contains(position);
+    const bool has_second_opinion = reference.is_vendor_runtime() && !runs_stand_in_kernel(reference, node);
+    return !is_unknown || !runs_stand_in_kernel(target, node) || has_second_opinion ||
+           std::ranges::binary_search(truth.random_nodes, position);
   });
   if (nodes.empty()) return std::nullopt;
   NameSet kinds;
-  for (const std::size_t position : nodes) kinds.insert(truth.interpreter.borrowed().at(position).op_type);
+  for (const std::size_t position : nodes) {
+    const auto loan = truth.interpreter.borrowed().find(position);
+    kinds.insert(loan == truth.interpreter.borrowed().end() ? truth.node(position).op_type : loan->second.op_type);
+  }
   Finding finding = unmeasured_finding(Gap::reference, "", JudgeFact{SelfJudged{{kinds.begin(), kinds.end()}}});
   finding.nodes = truth.node_names(nodes);
   return finding;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/cause.h"
+#include "replay/open_facts.h"
 #include "replay/step_test.h"
 
 namespace whydiff {
@@ -46,6 +47,9 @@ struct Check {
   std::optional<Permission> permission;
   /// About the smallest gain that would have failed it.
   std::optional<double> least_gain;
+
+  /// The legal answers, other than exact's, by which it is right.
+  std::vector<Reading> readings;
 
   // What it tells of the device.
   Expectation::Work work;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "device/rounding.h"
+#include "exact/results.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/ties.h"
@@ -22,6 +23,7 @@ const Node& node_at(const Truth& truth, const Scenario& scenario, std::size_t po
 exact::Value evaluate_with(Truth& truth, const Scenario& scenario, const exact::Hooks& hooks) {
   std::optional<exact::Value> result;
   Walk walk{scenario.leaves, hooks};
+  if (!hooks.on_open) walk.hooks.on_open = scenario.hooks.on_open;
   walk.substitutes = &scenario.substitutes;
   walk.after = [&](std::size_t position, exact::Values& outputs) {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -97,8 +99,9 @@ Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scen
     return base.on_input(node, position, value);
   };
   watching.on_output = [&](const Node& node, std::size_t position, const exact::Value& value) {
-    const std::vector<Tensor> inputs = &node == &last() ? inputs_ : std::move(read[&node]);
-    if (position == 0 && is_float(value.type) && !traits::is_exact(truth.model, node)) {
+    const bool is_main = position == traits::main_output(node);
+    const std::vector<Tensor> inputs = &node == &last() ? inputs_ : is_main ? std::move(read[&node]) : read[&node];
+    if (is_main && is_float(value.type) && !traits::is_exact(truth.model, node)) {
       work_.terms = std::max(work_.terms, terms_of(truth, node, inputs, value.tensor.shape()));
       work_.multiplies = work_.multiplies || traits::multiplies(node);
       work_.approximates = work_.approximates || traits::is_approximated(node);
@@ -108,15 +111,40 @@ Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scen
     }
     return base.on_output ? base.on_output(node, position, value) : value;
   };
-  watching.on_undefined = [&](const Node& node, const Tensor& places) {
-    if (&node == &last()) undefined_ = places;
-    work_.passes_undefined = work_.passes_undefined || &node != &last();
-  };
+  watch_latitude(watching);
   value_ = evaluate_with(truth, scenario_, watching);
+  latitude_.is_blended = !is_float(type()) && traits::blends(last());
+  if (latitude_.is_blended) std::tie(latitude_.node, latitude_.op_type) = std::pair(last().name, last().op_type);
   value_.tensor = clipped(value(), scenario_.arithmetic.grid);
   spread_.resize(value().size());
   ties_ = exact_ties(truth, scenario_, inputs_);
+  if (!latitude_.undefined.empty()) latitude_.undefined.resize(value().size());
   if (has_arithmetic_) add_noisy_run();
+}
+
+void Expectation::watch_latitude(exact::Hooks& hooks) {
+  hooks.on_open = [this](const Node& node, const exact::OpenPoint& point) {
+    const std::size_t taken = scenario_.hooks.on_open ? scenario_.hooks.on_open(node, point) : 0;
+    const auto is_asked = [&](const Question& known) { return known.node == node.name && known.topic == point.topic; };
+    if (std::ranges::none_of(latitude_.questions, is_asked)) {
+      latitude_.questions.push_back(
+          {node.name, node.op_type, std::string(point.topic), {point.answers.begin(), point.answers.end()}, taken});
+    }
+    return taken;
+  };
+  hooks.on_undefined = [this](const Node& node, const Tensor& places) {
+    const bool is_last = node.name == last().name && std::ranges::count(last().outputs, node.outputs[0]) > 0;
+    if (is_last && node.outputs[0] != scenario_.tensor) return;
+    if (latitude_.node.empty()) std::tie(latitude_.node, latitude_.op_type) = std::pair(node.name, node.op_type);
+    work_.passes_undefined = work_.passes_undefined || !is_last;
+    if (is_last) leave_undefined({places.values<std::uint8_t>().begin(), places.values<std::uint8_t>().end()});
+  };
+}
+
+void Expectation::leave_undefined(const std::vector<bool>& places) {
+  std::vector<bool>& undefined = latitude_.undefined;
+  undefined.resize(places.size());
+  std::transform(places.begin(), places.end(), undefined.begin(), undefined.begin(), std::logical_or());
 }
 
 const Node& Expectation::last() const { return node_at(*truth_, scenario_, scenario_.nodes.back()); }
@@ -221,9 +249,6 @@ std::vector<double> Expectation::budget() const {
     const bool requantizes = traits::quantizes(last()) && (arithmetic.requantizes || !traits::is_quantizer(last()));
     std::vector<double> budget = spread_;
     for (double& allowed : budget) allowed = std::max(allowed, requantizes ? 1.0 : 0.0);
-    for (std::int64_t i = 0; i < undefined_.size(); ++i) {
-      if (undefined_.at(i) != 0) budget[i] = HUGE_VAL;
-    }
     return budget;
   }
   std::vector<double> budget = own_budget(*truth_, last(), inputs_, value_, arithmetic);

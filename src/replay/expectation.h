@@ -41,8 +41,29 @@ class Expectation {
     bool normalizes = false;
     /// Whether rounding can flip a threshold or a tie on the way.
     bool has_steps = false;
-    /// Whether a node before the last gave values that ONNX leaves undefined. The last one's get an infinite budget.
+    /// Whether a node before the last gave values that ONNX leaves undefined.
     bool passes_undefined = false;
+  };
+
+  /// An open point that a node met.
+  struct Question {
+    std::string node;
+    std::string op_type;
+    std::string topic;
+    Names answers;
+    std::size_t taken = 0;
+  };
+
+  /// What the specification leaves open in the step.
+  struct Latitude {
+    std::vector<Question> questions;
+    /// Flags the values of the result that may be anything. Empty if there are none.
+    std::vector<bool> undefined;
+    /// Whether the result is integers that may be either neighbour of the true value.
+    bool is_blended = false;
+    /// Where such values arise.
+    std::string node;
+    std::string op_type;
   };
 
   /// Simulates the scenario, and runs it once more with noise.
@@ -53,6 +74,7 @@ class Expectation {
   /// Widens the budget by what errors that all point one way can do: those of a sum that takes one term at a time, and
   /// of rounding toward zero. False if there are none.
   bool allow_for_drift();
+  void leave_undefined(const std::vector<bool>& places);
   /// The budget of each value. For integers, it is how far any noisy run moved the value.
   std::vector<double> budget() const;
 
@@ -65,6 +87,7 @@ class Expectation {
   /// Of the runs that allow_for_drift made.
   const std::vector<std::vector<double>>& drifts() const { return drifts_; }
 
+  const Latitude& latitude() const { return latitude_; }
   const Scenario& scenario() const { return scenario_; }
   const Node& last() const;
   const Work& work() const { return work_; }
@@ -84,14 +107,14 @@ class Expectation {
  private:
   std::vector<double> change_with(const exact::Hooks& hooks) const;
   void add_noisy_run();
+  void watch_latitude(exact::Hooks& hooks);
 
   Truth* truth_;
   Scenario scenario_;
   Work work_;
   exact::Value value_;
   std::vector<Tensor> inputs_;
-  /// Flags the undefined values of the result, if it has any.
-  Tensor undefined_;
+  Latitude latitude_;
   /// Flags the results that noise would tip, but rounding cannot.
   std::vector<bool> ties_;
   bool has_arithmetic_ = false;

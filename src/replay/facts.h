@@ -38,7 +38,7 @@ struct Unjudged {
     input_misshapen,
     input_poisoned,
     unstable_shape,
-    undefined_cast,
+    reads_undefined,
     own_nan,
     /// `detail` is exact's refusal, for this and those below.
     unsupported,

@@ -10,6 +10,7 @@
 #include "metrics/masks.h"
 #include "metrics/metrics.h"
 #include "replay/injection.h"
+#include "replay/readings.h"
 #include "replay/unrecorded.h"
 
 namespace whydiff {
@@ -99,7 +100,8 @@ bool Replayer::has_poisoned_input(const NodeList& nodes, bool masks_count) const
     for (std::int64_t i = 0; i < got.size(); ++i) {
       const double due = truth.values<double>()[i];
       const double made = got.values<double>()[i];
-      if (std::isfinite(due) && std::abs(made) <= limit) continue;
+      // An earlier node may legally have given a number for NaN.
+      if (!std::isinf(due) && std::abs(made) <= limit) continue;
       const Loss loss = loss_of(due, made, format, 0);
       const bool is_kept = !std::isfinite(due) && (loss == Loss::none || loss == Loss::saturated_infinity);
       if (!is_kept && (masks_count || !is_same_mask(due, made))) return true;
@@ -136,14 +138,16 @@ Fact Replayer::why_open(const Expectation& expectation) const {
       return unjudged(Reason::unsettled, loan->second.reason);
     }
   }
-  return expectation.work().passes_undefined ? unjudged(Reason::undefined_cast) : Fact();
+  return expectation.work().passes_undefined ? unjudged(Reason::reads_undefined) : Fact();
 }
 
 Check Replayer::test(const std::string& tensor, const Habits& habits, Care care) const {
   const Tensor got = recorded(tensor);
   Expectation expectation(*truth_, step(tensor, habits));
-  const Assessment assessment = assess(expectation, got, care);
-  Check check = check_of(expectation, assessment, got);
+  Assessment assessment = assess(expectation, got, care);
+  if (!assessment.acceptable()) try_other_readings(*truth_, expectation, assessment, got, care);
+  Check check = check_of(expectation, assessment, without_free_values(expectation, expectation.value(), got));
+  if (assessment.acceptable()) check.readings = readings_in(expectation, got);
   const auto unchecked = [&](const Fact& reason) {
     check.outcome = Outcome::unchecked;
     check.reason = reason;

@@ -8,6 +8,7 @@
 #include "core/thresholds.h"
 #include "metrics/alike.h"
 #include "replay/cut_levels.h"
+#include "replay/readings.h"
 
 namespace whydiff {
 namespace {
@@ -124,7 +125,7 @@ Assessment assess_integers(const Expectation& expectation, const Tensor& expecte
 Assessment assess_size_and_shape(const Expectation& expectation, const Tensor& got) {
   Assessment assessment = assess(expectation, expectation.value(), got);
   if (!assessment.same_shape || !is_float(expectation.type()) || assessment.score == 0) return assessment;
-  Tensor errors = rounded_to(got, DType::f64);
+  Tensor errors = rounded_to(without_free_values(expectation, expectation.value(), got), DType::f64);
   const std::span<double> values = errors.writable<double>();
   const Tensor due = expectation.biased_value();
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -147,8 +148,9 @@ Assessment assess(const Expectation& expectation, const Tensor& expected, const 
   if (!same_extents(expected.shape(), got.shape()) || expected.size() != expectation.value().size()) {
     return {false, kInf};
   }
-  return is_float(expectation.type()) ? assess_floats(expectation, expected, got)
-                                      : assess_integers(expectation, expected, got);
+  const Tensor bound = without_free_values(expectation, expected, got);
+  return is_float(expectation.type()) ? assess_floats(expectation, expected, bound)
+                                      : assess_integers(expectation, expected, bound);
 }
 
 Assessment assess(Expectation& expectation, const Tensor& got, Care care) {

@@ -122,6 +122,25 @@ def test_onnx_runtime_never_judges_itself(tmp_path):
     assert (missing(result), root(result)["nodes"]) == (("inconclusive", "reference"), ["y_SampleOp"])
 
 
+@pytest.mark.parametrize(("name", "verdict"), [("last (of all)", "inconclusive"), ("on the provider", "pass")])
+def test_a_node_that_fell_back_to_the_stand_ins_kernel_shows_nothing(tmp_path, faulty, name, verdict):
+    graph = GraphBuilder()
+    graph.node("SampleOp", graph.input("x", [2, 2]), out="y", domain="com.microsoft")
+    graph.nodes[0].name = name
+    spec, env = faulty("split")
+    result = report(
+        "run", graph.save(tmp_path / "m.onnx", "y"), "--target", spec.replace("ort", "ort:azure", 1), env=env
+    )
+    assert result["verdict"] == verdict
+
+
+def test_an_operator_that_nothing_else_can_run_shows_nothing(tmp_path):
+    graph = GraphBuilder()
+    text = graph.node("Cast", graph.input("x", [2, 2]), out="text", to=8)
+    model = graph.save(tmp_path / "m.onnx", graph.node("Cast", text, out="y", to=1))
+    assert missing(report("run", model, "--reference", "ort,opt=none")) == ("inconclusive", "reference")
+
+
 @pytest.mark.parametrize("operators", [["Log"], ["Sqrt"], ["Acosh"], ["Asin"], ["Neg", "Log"], ["Relu", "Log"]])
 @pytest.mark.parametrize("target", ["ort", "openvino,precision=f32"])
 def test_made_up_inputs_stay_in_the_domain(tmp_path, operators, target):

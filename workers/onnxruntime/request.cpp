@@ -1,6 +1,7 @@
 #include "onnxruntime/request.h"
 
 #include <algorithm>
+#include <list>
 
 namespace whydiff::worker {
 namespace {
@@ -45,8 +46,12 @@ class OrtRequest final : public Request {
   }
 
   std::vector<HostTensor> outputs() override {
+    tables_.clear();
     std::vector<HostTensor> views(results_.size());
-    for (std::size_t i = 0; i < views.size(); ++i) views[i] = view_of(outputs_[i], results_[i].get());
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      views[i] = is_of_type(results_[i].get(), ONNX_TYPE_SEQUENCE) ? table_of(outputs_[i], results_[i].get())
+                                                                   : view_of(outputs_[i], results_[i].get());
+    }
     return views;
   }
 
@@ -55,11 +60,45 @@ class OrtRequest final : public Request {
  private:
   void check(OrtStatus* status) const { ort_.check(status); }
 
+  bool is_of_type(OrtValue* value, ONNXType wanted) const {
+    int has_value = 0;
+    if (value != nullptr) check(ort_->HasValue(value, &has_value));
+    ONNXType type = ONNX_TYPE_UNKNOWN;
+    if (has_value != 0) check(ort_->GetValueType(value, &type));
+    return type == wanted;
+  }
+
+  Owned<OrtValue> member_of(OrtValue* value, std::size_t position) const {
+    OrtAllocator* allocator = nullptr;
+    check(ort_->GetAllocatorWithDefaultOptions(&allocator));
+    OrtValue* member = nullptr;
+    check(ort_->GetValue(value, static_cast<int>(position), allocator, &member));
+    return {member, ort_->ReleaseValue};
+  }
+
+  /// A classifier's list of maps, as a matrix with its columns in the order of their keys.
+  HostTensor table_of(const std::string& name, OrtValue* sequence) {
+    std::size_t rows = 0;
+    check(ort_->GetValueCount(sequence, &rows));
+    std::vector<float>& table = tables_.emplace_back();
+    std::vector<std::int64_t> shape{static_cast<std::int64_t>(rows), 0};
+    for (std::size_t row = 0; row < rows; ++row) {
+      const Owned<OrtValue> map = member_of(sequence, row);
+      if (!is_of_type(map.get(), ONNX_TYPE_MAP)) return {{name}};
+      const Owned<OrtValue> values = member_of(map.get(), 1);
+      const auto [record, data] = view_of(name, values.get());
+      if (record.type != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT || (row > 0 && record.shape.at(0) != shape[1]))
+        return {{name}};
+      shape[1] = record.shape.at(0);
+      std::copy_n(static_cast<const float*>(data), shape[1], std::back_inserter(table));
+    }
+    if (table.empty()) return {{name}};
+    const auto type = ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT;
+    return {{name, type, shape, 0, byte_size(type, shape)}, table.data()};
+  }
+
   HostTensor view_of(const std::string& name, OrtValue* value) const {
-    int is_tensor = 0;
-    if (value != nullptr) check(ort_->HasValue(value, &is_tensor));
-    if (is_tensor != 0) check(ort_->IsTensor(value, &is_tensor));
-    if (is_tensor == 0) return {{name}};
+    if (!is_of_type(value, ONNX_TYPE_TENSOR)) return {{name}};
     OrtTensorTypeAndShapeInfo* created = nullptr;
     check(ort_->GetTensorTypeAndShape(value, &created));
     const Owned<OrtTensorTypeAndShapeInfo> info(created, ort_->ReleaseTensorTypeAndShapeInfo);
@@ -81,6 +120,7 @@ class OrtRequest final : public Request {
   Owned<OrtMemoryInfo> host_memory_;
   Owned<OrtRunOptions> options_;
   std::vector<Owned<OrtValue>> results_;
+  std::list<std::vector<float>> tables_;
 };
 
 }  // namespace

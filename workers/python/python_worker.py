@@ -70,7 +70,7 @@ class Request:
             raise TypeError(f"infer must return a dict of arrays by output name, not {type(outputs).__name__}")
         # ONNX Runtime gives a sequence as a list, which is no tensor even if its members have one shape.
         self.unread = {
-            str(name): np.asarray(value)
+            str(name): array_of(value)
             for name, value in outputs.items()
             if not (isinstance(value, list) and value and isinstance(value[0], np.ndarray))
         }
@@ -87,6 +87,13 @@ class Request:
                 shape = (c_int64 * array.ndim)(*array.shape)
                 described = Array(os.fsencode(name), number, array.ndim, shape, array.ctypes.data, array.nbytes)
                 LOCKED_HOST.whydiff_keep(call, ctypes.byref(described))
+
+
+def array_of(output: object) -> np.ndarray[Any, Any]:
+    """A classifier's list of maps becomes a matrix, with its columns in the order of their keys."""
+    if isinstance(output, list) and output and all(isinstance(row, dict) for row in output):
+        return np.array([[row[key] for key in sorted(row)] for row in output], np.float32)
+    return np.asarray(output)
 
 
 def import_runner(path: Path) -> types.ModuleType:

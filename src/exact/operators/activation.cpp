@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "exact/elementwise.h"
+#include "exact/open.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 
@@ -101,10 +102,15 @@ Outputs clip(const Call& call) {
   Value y = call.input(0);
   if (call.has(1)) y = larger_of(y, bound(1));
   if (call.has(2)) y = smaller_of(y, bound(2));
-  if ((!call.has(1) && holds(y, -kInf)) || (!call.has(2) && holds(y, kInf))) {
-    throw Unsupported("the specification's text and its function disagree on whether Clip with no bound keeps Inf");
+  // The text has the type's ends for the bounds that are left out. The operator's function has none.
+  if (((call.has(1) || !holds(y, -kInf)) && (call.has(2) || !holds(y, kInf))) ||
+      open_answer(call, {"Inf in a Clip with no bound on that side", {"Inf", "the largest finite number"}}) == 0) {
+    return y;
   }
-  return y;
+  const double end = format_of(y.type).largest;
+  return mapped(Reals(y.tensor),
+                [&](double x) { return clamped(x, call.has(1) ? -kInf : -end, call.has(2) ? kInf : end); })
+      .as(y.type);
 }
 
 Outputs dropout(const Call& call) {

@@ -4,6 +4,8 @@
 
 #include "core/cancel.h"
 #include "exact/layout.h"
+#include "exact/open.h"
+#include "exact/open_numbers.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 
@@ -19,6 +21,8 @@ constexpr double kOverlapNoise = 0x1p-21;
 struct Bin {
   Index first = 0;
   std::vector<double> weights;
+  /// Where each sample lies in the image. NaN for one that counts as zero.
+  std::vector<double> samples;
 };
 
 std::vector<Bin> bins_along(const Call& call, double from, double to, Index bin_count, Index extent) {
@@ -40,8 +44,8 @@ std::vector<Bin> bins_along(const Call& call, double from, double to, Index bin_
     for (Index i = 0; i < static_cast<Index>(samples); ++i) {
       const double at = start + (static_cast<double>(number) + (static_cast<double>(i) + 0.5) / samples) * length;
       // As in Mask R-CNN, a sample more than a pixel outside counts as zero.
-      if (at < -1 || at > last + 1) continue;
-      const double inside = clamped(at, 0, last);
+      const double inside = bin.samples.emplace_back(at < -1 || at > last + 1 ? NAN : clamped(at, 0, last));
+      if (std::isnan(inside)) continue;
       const auto below = static_cast<Index>(inside);
       const double fraction = inside - static_cast<double>(below);
       if (bin.weights.empty()) bin.first = below;
@@ -63,9 +67,29 @@ double mean_in(std::span<const double> image, Index width, const Bin& rows, cons
   return sum.total();
 }
 
+/// The largest of a bin's samples, or of the weighted corners that they are the sums of.
+double maximum_in(std::span<const double> image, Index width, const Bin& rows, const Bin& columns, bool of_corners) {
+  double maximum = rows.samples.empty() || columns.samples.empty() ? 0 : -kInf;
+  for (const double y : rows.samples) {
+    for (const double x : columns.samples) {
+      std::array<double, 4> corners{};
+      for (Index i = 0; i < 4 && !std::isnan(x + y); ++i) {
+        const double row = std::floor(y) + (i < 2 ? 0 : 1);
+        const double column = std::floor(x) + static_cast<double>(i % 2);
+        const double weight = (1 - std::abs(row - y)) * (1 - std::abs(column - x));
+        if (weight > 0) corners[i] = weight * image[static_cast<Index>(row) * width + static_cast<Index>(column)];
+      }
+      maximum = larger(maximum, of_corners ? maximum_of(corners) : sum_of(corners, {}));
+    }
+  }
+  return maximum;
+}
+
 Outputs roi_align(const Call& call) {
-  // The text has mode=max take the largest sample, and the standard's case the largest weighted corner.
-  call.choice("mode", {"avg"});
+  const bool averages = call.choice("mode", {"avg", "max"}) == "avg";
+  // The standard's case has the first reading, and its text the second.
+  const bool of_corners = !averages && open_answer(call, {"RoiAlign's maximum",
+                                                          {"the largest weighted corner", "the largest sample"}}) == 0;
   const Shape& shape = call.shape_of_rank(0, 4);
   const Integers images = call.integers(2);
   const Reals regions = call.reals(1, {images.size(), 4});
@@ -84,11 +108,62 @@ Outputs roi_align(const Call& call) {
       stop_if_cancelled();
       const auto image = x.row(images[region] * shape[1] + channel, shape[2] * shape[3]);
       for (const Bin& rows : row_bins) {
-        for (const Bin& columns : column_bins) *output++ = mean_in(image, shape[3], rows, columns, call.sums());
+        for (const Bin& columns : column_bins) {
+          *output++ = averages ? mean_in(image, shape[3], rows, columns, call.sums())
+                               : maximum_in(image, shape[3], rows, columns, of_corners);
+        }
       }
     }
   }
   return y.as(call.type(0));
+}
+
+/// The pixels of one of `count` bins, as in Fast R-CNN: the region's ends are rounded, and each bin is widened to whole
+/// pixels. A bin's size may be rounded to f32 first.
+std::pair<Index, Index> pixels_of_bin(const Call& call, double from, double to, Index bin, Index count, Index extent) {
+  const auto f32 = [](double value) { return round_to(DType::f32, value); };
+  const double scale = call.float_attribute("spatial_scale", 1);
+  const double start = std::round(f32(f32(from) * scale));
+  const double length = larger(std::round(f32(f32(to) * scale)) - start + 1, 1);
+  if (!std::isfinite(start + length)) throw Unsupported("MaxRoiPool of this region is undefined");
+  const auto pixels = [&](bool in_f32) {
+    const auto edge = [&](Index number) {
+      return in_f32 ? f32(static_cast<double>(number) * f32(length / static_cast<double>(count)))
+                    : static_cast<double>(number) * length / static_cast<double>(count);
+    };
+    const auto inside = [&](double at) {
+      return static_cast<Index>(clamped(start + at, 0, static_cast<double>(extent)));
+    };
+    return std::pair(inside(std::floor(edge(bin))), inside(std::ceil(edge(bin + 1))));
+  };
+  return pixels(pixels(true) == pixels(false) ||
+                open_answer(call, {"a bin that ends right between two pixels", {"as f32 rounds it", "exact"}}) == 0);
+}
+
+Outputs max_roi_pool(const Call& call) {
+  const Shape& shape = call.shape_of_rank(0, 4);
+  const Index count = call.shape_of_rank(1, 2)[0];
+  const Reals regions = call.reals(1, {count, 5});
+  const Shape& bins = call.ints_attribute("pooled_shape");
+  require(bins.size() == 2 && bins[0] > 0 && bins[1] > 0, "pooled_shape must hold a height and a width");
+  const Reals x = call.reals(0);
+  Reals y = Reals::uninitialized({count, shape[1], bins[0], bins[1]});
+  const Index plane = count_of(y.shape(), 2);
+  for (Index i = 0; i < count * plane && y.size() > 0; ++i) {
+    stop_if_cancelled();
+    const auto region = regions.row(i / plane, 5);
+    require(region[0] >= 0 && region[0] < static_cast<double>(shape[0]), "a batch index is out of range");
+    const auto [top, bottom] = pixels_of_bin(call, region[2], region[4], i % plane / bins[1], bins[0], shape[2]);
+    const auto [left, right] = pixels_of_bin(call, region[1], region[3], i % bins[1], bins[1], shape[3]);
+    for (Index channel = 0; channel < shape[1]; ++channel) {
+      const Index first_row = (static_cast<Index>(region[0]) * shape[1] + channel) * shape[2];
+      double maximum = top < bottom && left < right ? -kInf : 0;
+      for (Index row = top; row < bottom && left < right; ++row)
+        maximum = larger(maximum, maximum_of(x.row(first_row + row, shape[3]).subspan(left, right - left)));
+      y[(i / plane * shape[1] + channel) * plane + i % plane] = maximum;
+    }
+  }
+  return extremes(call, y);
 }
 
 double intersection_over_union(std::span<const double> a, std::span<const double> b, bool by_centre) {
@@ -115,8 +190,10 @@ Shape candidates_by(const Call& call, std::span<const double> scores) {
   const double threshold = call.has(4) ? call.real(4) : -kInf;
   Shape order;
   for (Index box = 0; box < std::ssize(scores); ++box) {
-    if (std::isnan(scores[box]) || (call.has(4) && scores[box] == threshold)) {
-      throw Unsupported("runtimes and the specification disagree on a score that is NaN or equals the threshold");
+    if (std::isnan(scores[box])) throw Unsupported("the specification does not say where NaN sorts");
+    if (call.has(4) && scores[box] == threshold &&
+        open_answer(call, {"a box whose score equals the threshold", {"dropped", "kept"}}) == 0) {
+      continue;
     }
     if (scores[box] >= threshold) order.push_back(box);
   }
@@ -142,9 +219,11 @@ Outputs non_max_suppression(const Call& call) {
         const double overlap = intersection_over_union(boxes.row(image * shape[2] + box, 4),
                                                        boxes.row(image * shape[2] + other, 4), by_centre);
         const double excess = round_to(DType::f32, overlap) - threshold;
-        if (excess != 0 && !(std::abs(excess) > kOverlapNoise * threshold))
-          throw Unsupported("whether two boxes overlap too much depends on rounding");
-        return excess > 0;
+        if (std::isnan(excess)) throw Unsupported("the overlap of boxes that are not finite is undefined");
+        if (excess == 0 || std::abs(excess) > kOverlapNoise * threshold) return excess > 0;
+        const std::size_t answer = open_answer(
+            call, {"a box whose overlap is within rounding of the threshold", {"exact", "suppressed", "kept"}});
+        return answer == 0 ? excess > 0 : answer == 1;
       };
       if (std::any_of(kept.begin(), kept.end(), suppresses)) continue;
       kept.push_back(box);
@@ -155,6 +234,11 @@ Outputs non_max_suppression(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
+    {"MaxRoiPool",
+     max_roi_pool,
+     {.kind = Kind::selection, .properties = kSteps, .settings = {1}},
+     2,
+     "pooled_shape spatial_scale"},
     {"NonMaxSuppression",
      non_max_suppression,
      {.kind = Kind::comparison, .settings = InputSet::from(2), .f16_since = kNoOpset},

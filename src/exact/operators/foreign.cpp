@@ -5,10 +5,6 @@
 namespace whydiff::exact {
 namespace {
 
-constexpr Operator kStandard[] = {
-    {"MelWeightMatrix", nullptr, {.kind = Kind::generator, .settings = kAllInputs, .f16_since = kNoOpset}},
-};
-
 constexpr Operator kMicrosoft[] = {
     {"BiasDropout", nullptr, {Kind::arithmetic, kMayDraw}},
     {"BitmaskBiasDropout", nullptr, {Kind::arithmetic, kMayDraw}},
@@ -17,7 +13,6 @@ constexpr Operator kMicrosoft[] = {
 
 }  // namespace
 
-Family unevaluated_operators() { return kStandard; }
 Family microsoft_operators() { return kMicrosoft; }
 
 }  // namespace whydiff::exact

@@ -1,9 +1,11 @@
 // Operators that make a tensor from attributes or a few numbers.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/registry.h"
 
 namespace whydiff::exact {
@@ -63,13 +65,14 @@ Outputs range(const Call& call) {
   const double limit = as_declared(call.real(1), type);
   const double delta = as_declared(call.real(2), type);
   require(delta != 0, "delta cannot be 0");
-  const double count = std::max(std::ceil((limit - start) / delta), 0.0);
+  const auto held = [=](double value) { return type == DType::f64 ? value : round_to(DType::f32, value); };
+  std::array counts{held(limit - start) / delta, held(held(limit - start) / delta), (limit - start) / delta};
+  for (double& each : counts) each = std::max(std::ceil(each), 0.0);
+  const double count = counts[0] == counts[1] && counts[0] == counts[2]
+                           ? counts[0]
+                           : counts[open_answer(call, {"the length of a Range that ends within rounding of its limit",
+                                                       {"by subtracting in f32", "by dividing in f32 too", "exact"}})];
   require(count < 0x1p56, "the range has no end");
-  // Runtimes count in f32 or in f64, and the specification allows both.
-  if (type != DType::f64 &&
-      count != std::max(std::ceil(round_to(DType::f32, round_to(DType::f32, limit - start) / delta)), 0.0)) {
-    throw Unsupported("the length of this Range depends on rounding");
-  }
   Reals y = Reals::uninitialized({static_cast<Index>(count)});
   const double first = call.real(0);
   const double step = call.real(2);

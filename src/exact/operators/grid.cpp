@@ -6,6 +6,7 @@
 #include "core/cancel.h"
 #include "exact/convolve.h"
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/product.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
@@ -31,6 +32,8 @@ struct Sampler {
   Index taps_per_axis = 2;
   Padding padding = Padding::zeros;
   bool align_corners = false;
+  /// Whether a point beyond the image moves to its edge, and not only the samples around it.
+  bool clamps_outer_points = false;
 
   /// The pixel that stands for one that may be outside, or -1 for zero.
   Index padded(Index pixel, Index extent) const {
@@ -77,11 +80,20 @@ Sampler sampler_of(const Call& call) {
   if (mode == "nearest") sampler.taps_per_axis = 1;
   if (mode.ends_with("cubic")) sampler.taps_per_axis = 4;
   if (padding != "zeros") sampler.padding = padding == "border" ? Padding::border : Padding::reflection;
+  sampler.clamps_outer_points =
+      sampler.taps_per_axis == 4 && sampler.padding == Padding::border &&
+      open_answer(call, {"what cubic GridSample clamps past a border", {"the samples", "the point"}}) == 1;
   return sampler;
 }
 
-/// From the grid's [-1, 1] to pixels. Refuses the few places where correct runtimes may read different pixels.
-double in_pixels(const Sampler& sampler, double normalized, Index extent, DType grid_type) {
+struct Coordinate {
+  double at;
+  /// Whether correct runtimes may take different pixels for the nearest.
+  bool is_disputed = false;
+};
+
+/// From the grid's [-1, 1] to pixels.
+Coordinate in_pixels(const Sampler& sampler, double normalized, Index extent, DType grid_type) {
   const auto length = static_cast<double>(extent);
   const auto unnormalized = [&](DType precision) {
     const double fraction = round_to(precision, normalized + 1) / 2;
@@ -91,17 +103,12 @@ double in_pixels(const Sampler& sampler, double normalized, Index extent, DType 
   const double at = unnormalized(DType::f64);
   const double beyond = std::max(-at, at - (length - 1));
   const double margin = sampler.align_corners ? 0 : 0.5;
-  if (sampler.taps_per_axis == 4 && sampler.padding == Padding::border && beyond > margin && beyond < 1) {
-    throw Unsupported("the specification does not say whether cubic GridSample clamps a point or its samples");
-  }
-  if (sampler.taps_per_axis > 1 || grid_type == DType::f64) return at;
+  if (sampler.clamps_outer_points && beyond > margin) return {clamped(at, 0, length - 1)};
+  if (sampler.taps_per_axis > 1 || grid_type == DType::f64) return {at};
   const double held = round_to(DType::f32, at);
   const bool reflected_tie =
       sampler.padding == Padding::reflection && margin > 0 && beyond > margin && held - std::floor(held) == 0.5;
-  if (reflected_tie || std::nearbyint(held) != std::nearbyint(unnormalized(DType::f32))) {
-    throw Unsupported("which pixel is nearest in this GridSample depends on rounding");
-  }
-  return held;
+  return {held, reflected_tie || std::nearbyint(held) != std::nearbyint(unnormalized(DType::f32))};
 }
 
 Outputs grid_sample(const Call& call) {
@@ -116,18 +123,25 @@ Outputs grid_sample(const Call& call) {
   const Index plane = element_count(image);
   const Index count = element_count(points);
   Reals y = Reals::uninitialized(followed_by({shape[0], shape[1]}, points));
+  Tensor disputed(DType::boolean, y.shape());
   in_ranges(shape[0] * count, shape[1] * sampler.taps_per_axis, [&](Index first, Index last) {
     std::vector<double> point(rank);
     for (Index i = first; i < last; ++i) {
       // The grid lists the innermost axis first.
-      for (Index axis = 0; axis < rank; ++axis)
-        point[axis] = in_pixels(sampler, grid[i * rank + rank - 1 - axis], image[axis], grid_type);
+      bool is_disputed = false;
+      for (Index axis = 0; axis < rank; ++axis) {
+        const Coordinate coordinate = in_pixels(sampler, grid[i * rank + rank - 1 - axis], image[axis], grid_type);
+        point[axis] = coordinate.at;
+        is_disputed = is_disputed || coordinate.is_disputed;
+      }
       const std::vector<Tap> taps = sampler.taps_at(point, image);
       for (Index channel = i / count * shape[1]; channel < (i / count + 1) * shape[1]; ++channel) {
         y[channel * count + i % count] = sample(x.row(channel, plane), taps, call.sums());
+        disputed.writable<std::uint8_t>()[channel * count + i % count] = is_disputed ? 1 : 0;
       }
     }
   });
+  report_undefined(call, 0, disputed, "which pixel is nearest in this GridSample depends on rounding");
   return y.as(call.type(0));
 }
 

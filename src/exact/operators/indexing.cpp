@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 
@@ -78,16 +79,17 @@ Value scattered(const Value& data, const Value& updates, const Integers& positio
 }
 
 template <typename T>
-Value overwritten(const Value& data, const Value& updates, const Integers& positions) {
+Value overwritten(const Call& call, const Value& data, const Value& updates, const Integers& positions) {
   auto y = Array<T>::copy_of(data.tensor);
   const Array<T> values(updates.tensor);
   std::vector<bool> written(y.size());
+  Tensor collides(DType::boolean, y.shape());
   for (Index i = 0; i < positions.size(); ++i) {
-    if (written[positions[i]] && y[positions[i]] != values[i])
-      throw Unsupported("scattering two values to one place is undefined");
+    if (written[positions[i]] && y[positions[i]] != values[i]) collides.writable<std::uint8_t>()[positions[i]] = 1;
     written[positions[i]] = true;
     y[positions[i]] = values[i];
   }
+  report_undefined(call, 0, collides, "scattering two values to one place is undefined");
   return y.as(data.type);
 }
 
@@ -110,8 +112,8 @@ Value scatter(const Call& call, Index updates_position, const Integers& position
   call.require_shape(updates_position, positions.shape());
   const std::string_view reduction = call.choice("reduction", {"none", "add", "mul", "max", "min"});
   if (reduction == "none") {
-    return is_float(data.type) ? overwritten<double>(data, updates, positions)
-                               : overwritten<Index>(data, updates, positions);
+    return is_float(data.type) ? overwritten<double>(call, data, updates, positions)
+                               : overwritten<Index>(call, data, updates, positions);
   }
   if (is_float(data.type)) {
     if (reduction == "add") return added(data, updates, positions, call.sums());
@@ -166,8 +168,11 @@ Outputs compress(const Call& call) {
 
 Outputs non_zero(const Call& call) {
   const Shape& shape = call.shape(0);
-  if (shape.empty()) throw Unsupported("runtimes and the specification disagree on the shape of NonZero of a scalar");
   const Integers set(converted(call.tensor(0), DType::boolean));
+  if (shape.empty()) {
+    const bool has_row = open_answer(call, {"the shape of NonZero of a scalar", {"one row", "no rows"}}) == 0;
+    return Value(Tensor(DType::i64, {has_row ? 1 : 0, set[0]}));
+  }
   Shape found;
   Shape at(shape.size());
   for (Index i = 0; i < set.size(); ++i, advance(at, shape)) {

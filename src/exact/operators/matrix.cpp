@@ -3,6 +3,7 @@
 
 #include "core/cancel.h"
 #include "exact/layout.h"
+#include "exact/open_numbers.h"
 #include "exact/product.h"
 #include "exact/registry.h"
 #include "exact/saturated_pairs.h"
@@ -29,7 +30,33 @@ Matrix gemm_operand(const Call& call, Index position, const Tensor& values) {
   return call.flag(position == 0 ? "transA" : "transB") ? matrix.transposed() : matrix;
 }
 
+/// It wraps as MatMul does, unless alpha or beta makes fractions.
+Value integer_gemm(const Call& call) {
+  require_alike(call.input(0), call.input(1));
+  const auto operand = [&](Index position, const char* flag) {
+    call.shape_of_rank(position, 2);
+    return call.flag(flag) ? permuted(call.tensor(position), {1, 0}) : call.tensor(position);
+  };
+  Integers y =
+      Integers::copy_of(matrix_product(operand(0, "transA"), operand(1, "transB"), call.type(0), multiplier({})));
+  const Integers c =
+      call.has(2) ? Integers(broadcast_to(call.integers(2).tensor(), y.shape())) : Integers::zeros(y.shape());
+  const double alpha = call.float_attribute("alpha", 1);
+  const double beta = call.float_attribute("beta", 1);
+  if (alpha == std::trunc(alpha) && beta == std::trunc(beta) && fits(alpha, DType::i64) && fits(beta, DType::i64)) {
+    for (Index i = 0; i < y.size(); ++i) {
+      y[i] = wrapping_add(wrapping_multiply(static_cast<Index>(alpha), y[i]),
+                          wrapping_multiply(static_cast<Index>(beta), c[i]));
+    }
+    return y.as(call.type(0));
+  }
+  Reals scaled(y.tensor());
+  for (Index i = 0; i < y.size(); ++i) scaled[i] = alpha * scaled[i] + beta * static_cast<double>(c[i]);
+  return in_input_type(call, scaled);
+}
+
 Outputs gemm(const Call& call) {
+  if (!is_float(call.type(0))) return integer_gemm(call);
   const Matrix a = gemm_operand(call, 0, call.float_input(0).tensor);
   const Matrix b = gemm_operand(call, 1, call.float_input(1).tensor);
   if (a.columns != b.rows) throw Error("cannot multiply {}x{} by {}x{}", a.rows, a.columns, b.rows, b.columns);

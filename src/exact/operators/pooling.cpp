@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/cancel.h"
 #include "exact/layout.h"
+#include "exact/open.h"
+#include "exact/open_numbers.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 #include "exact/window.h"
@@ -37,6 +40,7 @@ Reals pooled(const Call& call, const Window& window, const std::function<double(
   const Reals x(call.tensor(0));
   Reals y = Reals::uninitialized(pooled_shape(call, window));
   if (y.size() == 0) return y;
+  Integers is_empty = Integers::uninitialized(y.shape());
   const Index planes = count_of(x.shape(), 0, 2);
   const Index plane = element_count(window.image);
   const Index stops = element_count(window.stops);
@@ -55,15 +59,17 @@ Reals pooled(const Call& call, const Window& window, const std::function<double(
       for (Index channel = 0; channel < planes; ++channel) {
         stop_if_cancelled();
         for (Index stop = 0; stop < count; ++stop) {
-          if (sources[stop].empty()) throw Unsupported("pooling a window that holds only padding is undefined");
           values.clear();
           for (const Index source : sources[stop]) values.push_back(x[channel * plane + source]);
           const Index output = channel * stops + first + stop;
-          y[output] = pool({output, channel * plane, sources[stop], values, padded_counts[stop]});
+          is_empty[output] = values.empty() ? 1 : 0;
+          y[output] = values.empty() ? 0 : pool({output, channel * plane, sources[stop], values, padded_counts[stop]});
         }
       }
     }
   });
+  for (const Index output : {0, 1})
+    report_undefined(call, output, is_empty.tensor(), "pooling a window that holds only padding is undefined");
   return y;
 }
 
@@ -79,19 +85,21 @@ Outputs max_pool(const Call& call) {
     throw Unsupported("MaxPool of 64-bit integers is not implemented");
   const Window window = pool_window(call);
   if (!call.wants(1))
-    return pooled(call, window, [](const Patch& patch) { return maximum_of(patch.values); }).as(call.type(0));
+    return extremes(call, pooled(call, window, [](const Patch& patch) { return maximum_of(patch.values); }));
 
   const bool column_major = call.flag("storage_order");
-  Integers indices = Integers::uninitialized(pooled_shape(call, window));
+  Integers indices = Integers::zeros(pooled_shape(call, window));
   const Reals y = pooled(call, window, [&](const Patch& patch) {
     const double maximum = maximum_of(patch.values);
-    if (std::isnan(maximum)) throw Unsupported("the specification does not say where NaN sorts");
+    if (std::isnan(maximum)) return maximum;
     const Index source =
         patch.sources[std::find(patch.values.begin(), patch.values.end(), maximum) - patch.values.begin()];
     indices[patch.output] = patch.first + (column_major ? column_major_position(source, window.image) : source);
     return maximum;
   });
-  return {y.as(call.type(0)), indices.as(DType::i64)};
+  report_undefined(call, 1, mapped(y, [](double value) { return std::isnan(value); }).tensor(),
+                   "the specification does not say where NaN sorts");
+  return {extremes(call, y), indices.as(DType::i64)};
 }
 
 Outputs average_pool(const Call& call) {
@@ -131,7 +139,7 @@ Value pooled_globally(const Call& call, const std::function<double(std::span<con
   return y.as(call.type(0));
 }
 
-Outputs global_max_pool(const Call& call) { return pooled_globally(call, maximum_of); }
+Outputs global_max_pool(const Call& call) { return extremes(call, Reals(pooled_globally(call, maximum_of).tensor)); }
 
 Outputs global_average_pool(const Call& call) {
   return pooled_globally(call, [&](std::span<const double> values) {
@@ -153,19 +161,29 @@ Outputs max_unpool(const Call& call) {
     const Index padding = call.has(2) ? 0 : window.pads_before[axis] + window.pads_after[axis];
     natural.push_back((pooled_size[axis + 2] - 1) * window.strides[axis] + window.kernel[axis] - padding);
   }
-  // The text has the indices count through the output. The standard's case has them count through the natural shape.
-  if (call.has(2) && call.list(2) != natural) {
-    throw Unsupported("the specification's text and its test disagree on MaxUnpool with another output_shape");
-  }
+  const Shape shape = call.has(2) ? call.list(2) : natural;
+  require(shape.size() == natural.size(), "output_shape must have an entry for each axis");
   const Reals x = call.reals(0);
   const Integers indices = call.integers(1);
-  Reals y = Reals::zeros(natural);
+  // The text has the indices count through the output. The standard's case has them count through the natural shape.
+  const bool by_natural_shape =
+      shape != natural && std::ranges::equal(natural, shape, std::less_equal()) &&
+      open_answer(call, {"what MaxUnpool's indices count through", {"output_shape", "the unpadded shape"}}) == 1;
+  const Index count = element_count(by_natural_shape ? natural : shape);
+  const Shape strides = strides_of(shape);
+  Reals y = Reals::zeros(shape);
+  Integers collides = Integers::zeros(shape);
   for (Index i = 0; i < x.size(); ++i) {
-    if (indices[i] < 0 || indices[i] >= y.size()) throw Error("index {} is outside the output", indices[i]);
-    if (y[indices[i]] != 0 && y[indices[i]] != x[i])
-      throw Unsupported("unpooling two values to one place is undefined");
-    y[indices[i]] = x[i];
+    Index place = indices[i];
+    if (place < 0 || place >= count) throw Error("index {} is outside the output", place);
+    if (by_natural_shape) {
+      const Shape at = coordinates_of(place, natural);
+      place = std::inner_product(at.begin(), at.end(), strides.begin(), Index{0});
+    }
+    if (y[place] != 0 && y[place] != x[i]) collides[place] = 1;
+    y[place] = x[i];
   }
+  report_undefined(call, 0, collides.tensor(), "unpooling two values to one place is undefined");
   return y.as(call.type(0));
 }
 

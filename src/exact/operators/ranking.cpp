@@ -3,17 +3,37 @@
 #include <algorithm>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 
 namespace whydiff::exact {
 namespace {
 
+/// The keys of each row along the last axis. Where NaN sorts is not specified, so a row with one has no order.
+struct Rows {
+  Integers keys;
+  /// With one column.
+  Tensor is_unordered;
+};
+
+Rows rows_of(const Tensor& x, bool largest) {
+  Integers is_unordered = Integers::zeros(with_extent(x.shape(), std::ssize(x.shape()) - 1, 1));
+  if (!is_float(x.dtype())) return {sort_keys(x), is_unordered.tensor()};
+  Reals values = Reals::copy_of(x);
+  for (Index i = 0; i < values.size(); ++i) {
+    if (!std::isnan(values[i])) continue;
+    values[i] = largest ? kInf : -kInf;
+    is_unordered[i / x.shape().back()] = 1;
+  }
+  return {sort_keys(values.tensor()), is_unordered.tensor()};
+}
+
 Value position_of_extreme(const Call& call, bool largest) {
   const Index axis = call.axis(0);
   const Shape& shape = call.shape(0);
   require(shape[axis] > 0, "its axis is empty");
-  const Integers keys = sort_keys(with_axis_moved(call.tensor(0), axis, call.rank(0) - 1));
+  const auto [keys, is_unordered] = rows_of(with_axis_moved(call.tensor(0), axis, call.rank(0) - 1), largest);
   const bool last_wins = call.flag("select_last_index");
   Integers y =
       Integers::zeros(call.flag("keepdims", true) ? with_extent(shape, axis, 1) : with_axis_removed(shape, axis));
@@ -24,6 +44,7 @@ Value position_of_extreme(const Call& call, bool largest) {
       if (row[k] == best ? last_wins : (row[k] > best) == largest) y[i] = k;
     }
   }
+  report_undefined(call, 0, is_unordered.reshaped(y.shape()), "the specification does not say where NaN sorts");
   return y.as(DType::i64);
 }
 
@@ -36,15 +57,14 @@ Outputs top_k(const Call& call) {
   const Index length = call.shape(0)[axis];
   const Index k = call.has_attribute("k") ? call.int_attribute("k") : call.integer(1);
   if (k < 0 || k > length) throw Error("cannot take {} of {} values", k, length);
-  if (!call.flag("sorted", true) && k > 1) throw Unsupported("the order of TopK with sorted=0 is undefined");
   const bool largest = call.flag("largest", true);
 
   const Tensor x = with_axis_moved(call.tensor(0), axis, last_axis);
-  const Integers keys = sort_keys(x);
+  const Rows rows = rows_of(x, largest);
   Integers indices = Integers::uninitialized(with_extent(x.shape(), last_axis, k));
   Integers positions = Integers::uninitialized(indices.shape());
   for (Index i = 0; i * k < indices.size(); ++i) {
-    const auto row = keys.row(i, length);
+    const auto row = rows.keys.row(i, length);
     Shape order = first_numbers(length);
     std::partial_sort(order.begin(), order.begin() + k, order.end(),
                       [&](Index a, Index b) { return row[a] == row[b] ? a < b : (row[a] > row[b]) == largest; });
@@ -52,6 +72,12 @@ Outputs top_k(const Call& call) {
       indices[i * k + place] = order[place];
       positions[i * k + place] = i * length + order[place];
     }
+  }
+  const Tensor is_unordered =
+      call.flag("sorted", true) || k == 1 ? rows.is_unordered : Tensor::from_integers(DType::i64, {}, Shape{1});
+  for (const Index output : {0, 1}) {
+    report_undefined(call, output, with_axis_moved(broadcast_to(is_unordered, indices.shape()), last_axis, axis),
+                     "the order of TopK with NaN or with sorted=0 is undefined");
   }
   return {Value(with_axis_moved(picked(x, positions), last_axis, axis), call.type(0)),
           Value(with_axis_moved(indices.tensor(), last_axis, axis))};

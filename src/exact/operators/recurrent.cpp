@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/product.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
@@ -61,6 +62,15 @@ std::vector<Activation> activations_of(const Call& call, const Names& defaults, 
   return activations;
 }
 
+/// Which of LSTM's input and forget gates is one minus the other.
+enum class Coupling : std::uint8_t { none, forget_follows, input_follows };
+
+Coupling coupling_of(const Call& call) {
+  if (!call.flag("input_forget")) return Coupling::none;
+  const OpenPoint point{"how input_forget couples the gates", {"forget = 1 - input", "input = 1 - forget"}};
+  return open_answer(call, point) == 0 ? Coupling::forget_follows : Coupling::input_follows;
+}
+
 /// One direction's parameters.
 struct Cell {
   Index size;
@@ -72,6 +82,8 @@ struct Cell {
   double clip;
   bool linear_before_reset;
   const Sums& arithmetic;
+  bool clips_memory = false;
+  Coupling coupling = Coupling::none;
 
   double activated(Index which, double x) const { return activations[which](clamped(x, -clip, clip)); }
   /// H · Rᵀ + Rb for `count` gates from `first`.
@@ -123,10 +135,10 @@ void lstm_step(const Cell& cell, const Reals& fed, Reals& hidden, Reals& memory)
       return cell.activated(
           0, sum(gate) + (cell.peepholes.empty() ? 0 : cell.peepholes[gate * size + i % size] * memory[i]));
     };
-    memory[i] = opening(kForget) * memory[i] + opening(kInput) * cell.activated(1, sum(kCandidate));
-    if (std::abs(memory[i]) > cell.clip)
-      throw Unsupported("runtimes and the specification disagree on clipping LSTM's cell");
-    hidden[i] = opening(kOutput) * cell.activated(2, memory[i]);
+    const double kept = cell.coupling == Coupling::forget_follows ? 1 - opening(kInput) : opening(kForget);
+    const double added = cell.coupling == Coupling::input_follows ? 1 - kept : opening(kInput);
+    memory[i] = kept * memory[i] + added * cell.activated(1, sum(kCandidate));
+    hidden[i] = opening(kOutput) * (cell.clips_memory ? cell.activated(2, memory[i]) : cell.activations[2](memory[i]));
   }
 }
 
@@ -158,17 +170,24 @@ Reals run_over_time(const Cell& cell, Step step, const Reals& fed, const Shape& 
 Shape sequence_lengths(const Call& call, Index time, Index batch) {
   if (call.has(4)) call.require_shape(4, {batch});
   Shape lengths = call.has(4) ? call.list(4) : Shape(batch, time);
-  for (const Index length : lengths) {
-    require(length >= 0 && length <= time, "a sequence's length is out of range");
-    if (length == 0 && (call.has(5) || call.has(6)))
-      throw Unsupported("the last state of an empty sequence is undefined");
-  }
+  for (const Index length : lengths) require(length >= 0 && length <= time, "a sequence's length is out of range");
   return lengths;
+}
+
+void clear_empty_sequences(const Call& call, const Shape& lengths, Index size, Reals& states) {
+  for (Index item = 0; item < std::ssize(lengths); ++item) {
+    if (lengths[item] == 0 && (call.has(5) || call.has(6)) &&
+        open_answer(call, {"the last state of an empty sequence", {"zeros", "the initial state"}}) == 0) {
+      std::ranges::fill(states.row(item, size), 0);
+    }
+  }
 }
 
 Outputs recurrent(const Call& call, Index gates, const Names& default_activations, Step step) {
   call.supported_from(7);
-  if (call.flag("input_forget")) throw Unsupported("the specification does not say how input_forget couples the gates");
+  // The specification clips what goes into any activation, but runtimes only what goes into the gates.
+  const bool clips_memory = step == lstm_step && call.has_attribute("clip") &&
+                            open_answer(call, {"whether LSTM's clip bounds the cell too", {"no", "yes"}}) == 1;
   const bool batch_first = call.flag("layout");
   const auto swapped = [=](const Tensor& tensor) { return batch_first ? permuted(tensor, {1, 0, 2}) : tensor; };
   call.shape_of_rank(0, 3);
@@ -204,7 +223,9 @@ Outputs recurrent(const Call& call, Index gates, const Names& default_activation
                     std::span(activations).subspan(which * default_activations.size()),
                     call.float_attribute("clip", std::numeric_limits<float>::infinity()),
                     call.flag("linear_before_reset"),
-                    call.sums()};
+                    call.sums(),
+                    clips_memory,
+                    coupling_of(call)};
     Reals fed = Reals::uninitialized({time, batch, width});
     multiply({x, 0, time * batch, features},
              Matrix(call.tensor(1), which * width * features, width, features).transposed(), fed.begin(), width,
@@ -214,6 +235,8 @@ Outputs recurrent(const Call& call, Index gates, const Names& default_activation
     Reals memory = initial(6, which);
     const bool backwards = which == 1 || direction == "reverse";
     histories.push_back(run_over_time(cell, step, fed, lengths, backwards, hidden, memory).as(call.type(0)));
+    clear_empty_sequences(call, lengths, size, hidden);
+    clear_empty_sequences(call, lengths, size, memory);
     last_hidden.push_back(hidden.as(call.type(0)));
     last_memory.push_back(memory.as(call.type(0)));
   }

@@ -3,11 +3,16 @@
 #include <utility>
 
 #include "exact/layout.h"
+#include "exact/open.h"
+#include "exact/open_numbers.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 
 namespace whydiff::exact {
 namespace {
+
+/// Up to this size, millions of integers add up exactly in f64.
+constexpr double kLargestSummed = 0x1p32;
 
 /// A tensor rearranged so that each output element comes from one row.
 struct Rows {
@@ -39,15 +44,24 @@ Rows rows_to_reduce(const Call& call) {
 
 using RealRow = std::span<const double>;
 
-Value reduce_reals(const Call& call, double (*reduce)(RealRow, const Sums&)) {
-  const DType type = call.float_input(0).type;
+Reals reduced(const Call& call, double (*reduce)(RealRow, const Sums&)) {
   const Rows rows = rows_to_reduce(call);
   const Reals x(rows.elements);
+  // A device's way of summing floats does not touch integers.
+  const Sums& sums = is_float(call.type(0)) ? call.sums() : Sums();
   Reals y = Reals::uninitialized(rows.result_shape);
   in_ranges(y.size(), rows.length, [&](Index first, Index last) {
-    for (Index i = first; i < last; ++i) y[i] = reduce(x.row(i, rows.length), call.sums());
+    for (Index i = first; i < last; ++i) y[i] = reduce(x.row(i, rows.length), sums);
   });
-  return y.as(type);
+  return y;
+}
+
+Value reduce_reals(const Call& call, double (*reduce)(RealRow, const Sums&)) {
+  if (!is_float(call.type(0)) &&
+      std::ranges::any_of(Reals(call.tensor(0)), [](double x) { return std::abs(x) > kLargestSummed; })) {
+    throw Unsupported(fmt::format("{} of integers beyond 32 bits is not implemented", call.op_type()));
+  }
+  return in_input_type(call, reduced(call, reduce));
 }
 
 Value fold_integers(const Call& call, Index start, const std::function<Index(Index, Index)>& step) {
@@ -95,10 +109,10 @@ Outputs reduce_l2(const Call& call) {
 }
 
 Outputs reduce_mean(const Call& call) {
-  return reduce_reals(call, [](RealRow row, const Sums& sums) {
-    if (row.empty()) throw Unsupported("the mean of no values is undefined");
-    return sum_of(row, sums) / static_cast<double>(row.size());
-  });
+  const Value y = reduce_reals(
+      call, [](RealRow row, const Sums& sums) { return sum_of(row, sums) / static_cast<double>(row.size()); });
+  if (call.tensor(0).size() == 0) report_undefined(call, 0, y.tensor, "the mean of no values is undefined");
+  return y;
 }
 
 Outputs reduce_log_sum(const Call& call) {
@@ -115,7 +129,7 @@ Outputs reduce_log_sum_exp(const Call& call) {
 
 Outputs reduce_max(const Call& call) {
   if (is_float(call.type(0)))
-    return reduce_reals(call, [](RealRow row, const Sums& /*sums*/) { return maximum_of(row); });
+    return extremes(call, reduced(call, [](RealRow row, const Sums& /*sums*/) { return maximum_of(row); }));
   const Index flip = order_flip(call.type(0));
   return fold_integers(call, range_of(call.type(0)).first,
                        [=](Index a, Index b) { return std::max(a ^ flip, b ^ flip) ^ flip; });
@@ -127,11 +141,12 @@ Outputs reduce_min(const Call& call) {
     return fold_integers(call, range_of(call.type(0)).second ^ flip,
                          [=](Index a, Index b) { return std::min(a ^ flip, b ^ flip) ^ flip; });
   }
-  return reduce_reals(call, [](RealRow row, const Sums& /*sums*/) {
+  const auto minimum_of = [](RealRow row, const Sums& /*sums*/) {
     double minimum = kInf;
     for (const double x : row) minimum = smaller(minimum, x);
     return minimum;
-  });
+  };
+  return extremes(call, reduced(call, minimum_of));
 }
 
 /// Like RunningSum, for other operations.

@@ -4,11 +4,15 @@
 #include <cmath>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 
 namespace whydiff::exact {
 namespace {
+
+/// Runtimes interpolate integers in f32, which keeps those up to this size within one of their true value.
+constexpr double kLargestBlended = 0x1p20;
 
 /// How one axis changes.
 struct Axis {
@@ -20,6 +24,8 @@ struct Axis {
   double denominator;
   /// The output's length before it is made whole.
   double fractional_output;
+  /// The output's length where corners are aligned.
+  double corner_length = 0;
   double roi_start = 0;
   double roi_end = 1;
 
@@ -101,15 +107,20 @@ std::vector<Axis> resized_axes(const Call& call) {
   return axes;
 }
 
-/// Where an output pixel lies in the input. With `precision` f32, as a runtime would work it out.
-double source_coordinate(std::string_view mode, const Axis& axis, Index pixel, DType precision) {
-  const auto rounded = [=](double value) { return round_to(precision, value); };
+/// How coordinates are worked out.
+enum class Working : std::uint8_t { exact, f32_quotient, f32_product };
+
+/// Where an output pixel lies in the input.
+double source_coordinate(std::string_view mode, const Axis& axis, Index pixel, Working working) {
+  const auto rounded = [=](double value) { return working == Working::exact ? value : f32(value); };
   const auto unscaled = [&](double value) {
-    return precision == DType::f64 ? value * axis.denominator / axis.numerator : rounded(value / rounded(axis.scale()));
+    if (working == Working::exact) return value * axis.denominator / axis.numerator;
+    return f32(working == Working::f32_quotient ? value / f32(axis.scale())
+                                                : value * f32(axis.denominator / axis.numerator));
   };
   const auto x = static_cast<double>(pixel);
   const auto last = static_cast<double>(axis.input - 1);
-  const auto last_output = static_cast<double>(axis.output - 1);
+  const auto last_output = axis.corner_length - 1;
   if (mode == "asymmetric") return unscaled(x);
   if (mode == "tf_half_pixel_for_nn") return unscaled(x + 0.5);
   if (mode == "align_corners") return pixel == 0 ? 0 : rounded(x * last / last_output);
@@ -124,16 +135,24 @@ double source_coordinate(std::string_view mode, const Axis& axis, Index pixel, D
   return rounded(rounded(offset + unscaled(x + 0.5)) - 0.5);
 }
 
-/// For each output pixel its coordinate, or NaN where it takes the extrapolation value.
-std::vector<double> source_coordinates(std::string_view mode, const Axis& axis, DType precision) {
-  // The text, like PyTorch, spreads the input over the whole output. The standard's cases use the fractional length.
-  const bool by_corners = mode == "align_corners" || mode == "tf_crop_and_resize";
-  if (by_corners && axis.output > 1 && axis.fractional_output != static_cast<double>(axis.output)) {
-    throw Unsupported("the specification's text and its tests disagree on aligning corners at a fractional length");
+/// The text, like PyTorch, spreads the input over the whole output. The standard's cases use the fractional length.
+void place_corners(const Call& call, std::vector<Axis>& axes) {
+  const bool by_corners = transformation(call) == "align_corners" || transformation(call) == "tf_crop_and_resize";
+  for (Axis& axis : axes) {
+    axis.corner_length = static_cast<double>(axis.output);
+    if (by_corners && axis.output > 1 && axis.fractional_output != axis.corner_length &&
+        open_answer(call, {"aligned corners where the scale gives a fractional length",
+                           {"those of the whole length", "those of the fractional length"}}) == 1) {
+      axis.corner_length = axis.fractional_output;
+    }
   }
+}
+
+/// For each output pixel its coordinate, or NaN where it takes the extrapolation value.
+std::vector<double> source_coordinates(std::string_view mode, const Axis& axis, Working working) {
   std::vector<double> coordinates(axis.output);
   for (Index pixel = 0; pixel < axis.output; ++pixel) {
-    const double at = source_coordinate(mode, axis, pixel, precision);
+    const double at = source_coordinate(mode, axis, pixel, working);
     const bool outside = f32(at) < 0 || f32(at) > static_cast<double>(axis.input - 1);
     coordinates[pixel] = mode == "tf_crop_and_resize" && outside ? std::nan("") : at;
   }
@@ -141,13 +160,11 @@ std::vector<double> source_coordinates(std::string_view mode, const Axis& axis, 
 }
 
 /// -1 for a pixel that takes the extrapolation value.
-Shape nearest_pixels(const Call& call, const Axis& axis, DType precision) {
+Shape pixels_nearest_to(const Call& call, const Axis& axis, const std::vector<double>& coordinates) {
   std::string_view rule = call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   if (is_legacy(call)) rule = axis.scale() < 1 ? "ceil" : "floor";
   Shape pixels;
-  for (const double coordinate : source_coordinates(transformation(call), axis, precision)) {
-    // An f32 scale such as 0.6 stands for a fraction that would put some coordinates right on a boundary.
-    const double at = f32(coordinate);
+  for (const double at : coordinates) {
     double nearest = rule == "ceil" ? std::ceil(at) : std::floor(at);
     if (rule == "round_prefer_floor") nearest = std::ceil(at - 0.5);
     if (rule == "round_prefer_ceil") nearest = std::floor(at + 0.5);
@@ -155,6 +172,26 @@ Shape nearest_pixels(const Call& call, const Axis& axis, DType precision) {
                                     : static_cast<Index>(clamped(nearest, 0, static_cast<double>(axis.input - 1))));
   }
   return pixels;
+}
+
+/// A coordinate right on a boundary is settled by nearest_mode. Beside one, rounding may put it on either side: an f32
+/// scale such as 0.6 stands for a fraction that it just misses.
+Shape nearest_pixels(const Call& call, const Axis& axis) {
+  const std::vector<double> exact = source_coordinates(transformation(call), axis, Working::exact);
+  std::vector<double> held = exact;
+  for (double& at : held) at = f32(at);
+  std::vector<Shape> answers;
+  for (std::vector<double> coordinates :
+       {source_coordinates(transformation(call), axis, Working::f32_quotient),
+        source_coordinates(transformation(call), axis, Working::f32_product), held, exact}) {
+    for (Index i = 0; i < axis.output; ++i) {
+      if (std::fmod(exact[i], 0.5) == 0) coordinates[i] = exact[i];
+    }
+    answers.push_back(pixels_nearest_to(call, axis, coordinates));
+  }
+  if (std::ranges::count(answers, answers[0]) == std::ssize(answers)) return answers[0];
+  return answers[open_answer(call, {"the nearest pixel to a point within rounding of a boundary",
+                                    {"by dividing in f32", "by multiplying in f32", "by rounding once", "exact"}})];
 }
 
 struct Tap {
@@ -185,7 +222,7 @@ std::vector<Tap> taps_around(const Call& call, const Axis& axis, double at, bool
 Tensor interpolated(const Call& call, const Reals& x, const Axis& axis, bool cubic) {
   Reals y = Reals::zeros(with_extent(x.shape(), axis.number, axis.output));
   std::vector<std::vector<Tap>> taps;
-  for (const double at : source_coordinates(transformation(call), axis, DType::f64)) {
+  for (const double at : source_coordinates(transformation(call), axis, Working::exact)) {
     taps.push_back(std::isnan(at) ? std::vector<Tap>() : taps_around(call, axis, at, cubic));
   }
   const Index inner = count_of(x.shape(), axis.number + 1);
@@ -205,8 +242,8 @@ Tensor extrapolated(const Call& call, Tensor y, const std::vector<Axis>& axes) {
   if (is_float(y.dtype())) y = converted(y, DType::f64);
   const Tensor fill = Tensor::from_doubles(y.dtype(), {}, std::vector{call.float_attribute("extrapolation_value", 0)});
   for (const Axis& axis : axes) {
-    const std::vector<double> exact = source_coordinates(transformation(call), axis, DType::f64);
-    const std::vector<double> rounded = source_coordinates(transformation(call), axis, DType::f32);
+    const std::vector<double> exact = source_coordinates(transformation(call), axis, Working::exact);
+    const std::vector<double> rounded = source_coordinates(transformation(call), axis, Working::f32_quotient);
     Shape pixels = first_numbers(axis.output);
     for (Index i = 0; i < axis.output; ++i) {
       if (std::isnan(exact[i]) != std::isnan(rounded[i])) throw Unsupported("where this crop ends depends on rounding");
@@ -217,27 +254,35 @@ Tensor extrapolated(const Call& call, Tensor y, const std::vector<Axis>& axes) {
   return y;
 }
 
+/// Interpolated integers saturate, as pixels do.
+Value in_type(const Tensor& y, DType type) {
+  if (is_float(type) || !is_float(y.dtype())) return {y, type};
+  const auto least = static_cast<double>(range_of(type).first);
+  const auto greatest = static_cast<double>(range_of(type).second);
+  return mapped(Reals(y), [=](double value) { return clamped(f32(value), least, greatest); }).as(type);
+}
+
 Outputs resize(const Call& call) {
   const std::string_view mode = call.choice("mode", {"nearest", "linear", "cubic"});
-  const std::vector<Axis> axes = resized_axes(call);
-  Tensor y = mode == "nearest" ? call.tensor(0) : call.reals(0).tensor();
+  std::vector<Axis> axes = resized_axes(call);
+  place_corners(call, axes);
+  Tensor y = mode == "nearest" ? call.tensor(0) : Reals(call.tensor(0)).tensor();
+  if (mode != "nearest" && !is_float(call.type(0)) &&
+      std::ranges::any_of(Reals(y), [](double value) { return std::abs(value) > kLargestBlended; })) {
+    throw Unsupported("interpolating integers that f32 does not hold is not implemented");
+  }
   for (const Axis& axis : axes) {
     if (axis.scale() == 1 && axis.roi_start == 0 && axis.roi_end == 1) {
-      if (transformation(call) != "tf_half_pixel_for_nn") continue;
-      if (mode != "nearest" || nearest_pixels(call, axis, DType::f64) != first_numbers(axis.input)) {
-        throw Unsupported("runtimes disagree on whether tf_half_pixel_for_nn shifts an axis that keeps its length");
-      }
+      const bool may_shift = transformation(call) == "tf_half_pixel_for_nn" && axis.input > 1 &&
+                             (mode != "nearest" || nearest_pixels(call, axis) != first_numbers(axis.input));
+      if (!may_shift ||
+          open_answer(call, {"tf_half_pixel_for_nn on an axis that keeps its length", {"shifted", "left alone"}}) == 1)
+        continue;
     }
-    if (mode != "nearest") {
-      y = interpolated(call, Reals(y), axis, mode == "cubic");
-      continue;
-    }
-    const Shape pixels = nearest_pixels(call, axis, DType::f64);
-    if (pixels != nearest_pixels(call, axis, DType::f32))
-      throw Unsupported("which pixel is nearest in this Resize depends on rounding");
-    y = taken(y, axis.number, pixels);
+    y = mode == "nearest" ? taken(y, axis.number, nearest_pixels(call, axis))
+                          : interpolated(call, Reals(y), axis, mode == "cubic");
   }
-  return Value(transformation(call) == "tf_crop_and_resize" ? extrapolated(call, y, axes) : y, call.type(0));
+  return in_type(transformation(call) == "tf_crop_and_resize" ? extrapolated(call, y, axes) : y, call.type(0));
 }
 
 constexpr Description kResizing{.kind = Kind::interpolation,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/registry.h"
 
 namespace whydiff::exact {
@@ -51,8 +52,9 @@ Outputs squeeze(const Call& call) {
     std::erase(shape, 1);
     return reshaped(call, shape);
   }
-  if (given->empty() && std::count(shape.begin(), shape.end(), 1) > 0) {
-    throw Unsupported("the specification does not say whether an empty list of axes squeezes all or none");
+  if (given->empty() && std::count(shape.begin(), shape.end(), 1) > 0 &&
+      open_answer(call, {"what an empty list of axes squeezes", {"every axis", "none"}}) == 0) {
+    std::erase(shape, 1);
   }
   for (const Index axis : checked_axes(*given, call.rank(0))) {
     if (shape[axis] != 1) throw Error("axis {} of {} is not of length 1", axis, shape_text(call.shape(0)));

@@ -117,6 +117,37 @@ Outputs hann_window(const Call& call) { return cosine_window(call, 0.5, 0.5, 0);
 Outputs hamming_window(const Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }
 Outputs blackman_window(const Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }
 
+/// The text gives only the mel scale. The standard's case also fixes the steps, and puts each corner on a whole bin.
+Outputs mel_weights(const Call& call) {
+  const Index bands = call.integer(0);
+  const Index length = call.integer(1);
+  const auto rate = static_cast<double>(call.integer(2));
+  require(bands >= 0 && length >= 0 && std::max(bands, length) <= INT32_MAX && rate > 0, "its sizes are out of range");
+  const DType type = call.type_attribute("output_datatype", DType::f32);
+  if (!is_float(type)) throw Unsupported("a matrix of integer weights is not implemented");
+  const auto mel = [&](Index input) {
+    return 2595 * std::log10(1 + as_declared(call.real(input), call.type(input)) / 700);
+  };
+  const Index bins = length / 2 + 1;
+  Reals y = Reals::zeros({bins, bands});
+  Shape corners;
+  for (Index i = 0; i < bands + 2; ++i) {
+    const double pitch = mel(3) + (mel(4) - mel(3)) * static_cast<double>(i) / static_cast<double>(bands + 2);
+    const double bin = static_cast<double>(length + 1) * 700 * (std::pow(10, pitch / 2595) - 1) / rate;
+    require(bin >= 0 && bin < static_cast<double>(bins) && mel(3) <= mel(4), "its edges are outside the spectrum");
+    corners.push_back(static_cast<Index>(bin));
+  }
+  for (Index band = 0; band < bands; ++band) {
+    const Index peak = corners[band + 1];
+    for (Index bin = corners[band]; bin <= corners[band + 2]; ++bin) {
+      const Index foot = corners[bin < peak ? band : band + 2];
+      y[bin * bands + band] =
+          bin == peak ? 1 : static_cast<double>(std::abs(bin - foot)) / static_cast<double>(std::abs(peak - foot));
+    }
+  }
+  return y.as(type);
+}
+
 constexpr Description kWindow{.kind = Kind::generator, .properties = kAbsoluteError, .f16_since = kNoOpset};
 
 constexpr Operator kOperators[] = {
@@ -128,6 +159,11 @@ constexpr Operator kOperators[] = {
      "axis inverse onesided"},
     {"HammingWindow", hamming_window, kWindow, 1, "output_datatype periodic"},
     {"HannWindow", hann_window, kWindow, 1, "output_datatype periodic"},
+    {"MelWeightMatrix",
+     mel_weights,
+     {.kind = Kind::generator, .settings = kAllInputs, .f16_since = kNoOpset},
+     5,
+     "output_datatype"},
     {"STFT",
      stft,
      {.kind = Kind::reduction, .properties = kRoundsCoordinates | kCancels, .terms = terms::input_coordinates},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exact/layout.h"
+#include "exact/open.h"
 #include "exact/registry.h"
 #include "exact/scalar.h"
 
@@ -22,22 +23,50 @@ Reals along_axis(const Tensor& x, Index axis, RowFunction function, const Sums& 
 }
 
 template <RowFunction Function>
-Outputs over_rows(const Call& call) {
+Reals over_rows(const Call& call) {
   const Tensor& x = call.float_input(0).tensor;
-  if (call.opset() >= 13) return along_axis(x, call.axis(-1), Function, call.sums()).as(call.type(0));
+  if (call.opset() >= 13) return along_axis(x, call.axis(-1), Function, call.sums());
   // Older opsets treat all the axes from `axis` on as one.
   const Index axis = call.axis(1);
   const Reals y =
       along_axis(x.reshaped({count_of(x.shape(), 0, axis), count_of(x.shape(), axis)}), 1, Function, call.sums());
-  return Value(y.tensor().reshaped(x.shape()), call.type(0));
+  return Reals(y.tensor().reshaped(x.shape()));
+}
+
+bool is_nan(double value) { return std::isnan(value); }
+
+/// Equal shares in a row that is all -Inf, and zeros in any other.
+void share_out_if_masked(std::span<double> values, const Sums& /*sums*/) {
+  std::ranges::fill(values, maximum_of(values) == -kInf ? 1 / static_cast<double>(values.size()) : 0);
+}
+
+/// A row that is masked throughout gives 0 / 0.
+template <bool TakesLog>
+Outputs softmax(const Call& call) {
+  Reals y = TakesLog ? over_rows<log_softmax_in_place>(call) : over_rows<softmax_in_place>(call);
+  if (std::ranges::none_of(y, is_nan)) return y.as(call.type(0));
+  const Reals shares = over_rows<share_out_if_masked>(call);
+  if (std::ranges::count(shares, 0) == shares.size()) return y.as(call.type(0));
+  const std::size_t answer =
+      open_answer(call, {"the softmax of a row that is all -Inf", {"NaN", "zeros", "equal shares"}});
+  for (Index i = 0; i < y.size() && answer > 0; ++i) {
+    const double share = answer == 1 ? 0 : shares[i];
+    if (shares[i] > 0) y[i] = TakesLog ? std::log(share) : share;
+  }
+  return y.as(call.type(0));
 }
 
 void hardmax_in_place(std::span<double> values, const Sums& /*sums*/) {
   const double maximum = maximum_of(values);
-  if (std::isnan(maximum)) throw Unsupported("the specification does not say where NaN sorts");
   const auto first = std::find(values.begin(), values.end(), maximum);
-  std::fill(values.begin(), values.end(), 0);
-  *first = 1;
+  std::fill(values.begin(), values.end(), std::isnan(maximum) ? maximum : 0);
+  if (first != values.end()) *first = 1;
+}
+
+Outputs hardmax(const Call& call) {
+  const Reals y = over_rows<hardmax_in_place>(call);
+  report_undefined(call, 0, mapped(y, is_nan).tensor(), "the specification does not say where NaN sorts");
+  return y.as(call.type(0));
 }
 
 Value negative_log_likelihood(const Call& call, const Reals& log_probabilities) {
@@ -79,9 +108,9 @@ Outputs cross_entropy_loss(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Hardmax", over_rows<hardmax_in_place>, {Kind::comparison}, 1, "axis:axis"},
+    {"Hardmax", hardmax, {Kind::comparison}, 1, "axis:axis"},
     {"LogSoftmax",
-     over_rows<log_softmax_in_place>,
+     softmax<true>,
      {.kind = Kind::normalization, .properties = kAbsoluteError, .terms = terms::softmax_row},
      1,
      "axis:axis"},
@@ -91,7 +120,7 @@ constexpr Operator kOperators[] = {
      3,
      "ignore_index reduction"},
     {"Softmax",
-     over_rows<softmax_in_place>,
+     softmax<false>,
      {.kind = Kind::normalization, .properties = kApproximated, .terms = terms::softmax_row},
      1,
      "axis:axis"},

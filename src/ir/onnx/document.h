@@ -17,6 +17,8 @@ class OnnxDocument final : public ModelDocument {
   /// The model without its graph, and the graph: apart, so that the first is cheap to copy.
   onnx::ModelProto frame;
   onnx::GraphProto body;
+  /// What was set aside from the file's graph (labels.h).
+  onnx::GraphProto labels;
   /// For each of Graph::nodes, its position in `body`.
   NodeList stored_positions;
 

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "ir/onnx/editing.h"
+#include "ir/onnx/labels.h"
 #include "ir/onnx/tensor_proto.h"
 #include "ir/ordering.h"
 
@@ -154,6 +155,7 @@ Model read_onnx(const std::string& path) {
         path);
   }
   document->body.Swap(document->frame.mutable_graph());
+  set_labels_aside(*document);
   return model_from(path, document);
 }
 

@@ -17,7 +17,7 @@ std::string words_for(const Unjudged& fact) {
     case Reason::input_misshapen: return "its input has gained or lost an axis";
     case Reason::input_poisoned: return "an input already holds NaN, Inf or garbage";
     case Reason::unstable_shape: return "rounding can change the shape of its output";
-    case Reason::undefined_cast: return "it reads a Cast that ONNX leaves undefined";
+    case Reason::reads_undefined: return "it reads values that ONNX leaves undefined";
     case Reason::own_nan: return "it treats NaN in its own way, which ONNX leaves open";
     case Reason::borrowed: return "in exact, " + fact.detail;
     case Reason::unsettled:

@@ -79,12 +79,8 @@ TEST(Refusals, OfWhatTheSpecificationLeavesOpen) {
   EXPECT_THROW(run("ArgMax", {floats({1, kNotANumber})}), Unsupported);
   EXPECT_THROW(run("TopK", {floats({1, 2}), ints({2})}, {{"sorted", 0}}), Unsupported);
   EXPECT_THROW(run("ScatterElements", {floats({0}), ints({0, 0}), floats({1, 2})}), Unsupported);
-  const Attributes by_corners{{"mode", "linear"s}, {"coordinate_transformation_mode", "align_corners"s}};
-  EXPECT_THROW(run("Resize", {floats({1, 2, 3, 4, 5}), std::nullopt, floats({0.5})}, by_corners), Unsupported);
   EXPECT_THROW(run("ReduceMean", {floats({})}), Unsupported);
-  EXPECT_THROW(run("Clip", {floats({kInfinity}), floats({0})}), Unsupported);
   EXPECT_THROW(run("DynamicQuantizeLinear", {floats({0, kInfinity})}), Unsupported);
-  EXPECT_THROW(run("Range", {floats({0}), floats({0.3F}), floats({0.1F})}), Unsupported);
 }
 
 TEST(Errors, NameTheNodeAndTheNumbers) {

@@ -145,7 +145,7 @@ TEST(Traits, TellDomainsApart) {
   EXPECT_EQ(traits::result_scale_input(of_microsoft("QLinearConcat")), 0);
   EXPECT_TRUE(traits::multiplies(of_microsoft("QGemm")));
   EXPECT_FALSE(has_operator(of_microsoft("BiasDropout")));
-  EXPECT_FALSE(has_operator(node_with("MelWeightMatrix", 5)));
+  EXPECT_FALSE(has_operator(node_with("ImageDecoder", 1)));
   // A vendor's operator of the same name is another one, of which the worst is assumed.
   const Node other = of_microsoft("Relu");
   EXPECT_FALSE(traits::is_exact(model_of(), other));
