@@ -69,6 +69,18 @@ Tensor clipped(const Tensor& tensor, const std::optional<Grid>& grid) {
   return result;
 }
 
+/// Whether it puts its products through a function, as attention does its scores.
+bool has_inner_products(const Node& node) { return traits::multiplies(node) && traits::is_approximated(node); }
+
+/// Rounds to a type whose values are shifted by a `phase` from 1 to 2.
+exact::Sums::Round storing_as(Number number, const DeviceModel& device, double phase) {
+  return [=](std::span<double> values) {
+    for (double& value : values) value /= phase;
+    round_values(values, number, device);
+    for (double& value : values) value *= phase;
+  };
+}
+
 /// sqrt(a² + b²) that doesn't overflow, and is quicker than std::hypot where it needn't care.
 double combined(double a, double b) {
   const double size = std::max(a, b);
@@ -238,6 +250,15 @@ bool Expectation::allow_for_drift() {
   for (const double phase : {1.0, 1.3, 1.7}) {
     hooks.sums = sums_of(device, phase);
     if (std::vector<double> drift = change_with(hooks); !drift.empty()) drifts_.push_back(std::move(drift));
+  }
+  // A fused node may store its inner products too. Where their terms agree in sign, that outweighs the inputs' noise.
+  const Number stored = number_of(scenario_.arithmetic.storage_of(type()));
+  const auto stores = [&](std::size_t position) { return has_inner_products(node_at(*truth_, scenario_, position)); };
+  if (roundoff_of(stored) > roundoff_of(Number::f32) && std::ranges::any_of(scenario_.nodes, stores)) {
+    for (const double phase : {1.0, 1.15, 1.3, 1.5, 1.7, 1.85}) {
+      hooks.sums = {.operands = storing_as(stored, device, phase), .totals = storing_as(stored, device, phase)};
+      if (std::vector<double> drift = change_with(hooks); !drift.empty()) drifts_.push_back(std::move(drift));
+    }
   }
   return !drifts_.empty();
 }

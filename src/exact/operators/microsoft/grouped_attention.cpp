@@ -134,10 +134,13 @@ Value scores_output(const Call& call, const Attended& attended, const Scoring& s
   if (scoring.softcap > 0 || !scoring.biases.empty())
     throw Unsupported("the specification does not say whether output_qk is capped and biased");
   Integers hidden = Integers::uninitialized(shape);
-  for (Index i = 0; i < hidden.size(); ++i)
+  Reals scores = Reals::uninitialized(shape);
+  for (Index i = 0; i < hidden.size(); ++i) {
     hidden[i] = attended.masked[i] == -kInf || attended.keyless[i / shape[3]] != 0 ? 1 : 0;
+    scores[i] = hidden[i] != 0 ? 0 : attended.scaled[i];
+  }
   report_undefined(call, 3, hidden.tensor(), "the score of a hidden key is undefined");
-  return attended.scaled.as(call.type(kQuery));
+  return scores.as(call.type(kQuery));
 }
 
 Outputs group_query_attention(const Call& call) {
