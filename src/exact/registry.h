@@ -27,7 +27,7 @@ struct Operator {
   Description description;
   Index max_inputs = 1;
   /// Those that `run` understands, split by spaces. A node with any other is refused. One that kernels get wrong
-  /// has, after a colon, the values worth trying: `flag`, `axis`, `real`, or words split by bars.
+  /// has, after a colon, the values worth trying: `flag`, `axis`, `real`, `count`, or words split by bars.
   std::string_view attributes;
 };
 
@@ -62,7 +62,6 @@ Family unary_operators();
 
 Family unevaluated_operators();
 Family microsoft_operators();
-Family openvino_operators();
 
 /// Null for an operator that whydiff knows nothing about.
 const Operator* row_of(const Node& node);

@@ -118,16 +118,6 @@ bool changes_masks(const Metrics& metrics) {
   return expected.inf_count != got.inf_count || (is_same_mask(expected.min, got.min) && !agree(expected.min, got.min));
 }
 
-std::int64_t count_infinite_masks(const Tensor& reference, const Tensor& target) {
-  std::int64_t count = 0;
-  visit_doubles(*reader_of(reference), *reader_of(target), 0, reference.size(),
-                [&](std::int64_t /*position*/, double expected, double got) {
-                  count += std::isinf(expected) != std::isinf(got) && is_same_mask(expected, got) ? 1 : 0;
-                  return true;
-                });
-  return count;
-}
-
 Metrics measure_without_masks(const TensorReader& reference, const TensorReader& target, const Metrics& whole) {
   if (whole.unequal_count == 0 || !may_hold_masks(whole.reference) || !may_hold_masks(whole.target) ||
       !are_masks(reference, target)) {

@@ -25,8 +25,6 @@ bool is_same_mask(double expected, double got);
 bool holds_masks(const SideStatistics& values);
 /// From the two sides' ranges: whether the target seems to hold the reference's masks as other values.
 bool changes_masks(const Metrics& metrics);
-/// How many of the misplaced Infs are masks, on either side.
-std::int64_t count_infinite_masks(const Tensor& reference, const Tensor& target);
 
 /// The errors of all but the masks, with the `reference` and `target` of `whole`. It is `whole` itself unless the masks
 /// lie far below all else, and those that changed are constants that fill no row.

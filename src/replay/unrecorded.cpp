@@ -31,17 +31,17 @@ double squared_error(const Expectation& expectation, const Tensor& got) {
   return metrics && metrics->non_finite_mismatches == 0 ? metrics->rms * metrics->rms : HUGE_VAL;
 }
 
-double scatter_from(const Expectation& expectation, const Tensor& got) {
-  const std::span<const double> values = expectation.value().values<double>();
-  Tensor errors = rounded_to(got, DType::f64);
-  std::ranges::transform(errors.values<double>(), values, errors.writable<double>().begin(), std::minus());
-  return scatter_of(values, errors.values<double>());
+double scatter_from(const Expectation& expectation, const Failure& failure) {
+  Tensor errors = rounded_to(failure.got, DType::f64);
+  std::ranges::transform(errors.values<double>(), expectation.value().values<double>(),
+                         errors.writable<double>().begin(), std::minus());
+  return scatter_of(failure.expectation.value().values<double>(), errors.values<double>());
 }
 
 /// A wider budget must not excuse a bias that is still there, nor must roundings that left no trace.
 bool explains_bias(const Expectation& other, const Failure& failure) {
   return squared_error(other, failure.got) <= squared_error(failure.expectation, failure.got) / 2 &&
-         !(scatter_from(other, failure.got) > kClearlyMore * scatter_from(failure.expectation, failure.got));
+         !(scatter_from(other, failure) > kClearlyMore * scatter_from(failure.expectation, failure));
 }
 
 std::optional<Check> healthy_check(Truth& truth, const Failure& failure, const Scenario& scenario) {

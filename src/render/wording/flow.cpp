@@ -1,5 +1,3 @@
-#include "render/wording/flow.h"
-
 #include <fmt/core.h>
 
 #include "findings/facts/flow.h"

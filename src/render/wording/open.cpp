@@ -1,5 +1,3 @@
-#include "render/wording/open.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>

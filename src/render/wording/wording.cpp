@@ -6,9 +6,6 @@
 #include <stdexcept>
 
 #include "render/wording/families.h"
-#include "render/wording/flow.h"
-#include "render/wording/mechanism.h"
-#include "render/wording/open.h"
 
 namespace whydiff {
 namespace {

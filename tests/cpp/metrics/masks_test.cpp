@@ -68,9 +68,5 @@ TEST(Masks, AreNotACommonOffset) {
   EXPECT_EQ(measure_without_masks(pair(-20050), pair(-20000)).value_or(Metrics()).max_abs, 50);
 }
 
-TEST(Masks, CountOnlyInfsThatAreMasks) {
-  EXPECT_EQ(count_infinite_masks(scores(-1e9, -3), scores(-HUGE_VAL, -HUGE_VAL)), 1);
-}
-
 }  // namespace
 }  // namespace whydiff

@@ -3,32 +3,8 @@
 #include <algorithm>
 
 #include "exact/elementwise.h"
-#include "exact/operators/microsoft/step.h"
 
 namespace whydiff::exact::microsoft {
-namespace {
-
-/// It has every operator that the fused ones are made of.
-constexpr Index kOpsetOfSteps = 23;
-
-}  // namespace
-
-Values run_step(const Call& call, Node step, const Values& inputs) {
-  step.name = call.node().name;
-  step.inputs.resize(inputs.size());
-  return operator_for(step, kOpsetOfSteps).run(Call(step, inputs, kOpsetOfSteps, call.scope())).values;
-}
-
-Value standard(const Call& call, const std::string& op_type, const Values& inputs, Attributes attributes) {
-  Node step{.op_type = op_type, .outputs = {"result"}, .attributes = std::move(attributes)};
-  return run_step(call, std::move(step), inputs).at(0).value();
-}
-
-Attributes attributes_among(const Call& call, std::initializer_list<std::string_view> names) {
-  Attributes attributes = call.node().attributes;
-  std::erase_if(attributes, [&](const auto& entry) { return std::ranges::count(names, entry.first) == 0; });
-  return attributes;
-}
 
 std::optional<Value> optional_input(const Call& call, Index position) {
   return call.has(position) ? std::optional(call.input(position)) : std::nullopt;

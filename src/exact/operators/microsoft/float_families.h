@@ -2,10 +2,10 @@
 
 // ONNX Runtime's operators on floats, and what their files share.
 
-#include <map>
 #include <string>
 
 #include "exact/registry.h"
+#include "exact/standard.h"
 
 namespace whydiff::exact::microsoft {
 
@@ -21,12 +21,6 @@ Family position_operators();
 /// Those that ONNX Runtime puts in ONNX's domain.
 Family misplaced_operators();
 
-using Attributes = std::map<std::string, Attribute>;
-
-/// The first result of one of ONNX's own operators, as a step of the call's.
-Value standard(const Call& call, const std::string& op_type, const Values& inputs, Attributes attributes = {});
-/// Those of the call's attributes that have one of these names.
-Attributes attributes_among(const Call& call, std::initializer_list<std::string_view> names);
 /// Nothing if it is left out.
 std::optional<Value> optional_input(const Call& call, Index position);
 /// Adds an input that has a value for each place of the last axis, unless it is left out.

@@ -8,7 +8,6 @@
 #include "exact/operators/microsoft/experts.h"
 #include "exact/operators/microsoft/float_families.h"
 #include "exact/operators/microsoft/quantized_families.h"
-#include "exact/operators/microsoft/step.h"
 #include "exact/quantized.h"
 
 namespace whydiff::exact::microsoft {
@@ -68,7 +67,7 @@ Outputs dynamic_quantize_lstm(const Call& call) {
     std::vector<Value> history(shape[0], Reals::zeros({1, 1, size}).as(type));
     for (Index count = 0; count < length; ++count) {
       const Index time = direction == 1 || way == "reverse" ? length - 1 - count : count;
-      const Values states = run_step(call, step,
+      const Values states = run_part(call, step,
                                      {Value(sliced(x.tensor, 0, time, 1), type), weights, recurrence, bias,
                                       std::nullopt, on_own_grid(call, h.tensor), c, peepholes});
       history[time] = h = states.at(1).value();
@@ -106,7 +105,7 @@ Outputs quantized_embed_layer_normalization(const Call& call) {
   inputs.push_back(optional_input(call, 7));
   Node twin = call.node();
   twin.op_type = "EmbedLayerNormalization";
-  return run_step(call, twin, inputs);
+  return run_part(call, twin, inputs);
 }
 
 /// The weights are followed by their scales and the bias.

@@ -29,11 +29,11 @@ Outputs round_away_from_zero(const Call& call) {
 }
 
 Outputs hard_sigmoid(const Call& call) {
-  return onnx_result(call, "HardSigmoid", {call.input(0)}, {{"alpha", call.real(1)}, {"beta", call.real(2)}});
+  return standard(call, "HardSigmoid", {call.input(0)}, {{"alpha", call.real(1)}, {"beta", call.real(2)}});
 }
 
 Outputs selu(const Call& call) {
-  return onnx_result(call, "Selu", {call.input(0)}, {{"alpha", call.real(1)}, {"gamma", call.real(2)}});
+  return standard(call, "Selu", {call.input(0)}, {{"alpha", call.real(1)}, {"gamma", call.real(2)}});
 }
 
 Outputs swish(const Call& call) {
@@ -44,7 +44,7 @@ Outputs parametric_relu(const Call& call) {
   Value slope = call.input(1);
   if (call.rank(0) > 1 && call.shape(1) == Shape{call.shape(0)[1]})
     slope.tensor = slope.tensor.reshaped(followed_by(call.shape(1), Shape(call.rank(0) - 2, 1)));
-  return onnx_result(call, "PRelu", {call.input(0), slope});
+  return standard(call, "PRelu", {call.input(0), slope});
 }
 
 Outputs is_finite(const Call& call) {
@@ -52,16 +52,16 @@ Outputs is_finite(const Call& call) {
 }
 
 Outputs not_equal(const Call& call) {
-  return onnx_result(call, "Not", {onnx_result(call, "Equal", {call.input(0), call.input(1)})});
+  return standard(call, "Not", {standard(call, "Equal", {call.input(0), call.input(1)})});
 }
 
 Outputs squared_difference(const Call& call) {
-  const Value difference = onnx_result(call, "Sub", {call.input(0), call.input(1)});
+  const Value difference = standard(call, "Sub", {call.input(0), call.input(1)});
   return product_of(difference, difference);
 }
 
 Value floored_remainder(const Call& call) {
-  if (!is_float(call.type(0))) return onnx_result(call, "Mod", {call.input(0), call.input(1)});
+  if (!is_float(call.type(0))) return standard(call, "Mod", {call.input(0), call.input(1)});
   const auto remainder_of = [](double a, double b) {
     const double remainder = std::fmod(a, b);
     return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
@@ -73,7 +73,7 @@ Outputs floor_modulo(const Call& call) { return floored_remainder(call); }
 
 /// Of integers. Any other division is ONNX's.
 Outputs floor_divide(const Call& call) {
-  return onnx_result(call, "Div", {onnx_result(call, "Sub", {call.input(0), floored_remainder(call)}), call.input(1)});
+  return standard(call, "Div", {standard(call, "Sub", {call.input(0), floored_remainder(call)}), call.input(1)});
 }
 
 Outputs fake_quantize(const Call& call) {

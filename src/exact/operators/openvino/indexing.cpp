@@ -53,21 +53,20 @@ Value positions_in(const Call& call) {
 Value overwritten(const Call& call, const Value& positions, const Value& updates) {
   const auto flat = [](const Value& value) { return Value(value.tensor.reshaped({value.tensor.size()}), value.type); };
   require(positions.tensor.shape() == updates.tensor.shape(), "the updates do not have the shape of their places");
-  const Value y = onnx_result(call, "ScatterElements", {flat(call.input(0)), flat(positions), flat(updates)});
+  const Value y = standard(call, "ScatterElements", {flat(call.input(0)), flat(positions), flat(updates)});
   return {y.tensor.reshaped(call.shape(0)), y.type};
 }
 
 Outputs scatter_update(const Call& call) {
-  return overwritten(call,
-                     onnx_result(call, "Gather", {positions_in(call), call.input(1)}, {{"axis", call.integer(3)}}),
+  return overwritten(call, standard(call, "Gather", {positions_in(call), call.input(1)}, {{"axis", call.integer(3)}}),
                      call.input(2));
 }
 
 Outputs slice_scatter(const Call& call) {
   const std::optional<Value> axes = call.has(5) ? std::optional(call.input(5)) : std::nullopt;
-  return overwritten(
-      call, onnx_result(call, "Slice", {positions_in(call), call.input(2), call.input(3), axes, call.input(4)}),
-      call.input(1));
+  return overwritten(call,
+                     standard(call, "Slice", {positions_in(call), call.input(2), call.input(3), axes, call.input(4)}),
+                     call.input(1));
 }
 
 Outputs one_hot(const Call& call) {
@@ -76,8 +75,8 @@ Outputs one_hot(const Call& call) {
     for (Index& index : indices) index = index < 0 ? INT64_MAX : index;
   }
   const auto one = [&](Index input) { return Value(call.tensor(input).reshaped({1}), call.type(input)); };
-  return onnx_result(call, "OneHot", {indices.as(DType::i64), call.input(1), concatenated({one(3), one(2)}, 0)},
-                     attributes_among(call, {"axis"}));
+  return standard(call, "OneHot", {indices.as(DType::i64), call.input(1), concatenated({one(3), one(2)}, 0)},
+                  attributes_among(call, {"axis"}));
 }
 
 constexpr Operator kLayers[] = {

@@ -30,7 +30,7 @@ Value padded_input(const Call& call) {
     side.resize(call.rank(0));
     pads = followed_by(pads, side);
   }
-  return onnx_result(call, "Pad", {call.input(0), list_value(pads)});
+  return standard(call, "Pad", {call.input(0), list_value(pads)});
 }
 
 Shape axis_numbers(const Call& call) {
@@ -106,7 +106,7 @@ Outputs interpolate(const Call& call) {
   for (const Axis& axis : axes) {
     Values inputs{y, std::nullopt, std::nullopt, list_value({axis.output})};
     if (uses_scales && axis.scale) inputs = {y, std::nullopt, scalar_value(*axis.scale, DType::f32)};
-    y = onnx_result(call, "Resize", inputs, resizing(call, mode, axis));
+    y = standard(call, "Resize", inputs, resizing(call, mode, axis));
   }
   return y;
 }

@@ -2,10 +2,10 @@
 
 // OpenVINO's layers that are no ONNX operator under another name. Most rearrange their inputs for one that is.
 
-#include <map>
 #include <string>
 
 #include "exact/registry.h"
+#include "exact/standard.h"
 
 namespace whydiff::exact::openvino {
 
@@ -18,16 +18,6 @@ Family recurrent_layers();
 Family pooling_layers();
 Family interpolation_layers();
 Family ranking_layers();
-
-using Attributes = std::map<std::string, Attribute>;
-
-/// Runs one of ONNX's operators as a part of the layer, where no hook sees its inputs or outputs.
-std::vector<Value> onnx_outputs(const Call& call, const std::string& op_type, const Values& inputs,
-                                Attributes attributes, std::size_t count);
-Value onnx_result(const Call& call, const std::string& op_type, const Values& inputs, Attributes attributes = {});
-
-/// Those of these attributes that the node has.
-Attributes attributes_among(const Call& call, std::initializer_list<const char*> names);
 
 Value list_value(const Shape& numbers);
 Value scalar_value(double number, DType type);

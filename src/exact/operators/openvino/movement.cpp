@@ -20,23 +20,23 @@ Outputs range(const Call& call) {
     // Indices are worked out wide, since a bound such as the greatest i64 need not fit the result's type.
     const auto to = static_cast<Index>(is_float(type) ? type : DType::i64);
     bounds.emplace_back(is_float(type) && is_float(bound.type) ? Value(bound.tensor, type)
-                                                               : onnx_result(call, "Cast", {bound}, {{"to", to}}));
+                                                               : standard(call, "Cast", {bound}, {{"to", to}}));
   }
-  const Value y = onnx_result(call, "Range", bounds);
+  const Value y = standard(call, "Range", bounds);
   return is_float(type) ? y : Value(converted(y.tensor, type));
 }
 
 Outputs eye(const Call& call) {
   const Shape matrix{call.integer(0), call.integer(1)};
-  const Value one = onnx_result(call, "EyeLike", {Value(Tensor(DType::u8, matrix))},
-                                {{"k", call.integer(2)}, {"dtype", call.int_attribute("output_type")}});
+  const Value one = standard(call, "EyeLike", {Value(Tensor(DType::u8, matrix))},
+                             {{"k", call.integer(2)}, {"dtype", call.int_attribute("output_type")}});
   return Value(broadcast_to(one.tensor, followed_by(call.has(3) ? call.list(3) : Shape{}, matrix)), one.type);
 }
 
 Outputs broadcast(const Call& call) {
   const std::string_view mode = call.choice("mode", {"numpy", "bidirectional", "explicit"});
   const Shape target = call.list(1);
-  if (mode == "bidirectional") return onnx_result(call, "Expand", {call.input(0), call.input(1)});
+  if (mode == "bidirectional") return standard(call, "Expand", {call.input(0), call.input(1)});
   require(std::ranges::all_of(target, [](Index extent) { return extent >= 0; }), "an extent cannot be negative");
   if (mode == "numpy") return moved(call, broadcast_to(call.tensor(0), target));
   const Shape axes = checked_axes(call.list(2), std::ssize(target));
@@ -61,15 +61,15 @@ Outputs squeeze(const Call& call) {
 
 Outputs transpose(const Call& call) {
   const Shape order = call.list(1);
-  return onnx_result(call, "Transpose", {call.input(0)}, order.empty() ? Attributes{} : Attributes{{"perm", order}});
+  return standard(call, "Transpose", {call.input(0)}, order.empty() ? Attributes{} : Attributes{{"perm", order}});
 }
 
 Outputs tile(const Call& call) {
   const Shape repeats = call.list(1);
   const std::size_t rank = std::max(repeats.size(), call.shape(0).size());
   const auto widened = [&](const Shape& shape) { return followed_by(Shape(rank - shape.size(), 1), shape); };
-  return onnx_result(call, "Tile",
-                     {moved(call, call.tensor(0).reshaped(widened(call.shape(0)))), list_value(widened(repeats))});
+  return standard(call, "Tile",
+                  {moved(call, call.tensor(0).reshaped(widened(call.shape(0)))), list_value(widened(repeats))});
 }
 
 Outputs split(const Call& call) {
@@ -120,10 +120,10 @@ Outputs strided_slice(const Call& call) {
       continue;
     }
     const auto [start, finish] = stride[step] > 0 ? std::pair(Index{0}, INT64_MAX) : std::pair(INT64_MAX, INT64_MIN);
-    y = onnx_result(call, "Slice",
-                    {moved(call, y), list_value({from_start ? start : begin[step]}),
-                     list_value({is_set("end_mask", step) ? finish : end[step]}), list_value({axis++}),
-                     list_value({stride[step]})})
+    y = standard(call, "Slice",
+                 {moved(call, y), list_value({from_start ? start : begin[step]}),
+                  list_value({is_set("end_mask", step) ? finish : end[step]}), list_value({axis++}),
+                  list_value({stride[step]})})
             .tensor;
   }
   return moved(call, y);
@@ -148,7 +148,7 @@ Outputs pad(const Call& call) {
   if (mode != "symmetric") {
     Values inputs{call.input(0), list_value(followed_by(before, after))};
     if (call.has(3)) inputs.emplace_back(call.input(3));
-    return onnx_result(call, "Pad", inputs, {{"mode", mode}});
+    return standard(call, "Pad", inputs, {{"mode", mode}});
   }
   Tensor y = call.tensor(0);
   for (Index axis = 0; axis < call.rank(0); ++axis) y = mirrored(y, axis, before[axis], after[axis]);

@@ -42,7 +42,7 @@ Pool pool_of(const Call& call) {
 
 Outputs max_pool(const Call& call) {
   std::vector<Value> outputs =
-      onnx_outputs(call, "MaxPool", {call.input(0)}, pool_of(call).attributes, call.wants(1) ? 2 : 1);
+      standard_outputs(call, "MaxPool", {call.input(0)}, pool_of(call).attributes, call.wants(1) ? 2 : 1);
   if (!call.wants(1)) return outputs;
   Integers indices = Integers::copy_of(outputs[1].tensor);
   const Index period = count_of(call.shape(0), call.axis(0));
@@ -57,7 +57,7 @@ Outputs average_pool(const Call& call) {
     pool.attributes.erase("ceil_mode");
     pool.attributes["pads"] = pool.pads_to_last_window;
   }
-  return onnx_result(call, "AveragePool", {call.input(0)}, pool.attributes);
+  return standard(call, "AveragePool", {call.input(0)}, pool.attributes);
 }
 
 /// The positions in a channel that one element of the result covers.

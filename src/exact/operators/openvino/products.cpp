@@ -26,12 +26,12 @@ Outputs matmul(const Call& call) {
   };
   const bool has_plain_weights = is_float(call.type(0)) && call.rank(0) > 0 && call.rank(1) == 2 &&
                                  !call.flag("transpose_a") && call.flag("transpose_b");
-  if (!has_plain_weights) return onnx_result(call, "MatMul", {operand(0), operand(1)});
+  if (!has_plain_weights) return standard(call, "MatMul", {operand(0), operand(1)});
   // Gemm reads the weights where they lie, without a turned copy.
   const Shape& shape = call.shape(0);
   const Index last = call.rank(0) - 1;
   const Value rows(call.tensor(0).reshaped({count_of(shape, 0, last), shape.back()}), call.type(0));
-  const Value y = onnx_result(call, "Gemm", {rows, call.input(1)}, {{"transB", Index{1}}});
+  const Value y = standard(call, "Gemm", {rows, call.input(1)}, {{"transB", Index{1}}});
   return Value(y.tensor.reshaped(with_extent(shape, last, call.shape(1)[0])), y.type);
 }
 
@@ -65,7 +65,7 @@ Value ungrouped_weights(const Call& call, Attributes& attributes) {
 Outputs group_convolution(const Call& call) {
   Attributes attributes = attributes_among(call, {"auto_pad", "dilations", "pads", "strides"});
   const Value weights = ungrouped_weights(call, attributes);
-  return onnx_result(call, "Conv", {call.input(0), weights}, attributes);
+  return standard(call, "Conv", {call.input(0), weights}, attributes);
 }
 
 /// The padding that leaves the output with the extents that the third input gives.
@@ -96,7 +96,7 @@ Outputs backprop(const Call& call) {
   const Value weights = IsGrouped ? ungrouped_weights(call, attributes) : call.input(1);
   require(weights.tensor.shape().size() > 2, "the weights have no spatial axes");
   if (call.has(2)) attributes["pads"] = pads_for_output(call, part_of(weights.tensor.shape(), 2));
-  return onnx_result(call, "ConvTranspose", {call.input(0), weights}, attributes);
+  return standard(call, "ConvTranspose", {call.input(0), weights}, attributes);
 }
 
 /// One group's terms.

@@ -11,7 +11,7 @@ namespace whydiff::exact::openvino {
 namespace {
 
 Outputs non_zero(const Call& call) {
-  return as_indices(call, onnx_result(call, "NonZero", {call.input(0)}), "output_type");
+  return as_indices(call, standard(call, "NonZero", {call.input(0)}), "output_type");
 }
 
 Outputs top_k(const Call& call) {
@@ -25,8 +25,8 @@ Outputs top_k(const Call& call) {
   const Value x(with_axis_moved(call.tensor(0), axis, last), call.type(0));
   // One more shows whether the last is tied.
   const Index seen = std::min(k + 1, length);
-  const std::vector<Value> best = onnx_outputs(call, "TopK", {x, list_value({seen})},
-                                               {{"largest", Index{call.choice("mode", {"max", "min"}) == "max"}}}, 2);
+  const std::vector<Value> best = standard_outputs(
+      call, "TopK", {x, list_value({seen})}, {{"largest", Index{call.choice("mode", {"max", "min"}) == "max"}}}, 2);
   const Integers keys = sort_keys(best[0].tensor);
   Integers indices = Integers::copy_of(sliced(best[1].tensor, last, 0, k));
   Integers tied = Integers::zeros(indices.shape());
@@ -47,7 +47,7 @@ Outputs top_k(const Call& call) {
   };
   report_undefined(call, 1, in_place(tied.as(DType::boolean)).tensor,
                    "the order of equal values in TopK is undefined unless it is stable");
-  return {in_place(onnx_result(call, "GatherElements", {x, indices.as(DType::i64)}, {{"axis", last}})),
+  return {in_place(standard(call, "GatherElements", {x, indices.as(DType::i64)}, {{"axis", last}})),
           as_indices(call, in_place(indices.as(DType::i64)), "index_element_type")};
 }
 
@@ -56,7 +56,7 @@ Outputs non_max_suppression(const Call& call) {
   Values inputs{call.input(0), call.input(1), std::nullopt, std::nullopt, scalar_value(0, DType::f32)};
   for (Index i = 2; i < std::min<Index>(call.input_count(), 5); ++i) inputs[i] = call.input(i);
   const Index by_centre = call.choice("box_encoding", {"corner", "center"}) == "center" ? 1 : 0;
-  const Integers selected(onnx_result(call, "NonMaxSuppression", inputs, {{"center_point_box", by_centre}}).tensor);
+  const Integers selected(standard(call, "NonMaxSuppression", inputs, {{"center_point_box", by_centre}}).tensor);
   const Index count = selected.shape()[0];
   const Reals all_scores = call.reals(1);
   Reals scores = Reals::copy_of(selected.tensor());

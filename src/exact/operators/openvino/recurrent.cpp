@@ -52,7 +52,7 @@ std::vector<Value> run_sequence(const Call& call, Cell cell, const Operands& giv
   if (given.weights.size() > 2) inputs[3] = blocks_of(given.weights[2], size, biases);
   inputs.insert(inputs.end(), given.states.begin(), given.states.end());
   const char* op_type = cell == Cell::lstm ? "LSTM" : cell == Cell::gru ? "GRU" : "RNN";
-  return onnx_outputs(call, op_type, inputs, attributes, 1 + given.states.size());
+  return standard_outputs(call, op_type, inputs, attributes, 1 + given.states.size());
 }
 
 constexpr Index states_of(Cell cell) { return cell == Cell::lstm ? 2 : 1; }
