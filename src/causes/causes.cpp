@@ -9,6 +9,7 @@
 #include "causes/rewrites.h"
 #include "causes/rounding.h"
 #include "causes/trace_errors.h"
+#include "causes/untouched.h"
 #include "findings/instances.h"
 
 namespace whydiff {
@@ -18,6 +19,7 @@ std::vector<Finding> find_causes(ReplayedSide& replayed, const Names& disputed) 
   find_rewrites(replayed, faults);
   std::vector<Finding> findings = faults.findings();
   add_workaround(replayed, findings);
+  add_other_remedies(replayed, findings);
   RangeFaults range = find_range_faults(replayed);
   std::ranges::move(range.findings, std::back_inserter(findings));
 
@@ -46,7 +48,10 @@ std::vector<Finding> find_causes(ReplayedSide& replayed, const Names& disputed) 
   if (std::optional<Finding> permitted = explain_permitted_rounding(replayed, goals)) findings.push_back(*permitted);
   if (!goals.empty()) {
     std::vector<Finding> rounding = explain_rounding(replayed, goals);
-    if (rounding.empty()) rounding = trace_errors(replayed, unexplained(false));
+    if (rounding.empty()) {
+      if (auto hidden = find_untouched_fault(replayed, unexplained(false))) findings.push_back(std::move(*hidden));
+      rounding = trace_errors(replayed, unexplained(false));
+    }
     std::ranges::move(rounding, std::back_inserter(findings));
   }
   return findings;

@@ -14,6 +14,10 @@ bool fails_in(const Outcome& outcome, const std::string& tensor) {
   return harm != outcome.end() && harm->second.fails;
 }
 
+bool has_failure(const Outcome& outcome) {
+  return std::ranges::any_of(outcome, [](const auto& entry) { return entry.second.fails; });
+}
+
 bool outdoes(const Harm& harm, const Harm& control) {
   if (control.worst == 0) return !control.fails;
   // Where steps tip, chance decides how bad the worst part is, so the whole counts if it fails.
@@ -22,6 +26,16 @@ bool outdoes(const Harm& harm, const Harm& control) {
 }
 
 }  // namespace
+
+bool seems_to_fail(const Trial& trial) { return has_failure(trial().value_or(Outcome{})); }
+
+bool seems_cured(const Trial& trial) { return !has_failure(trial().value_or(outcome_of(true))); }
+
+bool Experiment::control_ever_fails() { return std::ranges::any_of(control_runs(), has_failure); }
+
+bool Experiment::control_always_fails() {
+  return !control_runs().empty() && std::ranges::all_of(control_runs(), has_failure);
+}
 
 const std::vector<Outcome>& Experiment::control_runs() {
   if (control_runs_) return *control_runs_;

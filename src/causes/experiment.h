@@ -25,6 +25,13 @@ using Outcome = std::map<std::string, Harm>;
 /// One run. Nothing if it cannot be made.
 using Trial = std::function<std::optional<Outcome>()>;
 
+/// The outcome of a run that shows one fault, or does not.
+inline Outcome outcome_of(bool fails) { return {{"", {fails}}}; }
+
+// Searches go by single runs, and only their answers are put to an experiment. Both are false if it cannot be made.
+bool seems_to_fail(const Trial& trial);
+bool seems_cured(const Trial& trial);
+
 /// Holds interventions against one control. Only what an intervention changes, and the control does not, counts as
 /// confirmed or cured. The control is run when it is first needed, and then remembered.
 class Experiment {
@@ -43,6 +50,8 @@ class Experiment {
   Names spoiled_by(const Trial& intervention);
   /// Nothing if the intervention cannot be run.
   std::optional<Cure> cured_by(const Trial& intervention);
+  bool control_ever_fails();
+  bool control_always_fails();
 
  private:
   /// Empty if one of them could not be made, and then nothing is shown.

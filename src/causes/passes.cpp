@@ -11,6 +11,7 @@
 namespace whydiff {
 namespace {
 
+using cause_facts::OptimiserTried;
 using cause_facts::Workaround;
 
 /// Its list is split by semicolons; commas would be silently ignored.
@@ -25,7 +26,11 @@ Trial without(const ReplayedSide& replayed, const Names& passes, const Observati
   return on_runtime(without_passes(replayed.side.spec.value(), passes), replayed.options.timeout, observe);
 }
 
-bool is_rewrite(const Finding& finding) { return finding.cause == Cause::graph_rewrite; }
+/// Beyond the first few, findings are not tried one by one.
+bool is_rewrite(const Finding& finding) {
+  const bool was_tried = find_fact<CauseFact, OptimiserTried>(finding.facts) != nullptr;
+  return finding.cause == Cause::graph_rewrite && (!was_tried || goes_with_optimiser_off(finding));
+}
 
 /// Nothing if not even the unoptimised model runs, or does so steadily. `passes` are those that cure the groups.
 std::optional<Workaround> find_workaround(const ReplayedSide& replayed, Names passes) {
@@ -55,7 +60,8 @@ std::optional<Workaround> find_workaround(const ReplayedSide& replayed, Names pa
   if (!passes.empty()) cure = experiment.cured_by(without(replayed, passes, observe));
   if (!cure || !cure->uncured.empty()) {
     // With one pass off, another may make a mistake of its own.
-    const Names more = guilty_passes(replayed, observe, experiment, passes);
+    const auto trial_on = [&](const Spec& tried) { return on_runtime(tried, replayed.options.timeout, observe); };
+    const Names more = guilty_passes(spec, replayed.side.passes, trial_on, experiment, passes);
     passes.insert(passes.end(), more.begin(), more.end());
     if (more.empty()) passes.clear();
     cure = more.empty() ? experiment.cured_by(without(replayed, {}, observe)) : Experiment::Cure{{model.path}};
@@ -70,25 +76,27 @@ std::optional<Workaround> find_workaround(const ReplayedSide& replayed, Names pa
 
 }  // namespace
 
-Spec without_passes(const Spec& spec, const Names& passes) {
-  return spec.with(passes.empty() ? "opt=none" : "config." + config_entry(spec, passes));
+std::string setting_without(const Spec& spec, const Names& passes) {
+  return passes.empty() ? "opt=none" : "config." + config_entry(spec, passes);
 }
 
-Names guilty_passes(const ReplayedSide& replayed, const Observation& observe, Experiment& experiment,
-                    const Names& already) {
+Spec without_passes(const Spec& spec, const Names& passes) { return spec.with(setting_without(spec, passes)); }
+
+bool goes_with_optimiser_off(const Finding& finding) {
+  const auto* tried = find_fact<CauseFact, OptimiserTried>(finding.facts);
+  return tried != nullptr && tried->result == OptimiserTried::Result::right_unoptimised;
+}
+
+Names guilty_passes(const Spec& spec, Names candidates, const std::function<Trial(const Spec&)>& trial_on,
+                    Experiment& experiment, const Names& already) {
   const auto trial = [&](Names passes) {
     passes.insert(passes.begin(), already.begin(), already.end());
-    return without(replayed, passes, observe);
+    return trial_on(without_passes(spec, passes));
   };
-  const auto seems_cured = [&](const Names& passes) {
-    const std::optional<Outcome> outcome = trial(passes)();
-    return outcome && std::ranges::none_of(*outcome, [](const auto& entry) { return entry.second.fails; });
-  };
-  Names candidates = replayed.side.passes;
+  const auto cures = [&](const Names& passes) { return seems_cured(trial(passes)); };
   std::erase_if(candidates, [&](const std::string& pass) { return std::ranges::count(already, pass) > 0; });
-  if (candidates.empty() || !seems_cured(candidates)) return {};
-  // The search goes by single runs. Only its answer is put to the experiment.
-  const Names guilty = minimal_subset(candidates, seems_cured);
+  if (candidates.empty() || !cures(candidates)) return {};
+  const Names guilty = minimal_subset(candidates, cures);
   const std::optional<Experiment::Cure> cure = experiment.cured_by(trial(guilty));
   return cure && !cure->cured.empty() ? guilty : Names{};
 }

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "causes/hidden_tensors.h"
 #include "causes/passes.h"
+#include "causes/probe.h"
 #include "causes/search.h"
 #include "core/error.h"
 #include "core/progress.h"
-#include "exact/traits.h"
 #include "replay/run_comparison.h"
-#include "trace/capture.h"
 
 namespace whydiff {
 namespace {
@@ -17,12 +17,6 @@ using Result = cause_facts::OptimiserTried::Result;
 
 /// In each window. Leads that turn out harmless count too.
 constexpr int kMostHiddenSearches = 6;
-
-/// A run of some nodes, in which only some of their tensors are exposed.
-struct Probe {
-  NodeList nodes;
-  Names exposed;
-};
 
 Names without(Names names, const Names& removed) {
   const NameSet gone(removed.begin(), removed.end());
@@ -51,10 +45,11 @@ class RewriteSearch {
     const bool unchanged = std::ranges::all_of(
         exposed_outputs, [&](const auto& output) { return identical(output.second, side_.outputs.at(output.first)); });
     for (const NodeList& window : side_.windows) {
-      Names kept;
-      if (!unchanged) kept = check_quantized_groups(window);
-      if (has_lead) bisect(window, kept);
+      if (!unchanged) check_quantized_groups(window);
+      if (has_lead) bisect(window);
     }
+    // Legal integer kernels would be all that this finds.
+    if (has_lead && side_.windows.size() > 1 && !has_quantizers(truth_)) search_across_windows();
     session_.reset();
   }
 
@@ -76,8 +71,18 @@ class RewriteSearch {
         experiment.cured_by(on(plain, observing(is_hidden ? all_exposed(scene.nodes) : alone, {check.tensor})));
     fault.is_rewrite = cure && !cure->cured.empty();
     if (fault.is_rewrite) {
-      fault.tried = {has_switch_ ? Result::right_unoptimised : is_hidden ? Result::right_exposed : Result::right_alone};
-      if (has_switch_) fault.passes = guilty_passes(replayed_, observe, experiment);
+      const auto trial_on = [&](const Spec& spec) { return on(spec, observe); };
+      if (has_switch_) fault.passes = guilty_passes(spec_, side_.passes, trial_on, experiment);
+      // Exposing tensors and running nodes alone also change which memory is reused.
+      const auto is_cured_unoptimised = [&] {
+        const std::optional<Experiment::Cure> without = experiment.cured_by(trial_on(without_passes(spec_, {})));
+        return without && !without->cured.empty();
+      };
+      const bool is_optimisers = has_switch_ && (!fault.passes.empty() || is_cured_unoptimised());
+      fault.tried = {is_optimisers ? Result::right_unoptimised
+                     : is_hidden   ? Result::right_exposed
+                                   : Result::right_alone};
+      if (!is_optimisers && is_hidden) return;
     } else if (is_hidden || !cure || cure->uncured.empty()) {
       fault.tried = {Result::unsettled};
       return;
@@ -100,14 +105,7 @@ class RewriteSearch {
   }
 
   TensorMap run(Session& session, const Probe& probe) const {
-    const Names inside = outputs_of(truth_.model.graph, probe.nodes);
-    const NameSet computed(inside.begin(), inside.end());
-    TensorMap tensors;
-    run_part(
-        session, truth_.model, probe.exposed, side_.tensors,
-        [&](const std::string& name) { return !computed.contains(name); },
-        [&](const std::string& name, const Tensor& tensor) { tensors[name] = tensor; });
-    return tensors;
+    return session.infer(load_probe(session, truth_, side_.tensors, probe));
   }
 
   /// Nothing if the runtime refuses this probe, or dies of it.
@@ -125,8 +123,7 @@ class RewriteSearch {
 
   /// Replays a probe's results in place of the recorded ones.
   Replayer replayer_of(const Probe& probe, const TensorMap& results) const {
-    Recording recording = side_.tensors;
-    for (const std::string& name : outputs_of(truth_.model.graph, probe.nodes)) recording.erase(name);
+    Recording recording = outside_of(truth_, side_.tensors, probe);
     for (const auto& [name, tensor] : results) recording[name] = entry_of(name, tensor);
     return replayed_.replayer.with(recording);
   }
@@ -162,6 +159,18 @@ class RewriteSearch {
     faults_.split(fault, unlike);
   }
 
+  /// A step may be excused as the end of a longer fusion, which stops at quantized tensors. Where those of the groups
+  /// before are hidden too, it would reach back through their kernels, whose rounding covers any requantizing.
+  Check check_group(const Replayer& replayer, const std::string& tensor, const Names& inside) const {
+    Check check = replayer.check(tensor);
+    if (!check.is_fused || !std::ranges::all_of(inside, std::bind_front(is_between_kernels, std::cref(truth_))))
+      return check;
+    Recording recording = replayer.recording();
+    recording.insert(side_.tensors.begin(), side_.tensors.end());
+    for (const std::string& name : inside) recording.erase(name);
+    return replayer.with(recording).check(tensor);
+  }
+
   /// Replays the groups that end after `hidden` tensors. Gives the hidden tensors of those that are wrong.
   Names add_wrong_groups(const NodeList& window, const Names& hidden, bool must_join = false) {
     if (hidden.empty()) return {};
@@ -175,7 +184,7 @@ class RewriteSearch {
       Names inside = outputs_of(truth_.model.graph, replayer.scenario(tensor).nodes);
       std::erase_if(inside, [&](const std::string& name) { return !is_hidden.contains(name); });
       if (inside.empty() || !results->contains(tensor)) continue;
-      const Check check = replayer.check(tensor);
+      const Check check = check_group(replayer, tensor, inside);
       if (check.outcome != Check::Outcome::wrong) continue;
       // The probe's other results need not stay in memory.
       Recording own{{tensor, replayed_.spill.keep(tensor, results->at(tensor))}};
@@ -185,63 +194,86 @@ class RewriteSearch {
       found_in_[tensor] = probe;
       guilty.insert(guilty.end(), inside.begin(), inside.end());
     }
+    found_.insert(guilty.begin(), guilty.end());
     return guilty;
   }
 
-  /// The recorded tensors of a window that are read only inside it.
-  Names inner_tensors(const NodeList& window) const {
-    Names names = all_exposed(window).exposed;
+  /// The recorded tensors that are read only inside these nodes, and are not yet known to hide a fault.
+  Names inner_tensors(const NodeList& nodes) const {
+    Names names = all_exposed(nodes).exposed;
     std::erase_if(names, [&](const std::string& name) {
       const NodeList& readers = truth_.edges.consumers(name);
-      return truth_.edges.is_output(name) || readers.empty() ||
-             (readers.back() > window.back() && !truth_.edges.is_constant(name));
+      const auto is_inside = [&](std::size_t reader) { return std::ranges::binary_search(nodes, reader); };
+      return truth_.edges.is_output(name) || readers.empty() || found_.contains(name) ||
+             (!std::ranges::all_of(readers, is_inside) && !truth_.edges.is_constant(name));
     });
     return names;
   }
 
-  const Node& maker_of(const std::string& tensor) const { return truth_.node(truth_.edges.producer(tensor).value()); }
-
-  /// Integer kernels may each be a step off, which drowns a real fault in the outputs. So every group from a
-  /// dequantizer to a quantizer is left to fuse at once, and replayed by itself.
-  Names check_quantized_groups(const NodeList& window) {
-    Names hidden = inner_tensors(window);
-    std::erase_if(hidden, [&](const std::string& name) {
-      const auto quantizes = [&](std::size_t position) { return traits::is_quantizer(truth_.node(position)); };
-      return !traits::dequantizes(maker_of(name)) && std::ranges::none_of(truth_.edges.consumers(name), quantizes);
-    });
-    return add_wrong_groups(window, hidden);
+  /// Replays every group that the test joins, whole, if it has a node among these.
+  void check_groups(const NodeList& nodes, const NameTest& joins, bool must_join) {
+    const NodeList whole = with_whole_groups(truth_, nodes, joins);
+    Names hidden = inner_tensors(whole);
+    std::erase_if(hidden, std::not_fn(joins));
+    add_wrong_groups(whole, hidden, must_join);
   }
 
-  /// The candidates that lie between the same operators as a guilty tensor, where the same fusion is likely.
-  Names placed_alike(Names candidates, const Names& guilty) const {
-    const auto place_of = [&](const std::string& tensor) {
-      return std::pair(maker_of(tensor).op_type, truth_.node(truth_.edges.consumers(tensor).front()).op_type);
-    };
-    std::set<std::pair<std::string, std::string>> places;
-    for (const std::string& tensor : guilty) places.insert(place_of(tensor));
-    std::erase_if(candidates, [&](const std::string& tensor) { return !places.contains(place_of(tensor)); });
-    return candidates;
+  /// Integer kernels may each be a step off, which drowns a real fault in the outputs. So every group from a
+  /// dequantizer to a quantizer is left to fuse at once, and replayed by itself. Then so is all that lies between them.
+  void check_quantized_groups(const NodeList& window) {
+    check_groups(window, std::bind_front(is_inside_integer_kernel, std::cref(truth_)), false);
+    if (has_quantizers(truth_)) check_groups(window, std::bind_front(is_between_kernels, std::cref(truth_)), false);
+  }
+
+  /// The same fusion is likely wherever a tensor lies between the same operators as a guilty one.
+  void check_placed_alike(const NodeList& nodes, const Names& guilty) {
+    if (!guilty.empty()) check_groups(nodes, placed_like(truth_, guilty), true);
+  }
+
+  bool deviates(const Probe& probe, RunComparison& deviation, const Names& compared) {
+    const std::optional<TensorMap> results = try_run(probe);
+    return results && std::ranges::any_of(compared, [&](const std::string& name) {
+             return side_.tensors.contains(name) &&
+                    !deviation.first({{name, load(side_.tensors, name)}}, *results).empty();
+           });
+  }
+
+  RunComparison comparison_for(const Probe& probe) const {
+    return {truth_, outside_of(truth_, side_.tensors, probe), replayed_.replayer.arithmetic().device};
+  }
+
+  /// A window's edge exposes tensors too. With few exposed, the whole model fits in memory as it did untouched.
+  void search_across_windows() {
+    NameSet tried;
+    for (int search = 0; search < kMostHiddenSearches; ++search) {
+      tried.insert(found_.begin(), found_.end());
+      const auto shows = [&](const Probe& probe) {
+        RunComparison deviation = comparison_for(probe);
+        return deviates(probe, deviation, probe.exposed);
+      };
+      const std::optional<Witness> witness = narrow_down(truth_, shows, {true, tried});
+      const Names hidden = witness ? without(inner_tensors(witness->blamed), witness->probe.exposed) : Names{};
+      if (!witness || hidden.empty()) return;
+      tried.insert(hidden.begin(), hidden.end());
+      const Names guilty = add_wrong_groups(witness->blamed, hidden);
+      for (const NodeList& window : side_.windows) check_placed_alike(window, guilty);
+    }
   }
 
   /// Finds the fewest tensors that must stay hidden for the window's results to change, again and again.
-  void bisect(const NodeList& window, const Names& already_found) {
-    const Names all = all_exposed(window).exposed;
+  void bisect(const NodeList& window) {
+    const Probe all = all_exposed(window);
     Names candidates = inner_tensors(window);
-    TensorMap baseline;
-    for (const std::string& name : without(all, candidates)) baseline[name] = load(side_.tensors, name);
-    Recording start = side_.tensors;
-    for (const std::string& name : all) start.erase(name);
-    RunComparison deviation(truth_, start, replayed_.replayer.arithmetic().device);
-    const auto deviates = [&](const Names& hidden) {
-      const std::optional<TensorMap> results = try_run({window, without(all, hidden)});
-      return results && !deviation.first(baseline, *results).empty();
+    const Names ends = without(all.exposed, candidates);
+    RunComparison deviation = comparison_for(all);
+    const auto shows = [&](const Names& hidden) {
+      return deviates({window, without(all.exposed, hidden)}, deviation, ends);
     };
-    candidates = without(candidates, already_found);
-    for (int search = 0; search < kMostHiddenSearches && !candidates.empty() && deviates(candidates); ++search) {
-      const Names hidden = minimal_subset(candidates, deviates);
-      const Names guilty = add_wrong_groups(window, hidden);
+    for (int search = 0; search < kMostHiddenSearches && !candidates.empty() && shows(candidates); ++search) {
+      const Names hidden = minimal_subset(candidates, shows);
+      check_placed_alike(window, add_wrong_groups(window, hidden));
       candidates = without(candidates, hidden);
-      candidates = without(candidates, add_wrong_groups(window, placed_alike(candidates, guilty), true));
+      std::erase_if(candidates, [&](const std::string& name) { return found_.contains(name); });
     }
   }
 
@@ -253,6 +285,8 @@ class RewriteSearch {
   bool has_switch_;
   Faults& faults_;
   std::unique_ptr<Session> session_;
+  /// The tensors that hide the faults found so far.
+  NameSet found_;
   /// The probe that showed each hidden step.
   std::map<std::string, std::shared_ptr<const Probe>> found_in_;
 };

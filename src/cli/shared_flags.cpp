@@ -12,7 +12,7 @@ const std::string kSpecHelp = R"(A SPEC is runtime[:device][,key=value...]:
                                operands=tf32, rounding=toward-zero, subnormals=flushed, overflow=saturates,
                                constants=overflow, order=pairwise|sequential, weights=i8
   emulate,like=REPORT.json     the target of that report
-  ort, ort:cuda                ONNX Runtime; keys: opt=none|basic|extended|all, threads, lib, config.KEY
+  ort, ort:cuda                ONNX Runtime; keys: opt=none|basic|extended|all, threads, reuse=off, lib, config.KEY
   openvino, openvino:NPU       OpenVINO; keys: precision=f32|f16|bf16, threads, lib, config.KEY
   python:runner.py             any other runtime, behind a Python file; keys: python, config.KEY
 )";

@@ -6,10 +6,6 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "findings/facts/judge.h"
-#include "findings/verdict.h"
-#include "ir/origin.h"
-#include "metrics/alike.h"
-#include "replay/run_comparison.h"
 #include "runtime/built_in_session.h"
 #include "runtime/runnable.h"
 #include "trace/capture.h"
@@ -30,6 +26,13 @@ LiveSide::LiveSide(WrongSide which, const Spec& spec, const Model& model, const 
 }
 
 TensorMap LiveSide::infer(const TensorMap& inputs) {
+  // What a session keeps is most likely from its first call or its last.
+  if (calls_.earlier_inputs.size() > 1) calls_.earlier_inputs.pop_back();
+  calls_.earlier_inputs.push_back(inputs);
+  return call(inputs);
+}
+
+TensorMap LiveSide::call(const TensorMap& inputs) {
   report_progress("running on " + spec_.text);
   if (!loaded_) session_->load(model_);
   loaded_ = true;
@@ -50,13 +53,20 @@ void LiveSide::state_precision(DType type) {
 
 void LiveSide::run_untouched(const TensorMap& inputs) {
   if (spec_.is_built_in()) return;
-  side.outputs = infer(inputs);
+  if (loaded_) {
+    calls_.after_those = call(inputs);
+    close();
+    session_ = open_session(spec_, options_.timeout);
+    loaded_ = false;
+  }
+  side.outputs = call(inputs);
+  calls_.in_turn = {side.outputs};
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    TensorMap again = infer(inputs);
-    std::erase_if(again, [&](const auto& output) {
-      return !side.outputs.contains(output.first) || identical(output.second, side.outputs.at(output.first));
-    });
-    if (!again.empty()) repeats_.push_back(std::move(again));
+    TensorMap& again = calls_.in_turn.emplace_back(call(inputs));
+    // Equal results share their memory.
+    for (auto& [name, tensor] : again) {
+      if (side.outputs.contains(name) && identical(tensor, side.outputs.at(name))) tensor = side.outputs.at(name);
+    }
   }
   // A large model's session should not be in memory beside the next step's.
   close();
@@ -115,32 +125,9 @@ bool LiveSide::keep_to_outputs(Facts& notes) {
   return true;
 }
 
-std::optional<Finding> LiveSide::check_steadiness(Truth& truth, Spill& spill) {
-  const DeviceModel device{number_of(side.identity.precision.value_or(DType::f32))};
-  RunComparison deviation(truth, inputs_in(side.tensors, model_.graph), device);
-  const auto unsteady = std::ranges::find_if(
-      repeats_, [&](const TensorMap& again) { return !deviation.first(side.outputs, again).empty(); });
-  if (unsteady == repeats_.end()) return std::nullopt;
-  const std::string output = deviation.first(side.outputs, *unsteady);
-  side.unsteady.push_back(output);
-  judge_facts::Unsteady fact{side.which, output, measure_alike(side.outputs.at(output), unsteady->at(output))};
-  if (side.which == WrongSide::reference) return unmeasured_finding(Gap::reference, output, JudgeFact{fact});
-  Finding finding{.cause = Cause::nondeterministic, .tensor = output, .wrong_side = WrongSide::target};
-
-  // The place is the first tensor that changes by more than its own rounding between two exposed runs.
-  Recording again = inputs_in(side.tensors, model_.graph);
-  capture(*session_, model_, side.windows, truth.sequences, spill, again);
-  RunComparison local(truth, side.tensors, device);
-  for (const std::string& name : computed_tensors(model_.graph)) {
-    if (!again.contains(name) || !side.tensors.contains(name)) continue;
-    if (local.first({{name, load(side.tensors, name)}}, {{name, load(again, name)}}).empty()) continue;
-    finding.tensor = name;
-    finding.nodes = {shown_name(truth.node(truth.edges.producer(name).value()))};
-    fact.is_located = true;
-    break;
-  }
-  finding.facts = {JudgeFact{fact}};
-  return finding;
+std::optional<Finding> LiveSide::check_steadiness(Truth& truth) {
+  close();
+  return find_unsteadiness(truth, side, calls_, options_.timeout);
 }
 
 Finding failure_finding(const WorkerFailure& failure, const std::string& spec, WrongSide side) {

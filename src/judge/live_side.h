@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "causes/replayed_side.h"
+#include "causes/unsteady.h"
 #include "core/fact.h"
 #include "runtime/session.h"
 #include "trace/spill.h"
@@ -14,16 +15,16 @@ class LiveSide {
  public:
   LiveSide(WrongSide which, const Spec& spec, const Model& model, const Options& options);
 
-  /// The outputs of the untouched model.
+  /// The outputs of the untouched model for one of several samples.
   TensorMap infer(const TensorMap& inputs);
-  /// Runs the untouched model on a vendor's runtime, several times over.
+  /// Runs the untouched model on a vendor's runtime, several times over, in a new session.
   void run_untouched(const TensorMap& inputs);
   /// Takes the user's word for the precision, unless it would hide that the runtime ignored the SPEC's.
   void state_precision(DType type);
   /// Records every activation. `truth` tells their sizes, and is what exact itself recorded.
   void expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts& notes);
   /// A finding if the untouched runs disagreed by more than rounding.
-  std::optional<Finding> check_steadiness(Truth& truth, Spill& spill);
+  std::optional<Finding> check_steadiness(Truth& truth);
   /// Ends the worker, and frees its memory.
   void close() { session_.reset(); }
   const Model& model() const { return model_; }
@@ -31,6 +32,7 @@ class LiveSide {
   Side side;
 
  private:
+  TensorMap call(const TensorMap& inputs);
   /// Fills in the outputs that a runner did not give when exposed. True if they are all that it gives.
   bool keep_to_outputs(Facts& notes);
 
@@ -39,7 +41,7 @@ class LiveSide {
   Spec spec_;
   std::unique_ptr<Session> session_;
   bool loaded_ = false;
-  std::vector<TensorMap> repeats_;
+  Calls calls_;
 };
 
 /// The finding for a worker that died or stalled.

@@ -11,6 +11,7 @@
 #include "metrics/metrics.h"
 #include "replay/injection.h"
 #include "replay/readings.h"
+#include "replay/requantizing.h"
 #include "replay/unrecorded.h"
 
 namespace whydiff {
@@ -41,7 +42,12 @@ Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
   Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), arithmetic()};
   scenario.arithmetic.device = habits_.describe(rules_.device, *truth_, scenario.nodes);
-  scenario.arithmetic.requantizes = truth_->node_names(scenario.nodes).size() > 1;
+  // An integer kernel may be a step off. A runtime that only quantizes again has no such excuse.
+  const auto computes = [&](std::size_t position) {
+    return !only_converts_or_moves(truth_->model, truth_->node(position));
+  };
+  scenario.arithmetic.requantizes = truth_->node_names(scenario.nodes).size() > 1 &&
+                                    (rules_.is_dump || std::ranges::any_of(scenario.nodes, computes));
   // A runtime may skip a Cast to a narrow type and back, so what follows one is only as precise as that type.
   for (const std::size_t position : scenario.nodes) {
     for (const std::string& name : truth_->node(position).inputs) {

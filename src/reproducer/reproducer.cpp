@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "causes/failure.h"
 #include "core/deadline.h"
 #include "core/progress.h"
 #include "findings/facts/reproducer.h"
@@ -134,7 +135,8 @@ std::optional<Reproducer> rerun(const Scene& scene, const NameSet& avoided) {
   Reproducer account{scene.options.reproducer};
   // A hang uses up the allowance at once, and every further trial would take as long.
   account.was_cut_short = rig.is_spent();
-  if (account.was_cut_short && scene.finding.cause == Cause::hang) {
+  const std::optional<WorkerFailure> failure = failure_in(scene.finding);
+  if (account.was_cut_short && failure && failure->cause == Cause::hang) {
     list_original_values(scene.truth.model, sighting->specimen, account);
   } else {
     rig.renew();

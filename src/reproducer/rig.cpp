@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "causes/failure.h"
+#include "causes/passes.h"
 #include "core/error.h"
 #include "core/progress.h"
 #include "core/thresholds.h"
 #include "exact/traits.h"
+#include "findings/facts/search.h"
 #include "metrics/metrics.h"
 #include "platform/storage.h"
 
@@ -77,6 +80,12 @@ bool Tolerance::accepts(const Tensor& expected, const Tensor& got) const {
   return rms_of(errors) <= rms;
 }
 
+int calls_to_show(const Scene& scene) {
+  constexpr int kOfUnsteadyFault = 20;
+  if (scene.symptom == Symptom::dead_worker) return kCallsBeforeFailure;
+  return scene.is_live && scene.finding.cause == Cause::nondeterministic ? kOfUnsteadyFault : 1;
+}
+
 Rig::Rig(const Scene& its_scene) : scene(its_scene) { renew(); }
 
 void Rig::renew() {
@@ -86,27 +95,39 @@ void Rig::renew() {
 
 bool Rig::is_spent() const { return trials_left_ <= 0 || std::chrono::steady_clock::now() > deadline_; }
 
-std::optional<TensorMap> Rig::run(const Spec& spec, const Model& model, const TensorMap& inputs) {
-  // A built-in session remembers its model by address.
-  if (spec.is_built_in()) sessions_.clear();
-  try {
+bool Rig::goes_wrong(const Spec& spec, const Model& model, const TensorMap& inputs, int calls,
+                     const std::function<bool(const TensorMap&)>& wrong) {
+  // A built-in session remembers its model by address, and a worker may count its calls.
+  if (spec.is_built_in() || scene.finding.cause == Cause::nondeterministic) sessions_.clear();
+  bool is_wrong = false;
+  const std::optional<RunFailure> failure = failure_of(spec, [&] {
     std::unique_ptr<Session>& session = sessions_[spec.text];
     if (!session) session = open_session(spec, scene.options.timeout);
     session->load(model);
-    return session->infer(inputs);
-  } catch (const WorkerFailure& failure) {
-    sessions_.erase(spec.text);
-    if (failure.cause != scene.finding.cause) throw Error("{} {}.", spec.text, failure.what());
-    return std::nullopt;
-  }
+    while (calls-- > 0 && !is_wrong) is_wrong = wrong(session->infer(inputs));
+  });
+  if (!failure) return is_wrong;
+  if (!failure->is_refusal) sessions_.erase(spec.text);
+  const std::optional<WorkerFailure> original = failure_in(scene.finding);
+  if (!original || !is_same_failure(*original, failure->event)) throw Error("{} {}.", spec.text, failure->event.what());
+  return true;
 }
 
 bool Rig::ever_shows(const Model& model, const TensorMap& inputs, const std::function<bool(const TensorMap&)>& wrong) {
-  for (int runs = scene.finding.cause == Cause::nondeterministic ? kRunsOfUnsteadyFault : 1; runs > 0; --runs) {
-    const std::optional<TensorMap> got = run(scene.side.spec.value(), model, inputs);
-    if (!got || wrong(*got)) return true;
-  }
-  return false;
+  return goes_wrong(scene.side.spec.value(), model, inputs, calls_to_show(scene), wrong);
+}
+
+bool Rig::has_same_cure(const Model& model, const Sighting& sighting) {
+  const auto* remedies = find_fact<SearchFact, search_facts::Remedies>(scene.finding.facts);
+  const std::string setting = goes_with_optimiser_off(scene.finding)            ? "opt=none"
+                              : remedies != nullptr && !remedies->cures.empty() ? remedies->cures.front().setting
+                                                                                : "";
+  return setting.empty() ||
+         !goes_wrong(
+             scene.side.spec.value().with(setting), model, sighting.specimen.inputs, 1, [&](const TensorMap& got) {
+               return !sighting.output.empty() &&
+                      !sighting.tolerance.accepts(sighting.expected.at(sighting.output), got.at(sighting.output));
+             });
 }
 
 /// Nothing if the output does not have the finding's symptom.
@@ -184,16 +205,10 @@ std::optional<Sighting> Rig::attempt(const Specimen& specimen) {
     return find_wrong_output(truth, recorded, sighting) ? std::optional(sighting) : std::nullopt;
   }
 
-  const Spec& spec = scene.side.spec.value();
   const ScratchModel file(original, specimen.revision(original, sighting.expected));
-  const bool shows = ever_shows(file.model, specimen.inputs, [&](const TensorMap& got) {
-    if (!find_wrong_output(truth, got, sighting)) return false;
-    if (scene.finding.cause != Cause::graph_rewrite || spec.runtime != RuntimeKind::onnxruntime) return true;
-    // Otherwise it has become some other fault.
-    const Tensor unoptimised = run(spec.with("opt=none"), file.model, specimen.inputs).value().at(sighting.output);
-    return sighting.tolerance.accepts(sighting.expected.at(sighting.output), unoptimised);
-  });
-  return shows ? std::optional(sighting) : std::nullopt;
+  const bool shows = ever_shows(file.model, specimen.inputs,
+                                [&](const TensorMap& got) { return find_wrong_output(truth, got, sighting); });
+  return shows && has_same_cure(file.model, sighting) ? std::optional(sighting) : std::nullopt;
 }
 
 std::optional<Sighting> Rig::observe(const Specimen& specimen) {

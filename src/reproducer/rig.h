@@ -51,8 +51,12 @@ class Rig {
   const Scene& scene;
 
  private:
-  /// Nothing if the worker died as it did in the finding. Any other death is an Error.
-  std::optional<TensorMap> run(const Spec& spec, const Model& model, const TensorMap& inputs);
+  /// Makes up to that many calls, until their outputs are `wrong`. True if they are, or if the worker fails as it did
+  /// in the finding. Any other failure is an Error.
+  bool goes_wrong(const Spec& spec, const Model& model, const TensorMap& inputs, int calls,
+                  const std::function<bool(const TensorMap&)>& wrong);
+  /// Whether the finding's cure also cures the specimen. Otherwise it has become some other fault.
+  bool has_same_cure(const Model& model, const Sighting& sighting);
   /// Runs the side as often as the fault may need. True once its worker dies, or its outputs are `wrong`.
   bool ever_shows(const Model& model, const TensorMap& inputs, const std::function<bool(const TensorMap&)>& wrong);
   std::optional<Tolerance> tolerance_for(Truth& truth, const Sighting& sighting) const;
@@ -64,7 +68,7 @@ class Rig {
   std::chrono::steady_clock::time_point deadline_;
 };
 
-/// A fault that comes and goes gets this many runs to show.
-constexpr int kRunsOfUnsteadyFault = 20;
+/// How many calls of one session the fault gets to show. It may come and go, or come only with a later call.
+int calls_to_show(const Scene& scene);
 
 }  // namespace whydiff

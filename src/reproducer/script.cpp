@@ -99,10 +99,11 @@ std::string settings_text(std::map<std::string, std::string> settings, const Spe
 
 std::string literal(double value) { return std::isinf(value) ? "np.inf" : fmt::format("{}", value); }
 
-/// The import, and the body of `run(inputs)`, which gives the outputs in order.
+/// The import, the start of `run(inputs)`, and the expression that then gives the outputs in order.
 struct Backend {
   std::string import;
   std::string body;
+  std::string call;
 };
 
 Backend on_onnxruntime(const Spec& spec, const std::string& file) {
@@ -115,6 +116,9 @@ Backend on_onnxruntime(const Spec& spec, const std::string& file) {
                                  levels.at(spec.options.contains("opt") ? spec.options.at("opt") : "all"));
   if (spec.options.contains("threads"))
     body += fmt::format("    options.intra_op_num_threads = {}\n", std::stoi(spec.options.at("threads")));
+  if (spec.options.contains("reuse") && spec.options.at("reuse") == "off") {
+    body += "    options.enable_mem_reuse = options.enable_mem_pattern = options.enable_cpu_mem_arena = False\n";
+  }
   const std::string device = lower_case(spec.device.substr(0, spec.device.find("ExecutionProvider")));
   const bool on_cpu = device.empty() || device == "cpu";
   std::map<std::string, std::string> provider_options;
@@ -132,18 +136,18 @@ Backend on_onnxruntime(const Spec& spec, const std::string& file) {
                        "    (name,) = (name for name in ort.get_available_providers() if name.lower() == {})\n"
                        "    providers = [(name, {})]\n",
                        literal(device + "executionprovider"), settings_text(provider_options, spec));
-  return {
-      "import onnxruntime as ort\n",
-      body + fmt::format("    return ort.InferenceSession(str(HERE / \"{}\"), options, providers).run(None, inputs)\n",
-                         file)};
+  return {"import onnxruntime as ort\n",
+          body + fmt::format("    session = ort.InferenceSession(str(HERE / \"{}\"), options, providers)\n", file),
+          "session.run(None, inputs)"};
 }
 
 Backend openvino_call(const std::string& file, const std::string& device, const std::string& properties) {
-  return {"import openvino as ov\n", fmt::format(R"py(    print("OpenVINO", ov.get_version())
+  return {"import openvino as ov\n",
+          fmt::format(R"py(    print("OpenVINO", ov.get_version())
     model = ov.Core().compile_model(str(HERE / "{}"), {}, {})
-    return model({{port: inputs[name] for port in model.inputs for name in port.names & set(inputs)}}).to_tuple()
 )py",
-                                                 file, device, properties)};
+                      file, device, properties),
+          "model({port: inputs[name] for port in model.inputs for name in port.names & set(inputs)}).to_tuple()"};
 }
 
 Backend on_openvino(const Spec& spec, const Identity& identity, const std::string& file) {
@@ -173,9 +177,10 @@ Backend on_emulator(const DeviceModel& device, const std::string& file, const Na
         given = ["--input", DATA] if inputs else []
         subprocess.run(["whydiff", "dump", HERE / "{}", "--on", {}, "-o", dump, *given], check=True)
         files = {{entry["name"]: entry["file"] for entry in json.loads((dump / "whydiff-dump.json").read_text())["tensors"]}}
-        return [np.load(dump / files[name]) for name in [{}]]
+        outputs = [np.load(dump / files[name]) for name in [{}]]
 )py",
-                      file, literal(spec_for(device)), joined(quoted_outputs, ", "))};
+                      file, literal(spec_for(device)), joined(quoted_outputs, ", ")),
+          "outputs"};
 }
 
 Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t output) {
@@ -184,11 +189,10 @@ Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t ou
   if (!scene.is_live && is_ir) return on_named_device(file, output);
   if (!scene.is_live) {
     return {"",
-            fmt::format(R"py(    # To test the device again, run model.onnx on it here, and return the outputs in order.
+            R"py(    # To test the device again, run model.onnx on it here, and return the outputs in order.
     print("Not run: this is the output that was recorded on the device.")
-    return {{{0}: read_tensor(DATA / "device_output_{0}.pb")[1]}}
 )py",
-                        output)};
+            fmt::format(R"py({{{0}: read_tensor(DATA / "device_output_{0}.pb")[1]}})py", output)};
   }
   const Spec& spec = scene.side.spec.value();
   if (spec.runtime == RuntimeKind::onnxruntime) return on_onnxruntime(spec, file);
@@ -197,10 +201,9 @@ Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t ou
   Names outputs;
   for (const std::string& name : sighting.specimen.outputs) outputs.push_back(literal(name));
   if (spec.is_built_in()) return on_emulator(emulated_device(spec), file, outputs);
-  return {"import runner\n", fmt::format(R"py(    outputs = runner.load(str(HERE / "{}"), {})(inputs)
-    return [outputs[name] for name in [{}]]
-)py",
-                                         file, settings_text(spec.config, spec), joined(outputs, ", "))};
+  return {"import runner\n",
+          fmt::format("    infer = runner.load(str(HERE / \"{}\"), {})\n", file, settings_text(spec.config, spec)),
+          fmt::format("list(map(infer(inputs).get, [{}]))", joined(outputs, ", "))};
 }
 
 }  // namespace
@@ -210,6 +213,7 @@ std::string script_for(const Scene& scene, const Sighting& sighting) {
   const std::size_t output = std::ranges::find(outputs, sighting.output) - outputs.begin();
   const Backend backend = backend_for(scene, sighting, output);
   const bool dies = sighting.output.empty();
+  const int calls = calls_to_show(scene);
   std::string no_telemetry;
   for (const auto& [name, value] : kNoTelemetry) {
     no_telemetry += fmt::format("os.environ[{}] = {}\n", literal(name), literal(value));
@@ -231,15 +235,17 @@ import numpy as np
 {}{}{}
 
 def run(inputs):
-{})py",
+{}    {} {}
+)py",
                   dies ? "import multiprocessing\n" : "", no_telemetry, backend.import, kReading,
-                  variables.empty() ? "" : fmt::format(kSecretSettings, joined(variables, ", ")), backend.body);
+                  variables.empty() ? "" : fmt::format(kSecretSettings, joined(variables, ", ")), backend.body,
+                  calls == 1 ? "return" : fmt::format("for _ in range({}):\n        yield", calls), backend.call);
   const std::string require_settings = variables.empty() ? "" : "require_every_setting()\n";
   if (dies) {
     return start + fmt::format(R"py(
 
 def finish():
-    run({})
+    list(run({}))
     os._exit(42)  # A runtime that leaves by itself may well exit with 0.
 
 
@@ -257,13 +263,12 @@ if __name__ == "__main__":
                                literal(scene.options.timeout));
   }
   const Tolerance& tolerance = sighting.tolerance;
-  const bool repeats = scene.is_live && scene.finding.cause == Cause::nondeterministic;
   return start + kChecking +
          fmt::format(
-             "\n\nATOL, RTOL, RMS = {}, {}, {}\ninputs = {}\n{}check(np.asarray(run(inputs)[{}]), "
+             "\n\nATOL, RTOL, RMS = {}, {}, {}\ninputs = {}\n{}check(np.asarray(outputs[{}]), "
              "read_tensor(DATA / \"output_{}.pb\")[1])\n{}print(\"PASS\")\n",
              literal(tolerance.absolute), literal(tolerance.relative), literal(tolerance.rms), kInputs,
-             repeats ? fmt::format("for _ in range({}):\n    ", kRunsOfUnsteadyFault) : "", output, output,
+             calls == 1 ? "outputs = run(inputs)\n" : "for outputs in run(inputs):\n    ", output, output,
              require_settings);
 }
 

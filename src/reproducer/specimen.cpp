@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "causes/failure.h"
 #include "core/loss.h"
 #include "device/mixed_types.h"
 #include "device/rounding.h"
@@ -17,14 +18,11 @@ namespace whydiff {
 namespace {
 
 Symptom symptom_of(const Finding& finding) {
+  if (failure_in(finding)) return Symptom::dead_worker;
   switch (finding.cause) {
     case Cause::wrong_operator:
     case Cause::graph_rewrite:
     case Cause::non_finite: return Symptom::wrong_operator;
-    case Cause::crash:
-    case Cause::hang:
-    case Cause::runtime_error:
-    case Cause::silent_exit: return Symptom::dead_worker;
     default: return Symptom::missed_requirement;
   }
 }
@@ -60,6 +58,8 @@ Scene::Scene(const Truth& its_truth, const Side& its_side, const Options& given,
   if (symptom == Symptom::wrong_operator) spoiled = {finding.tensor};
   if (symptom != Symptom::missed_requirement || !culprit) return;
   for (const std::string& name : truth.edges.tensors_after({*culprit})) {
+    // The recorded call may have been a right one.
+    if (finding.cause == Cause::nondeterministic) spoiled.insert(name);
     const bool is_output = side.outputs.contains(name);
     if (!truth.tensors.contains(name) || (!is_output && !side.tensors.contains(name))) continue;
     const auto metrics =

@@ -18,7 +18,7 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
   static const std::map<std::string, Syntax> kSyntax{
       {"exact", {RuntimeKind::exact, {}}},
       {"emulate", {RuntimeKind::emulate, {}}},
-      {"ort", {RuntimeKind::onnxruntime, {"lib", "opt", "threads", "config.KEY"}}},
+      {"ort", {RuntimeKind::onnxruntime, {"lib", "opt", "threads", "reuse", "config.KEY"}}},
       {"openvino", {RuntimeKind::openvino, {"lib", "precision", "threads", "config.KEY"}}},
       {"python", {RuntimeKind::python, {"python", "config.KEY"}}},
   };
@@ -35,6 +35,7 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
 
 void check_value(const SpecParts& parts, const std::string& key, const std::string& value) {
   if (key == "opt") parts.require_one_of(key, value, {"none", "basic", "extended", "all"});
+  if (key == "reuse") parts.require_one_of(key, value, {"on", "off"});
   if (key == "precision") parts.require_one_of(key, value, {"f32", "f16", "bf16"});
   if (key == "threads") parts.require_small_number(key, value);
 }

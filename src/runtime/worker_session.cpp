@@ -104,7 +104,7 @@ protocol::Message WorkerSession::exchange(const std::string& bytes, double timeo
   if (reply.settings.contains("device")) read_placement(reply.settings, model_nodes_, identity_);
   if (reply.verb != "error") return reply;
   const std::string& words = reply.settings["message"];
-  throw Refusal(fmt::format("{} failed while {}: {}{}", spec_.text, doing, on_one_line(words), remedy), words);
+  throw Refusal(fmt::format("{} failed while {}: {}{}", spec_.text, doing, on_one_line(words), remedy), words, doing);
 }
 
 protocol::Message WorkerSession::call(const protocol::Message& request, const std::string& doing,
@@ -168,7 +168,7 @@ void WorkerSession::load(const Model& model) {
     const WorkerFailure failure = runner_exception(refusal.words, "loading " + model.path);
     std::string message = fmt::format("{} {}.{}", spec_.text, failure.what(), kMendTheRunner);
     if (!failure.log.empty()) message.append(kTracebackFollows).append(joined(failure.log, "\n"));
-    throw Refusal(message, refusal.words);
+    throw Refusal(message, refusal.words, refusal.doing);
   }
 }
 

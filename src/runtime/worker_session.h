@@ -17,10 +17,13 @@ struct TensorRecord;
 /// A worker's `error` reply.
 class Refusal : public Error {
  public:
-  Refusal(const std::string& message, std::string its_words) : Error("{}", message), words(std::move(its_words)) {}
+  Refusal(const std::string& message, std::string its_words, std::string its_work)
+      : Error("{}", message), words(std::move(its_words)), doing(std::move(its_work)) {}
 
   /// The runtime's own, or a runner's traceback.
   std::string words;
+  /// Completes "while ...".
+  std::string doing;
 };
 
 /// A vendor's runtime, in a process of its own.

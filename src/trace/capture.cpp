@@ -45,8 +45,8 @@ std::vector<NodeList> windows_of(const Model& model, const std::function<std::in
   return windows;
 }
 
-void run_part(Session& session, const Model& model, const Names& wanted, const Recording& known, const NameTest& is_cut,
-              const TensorSink& sink) {
+TensorMap load_part(Session& session, const Model& model, const Names& wanted, const Recording& known,
+                    const NameTest& is_cut) {
   const Edges edges(model.graph);
   Excerpt excerpt{wanted};
   TensorMap feed;
@@ -66,6 +66,12 @@ void run_part(Session& session, const Model& model, const Names& wanted, const R
     }
   }
   session.load(model, excerpt);
+  return feed;
+}
+
+void run_part(Session& session, const Model& model, const Names& wanted, const Recording& known, const NameTest& is_cut,
+              const TensorSink& sink) {
+  const TensorMap feed = load_part(session, model, wanted, known, is_cut);
   const NameSet asked(wanted.begin(), wanted.end());
   session.run(feed, [&](const std::string& name, const Tensor& tensor) {
     if (asked.contains(name)) sink(name, tensor);

@@ -16,8 +16,11 @@ bool has_dynamic_inputs(const Model& model);
 std::vector<NodeList> windows_of(const Model& model, const std::function<std::int64_t(const std::string&)>& bytes_of,
                                  std::int64_t memory);
 
-/// Runs part of a model: it starts from the `known` tensors for which `is_cut` holds, and from the model's inputs.
-/// The runtime thus sees only that part's weights, and its own earlier results.
+/// Loads part of a model: it starts from the `known` tensors for which `is_cut` holds, and from the model's inputs.
+/// The runtime thus sees only that part's weights, and its own earlier results. Gives what to feed it.
+TensorMap load_part(Session& session, const Model& model, const Names& wanted, const Recording& known,
+                    const NameTest& is_cut);
+/// Loads it and runs it once.
 void run_part(Session& session, const Model& model, const Names& wanted, const Recording& known, const NameTest& is_cut,
               const TensorSink& sink);
 

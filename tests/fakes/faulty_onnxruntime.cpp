@@ -9,6 +9,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <random>
+#include <string>
 #include <string_view>
 
 namespace {
@@ -39,6 +42,21 @@ void release(OrtValue* value) noexcept {
   real().ReleaseValue(value);
 }
 
+bool has_one_thread = false;
+
+OrtStatus* set_threads(OrtSessionOptions* options, int count) noexcept {
+  has_one_thread = count == 1;
+  return real().SetIntraOpNumThreads(options, count);
+}
+
+/// What a fault makes of the first value of a result.
+float spoiled(std::string_view fault, float value, int call, const char* name) {
+  static std::map<std::string, float> kept;
+  if (fault == "unsteady") return value + static_cast<float>(call);
+  if (fault == "race" && !has_one_thread) return value + static_cast<float>(std::random_device()() % 100000);
+  return fault == "stale" ? kept.emplace(name, value).first->second : value;
+}
+
 OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* const* input_names,
                const OrtValue* const* inputs, size_t input_count, const char* const* output_names, size_t output_count,
                OrtValue** outputs) noexcept {
@@ -62,10 +80,12 @@ OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* co
     status = real().GetTensorMutableData(outputs[0], &data);
     std::memcpy(data, freed.data(), freed.size());
   }
-  for (size_t i = 0; fault == "unsteady" && status == nullptr && i < output_count; ++i) {
+  const bool spoils = fault == "unsteady" || fault == "race" || fault == "stale";
+  for (size_t i = 0; spoils && status == nullptr && i < output_count; ++i) {
     void* data = nullptr;
     status = real().GetTensorMutableData(outputs[i], &data);
-    if (std::string_view(output_names[i]) != "before") static_cast<float*>(data)[0] += static_cast<float>(calls);
+    float& first = *static_cast<float*>(data);
+    if (std::string_view(output_names[i]) != "before") first = spoiled(fault, first, calls, output_names[i]);
   }
   return status;
 }
@@ -93,6 +113,7 @@ OrtStatus* create_split(OrtLoggingFunction logger, void* state, OrtLoggingLevel 
 const OrtApi* faulty_api(uint32_t /*version*/) noexcept {
   static OrtApi api = real();
   api.Run = run;
+  api.SetIntraOpNumThreads = set_threads;
   if (std::string_view(std::getenv("FAULT")) == "skip") api.ReleaseValue = release;
   if (std::string_view(std::getenv("FAULT")) == "split") api.CreateEnvWithCustomLogger = create_split;
   return &api;

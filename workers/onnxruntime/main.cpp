@@ -62,6 +62,15 @@ class OnnxRuntime final : public Runtime {
   const Ort& ort() const { return *ort_; }
   void check(OrtStatus* status) const { ort().check(status); }
 
+  /// The C API has no switch for handing a dead tensor's buffer to the next. The parallel mode does none of that, but
+  /// is dropped unless it has a second thread.
+  void stop_reusing_memory(OrtSessionOptions* options) const {
+    check(ort()->SetSessionExecutionMode(options, ORT_PARALLEL));
+    check(ort()->SetInterOpNumThreads(options, 2));
+    check(ort()->DisableMemPattern(options));
+    check(ort()->DisableCpuMemArena(options));
+  }
+
   Owned<OrtSessionOptions> session_options() const {
     OrtSessionOptions* created = nullptr;
     check(ort()->CreateSessionOptions(&created));
@@ -71,6 +80,7 @@ class OnnxRuntime final : public Runtime {
     if (const std::string threads = setting(opened_with_, "threads"); !threads.empty()) {
       check(ort()->SetIntraOpNumThreads(created, std::stoi(threads)));
     }
+    if (setting(opened_with_, "reuse") == "off") stop_reusing_memory(created);
     // Idle threads would otherwise spin on the cores that the diagnosis needs.
     check(ort()->AddSessionConfigEntry(created, "session.force_spinning_stop", "1"));
     // Every key of the session's has a dot, and no provider's has.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "causes/failure.h"
 #include "commands/run/run.h"
 #include "commands/run/samples.h"
 #include "commands/run/unusual.h"
@@ -13,6 +14,7 @@
 #include "reproducer/reproducer.h"
 #include "runtime/runnable.h"
 #include "runtime/secrets.h"
+#include "runtime/worker_session.h"
 #include "trace/domains.h"
 #include "twins/twin.h"
 
@@ -69,34 +71,43 @@ class Run {
     on(target).expose(target_truth, target_inputs, spill_, report_.notes);
 
     for (const auto& [live, its_truth] : {std::pair(&reference, truth.get()), {&target, &target_truth}}) {
-      if (auto finding = on(*live).check_steadiness(*its_truth, spill_))
-        report_.findings.push_back(std::move(*finding));
-      live->close();
+      if (auto finding = on(*live).check_steadiness(*its_truth)) report_.findings.push_back(std::move(*finding));
       choose_outputs(options_.output_nodes, as_filed(its_truth->model).graph, live->side);
     }
     judge({reference.side, *truth, sample.outside_domain}, {target.side, target_truth}, options_, spill_, report_);
   }
 
-  /// Makes the death of the worker that was last called the finding.
-  void blame_worker(const WorkerFailure& failure) {
+  /// Call it while handling what `diagnose` threw. Makes the failure of the worker that was last called the finding, or
+  /// throws again.
+  void blame_worker() {
     const bool is_target = active_ == WrongSide::target;
-    const std::string& spec = is_target ? target_spec_ : reference_spec_;
-    report_.findings = {failure_finding(failure, shown_spec(spec), active_)};
+    const Spec spec = parse_spec(is_target ? target_spec_ : reference_spec_);
+    const RunFailure failure = failure_of(spec, [] { throw; }).value();
+    const Model model =
+        read_model(is_target && !request_.target_model.empty() ? request_.target_model : request_.model);
+    const FailedRun failed = failed_run(model, spec, failure);
+    Finding finding = failure_finding(failure.event, spec.text, active_);
+    if (!explain_failure(failed, options_.timeout, spill_, finding)) throw;
+    report_.findings = {std::move(finding)};
+    if (options_.reproducer.empty()) return;
     try {
-      if (!options_.reproducer.empty()) reproduce_death(is_target, spec);
+      const Truth truth(model, failed.inputs, {}, spill_, options_.timeout);
+      add_reproducer(truth, {active_, is_target ? report_.target : report_.reference, spec}, options_, report_);
     } catch (const Overdue& overdue) {
       report_.notes.emplace_back(ReproducerFact{reproducer_facts::Failed{overdue.what()}});
     }
   }
 
  private:
-  void reproduce_death(bool is_target, const std::string& spec) {
-    const Model model =
-        read_model(is_target && !request_.target_model.empty() ? request_.target_model : request_.model);
-    const auto sample = std::ranges::find(samples_, report_.diagnosed_sample, &Sample::name);
-    Truth truth(model, (sample == samples_.end() ? samples_[0] : *sample).load(model), {}, spill_, options_.timeout);
-    add_reproducer(truth, {active_, is_target ? report_.target : report_.reference, parse_spec(spec)}, options_,
-                   report_);
+  FailedRun failed_run(const Model& model, const Spec& spec, const RunFailure& failure) const {
+    auto sample = std::ranges::find(samples_, report_.diagnosed_sample, &Sample::name);
+    if (sample == samples_.end()) sample = samples_.begin();
+    FailedRun failed{model, spec, sample->load(model), {}, failure};
+    // What a session keeps is most likely from its first call or its last.
+    const std::size_t done = report_.samples.size();
+    if (done > 0) failed.earlier.push_back(samples_.front().load(model));
+    if (done > 1) failed.earlier.push_back(samples_[done - 1].load(model));
+    return failed;
   }
 
   WrongSide turn_to(WrongSide side) { return active_ = side; }
@@ -128,8 +139,10 @@ Report run(const RunRequest& request, const Options& options) {
     Run run(request, options, samples, its);
     try {
       run.diagnose();
-    } catch (const WorkerFailure& failure) {
-      run.blame_worker(failure);
+    } catch (const WorkerFailure&) {
+      run.blame_worker();
+    } catch (const Refusal&) {
+      run.blame_worker();
     }
     return its;
   };

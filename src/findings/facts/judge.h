@@ -29,8 +29,6 @@ struct Unsteady {
   std::string output;
   /// Nothing if they differ in shape.
   std::optional<Metrics> between_runs;
-  /// Whether the finding's tensor is the first that changes.
-  bool is_located = false;
 };
 
 /// The model draws random numbers that reach these outputs.

@@ -43,8 +43,6 @@ void word(const Unsteady& fact, const Finding& /*finding*/, Wording& wording) {
       "Suspect a race, or memory that is read before it is written. Try threads=1, and report it to the runtime's "
       "maintainers.";
   if (fact.between_runs) wording.evidence.push_back({"relative_l2_between_runs", fact.between_runs->relative_l2});
-  if (fact.is_located)
-    wording.details.emplace_back("With every tensor exposed, this is the first that changes between two runs.");
 }
 
 void word(const RandomOutputs& fact, const Finding& /*finding*/, Wording& wording) {
