@@ -74,7 +74,7 @@ class BiasSearch {
         errors_(errors),
         regression_(values_, errors),
         scale_(rms_of(values_)),
-        floor_(least_gain(expectation) * scale_) {
+        floor_(std::max(least_gain(expectation) * scale_, format_of(expectation.storage()).smallest_subnormal)) {
     // Integer weights are rounded in ways that cannot be simulated, and such errors add up like a bias.
     if (expectation.scenario().arithmetic.stores_integers()) floor_ = std::max(floor_, rms_of(expectation.budget()));
   }

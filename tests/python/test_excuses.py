@@ -98,3 +98,13 @@ def test_an_integer_devices_text_dump_is_replayed(tmp_path, rng):
         device = printed(f"npu{gain}", x=x, first=hidden, y=on_grid(hidden @ on_grid(weights[1], 0) * gain))
         result = report("compare", golden, device, "--model", model)
         assert (causes(result), result["target"]["arithmetic"]["storage"]) == ([expected], "i8")
+
+
+def test_ties_among_subnormals_are_no_offset(tmp_path, rng):
+    graph = GraphBuilder()
+    model = graph.save(tmp_path / "m.onnx", graph.node("HardSwish", graph.input("x", [8, 400]), out="y"))
+    # Half of an odd number of f16's least steps is a tie, which the small square term tips upward.
+    x = (rng.integers(-60, 60, (8, 400)) * 2.0**-24).astype("f4")
+    y = x.astype("f8") * (x.astype("f8") + 3) / 6
+    result = judged(tmp_path, model, {"x": x, "y": y.astype("f4")}, {"y": y.astype("f2")})
+    assert "wrong-operator" not in causes(result)

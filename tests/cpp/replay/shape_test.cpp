@@ -49,7 +49,7 @@ TEST(LostTerm, OfAProductStandsOutFromNoise) {
   std::vector<double> errors = normal(column.size() * row.size(), 3);
   EXPECT_TRUE(outer_products_in(errors, {32, 48}).empty());
   for (std::size_t i = 0; i < errors.size(); ++i) errors[i] = errors[i] / 100 + column[i / 48] * row[i % 48];
-  EXPECT_NEAR(outer_products_in(errors, {32, 48}).at(0)[50], column[1] * row[2], 0.02);
+  EXPECT_NEAR(outer_products_in(errors, {32, 48}).at(0).values[50], column[1] * row[2], 0.02);
 }
 
 TEST(LostTerm, OfAReductionIsASlice) {
