@@ -16,6 +16,7 @@ bool word_cause_fact(const Fact& fact, const Finding& finding, Wording& wording)
 bool word_flow_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_open_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_mechanism_fact(const Fact& fact, const Finding& finding, Wording& wording);
+bool word_search_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_twin_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_onset_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_judge_fact(const Fact& fact, const Finding& finding, Wording& wording);

@@ -1,5 +1,3 @@
-#include "render/wording/search.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>

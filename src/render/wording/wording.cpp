@@ -6,7 +6,6 @@
 #include <stdexcept>
 
 #include "render/wording/families.h"
-#include "render/wording/search.h"
 
 namespace whydiff {
 namespace {
