@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 
 #include "causes/fault_search.h"
 #include "core/deadline.h"
@@ -30,6 +31,24 @@ NameSet reason_in(const WorkerFailure& failure) {
   const Names words = split(failure.what(), ' ');
   constexpr std::ptrdiff_t kPreamble = 4;
   return {words.begin() + std::min(kPreamble, std::ssize(words)), words.end()};
+}
+
+/// A runtime may plan its memory by the names of dimensions, so inputs that contradict those are not valid.
+void require_one_extent_each(const Model& model, const TensorMap& inputs) {
+  std::map<std::string, std::pair<std::string, std::int64_t>> first;
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (!input.dimensions || !inputs.contains(input.name)) continue;
+    const Shape& shape = inputs.at(input.name).shape();
+    for (std::size_t axis = 0; axis < std::min(shape.size(), input.dimensions->size()); ++axis) {
+      const std::string& symbol = (*input.dimensions)[axis].symbol;
+      const auto& [other, extent] = first.try_emplace(symbol, input.name, shape[axis]).first->second;
+      if (symbol.empty() || extent == shape[axis]) continue;
+      throw Error(
+          "the runtime failed on inputs that contradict {}: its dimension \"{}\" is {} in \"{}\" and {} in \"{}\". "
+          "Give inputs that agree, or rename one of the dimensions.",
+          model.path, symbol, extent, other, shape[axis], input.name);
+    }
+  }
 }
 
 class FailureSearch {
@@ -138,6 +157,7 @@ class FailureSearch {
 
   /// exact is laxer than ONNX about types and declared shapes, so ONNX Runtime's checker is asked too.
   bool is_runtimes_fault(const Truth& truth, const FaultSearch& search) const {
+    require_one_extent_each(run_.model, run_.inputs);
     const bool is_ort = run_.spec.runtime == RuntimeKind::onnxruntime;
     const Spec checker = (is_ort ? run_.spec : parse_spec("ort")).with("opt=none");
     if (is_ort && seems_cured(search.trial(checker))) return true;

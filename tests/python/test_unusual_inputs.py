@@ -67,6 +67,13 @@ def test_a_fault_on_ordinary_inputs_claims_no_unusual_ones(tmp_path):
     assert "unusual_sample" not in root(result)["evidence"]
 
 
+def test_results_that_vary_only_in_a_batch_are_found(tmp_path):
+    result = run_as(
+        tmp_path, one_node("Neg", ["batch", 32]), "-x + (len(x) > 1) * np.random.rand(*x.shape).astype('f4')"
+    )
+    assert (result["verdict"], causes(result)[0]) == ("fail", "nondeterministic")
+
+
 def test_given_inputs_are_the_only_ones(tmp_path, rng):
     inputs = save_inputs(tmp_path / "in.npz", x=rng.normal(size=(4, 32)).astype("f4"))
     assert run_as(tmp_path, *FAULTS["large"], "--input", inputs)["verdict"] == "pass"

@@ -41,6 +41,10 @@ constexpr std::chrono::seconds kPatience{30};
 constexpr double kTellingError = 1e-3;
 constexpr double kTellingGrowth = 30;
 
+/// No valid input excuses these.
+constexpr std::array kFaultsOnAnyInput{Cause::graph_rewrite, Cause::conversion,  Cause::nondeterministic,
+                                       Cause::crash,         Cause::silent_exit, Cause::hang};
+
 std::int64_t values_in(const Graph& graph, const Report& report) {
   std::int64_t count = 1;
   for (const auto& [name, tensor] : graph.initializers) count += tensor.size();
@@ -70,7 +74,7 @@ bool proves_fault(const Finding& finding, const Report& report, const Requiremen
   const auto* fault = find_fact<CauseFact, cause_facts::WrongOperator>(finding.facts);
   if (fault != nullptr) return !fault->is_borrowed && verdict_of(finding.cause) == Verdict::fail;
   if (finding.cause != Cause::approximation) {
-    return finding.cause == Cause::graph_rewrite || finding.cause == Cause::crash || finding.cause == Cause::conversion;
+    return std::ranges::count(kFaultsOnAnyInput, finding.cause) > 0;
   }
   // A score of 1e-8 that comes out as 0 harms nobody by itself.
   return std::ranges::any_of(outputs_in(report), [&](const std::optional<Metrics>& metrics) {

@@ -82,7 +82,8 @@ class Reader {
           if (name.empty() == has_names) continue;
           if (name.empty()) name = layer.attribute("name").value();
           if (name.empty()) name = fmt::format("{}:{}", layer.attribute("type").value(), port_of(layer, port).first);
-          while (!ports_.emplace(name, port).second) name += fmt::format(":{}", port.attribute("id").value());
+          if (ports_.contains(name)) name += fmt::format(":{}", port.attribute("id").value());
+          while (!ports_.emplace(name, port).second) name += fmt::format(":{}", ports_.size());
           if (!outputs.emplace(port_of(layer, port), name).second)
             throw damaged(path_, layer, "has the id of another layer or port");
         }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/normal_floats.h"
 #include "exact/layout.h"
 #include "exact/operators/microsoft/bit_fields.h"
 #include "exact/operators/microsoft/quantized_families.h"
@@ -114,25 +115,9 @@ Outputs matmul_n_bits(const Call& call) {
   return y.as(call.type(0));
 }
 
-/// The sixteen values of bitsandbytes' two types, which are f32 numbers. NF4's are those of Dettmers et al. (2023).
+/// The sixteen values of bitsandbytes' own 4-bit float, which are f32 numbers.
 constexpr std::array<float, 16> kFp4{0,    1.F / 192,  2.F / 3,  1,  1.F / 3,  0.5F,  1.F / 6,  0.25F,
                                      -0.F, -1.F / 192, -2.F / 3, -1, -1.F / 3, -0.5F, -1.F / 6, -0.25F};
-constexpr std::array<float, 16> kNf4{-1,
-                                     -0.696192801F,
-                                     -0.525073051F,
-                                     -0.394917488F,
-                                     -0.284441382F,
-                                     -0.18477343F,
-                                     -0.0910500363F,
-                                     0,
-                                     0.0795802996F,
-                                     0.160930201F,
-                                     0.246112302F,
-                                     0.337915242F,
-                                     0.440709829F,
-                                     0.562617004F,
-                                     0.722956836F,
-                                     1};
 
 Outputs matmul_bnb4(const Call& call) {
   const Index inputs = extent_attribute(call, "K");
@@ -140,7 +125,7 @@ Outputs matmul_bnb4(const Call& call) {
   const Index block = extent_attribute(call, "block_size");
   const Index type = call.int_attribute("quant_type");
   if (type != 0 && type != 1) throw Unsupported(fmt::format("MatMulBnb4 with quant_type={} is not implemented", type));
-  const std::array<float, 16>& values = type == 0 ? kFp4 : kNf4;
+  const std::array<float, 16>& values = type == 0 ? kFp4 : kNormalFloats;
   const std::span<const std::uint8_t> bytes = bytes_of(call, 1, ceil_div(inputs * outputs, 2));
   require_size(call, 2, ceil_div(inputs * outputs, block));
   const Reals peaks = call.reals(2);
