@@ -1,5 +1,6 @@
 #include "causes/probe.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 
 #include "causes/search.h"

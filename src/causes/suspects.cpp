@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exact/traits.h"
 #include "findings/facts/cause.h"
 #include "ir/origin.h"
 
@@ -30,6 +31,12 @@ NodeList Suspects::in(const Check& check) const {
 Finding Suspects::finding_at(const Check& check, Cause cause) const {
   const Truth& truth = replayed_.truth;
   Finding finding{cause, truth.node_names(in(check)), check.tensor};
+  // Unpacking weights is a kernel too, and nothing has cleared one whose result was not recorded.
+  for (const std::size_t position : cause == Cause::wrong_operator ? in(check) : NodeList{}) {
+    const Node& node = truth.node(position);
+    if (traits::dequantizes(node) && std::ranges::count(finding.nodes, shown_name(node)) == 0)
+      finding.nodes.insert(finding.nodes.end() - 1, shown_name(node));
+  }
   finding.wrong_side = replayed_.side.which;
   if (!check.nodes.empty())
     finding.facts.emplace_back(CauseFact{cause_facts::Operator{shown_type(truth.node(check.nodes.back()))}});

@@ -50,6 +50,8 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
                                const exact::Value& result, const Arithmetic& arithmetic) {
   const Tensor wide = converted(result.tensor, DType::f64);
   const std::span<const double> values = wide.values<double>();
+  // A quantizer's rounding to f8 is specified, as to an integer is.
+  if (traits::quantizes(node) && size_of(result.type) == 1) return std::vector<double>(values.size());
   double relative = arithmetic.roundoff_of(result.type);
   double absolute = format_of(coarser(arithmetic.least_precise, arithmetic.storage_of(result.type))).smallest_subnormal;
   if (!traits::is_exact(truth.model, node)) {
@@ -101,6 +103,7 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
   inputs.resize(std::max(inputs.size(), position + 1));
   inputs[position] = value.tensor;
   if (value.sequence || !is_float(value.type) || traits::is_setting(node, position) || !disturbs(node)) return value;
+  if (traits::dequantizes(node) && size_of(value.type) == 1) return value;
   if (holds_small_integers(value.tensor) && !traits::has_steps(node)) return value;
   const bool is_weight = truth_->edges.is_constant(node.inputs[position]);
   if (is_weight && run_.spares_weights) return value;

@@ -6,6 +6,7 @@
 #include "core/loss.h"
 #include "core/progress.h"
 #include "core/thresholds.h"
+#include "exact/traits.h"
 #include "metrics/alike.h"
 #include "metrics/masks.h"
 #include "metrics/metrics.h"
@@ -50,6 +51,7 @@ Scenario Replayer::scenario(const std::string& tensor) const {
                                     (rules_.is_dump || std::ranges::any_of(scenario.nodes, computes));
   // A runtime may skip a Cast to a narrow type and back, so what follows one is only as precise as that type.
   for (const std::size_t position : scenario.nodes) {
+    if (traits::dequantizes(truth_->node(position))) continue;
     for (const std::string& name : truth_->node(position).inputs) {
       const auto facts = truth_->facts.find(name);
       if (facts == truth_->facts.end() || !is_float(facts->second.type) || truth_->edges.is_constant(name)) continue;

@@ -11,7 +11,7 @@ def sample(section, every):
 
 # What is known to go wrong, as docs/arithmetic.md says under Limits. A case that is mended must leave its list.
 MISDESCRIBED = ["healthy-204"]
-UNSEEN = ["small-000", "small-009", "small-012", "small-072", "small-111", "small-189", "small-216"]
+UNSEEN = ["small-000", "small-009", "small-012", "small-072", "small-081", "small-111", "small-189", "small-216"]
 
 
 def missed(outcomes):

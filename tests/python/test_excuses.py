@@ -1,5 +1,6 @@
 """Faults that look like a device's habit, and habits that look like faults."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
@@ -106,5 +107,26 @@ def test_ties_among_subnormals_are_no_offset(tmp_path, rng):
     # Half of an odd number of f16's least steps is a tie, which the small square term tips upward.
     x = (rng.integers(-60, 60, (8, 400)) * 2.0**-24).astype("f4")
     y = x.astype("f8") * (x.astype("f8") + 3) / 6
-    result = judged(tmp_path, model, {"x": x, "y": y.astype("f4")}, {"y": y.astype("f2")})
+    result = judged(tmp_path, model, {"x": x, "y": y.astype("f4")}, {"y": y.astype("f2")}, "--precision", "f16")
     assert "wrong-operator" not in causes(result)
+
+
+@pytest.mark.parametrize(("largest", "cause"), [(448, "consistent"), (240, "wrong-operator")])
+def test_a_quantizer_to_f8_has_no_rounding_to_spare(tmp_path, rng, largest, cause):
+    graph, f8, scale = GraphBuilder(21), ml_dtypes.float8_e4m3fn, np.float32(0.01)
+    levels = graph.node("QuantizeLinear", graph.input("x", [4, 32]), graph.weight(scale), graph.weight(0, f8))
+    model = graph.save(tmp_path / "m.onnx", graph.node("DequantizeLinear", levels, graph.weight(scale)))
+    x = rng.uniform(-2, 2, (4, 32)).astype("f4")
+    x[0, :2] = 2.6
+    right, got = (np.clip(x / scale, -end, end).astype(f8).astype("f4") * scale for end in (448, largest))
+    assert causes(judged(tmp_path, model, {"x": x, "t1": right}, {"t1": got})) == [cause]
+
+
+def test_a_dequantizer_of_weights_that_was_not_recorded_is_a_suspect(tmp_path, rng):
+    graph, levels = GraphBuilder(), rng.integers(-100, 100, (16, 8)).astype("i1")
+    weights = graph.node("DequantizeLinear", graph.weight(levels, "i1"), graph.weight(0.01), out="w")
+    model = graph.save(tmp_path / "m.onnx", graph.node("MatMul", graph.input("x", [4, 16]), weights, out="y"))
+    x = rng.normal(size=(4, 16)).astype("f4")
+    right, unsigned = (x @ (w * np.float32(0.01)) for w in (levels, levels.view("u1")))
+    result = judged(tmp_path, model, {"x": x, "y": right}, {"y": unsigned})
+    assert (causes(result), root(result)["nodes"]) == (["wrong-operator"], ["w_DequantizeLinear", "y_MatMul"])

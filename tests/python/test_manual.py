@@ -15,6 +15,8 @@ from manual import PAGES, blocks
 from onnxruntime.quantization import quantize_dynamic
 from PIL import Image
 from polygraphy.comparator import RunResults
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
 from support import PYTHON_ENV, ROOT, call, dump, save_dump
 
 # These build or install. test_install.py, test_request_pool.py and CI itself run their like.
@@ -65,6 +67,12 @@ def files(tmp_path_factory):
     quantize_dynamic(model, folder / "model.int8.onnx")
     openvino.save_model(openvino.Core().read_model(model), folder / "model.xml", compress_to_fp16=False)
     demo.write_layer_norm_model(folder)
+    fused = GraphBuilder()
+    fused.save(folder / "fused.onnx", fused.node("FastGelu", fused.input("x", [4, 8]), domain="com.microsoft"))
+    rows = rng.normal(size=(30, 4)).astype("f4")
+    forest = RandomForestClassifier(3, random_state=0).fit(rows, np.arange(30) % 3)
+    (folder / "forest.onnx").write_bytes(to_onnx(forest, rows[:1]).SerializeToString())
+    np.save(folder / "rows.npy", rows)
 
     (folder / "samples").mkdir()
     for name in ("x", "inputs", "samples/first", "samples/second"):

@@ -88,10 +88,9 @@ def test_a_model_whose_types_break_the_rules_stays_an_error(tmp_path, target):
 
 def test_inputs_that_give_one_dimension_two_extents_are_an_error(tmp_path):
     graph = GraphBuilder()
-    a, b = (graph.node("Relu", graph.input(name, ["N", 4])) for name in "ab")
-    model = graph.save(
-        tmp_path / "m.onnx", graph.node("Neg", graph.node("Add", graph.node("Neg", a), graph.node("Neg", b)))
-    )
+    a, b = (graph.input(name, ["N", 4]) for name in "ab")
+    total = graph.node("Add", graph.node("Neg", graph.node("Relu", a)), b)
+    model = graph.save(tmp_path / "m.onnx", graph.node("Mul", graph.node("Tanh", total), b))
     inputs = save_inputs(tmp_path / "i.npz", a=np.ones((1, 4), "f4"), b=np.ones((3, 4), "f4"))
     assert 'dimension "N" is 1 in "a" and 3 in "b"' in error("run", model, "--input", inputs)
 
