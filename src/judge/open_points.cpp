@@ -1,6 +1,7 @@
 #include "judge/open_points.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "exact/traits.h"
 #include "findings/facts/nan.h"
@@ -8,6 +9,7 @@
 #include "metrics/alike.h"
 #include "metrics/metrics.h"
 #include "metrics/output.h"
+#include "replay/readings.h"
 
 namespace whydiff {
 namespace {
@@ -40,19 +42,71 @@ std::vector<OtherReading> readings_of(const std::vector<const Check*>& checks, W
   return kinds;
 }
 
-/// The failing goals as exact computes them with the side's answers in these steps.
-std::optional<TensorMap> truth_by(ReplayedSide& replayed, const std::vector<const Check*>& checks) {
+/// Whether the side has Inf in one of these tensors where its true value is finite.
+bool has_own_inf(const Replayer& replayer, const Recording& true_tensors, const Names& names) {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    if (!true_tensors.contains(name)) return false;
+    const Tensor due = load(true_tensors, name);
+    const Tensor got = replayer.recorded(name);
+    for (std::int64_t i = 0; i < got.size() && got.size() == due.size(); ++i) {
+      if (std::isinf(got.at(i)) && std::isfinite(due.at(i))) return true;
+    }
+    return false;
+  });
+}
+
+/// A step's result on its true inputs, by the side's readings. A point that only the side's own inputs open, as after
+/// an overflow or a wrong operator, is not met here, and so excuses nothing.
+Tensor answered(ReplayedSide& replayed, const Check& check, const Recording& true_tensors, const Tensor& computed) {
+  Replayer& replayer = replayed.replayer;
+  Scenario scenario = replayer.scenario(check.tensor);
+  scenario.leaves = replayed.truth.lookup_in(true_tensors);
+  Tensor got = replayer.recorded(check.tensor);
+  try {
+    // An error that came from earlier nodes is not taken over: nor is an Inf that an open order has only moved.
+    if (same_extents(computed.shape(), got.shape())) got = replayer.injector(check.tensor, replayed.spill)(computed);
+    if (got.dtype() == DType::f64 && has_own_inf(replayer, true_tensors, replayer.leaves_of(scenario.nodes))) {
+      got = rounded_to(got, DType::f64);
+      for (double& value : got.writable<double>()) value = std::isinf(value) ? 0 : value;
+    }
+    return converted(with_readings(replayed.truth, scenario, check.readings, got), computed.dtype());
+  } catch (const std::runtime_error&) {
+    // The true inputs do not fit these readings.
+    return computed;
+  }
+}
+
+/// The failing goals as exact computes them with the side's answers in these steps. Drops the steps where those
+/// change nothing.
+std::optional<TensorMap> truth_by(ReplayedSide& replayed, std::vector<const Check*>& checks) {
+  // The true inputs of a step follow from the answers before it.
+  Recording true_tensors = replayed.truth.tensors;
+  const auto kept = [&](const std::string& name, const Tensor& value) {
+    true_tensors[name] = replayed.spill.keep(name, value);
+    return value;
+  };
+  std::set<const Check*> idle;
+  const Edges& edges = replayed.truth.edges;
+  NodeList readers;
+  for (const Check* check : checks) std::ranges::copy(edges.consumers(check->tensor), std::back_inserter(readers));
+  const NameSet later = edges.tensors_after(readers);
   Alterations answers;
   for (const Check* check : checks) {
-    answers[check->tensor] = [&replayed, check](const Tensor& computed) {
-      const Tensor got = replayed.replayer.recorded(check->tensor);
-      // An error that came from earlier nodes is not taken over, unless the answer has another shape.
-      return same_extents(computed.shape(), got.shape())
-                 ? replayed.replayer.injector(check->tensor, replayed.spill)(computed)
-                 : converted(got, computed.dtype());
+    for (const std::string& leaf : replayed.replayer.leaves_of(check->nodes)) {
+      if (later.contains(leaf)) answers.emplace(leaf, [&, leaf](const Tensor& value) { return kept(leaf, value); });
+    }
+    answers[check->tensor] = [&, check](const Tensor& computed) {
+      const Tensor result = answered(replayed, *check, true_tensors, computed);
+      if (result.shape() == computed.shape() &&
+          std::equal(result.data(), result.data() + result.byte_size(), computed.data())) {
+        idle.insert(check);
+      }
+      return kept(check->tensor, result);
     };
   }
-  return replayed.truth.simulate(answers, replayed.failing);
+  std::optional<TensorMap> goals = replayed.truth.simulate(answers, replayed.failing);
+  std::erase_if(checks, [&](const Check* check) { return idle.contains(check); });
+  return goals;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/thresholds.h"
+#include "exact/results.h"
 #include "metrics/alike.h"
 
 namespace whydiff {
@@ -28,6 +29,15 @@ bool has_free_values(const Expectation& expectation, const Tensor& expected, con
          same_extents(expected.shape(), got.shape()) && got.size() == expectation.value().size();
 }
 
+/// `base`, with the values of `other`, which has its type and size, in the places that `takes`.
+Tensor merged(const Tensor& base, const Tensor& other, const std::function<bool(std::int64_t)>& takes) {
+  Tensor result = Tensor::uninitialized(base.dtype(), base.shape());
+  const std::size_t width = size_of(base.dtype());
+  for (std::int64_t i = 0; i < base.size(); ++i)
+    std::copy_n((takes(i) ? other : base).data() + i * width, width, result.writable_data() + i * width);
+  return result;
+}
+
 Scenario answering(Scenario scenario, const Answers& answers) {
   scenario.hooks.on_open = [answers](const Node& /*node*/, const exact::OpenPoint& point) {
     const auto answer = answers.find(point.topic);
@@ -36,8 +46,11 @@ Scenario answering(Scenario scenario, const Answers& answers) {
   return scenario;
 }
 
+/// `evaluate` or `simulate`.
+using Run = exact::Value (*)(Truth&, const Scenario&);
+
 /// The scenario's result if every undefined value on the way to it is `filler`.
-Tensor result_with(Truth& truth, Scenario scenario, double filler) {
+Tensor result_with(Truth& truth, Scenario scenario, Run run, double filler) {
   TensorMap undefined;
   scenario.hooks.on_undefined = [&](const Node& node, const Tensor& places) { undefined[node.outputs[0]] = places; };
   scenario.hooks.on_output = [&](const Node& node, std::size_t position, const exact::Value& value) {
@@ -49,27 +62,29 @@ Tensor result_with(Truth& truth, Scenario scenario, double filler) {
     }
     return exact::Value(is_float(value.type) ? filled : converted(filled, value.type), value.type);
   };
-  return simulate(truth, scenario).tensor;
+  return run(truth, scenario).tensor;
 }
 
-/// Frees the values of the result that depend on undefined ones inside the step.
-void follow_undefined(Truth& truth, Expectation& expectation) {
-  const Tensor calm = simulate(truth, expectation.scenario()).tensor;
+/// Flags the values of the result, `calm`, that are undefined or depend on undefined ones inside the step.
+std::vector<bool> reached_by_undefined(Truth& truth, const Scenario& scenario, Run run, const Tensor& calm) {
   std::vector<bool> reached(calm.size());
   for (const double filler : {0.0, 1.0, std::nan("")}) {
     try {
-      const Tensor changed = result_with(truth, expectation.scenario(), filler);
+      const Tensor changed = result_with(truth, scenario, run, filler);
       for (std::int64_t i = 0; i < calm.size() && changed.shape() == calm.shape(); ++i)
         reached[i] = reached[i] || !is_same(calm.at(i), changed.at(i));
     } catch (const std::runtime_error&) {
       // A later node cannot take this value, so no device gave it that.
     }
   }
-  expectation.leave_undefined(reached);
+  return reached;
 }
 
 Assessment assess_past_undefined(Truth& truth, Expectation& expectation, const Tensor& got, Care care) {
-  if (expectation.work().passes_undefined) follow_undefined(truth, expectation);
+  if (expectation.work().passes_undefined) {
+    const Scenario& scenario = expectation.scenario();
+    expectation.leave_undefined(reached_by_undefined(truth, scenario, simulate, simulate(truth, scenario).tensor));
+  }
   return assess(expectation, got, care);
 }
 
@@ -80,13 +95,7 @@ Tensor without_free_values(const Expectation& expectation, const Tensor& expecte
   const DType type = is_float(expectation.type()) ? DType::f64 : got.dtype();
   const Tensor due = converted(expected, type);
   const Tensor made = converted(got, type);
-  Tensor result = Tensor::uninitialized(type, got.shape());
-  const std::size_t width = size_of(type);
-  for (std::int64_t i = 0; i < got.size(); ++i) {
-    const Tensor& source = is_free(expectation, i, due.at(i), made.at(i)) ? due : made;
-    std::copy_n(source.data() + i * width, width, result.writable_data() + i * width);
-  }
-  return result;
+  return merged(made, due, [&](std::int64_t i) { return is_free(expectation, i, due.at(i), made.at(i)); });
 }
 
 void try_other_readings(Truth& truth, Expectation& expectation, Assessment& assessment, const Tensor& got, Care care) {
@@ -119,6 +128,26 @@ void try_other_readings(Truth& truth, Expectation& expectation, Assessment& asse
       // The rest of the step does not fit this answer.
     }
   }
+}
+
+Tensor with_readings(Truth& truth, Scenario scenario, const std::vector<Reading>& readings, const Tensor& got) {
+  scenario.hooks.on_open = [&](const Node& /*node*/, const exact::OpenPoint& point) -> std::size_t {
+    for (const Reading& reading : readings) {
+      const auto* listed = std::get_if<Reading::Listed>(&reading.answer);
+      if (listed == nullptr || listed->topic != point.topic) continue;
+      const auto taken = std::ranges::find(point.answers, listed->taken);
+      if (taken != point.answers.end()) return taken - point.answers.begin();
+    }
+    return 0;
+  };
+  const Tensor due = evaluate(truth, scenario).tensor;
+  const auto is_listed = [](const Reading& reading) { return std::holds_alternative<Reading::Listed>(reading.answer); };
+  if (std::ranges::all_of(readings, is_listed) || !same_extents(due.shape(), got.shape())) return due;
+
+  const std::vector<bool> undefined = reached_by_undefined(truth, scenario, evaluate, due);
+  const bool is_blended = !is_float(due.dtype()) && traits::blends(truth.node(scenario.nodes.back()));
+  return merged(due, converted(got, due.dtype()),
+                [&](std::int64_t i) { return undefined[i] || (is_blended && std::abs(got.at(i) - due.at(i)) <= 1); });
 }
 
 std::vector<Reading> readings_in(const Expectation& expectation, const Tensor& got) {

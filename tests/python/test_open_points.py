@@ -118,6 +118,54 @@ def test_undefined_places_in_a_second_output(tmp_path):
     assert root(compared(tmp_path, model, tensors(1, 1), tensors(1, 2)))["cause"] == "wrong-operator"
 
 
+def after_overflow(graph, use, scaled):
+    """Adds a use of `scaled`, and gives the result of a device for which that is not finite in every row."""
+    if use == "Cast":
+        graph.node("Cast", scaled, to=6, out="y")
+        return lambda s: {"y": np.where(np.isfinite(s), s, 7).astype("i4")}
+    if use == "unsorted TopK":
+        graph.node("TopK", scaled, graph.weight([2], np.int64), sorted=0, out="y")
+        graph.nodes[-1].output.append("place")
+        return lambda s: {"y": np.sort(s)[:, -2:]}
+    p = graph.node("Softmax", scaled, out="p")
+    graph.node(use, p, out="y", **({"axis": 1} if use == "ArgMax" else {"axes": [1]}))
+
+    def results(s):
+        powers = np.exp(s - s.max(1, keepdims=True))
+        p = powers / powers.sum(1, keepdims=True)
+        known = np.nan_to_num(p)
+        y = np.where(np.isnan(p[:, :1]), 3, known.argmax(1)[:, None]) if use == "ArgMax" else known.max(1)[:, None]
+        return {"p": p, "y": y}
+
+    return results
+
+
+@pytest.mark.parametrize("use", ["ArgMax", "ReduceMax", "Cast", "unsorted TopK"])
+@pytest.mark.parametrize(("gain", "cause"), [(1024, "overflow"), (2, "non-finite")])
+def test_a_point_that_a_fault_opens_excuses_nothing(tmp_path, use, gain, cause):
+    graph = GraphBuilder(13)
+    results = after_overflow(graph, use, graph.node("Mul", graph.input("x", [4, 8]), graph.weight(gain), out="s"))
+    model = graph.save(tmp_path / "m.onnx", "y")
+    x = np.tile(np.float32([1, 2, 3, 4, 5, 6, 7, 8]), (4, 1))
+    x[:2, 5] = 128
+    with np.errstate(all="ignore"):
+        spoiled = np.where(x == 128, INF, x * gain).astype("f2")
+        sides = [{"x": x, "s": s, **results(s)} for s in (x * gain, spoiled)]
+    result = compared(tmp_path, model, *sides)
+    assert (result["verdict"], root(result)["cause"], root(result)["nodes"]) == ("fail", cause, ["s_Mul"])
+
+
+def test_a_row_that_is_masked_excuses_no_row_that_overflowed(tmp_path):
+    graph = GraphBuilder()
+    graph.node("Softmax", graph.node("Mul", graph.input("x", [3, 4]), graph.weight(1024), out="s"), out="y")
+    x = np.float32([[-INF] * 4, [-128, -128, -256, -256], [1, 1, 0, 0]])
+    shares, zeros = [0.5, 0.5, 0, 0], [0] * 4
+    right = {"x": x, "s": x * 1024, "y": np.float32([zeros, shares, shares])}
+    narrow = {"x": x, "s": np.where(x < 0, -INF, x * 1024).astype("f2"), "y": np.float16([zeros, zeros, shares])}
+    finding = root(compared(tmp_path, graph.save(tmp_path / "m.onnx", "y"), right, narrow))
+    assert (finding["cause"], finding["nodes"]) == ("overflow", ["s_Mul"])
+
+
 def test_a_maximum_may_drop_nan(tmp_path):
     x = np.where(np.eye(4), NAN, np.arange(16).reshape(4, 4)).astype("f4")
     result = report("run", *single(tmp_path, "ReduceMax", x, [1], keepdims=0))
