@@ -171,7 +171,7 @@ int run_suite(const std::string& suite) {
   return passed;
 }
 
-TEST(Conformance, NodeCases) { EXPECT_GE(run_suite("node"), 1656); }
+TEST(Conformance, NodeCases) { EXPECT_GE(run_suite("node"), 1672); }
 TEST(Conformance, ConvertedPyTorchModules) { EXPECT_GE(run_suite("pytorch-converted"), 69); }
 TEST(Conformance, PyTorchOperators) { EXPECT_GE(run_suite("pytorch-operator"), 28); }
 TEST(Conformance, SimpleModels) { EXPECT_GE(run_suite("simple"), 15); }
