@@ -5,6 +5,7 @@
 #include "causes/causes.h"
 #include "core/error.h"
 #include "findings/add_closeup.h"
+#include "findings/facts/flow.h"
 #include "findings/facts/judge.h"
 #include "findings/instances.h"
 #include "findings/rows.h"
@@ -58,6 +59,8 @@ class Judge {
     }
     fill_rows();
     conclude();
+    if (!drawn_otherwise.empty() && report_.findings.front().cause == Cause::consistent)
+      report_.findings.front().facts.emplace_back(FlowFact{flow_facts::HeldAgainstExact{}});
     add_closeup([&](std::size_t row) { return entries_[row]; }, &truth_.model.graph, options_, report_);
   }
 
@@ -316,6 +319,9 @@ class Judge {
 
 void judge(const Party& reference, const Party& target, const Options& options, Spill& spill, Report& report) {
   Judge(reference, target, options, spill, report).judge();
+}
+
+void reproduce_first(const Party& reference, const Party& target, const Options& options, Report& report) {
   if (options.reproducer.empty()) return;
   const Party& party = report.findings.front().wrong_side == WrongSide::reference ? reference : target;
   add_reproducer(party.truth, party.side, options, report);

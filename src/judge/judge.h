@@ -17,4 +17,7 @@ struct Party {
 /// `input-mismatch` means that the outputs' difference needs no other explanation.
 void judge(const Party& reference, const Party& target, const Options& options, Spill& spill, Report& report);
 
+/// Cuts out the fault of the report's first finding, if the options ask for that.
+void reproduce_first(const Party& reference, const Party& target, const Options& options, Report& report);
+
 }  // namespace whydiff

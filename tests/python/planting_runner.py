@@ -24,6 +24,17 @@ def two_trips(node, graph):
         graph.initializer.append(numpy_helper.from_array(np.array(2), node.input[0]))
 
 
+def first_row(node, graph):
+    if node.op_type == "Gather":
+        node.input[1] = node.output[0] + "_zero"
+        graph.initializer.append(numpy_helper.from_array(np.array(0), node.input[1]))
+
+
+def no_remainder(node, graph):
+    if node.op_type == "Mod":
+        node.op_type = "Div"
+
+
 def plant(fault, graph):
     for node in graph.node:
         fault(node, graph)

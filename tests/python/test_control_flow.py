@@ -238,3 +238,21 @@ def test_a_branch_whose_weights_are_in_another_file(tmp_path):
     onnx.save(model, tmp_path / "split.onnx", save_as_external_data=True, size_threshold=0, location="weights")
     result = run(tmp_path / "split.onnx", "ort", x=X, cached=YES)
     assert (result["verdict"], result["healthy_operators"], (tmp_path / "weights").exists()) == ("pass", 5, True)
+
+
+def test_a_fault_in_a_node_that_only_the_flat_model_has_is_not_the_models(tmp_path):
+    result = run(saved(tmp_path, SCAN), planted("first_row"), x=X)
+    assert (result["verdict"], [row["name"] for row in result["tensors"] if "@" in row["name"]]) == ("pass", [])
+
+
+@pytest.mark.parametrize("opset", [9, 17])
+@pytest.mark.parametrize("backwards", [0, 1])
+def test_the_rest_of_a_long_scan_gets_the_rows_that_are_left(tmp_path, opset, backwards):
+    text = f"""
+    m (float[260,2] x) => (float[260,2] y) {{
+      y = Scan<num_scan_inputs = 1, scan_input_directions = [{backwards}],
+               body = b (float[2] row) => (float[2] out) {{ out = Neg(row) }}>(x)
+    }}"""
+    result = run(saved(tmp_path, text, opset), "ort", x=np.arange(520, dtype="f4").reshape(260, 2))
+    (rest,) = [row for row in result["tensors"] if row["name"].endswith("input0@256")]
+    assert (result["verdict"], rest["metrics"]["target"]["mean"]) == ("pass", 3.5 if backwards else 515.5)

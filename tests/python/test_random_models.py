@@ -128,3 +128,80 @@ def test_a_fault_behind_recorded_draws_is_named_on_either_side(tmp_path, side, a
 def test_dumps_without_the_draws_settle_nothing(tmp_path):
     runs = [{name: run[name] for name in "xzy"} for run in (noisy_run(1), noisy_run(2))]
     assert blamed(compare(saved(tmp_path, NOISY), *runs)) == [("unmeasured", ["draw"])]
+
+
+RNG = np.random.default_rng(3)
+P = RNG.uniform(0.05, 0.95, (500, 4)).astype("f4")
+U = RNG.random(P.shape)
+N = RNG.normal(size=P.shape)
+KEPT = P * (U > 0.25)
+CLASSES = (np.cumsum(np.exp(P), 1) / np.exp(P).sum(1, keepdims=True) < U[:, :1]).sum(1, keepdims=True)
+# Each node with its type, its right results, and wrong ones.
+LAWS = {
+    "RandomUniformLike(x)": ("f4", U, [1000 * N, 0 * U, U**2, 0.25 + U / 2]),
+    "RandomNormalLike<mean = 3.0, scale = 2.0>(x)": ("f4", 3 + 2 * N, [2 * N, 3 + N, 3 + 3 * N]),
+    "Bernoulli(x)": ("f4", U < P, [P, U < 0.5, U < 2]),
+    "Multinomial(x)": ("i4", CLASSES, [CLASSES + 1, 0 * CLASSES]),
+    "Dropout(x, ratio, training)": ("f4", KEPT / 0.75, [1000 * N, KEPT, P / 0.75, 0 * P]),
+}
+
+
+def compare_draws(folder, node, reference, target):
+    text = f"""
+    m (float[500,4] x) => (float[500,n] y) <float ratio = {{0.25}}, bool training = {{1}}> {{
+      [draw] d = {node}
+      y = Cast<to = 1>(d)
+    }}"""
+    runs = [{"x": P, "d": each.astype(LAWS[node][0]), "y": each.astype("f4")} for each in (reference, target)]
+    return compare(saved(folder, text), *runs)
+
+
+@pytest.mark.parametrize("node", LAWS)
+@pytest.mark.parametrize("stored", ["f4", "f2"])
+def test_possible_draws_pass(tmp_path, node, stored):
+    right = LAWS[node][1]
+    assert compare_draws(tmp_path, node, right, right.astype(stored))["verdict"] == "pass"
+
+
+def test_bernoulli_may_follow_its_function_body(tmp_path):
+    assert compare_draws(tmp_path, "Bernoulli(x)", U < P, U > P)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("node", "case"), [(node, i) for node, law in LAWS.items() for i in range(len(law[2]))])
+def test_impossible_draws_are_blamed_on_their_node(tmp_path, node, case):
+    result = compare_draws(tmp_path, node, LAWS[node][1], LAWS[node][2][case])
+    assert (blamed(result), root(result)["wrong_side"]) == ([("wrong-operator", ["draw"])], "target")
+
+
+def test_the_references_draws_are_checked_too(tmp_path):
+    result = compare_draws(tmp_path, "RandomUniformLike(x)", np.where(U < 0.01, np.nan, U), U)
+    assert (blamed(result), root(result)["wrong_side"]) == ([("non-finite", ["draw"])], "reference")
+
+
+def test_a_pass_on_other_draws_does_not_call_the_sides_equal(tmp_path):
+    assert "equal" not in root(compare_draws(tmp_path, "RandomUniformLike(x)", U, 1 - U))["summary"]
+
+
+@pytest.mark.parametrize(
+    ("path", "fed", "verdict"),
+    [
+        ("options['own']", "{'x': inputs['x']}", "inconclusive"),
+        ("options['own']", "inputs", "inconclusive"),
+        ("path", "inputs", "pass"),
+    ],
+    ids=["ignores", "refuses", "only-outputs"],
+)
+def test_a_runner_gets_draws_only_if_it_takes_the_seeded_copy(tmp_path, path, fed, verdict):
+    model = saved(tmp_path, NOISY)
+    (tmp_path / "runner.py").write_text(f"""
+import onnxruntime
+def load(path, options):
+    session = onnxruntime.InferenceSession({path})
+    return lambda inputs: {{"y": session.run(["y"], {fed})[0]}}
+""")
+    result = run(model, f"python:{tmp_path}/runner.py,config.own={model}", x=X)
+    assert (result["verdict"], any("same seeded" in note for note in result["notes"])) == (verdict, verdict == "pass")
+
+
+def test_a_fault_in_the_nodes_that_compute_the_draws_is_not_the_models(tmp_path):
+    assert blamed(run(saved(tmp_path, NOISY), planted("no_remainder"), x=X)) == [("unmeasured", ["draw"])]

@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "findings/facts/flow.h"
+#include "findings/verdict.h"
+#include "ir/onnx/draw_laws.h"
 #include "ir/onnx/seeding.h"
-#include "ir/operators.h"
 #include "ir/origin.h"
 #include "judge/own_draws.h"
 #include "judge/scopes.h"
@@ -138,9 +139,7 @@ Recording draws_in(const Recording& recording, const Truth& truth) {
     std::erase_if(results, [&](const std::string& name) {
       return !truth.edges.is_output(name) && truth.edges.consumers(name).empty();
     });
-    const bool holds_others =
-        !subgraphs_of(node).empty() || truth.model.functions.contains({node.domain, node.op_type});
-    if (holds_others ||
+    if (!has_known_law(node) ||
         !std::ranges::all_of(results, [&](const std::string& name) { return recording.contains(name); }) ||
         (!draws_blindly(node) && !std::ranges::all_of(node.reads(), is_seen))) {
       continue;
@@ -148,6 +147,34 @@ Recording draws_in(const Recording& recording, const Truth& truth) {
     for (const std::string& name : results) draws[name] = recording.at(name);
   }
   return draws;
+}
+
+void check_draws(const DumpedRun& run, bool is_coarse, const Truth& truth, std::vector<Finding>& findings) {
+  const Recording draws = draws_in(run.tensors, truth);
+  const auto is_drawn = [&](const std::string& name) { return draws.contains(name); };
+  for (const std::size_t position : truth.random_nodes) {
+    const Node& node = truth.node(position);
+    const auto result = std::ranges::find_if(node.outputs, is_drawn);
+    if (result == node.outputs.end()) continue;
+    const DrawnTensors tensors = [&](const std::string& name) -> std::optional<Tensor> {
+      if (run.tensors.contains(name)) return load(run.tensors, name);
+      if (truth.edges.producer(name) == position) return std::nullopt;
+      if (truth.tensors.contains(name)) return load(truth.tensors, name);
+      const auto& weights = truth.model.graph.initializers;
+      return weights.contains(name) ? std::optional(weights.at(name)) : std::nullopt;
+    };
+    const std::optional<DrawFlaw> flaw = flaw_in_draws(node, tensors, is_coarse);
+    if (!flaw) continue;
+    const FlowFact fact{flow_facts::ImpossibleDraws{run.which, shown_type(node), *flaw}};
+    Finding finding{.cause = *flaw == DrawFlaw::not_finite ? Cause::non_finite : Cause::wrong_operator,
+                    .tensor = *result,
+                    .wrong_side = run.which,
+                    .facts = {fact}};
+    // Clipping to a quantized range would look the same.
+    if (is_coarse) finding = unmeasured_finding(Gap::replay, *result, fact);
+    finding.nodes = {shown_name(node)};
+    findings.push_back(std::move(finding));
+  }
 }
 
 void settle_draws(const Recording& draws, const Recording& reference, Truth& truth, Facts& notes) {

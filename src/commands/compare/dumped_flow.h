@@ -17,6 +17,9 @@ Model opened_for(const Truth& truth, const std::vector<DumpedRun>& runs, const O
 /// The recorded results of the random nodes, where nothing that is unrecorded hides behind them.
 Recording draws_in(const Recording& recording, const Truth& truth);
 
+/// Adds a finding for each random node that cannot have given the results which the run recorded.
+void check_draws(const DumpedRun& run, bool is_coarse, const Truth& truth, std::vector<Finding>& findings);
+
 /// Takes what follows from `draws`, on which the truth was computed, for settled.
 void settle_draws(const Recording& draws, const Recording& reference, Truth& truth, Facts& notes);
 

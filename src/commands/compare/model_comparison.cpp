@@ -112,6 +112,10 @@ class ModelComparison {
     if (twin_ == nullptr) draws_ = draws_in(target_.fitted(), *truth_);
     if (!same_inputs || !draws_.empty()) compute_truth(same_inputs ? Recording{} : target_.fitted());
     settle_draws(draws_, reference_.fitted(), *truth_, report_.notes);
+    if (!draws_.empty()) {
+      check_draws({WrongSide::target, target_.fitted()}, target_.is_coarse(), *truth_, report_.findings);
+      check_draws({WrongSide::reference, reference_.fitted()}, reference_.is_coarse(), *truth_, report_.findings);
+    }
 
     Names unreadable;
     Truth& truth = *truth_;
@@ -130,6 +134,7 @@ class ModelComparison {
       complete(reference, truth, same_inputs);
       complete(target, target_truth, same_inputs);
       judge({reference, truth}, {target, target_truth}, options_, spill_, report_);
+      reproduce_first({reference, truth}, {target, target_truth}, options_, report_);
       doubt_shared_faults(truth, only_given_, report_);
     }
     report_unreadable(unreadable, report_);

@@ -5,12 +5,14 @@
 #include "commands/run/samples.h"
 #include "commands/run/unusual.h"
 #include "core/deadline.h"
+#include "findings/facts/flow.h"
 #include "findings/facts/reproducer.h"
 #include "ir/onnx/edited.h"
 #include "ir/read_model.h"
 #include "judge/judge.h"
 #include "judge/live_flow.h"
 #include "judge/live_side.h"
+#include "judge/own_edits.h"
 #include "reproducer/reproducer.h"
 #include "runtime/runnable.h"
 #include "runtime/secrets.h"
@@ -36,45 +38,14 @@ class Run {
   }
 
   void diagnose() {
-    const Spec reference_spec = parse_spec(reference_spec_);
-    const Spec target_spec = parse_spec(target_spec_);
-    Model model = read_model(request_.model);
-    std::optional<Model> twin =
-        request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
-    const Model& target_model = twin ? *twin : model;
-    if (samples_.empty()) samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
-    seed_draws(model, twin, samples_, request_.inputs.seed, report_.notes);
-    const Twin names(model.graph, target_model.graph);
-
-    LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
-    LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
-    std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
-    const Sample& sample = worst_sample(samples_, options_.requirement, report_, [&](const Sample& each) {
-      const TensorMap expected = on(reference).infer(each.load(model));
-      return measure_outputs(expected, on(target).infer(each.load(target_model)), names);
-    });
-    const TensorMap inputs = sample.load(model);
-    const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
-    on(target).run_untouched(target_inputs);
-    on(reference).run_untouched(inputs);
-    if (options_.precision) target.state_precision(*options_.precision);
-    try_own_draws(on(target), target_inputs, options_);
-    open_control_flow(model, twin, {reference.side, inputs}, {target.side, target_inputs}, options_, report_.notes);
-
-    auto truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
-    on(reference).expose(*truth, inputs, spill_, report_.notes);
-    if (!truth->failures.empty())
-      truth = std::make_unique<Truth>(model, inputs, reference.side.tensors, spill_, options_.timeout);
-    const auto twin_truth =
-        twin ? std::make_unique<Truth>(*twin, target_inputs, Recording{}, spill_, options_.timeout) : nullptr;
-    Truth& target_truth = twin ? *twin_truth : *truth;
-    on(target).expose(target_truth, target_inputs, spill_, report_.notes);
-
-    for (const auto& [live, its_truth] : {std::pair(&reference, truth.get()), {&target, &target_truth}}) {
-      if (auto finding = on(*live).check_steadiness(*its_truth)) report_.findings.push_back(std::move(*finding));
-      choose_outputs(options_.output_nodes, as_filed(its_truth->model).graph, live->side);
+    // Each attempt that fails gives up an edit, so there are at most three.
+    while (const std::optional<Edit> edit = attempt()) {
+      const std::string spec = (active_ == WrongSide::target ? report_.target : report_.reference).label;
+      (*edit == Edit::seeding ? seeds_ : flattens_) = false;
+      report_ = unjudged_;
+      report_.notes.emplace_back(*edit == Edit::seeding ? FlowFact{flow_facts::SeedingDropped{spec}}
+                                                        : FlowFact{flow_facts::FlatteningDropped{spec}});
     }
-    judge({reference.side, *truth, sample.outside_domain}, {target.side, target_truth}, options_, spill_, report_);
   }
 
   /// Call it while handling what `diagnose` threw. Makes the failure of the worker that was last called the finding, or
@@ -99,6 +70,67 @@ class Run {
   }
 
  private:
+  /// Completes the report, unless a side trips over one of whydiff's edits of the model. That side is then the active
+  /// one.
+  std::optional<Edit> attempt() {
+    const Spec reference_spec = parse_spec(reference_spec_);
+    const Spec target_spec = parse_spec(target_spec_);
+    Model model = read_model(request_.model);
+    std::optional<Model> twin =
+        request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
+    const Model& target_model = twin ? *twin : model;
+    if (samples_.empty()) samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
+    unjudged_ = report_;
+    if (seeds_) seed_draws(model, twin, samples_, request_.inputs.seed, report_.notes);
+    const Twin names(model.graph, target_model.graph);
+
+    LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
+    LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
+    std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
+    for (LiveSide* live : {&reference, &target}) {
+      const bool is_seeded = edited_whole(live->model()) != nullptr;
+      if (is_seeded && !takes_seeded_copy(on(*live), samples_.front().load(live->model()), options_))
+        return Edit::seeding;
+    }
+    const Sample& sample = worst_sample(samples_, options_.requirement, report_, [&](const Sample& each) {
+      const TensorMap expected = on(reference).infer(each.load(model));
+      return measure_outputs(expected, on(target).infer(each.load(target_model)), names);
+    });
+    const TensorMap inputs = sample.load(model);
+    const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
+    on(target).run_untouched(target_inputs);
+    on(reference).run_untouched(inputs);
+    if (options_.precision) target.state_precision(*options_.precision);
+    try_own_draws(on(target), target_inputs, options_);
+    if (flattens_)
+      open_control_flow(model, twin, {reference.side, inputs}, {target.side, target_inputs}, options_, report_.notes);
+
+    auto truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
+    on(reference).expose(*truth, inputs, spill_, report_.notes);
+    if (!truth->failures.empty())
+      truth = std::make_unique<Truth>(model, inputs, reference.side.tensors, spill_, options_.timeout);
+    const auto twin_truth =
+        twin ? std::make_unique<Truth>(*twin, target_inputs, Recording{}, spill_, options_.timeout) : nullptr;
+    Truth& target_truth = twin ? *twin_truth : *truth;
+    on(target).expose(target_truth, target_inputs, spill_, report_.notes);
+
+    for (const auto& [live, its_truth] : {std::pair(&reference, truth.get()), {&target, &target_truth}}) {
+      if (auto finding = on(*live).check_steadiness(*its_truth)) report_.findings.push_back(std::move(*finding));
+      choose_outputs(options_.output_nodes, as_filed(its_truth->model).graph, live->side);
+    }
+    const Party reference_party{reference.side, *truth, sample.outside_domain};
+    const Party target_party{target.side, target_truth};
+    judge(reference_party, target_party, options_, spill_, report_);
+    for (const Party* party : {&target_party, &reference_party}) {
+      const std::optional<Edit> edit = blamed_edit(*party, report_);
+      if (!edit || !(*edit == Edit::seeding ? seeds_ : flattens_)) continue;
+      turn_to(party->side.which);
+      return edit;
+    }
+    reproduce_first(reference_party, target_party, options_, report_);
+    return std::nullopt;
+  }
+
   FailedRun failed_run(const Model& model, const Spec& spec, const RunFailure& failure) const {
     auto sample = std::ranges::find(samples_, report_.diagnosed_sample, &Sample::name);
     if (sample == samples_.end()) sample = samples_.begin();
@@ -124,6 +156,10 @@ class Run {
   Spill spill_;
   std::vector<Sample>& samples_;
   WrongSide active_ = WrongSide::target;
+  bool seeds_ = true;
+  bool flattens_ = true;
+  /// The report before the present attempt's edits.
+  Report unjudged_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/cause.h"
+#include "core/draw_flaw.h"
 #include "core/fact.h"
 #include "core/text.h"
 
@@ -27,7 +28,27 @@ struct Inside {
   std::optional<std::pair<std::int64_t, std::int64_t>> among;
 };
 
+/// A dump holds results that its random node cannot have given.
+struct ImpossibleDraws {
+  WrongSide side = WrongSide::target;
+  std::string op_type;
+  DrawFlaw flaw = DrawFlaw::impossible_value;
+};
+
+/// Of a pass: where the sides' draws differ, the rows hold the target against exact.
+struct HeldAgainstExact {};
+
 // Notes.
+
+/// The random nodes were left in the model, since this side did not run the seeded copy, or got the draws wrong.
+struct SeedingDropped {
+  std::string spec;
+};
+
+/// Control nodes were judged whole, since this side is wrong in a node that only the flat model has.
+struct FlatteningDropped {
+  std::string spec;
+};
 
 /// Only the first iterations of a loop were judged node by node.
 struct LoopCutShort {
@@ -68,8 +89,9 @@ struct RecordedDraws {
 
 }  // namespace flow_facts
 
-using FlowFact =
-    std::variant<flow_facts::Inside, flow_facts::LoopCutShort, flow_facts::RightWhenFlat, flow_facts::FlatRefused,
-                 flow_facts::OtherCourse, flow_facts::SeededDraws, flow_facts::RecordedDraws>;
+using FlowFact = std::variant<flow_facts::Inside, flow_facts::LoopCutShort, flow_facts::RightWhenFlat,
+                              flow_facts::FlatRefused, flow_facts::OtherCourse, flow_facts::SeededDraws,
+                              flow_facts::RecordedDraws, flow_facts::ImpossibleDraws, flow_facts::HeldAgainstExact,
+                              flow_facts::SeedingDropped, flow_facts::FlatteningDropped>;
 
 }  // namespace whydiff

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/cancel.h"
 #include "ir/onnx/flat_graph.h"
@@ -18,6 +17,7 @@ constexpr std::size_t kMostRepeatedNodes = 4096;
 constexpr std::size_t kMostNodes = 200'000;
 /// Scan had a batch axis before this.
 constexpr std::int64_t kLeastScanOpset = 9;
+constexpr std::int64_t kOpsetOfBoundsAsInputs = 10;
 constexpr std::int64_t kOpsetOfAxesAsInput = 13;
 
 using Place = std::vector<Enclosure>;
@@ -273,6 +273,21 @@ class Flattener {
     return true;
   }
 
+  Node row_of(const std::string& tensor, std::int64_t axis, std::int64_t place) {
+    return {"", "Gather", "", {tensor, flat_.add_constant(integer_scalar(place))}, {}, {}, {{"axis", axis}}};
+  }
+
+  Node rows_of(const std::string& tensor, std::int64_t axis, std::int64_t begin, std::int64_t end) {
+    Node slice{"", "Slice", "", {tensor}};
+    if (opset() < kOpsetOfBoundsAsInputs) {
+      slice.attributes = {{"starts", Shape{begin}}, {"ends", Shape{end}}, {"axes", Shape{axis}}};
+      return slice;
+    }
+    for (const std::int64_t value : {begin, end, axis})
+      slice.inputs.push_back(flat_.add_constant(integer_list({value})));
+    return slice;
+  }
+
   bool scan(const Proto& node, Frame& frame) {
     const auto* body = subgraph(node, "body");
     const std::int64_t scanned = given(node, frame, "num_scan_inputs").value_or(onnx::AttributeProto()).i();
@@ -304,17 +319,11 @@ class Flattener {
       const bool is_rest = !has_room_for(done);
       Names inputs = state.carried;
       for (std::int64_t i = 0; i < scanned; ++i) {
-        Shape left(is_rest ? length - done : 0);
-        std::iota(left.begin(), left.end(), backwards[i] != 0 ? 0 : done);
-        const Tensor picked =
-            is_rest ? integer_list(left) : integer_scalar(backwards[i] != 0 ? length - 1 - done : done);
-        const Node slice{fmt::format("input{}@{}", i, done),
-                         "Gather",
-                         "",
-                         {whole(i), flat_.add_constant(picked)},
-                         {},
-                         {},
-                         {{"axis", axes[i]}}};
+        const bool is_backwards = backwards[i] != 0;
+        const std::int64_t begin = is_backwards ? 0 : done;
+        Node slice = is_rest ? rows_of(whole(i), axes[i], begin, begin + length - done)
+                             : row_of(whole(i), axes[i], is_backwards ? length - 1 - done : done);
+        slice.name = fmt::format("input{}@{}", i, done);
         inputs.push_back(flat_.add_part(node, frame, slice));
       }
       if (is_rest) {

@@ -202,6 +202,8 @@ Model with_seeded_draws(const Model& model, const std::vector<std::optional<std:
   return Seeding(model, streams).seed();
 }
 
+bool is_from_seeding(const Node& node) { return node.name.find(fmt::format("{}/", kPoolInput)) != std::string::npos; }
+
 bool draws_blindly(const Node& node) { return node.domain.empty() && node.op_type.starts_with("Random"); }
 
 }  // namespace whydiff

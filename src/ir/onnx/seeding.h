@@ -25,6 +25,9 @@ std::vector<RandomNode> random_nodes_in(const Model& model);
 /// `streams` has an entry for each. Nodes of one stream get the same draws, and one with none is left as it is.
 Model with_seeded_draws(const Model& model, const std::vector<std::optional<std::int64_t>>& streams);
 
+/// Whether `with_seeded_draws` added the node.
+bool is_from_seeding(const Node& node);
+
 /// Whether a random node takes only a shape from its inputs, and no values.
 bool draws_blindly(const Node& node);
 

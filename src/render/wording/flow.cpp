@@ -30,6 +30,42 @@ void word(const Inside& fact, const Finding& finding, Wording& wording) {
   if (iterations.size() > 1) wording.evidence.push_back({"iterations", iterations});
 }
 
+std::string_view text_of(DrawFlaw flaw) {
+  switch (flaw) {
+    case DrawFlaw::not_finite: return "some are not finite";
+    case DrawFlaw::impossible_value: return "it never gives some of these values";
+    case DrawFlaw::frequency: return "some outcome is far too frequent or too rare";
+    case DrawFlaw::mean: return "their mean is too far off";
+    case DrawFlaw::spread: return "their spread is too far off";
+  }
+  return "";
+}
+
+void word(const ImpossibleDraws& fact, const Finding& finding, Wording& wording) {
+  wording.summary = fmt::format("The {}'s values of \"{}\" are not draws of {} ({}): {}.", name_of(fact.side),
+                                finding.tensor, joined(finding.nodes, ", "), fact.op_type, text_of(fact.flaw));
+  wording.advice =
+      "Check that the dump holds this node's results. If so, make the random tensor an input of the model.";
+  wording.evidence.push_back({"op_type", fact.op_type});
+}
+
+void word(const HeldAgainstExact& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "The sides drew different random numbers. On its own draws, the target agrees with exact.";
+}
+
+void word(const SeedingDropped& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "{} was not seen to compute the seeded draws in an edited copy of the model, so the random nodes were left in.",
+      fact.spec);
+}
+
+void word(const FlatteningDropped& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "{} is wrong in a node that whydiff added to write out the control flow, and that the model does not have. So "
+      "branches, loops and functions were judged whole.",
+      fact.spec);
+}
+
 void word(const LoopCutShort& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format("The first {} of {} were judged node by node, and the rest as one node.",
                                 counted(fact.iterations, "iteration"), fact.node);
