@@ -117,12 +117,13 @@ class FailureSearch {
     if (graph.inputs.empty() && graph.initializers.empty()) return true;
     const std::string name = graph.inputs.empty() ? graph.initializers.begin()->first : graph.inputs.front().name;
     try {
-      return is_the_failure(failure_of(run_.spec, [&] {
-               const std::unique_ptr<Session> session = open_session(run_.spec, timeout_);
-               session->load(run_.model, {{name}});
-               passes_ = session->passes();
-               for (int call = 0; call < kCallsBeforeFailure; ++call) session->infer(run_.inputs);
-             })) == true;
+      const std::optional<RunFailure> failure = failure_of(run_.spec, [&] {
+        const std::unique_ptr<Session> session = open_session(run_.spec, timeout_);
+        session->load(run_.model, {{name}});
+        passes_ = session->passes();
+        for (int call = 0; call < kCallsBeforeFailure; ++call) session->infer(run_.inputs);
+      });
+      return is_the_failure(failure) == true;
     } catch (const Error&) {
       // A runner that ignores edits has run its own model.
       return false;
