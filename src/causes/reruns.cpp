@@ -25,6 +25,8 @@ Harm harm_between(const Tensor& truth, const Tensor& got, const Requirement& req
   harm.worst = error_level(*metrics);
   metrics->parts.clear();
   harm.whole = error_level(*metrics);
+  // Mere rounding may change every one of some large integers, so the share that differ is not all that counts.
+  if (!is_float(truth.dtype())) harm.whole = std::min(harm.whole, metrics->relative_l2);
   return harm;
 }
 

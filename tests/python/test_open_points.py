@@ -155,6 +155,17 @@ def test_a_point_that_a_fault_opens_excuses_nothing(tmp_path, use, gain, cause):
     assert (result["verdict"], root(result)["cause"], root(result)["nodes"]) == ("fail", cause, ["s_Mul"])
 
 
+def test_an_overflow_is_named_where_rounding_alone_changes_the_integers(tmp_path, rng):
+    graph = GraphBuilder()
+    square = graph.node("Mul", graph.input("x", [8, 16]), "x", out="s")
+    model = graph.save(tmp_path / "m.onnx", graph.node("Cast", square, to=6, out="y"))
+    x = rng.integers(300, 400, (8, 16)).astype("f4")
+    right = {"x": x, "s": x * x, "y": (x * x).astype("i4")}
+    narrow = {"x": x, "s": np.full(x.shape, INF, "f2"), "y": np.zeros(x.shape, "i4")}
+    finding = root(compared(tmp_path, model, right, narrow))
+    assert (finding["cause"], finding["nodes"]) == ("overflow", ["s_Mul"])
+
+
 def test_a_row_that_is_masked_excuses_no_row_that_overflowed(tmp_path):
     graph = GraphBuilder()
     graph.node("Softmax", graph.node("Mul", graph.input("x", [3, 4]), graph.weight(1024), out="s"), out="y")
