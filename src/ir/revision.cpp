@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "ir/onnx/document.h"
+#include "ir/onnx/labels.h"
 #include "ir/onnx/tensor_proto.h"
 #include "ir/openvino/writer.h"
 #include "ir/read_model.h"
@@ -69,7 +70,7 @@ class RevisionWriter {
     }
     add_initializers(graph);
     revision_.is_whole ? copy_declarations(graph) : add_declarations(graph);
-    if (revision_.is_whole) add_labels(graph);
+    if (revision_.is_whole) restore_labels(document_, graph);
     save(model, file);
   }
 
@@ -133,14 +134,6 @@ class RevisionWriter {
       const bool is_used = !edges.consumers(stored.name()).empty() || edges.is_output(stored.name());
       if (!is_held && is_used) embed(*graph.add_initializer() = stored);
     }
-  }
-
-  /// Exporters give the labels first.
-  void add_labels(onnx::GraphProto& graph) const {
-    const auto others = graph.output_size();
-    graph.MergeFrom(document_.labels);
-    auto& outputs = *graph.mutable_output();
-    std::rotate(outputs.pointer_begin(), outputs.pointer_begin() + others, outputs.pointer_end());
   }
 
   void add_declarations(onnx::GraphProto& graph) const {

@@ -223,6 +223,12 @@ class Judge {
     }
     Names missing = options_.output_nodes.empty() ? names_of(truth_.model.graph.outputs) : Names{};
     std::erase_if(missing, [&](const std::string& name) { return got_.contains(name); });
+    Names labels = label_outputs(truth_.model);
+    std::erase_if(labels, [&](const std::string& name) { return std::erase(missing, name) == 0; });
+    if (!labels.empty()) {
+      report_.findings.push_back(
+          unmeasured_finding(Gap::tensors, labels.front(), OpenFact{open_facts::LabelsUncompared{labels}}));
+    }
     if (!missing.empty()) {
       report_.findings.push_back(
           unmeasured_finding(Gap::tensors, missing.front(), JudgeFact{OutputsMissing{missing, !target_.side.spec}}));
@@ -249,8 +255,6 @@ class Judge {
 
   void conclude() {
     if (const Names open = take_left_open(); !open.empty()) report_.findings.push_back(open_points_.finding_for(open));
-    if (const Names labels = label_outputs(truth_.model); !labels.empty())
-      report_.notes.emplace_back(OpenFact{open_facts::LabelsUncompared{labels}});
     if (!disputed_.empty() && !has_failed()) {
       report_.findings.push_back(
           {.cause = Cause::divergence, .tensor = disputed_.front(), .facts = {JudgeFact{Unexplained{disputed_}}}});

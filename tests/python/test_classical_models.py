@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -45,6 +46,8 @@ CLASSIFIERS = {
     "binary boosting": (ensemble.GradientBoostingClassifier(**SMALL), TWO),
     "logistic": (pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression()), WORDS),
     "binary logistic": (linear_model.LogisticRegression(), TWO),
+    "binary boosting with words": (ensemble.GradientBoostingClassifier(**SMALL), np.where(TWO == 7, "yes", "no")),
+    "svm with words": (svm.SVC(probability=True, random_state=0), WORDS),
     "svm": (svm.SVC(probability=True, random_state=0), THREE),
     "binary svm": (svm.SVC(kernel="poly", probability=True, random_state=0), TWO),
     "network": (neural_network.MLPClassifier([8], max_iter=20, random_state=0), WORDS),
@@ -57,10 +60,42 @@ def test_a_default_export_of_a_classifier(tmp_path, model, targets):
     arguments = exported(tmp_path, model, targets)
     labels, probabilities = outputs_on_exact(tmp_path, *arguments)
     np.testing.assert_allclose(probabilities, model.predict_proba(UNSEEN), atol=1e-5)
-    result = report("run", *arguments)
-    assert_passes(result)
-    assert any('"output_label"' in note for note in result["notes"]) == (targets is WORDS)
-    assert targets is WORDS or np.array_equal(labels, model.predict(UNSEEN))
+    assert_passes(report("run", *arguments))
+    assert np.array_equal(model.classes_[labels] if targets.dtype.kind == "U" else labels, model.predict(UNSEEN))
+
+
+RUNNER = """
+import onnx, onnxruntime
+
+def load(path, options):
+    model = onnx.load(options.get("own", path))
+    for attribute in model.graph.node[0].attribute:
+        if attribute.name == "classlabels_strings" and "swap" in options:
+            attribute.strings.reverse()
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(None, inputs)))
+"""
+
+
+def test_labels_that_are_strings_decide_the_verdict(tmp_path):
+    arguments = exported(tmp_path, linear_model.LogisticRegression(), WORDS, options={"zipmap": False})
+    (tmp_path / "runner.py").write_text(RUNNER)
+    target = f"python:{tmp_path / 'runner.py'}"
+    assert_passes(report("run", *arguments, "--target", target))
+    finding = root(report("run", *arguments, "--target", f"{target},config.swap=1"))
+    assert (finding["cause"], finding["nodes"]) == ("wrong-operator", ["LinearClassifier"])
+    finding = root(report("run", *arguments, "--target", f"{target},config.own={arguments[0]}"))
+    assert (finding["cause"], finding["tensor"]) == ("unmeasured", "label")
+
+
+def test_a_dump_without_the_labels_is_no_pass(tmp_path):
+    model, *flags = exported(tmp_path, linear_model.LogisticRegression(), WORDS, options={"zipmap": False})
+    tensors = dump(model, tmp_path / "ort", "ort", *flags)
+    scores = save_inputs(tmp_path / "scores.npz", **{name: tensors[name] for name in tensors if name != "label"})
+    arguments = "compare", scores, scores, "--model", model
+    assert (root(report(*arguments))["cause"], root(report(*arguments))["tensor"]) == ("unmeasured", "label")
+    assert report(*arguments, "--output-nodes", "probabilities")["verdict"] == "pass"
 
 
 REGRESSORS = {
@@ -119,12 +154,15 @@ def test_a_binary_forest_has_probabilities_that_add_up(tmp_path):
     assert (finding["cause"], finding["nodes"]) == ("wrong-operator", ["TreeEnsembleClassifier"])
 
 
-def test_a_fix_keeps_the_labels(tmp_path):
-    model, *flags = exported(tmp_path, *CLASSIFIERS["network"])
+@pytest.mark.parametrize("kind", ["network", "logistic"])
+def test_a_fix_keeps_the_labels(tmp_path, kind):
+    model, *flags = exported(tmp_path, *CLASSIFIERS[kind])
     assert call("fix", model, *flags, "-o", tmp_path / "fixed.onnx").returncode == 0
     fixed = onnx.load(tmp_path / "fixed.onnx")
     onnx.checker.check_model(fixed)
     assert [output.name for output in fixed.graph.output] == ["output_label", "output_probability"]
+    labels = onnxruntime.InferenceSession(tmp_path / "fixed.onnx").run(["output_label"], {"X": UNSEEN})[0]
+    assert np.array_equal(labels, CLASSIFIERS[kind][0].predict(UNSEEN))
 
 
 def one_node(folder, op_type, x, version=3, **attributes):

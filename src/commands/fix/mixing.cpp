@@ -7,7 +7,6 @@
 
 #include "core/loss.h"
 #include "exact/traits.h"
-#include "ir/onnx/labels.h"
 #include "ir/onnx/nodes.h"
 #include "ir/operators.h"
 #include "metrics/alike.h"
@@ -186,7 +185,7 @@ Mixer::Mixer(const Truth& truth, const DeviceModel& device) : truth_(truth), dev
     if (is_adjustable(name)) constants_[name] = tensor;
   }
   kinds_.resize(graph.nodes.size(), Kind::dead);
-  for (const std::size_t position : truth.edges.nodes_behind(needed_tensors(truth.model)))
+  for (const std::size_t position : truth.edges.nodes_behind(names_of(truth.model.graph.outputs)))
     kinds_[position] = kind_of(position);
 }
 

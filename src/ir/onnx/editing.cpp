@@ -17,7 +17,8 @@ const Model& as_filed(const Model& model) {
 
 const Model* edited_whole(const Model& model) {
   const OnnxDocument* document = onnx_document(model);
-  if (document == nullptr || !document->source) return nullptr;
+  if (document == nullptr) return nullptr;
+  if (!document->source) return document->labels.output().empty() ? nullptr : &model;
   return document->is_flattened ? edited_whole(*document->source) : &model;
 }
 
@@ -26,6 +27,7 @@ std::shared_ptr<OnnxDocument> editable_copy(const Model& model) {
   auto copy = std::make_shared<OnnxDocument>();
   copy->frame = original.frame;
   copy->body = original.body;
+  copy->labels = original.labels;
   copy->origins = original.origins;
   copy->source = std::make_shared<const Model>(model);
   if (copy->frame.ir_version() >= kLeastIrVersion) return copy;

@@ -155,7 +155,7 @@ Model read_onnx(const std::string& path) {
         path);
   }
   document->body.Swap(document->frame.mutable_graph());
-  set_labels_aside(*document);
+  number_labels(*document);
   return model_from(path, document);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "ir/onnx/document.h"
+#include "ir/onnx/labels.h"
 #include "ir/onnx/tensor_proto.h"
 
 namespace whydiff {
@@ -101,6 +102,7 @@ WrittenExcerpt OnnxDocument::write(const Graph& graph, const Excerpt& excerpt, c
     for (const std::string& name : node.reads()) used.insert(name);
     computed.insert(node.outputs.begin(), node.outputs.end());
   }
+  restore_classifiers(*this, edited);
   copy_initializers(body, graph, used, edited);
 
   Names fed = names_of(graph.inputs);

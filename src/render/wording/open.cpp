@@ -71,8 +71,9 @@ void word(const nan_facts::ModelMakesNan& fact, Wording& wording) {
 
 void word(const LabelsUncompared& fact, Wording& wording) {
   wording.summary =
-      fmt::format("The class labels in {} are strings, and were not compared. The numbers that choose them were.",
-                  outputs_text(fact.outputs));
+      fmt::format("The class labels in {} are strings, and could not be compared.", outputs_text(fact.outputs));
+  wording.advice =
+      "Have the target give each label as its index in the list of classes, or name the scores with --output-nodes.";
 }
 
 }  // namespace
