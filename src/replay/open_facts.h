@@ -46,7 +46,7 @@ struct LeftOpen {
   std::vector<OtherReading> readings;
 };
 
-/// A note: outputs that hold class labels as strings.
+/// Outputs that hold class labels as strings, for which a side gave no indexes.
 struct LabelsUncompared {
   Names outputs;
 };

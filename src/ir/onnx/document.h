@@ -17,7 +17,7 @@ class OnnxDocument final : public ModelDocument {
   /// The model without its graph, and the graph: apart, so that the first is cheap to copy.
   onnx::ModelProto frame;
   onnx::GraphProto body;
-  /// What was set aside from the file's graph (labels.h).
+  /// The parts of the file's graph that give labels as strings (labels.h).
   onnx::GraphProto labels;
   /// For each of Graph::nodes, its position in `body`.
   NodeList stored_positions;

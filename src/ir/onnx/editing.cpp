@@ -11,8 +11,9 @@ const OnnxDocument* onnx_document(const Model& model) {
 }
 
 const Model& as_filed(const Model& model) {
-  const OnnxDocument* document = onnx_document(model);
-  return document != nullptr && document->source ? as_filed(*document->source) : model;
+  const Model* filed = &model;
+  while (onnx_document(*filed) != nullptr && onnx_document(*filed)->source) filed = onnx_document(*filed)->source.get();
+  return *filed;
 }
 
 const Model* edited_whole(const Model& model) {
