@@ -77,13 +77,18 @@ class Search {
     const Node& node = truth_.node(position);
     for (auto [name, value] : traits::attribute_choices(node, expectation_.value().shape().size())) {
       if (!is_wanted_({Pattern::Kind::wrong_attribute, name})) continue;
+      if (std::holds_alternative<std::string>(value) && is_seen_through_selection(position)) continue;
       // Real attributes have no neighbours, so they are fitted from a typical value.
       const std::vector<Attribute> values = std::holds_alternative<double>(value)
                                                 ? fitted(position, name, std::get<double>(value))
                                                 : std::vector<Attribute>{value};
       for (const Attribute& candidate : values) {
-        if (matches(with_attribute(position, name, candidate)))
-          return Pattern{Pattern::Kind::wrong_attribute, name, plain_value(candidate), shown_name(node)};
+        if (!matches(with_attribute(position, name, candidate))) continue;
+        // A real 0 may only stand for the default, as an attention's scale does.
+        const auto* real = std::get_if<double>(&candidate);
+        if (real != nullptr && *real == 0 && matches(without_attribute(position, name)))
+          return Pattern{Pattern::Kind::ignored_attribute, name, {}, shown_name(node)};
+        return Pattern{Pattern::Kind::wrong_attribute, name, plain_value(candidate), shown_name(node)};
       }
     }
     return std::nullopt;
@@ -111,9 +116,7 @@ class Search {
     const Node& node = truth_.node(position);
     for (const auto& [name, value] : node.attributes) {
       Pattern pattern{Pattern::Kind::ignored_attribute, name, {}, shown_name(node)};
-      Node changed = node;
-      changed.attributes.erase(name);
-      if (is_wanted_(pattern) && matches(with(position, changed))) return pattern;
+      if (is_wanted_(pattern) && matches(without_attribute(position, name))) return pattern;
     }
     return std::nullopt;
   }
@@ -241,6 +244,21 @@ class Search {
     changed.attributes[name] = value;
     if (name == "auto_pad") changed.attributes.erase("pads");
     return with(position, changed);
+  }
+
+  Scenario without_attribute(std::size_t position, const std::string& name) const {
+    Node changed = truth_.node(position);
+    changed.attributes.erase(name);
+    return with(position, changed);
+  }
+
+  /// A maximum drops most of what it reads, so modes that the runtime never used fit too: mirrored padding gives the
+  /// same as none.
+  bool is_seen_through_selection(std::size_t position) const {
+    return std::ranges::any_of(expectation_.scenario().nodes, [&](std::size_t later) {
+      const Node& node = truth_.node(later);
+      return later > position && traits::kind_of(node) == traits::Kind::selection && !traits::is_elementwise(node);
+    });
   }
 
   std::optional<Tensor> result_of(const Scenario& scenario) const {

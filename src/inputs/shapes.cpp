@@ -32,18 +32,66 @@ Axis kind_of(const Dimension& dimension, std::size_t axis, std::size_t rank) {
 /// An encoder's keys and mask have a length of their own.
 bool is_of_decoder(const ValueInfo& input) { return input.dimensions && !mentions(input.name, {"encoder", "cross"}); }
 
+bool names_a_length(const Dimension& dimension) { return mentions(dimension.symbol, {"past", "seq", "len"}); }
+
+/// A cache of five axes stacks keys and values along the first.
+std::size_t batch_axis_of_cache(const ValueInfo& cache) { return cache.dimensions->size() == 5 ? 1 : 0; }
+
 /// The axis along which a decoder's cache grows, if the input is part of one.
 std::optional<std::size_t> past_axis(const ValueInfo& input) {
   if (!is_of_decoder(input) || input.dimensions->size() < 3 || !mentions(input.name, {"past"})) return std::nullopt;
   for (std::size_t axis = input.dimensions->size() - 1; axis > 0; --axis) {
     const Dimension& dimension = (*input.dimensions)[axis];
-    if (dimension.extent < 0 && mentions(dimension.symbol, {"past", "seq", "len"})) return axis;
+    if (dimension.extent < 0 && names_a_length(dimension)) return axis;
+  }
+  for (std::size_t axis = input.dimensions->size() - 1; axis > batch_axis_of_cache(input); --axis) {
+    const Dimension& dimension = (*input.dimensions)[axis];
+    if (dimension.extent < 0 && !mentions(dimension.symbol, {"batch", "channel", "head"})) return axis;
   }
   return std::nullopt;
 }
 
+bool holds_past(const ValueInfo& input) { return past_axis(input).has_value(); }
+
 bool holds_tokens(const ValueInfo& input) {
   return is_of_decoder(input) && input.dimensions->size() > 1 && !past_axis(input) && !mentions(input.name, {"mask"});
+}
+
+/// A decoder's axes may be called "p" or "unk__3", or nothing. Those that must agree get one telling symbol.
+std::vector<ValueInfo> with_telling_symbols(std::vector<ValueInfo> inputs) {
+  const auto cache = std::ranges::find_if(inputs, holds_past);
+  const auto tokens = std::ranges::find_if(inputs, holds_tokens);
+  if (cache == inputs.end() || tokens == inputs.end()) return inputs;
+  const auto symbol_or = [](const Dimension& dimension, const std::string& otherwise) {
+    return names_a_length(dimension) ? dimension.symbol : otherwise;
+  };
+  const std::string past = symbol_or((*cache->dimensions)[*past_axis(*cache)], "past_length");
+  const std::string fresh = symbol_or((*tokens->dimensions)[1], "new_length");
+  std::map<std::string, std::string> renamed;
+  const auto call = [&](Dimension& dimension, const std::string& symbol) {
+    if (dimension.extent >= 0 || names_a_length(dimension)) return;
+    if (dimension.symbol.empty()) {
+      dimension.symbol = symbol;
+    } else {
+      renamed.emplace(dimension.symbol, symbol);
+    }
+  };
+  call((*tokens->dimensions)[1], fresh);
+  for (ValueInfo& input : inputs) {
+    if (const auto axis = past_axis(input)) {
+      call((*input.dimensions)[*axis], past);
+      call((*input.dimensions)[batch_axis_of_cache(input)], "batch");
+    } else if (holds_tokens(input) && mentions(input.name, {"_ids"})) {
+      call(input.dimensions->back(), fresh);
+    }
+  }
+  for (ValueInfo& input : inputs) {
+    if (!input.dimensions) continue;
+    for (Dimension& dimension : *input.dimensions) {
+      if (renamed.contains(dimension.symbol)) dimension.symbol = renamed.at(dimension.symbol);
+    }
+  }
+  return inputs;
 }
 
 /// Exporters write "past_sequence_length + 1" for a decoder that takes one token at a time.
@@ -58,8 +106,12 @@ bool takes_one_token(const Graph& graph) {
 class ShapeMaker {
  public:
   ShapeMaker(const Model& model, const ShapeMap& given, Purpose purpose)
-      : model_(model), given_(given), purpose_(purpose), made_{given} {
-    for (const ValueInfo& input : model.graph.inputs) {
+      : model_(model),
+        inputs_(with_telling_symbols(model.graph.inputs)),
+        given_(given),
+        purpose_(purpose),
+        made_{given} {
+    for (const ValueInfo& input : inputs_) {
       if (!given.contains(input.name) || !input.dimensions) continue;
       for (std::size_t axis = 0; axis < input.dimensions->size(); ++axis)
         symbols_[(*input.dimensions)[axis].symbol] = given.at(input.name)[axis];
@@ -67,9 +119,8 @@ class ShapeMaker {
   }
 
   MadeUpShapes make() {
-    const std::vector<ValueInfo>& inputs = model_.graph.inputs;
-    const auto cache =
-        std::ranges::find_if(inputs, [](const ValueInfo& input) { return past_axis(input).has_value(); });
+    const std::vector<ValueInfo>& inputs = inputs_;
+    const auto cache = std::ranges::find_if(inputs, holds_past);
     const auto tokens = std::ranges::find_if(inputs, holds_tokens);
     const bool is_decoder = cache != inputs.end() && tokens != inputs.end();
     if (is_decoder) choose_step(*tokens, *cache);
@@ -133,6 +184,7 @@ class ShapeMaker {
   }
 
   const Model& model_;
+  std::vector<ValueInfo> inputs_;
   const ShapeMap& given_;
   Purpose purpose_;
   MadeUpShapes made_;

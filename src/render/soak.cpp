@@ -67,7 +67,7 @@ void add_row(std::string_view label, const std::string& text, Page& page) {
 
 std::string soak_headline(const Report& report) {
   const std::string& target = report.target.label;
-  if (!report.soak) return fmt::format("{} could not be soaked: a worker failed", target);
+  if (!report.soak) return fmt::format("{} could not be soaked: a runtime failed to load or run the model", target);
   const std::string requests = counted(report.soak->all_iterations(), "request");
   if (report.verdict() == Verdict::pass) return fmt::format("{} stayed right through {}", target, requests);
   if (report.verdict() == Verdict::inconclusive)

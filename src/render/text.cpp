@@ -40,8 +40,15 @@ std::string comparison_headline(const Report& report) {
     return fmt::format("{} could not be fully compared with {}", target, reference);
   }
   if (!failing.empty()) return fmt::format("{} differs from {} on {}", target, reference, outputs_text(failing));
-  if (report.tensors.empty())
-    return fmt::format("{} could not be compared with {}: a worker failed", target, reference);
+  const Finding& root = report.findings.at(0);
+  const std::string& culprit = root.wrong_side == WrongSide::reference ? reference : target;
+  if (root.cause == Cause::nondeterministic) return fmt::format("{} disagrees with itself between runs", culprit);
+  if (report.tensors.empty()) {
+    return fmt::format("{} {} this model", culprit,
+                       root.cause == Cause::crash  ? "crashes on"
+                       : root.cause == Cause::hang ? "hangs on"
+                                                   : "cannot load or run");
+  }
   return fmt::format("{} agrees with {} on the compared outputs, but there is a fault", target, reference);
 }
 

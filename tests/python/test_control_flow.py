@@ -88,6 +88,8 @@ def test_a_wrong_kernel_is_named_with_its_scope(tmp_path, name):
     result = run(saved(tmp_path, text), planted("steep_slope"), **inputs)
     assert (blamed(result), place(result)) == ([("wrong-operator", ["act"])], (scope, iteration))
     assert (root(result)["evidence"]["op_type"], root(result)["confirmed"]) == ("LeakyRelu", True)
+    # Its further iterations and calls are not listed as other nodes.
+    assert not any("act" in line.replace(",", " ").replace(".", " ").split() for line in root(result)["details"])
 
 
 @pytest.mark.parametrize(

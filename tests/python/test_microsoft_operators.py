@@ -88,7 +88,7 @@ MISTAKES = [
     ("skip-shared", [standardized(SKIP[0], 1e-12) * SKIP[2]], {"omitted_input": "node.x1"}),
     ("gqa-window", CASES["gqa-prompt"].outputs, {"attribute": "local_window_size", "value": "-1"}),
     ("gqa-interleaved", CASES["gqa-rotary"].outputs, {"attribute": "rotary_interleaved", "value": "0"}),
-    ("attention-scale", CASES["attention-plain"].outputs, {"attribute": "scale"}),
+    ("attention-scale", CASES["attention-plain"].outputs, {"pattern": "ignored-attribute", "attribute": "scale"}),
     ("gemm-sigmoid", [np.matmul(*CASES["gemm-sigmoid"].inputs)], {"attribute": "activation", "value": "Identity"}),
     ("bias-gelu", [gelu_by_tanh(GELU_INPUT + GELU_BIAS)], {"operator": "FastGelu"}),
 ]
@@ -99,6 +99,7 @@ def test_the_mistake_is_named(tmp_path, name, outputs, evidence):
     finding = root(compared(tmp_path, CASES[name], outputs))
     assert (finding["cause"], finding["nodes"]) == ("wrong-operator", ["node"])
     assert evidence.items() <= finding["evidence"].items()
+    assert name != "bias-gelu" or "padding" not in finding["advice"]
 
 
 def test_a_window_that_is_one_key_too_long_is_named(tmp_path):

@@ -76,6 +76,8 @@ def test_a_hidden_fusion_is_found_although_the_outputs_pass(tmp_path, options):
     assert all(row["meets_requirement"] for row in result["tensors"])
     assert causes(result) == ["graph-rewrite"]
     assert (root(result)["nodes"], root(result)["passes"]) == (["a_framed_Pad", "a_pooled_MaxPool"], ["Pad_Fusion"])
+    # Mirrored padding would give the same maxima, but the runtime mirrors nothing.
+    assert "attribute" not in root(result)["evidence"]
 
 
 def test_independent_faults_give_a_finding_each(tmp_path):

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
-from support import causes, dump, report, root, save_inputs
+from support import causes, dump, error, report, root, save_inputs
 
 RUNNER = """
 import pickle
@@ -121,13 +121,26 @@ def test_values_that_give_a_size_stay_small(tmp_path):
     assert {1} < counts <= {1, 2, 3, 4, 5}
 
 
-@pytest.mark.parametrize("total", ["total_sequence_length", "past_sequence_length + 1"])
-def test_a_decoders_inputs_agree_with_one_another(tmp_path, total):
+USUAL_SYMBOLS = ["sequence_length"] * 2 + ["past_sequence_length"] * 2
+
+
+@pytest.mark.parametrize(
+    ("batch", "symbols"),
+    [
+        ("batch_size", [*USUAL_SYMBOLS, "total_sequence_length"]),
+        ("batch_size", [*USUAL_SYMBOLS, "past_sequence_length + 1"]),
+        ("b", "ssppt"),
+        ("unk__9", [f"unk__{number}" for number in range(5)]),
+        (None, [None] * 5),
+    ],
+)
+def test_a_decoders_inputs_agree_with_one_another(tmp_path, batch, symbols):
     graph = GraphBuilder()
-    ids = graph.input("input_ids", ["batch_size", "sequence_length"], np.int64)
-    graph.input("attention_mask", ["batch_size", total], np.int64)
-    graph.input("position_ids", ["batch_size", "sequence_length"], np.int64)
-    graph.input("past_key_values.0.key", ["batch_size", 2, "past_sequence_length", 4])
+    ids = graph.input("input_ids", [batch, symbols[0]], np.int64)
+    graph.input("attention_mask", [batch, symbols[4]], np.int64)
+    graph.input("position_ids", [batch, symbols[1]], np.int64)
+    graph.input("past_key_values.0.key", [batch, 2, symbols[2], 4])
+    graph.input("past_key_values.0.value", [batch, 2, symbols[3], 4])
     graph.input("use_cache_branch", [1], bool)
     graph.node("Gather", graph.weight(np.arange(50)), ids, out="y")
     assert run_as(tmp_path, graph, "np.arange(50, dtype='f4')[input_ids]")["verdict"] == "pass"
@@ -138,6 +151,7 @@ def test_a_decoders_inputs_agree_with_one_another(tmp_path, total):
         mask, positions = sample["attention_mask"], sample["position_ids"]
         (batch, fresh), past = sample["input_ids"].shape, sample["past_key_values.0.key"].shape[2]
         assert (mask.shape, sample["use_cache_branch"].item()) == ((batch, past + fresh), past > 0)
+        assert (positions.shape, sample["past_key_values.0.value"].shape) == ((batch, fresh), (batch, 2, past, 4))
         kept = mask[:, past:] == 1
         assert (positions[kept] == (mask.cumsum(1) - 1)[:, past:][kept]).all() or not mask[-1].any()
         seen |= {
@@ -148,3 +162,13 @@ def test_a_decoders_inputs_agree_with_one_another(tmp_path, total):
         }
     assert len(seen) == 8
     assert dump(tmp_path / "m.onnx", tmp_path / "dump", "exact")["attention_mask"].all()
+
+
+@pytest.mark.parametrize("target", ["ort", "exact"])
+def test_a_failure_on_made_up_inputs_gives_their_shapes(tmp_path, target):
+    graph = GraphBuilder()
+    graph.node("Add", graph.input("x", [2, "n"]), graph.weight(np.ones(5)), out="y")
+    model = graph.save(tmp_path / "m.onnx", "y")
+    assert "x 2x16" in error("run", model, "--target", target)
+    given = save_inputs(tmp_path / "in.npz", x=np.ones((2, 16), "f4"))
+    assert "x 2x16" not in error("run", model, "--target", target, "--input", given)

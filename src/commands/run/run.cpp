@@ -7,6 +7,7 @@
 #include "core/deadline.h"
 #include "findings/facts/flow.h"
 #include "findings/facts/reproducer.h"
+#include "inputs/facts.h"
 #include "ir/onnx/edited.h"
 #include "ir/read_model.h"
 #include "judge/judge.h"
@@ -22,6 +23,9 @@
 
 namespace whydiff {
 namespace {
+
+/// Enough to reach the first layer of a decoder's cache.
+constexpr std::size_t kShapesListed = 6;
 
 class Run {
  public:
@@ -69,6 +73,17 @@ class Run {
     }
   }
 
+  /// The error's message. If the model failed on inputs that were made up, their shapes end its first line.
+  std::string message_for(const Error& error) const {
+    std::string message = error.what();
+    const auto* made_up = find_fact<InputFact, input_facts::MadeUp>(report_.notes);
+    if (!has_loaded_ || made_up == nullptr || made_up->inputs.empty()) return message;
+    Names shapes;
+    for (const auto& [name, shape] : made_up->inputs) shapes.push_back(fmt::format("{} {}", name, shape_text(shape)));
+    return message.insert(std::min(message.find('\n'), message.size()),
+                          fmt::format(" The inputs were made up: {}.", listed(shapes, kShapesListed)));
+  }
+
  private:
   /// Completes the report, unless a side trips over one of whydiff's edits of the model. That side is then the active
   /// one.
@@ -87,6 +102,7 @@ class Run {
     LiveSide reference(turn_to(WrongSide::reference), reference_spec, model, options_);
     LiveSide target(turn_to(WrongSide::target), target_spec, target_model, options_);
     std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
+    has_loaded_ = true;
     for (LiveSide* live : {&reference, &target}) {
       const bool is_seeded = edited_whole(live->model()) != nullptr;
       if (is_seeded && !takes_seeded_copy(on(*live), samples_.front().load(live->model()), options_))
@@ -178,7 +194,13 @@ Report run(const RunRequest& request, const Options& options) {
     } catch (const WorkerFailure&) {
       run.blame_worker();
     } catch (const Refusal&) {
-      run.blame_worker();
+      try {
+        run.blame_worker();
+      } catch (const Refusal& refusal) {
+        throw Error("{}", run.message_for(refusal));
+      }
+    } catch (const BeyondExact& error) {
+      throw BeyondExact("{}", run.message_for(error));
     }
     return its;
   };

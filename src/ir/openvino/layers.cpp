@@ -22,7 +22,7 @@ std::optional<Attribute> parsed(std::string_view kind, const std::string& text) 
   if (kind == "ints") return integers_in(text);
   if (kind == "real") return real_in(text);
   if (kind == "text") return text;
-  const std::string word = lower_case(text);
+  std::string word = lower_case(text);
   if (kind == "word") return word;
   if (kind == "words") return items_in(word);
   if (kind == "type") {

@@ -24,8 +24,8 @@ std::string order_text(const Shape& order) {
 std::string reordering_text(const Misreading& reading) {
   const bool is_stored = reading.kind == Kind::stored_in_order;
   const std::string other = order_text(reading.order);
-  const std::string text = is_stored ? fmt::format("stored {}, but read as {}", other, shape_text(reading.shape))
-                                     : fmt::format("stored as {}, but read as if {}", shape_text(reading.shape), other);
+  std::string text = is_stored ? fmt::format("stored {}, but read as {}", other, shape_text(reading.shape))
+                               : fmt::format("stored as {}, but read as if {}", shape_text(reading.shape), other);
   const bool moves_last = reading.order == Shape{0, 2, 3, 1};
   if (!moves_last && reading.order != Shape{0, 3, 1, 2}) return text;
   return text + (moves_last == is_stored ? " (NHWC memory read as NCHW)" : " (NCHW memory read as NHWC)");
@@ -99,15 +99,16 @@ void word(const Coarse& fact, const Finding& finding, Wording& wording) {
       fact.op_type, with_commas(fact.count), counted(fact.size, "value"), fact.count == 1 ? "is" : "are", fact.max_abs,
       std::isfinite(fact.max_relative) ? fmt::format(" (relative error up to {:.2g})", fact.max_relative) : "",
       range ? fmt::format(", for inputs from {:.4g} to {:.4g}", range->low, range->high) : "");
-  wording.details.push_back(fmt::format("Confirmed: with only those values{} rounded correctly to {}, {} passes.",
+  wording.details.push_back(fmt::format("Confirmed: with only those values{} rounded correctly to {}, {} {}.",
                                         finding.nodes.size() > 1 ? ", and their like in the other nodes," : "",
-                                        name_of(fact.storage), outputs_text(fact.outputs)));
+                                        name_of(fact.storage), outputs_text(fact.outputs),
+                                        fact.outputs.size() == 1 ? "passes" : "pass"));
   wording.evidence.insert(wording.evidence.end(),
                           {{"count", fact.count}, {"max_abs", fact.max_abs}, {"max_relative", fact.max_relative}});
   if (range) wording.evidence.insert(wording.evidence.end(), {{"input_low", range->low}, {"input_high", range->high}});
   wording.advice =
-      "Write the formula so that it does not need the small values of this function (log(sigmoid(x)) is "
-      "-softplus(-x)), or keep its inputs out of that range, or turn off the runtime's fast math.";
+      "Write the formula so that it does not need the small values of this function, "
+      "or keep its inputs out of that range, or turn off the runtime's fast math.";
 }
 
 void word(const VarianceCancels& fact, const Finding& /*finding*/, Wording& wording) {

@@ -11,4 +11,9 @@ inline std::string outputs_text(const Names& outputs) {
   return (outputs.size() == 1 ? "output " : "outputs ") + listed(quoted, 3);
 }
 
+/// "output "y" fails" or "outputs "a", "b" fail".
+inline std::string outputs_fail(const Names& outputs) {
+  return outputs_text(outputs) + (outputs.size() == 1 ? " fails" : " fail");
+}
+
 }  // namespace whydiff

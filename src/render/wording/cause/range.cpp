@@ -78,8 +78,8 @@ void word(const OutOfRange& fact, const Finding& finding, Wording& wording) {
 
 void word(const LossFails& fact, const Finding& finding, Wording& wording) {
   wording.details.push_back(fmt::format(
-      "Confirmed: with only this {}{} put into an exact run, {} fails too.", name_of(finding.cause),
-      fact.companions.empty() ? "" : " and the losses in " + listed(fact.companions, 3), outputs_text(fact.outputs)));
+      "Confirmed: with only this {}{} put into an exact run, {} too.", name_of(finding.cause),
+      fact.companions.empty() ? "" : " and the losses in " + listed(fact.companions, 3), outputs_fail(fact.outputs)));
 }
 
 void word(const LossMoves& fact, const Finding& /*finding*/, Wording& wording) {

@@ -30,7 +30,7 @@ void word(const Amplified& fact, const Finding& finding, Wording& wording) {
                            {"input_error", fact.input_error},
                            {"output_error", level}});
   wording.details.push_back(
-      fmt::format("Confirmed: with only this tensor put into an exact run, {} fails too{}.", outputs_text(fact.outputs),
+      fmt::format("Confirmed: with only this tensor put into an exact run, {} too{}.", outputs_fail(fact.outputs),
                   fact.is_cured_by_correction ? "; with only this tensor corrected, it passes" : ""));
   wording.advice =
       flips ? "Compare the scores before this operator instead of its choice, or compute them in higher precision."
@@ -62,8 +62,8 @@ void word(const Accumulated& fact, const Finding& /*finding*/, Wording& wording)
       wording.advice = "Keep these layers in float, or calibrate them again.";
       break;
   }
-  wording.summary = fmt::format("No operator is shown wrong, but {} until {} fails. The largest shares:", how,
-                                outputs_text(fact.outputs));
+  wording.summary =
+      fmt::format("No operator is shown wrong, but {} until {}. The largest shares:", how, outputs_fail(fact.outputs));
   std::vector<Evidence> entries;
   for (const Share& share : fact.shares) {
     wording.details.push_back(share_line(share));

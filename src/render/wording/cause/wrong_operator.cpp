@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/thresholds.h"
@@ -57,8 +58,9 @@ std::string pattern_text(const Pattern& pattern, bool is_group) {
                                                            : "It is as if {1} gave {0} times the right values."),
                          factor_text(std::get<double>(pattern.value)), pattern.node);
     case Kind::lost_term:
-      return fmt::format("It is about {:.2g}% of the result, and as from a lost term, a wrong bias or a wrong channel.",
-                         100 * std::get<double>(pattern.value));
+      return fmt::format(
+          "The error is about {:.2g}% of the result. It looks like a lost term, a wrong bias or a wrong channel.",
+          100 * std::get<double>(pattern.value));
     case Kind::constant_offset: return fmt::format("Every value is off by {:.5g}.", std::get<double>(pattern.value));
     case Kind::offset_per_channel:
       return fmt::format("The error is one offset for each position along axis {}, as from a wrong or lost bias.",
@@ -165,16 +167,22 @@ void add_error(const WrongShape& wrong, bool /*is_group*/, Wording& wording) {
 void add_instances(const WrongOperator& fact, bool is_group, Wording& wording) {
   std::vector<Evidence> entries;
   Names others;
+  NameSet seen;
   for (const Instance& instance : fact.instances) {
-    if (!entries.empty()) others.push_back(instance.nodes.back());
+    if (seen.insert(instance.nodes.back()).second && !entries.empty()) others.push_back(instance.nodes.back());
     Evidence& entry = entries.emplace_back(Evidence{{"nodes", instance.nodes}, {"tensor", instance.tensor}});
     if (instance.pattern) add_pattern(*instance.pattern, entry);
   }
+  if (const std::size_t repeats = fact.instances.size() - seen.size(); repeats > 0) {
+    wording.details.push_back(fmt::format("The same happens in {} more {}.", with_commas(repeats),
+                                          repeats == 1 ? "iteration or call" : "iterations or calls"));
+  }
+  wording.evidence.push_back({"instances", entries});
+  if (others.empty()) return;
   wording.details.push_back(
       fmt::format("{} {} wrong in the same way: {}{}.",
                   counted(others.size(), is_group ? "more such group" : "more " + fact.op_type + " node"),
                   others.size() == 1 ? "is" : "are", is_group ? "up to " : "", listed(others, 3)));
-  wording.evidence.push_back({"instances", entries});
 }
 
 const WrongOperator& fault_in(const Finding& finding) { return *find_fact<CauseFact, WrongOperator>(finding.facts); }
@@ -184,6 +192,12 @@ bool saturates(const WrongOperator& fact) {
   return pattern && pattern->kind == Kind::saturated_pairs;
 }
 
+bool may_mark_padding(const std::string& input) {
+  const std::string name = lower_case(input);
+  return std::ranges::any_of(std::array{"mask", "len", "pad"},
+                             [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
 /// What a user can do about it until it is mended.
 std::string stopgap_for(const std::optional<Pattern>& pattern) {
   constexpr const char* kGeneral = "run it on another device or replace it";
@@ -191,9 +205,8 @@ std::string stopgap_for(const std::optional<Pattern>& pattern) {
   switch (pattern->kind) {
     case Kind::omitted_input:
       return fmt::format(
-          "run it on another device, or do without \"{}\": apply it in a node of its own or, if it marks padding, feed "
-          "unpadded sequences one at a time",
-          pattern->name);
+          "run it on another device, or do without \"{}\": apply it in a node of its own{}", pattern->name,
+          may_mark_padding(pattern->name) ? " or, if it marks padding, feed unpadded sequences one at a time" : "");
     case Kind::narrowed_integers: return "keep its integers within 32 bits, or run it on another device";
     case Kind::through_float: return "keep its integers below 2^24, or run it on another device";
     case Kind::late_cap: return "feed it no padding, or spell the attention out in plain operators";
@@ -249,8 +262,8 @@ void word(const Effect& fact, const Finding& finding, Wording& wording) {
       wording.details.push_back(fmt::format("No compared output depends on {}.", is_one ? "it" : "them"));
       break;
     case Effect::Kind::fails_outputs:
-      wording.details.push_back(fmt::format("Confirmed: with only {} put into an exact run, {} fails too.", errors,
-                                            outputs_text(fact.outputs)));
+      wording.details.push_back(
+          fmt::format("Confirmed: with only {} put into an exact run, {} too.", errors, outputs_fail(fact.outputs)));
       break;
     case Effect::Kind::explains_outputs:
       wording.details.push_back(
