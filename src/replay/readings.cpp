@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "core/thresholds.h"
 #include "exact/results.h"
@@ -103,7 +104,7 @@ void try_other_readings(Truth& truth, Expectation& expectation, Assessment& asse
   if (assessment.acceptable()) return;
 
   // Those that change the fewest answers come first. An answer may lead to further questions.
-  std::vector<Answers> queue;
+  std::deque<Answers> queue;
   const auto add_next_to = [&](const Answers& answers, const Expectation& tried) {
     for (const Expectation::Question& question : tried.latitude().questions) {
       for (std::size_t answer = 1; answer < question.answers.size() && !answers.contains(question.topic); ++answer) {
@@ -115,7 +116,7 @@ void try_other_readings(Truth& truth, Expectation& expectation, Assessment& asse
   };
   add_next_to({}, expectation);
   for (std::size_t i = 0; i < std::min(queue.size(), kMostReadingsTried); ++i) {
-    const Answers answers = queue[i];
+    const Answers& answers = queue[i];
     try {
       Expectation other(truth, answering(expectation.scenario(), answers));
       if (Assessment result = assess_past_undefined(truth, other, got, care); result.acceptable()) {
@@ -140,7 +141,7 @@ Tensor with_readings(Truth& truth, Scenario scenario, const std::vector<Reading>
     }
     return 0;
   };
-  const Tensor due = evaluate(truth, scenario).tensor;
+  Tensor due = evaluate(truth, scenario).tensor;
   const auto is_listed = [](const Reading& reading) { return std::holds_alternative<Reading::Listed>(reading.answer); };
   if (std::ranges::all_of(readings, is_listed) || !same_extents(due.shape(), got.shape())) return due;
 

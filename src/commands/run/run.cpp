@@ -172,6 +172,7 @@ class Run {
   Spill spill_;
   std::vector<Sample>& samples_;
   WrongSide active_ = WrongSide::target;
+  bool has_loaded_ = false;
   bool seeds_ = true;
   bool flattens_ = true;
   /// The report before the present attempt's edits.

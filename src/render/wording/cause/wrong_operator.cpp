@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "core/thresholds.h"
 #include "render/wording/cause/kinds.h"
@@ -167,7 +168,7 @@ void add_error(const WrongShape& wrong, bool /*is_group*/, Wording& wording) {
 void add_instances(const WrongOperator& fact, bool is_group, Wording& wording) {
   std::vector<Evidence> entries;
   Names others;
-  NameSet seen;
+  std::set<std::string> seen;
   for (const Instance& instance : fact.instances) {
     if (seen.insert(instance.nodes.back()).second && !entries.empty()) others.push_back(instance.nodes.back());
     Evidence& entry = entries.emplace_back(Evidence{{"nodes", instance.nodes}, {"tensor", instance.tensor}});
