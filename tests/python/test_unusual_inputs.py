@@ -74,6 +74,15 @@ def test_results_that_vary_only_in_a_batch_are_found(tmp_path):
     assert (result["verdict"], causes(result)[0]) == ("fail", "nondeterministic")
 
 
+@pytest.mark.parametrize(("later", "verdict"), [([], "fail"), (["Tanh", "Neg"], "pass")])
+def test_a_kernel_must_bear_a_huge_offset_but_a_network_need_not(tmp_path, later, verdict):
+    graph = GraphBuilder()
+    y = graph.node("LayerNormalization", graph.input("x", [4, 32]), graph.weight(np.ones(32)))
+    for op_type in later:
+        y = graph.node(op_type, y)
+    assert report("run", graph.save(tmp_path / "m.onnx", y))["verdict"] == verdict
+
+
 def test_given_inputs_are_the_only_ones(tmp_path, rng):
     inputs = save_inputs(tmp_path / "in.npz", x=rng.normal(size=(4, 32)).astype("f4"))
     assert run_as(tmp_path, *FAULTS["large"], "--input", inputs)["verdict"] == "pass"

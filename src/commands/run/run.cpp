@@ -104,7 +104,7 @@ class Run {
     std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
     has_loaded_ = true;
     for (LiveSide* live : {&reference, &target}) {
-      const bool is_seeded = edited_whole(live->model()) != nullptr;
+      const bool is_seeded = &as_filed(live->model()) != &live->model();
       if (is_seeded && !takes_seeded_copy(on(*live), samples_.front().load(live->model()), options_))
         return Edit::seeding;
     }

@@ -41,6 +41,8 @@ constexpr std::chrono::seconds kPatience{30};
 constexpr double kTellingError = 1e-3;
 constexpr double kTellingGrowth = 30;
 
+/// So small a model tests a kernel, which should bear any values. A network is never fed a huge common offset.
+constexpr std::size_t kNodesOfKernelTest = 2;
 /// No valid input excuses these.
 constexpr std::array kFaultsOnAnyInput{Cause::graph_rewrite, Cause::conversion,  Cause::nondeterministic,
                                        Cause::crash,         Cause::silent_exit, Cause::hang};
@@ -132,6 +134,7 @@ class UnusualSearch {
   bool suits(Purpose purpose) const {
     const auto is_narrow = [](const Identity& side) { return size_of(side.precision.value_or(DType::f32)) < 4; };
     if (purpose == Purpose::offset && (is_narrow(passed_.reference) || is_narrow(passed_.target))) return false;
+    if (purpose == Purpose::offset && model_.graph.nodes.size() > kNodesOfKernelTest) return false;
     return !twin_ || !varies_values(purpose);
   }
 
