@@ -31,9 +31,13 @@ Pattern as_pattern(const Bias& bias, const Truth& truth) {
 bool is_same_fault(const WrongStep& a, const WrongStep& b) {
   const auto outline = [](const WrongStep& step) {
     return std::tuple(step.finding.cause, step.fact.error.index(), step.fact.is_borrowed,
-                      step.fact.hidden_by_exposing.empty(), pattern_of(step).has_value());
+                      step.fact.hidden_by_exposing.empty());
   };
-  return outline(a) == outline(b) && (!pattern_of(a) || is_same_mistake(*pattern_of(a), *pattern_of(b)));
+  if (outline(a) != outline(b)) return false;
+  // The same operators are fused by the same pass, however its error looks on each one's values.
+  if (!a.fact.hidden_by_exposing.empty()) return true;
+  return pattern_of(a) && pattern_of(b) ? is_same_mistake(*pattern_of(a), *pattern_of(b))
+                                        : !pattern_of(a) && !pattern_of(b);
 }
 
 void describe_values(const Expectation& expectation, const Assessment& assessment, const Tensor& got, WrongStep& step) {
