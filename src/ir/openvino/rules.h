@@ -22,8 +22,8 @@ struct Rule {
   std::string_view versions;
   /// An ONNX operator. If empty, the layer has a row of its own, under its type.
   std::string_view op_type;
-  /// All that it may have, split by spaces, as `name:kind` or `name:kind>new_name`. The kinds are int, ints, real, flag,
-  /// text, word (in lower case), words, type and unused.
+  /// All that it may have, split by spaces, as `name:kind` or `name:kind>new_name`. The kinds are int, ints, real,
+  /// flag, text, word (in lower case), words, type and unused.
   std::string_view attributes;
   /// Does what the rest leaves undone. False if this use of the layer is not understood.
   bool (*adapt)(Import&) = nullptr;
