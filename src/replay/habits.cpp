@@ -270,6 +270,8 @@ class Fit {
     std::size_t supporters = 0;
     for (const Check* step : surprising_) {
       if (step->outcome != Check::Outcome::wrong || supporters > 1) continue;
+      // A ramp's few values fit some grid by chance, which is too little against a live runtime's own word.
+      if (step->size < kLeastForGrid && !replayer_.rules().is_dump) continue;
       // A few values show no grid, but those that they came from may.
       const Names telling = step->size < kLeastForGrid ? replayer_.leaves_of(step->nodes) : Names{};
       const auto is_on_grid = [&](const std::string& tensor) { return has_grid(tensor, step->shown.storage); };

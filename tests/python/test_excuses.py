@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
-from support import causes, report, root, save_dump
+from support import causes, report, root, save_dump, save_inputs
 
 
 def judged(tmp_path, model, reference, target, *options):
@@ -130,3 +130,14 @@ def test_a_dequantizer_of_weights_that_was_not_recorded_is_a_suspect(tmp_path, r
     right, unsigned = (x @ (w * np.float32(0.01)) for w in (levels, levels.view("u1")))
     result = judged(tmp_path, model, {"x": x, "y": right}, {"y": unsigned})
     assert (causes(result), root(result)["nodes"]) == (["wrong-operator"], ["w_DequantizeLinear", "y_MatMul"])
+
+
+def test_a_few_wrong_values_on_a_ramp_are_no_integer_grid(tmp_path):
+    graph = GraphBuilder(19)
+    scales = graph.weight([1, 1, 0.8, 0.8])
+    cubic = {"mode": "cubic", "cubic_coeff_a": -0.5, "exclude_outside": 1}
+    model = graph.save(tmp_path / "m.onnx", graph.node("Resize", graph.input("x", [1, 1, 4, 4]), "", scales, **cubic))
+    inputs = save_inputs(tmp_path / "x.npz", x=np.arange(1, 17, dtype="f4").reshape(1, 1, 4, 4))
+    # OpenVINO ignores exclude_outside.
+    result = report("run", model, "--input", inputs, "--target", "openvino,precision=f32")
+    assert causes(result) == ["wrong-operator"]
