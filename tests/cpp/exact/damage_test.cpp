@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <random>
 
+#include "core/deadline.h"
 #include "ir/onnx/reader.h"
 #include "support.h"
 
@@ -97,7 +98,11 @@ TEST(DamagedCases, NeverCrash) {
       std::map<std::string, Value> values = inputs;
       for (std::int64_t count = damage.below(2); count >= 0; --count) damage.apply(node, values);
       try {
+        // A damaged Loop may be endless, and its million iterations take minutes under the sanitizers.
+        const Deadline deadline(Deadline::in(1));
         run_node(model, node, values);
+      } catch (const DeadlinePassed&) {
+        continue;
       } catch (const Error&) {
         ++errors;
       } catch (const Unsupported&) {
