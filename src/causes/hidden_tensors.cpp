@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "exact/traits.h"
-#include "replay/requantizing.h"
 
 namespace whydiff {
 namespace {
@@ -22,7 +21,9 @@ bool is_inside_integer_kernel(const Truth& truth, const std::string& tensor) {
 }
 
 bool is_between_kernels(const Truth& truth, const std::string& tensor) {
-  const auto converts = [&](std::size_t position) { return only_converts_or_moves(truth.model, truth.node(position)); };
+  const auto converts = [&](std::size_t position) {
+    return traits::only_converts_or_moves(truth.model, truth.node(position));
+  };
   return converts(truth.edges.producer(tensor).value()) && std::ranges::all_of(truth.edges.consumers(tensor), converts);
 }
 

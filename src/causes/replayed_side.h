@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct Side {
   TensorMap outputs;
   /// The runs of nodes in which the activations were exposed.
   std::vector<NodeList> windows;
+  /// As Placement's, for the run that gave `tensors`. Empty unless that was a mixed one.
+  std::map<std::string, std::string> ran_on;
   /// The optimiser passes that its runtime can turn off.
   Names passes;
   /// Outputs on which it disagrees with itself.

@@ -60,7 +60,6 @@ Family slicing_operators();
 Family softmax_operators();
 Family unary_operators();
 
-Family unevaluated_operators();
 Family microsoft_operators();
 
 /// Null for an operator that whydiff knows nothing about.

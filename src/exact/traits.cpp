@@ -134,4 +134,16 @@ double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const S
   return may_sum && is_opaque(node) ? kUnknownTerms : 0;
 }
 
+std::size_t main_output(const Node& node) {
+  return node.domain == "ai.onnx.ml" && node.op_type.ends_with("Classifier") && node.outputs.size() > 1 ? 1 : 0;
+}
+
+bool blends(const Node& node) {
+  return kind_of(node) == Kind::interpolation && node.get<std::string>("mode", "nearest") != "nearest";
+}
+
+bool only_converts_or_moves(const Model& model, const Node& node) {
+  return is_quantizer(node) || dequantizes(node) || is_exact(model, node);
+}
+
 }  // namespace whydiff::traits

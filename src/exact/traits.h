@@ -65,6 +65,13 @@ std::optional<std::int64_t> indexed_axis(const Node& node, std::size_t input);
 /// The input that lists all of the result's extents, if the node is given one.
 std::optional<std::size_t> result_shape_input(const Node& node);
 
+// Its results
+
+/// The output that holds what it computes: a classifier's scores come after its labels.
+std::size_t main_output(const Node& node);
+/// Whether it interpolates between values, so that an integer result may legally be either neighbour of the true one.
+bool blends(const Node& node);
+
 // Quantization
 
 /// Whether it rounds its result to a grid of integers.
@@ -77,6 +84,8 @@ inline bool dequantizes(const Node& node) { return kind_of(node) == Kind::dequan
 bool quantizes_operands(const Node& node);
 /// Whether it makes, reads or computes with quantized values.
 bool is_quantized(const Node& node);
+/// Whether it only quantizes, dequantizes, selects or moves values, so that there is no integer kernel to fuse it into.
+bool only_converts_or_moves(const Model& model, const Node& node);
 /// The input that holds the scale of its quantized result. The next holds the zero point.
 std::optional<std::size_t> result_scale_input(const Node& node);
 
@@ -94,7 +103,7 @@ bool has_steps(const Node& node);
 bool has_limited_domain(const Node& node);
 /// Whether the specification says how its result can be free of an input's NaN.
 bool may_discard_nan(const Node& node);
-/// Whether kernels compute it with a polynomial or a table. Assumed of all that are not ONNX's own.
+/// Whether kernels compute it with a polynomial or a table. Assumed of a vendor's operator that has no row.
 bool is_approximated(const Node& node);
 /// Whether such an approximation has an absolute error, as of a number near 1, however small the result is. Assumed
 /// likewise.

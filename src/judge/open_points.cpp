@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "exact/traits.h"
-#include "findings/facts/nan.h"
 #include "findings/verdict.h"
 #include "metrics/alike.h"
 #include "metrics/metrics.h"
@@ -162,7 +161,7 @@ std::optional<Finding> find_nan_of_model(const Truth& truth, const TensorRow& ou
     }
     if (traits::is_exact(truth.model, node) || traits::has_limited_domain(node)) break;
     Finding finding = unmeasured_finding(
-        Gap::inputs, tensor, NanFact{nan_facts::ModelMakesNan{output.name, output.metrics->target.nan_count}});
+        Gap::inputs, tensor, OpenFact{open_facts::ModelMakesNan{output.name, output.metrics->target.nan_count}});
     finding.nodes = {node.name};
     return finding;
   }

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "device/rounding.h"
-#include "exact/results.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/ties.h"

@@ -51,8 +51,15 @@ struct LabelsUncompared {
   Names outputs;
 };
 
+/// Both sides have NaN in an output, and the finding's node makes it by the specification.
+struct ModelMakesNan {
+  std::string output;
+  std::int64_t count = 0;
+};
+
 }  // namespace open_facts
 
-using OpenFact = std::variant<open_facts::OtherReading, open_facts::LeftOpen, open_facts::LabelsUncompared>;
+using OpenFact = std::variant<open_facts::OtherReading, open_facts::LeftOpen, open_facts::LabelsUncompared,
+                              open_facts::ModelMakesNan>;
 
 }  // namespace whydiff

@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "core/thresholds.h"
-#include "exact/results.h"
+#include "exact/traits.h"
 #include "metrics/alike.h"
 
 namespace whydiff {

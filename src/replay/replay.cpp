@@ -12,7 +12,6 @@
 #include "metrics/metrics.h"
 #include "replay/injection.h"
 #include "replay/readings.h"
-#include "replay/requantizing.h"
 #include "replay/unrecorded.h"
 
 namespace whydiff {
@@ -45,7 +44,7 @@ Scenario Replayer::scenario(const std::string& tensor) const {
   scenario.arithmetic.device = habits_.describe(rules_.device, *truth_, scenario.nodes);
   // An integer kernel may be a step off. A runtime that only quantizes again has no such excuse.
   const auto computes = [&](std::size_t position) {
-    return !only_converts_or_moves(truth_->model, truth_->node(position));
+    return !traits::only_converts_or_moves(truth_->model, truth_->node(position));
   };
   scenario.arithmetic.requantizes = truth_->node_names(scenario.nodes).size() > 1 &&
                                     (rules_.is_dump || std::ranges::any_of(scenario.nodes, computes));

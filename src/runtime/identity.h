@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include "core/dtype.h"
@@ -17,6 +18,8 @@ struct Placement {
   /// The devices or providers that ran the rest, and the nodes that fell back to them, as far as known.
   Names others;
   Names fallen_nodes;
+  /// The device or provider that ran each node of a mixed run, by the node's first output, as far as known.
+  std::map<std::string, std::string> ran_on;
 };
 
 /// What one side really was. Empty fields are unknown or don't apply.
@@ -33,6 +36,10 @@ struct Identity {
   std::optional<Placement> placement;
   /// As far as the run showed it.
   std::optional<DeviceModel> arithmetic;
+  /// In a mixed run `arithmetic` is that of the device that was asked for, and these are the others', by name.
+  std::map<std::string, DeviceModel> other_arithmetic;
+  /// Inputs whose open extents were fixed to those of the data, since the device needs static shapes.
+  Names bound_inputs;
 };
 
 }  // namespace whydiff

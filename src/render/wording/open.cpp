@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "findings/facts/nan.h"
 #include "render/wording/families.h"
 #include "render/wording/outputs.h"
 #include "replay/open_facts.h"
@@ -62,7 +61,7 @@ void word(const LeftOpen& fact, Wording& wording) {
       "Change the model or its inputs so that the result does not depend on this. Runtimes will differ here.";
 }
 
-void word(const nan_facts::ModelMakesNan& fact, Wording& wording) {
+void word(const open_facts::ModelMakesNan& fact, Wording& wording) {
   wording.summary =
       fmt::format(R"(The model itself makes NaN here, and no runtime is to blame. Both sides have it in {} of "{}".)",
                   counted(fact.count, "value"), fact.output);
@@ -80,7 +79,7 @@ void word(const LabelsUncompared& fact, Wording& wording) {
 
 bool word_open_fact(const Fact& fact, const Finding& /*finding*/, Wording& wording) {
   const auto add_words = [&](const auto& kind) { word(kind, wording); };
-  return visit_in<OpenFact>(fact, add_words) || visit_in<NanFact>(fact, add_words);
+  return visit_in<OpenFact>(fact, add_words);
 }
 
 }  // namespace whydiff
