@@ -26,7 +26,7 @@ std::string runtime_text(const Identity& side) {
 
 std::string fallback_text(const Identity& side) {
   if (!side.placement || side.placement->others.empty()) return "";
-  const auto& [asked, share, others, nodes] = *side.placement;
+  const auto& [asked, share, others, nodes, ran_on] = *side.placement;
   const std::string route = fmt::format("fell back from {} to {}", asked, listed(others));
   if (!share) return fmt::format("Part of the model {}; {} does not say how much.", route, side.runtime);
   if (ran_elsewhere(side)) return fmt::format("100% of the model {}.", route);
