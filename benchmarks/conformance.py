@@ -1,14 +1,16 @@
 """Runs ONNX's conformance cases through `whydiff run`, and counts wrong answers caught and false alarms.
 
 A runtime is wrong on a case when its own Python package misses the case's expected outputs by the tolerance of ONNX's
-test runner. whydiff never sees those outputs.
+test runner. whydiff gives its verdict without those outputs.
 """
 
 import argparse
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +65,22 @@ def is_right(got: list[NDArray[Any]], expected: list[NDArray[Any]], share_of_pea
     )
 
 
+def is_random(node: onnx.NodeProto) -> bool:
+    """The expected outputs of such a case hold one generator's draws."""
+    may_train = node.op_type == "Dropout" and len(node.input) == 3
+    return may_train or bool(node.op_type.startswith(("Random", "Bernoulli", "Multinomial")))
+
+
+def differ_legally(model: Path, got: dict[str, NDArray[Any]], expected: dict[str, NDArray[Any]]) -> bool:
+    """Whether whydiff, given both, finds that they differ only where the specification leaves the answer open."""
+    with tempfile.TemporaryDirectory() as scratch:
+        sides = Path(scratch, "got.npz"), Path(scratch, "expected.npz")
+        for file, tensors in zip(sides, (got, expected), strict=True):
+            np.savez(file, allow_pickle=False, **tensors)
+        report = whydiff("compare", *sides, "--model", model)
+    return any("readings" in finding.get("evidence", {}) for finding in report.get("findings", []))
+
+
 def classify(runtime: str, case: Path) -> str:
     graph = onnx.load(case / "model.onnx").graph
     inputs, expected = read_tensors(case, "input", graph.input), read_tensors(case, "output", graph.output)
@@ -79,9 +97,30 @@ def classify(runtime: str, case: Path) -> str:
         return "inconclusive"
     if is_right(got, list(expected.values())):
         return "right, passed" if report["verdict"] == "pass" else "false alarm"
-    if report["verdict"] == "pass" and is_right(got, list(expected.values()), ROUNDING):
+    if report["verdict"] == "fail":
+        return "wrong, caught"
+    if is_right(got, list(expected.values()), ROUNDING):
         return "off only by rounding, passed"
-    return "wrong, caught" if report["verdict"] == "fail" else "wrong, missed"
+    if any(map(is_random, graph.node)):
+        return "other random draws, passed"
+    if differ_legally(case / "model.onnx", inputs | dict(zip(expected, got, strict=True)), inputs | expected):
+        return "another legal answer, passed"
+    return "wrong, missed"
+
+
+def tally(classify: Callable[[Path], str], only: str, crasher: str) -> None:
+    """Prints how many cases have each outcome. They run in another process, since `crasher` may crash."""
+    results = defaultdict(list)
+    pool = ProcessPoolExecutor(1)
+    for case in sorted(CASES.glob(only)):
+        try:
+            outcome = pool.submit(classify, case).result()
+        except BrokenProcessPool:
+            outcome, pool = f"left out: {crasher} crashes", ProcessPoolExecutor(1)
+        results[outcome].append(case.name.removeprefix("test_"))
+    for outcome, names in sorted(results.items()):
+        quiet = outcome.startswith(("right", "left out"))
+        print(f"{outcome}: {len(names)}" + ("" if quiet else f" ({' '.join(names)})"))
 
 
 def main() -> None:
@@ -89,18 +128,7 @@ def main() -> None:
     parser.add_argument("runtime", choices=SPECS)
     parser.add_argument("--only", default="*", help="a pattern for the cases' names")
     options = parser.parse_args()
-    results = defaultdict(list)
-    # In another process, since a runtime may crash.
-    pool = ProcessPoolExecutor(1)
-    for case in sorted(CASES.glob(options.only)):
-        try:
-            outcome = pool.submit(classify, options.runtime, case).result()
-        except BrokenProcessPool:
-            outcome, pool = "left out: the runtime crashes", ProcessPoolExecutor(1)
-        results[outcome].append(case.name.removeprefix("test_"))
-    for outcome, names in sorted(results.items()):
-        quiet = outcome.startswith(("right", "left out"))
-        print(f"{outcome}: {len(names)}" + ("" if quiet else f" ({' '.join(names)})"))
+    tally(partial(classify, options.runtime), options.only, "the runtime")
 
 
 if __name__ == "__main__":

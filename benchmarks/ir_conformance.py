@@ -5,16 +5,13 @@ Where they differ and OpenVINO's CPU gives what exact does, the IR does not mean
 
 import argparse
 import tempfile
-from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import onnx
 import openvino
-from conformance import CASES, ROUNDING, is_right, read_tensors, run_natively
+from conformance import ROUNDING, is_right, read_tensors, run_natively, tally
 from tool import dump
 
 
@@ -68,19 +65,7 @@ def classify(case: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="*", help="a pattern for the cases' names")
-    options = parser.parse_args()
-    results = defaultdict(list)
-    # In another process, since the converter may crash.
-    pool = ProcessPoolExecutor(1)
-    for case in sorted(CASES.glob(options.only)):
-        try:
-            outcome = pool.submit(classify, case).result()
-        except BrokenProcessPool:
-            outcome, pool = "left out: the converter crashes", ProcessPoolExecutor(1)
-        results[outcome].append(case.name.removeprefix("test_"))
-    for outcome, names in sorted(results.items()):
-        quiet = outcome.startswith(("right", "left out"))
-        print(f"{outcome}: {len(names)}" + ("" if quiet else f" ({' '.join(names)})"))
+    tally(classify, parser.parse_args().only, "the converter")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import random
 
+import conformance
 import ir_cases
 import ir_conformance
 import numpy as np
@@ -27,7 +28,7 @@ def test_layers_give_what_numpy_does_and_openvino_is_judged_by_them(tmp_path, fa
 
 def test_converted_conformance_cases_give_their_expected_outputs():
     # The converter crashes on MaxUnpool.
-    cases = sorted(case for case in ir_conformance.CASES.iterdir() if "unpool" not in case.name)
+    cases = sorted(case for case in conformance.CASES.iterdir() if "unpool" not in case.name)
     outcomes = {case.name: ir_conformance.classify(case) for case in random.Random(0).sample(cases, 80)}
     assert [name for name, outcome in outcomes.items() if outcome == "wrong"] == []
     assert list(outcomes.values()).count("right") >= 55
