@@ -13,13 +13,15 @@ import numpy as np
 import timm
 import torch
 from huggingface_hub import hf_hub_download
-from transformers import AutoTokenizer, T5ForConditionalGeneration
+from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from transformers import AutoModel, AutoTokenizer, T5ForConditionalGeneration
 
 Inputs = dict[str, np.ndarray[Any, Any]]
 
 OPSET = 18
 MINILM = "Xenova/all-MiniLM-L6-v2"
 RESNET = "resnet18.a1_in1k"
+DINO = "facebook/dinov2-small"
 T5 = "google-t5/t5-small"
 
 # Of unequal length, so that the batch has padding and the attention mask matters.
@@ -28,27 +30,36 @@ SENTENCES = [
     "can say which of its three hundred operators is to blame.",
     "Rounding is not always the culprit.",
 ]
+SHORT_SENTENCES = ["The depth map is sharp on the laptop and noisy on the camera.", SENTENCES[1]]
+# Eight of DINOv2's patches each way: small enough for an emulator.
+SMALL_IMAGE = 112
 TRANSLATIONS = [
     ("The house is wonderful, but the garden needs work.", "Das Haus ist wunderbar, aber der Garten braucht Arbeit."),
     ("Good morning.", "Guten Morgen."),
 ]
 
 
-def copy_minilm(file: str, path: Path) -> Inputs:
+def copy_minilm(file: str, path: Path, sentences: list[str] = SENTENCES) -> Inputs:
     shutil.copyfile(hf_hub_download(MINILM, file), path)
-    tokens = AutoTokenizer.from_pretrained(MINILM)(SENTENCES, padding=True, return_tensors="np")
+    tokens = AutoTokenizer.from_pretrained(MINILM)(sentences, padding=True, return_tensors="np")
     return {name: tokens[name].astype(np.int64) for name in ("input_ids", "attention_mask", "token_type_ids")}
 
 
-def photograph_like(size: int) -> np.ndarray[Any, Any]:
+def photograph_like(size: int, seed: int = 0) -> np.ndarray[Any, Any]:
     """A seeded RGB image in [0, 1] with a photograph's 1/f spectrum and correlated channels."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(size), np.fft.fftfreq(size)))
     frequency[0, 0] = np.inf
     fields = np.fft.ifft2(np.fft.fft2(random.standard_normal((4, size, size))) / frequency).real
     fields /= fields.std(axis=(1, 2), keepdims=True)
     brightness, colour = fields[0], fields[1:]
     return np.asarray(np.clip(0.45 + 0.2 * brightness + 0.08 * colour, 0, 1))
+
+
+def normalized_image(size: int, seed: int = 0) -> Inputs:
+    """Scaled by ImageNet's statistics, as both image models expect."""
+    mean, deviation = (np.reshape(values, (3, 1, 1)) for values in (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD))
+    return {"image": ((photograph_like(size, seed) - mean) / deviation)[None].astype(np.float32)}
 
 
 def export(module: torch.nn.Module, inputs: Inputs, path: Path, dynamic_shapes: Any = None) -> None:
@@ -65,11 +76,24 @@ def export(module: torch.nn.Module, inputs: Inputs, path: Path, dynamic_shapes: 
     )
 
 
-def export_resnet(path: Path) -> Inputs:
-    model = timm.create_model(RESNET, pretrained=True)
-    mean, deviation = (np.reshape(model.pretrained_cfg[key], (3, 1, 1)) for key in ("mean", "std"))
-    inputs = {"image": ((photograph_like(224) - mean) / deviation)[None].astype(np.float32)}
-    export(model, inputs, path)
+def export_resnet(path: Path, size: int = 224) -> Inputs:
+    inputs = normalized_image(size)
+    export(timm.create_model(RESNET, pretrained=True), inputs, path)
+    return inputs
+
+
+class ImageFeatures(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    def __init__(self) -> None:
+        super().__init__()
+        self.dino = AutoModel.from_pretrained(DINO, attn_implementation="eager")
+
+    def forward(self, image: torch.Tensor) -> Any:
+        return self.dino(image).last_hidden_state
+
+
+def export_dino(path: Path) -> Inputs:
+    inputs = normalized_image(SMALL_IMAGE)
+    export(ImageFeatures(), inputs, path)
     return inputs
 
 

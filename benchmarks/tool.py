@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def whydiff(*arguments: object) -> dict[str, Any]:
-    done = subprocess.run(["whydiff", *map(str, arguments), "--json", "-"], capture_output=True, check=False)
+def whydiff(*arguments: object, environment: dict[str, str] | None = None) -> dict[str, Any]:
+    command = ["whydiff", *map(str, arguments), "--json", "-"]
+    done = subprocess.run(command, capture_output=True, check=False, env=environment)
     report: dict[str, Any] = json.loads(done.stdout)
     return report
 

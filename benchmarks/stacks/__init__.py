@@ -1,0 +1,1 @@
+"""The parts of real_stacks.py: its models, the stacks, the planted faults and the scoring."""
