@@ -1,5 +1,6 @@
 # Sets ONNXRUNTIME_INCLUDE_DIR to a folder with onnxruntime_c_api.h: an installed one, else one that is fetched.
-# The worker asks for an old version of the API, so any header from 1.16 on serves every later library.
+# The worker asks for an old version of the API, so any header from 1.16 on serves every later library. But plugin
+# providers need one from 1.22, and the record of where each node ran one from 1.24.
 set(header_version 1.24.2)
 set(fetched ${PROJECT_BINARY_DIR}/onnxruntime-header)
 
@@ -31,4 +32,11 @@ endif()
 if(NOT ONNXRUNTIME_INCLUDE_DIR)
   message(FATAL_ERROR "Could not fetch onnxruntime_c_api.h. Unpack an ONNX Runtime release (1.16 or later) and set "
                       "ONNXRUNTIME_ROOT to its folder, or put micromamba on PATH.")
+endif()
+file(STRINGS ${ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_c_api.h api_version REGEX "^#define ORT_API_VERSION ")
+string(REGEX MATCH "[0-9]+" api_version "${api_version}")
+if(api_version LESS 24)
+  message(WARNING "${ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_c_api.h is from ONNX Runtime 1.${api_version}. Plugin providers "
+                  "such as ort:webgpu need 1.22, and exact counts of their nodes 1.24. To have them, set "
+                  "ONNXRUNTIME_INCLUDE_DIR to the folder of a later header.")
 endif()

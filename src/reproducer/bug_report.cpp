@@ -27,7 +27,7 @@ std::string machine() {
 BugReport::Setup setup_of(const Spec& spec) {
   Names settings;
   for (const auto& [key, value] : spec.options) {
-    if (key != "lib" && key != "python") settings.push_back(fmt::format("{}={}", key, value));
+    if (key != "lib" && key != "plugin" && key != "python") settings.push_back(fmt::format("{}={}", key, value));
   }
   const Secrets secrets = secrets_in(spec);
   for (const auto& [key, value] : spec.config) {

@@ -23,7 +23,7 @@ constexpr std::string_view kOnnxRuntimeSession =
     "session.use_env_allocators session.x64quantprecision";
 
 /// CUDA's, TensorRT's and CANN's are from their *_execution_provider_info.cc; QNN's and XNNPACK's from the C API's
-/// header.
+/// header; WebGPU's from webgpu_provider_options.h.
 constexpr std::string_view kOnnxRuntimeProviders =
     "device_id arena_extend_strategy cudnn_conv_algo_search cudnn_conv_use_max_workspace cudnn_conv1d_pad_to_nc1d "
     "do_copy_in_default_stream enable_cuda_graph enable_skip_layer_norm_strict_mode fuse_conv_bias gpu_mem_limit "
@@ -35,7 +35,9 @@ constexpr std::string_view kOnnxRuntimeProviders =
     "enable_cann_graph npu_mem_limit op_select_impl_mode optypelist_for_implmode precision_mode "
     "backend_type htp_arch htp_graph_finalization_optimization_mode htp_performance_mode "
     "offload_graph_io_quantization profiling_level qnn_context_priority rpc_control_latency soc_model vtcm_mb "
-    "intra_op_num_threads";
+    "enable_htp_fp16_precision intra_op_num_threads "
+    "dawnBackendType defaultBufferCacheMode deviceId enableGraphCapture enableInt64 enableRobustness powerPreference "
+    "preferredLayout storageBufferCacheMode uniformBufferCacheMode validationMode";
 
 /// From openvino/runtime/properties.hpp, the file of that name for each device, and two of the CPU's internal ones.
 constexpr std::string_view kOpenVino =

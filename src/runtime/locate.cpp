@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <mutex>
 
 #include "core/error.h"
@@ -15,8 +16,6 @@
 namespace whydiff {
 namespace fs = std::filesystem;
 namespace {
-
-using Paths = std::vector<fs::path>;
 
 struct HostPython {
   std::string executable;
@@ -43,17 +42,6 @@ struct Package {
 Package package_of(const Spec& spec) {
   if (spec.runtime == RuntimeKind::openvino) return {"OpenVINO", "openvino", "libopenvino_c.so", "libs"};
   return {"ONNX Runtime", "onnxruntime", "libonnxruntime.so", "capi"};
-}
-
-/// The entries whose names begin with `prefix`, highest version first.
-Paths entries_of(const fs::path& folder, std::string_view prefix) {
-  Paths found;
-  std::error_code unreadable;
-  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
-    if (entry.path().filename().string().starts_with(prefix)) found.push_back(entry.path());
-  }
-  std::ranges::sort(found, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
-  return found;
 }
 
 Paths paths_in_variable(const char* variable) {
@@ -130,6 +118,32 @@ Paths default_pythons() {
 }
 
 }  // namespace
+
+Paths entries_of(const fs::path& folder, std::string_view prefix) {
+  Paths found;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
+    if (entry.path().filename().string().starts_with(prefix)) found.push_back(entry.path());
+  }
+  std::ranges::sort(found, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
+  return found;
+}
+
+Paths places_around(const fs::path& library) {
+  const fs::path folder = library.parent_path();
+  // In a wheel it is PACKAGES/onnxruntime/capi/LIBRARY.
+  Paths places =
+      folder.filename() == "capi" ? Paths{folder.parent_path().parent_path()} : places_below(folder.parent_path());
+  places.insert(places.begin(), folder);
+  std::ranges::copy(default_folders({}), std::back_inserter(places));
+  return places;
+}
+
+Paths places_below(const fs::path& folder) {
+  Paths places{folder};
+  add_prefix(folder, {}, places);
+  return places;
+}
 
 void set_host_python(const std::string& executable, const Names& module_folders) {
   const std::lock_guard lock(host_mutex);

@@ -1,11 +1,24 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "core/text.h"
 #include "runtime/spec.h"
 
 namespace whydiff {
+
+using Paths = std::vector<std::filesystem::path>;
+
+/// The entries whose names begin with `prefix`, highest version first. None if the folder cannot be read.
+Paths entries_of(const std::filesystem::path& folder, std::string_view prefix);
+
+/// The folders of libraries and of Python packages in which to seek what a runtime's library needs: its own, and then
+/// all that `find_library` tries.
+Paths places_around(const std::filesystem::path& library);
+/// The same in one folder, which may be a whole environment.
+Paths places_below(const std::filesystem::path& folder);
 
 /// For whydiff as a module: the interpreter that imported it and its `sys.path`, which are then tried first.
 void set_host_python(const std::string& executable, const Names& module_folders);

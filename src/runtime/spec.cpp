@@ -18,7 +18,7 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
   static const std::map<std::string, Syntax> kSyntax{
       {"exact", {RuntimeKind::exact, {}}},
       {"emulate", {RuntimeKind::emulate, {}}},
-      {"ort", {RuntimeKind::onnxruntime, {"lib", "opt", "threads", "reuse", "config.KEY"}}},
+      {"ort", {RuntimeKind::onnxruntime, {"lib", "plugin", "opt", "threads", "reuse", "config.KEY"}}},
       {"openvino", {RuntimeKind::openvino, {"lib", "precision", "threads", "config.KEY"}}},
       {"python", {RuntimeKind::python, {"python", "config.KEY"}}},
   };

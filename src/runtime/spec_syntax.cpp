@@ -34,7 +34,8 @@ std::pair<std::string, std::string> cut_at(char separator, const std::string& te
 }
 
 bool is_option(const std::string& key) {
-  const Names options = split("lib opt threads reuse precision python contract fast-math denormals options index", ' ');
+  const Names options =
+      split("lib plugin opt threads reuse precision python contract fast-math denormals options index", ' ');
   return std::ranges::count(options, key) > 0 || std::ranges::count(emulator_keys(), key) > 0;
 }
 

@@ -5,7 +5,6 @@
 #include <sstream>
 
 #include "core/error.h"
-#include "exact/traits.h"
 #include "ir/edges.h"
 #include "ir/onnx/edited.h"
 #include "ir/onnx/packing.h"
@@ -13,9 +12,9 @@
 #include "ir/openvino/reader.h"
 #include "protocol/protocol.h"
 #include "runtime/locate.h"
+#include "runtime/providers.h"
 #include "runtime/runner_session.h"
 #include "runtime/secrets.h"
-#include "runtime/worker_placement.h"
 
 namespace whydiff {
 namespace {
@@ -71,13 +70,27 @@ WorkerSession::WorkerSession(Spec spec, double timeout)
       model_file_(File::in_memory("model")) {
   const std::vector<const File*> files{&tensor_file_, &model_file_};
   const bool is_runner = spec_.runtime == RuntimeKind::python;
-  process_ = is_runner ? std::make_unique<Process>(identity_.library, files, Names{"-u", find_worker(spec_)})
-                       : std::make_unique<Process>(find_worker(spec_), files);
   protocol::Message request{"open", spec_.options, spec_.config};
+  Environment environment;
+  if (spec_.runtime == RuntimeKind::onnxruntime) {
+    const auto [provider, device] = provider_of(spec_);
+    const PluginLibrary plugin = find_plugin(spec_).value_or(PluginLibrary{provider});
+    request.settings.insert({{"provider", plugin.name}, {"device", device}, {"plugin_library", plugin.path}});
+    environment = provider_environment(spec_);
+    names_nodes_ = provider != "CPU";
+  }
+  process_ = is_runner ? std::make_unique<Process>(identity_.library, files, Names{"-u", find_worker(spec_)})
+                       : std::make_unique<Process>(find_worker(spec_), files, Names{}, environment);
   request.settings.insert({{"protocol", protocol::kVersion}, {"library", identity_.library}, {"device", spec_.device}});
   try {
     const double limit = is_runner ? std::max(timeout_, kPythonStartSeconds) : timeout_;
-    identity_.version = exchange(protocol::encode(request), limit, "starting", "").settings["version"];
+    protocol::Message reply = exchange(protocol::encode(request), limit, "starting", "");
+    identity_.version = reply.settings["version"];
+    if (reply.settings.contains("lacks"))
+      refuse_provider(spec_, identity_.version, reply.settings["lacks"], reply.names);
+    devices_ = std::move(reply.names);
+    const std::string& shapes = reply.settings["shapes"];
+    if (!is_runner && shapes != "any") binding_ = shapes == "static" ? Binding::always : Binding::unknown;
   } catch (const WorkerFailure& failure) {
     // Nothing of the runner's has run yet.
     if (!is_runner) throw;
@@ -101,7 +114,7 @@ protocol::Message WorkerSession::exchange(const std::string& bytes, double timeo
   for (auto& [key, words] : reply.settings) {
     if (key == "message" || key == "refusal") hide_secrets_in(words);
   }
-  if (reply.settings.contains("device")) read_placement(reply.settings, model_nodes_, identity_);
+  if (reply.settings.contains("device")) read_placement(reply.settings, given_nodes_, identity_);
   if (reply.verb != "error") return reply;
   const std::string& words = reply.settings["message"];
   throw Refusal(fmt::format("{} failed while {}: {}{}", spec_.text, doing, on_one_line(words), remedy), words, doing);
@@ -139,7 +152,6 @@ void WorkerSession::load_file(const Model& model, const std::string& path, bool 
     request.settings["weights"] = weights_path(model.path);
   }
   model_path_ = model.path;
-  model_nodes_ = std::ssize(model.graph.nodes) - std::ranges::count_if(model.graph.nodes, traits::is_constant);
   protocol::Message reply = call(request, "loading " + model_path_,
                                  spec_.runtime == RuntimeKind::python
                                      ? kMendTheRunner
@@ -162,7 +174,7 @@ void WorkerSession::load(const Model& model) {
   });
   outputs_ = names_of(model.graph.outputs);
   try {
-    load_file(model, model.path, false);
+    offer(model, std::nullopt, false);
   } catch (const Refusal& refusal) {
     if (spec_.runtime != RuntimeKind::python) throw;
     const WorkerFailure failure = runner_exception(refusal.words, "loading " + model.path);
@@ -177,7 +189,7 @@ void WorkerSession::load(const Model& model, const Excerpt& excerpt) {
   const WrittenExcerpt written = model.document->write(model.graph, excerpt, model_file_);
   inputs_ = written.inputs;
   outputs_ = excerpt.outputs;
-  load_file(model, model.path, written.has_external_weights);
+  offer(model, excerpt, written.has_external_weights);
 }
 
 void WorkerSession::load(const Model& model, const std::string& path, Names inputs, Names outputs) {
@@ -193,11 +205,14 @@ bool WorkerSession::load(const Node& node, const TensorMap& inputs, const Opsets
   for (const auto& [name, tensor] : inputs) inputs_.push_back(name);
   outputs_ = node.outputs;
   std::erase(outputs_, "");
+  given_nodes_.clear();
+  identity_.bound_inputs.clear();
   load_file({node.name}, node.name, false);
   return true;
 }
 
 void WorkerSession::run(const TensorMap& inputs, const TensorSink& sink) {
+  bind(inputs);
   protocol::Message request{"run", {}, {}, outputs_};
   tensor_file_.clear();
   for (const std::string& name : inputs_) request.tensors.push_back(put(name, inputs.at(name)));

@@ -3,9 +3,11 @@
 #include <optional>
 
 #include "core/error.h"
+#include "ir/onnx/adapting.h"
 #include "platform/file.h"
 #include "platform/process.h"
 #include "runtime/session.h"
+#include "runtime/worker_placement.h"
 
 namespace whydiff {
 
@@ -27,6 +29,9 @@ class Refusal : public Error {
 };
 
 /// A vendor's runtime, in a process of its own.
+///
+/// For a device that takes only static shapes, a model with open ones is really loaded by its first run, and again by
+/// each run with other shapes. Until then the identity has no placement.
 class WorkerSession final : public Session {
  public:
   WorkerSession(Spec spec, double timeout);
@@ -43,6 +48,12 @@ class WorkerSession final : public Session {
   void load(const Model& model, const std::string& path, Names inputs, Names outputs);
   /// What the loaded model is fed, in the order that the worker needs.
   const Names& inputs() const { return inputs_; }
+  /// The shapes that the model needs to be loaded with for these inputs. Empty if it takes any.
+  InputShapes bound_shapes(const TensorMap& inputs) const;
+  /// Loads it with those, unless it has them.
+  void bind(const TensorMap& inputs);
+  /// A plugin's, as they may follow its name in a SPEC.
+  const Names& devices() const { return devices_; }
   /// False for a runner without `new_request`.
   bool has_requests() const { return has_requests_; }
 
@@ -59,6 +70,22 @@ class WorkerSession final : public Session {
   void stop() { process_.reset(); }
 
  private:
+  /// When open extents are fixed.
+  enum class Binding : std::uint8_t { unknown, never, if_refused, always };
+
+  /// What `load` was last given.
+  struct Offer {
+    const Model* model = nullptr;
+    std::optional<Excerpt> excerpt;
+    bool has_external_weights = false;
+    InputShapes loaded_shapes;
+  };
+
+  /// Sees whether the device takes a small model only with static shapes. A simulator's type says nothing of that.
+  Binding probe_binding() const;
+  /// Loads it, or waits for the inputs. An excerpt is in the model file already.
+  void offer(const Model& model, std::optional<Excerpt> excerpt, bool external_weights);
+  void load_offered(const InputShapes& shapes);
   void load_file(const Model& model, const std::string& path, bool external_weights);
   protocol::Message exchange(const std::string& bytes, double timeout, const std::string& doing,
                              std::string_view remedy);
@@ -70,7 +97,12 @@ class WorkerSession final : public Session {
   File model_file_;
   std::unique_ptr<Process> process_;
   std::string model_path_;
-  std::int64_t model_nodes_ = 0;
+  std::vector<GivenNode> given_nodes_;
+  Offer offered_;
+  Binding binding_ = Binding::never;
+  /// Whether the work may be split, so that each node needs a name to be told by.
+  bool names_nodes_ = false;
+  Names devices_;
   Names inputs_;
   Names outputs_;
   Names logged_passes_;

@@ -33,6 +33,18 @@ def faulty():
 
 
 @pytest.fixture
+def webgpu():
+    """Gives the SPEC and the environment for ONNX Runtime's WebGPU plugin on Mesa's software Vulkan."""
+    vulkan = ROOT / "build/runtimes/vulkan"
+    return f"ort:webgpu,lib={ROOT}/build/runtimes/webgpu", {
+        **os.environ,
+        "LD_LIBRARY_PATH": str(vulkan / "lib"),
+        "VK_DRIVER_FILES": str(next(vulkan.glob("share/vulkan/icd.d/lvp_icd*.json"))),
+        "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1",
+    }
+
+
+@pytest.fixture
 def old_openvino():
     prefix = ROOT / "build/runtimes/openvino-2023"
     if not prefix.exists() and not os.environ.get("CI"):

@@ -14,12 +14,16 @@ from support import ROOT, call, causes, dump, error, report, save_inputs
 
 NEWEST_ORT = f"ort,lib={ROOT}/build/runtimes/newest"
 RUNNER = f"python:{ROOT}/tests/python/onnxruntime_runner.py"
+BACKENDS = ["exact", "emulate:f16", "emulate:bf16", "ort", NEWEST_ORT, "webgpu", "openvino,precision=f32", "old", RUNNER]
 
 
-@pytest.fixture(
-    params=["exact", "emulate:f16", "emulate:bf16", "ort", NEWEST_ORT, "openvino,precision=f32", "old", RUNNER]
-)
-def backend(request):
+@pytest.fixture(params=BACKENDS)
+def backend(request, monkeypatch):
+    if request.param == "webgpu":
+        spec, environment = request.getfixturevalue("webgpu")
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        return spec
     return request.getfixturevalue("old_openvino") + ",precision=f32" if request.param == "old" else request.param
 
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 #include <thread>
+#include <utility>
 
 #include "host/stream.h"
 
@@ -113,6 +114,7 @@ void serve(const Handler& handler) {
 void serve(Runtime& runtime) {
   std::unique_ptr<Request> inference;
   std::vector<StagedModel> staged;
+  ShapedModels kept;
   const auto placed = [&](Message reply) {
     reply.settings.merge(runtime.placement());
     return reply;
@@ -127,8 +129,12 @@ void serve(Runtime& runtime) {
       if (!inference) inference = runtime.requests(request.names, Use::alone)();
       return placed(run(*inference, request));
     }
+    if (request.verb == "keep") {
+      keep(runtime, request, kept);
+      return {};
+    }
     if (request.verb == "stage") {
-      staged.push_back(stage(runtime, request));
+      staged.push_back(stage(runtime, request, std::exchange(kept, {})));
       return {};
     }
     return request.verb == "stream" ? placed(run_stream(runtime, staged)) : runtime.other(request);

@@ -41,14 +41,16 @@ enum class Use : std::uint8_t { alone, synchronous, asynchronous };
 class Runtime {
  public:
   virtual ~Runtime() = default;
-  /// Settings: `library`, `device`, and the runtime's own options. Replies with `version`.
+  /// Settings: `library`, `device`, and the runtime's own options. Replies with `version`, and with the `shapes` that
+  /// the device takes if its type tells: "any" or "static".
   virtual Message open(const Message& request) = 0;
   /// Settings: `path`. `edited` replaces that file's content unless it is empty.
   virtual Message load(const Message& request, const std::string& edited) = 0;
   /// Where the last model that was loaded runs, as far as the runtime tells. It goes with the replies to `load`, `run`
   /// and `stream`, as a runtime may leave a device that fails. Settings: `device` and `precision`; `asked`, the device
-  /// that the SPEC names; `own_nodes`, only if that runs any, and empty if their number is unknown; and a line for each
-  /// of the `others` that run the rest, and for each of their `fallen_nodes`.
+  /// that the SPEC names; `own_nodes`, only if that runs any, and empty if their number is unknown; a line for each of
+  /// the `others` that run the rest; and, as protocol/placed_nodes.h lists them, the nodes as they were `assigned` to
+  /// providers, and as they were `placed` in the end.
   virtual protocol::Settings placement() { return {}; }
   /// Makes requests for these outputs of the last model that was loaded, which stays loaded as long as they need it.
   virtual RequestMaker requests(const std::vector<std::string>& outputs, Use use) = 0;

@@ -1,5 +1,7 @@
 #include "host/staged_model.h"
 
+#include <algorithm>
+
 namespace whydiff::worker {
 namespace {
 
@@ -35,6 +37,34 @@ std::vector<T> read_array(const TensorRecord& record) {
   return items;
 }
 
+RequestMaker requests_for(Runtime& runtime, const Message& request) {
+  return runtime.requests(request.names,
+                          setting(request, "asynchronous").empty() ? Use::synchronous : Use::asynchronous);
+}
+
+/// Hands each inference to a request of the model that was loaded for its shapes.
+class ShapedRequest final : public Request {
+ public:
+  explicit ShapedRequest(const ShapedModels& models) {
+    for (const auto& [shapes, make_request] : models) requests_[shapes] = make_request();
+  }
+
+  void run(const std::vector<HostTensor>& inputs, const std::function<void()>& started) override {
+    ShapedModels::key_type shapes(inputs.size());
+    std::ranges::transform(inputs, shapes.begin(), [](const HostTensor& input) { return input.record.shape; });
+    last_ = requests_.at(shapes).get();
+    last_->run(inputs, started);
+  }
+  std::vector<HostTensor> outputs() override { return last_->outputs(); }
+  void drop_outputs() override {
+    if (last_ != nullptr) last_->drop_outputs();
+  }
+
+ private:
+  std::map<ShapedModels::key_type, std::unique_ptr<Request>> requests_;
+  Request* last_ = nullptr;
+};
+
 }  // namespace
 
 TensorSet::TensorSet(const std::vector<TensorRecord>& records) {
@@ -63,9 +93,19 @@ void TensorSet::point_at_memory() {
   }
 }
 
-StagedModel stage(Runtime& runtime, const Message& request) {
-  const Use use = setting(request, "asynchronous").empty() ? Use::synchronous : Use::asynchronous;
-  StagedModel model{runtime.requests(request.names, use)};
+void keep(Runtime& runtime, const Message& request, ShapedModels& kept) {
+  ShapedModels::key_type shapes(request.tensors.size());
+  std::ranges::transform(request.tensors, shapes.begin(), &TensorRecord::shape);
+  kept[shapes] = requests_for(runtime, request);
+}
+
+StagedModel stage(Runtime& runtime, const Message& request, ShapedModels kept) {
+  StagedModel model;
+  if (kept.empty()) {
+    model.make_request = requests_for(runtime, request);
+  } else {
+    model.make_request = [models = std::move(kept)] { return std::make_unique<ShapedRequest>(models); };
+  }
   auto next = request.tensors.begin();
   const auto take = [&](std::ptrdiff_t count) {
     next += count;

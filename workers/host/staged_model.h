@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "host/check.h"
@@ -46,8 +47,13 @@ struct StagedModel {
   std::vector<Sample> samples;
 };
 
-/// Answers `stage` for the model that was last loaded.
-StagedModel stage(Runtime& runtime, const Message& request);
+/// One model, loaded once for each list of its inputs' shapes.
+using ShapedModels = std::map<std::vector<std::vector<std::int64_t>>, RequestMaker>;
+
+/// Answers `keep`, whose tensors have the shapes that the last model was loaded for.
+void keep(Runtime& runtime, const Message& request, ShapedModels& kept);
+/// Answers `stage` for the models that were kept, or else for the one that was last loaded.
+StagedModel stage(Runtime& runtime, const Message& request, ShapedModels kept);
 
 /// What is wrong with an output.
 struct Judgement {

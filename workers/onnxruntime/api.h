@@ -2,6 +2,7 @@
 
 #include <onnxruntime_c_api.h>
 
+#include <cstdlib>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -26,6 +27,11 @@ class Ort {
   const OrtApi* operator->() const { return api_; }
   const Library& library() const { return library_; }
   std::string version() const { return base_->GetVersionString(); }
+  /// Whether the table goes on to the functions of release 1.`minor`. Asking GetApi for them would print a complaint.
+  bool has_api(int minor) const {
+    const std::string text = version();
+    return !text.starts_with("1.") || std::strtol(&text[2], nullptr, 10) >= minor;
+  }
 
   void check(OrtStatus* status) const {
     if (status == nullptr) return;

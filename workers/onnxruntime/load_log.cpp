@@ -39,14 +39,14 @@ void LoadLog::read_node(std::string_view line) {
   Provider& provider = providers_.back();
   --provider.unread;
   const std::string op_type = between(line, "  ", " (");
-  // Copies between two providers are no work of the model's.
-  if (op_type == "MemcpyFromHost" || op_type == "MemcpyToHost") {
+  const std::size_t start = line.find(" (") + 2;
+  const std::string name(line.substr(start, line.size() - start - 1));
+  // Copies between two providers, and casts for one that lacks f16, are no work of the model's.
+  if (op_type == "MemcpyFromHost" || op_type == "MemcpyToHost" || name.starts_with("InsertedPrecisionFreeCast_")) {
     --provider.count;
     return;
   }
-  const std::size_t start = line.find(" (") + 2;
-  const std::string name(line.substr(start, line.size() - start - 1));
-  provider.nodes.push_back(name.empty() ? op_type : name);
+  provider.nodes.push_back({provider.name, op_type, name});
 }
 
 void LoadLog::clear() {
@@ -60,23 +60,26 @@ std::vector<std::string> LoadLog::passes() {
   return passes_;
 }
 
-protocol::Settings LoadLog::placement(const std::string& asked) {
+protocol::Settings LoadLog::placement(const std::string& asked, const std::string& hardware) {
   const std::lock_guard lock(mutex_);
   protocol::Settings facts{{"asked", asked}};
   std::int64_t own = 0;
   for (const Provider& provider : providers_) {
     if (provider.count == 0) continue;
-    append(facts["device"], '+', provider.name);
+    for (const protocol::PlacedNode& node : provider.nodes) protocol::add_node(node, facts["placed"]);
     if (provider.name == asked) {
       own += provider.count;
-      continue;
+    } else {
+      append(facts["others"], '\n', provider.name);
     }
-    append(facts["others"], '\n', provider.name);
-    for (const std::string& node : provider.nodes) append(facts["fallen_nodes"], '\n', node);
+  }
+  std::string& device = facts["device"];
+  if (own > 0 || !facts.contains("others")) device = hardware.empty() ? asked : asked + " (" + hardware + ")";
+  for (const Provider& provider : providers_) {
+    if (provider.count > 0 && provider.name != asked) append(device, '+', provider.name);
   }
   // Nothing can fall back from the CPU, so it needs no log.
   if (own > 0 || asked == "CPU") facts["own_nodes"] = std::to_string(own);
-  facts.emplace("device", asked);
   return facts;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/placed_nodes.h"
 #include "protocol/protocol.h"
 
 namespace whydiff::worker {
@@ -18,15 +19,15 @@ class LoadLog {
   void clear();
 
   std::vector<std::string> passes();
-  /// As Runtime::placement gives it, for the provider that was asked for.
-  protocol::Settings placement(const std::string& asked);
+  /// As Runtime::placement gives it, for the provider that was asked for, which runs on `hardware` if that is known.
+  protocol::Settings placement(const std::string& asked, const std::string& hardware);
 
  private:
   struct Provider {
     std::string name;
     std::int64_t count = 0;
     /// The log names them only if there are several providers.
-    std::vector<std::string> nodes;
+    std::vector<protocol::PlacedNode> nodes;
     std::int64_t unread = 0;
   };
 

@@ -1,7 +1,5 @@
 #include "onnxruntime/providers.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <cctype>
 #include <vector>
@@ -10,17 +8,6 @@ namespace whydiff::worker {
 namespace {
 
 constexpr std::string_view kSuffix = "ExecutionProvider";
-
-struct KeysAndValues {
-  explicit KeysAndValues(const protocol::Settings& options) {
-    for (const auto& [key, value] : options) {
-      keys.push_back(key.c_str());
-      values.push_back(value.c_str());
-    }
-  }
-  std::vector<const char*> keys;
-  std::vector<const char*> values;
-};
 
 /// For the providers that have an options object of their own.
 template <typename Options, typename Update, typename Append>
@@ -39,7 +26,7 @@ void append_by_name(const Ort& ort, OrtSessionOptions* session, const std::strin
   std::ranges::transform(capitals, capitals.begin(), [](unsigned char letter) { return std::toupper(letter); });
   // The spelling that this call accepts varies with the provider and the release.
   OrtStatus* first_refusal = nullptr;
-  for (const std::string& name : {provider + std::string(kSuffix), provider, capitals}) {
+  for (const std::string& name : {long_name(provider), provider, capitals}) {
     OrtStatus* refusal = ort->SessionOptionsAppendExecutionProvider(session, name.c_str(), given.keys.data(),
                                                                     given.values.data(), given.keys.size());
     if (refusal == nullptr) return;
@@ -53,22 +40,28 @@ void append_by_name(const Ort& ort, OrtSessionOptions* session, const std::strin
 
 }  // namespace
 
-std::string short_name(const std::string& provider) { return provider.substr(0, provider.find(kSuffix)); }
+KeysAndValues::KeysAndValues(const protocol::Settings& options) {
+  for (const auto& [key, value] : options) {
+    keys.push_back(key.c_str());
+    values.push_back(value.c_str());
+  }
+}
 
-std::string provider_named(const Ort& ort, const std::string& device) {
+std::string short_name(std::string provider) {
+  const std::size_t suffix = provider.find(kSuffix);
+  return suffix == std::string::npos ? provider : provider.erase(suffix, kSuffix.size());
+}
+
+std::string long_name(const std::string& provider) { return provider + std::string(kSuffix); }
+
+std::vector<std::string> built_in_providers(const Ort& ort) {
   char** names = nullptr;
   int count = 0;
   ort.check(ort->GetAvailableProviders(&names, &count));
-  const std::vector<std::string> providers(names, names + count);
+  std::vector<std::string> providers(count);
+  std::transform(names, names + count, providers.begin(), short_name);
   ort.check(ort->ReleaseAvailableProviders(names, count));
-  std::string available;
-  for (const std::string& provider : providers) {
-    std::string name = short_name(provider);
-    if (strcasecmp(name.c_str(), short_name(device).c_str()) == 0) return name;
-    available += (available.empty() ? "" : ", ") + name;
-  }
-  throw std::runtime_error("this ONNX Runtime has no execution provider \"" + device + "\"; it has " + available +
-                           ". Choose one of those, or install a build that has it and name that with lib=PATH");
+  return providers;
 }
 
 void append_provider(const Ort& ort, OrtSessionOptions* session, const std::string& provider,
@@ -80,6 +73,11 @@ void append_provider(const Ort& ort, OrtSessionOptions* session, const std::stri
   } else if (provider == "Tensorrt") {
     append_with(ort, session, given, ort->CreateTensorRTProviderOptions, ort->UpdateTensorRTProviderOptions,
                 ort->SessionOptionsAppendExecutionProvider_TensorRT_V2, ort->ReleaseTensorRTProviderOptions);
+    // What TensorRT leaves stays on the same GPU, as its makers advise.
+    if (std::ranges::count(built_in_providers(ort), "CUDA") == 0) return;
+    protocol::Settings same_device;
+    if (options.contains("device_id")) same_device["device_id"] = options.at("device_id");
+    append_provider(ort, session, "CUDA", same_device);
   } else if (provider == "CANN") {
     append_with(ort, session, given, ort->CreateCANNProviderOptions, ort->UpdateCANNProviderOptions,
                 ort->SessionOptionsAppendExecutionProvider_CANN, ort->ReleaseCANNProviderOptions);

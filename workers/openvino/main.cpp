@@ -34,7 +34,11 @@ class OpenVino final : public Runtime {
     if (family_of(device_) == "AUTO") properties_.emplace("ENABLE_STARTUP_FALLBACK", "NO");
     if (properties_.size() > kMaxProperties) throw std::runtime_error("at most 16 properties can be set");
     const std::string build = version.build;
-    return {{}, {{"version", build.substr(0, build.find('-'))}}};
+    Message reply{{}, {{"version", build.substr(0, build.find('-'))}}};
+    const std::string family = family_of(device_);
+    if (family == "CPU" || family == "GPU") reply.settings["shapes"] = "any";
+    if (family == "NPU") reply.settings["shapes"] = "static";
+    return reply;
   }
 
   Message load(const Message& request, const std::string& edited) override {

@@ -20,7 +20,6 @@ std::vector<TensorMap> run_in_turn(Workload& workload, const Spec& target, doubl
   const std::unique_ptr<Session> session = open_session(target, timeout);
   identity = session->identity();
   session->load(workload.model);
-  identity = session->identity();
   const std::size_t count = workload.cases.size();
   std::vector<TensorMap> calls;
   try {
@@ -34,6 +33,7 @@ std::vector<TensorMap> run_in_turn(Workload& workload, const Spec& target, doubl
     if (calls.empty()) throw;
     workload.failure.emplace(Cause::runtime_error, "failed", Names{error.what()});
   }
+  identity = session->identity();
   if (workload.failure) workload.failed_call = std::ssize(calls) + 1;
   return calls;
 }

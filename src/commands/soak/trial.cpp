@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "commands/soak/thresholds.h"
 #include "core/progress.h"
@@ -20,6 +21,18 @@ Tensor bytes_of(const std::vector<T>& items) {
   return tensor;
 }
 
+/// A device that takes only static shapes needs the model once for each size of sample.
+void keep_each_shape(WorkerSession& worker, const Workload& workload, protocol::Message request) {
+  std::set<InputShapes> kept{InputShapes{}};
+  for (const Case& its : workload.cases) {
+    if (!kept.insert(worker.bound_shapes(its.inputs)).second) continue;
+    worker.bind(its.inputs);
+    request.tensors.clear();
+    for (const std::string& name : worker.inputs()) request.tensors.push_back({name, 0, its.inputs.at(name).shape()});
+    worker.call(request, "preparing " + workload.path, "");
+  }
+}
+
 void stage_model(WorkerSession& worker, const Workload& workload, bool asynchronous) {
   worker.load(workload.model);
   protocol::Message request{"stage",
@@ -28,6 +41,7 @@ void stage_model(WorkerSession& worker, const Workload& workload, bool asynchron
                              {"asynchronous", asynchronous ? "yes" : ""}},
                             {},
                             names_of(workload.model.graph.outputs)};
+  keep_each_shape(worker, workload, {"keep", request.settings, {}, request.names});
   for (const Case& its : workload.cases) {
     std::vector<ledger::Allowance> allowances(its.tolerances.size());
     std::ranges::transform(its.tolerances, allowances.begin(), &ValueLimits::allowance);

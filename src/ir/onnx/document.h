@@ -39,6 +39,7 @@ NodeList execution_order(const google::protobuf::RepeatedPtrField<onnx::NodeProt
 void declare(const ValueInfo& info, onnx::ValueInfoProto& proto);
 /// False for a kind that cannot be written, such as a graph.
 bool store_attribute(const Attribute& value, onnx::AttributeProto& proto);
+bool has_external_weights(const onnx::GraphProto& graph);
 void save(const google::protobuf::MessageLite& message, const File& file);
 
 }  // namespace whydiff

@@ -15,16 +15,6 @@ constexpr std::size_t kMaxEmbeddedBytes = std::size_t{1} << 30;
 /// The first version in which initializers need not be inputs; every runtime reads it.
 constexpr int kSingleNodeIrVersion = 7;
 
-bool has_external_weights(const onnx::GraphProto& graph) {
-  const auto is_external = [](const onnx::TensorProto& tensor) { return tensor.external_data_size() > 0; };
-  return std::ranges::any_of(graph.initializer(), is_external) ||
-         std::ranges::any_of(graph.node(), [&](const onnx::NodeProto& node) {
-           return std::ranges::any_of(node.attribute(), [&](const onnx::AttributeProto& attribute) {
-             return is_external(attribute.t()) || has_external_weights(attribute.g());
-           });
-         });
-}
-
 void copy_initializers(const onnx::GraphProto& from, const Graph& graph, const NameSet& used, onnx::GraphProto& to) {
   std::size_t total = 0;
   for (const auto& [name, tensor] : graph.initializers) total += used.contains(name) ? tensor.byte_size() : 0;
@@ -55,6 +45,16 @@ void declare(const ValueInfo& info, onnx::ValueInfoProto& proto) {
     auto* stored = shape->add_dim();
     if (dimension.extent >= 0) stored->set_dim_value(dimension.extent);
   }
+}
+
+bool has_external_weights(const onnx::GraphProto& graph) {
+  const auto is_external = [](const onnx::TensorProto& tensor) { return tensor.external_data_size() > 0; };
+  return std::ranges::any_of(graph.initializer(), is_external) ||
+         std::ranges::any_of(graph.node(), [&](const onnx::NodeProto& node) {
+           return std::ranges::any_of(node.attribute(), [&](const onnx::AttributeProto& attribute) {
+             return is_external(attribute.t()) || has_external_weights(attribute.g());
+           });
+         });
 }
 
 void save(const google::protobuf::MessageLite& message, const File& file) {

@@ -196,7 +196,8 @@ WrittenExcerpt IrDocument::write(const Graph& graph, const Excerpt& excerpt, con
   Net net(*this, true);
   WrittenExcerpt written;
   for (const ValueInfo& input : graph.inputs) {
-    if (!used.contains(input.name)) continue;
+    // A cut of the same name declares it anew.
+    if (!used.contains(input.name) || std::ranges::count(excerpt.cuts, input.name, &ValueInfo::name) > 0) continue;
     net.add(sources.at(input.name));
     written.inputs.push_back(input.name);
   }
