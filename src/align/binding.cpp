@@ -10,9 +10,11 @@
 #include <unordered_set>
 
 #include "align/graph_names.h"
+#include "align/joined_names.h"
 #include "align/naming.h"
 #include "align/words.h"
 #include "core/error.h"
+#include "formats/kind.h"
 #include "formats/onnx_tensor.h"
 
 namespace whydiff {
@@ -58,6 +60,8 @@ Claim claim_of(const Naming& naming, std::size_t entry, const Trim& trim, const 
     claim.stem.text = std::string(digits_of(claim.stem));
     meanings = &graph.meanings_of(claim.stem.text);
   }
+  if (meanings->empty() && !naming.is_true(entry))
+    meanings = &graph.meanings_of(formats::without_widening(claim.stem.text));
   for (const Meaning& meaning : *meanings) {
     const bool is_own_name = meaning.spelling == claim.stem.text && meaning.scheme != Scheme::node &&
                              meaning.scheme != Scheme::node_and_zero;
@@ -89,6 +93,35 @@ std::optional<std::string> assigned_tensor(const TensorEntry& entry, const Graph
   if (!place) return std::nullopt;
   const std::vector<ValueInfo>& values = place->role == Role::input ? graph.inputs : graph.outputs;
   return place->position < values.size() ? std::optional(values[place->position].name) : std::nullopt;
+}
+
+/// A fused operator's name joins those of its parts, of which each feeds another but the one that gives its results.
+void claim_fused(std::vector<Claim>& claims, const Naming& naming, const Graph& graph, const GraphNames& names) {
+  const auto is_open = [&](const Claim& claim) { return claim.meanings.empty() && !naming.is_true(claim.entry); };
+  if (std::ranges::none_of(claims, is_open)) return;
+  JoinedNames joined;
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) joined.add(graph.nodes[i].name, i);
+  for (Claim& claim : claims) {
+    if (!is_open(claim)) continue;
+    const std::string name = naming.stem(claim.entry, {}).text;
+    const std::size_t port = std::min(name.rfind("_output_"), name.size());
+    std::vector<std::size_t> parts = joined.parts_of(name.substr(0, port));
+    if (parts.empty()) parts = joined.parts_of(claim.stem.text);
+    if (parts.empty()) continue;
+    const auto feeds_a_part = [&](std::size_t part) {
+      return std::ranges::any_of(parts, [&](std::size_t reader) {
+        const Names& inputs = graph.nodes[reader].inputs;
+        return std::ranges::find_first_of(inputs, graph.nodes[part].outputs) != inputs.end();
+      });
+    };
+    const std::size_t last = std::ranges::max(parts);
+    // With several results, the name does not say which part gave each.
+    const bool has_one_end = std::ranges::count_if(parts, feeds_a_part) + 1 == std::ssize(parts);
+    if (!has_one_end || (port < name.size() && graph.nodes[last].outputs.size() == 1)) continue;
+    for (const Meaning& meaning : names.meanings_of(graph.nodes[last].name + name.substr(port))) {
+      if (std::ranges::count(graph.nodes[last].outputs, meaning.tensor) > 0) claim.meanings.push_back(&meaning);
+    }
+  }
 }
 
 /// The least trimming under which the most entries mean something.
@@ -249,6 +282,7 @@ Binding bind_to_graph(const TensorSource& source, const Graph& graph, const Part
   std::vector<align::Claim> claims;
   claims.reserve(naming.size());
   for (std::size_t i = 0; i < naming.size(); ++i) claims.push_back(align::claim_of(naming, i, trim, names));
+  align::claim_fused(claims, naming, graph, names);
   std::deque<align::Meaning> assigned;
   for (align::Claim& claim : claims) {
     std::optional<std::string> tensor = align::assigned_tensor(source.entries[claim.entry], graph, names, given);

@@ -98,6 +98,20 @@ struct NumbersOnlyCount {
   std::string dump;
 };
 
+// The tensors of a compiler's own graph.
+
+/// Entries whose values are those of another tensor than their names say, each with that tensor.
+struct KnownByValues {
+  std::string dump;
+  NamePairs entries;
+};
+
+/// Entries that have a tensor's name and not its meaning, and were left out.
+struct OtherMeaning {
+  std::string dump;
+  Names entries;
+};
+
 // Types and layouts. A note names at most `shown` tensors.
 
 struct UnitAxesIgnored {
@@ -138,9 +152,10 @@ struct UnpairedColumns {
   Side target;
 };
 
-using Kinds = std::variant<SidesToldApart, RunsPaired, TimestampsIgnored, ShapesInNamesIgnored, WordsIgnored,
-                           PairedInOrder, AmbiguousNames, BoundWithoutWords, BoundByNickname, Unbound, NumbersOnlyCount,
-                           UnitAxesIgnored, Refitted, LeftInDoubt, InputConverted, UnpairedColumns>;
+using Kinds =
+    std::variant<SidesToldApart, RunsPaired, TimestampsIgnored, ShapesInNamesIgnored, WordsIgnored, PairedInOrder,
+                 AmbiguousNames, BoundWithoutWords, BoundByNickname, Unbound, NumbersOnlyCount, KnownByValues,
+                 OtherMeaning, UnitAxesIgnored, Refitted, LeftInDoubt, InputConverted, UnpairedColumns>;
 
 }  // namespace align_facts
 

@@ -56,7 +56,7 @@ std::size_t family_of(const formats::Arrangement& arrangement) {
 
 /// What tells apart two arrangements of one layout: whether the channels are wanted last, and the size of a block.
 std::pair<bool, std::int64_t> variant_of(const formats::Arrangement& arrangement) {
-  const bool has_blocks = arrangement.layout == Layout::blocked || arrangement.layout == Layout::fractal_nz;
+  const bool has_blocks = arrangement.stored.size() > arrangement.wanted.size();
   return {arrangement.channel_axis + 1 == arrangement.wanted.size(), has_blocks ? arrangement.stored.back() : 0};
 }
 
@@ -211,7 +211,8 @@ class Fitter {
     if (!std::ranges::all_of(readings, is_as_good)) return give_up(fit, choices_among(readings, fit));
     // One block of NC1HWC0 may move nothing.
     if (!first.arrangement.is_padded() && std::ranges::is_sorted(long_axes_in_order(first.arrangement)) &&
-        first.arrangement.layout == Layout::blocked && std::ssize(fit.own.shape) <= std::ssize(fit.due.shape)) {
+        (first.arrangement.layout == Layout::blocked || first.arrangement.layout == Layout::blocked_slices) &&
+        std::ssize(fit.own.shape) <= std::ssize(fit.due.shape)) {
       first.arrangement = formats::plain_arrangement(fit.due.shape);
     }
     if (is_as_stored(fit, first)) return;

@@ -94,7 +94,7 @@ class MapReader {
       } else if (key == "dtype") {
         rule.dtype = required(formats::dtype_spelled(text()), node, "give a type such as f32, f16, bf16, i8 or u8");
       } else if (key == "layout") {
-        rule.layout = required(layout_named(text()), node, "give NCHW, NHWC, NC1HWC0, FRACTAL_NZ or plain");
+        rule.layout = required(layout_named(text()), node, "give NCHW, NHWC, NC1HWC0, NDC1HWC0, FRACTAL_NZ or plain");
       } else if (key == "shape" || key == "transpose") {
         (key == "shape" ? rule.shape : rule.transpose) = extents(node);
       } else if (key == "scale" || key == "zero_point") {
@@ -135,7 +135,7 @@ MapFile read_map_file(const std::string& path) {
 
 std::optional<formats::Layout> layout_named(std::string_view name) {
   using enum formats::Layout;
-  for (const formats::Layout layout : {plain, channels_last, channels_first, blocked, fractal_nz}) {
+  for (const formats::Layout layout : {plain, channels_last, channels_first, blocked, blocked_slices, fractal_nz}) {
     if (lower_case(name) == lower_case(name_of(layout))) return layout;
   }
   return std::nullopt;

@@ -8,7 +8,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "align/joined_names.h"
 #include "align/words.h"
+#include "formats/kind.h"
 #include "formats/onnx_tensor.h"
 
 namespace whydiff::align {
@@ -72,6 +74,22 @@ class Matcher {
       if (!same_numbering) same_numbering = numbering_agrees(key_of);
       match_recurring(group, *same_numbering);
       if (is_open(group)) doubtful_.push_back(group);
+    }
+  }
+
+  /// A fused operator's result is that of its last part. No part has a result of its own on that side.
+  void match_fused(const Side& fused, const Side& apart) {
+    if (matched_ == std::min(reference_.stems.size(), target_.stems.size())) return;
+    JoinedNames names;
+    for (std::size_t i = 0; i < apart.stems.size(); ++i) {
+      if (!apart.is_matched(i)) names.add(apart.naming.stem(i, {}).text, i);
+    }
+    for (std::size_t i = 0; i < fused.stems.size(); ++i) {
+      if (fused.is_matched(i) || fused.naming.is_true(i)) continue;
+      Entries parts = names.parts_of(fused.naming.stem(i, {}).text);
+      if (parts.empty()) parts = names.parts_of(fused.stems[i].text);
+      if (parts.empty()) continue;
+      &fused == &target_ ? join(parts.back(), i) : join(i, parts.back());
     }
   }
 
@@ -217,6 +235,12 @@ Facts match_names(Side& reference, Side& target) {
   matcher.match_by([any_true](const Side& side, std::size_t i) {
     return (any_true && side.stems[i].only_counter ? loose_key : loosest_key)(side.stems[i].text);
   });
+  matcher.match_by([](const Side& side, std::size_t i) {
+    const Stem& stem = side.stems[i];
+    return stem.only_counter ? loose_key(stem.text) : loosest_key(formats::without_widening(stem.text));
+  });
+  matcher.match_fused(target, reference);
+  matcher.match_fused(reference, target);
   if (is_test_data(reference) != is_test_data(target)) matcher.match_by(by_place);
   return matcher.notes();
 }

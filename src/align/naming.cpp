@@ -173,6 +173,8 @@ Names Naming::shared_words(bool from_end) const {
     const auto most = std::ranges::max_element(
         rests, {}, [](const auto& word) { return std::pair(word.second.size(), is_device_word(word.first)); });
     if (most->first.empty() || 2 * most->second.size() <= voters) break;
+    // What "conv_input_0" holds is not the result of "conv".
+    if (from_end && most->first == "input") break;
     shared.emplace_back(most->first);
     texts = std::move(most->second);
   }

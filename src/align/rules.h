@@ -17,6 +17,7 @@ struct Described {
   Partners partners;
   /// By entry name.
   std::map<std::string, formats::Layout> layouts;
+  formats::Clues clues;
 
   std::optional<formats::Layout> layout_of(const TensorEntry& entry) const;
 };

@@ -12,6 +12,9 @@ constexpr std::array<std::int64_t, 8> kChannelMultiples{1, 2, 4, 8, 16, 32, 64, 
 /// Ascend's C0 is 16, or 32 for bytes; TensorRT and RKNN also use 4 and 8.
 constexpr std::array<std::int64_t, 4> kBlocks{16, 32, 8, 4};
 constexpr std::int64_t kFractalRows = 16;
+constexpr std::size_t kVolumeRank = 5;
+/// No device has larger blocks.
+constexpr std::int64_t kLargestBlock = 1024;
 /// Beyond this, padding could overflow, and no file is so large.
 constexpr std::int64_t kMaxPaddedElements = std::int64_t{1} << 44;
 
@@ -48,14 +51,31 @@ Arrangement blocked(const Shape& wanted, std::size_t wanted_at, std::size_t kept
   return result;
 }
 
-Arrangement fractal(const Shape& wanted, std::int64_t columns) {
+/// The blocks of channels come after the depth.
+Arrangement blocked_slices(const Shape& wanted, std::size_t wanted_at, std::int64_t block) {
+  Arrangement result = blocked(wanted, wanted_at, 2, block);
+  result.layout = Layout::blocked_slices;
+  return result;
+}
+
+/// C1×H×W×N×C0 for N×C×H×W, or with the filters last for H×W×C×N. N is padded to a multiple of 16.
+Arrangement fractal_z(const Shape& wanted, bool filters_last, std::int64_t block) {
+  const auto [n, c, h, w] = filters_last ? std::array{3, 2, 0, 1} : std::array{0, 1, 2, 3};
+  Arrangement result{Layout::fractal_z, {}, filters_last ? Shape{1, 2, 0, 4, 3} : Shape{3, 0, 4, 1, 2}, wanted, wanted};
+  result.padded[n] = blocks_in(wanted[n], kFractalRows) * kFractalRows;
+  result.padded[c] = blocks_in(wanted[c], block) * block;
+  result.stored = {result.padded[c] / block, wanted[h], wanted[w], result.padded[n], block};
+  return result;
+}
+
+Arrangement fractal(const Shape& wanted, std::int64_t columns, std::int64_t rows = kFractalRows) {
   const std::int64_t batch = std::ssize(wanted) - 2;
-  const std::int64_t down = blocks_in(wanted[batch], kFractalRows);
+  const std::int64_t down = blocks_in(wanted[batch], rows);
   const std::int64_t across = blocks_in(wanted[batch + 1], columns);
   Arrangement result{Layout::fractal_nz, {wanted.begin(), wanted.begin() + batch}, axes_upto(batch), wanted, wanted};
-  result.stored.insert(result.stored.end(), {across, down, kFractalRows, columns});
+  result.stored.insert(result.stored.end(), {across, down, rows, columns});
   result.order.insert(result.order.end(), {batch + 1, batch + 2, batch, batch + 3});
-  result.padded[batch] = down * kFractalRows;
+  result.padded[batch] = down * rows;
   result.padded[batch + 1] = across * columns;
   return result;
 }
@@ -88,6 +108,10 @@ std::vector<Arrangement> every_arrangement(const Shape& wanted) {
       add(blocked(wanted, axis, axis, block));
       add(blocked(wanted, last, axis, block));
     }
+    if (rank == kVolumeRank) {
+      add(blocked_slices(wanted, 1, block));
+      add(blocked_slices(wanted, last, block));
+    }
     add(fractal(wanted, block));
   }
   return all;
@@ -107,7 +131,8 @@ bool is_merged(const Shape& coarse, const Shape& fine) {
 }  // namespace
 
 std::string_view name_of(Layout layout) {
-  constexpr std::array<std::string_view, 5> kNames{"plain", "NHWC", "NCHW", "NC1HWC0", "FRACTAL_NZ"};
+  constexpr std::array<std::string_view, 7> kNames{"plain",      "NHWC",     "NCHW",     "NC1HWC0",
+                                                   "FRACTAL_NZ", "NDC1HWC0", "FRACTAL_Z"};
   return kNames.at(static_cast<std::size_t>(layout));
 }
 
@@ -148,6 +173,39 @@ std::vector<Arrangement> arrangements(const Shape& stored, const Shape& wanted) 
   // A flat buffer has no shape to go by.
   if (exact.empty() || own.size() <= 1) exact.insert(exact.end(), merged.begin(), merged.end());
   return exact;
+}
+
+std::optional<Arrangement> stated_arrangement(Layout layout, const Shape& stored, const Shape& wanted,
+                                              bool channels_last) {
+  const std::int64_t block = stored.empty() ? 0 : stored.back();
+  const std::int64_t rows = stored.size() < 2 ? 0 : stored[stored.size() - 2];
+  const std::int64_t count = element_count(wanted);
+  const bool has_blocks =
+      block > 0 && block <= kLargestBlock && count > 0 && count <= kMaxPaddedElements / kLargestBlock;
+  std::vector<Arrangement> options;
+  if (has_blocks && layout == Layout::fractal_nz && rows > 0 && rows <= kLargestBlock && !wanted.empty()) {
+    // A vector is one row.
+    options.push_back(fractal(wanted.size() == 1 ? Shape{1, wanted[0]} : wanted, block, rows));
+  }
+  for (const bool last : {channels_last, !channels_last}) {
+    if (!has_blocks || wanted.size() < 2) break;
+    const std::size_t axis = last ? wanted.size() - 1 : 1;
+    if (layout == Layout::blocked) options.push_back(blocked(wanted, axis, 1, block));
+    if (layout == Layout::blocked_slices && wanted.size() > 2) options.push_back(blocked_slices(wanted, axis, block));
+    if (layout == Layout::fractal_z && wanted.size() == 4) options.push_back(fractal_z(wanted, last, block));
+  }
+  for (const Arrangement& option : options) {
+    // FRACTAL_Z's header merges the first three axes, and splits the filters.
+    const bool fits = layout == Layout::fractal_z
+                          ? element_count(option.stored) == element_count(stored) &&
+                                stored[0] == element_count({option.stored.begin(), option.stored.begin() + 3})
+                          : squeezed(option.stored) == squeezed(stored);
+    if (fits) return option;
+  }
+  for (const Arrangement& option : arrangements(stored, wanted)) {
+    if (option.layout == layout) return option;
+  }
+  return std::nullopt;
 }
 
 Arrangement plain_arrangement(const Shape& wanted) {

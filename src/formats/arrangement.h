@@ -16,6 +16,8 @@ enum class Layout : std::uint8_t {
   channels_first,  ///< The reverse.
   blocked,         ///< NC1HWC0: the channels in blocks of C0, innermost.
   fractal_nz,      ///< The last two axes in tiles, a column of tiles at a time.
+  blocked_slices,  ///< NDC1HWC0: as `blocked`, for each slice of a volume.
+  fractal_z,       ///< A convolution's weights, in tiles of filters and channels. Only ever stated.
 };
 
 /// "NHWC" and so on.
@@ -42,6 +44,11 @@ struct Arrangement {
 /// The arrangements whose buffer has the shape `stored`, axes of extent 1 aside; or if there are none, those whose
 /// buffer has it once neighbouring axes are merged or split. The commonest come first.
 std::vector<Arrangement> arrangements(const Shape& stored, const Shape& wanted);
+
+/// The arrangement in a layout that a file states, with blocks of whatever size `stored` shows. Where the shape allows
+/// both, `channels_last` says at which end of it the channels are wanted.
+std::optional<Arrangement> stated_arrangement(Layout layout, const Shape& stored, const Shape& wanted,
+                                              bool channels_last);
 
 /// The buffer as it is, under the wanted shape.
 Arrangement plain_arrangement(const Shape& wanted);

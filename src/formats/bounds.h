@@ -19,6 +19,8 @@ constexpr std::size_t kMaxRank = 64;
 constexpr std::int64_t kMaxUnpackedBytes = std::int64_t{64} << 30;
 /// Room for a million tensors.
 constexpr std::int64_t kMaxManifestBytes = 256 << 20;
+/// Of Ascend's or RKNN's list of names, which has a line for each file.
+constexpr std::int64_t kMaxNameListBytes = 128 << 20;
 /// Polygraphy's files, the deepest that are read, have nine levels.
 constexpr int kMaxJsonDepth = 16;
 /// Of one file or folder.

@@ -28,7 +28,12 @@ struct NamedByOperator {
   std::string dump;
 };
 
-using Kinds = std::variant<LeftOut, LayoutUndone, NamedByOperator>;
+/// A GPU's buffers that are larger than their names explain, and were left out.
+struct UnstatedPadding {
+  Names files;
+};
+
+using Kinds = std::variant<LeftOut, LayoutUndone, NamedByOperator, UnstatedPadding>;
 
 }  // namespace format_facts
 

@@ -7,18 +7,24 @@
 #include <cstring>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <unordered_set>
 
 #include "core/error.h"
 #include "formats/ascend_dump.h"
+#include "formats/ascend_header.h"
+#include "formats/ascend_names.h"
 #include "formats/bounds.h"
 #include "formats/facts.h"
 #include "formats/kind.h"
+#include "formats/long_names.h"
 #include "formats/manifest.h"
 #include "formats/npy.h"
 #include "formats/numbers.h"
+#include "formats/openvino_dump.h"
 #include "formats/printed_array.h"
+#include "formats/rknn_snapshot.h"
 #include "formats/table.h"
 #include "platform/guard.h"
 
@@ -46,9 +52,18 @@ bool mentions(const std::string& file, std::initializer_list<std::string_view> w
 Kind kind_in_folder(const std::string& prefix, const std::string& file) {
   const Kind kind = kind_by_name(file);
   if (kind == Kind::onnx_tensor && (file.ends_with("model.pb") || file.ends_with("graph.pb"))) return Kind::other;
-  if (kind != Kind::table && kind != Kind::json) return kind;
+  if (file == kRknnNamesFile || file == kRknnReportFile) return Kind::other;
+  const bool is_number = kind == Kind::ascend && is_made_up_name(file);
+  if (kind != Kind::table && kind != Kind::json && !is_number) return kind;
   try {
+    std::error_code absent;
+    if (is_number) {
+      const bool is_dumped = fs::exists(prefix + std::string(kLongNamesFile), absent) ||
+                             starts_like_ascend_file(start_of(prefix + file, kAscendSignatureBytes));
+      return is_dumped ? kind : Kind::other;
+    }
     const std::string start = text_at_start_of(prefix + file);
+    if (file == kLongNamesFile && is_made_up_name(start.substr(0, start.find_first_of(",;\t")))) return Kind::other;
     const auto has = [&](std::string_view key) { return start.find(key) != std::string::npos; };
     if (kind == Kind::table ? looks_like_table(start) : starts_like_printed_array(start)) return Kind::table;
     return kind == Kind::json && (has("\"lst\"") || has("\"array\"") || has("\"dimensions\"")) ? kind : Kind::other;
@@ -126,7 +141,7 @@ Names remove_strays(Folder& folder) {
     if (folder.files.size() == 1) break;
     std::erase_if(files, [&](const std::string& file) {
       const bool wanted = belongs || (may_hold_ends && mentions(file, {"input", "inputs", "output", "outputs"}));
-      if (wanted && (stems.insert(stem_of(file)).second || trusted == 0)) return false;
+      if (wanted && (stems.emplace(without_widening(stem_of(file))).second || trusted == 0)) return false;
       strays.push_back(file);
       return true;
     });
@@ -159,25 +174,76 @@ Names add_recorded(const std::string& prefix, const Names& files, TensorSource& 
 }
 
 /// The files that hold one tensor each, and Ascend's.
-TensorSource loose_tensors(const Folder& folder, const std::string& label, bool operands, Facts& notes) {
-  TensorSource source;
+Part loose_tensors(const Folder& folder, const std::string& label, bool operands, Facts& notes) {
+  Part part{folder.path, {label}};
+  TensorSource& source = part.source;
+  LongNames long_names;
   for (auto [kind, files] : folder.files) {
-    if (holds_several(kind)) continue;
+    if (holds_several(kind) || kind == Kind::openvino) continue;
     if (kind == Kind::npy && folder.has_manifest) files = add_recorded(folder.prefix, files, source);
     for (std::string& file : files) file.insert(0, folder.prefix);
-    if (kind == Kind::ascend) {
-      TensorSource device = open_ascend_files(files, operands, notes);
-      source.ordered = device.ordered && source.entries.empty();
-      source.entries.insert(source.entries.end(), device.entries.begin(), device.entries.end());
+    if (kind == Kind::ascend && !files.empty()) {
+      Part device = open_ascend_files(files, operands, notes);
+      source.ordered = device.source.ordered && source.entries.empty();
+      source.entries.insert(source.entries.end(), device.source.entries.begin(), device.source.entries.end());
+      part.clues = std::move(device.clues);
       continue;
     }
     source.ordered = source.ordered && files.empty();
     source.entries.reserve(source.entries.size() + files.size());
-    for (const std::string& file : files) source.entries.push_back(entry_for(kind, file));
+    for (const std::string& file : files) {
+      TensorEntry& entry = source.entries.emplace_back(entry_for(kind, file));
+      if (is_made_up_name(entry.name)) entry.name = stem_of(long_names.of(file));
+    }
   }
-  source.label = label;
-  if (!source.true_names) adopt_ascend_names(source, operands, notes);
-  return source;
+  if (!source.true_names) adopt_ascend_names(part, operands, notes);
+  return part;
+}
+
+/// Where a folder has each tensor as text and again in npy/, as RKNN's do, the npy files stand for it.
+void prefer_npy_folders(std::vector<Folder>& folders) {
+  std::map<std::string, Folder*> by_prefix;
+  for (Folder& folder : folders) by_prefix[folder.prefix] = &folder;
+  for (Folder& folder : folders) {
+    const auto inner = by_prefix.find(folder.prefix + "npy/");
+    if (inner == by_prefix.end() || folder.files.size() != 1 || !folder.files.contains(Kind::table)) continue;
+    Folder& arrays = *inner->second;
+    if (!arrays.files.contains(Kind::npy)) continue;
+    const Names& texts = folder.files.at(Kind::table);
+    const auto has_array = [&](const std::string& text) {
+      return std::ranges::binary_search(arrays.files.at(Kind::npy), stem_of(text) + ".npy");
+    };
+    if (2 * std::ranges::count_if(texts, has_array) <= std::ssize(texts)) continue;
+    // A tensor that has lost its npy file is still there as text.
+    for (const std::string& text : texts) {
+      if (!has_array(text)) arrays.files[Kind::table].push_back("../" + text);
+    }
+    arrays.path = folder.path;
+    folder.files.clear();
+  }
+  std::erase_if(folders, [](const Folder& folder) { return folder.files.empty(); });
+}
+
+/// The tensors of a folder of an RKNN snapshot.
+std::optional<Part> snapshot_part(const Folder& folder, Names& strays) {
+  Names files;
+  for (const auto& [kind, its] : folder.files) {
+    if (kind != Kind::npy && kind != Kind::table) return std::nullopt;
+    files.insert(files.end(), its.begin(), its.end());
+  }
+  return folder.has_manifest ? std::nullopt : open_rknn_files(folder.prefix, files, strays);
+}
+
+void add_inferences(const Folder& folder, const std::string& label, bool operands, Tree& tree) {
+  const auto files = folder.files.find(Kind::openvino);
+  if (files == folder.files.end() || files->second.empty()) return;
+  Names paths = files->second;
+  for (std::string& file : paths) file.insert(0, folder.prefix);
+  for (Part& part : open_openvino_files(paths, operands, tree.notes)) {
+    part.path.insert(part.path.begin(), folder.path.begin(), folder.path.end());
+    part.source.label = label;
+    tree.parts.push_back(std::move(part));
+  }
 }
 
 Part failed_part(const std::string& name, const std::string& path, const Error& error) {
@@ -243,19 +309,34 @@ void add_containers(const Folder& folder, Tree& tree) {
 Tree open_folder(const std::string& path, bool operands) {
   Tree tree{path};
   std::vector<Folder> folders = Walker(path).folders;
+  prefer_npy_folders(folders);
   const auto is_doubtful = [](const Folder& folder) { return folder.files.begin()->first >= Kind::binary; };
   const bool has_trusted = !std::ranges::all_of(folders, is_doubtful);
   Names strays;
+  std::set<Names> snapshot_sides;
   for (Folder& folder : folders) {
     const std::string place = folder.prefix.substr(std::min(folder.prefix.size(), path.size() + !path.ends_with('/')));
+    const std::string& label = place.empty() ? path : folder.prefix;
+    // Below a side of a snapshot lie the board's own files, which the toolkit has converted.
+    if (!folder.path.empty() && snapshot_sides.contains({folder.path.begin(), folder.path.end() - 1})) {
+      strays.push_back(place);
+      continue;
+    }
+    if (std::optional<Part> side = snapshot_part(folder, strays)) {
+      snapshot_sides.insert(side->path = folder.path);
+      side->source.label = folder.path.empty() ? path : label;
+      tree.parts.push_back(std::move(*side));
+      continue;
+    }
     for (const std::string& file : remove_strays(folder)) strays.push_back(place + file);
     const Names& first = folder.files.begin()->second;
     if (has_trusted && is_doubtful(folder) && folder.path.empty() && first.size() < kLeastToBeADump) {
       strays.insert(strays.end(), first.begin(), first.end());
       continue;
     }
-    TensorSource source = loose_tensors(folder, place.empty() ? path : folder.prefix, operands, tree.notes);
-    if (!source.entries.empty()) tree.parts.push_back({folder.path, std::move(source)});
+    Part loose = loose_tensors(folder, label, operands, tree.notes);
+    if (!loose.source.entries.empty()) tree.parts.push_back(std::move(loose));
+    add_inferences(folder, label, operands, tree);
     add_containers(folder, tree);
     add_missing_shards(folder, tree);
   }

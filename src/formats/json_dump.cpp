@@ -43,6 +43,9 @@ std::size_t base64_length(std::string_view text, const std::string& origin) {
 struct Exported {
   std::optional<std::string> name;
   std::optional<Shape> shape;
+  /// Whether the shape is the one that the run gave an output whose size depends on the data.
+  bool is_final = false;
+  /// Up to the closing bracket, and from the opening one unless the shape is final.
   std::string_view values;
 };
 
@@ -76,9 +79,10 @@ class Lister {
       } else if (key == "name" && kind == '"') {
         output.name = json_.string();
       } else if (key == "dimensions") {
-        output.shape = read_dimensions();
+        const std::optional<Shape> declared = read_dimensions();
+        if (!output.is_final) output.shape = declared;
       } else if (key == "values" && kind == '[') {
-        output.values = json_.skip();
+        read_values(output);
       } else {
         json_.skip();
       }
@@ -87,6 +91,25 @@ class Lister {
     if (inputs.entries.empty()) return;
     for (TensorEntry& entry : inputs.entries) entry.role = Role::input;
     parts_.push_back({{fmt::format("iteration_{}", parts_.size())}, std::move(inputs), true});
+  }
+
+  /// From 10.7 the list may start with "Final shape is 1x10 reported by the output allocator."
+  void read_values(Exported& output) {
+    constexpr std::string_view kBefore = "Final shape is ";
+    constexpr std::string_view kAfter = " reported by the output allocator.";
+    std::string_view text = json_.rest().substr(1);
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    if (!text.starts_with(kBefore)) {
+      output.values = json_.skip();
+      return;
+    }
+    json_.skip_past(kBefore);
+    const std::string_view extents = json_.skip_past(kAfter);
+    output.shape =
+        extents.size() == kAfter.size() ? Shape{} : shape_from(extents.substr(0, extents.size() - kAfter.size()));
+    if (!output.shape) json_.refuse();
+    output.is_final = true;
+    output.values = json_.skip_past("]");
   }
 
   /// [name, [iteration, ...]]
@@ -161,6 +184,7 @@ class Lister {
       }
       std::string text(length, '\0');
       reopen()(offset, text.data(), length);
+      if (!text.starts_with('[')) text.insert(0, "[");
       PrintedNumbers numbers;
       JsonScanner json(text, origin);
       json.for_each_item([&] {

@@ -103,6 +103,14 @@ std::string_view JsonScanner::skip() {
   return text_.substr(begin, at_ - begin);
 }
 
+std::string_view JsonScanner::skip_past(std::string_view mark) {
+  const std::size_t begin = at_;
+  at_ = std::min(text_.find(mark, at_), text_.size());
+  if (at_ == text_.size()) refuse();
+  at_ += mark.size();
+  return text_.substr(begin, at_ - begin);
+}
+
 std::string_view JsonScanner::rest() {
   peek();
   return text_.substr(at_);

@@ -26,6 +26,8 @@ class JsonScanner {
   std::int64_t integer();
   /// Returns the value's text.
   std::string_view skip();
+  /// For text that is not JSON. Returns what was passed, the mark included.
+  std::string_view skip_past(std::string_view mark);
   /// From the next value on.
   std::string_view rest();
   void expect_end();

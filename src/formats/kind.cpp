@@ -6,11 +6,14 @@
 #include <unordered_set>
 
 #include "core/error.h"
-#include "formats/ascend_dump.h"
+#include "formats/ascend_header.h"
+#include "formats/ascend_names.h"
 #include "formats/json_dump.h"
+#include "formats/long_names.h"
 #include "formats/npy.h"
 #include "formats/npz.h"
 #include "formats/onnx_tensor.h"
+#include "formats/openvino_dump.h"
 #include "formats/printed_array.h"
 #include "formats/safetensors.h"
 #include "formats/signature.h"
@@ -26,12 +29,13 @@ struct Extension {
   Kind kind;
 };
 
-constexpr std::array<Extension, 12> kExtensions{{
+constexpr std::array<Extension, 14> kExtensions{{
     {"npy", Kind::npy},
     {"npz", Kind::npz},
     {"safetensors", Kind::safetensors},
     {"pb", Kind::onnx_tensor},
     {"tensorproto", Kind::onnx_tensor},
+    {"ieb", Kind::openvino},
     {"json", Kind::json},
     {"raw", Kind::raw},
     {"bin", Kind::binary},
@@ -39,6 +43,7 @@ constexpr std::array<Extension, 12> kExtensions{{
     {"txt", Kind::table},
     {"csv", Kind::table},
     {"tsv", Kind::table},
+    {"str", Kind::table},
 }};
 
 constexpr std::size_t kSniffedBytes = 4096;
@@ -56,11 +61,13 @@ TensorEntry raw_entry(const std::string& stem, const std::string& path) {
 
 Kind kind_by_name(std::string_view file) {
   const std::size_t dot = file.rfind('.');
-  if (dot == std::string_view::npos || dot == 0) return Kind::other;
+  if (dot == std::string_view::npos) return is_made_up_name(file) ? Kind::ascend : Kind::other;
+  if (dot == 0) return Kind::other;
+  if (is_openvino_gpu_name(file)) return Kind::openvino;
   const std::string extension = lower_case(file.substr(dot + 1));
   const auto* known = std::ranges::find(kExtensions, extension, &Extension::text);
   if (known != kExtensions.end()) return known->kind;
-  return is_ascend_device_name(file) ? Kind::ascend : dtype_spelled(extension) ? Kind::raw : Kind::other;
+  return parse_ascend_device_name(file) ? Kind::ascend : dtype_spelled(extension) ? Kind::raw : Kind::other;
 }
 
 Kind kind_of_file(const std::string& path) {
@@ -72,15 +79,15 @@ Kind kind_of_file(const std::string& path) {
   const bool has_length = start.size() > 10 && start.substr(4, 4) == std::string(4, '\0');
   if (has_length && start.substr(8, 2) == "{\"") return Kind::safetensors;
   // Values with no header may start with any bytes.
-  const bool is_headerless = named == Kind::raw || named == Kind::binary;
+  const bool is_headerless = named == Kind::raw || named == Kind::binary || named == Kind::openvino;
   if ((!is_headerless && !has_length) || start.empty() || start.starts_with("version https:")) {
     refuse_known_mistakes(start, path);
   }
   if (named == Kind::npy || named == Kind::npz) refuse_foreign(start, path);
   const std::string text = text_at_start_of(path);
   if (named == Kind::json && starts_like_printed_array(text)) return Kind::table;
-  if (named != Kind::other) return named;
-  if (has_length && start[8] == '\n') return Kind::ascend;
+  if (named != Kind::other && (named != Kind::ascend || !looks_like_table(text))) return named;
+  if (starts_like_ascend_file(start)) return Kind::ascend;
   if (text.starts_with('{') || text.find('{') < text.find_first_not_of("[{ \t\r\n")) return Kind::json;
   if (looks_like_table(text)) return Kind::table;
   throw Error(
@@ -99,10 +106,18 @@ std::string stem_of(std::string_view path) {
   return std::string(is_known ? file.substr(0, dot) : file);
 }
 
+std::string_view without_widening(std::string_view stem) {
+  for (const std::string_view mark : {"_to_float", "_to_int8"}) {
+    if (stem.ends_with(mark)) return stem.substr(0, stem.size() - mark.size());
+  }
+  return stem;
+}
+
 TensorEntry entry_for(Kind kind, const std::string& path) {
   switch (kind) {
     case Kind::npy: return npy_entry(stem_of(path), path);
     case Kind::onnx_tensor: return onnx_tensor_entry(stem_of(path), path);
+    case Kind::openvino: return openvino_entry(path);
     case Kind::table: return table_entry(stem_of(path), path);
     default: return raw_entry(stem_of(path), path);
   }

@@ -10,7 +10,19 @@
 namespace whydiff::formats {
 
 /// In the order in which a folder's files are trusted to be its dump, and not something that lies beside it.
-enum class Kind : std::uint8_t { npy, ascend, onnx_tensor, raw, npz, safetensors, json, binary, table, other };
+enum class Kind : std::uint8_t {
+  npy,
+  ascend,
+  openvino,
+  onnx_tensor,
+  raw,
+  npz,
+  safetensors,
+  json,
+  binary,
+  table,
+  other
+};
 
 Kind kind_by_name(std::string_view file);
 /// For a file that the user named: its content counts for more than its name. Throws if it is no dump.
@@ -19,6 +31,9 @@ Kind kind_of_file(const std::string& path);
 bool holds_several(Kind kind);
 /// The file's name without its folder and extension.
 std::string stem_of(std::string_view path);
+
+/// Without the `_to_float` or `_to_int8` by which trtexec marks a tensor of a type that NumPy lacks.
+std::string_view without_widening(std::string_view stem);
 
 /// For the kinds with one tensor to a file.
 TensorEntry entry_for(Kind kind, const std::string& path);

@@ -62,18 +62,6 @@ int significant_digits(std::string_view text) {
   return digits;
 }
 
-class CoarseText final : public Coarse {
- public:
-  explicit CoarseText(Tensor tensor) : Coarse(tensor.dtype(), tensor.shape()), tensor_(std::move(tensor)) {}
-
-  const std::byte* read(std::int64_t first, std::int64_t /*count*/, std::byte* /*scratch*/) const override {
-    return tensor_.data() + first * size_of(dtype());
-  }
-
- private:
-  Tensor tensor_;
-};
-
 }  // namespace
 
 bool PrintedNumbers::add(std::string_view text) {
@@ -117,7 +105,7 @@ Reader PrintedNumbers::finish(const Shape& shape) const {
       values_, [](double value) { return !std::isnormal(value) || std::isnormal(round_to(DType::f32, value)); });
   const Tensor tensor = as((digits_ <= kMostDigitsOfF32 && in_range) || could_be(DType::f32) ? DType::f32 : DType::f64);
   const bool is_exact = digits_ >= kDigitsOfF32 || identical(converted(tensor, DType::f64), as(DType::f64));
-  return is_exact ? reader_of(tensor) : std::make_shared<CoarseText>(tensor);
+  return is_exact ? reader_of(tensor) : coarse(tensor);
 }
 
 bool is_printed_number(std::string_view text) { return number_from(text) || number_from(respelled(text)); }

@@ -12,6 +12,7 @@ namespace fs = std::filesystem;
 namespace {
 
 using formats::Kind;
+using formats::Part;
 
 formats::Tree open_file(const std::string& path, bool operands) {
   formats::Tree tree{path};
@@ -22,15 +23,16 @@ formats::Tree open_file(const std::string& path, bool operands) {
     throw Error("{} is JSON, but no list of numbers, and not as Polygraphy or trtexec saves tensors. Check the path.",
                 path);
   }
-  TensorSource source = kind == Kind::ascend ? formats::open_ascend_files({path}, operands, tree.notes)
-                                             : TensorSource{path, {formats::entry_for(kind, path)}, true};
+  Part part = kind == Kind::ascend ? formats::open_ascend_files({path}, operands, tree.notes)
+                                   : Part{{}, {path, {formats::entry_for(kind, path)}, true}};
+  TensorSource& source = part.source;
   source.label = path;
   if (source.entries.size() == 1) {
     // A file that the user named is refused now, not when it is first read. Text is slow to read twice.
     TensorEntry& entry = source.entries[0];
     if (auto reader = entry.open(); kind == Kind::table) entry.open = [reader] { return reader; };
   }
-  tree.parts.push_back({{}, std::move(source)});
+  tree.parts.push_back(std::move(part));
   return tree;
 }
 

@@ -12,6 +12,7 @@
 #include "formats/headings.h"
 #include "formats/kind.h"
 #include "formats/numbers.h"
+#include "formats/openvino_gpu.h"
 #include "formats/printed_array.h"
 #include "formats/raw_array.h"
 #include "formats/spreadsheet.h"
@@ -278,6 +279,8 @@ TensorEntry table_entry(std::string name, const std::string& path) {
 }
 
 double printing_error(const std::string& path) {
+  const std::string file = path.substr(path.rfind('/') + 1);
+  if (kind_by_name(file) == Kind::openvino && file.ends_with(".txt")) return kGpuPrintingError;
   if (kind_by_name(path) != Kind::table || !std::filesystem::is_regular_file(path)) return 0;
   return columns_of(read_table(path))->printing_error;
 }

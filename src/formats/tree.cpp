@@ -67,7 +67,7 @@ bool is_aside(const Part& part, const TensorSource& own, std::size_t tensors_bel
          !name.starts_with("in");
 }
 
-TensorSource merged(std::vector<Part> parts, const std::string& label, Names& ignored) {
+Part merged(std::vector<Part> parts, const std::string& label, Names& ignored) {
   if (parts[0].path.empty()) {
     // Folders that are made of the slashes in names hold a tensor or two each.
     std::map<std::string, std::size_t> below;
@@ -80,7 +80,7 @@ TensorSource merged(std::vector<Part> parts, const std::string& label, Names& ig
     for (auto part = aside; part != parts.end(); ++part) ignored.push_back(part->name() + "/");
     parts.erase(aside, parts.end());
   }
-  if (parts.size() == 1) return std::move(parts[0].source);
+  if (parts.size() == 1) return std::move(parts[0]);
   TensorSource all{.label = label, .true_names = true};
   for (Part& part : parts) {
     all.true_names = all.true_names && part.source.true_names && part.path.empty();
@@ -89,7 +89,7 @@ TensorSource merged(std::vector<Part> parts, const std::string& label, Names& ig
       all.entries.push_back(std::move(entry));
     }
   }
-  return all;
+  return {{}, std::move(all)};
 }
 
 }  // namespace
@@ -114,7 +114,9 @@ void gather_runs(Tree& tree) {
   Names ignored;
   for (auto& [path, parts] : runs) {
     std::ranges::stable_sort(parts, {}, [](const Part& part) { return !part.path.empty(); });
-    tree.parts.push_back({path, merged(std::move(parts), tree.label, ignored), true});
+    Part& run = tree.parts.emplace_back(merged(std::move(parts), tree.label, ignored));
+    run.path = path;
+    run.is_run = true;
   }
   std::ranges::sort(tree.parts,
                     [](const Part& a, const Part& b) { return strverscmp(a.name().c_str(), b.name().c_str()) < 0; });

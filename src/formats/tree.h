@@ -7,6 +7,7 @@
 #include "core/fact.h"
 #include "core/source.h"
 #include "core/text.h"
+#include "formats/clues.h"
 
 namespace whydiff::formats {
 
@@ -17,6 +18,7 @@ struct Part {
   TensorSource source;
   /// Whether it is known to be a whole run, and not a group of one run's tensors.
   bool is_run = false;
+  Clues clues;
 
   std::string name() const { return joined(path, "/"); }
 };

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/small_types.h"
 #include "core/text.h"
+#include "formats/arrangement.h"
 #include "formats/numbers.h"
 #include "formats/raw_array.h"
 
@@ -28,8 +29,10 @@ std::optional<Description> as_trtexec_names_it(const std::string& stem) {
   Description result{"", Shape{}, dtype_spelled(fields.back())};
   fields.pop_back();
   if (!fields.empty() && fields.back().empty()) fields.pop_back();
+  bool is_dynamic = false;
   for (; !fields.empty(); fields.pop_back()) {
-    const std::optional<Shape> extents = shape_from(fields.back());
+    is_dynamic = is_dynamic || fields.back() == "-1";
+    const std::optional<Shape> extents = fields.back() == "-1" ? Shape{} : shape_from(fields.back());
     if (!extents) break;
     result.shape->insert(result.shape->begin(), extents->begin(), extents->end());
   }
@@ -37,6 +40,7 @@ std::optional<Description> as_trtexec_names_it(const std::string& stem) {
   result.role = fields.back() == "input" ? Role::input : Role::output;
   fields.pop_back();
   result.name = joined(fields, ".");
+  if (is_dynamic) result.shape.reset();
   return result;
 }
 
@@ -57,6 +61,14 @@ Description described_by(std::string stem) {
   }
   result.name = stem;
   return result;
+}
+
+/// Whether trtexec's buffer lacks the shape in its name: that depends on the data, or a vectorised format has padded
+/// it.
+bool is_bound_otherwise(const Description& said, std::int64_t bytes) {
+  if (!said.shape) return true;
+  const std::int64_t count = bytes / static_cast<std::int64_t>(size_of(said.dtype.value_or(DType::u8)));
+  return count > element_count(*said.shape) && said.shape->size() > 2 && !arrangements({count}, *said.shape).empty();
 }
 
 /// QNN and SNPE write f32 into Result_N, and mark the exceptions.
@@ -108,6 +120,9 @@ TensorEntry headerless_entry(const std::string& stem, const std::string& path) {
     if (said.shape) data_bytes({DType::u8, *said.shape}, path);
     const auto likely = said.dtype || !is_qualcomm_float(path) ? said.dtype : DType::f32;
     const auto bytes = std::make_shared<Untyped>(open_raw(bytes_of(std::move(file)), array), path, said.shape, likely);
+    if (said.role != Role::unknown && said.dtype && is_bound_otherwise(said, array.shape[0])) {
+      return Untyped(open_raw(bytes_of(File::open(path)), array), path, std::nullopt, likely).require(*said.dtype);
+    }
     // A type by itself may be the one that the device computed in, and not the one that was saved.
     return said.shape && said.dtype ? bytes->require(*said.dtype) : bytes;
   };

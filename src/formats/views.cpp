@@ -205,7 +205,58 @@ class Dequantized final : public Coarse {
   std::int64_t stride_;
 };
 
+class CoarseTensor final : public Coarse {
+ public:
+  explicit CoarseTensor(Tensor tensor) : Coarse(tensor.dtype(), tensor.shape()), tensor_(std::move(tensor)) {}
+
+  const std::byte* read(std::int64_t first, std::int64_t /*count*/, std::byte* /*scratch*/) const override {
+    return tensor_.data() + first * size_of(dtype());
+  }
+
+ private:
+  Tensor tensor_;
+};
+
+class Concatenated final : public TensorReader {
+ public:
+  Concatenated(std::vector<Reader> pieces, std::size_t axis, Shape shape)
+      : TensorReader(pieces[0]->dtype(), std::move(shape)), pieces_(std::move(pieces)) {
+    for (const Reader& piece : pieces_) {
+      starts_.push_back(starts_.back() + element_count({piece->shape().begin() + axis, piece->shape().end()}));
+    }
+  }
+
+  const std::byte* read(std::int64_t first, std::int64_t count, std::byte* scratch) const override {
+    const std::size_t width = size_of(dtype());
+    for (std::int64_t done = 0; done < count;) {
+      const std::int64_t row = (first + done) / starts_.back();
+      const std::int64_t column = (first + done) % starts_.back();
+      const auto next = std::ranges::upper_bound(starts_, column);
+      const std::int64_t start = *(next - 1);
+      const std::int64_t length = std::min(count - done, *next - column);
+      std::byte* into = scratch + done * width;
+      const TensorReader& piece = *pieces_[next - starts_.begin() - 1];
+      std::memmove(into, piece.read(row * (*next - start) + column - start, length, into), length * width);
+      done += length;
+    }
+    return scratch;
+  }
+
+ private:
+  std::vector<Reader> pieces_;
+  /// Where each piece starts in a row, which spans the axis and those after it.
+  Shape starts_{0};
+};
+
 }  // namespace
+
+Reader coarse(Tensor tensor) { return std::make_shared<CoarseTensor>(std::move(tensor)); }
+
+Reader concatenated(std::vector<Reader> pieces, std::size_t axis) {
+  Shape shape = pieces[0]->shape();
+  for (std::size_t i = 1; i < pieces.size(); ++i) shape[axis] += pieces[i]->shape()[axis];
+  return std::make_shared<Concatenated>(std::move(pieces), axis, std::move(shape));
+}
 
 Reader reinterpreted(Reader reader, DType dtype, Shape shape) {
   if (dtype == reader->dtype() && shape == reader->shape()) return reader;

@@ -21,6 +21,9 @@ Reader permuted(Reader reader, const Shape& order);
 /// The first `shape[i]` places along each axis.
 Reader cropped(Reader reader, Shape shape);
 
+/// The tensors one after another along an axis. They have one type, and agree in their other extents.
+Reader concatenated(std::vector<Reader> pieces, std::size_t axis);
+
 /// f32 values (q - zero point) * scale. A list of several runs along `axis`.
 Reader dequantized(Reader reader, std::vector<double> scales, std::vector<double> zero_points, std::size_t axis);
 
@@ -30,5 +33,8 @@ class Coarse : public TensorReader {
  public:
   using TensorReader::TensorReader;
 };
+
+/// Marks values in memory so.
+Reader coarse(Tensor tensor);
 
 }  // namespace whydiff::formats

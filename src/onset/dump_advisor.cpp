@@ -4,6 +4,7 @@
 
 #include "align/name_hints.h"
 #include "align/pairing.h"
+#include "align/rewritten.h"
 #include "align/words.h"
 #include "core/error.h"
 #include "core/float8.h"
@@ -137,7 +138,7 @@ Pairing pair_sides(const Described& reference, const Described& target) {
     }
     partners[partner] = name;
   }
-  return pair_tensors(reference.source, target.source, partners);
+  return pair_described(reference, target, partners);
 }
 
 Report advise(const Described& reference_side, const Described& target_side, const Options& options,

@@ -13,7 +13,7 @@
 #include "commands/kernel/signature.h"
 #include "core/error.h"
 #include "core/parallel.h"
-#include "formats/ascend_dump.h"
+#include "formats/ascend_names.h"
 #include "formats/manifest.h"
 #include "formats/npy.h"
 #include "formats/open.h"
@@ -60,6 +60,27 @@ void read_dump(const std::string& path) {
   for (const formats::Part& part : tree.parts) std::ranges::for_each(part.source.entries, read_values);
 }
 
+/// A folder's files, each as a line with its path and then its content, with a ~ and a new line between them.
+void read_files(const std::string& path) {
+  constexpr std::string_view kBetween = "~\n";
+  constexpr std::size_t kLongestPath = 200;
+  const std::string all = File::open(path).read_all();
+  const fs::path folder = fs::path(path).replace_filename("folder");
+  fs::remove_all(folder);
+  for (std::size_t start = 0; start < all.size();) {
+    const std::size_t end = std::min(all.find(kBetween, start), all.size());
+    const std::size_t line = std::min(all.find('\n', start), end);
+    const std::string name = all.substr(start, std::min(line - start, kLongestPath));
+    start = end + kBetween.size();
+    if (name.find("..") != std::string::npos || name.find('\0') != std::string::npos) continue;
+    const fs::path file = folder / fs::path(name).relative_path();
+    std::error_code in_the_way;
+    fs::create_directories(file.parent_path(), in_the_way);
+    if (!in_the_way && !fs::exists(file)) put(file, all.substr(std::min(line + 1, end), end - std::min(line + 1, end)));
+  }
+  read_dump(folder);
+}
+
 TensorEntry entry_of_shape(const std::string& name, const Shape& shape) {
   return {name, name, [shape] { return reader_of(Tensor(DType::u8, shape)); }};
 }
@@ -95,7 +116,7 @@ void read_names(const std::string& path) {
   std::erase_if(tree.parts, [](const formats::Part& part) { return part.source.entries.empty(); });
   if (tree.parts.empty()) return;
   Facts notes;
-  for (formats::Part& part : tree.parts) formats::adopt_ascend_names(part.source, false, notes);
+  for (formats::Part& part : tree.parts) formats::adopt_ascend_names(part, false, notes);
   auto [reference, target] = split_sides(tree, notes);
   formats::gather_runs(reference);
   formats::gather_runs(target);
@@ -155,6 +176,11 @@ const std::vector<Target>& targets() {
       {"tensor_proto", "x.pb", read_dump},
       {"json", "x.json", read_dump},
       {"ascend", "Relu.x.1.1700000000000000", read_dump},
+      {"ascend_folder", "files", read_files},
+      {"openvino_folder", "files", read_files},
+      {"rknn_folder", "files", read_files},
+      {"ieb", "x.ieb", read_dump},
+      {"gpu_text", "program1_network1_0_relu_x_dst0.txt", read_dump},
       {"table", "x.csv", read_dump},
       {"manifest", "manifest.json", [](const std::string& path) { formats::read_manifest(path); }},
       {"result_table", "result.csv", [](const std::string& path) { formats::read_result_table(path); }},

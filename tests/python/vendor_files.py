@@ -7,6 +7,7 @@ import onnx
 from polygraphy.comparator import RunResults
 
 ASCEND_TYPES = {"float32": 1, "float16": 2, "int8": 3, "int32": 7, "int64": 8, "bfloat16": 27}
+ASCEND_TYPES |= {"float8_e5m2": 34, "float8_e4m3fn": 35}
 NCHW, NHWC, ND, NC1HWC0, FRACTAL_NZ = 0, 1, 2, 3, 29
 TIME = 1_700_000_000_000_000
 

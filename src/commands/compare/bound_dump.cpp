@@ -1,10 +1,13 @@
 #include "commands/compare/bound_dump.h"
 
 #include <algorithm>
+#include <set>
 
 #include "align/binding.h"
 #include "align/declared.h"
+#include "align/operands.h"
 #include "align/readings.h"
+#include "commands/compare/true_tensors.h"
 #include "core/error.h"
 #include "findings/facts/compare.h"
 #include "formats/kind.h"
@@ -51,6 +54,10 @@ BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model,
   const TensorSource& source = dump.source;
   Binding binding = bind_to_graph(source, as_filed(model).graph, dump.partners);
   bind_inner_tensors(source, model, binding);
+  for (const auto& [name, entry] : binding.tensors) named_[entry.origin] = name;
+  bind_operands(dump.clues, as_filed(model).graph, binding);
+  // What the names leave unbound is not yet final, or no longer so.
+  if (dump.clues.is_rewritten || (named_.empty() && !binding.tensors.empty())) binding.notes.clear();
   if (binding.tensors.empty() && source.entries.size() == 1 && model.graph.outputs.size() == 1) {
     const std::string& output = model.graph.outputs[0].name;
     binding = {{{output, source.entries[0]}}, {}, {}, {{source.entries[0].name, output}}};
@@ -71,13 +78,47 @@ BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model,
   if (!binding.respelled.empty()) {
     report.notes.emplace_back(CompareFact{compare_facts::BoundUnderOtherNames{which, binding.respelled, shown}});
   }
-  (which == WrongSide::target ? report.unpaired_target : report.unpaired_reference) = binding.unbound;
-  for (auto& [name, entry] : binding.tensors) {
-    try {
-      outlines_[name] = outline_of(entry.open());
-      stored_[name] = std::move(entry);
-    } catch (const Error& error) {
-      unreadable_.emplace_back(error.what());
+  if (!dump.clues.is_rewritten) {
+    (which == WrongSide::target ? report.unpaired_target : report.unpaired_reference) = binding.unbound;
+  }
+  for (auto& [name, entry] : binding.tensors) store(name, std::move(entry));
+}
+
+void BoundDump::store(const std::string& name, TensorEntry entry) {
+  try {
+    outlines_[name] = outline_of(entry.open());
+    stored_[name] = std::move(entry);
+  } catch (const Error& error) {
+    if (std::ranges::count(unreadable_, std::string(error.what())) == 0) unreadable_.emplace_back(error.what());
+  }
+}
+
+void BoundDump::identify(const Truth& truth) {
+  const align::KnownTensors known = true_tensors(truth);
+  std::map<std::string, std::size_t> places;
+  for (std::size_t i = 0; i < known.entries.size(); ++i) places[known.entries[i].name] = i;
+  std::vector<align::Sought> sought;
+  std::set<std::string> origins;
+  for (const TensorEntry& entry : dump_.source.entries) {
+    const auto named = named_.find(entry.origin);
+    // With no true value to go by, the name stands.
+    if (named != named_.end() && !places.contains(named->second)) continue;
+    origins.insert(entry.origin);
+    align::Sought& tensor = sought.emplace_back(align::Sought{entry});
+    if (named == named_.end()) continue;
+    tensor.known = places.at(named->second);
+    tensor.is_fixed = !truth.edges.producer(named->second) || truth.edges.is_output(named->second) ||
+                      dump_.partners.contains(entry.name);
+  }
+  identification_ = align::identify(sought, dump_.clues, known, dump_.source.label);
+  std::erase_if(stored_, [&](const auto& stored) { return origins.contains(stored.second.origin); });
+  std::erase_if(outlines_, [&](const auto& outline) { return !stored_.contains(outline.first); });
+  unidentified_.clear();
+  for (align::Sought& tensor : sought) {
+    if (tensor.known && !stored_.contains(known.entries[*tensor.known].name)) {
+      store(known.entries[*tensor.known].name, std::move(tensor.entry));
+    } else {
+      unidentified_.push_back(tensor.entry.name);
     }
   }
 }
@@ -128,6 +169,7 @@ Recording BoundDump::stand_ins(const Packing& packing) const {
 
 void BoundDump::fit(const Truth& truth) {
   fits_.clear();
+  if (dump_.clues.is_rewritten) identify(truth);
   for (const std::string& name : activations_of(truth.model.graph)) {
     if (!stored_.contains(name) || !truth.facts.contains(name)) continue;
     const TensorEntry& entry = stored_.at(name);
@@ -160,6 +202,8 @@ Side BoundDump::side(const Truth& truth, const Names& left_out, Names& unreadabl
   Side side{which_, {dump_.source.label}, std::nullopt, fitted()};
   side.identity.precision = dump_.source.precision;
   Names& unpaired = which_ == WrongSide::target ? report.unpaired_target : report.unpaired_reference;
+  unpaired.insert(unpaired.end(), unidentified_.begin(), unidentified_.end());
+  report.notes.insert(report.notes.end(), identification_.begin(), identification_.end());
   unreadable.insert(unreadable.end(), unreadable_.begin(), unreadable_.end());
   for (const auto& [name, entry] : stored_) {
     if (outlines_.at(name).is_typed || truth.facts.contains(name)) continue;

@@ -53,6 +53,9 @@ class BoundDump {
 
  private:
   Recording typed() const;
+  void store(const std::string& name, TensorEntry entry);
+  /// Binds the tensors of a compiler's own graph anew, by their values.
+  void identify(const Truth& truth);
 
   WrongSide which_;
   const Described& dump_;
@@ -61,6 +64,10 @@ class BoundDump {
   std::map<std::string, Outline> outlines_;
   Names unreadable_;
   std::vector<Fit> fits_;
+  /// Of a compiler's own graph: the tensor that each entry's name suggests, by its origin, and what the values left.
+  std::map<std::string, std::string> named_;
+  Names unidentified_;
+  Facts identification_;
 };
 
 }  // namespace whydiff

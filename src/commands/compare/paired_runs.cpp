@@ -137,9 +137,13 @@ Names PairedRuns::tensor_names() const {
 }
 
 std::pair<Described, Described> PairedRuns::take(std::size_t run) {
+  const auto side = [&](formats::Part& part, const std::vector<Rule>& rules) {
+    Described result = described(std::move(part.source), rules, dtype_);
+    result.clues = std::move(part.clues);
+    return result;
+  };
   const auto [r, t] = pairing_.pairs[run];
-  return {described(std::move(reference_.parts[r].source), map_.reference, dtype_),
-          described(std::move(target_.parts[t].source), map_.target, dtype_)};
+  return {side(reference_.parts[r], map_.reference), side(target_.parts[t], map_.target)};
 }
 
 Report PairedRuns::conclude(std::vector<Report> reports) const {

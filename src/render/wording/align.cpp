@@ -99,6 +99,17 @@ void word(const NumbersOnlyCount& fact, Wording& wording) {
       fact.dump);
 }
 
+void word(const KnownByValues& fact, Wording& wording) {
+  wording.summary = fmt::format("The compiler fused or renamed tensors of {}, so their values told what they are: {}.",
+                                fact.dump, listed(linked(fact.entries, " is "), 3));
+}
+
+void word(const OtherMeaning& fact, Wording& wording) {
+  wording.summary =
+      fmt::format("In {}, the compiler gave these another meaning than their names have, so they are left out: {}.",
+                  fact.dump, listed(fact.entries));
+}
+
 void word(const UnitAxesIgnored& fact, Wording& wording) {
   wording.summary =
       fmt::format("In the {}, these were compared without regard to axes of extent 1, such as the batch's: {}.",

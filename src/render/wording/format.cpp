@@ -21,6 +21,12 @@ void word(const NamedByOperator& fact, Wording& wording) {
   wording.summary = fmt::format("The files of {} go by their operators' names, without timestamps.", fact.dump);
 }
 
+void word(const UnstatedPadding& fact, Wording& wording) {
+  wording.summary =
+      fmt::format("Left out, since they have padding that their names do not describe: {}. A dump as text has none.",
+                  listed(fact.files, 3));
+}
+
 }  // namespace
 
 bool word_format_fact(const Fact& fact, const Finding& /*finding*/, Wording& wording) {
