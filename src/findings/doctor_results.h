@@ -7,6 +7,7 @@
 
 #include "core/fact.h"
 #include "findings/probe_failure.h"
+#include "findings/vulkan_device.h"
 
 namespace whydiff {
 
@@ -49,10 +50,11 @@ inline std::optional<bool> trait_of(const FloatProfile& profile, FloatTrait trai
 }
 
 /// Lowest first.
-enum class Layer : std::uint8_t { opencl, icd_loader, level_zero, sycl, onednn, openvino, onnxruntime };
+enum class Layer : std::uint8_t { opencl, icd_loader, level_zero, sycl, onednn, openvino, vulkan, onnxruntime };
 
 constexpr const char* name_of(Layer layer) {
-  constexpr const char* kNames[] = {"OpenCL", "ICD loader", "Level Zero", "SYCL", "oneDNN", "OpenVINO", "ONNX Runtime"};
+  constexpr const char* kNames[] = {"OpenCL", "ICD loader", "Level Zero", "SYCL",
+                                    "oneDNN", "OpenVINO",   "Vulkan",     "ONNX Runtime"};
   return kNames[static_cast<int>(layer)];
 }
 
@@ -63,10 +65,12 @@ enum class Health : std::uint8_t {
   idle,
   not_installed,
   untested,
+  /// A driver that has a device, which the loader does not show to programs.
+  hidden,
 };
 
 constexpr const char* name_of(Health health) {
-  constexpr const char* kNames[] = {"works", "broken", "idle", "not-installed", "untested"};
+  constexpr const char* kNames[] = {"works", "broken", "idle", "not-installed", "untested", "hidden"};
   return kNames[static_cast<int>(health)];
 }
 
@@ -139,6 +143,10 @@ struct DoctorResults {
   Source source = Source::machine;
   std::vector<DoctorDriver> drivers;
   std::vector<DoctorDevice> devices;
+  /// A Vulkan driver's `icd` is its manifest.
+  std::vector<DoctorDriver> vulkan_drivers;
+  /// In the loader's order.
+  std::vector<VulkanDevice> vulkan_devices;
   std::string host_name;
   std::optional<FloatProfile> host;
   /// What will make the results of the devices and the host differ.

@@ -32,13 +32,28 @@ enum class ProbeStep : std::uint8_t {
   run_primitive,
   load_model,
   run_model,
+  create_device,
 };
 
 constexpr const char* name_of(ProbeStep step) {
-  constexpr const char* kNames[] = {
-      "load",          "list platforms",   "list devices",    "create context",    "build",           "run",
-      "check result",  "measure",          "initialise",      "list drivers",      "load its driver", "run sycl-ls",
-      "count engines", "create an engine", "run a primitive", "load a tiny model", "run a tiny model"};
+  constexpr const char* kNames[] = {"load",
+                                    "list platforms",
+                                    "list devices",
+                                    "create context",
+                                    "build",
+                                    "run",
+                                    "check result",
+                                    "measure",
+                                    "initialise",
+                                    "list drivers",
+                                    "load its driver",
+                                    "run sycl-ls",
+                                    "count engines",
+                                    "create an engine",
+                                    "run a primitive",
+                                    "load a tiny model",
+                                    "run a tiny model",
+                                    "create device"};
   return kNames[static_cast<int>(step)];
 }
 

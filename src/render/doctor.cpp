@@ -6,6 +6,7 @@
 
 #include "findings/doctor_results.h"
 #include "render/sections.h"
+#include "render/vulkan.h"
 #include "render/wording/doctor/code_meanings.h"
 #include "render/wording/doctor/float_traits.h"
 #include "render/wording/wording.h"
@@ -146,12 +147,16 @@ void add_explanation(const KnownCode& known, Page& page) {
 }
 
 std::string machine_headline(const DoctorResults& doctor) {
-  if (doctor.drivers.empty()) return "this machine has no OpenCL driver";
+  const std::string vulkan =
+      doctor.vulkan_devices.empty() ? "" : "; Vulkan lists " + counted(doctor.vulkan_devices.size(), "device");
+  if (doctor.drivers.empty()) return "this machine has no OpenCL driver" + vulkan;
+  if (doctor.devices.empty() && std::ranges::count(doctor.drivers, Health::hidden, &DoctorDriver::health) > 0)
+    return "the ICD loader shows programs no OpenCL device" + vulkan;
   const auto working = std::ranges::count(doctor.devices, Health::works, &DoctorDevice::health);
   const std::string devices =
       working == 0 ? "no OpenCL device works"
                    : fmt::format("{} work{}", counted(working, "OpenCL device"), working == 1 ? "s" : "");
-  if (!doctor.lowest_broken_layer) return devices + ", and no layer is broken";
+  if (!doctor.lowest_broken_layer) return devices + ", and no layer is broken" + vulkan;
   return fmt::format("the lowest broken layer is {}; {}{}", name_of(*doctor.lowest_broken_layer), devices,
                      working > 0 && std::ranges::any_of(doctor.drivers, &DoctorDriver::has_conflict) ? " alone" : "");
 }
@@ -173,6 +178,7 @@ std::string doctor_headline(const DoctorResults& doctor) {
 void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page) {
   for (const KnownCode& code : doctor.codes) add_explanation(code, page);
   add_devices(doctor, style, page);
+  add_vulkan_text(doctor, style, page);
   add_layers(doctor, style, page);
   add_list("Certain", doctor.certain, page);
   add_list("Suspected, not proven", doctor.suspected, page);

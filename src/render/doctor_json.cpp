@@ -55,6 +55,30 @@ Json driver_json(const DoctorDriver& driver) {
   return object;
 }
 
+Json use_json(const VulkanUse& use) {
+  Json object{{"status", name_of(use.kind)}, {"f16", use.f16}};
+  set_unless_empty(object, "missing", use.missing);
+  return object;
+}
+
+Json vulkan_device_json(const VulkanDevice& device) {
+  Json object{{"name", device.name},
+              {"type", name_of(device.type)},
+              {"software", device.is_software()},
+              {"version", device.version.text()}};
+  set_unless_empty(object, "driver", device.driver);
+  set_unless_empty(object, "driver_name", device.driver_name);
+  set_unless_empty(object, "driver_version", device.driver_version);
+  object["status"] = name_of(device.failure          ? Health::broken
+                             : device.driver.empty() ? Health::untested
+                                                     : Health::works);
+  object["features"] = device.features;
+  object["limits"] = device.limits;
+  object["llama_cpp"] = use_json(device.llama_cpp);
+  object["webgpu"] = use_json(device.webgpu);
+  return object;
+}
+
 Json part_json(const LayerPart& part) {
   Json object{{"name", part.name}, {"status", name_of(part.health)}};
   set_unless_empty(object, "remark", sentence_of(part.remark));
@@ -90,6 +114,10 @@ void add_json(const DoctorResults& doctor, Json& document) {
   if (doctor.host) document["host"] = {{"name", doctor.host_name}, {"profile", profile_json(*doctor.host)}};
   document["differences"] = sentences_of(doctor.differences);
   set_unless_empty(document, "drivers", list_of(doctor.drivers, driver_json));
+  if (doctor.source == DoctorResults::Source::machine) {
+    document["vulkan"] = {{"devices", list_of(doctor.vulkan_devices, vulkan_device_json)},
+                          {"drivers", list_of(doctor.vulkan_drivers, driver_json)}};
+  }
   set_unless_empty(document, "layers", list_of(doctor.layers, layer_json));
   if (doctor.lowest_broken_layer) document["lowest_broken_layer"] = name_of(*doctor.lowest_broken_layer);
   set_unless_empty(document, "certain", sentences_of(doctor.certain));

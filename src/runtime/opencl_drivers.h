@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/opencl_loader.h"
+
 namespace whydiff {
 
 /// Why an .icd file names no library.
@@ -28,16 +30,34 @@ struct OpenclDriver {
   std::string label() const;
 };
 
+/// A driver that another loader would find.
+struct OverlookedDriver {
+  enum class Reason : std::uint8_t {
+    other_folder,
+    ignored_variable,
+    // These three are about OCL_ICD_VENDORS.
+    not_a_folder,
+    no_slash,
+    empty_variable,
+    no_loader,
+  };
+
+  OpenclDriver driver;
+  Reason reason = Reason::other_folder;
+  /// The one that names the driver, if any.
+  std::string variable;
+};
+
 struct OpenclRegistry {
   /// The folder or file that was looked at, and the variable that chose it, if any.
   std::string place;
   std::string variable;
   /// In the order of their names.
   std::vector<OpenclDriver> drivers;
+  std::vector<OverlookedDriver> overlooked;
 };
 
-/// Reads OCL_ICD_VENDORS (a folder, an .icd file or a library), else OPENCL_VENDOR_PATH, else /etc/OpenCL/vendors, as
-/// ocl-icd does, and adds the libraries in OCL_ICD_FILENAMES, as Khronos's loader does. Loads nothing.
-OpenclRegistry find_opencl_drivers();
+/// The drivers that this loader tries to load. Loads nothing.
+OpenclRegistry find_opencl_drivers(const OpenclLoader& loader);
 
 }  // namespace whydiff

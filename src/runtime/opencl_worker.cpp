@@ -22,6 +22,11 @@ bool OpenclDevice::has(std::string_view extension) const {
   return std::ranges::find(extensions, extension) != extensions.end();
 }
 
+Environment with_only_driver(const std::string& library) {
+  // ocl-icd takes the first. Khronos's loader finds no folder there, and takes the second.
+  return {{"OCL_ICD_VENDORS", library}, {"OCL_ICD_FILENAMES", library}};
+}
+
 std::string worker_named(const std::string& name) { return worker_file(name + "-worker"); }
 
 OpenclWorker::OpenclWorker(double timeout, const Environment& environment)
@@ -63,8 +68,14 @@ Tensor OpenclWorker::get(const protocol::TensorRecord& record) const {
   return tensor;
 }
 
-OpenclLibrary OpenclWorker::load(const std::string& library, bool is_loader) {
-  auto reply = call({"load", {{"library", library}, {"loader", is_loader ? "yes" : ""}}}, "being loaded");
+OpenclLibrary OpenclWorker::load(const std::string& library, bool bind_now) {
+  auto reply = call({"load", {{"library", library}, {"bind_now", bind_now ? "yes" : ""}}}, "being loaded");
+  return {std::stoi(reply.settings["driver"]), reply.settings["path"], reply.names};
+}
+
+OpenclLibrary OpenclWorker::load(const OpenclLoader& loader) {
+  const char* has_drivers = loader.kind == OpenclLoader::Kind::no_loader ? "" : "yes";
+  auto reply = call({"load-loader", {{"library", loader.path}, {"has_drivers", has_drivers}}}, "being loaded");
   return {std::stoi(reply.settings["driver"]), reply.settings["path"]};
 }
 
@@ -73,7 +84,8 @@ std::vector<OpenclPlatform> OpenclWorker::platforms(const OpenclLibrary& library
   std::vector<OpenclPlatform> found;
   for (const std::string& id : reply.names) {
     const auto fact = [&](const char* key) { return trimmed(reply.settings[id + "." + key]); };
-    found.push_back({std::stoi(id), fact("name"), fact("vendor"), fact("version")});
+    found.push_back({std::stoi(id), fact("name"), fact("vendor"), fact("version"), fact("library"),
+                     fact("extensions").find("cl_khr_icd") != std::string::npos, !fact("suffix").empty()});
   }
   return found;
 }

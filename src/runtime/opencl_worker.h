@@ -8,6 +8,7 @@
 #include "platform/file.h"
 #include "platform/process.h"
 #include "runtime/opencl_errors.h"
+#include "runtime/opencl_loader.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -23,6 +24,8 @@ struct OpenclLibrary {
   int id = 0;
   /// Where the dynamic linker found it.
   std::string path;
+  /// The entry points that a driver does not offer in the way that some loader asks for them.
+  Names lacks;
 };
 
 struct OpenclPlatform {
@@ -30,6 +33,11 @@ struct OpenclPlatform {
   std::string name;
   std::string vendor;
   std::string version;
+  /// The one that holds its table of functions, if that is known.
+  std::string library;
+  /// What the extension cl_khr_icd asks of a platform.
+  bool lists_icd_extension = false;
+  bool has_suffix = false;
 };
 
 /// What the driver claims. Whatever it does not answer is empty or zero.
@@ -81,8 +89,10 @@ class OpenclWorker {
   /// Keeps these out of every log and message that a later call gives or throws.
   void hide(const Secrets& secrets) { secrets_.push_back(secrets); }
 
-  /// Takes an OpenclDriver's library, or with `is_loader` an ICD loader. Several may be loaded.
-  OpenclLibrary load(const std::string& library, bool is_loader = false);
+  /// Takes an OpenclDriver's library. Several may be loaded.
+  OpenclLibrary load(const std::string& library, bool bind_now = false);
+  /// In place of any driver. The loader's path may be a bare name.
+  OpenclLibrary load(const OpenclLoader& loader);
   std::vector<OpenclPlatform> platforms(const OpenclLibrary& library);
   std::vector<OpenclDevice> devices(const OpenclPlatform& platform);
   /// Creates the context and queue in which later calls work.
@@ -109,6 +119,9 @@ class OpenclWorker {
   File tensor_file_;
   Process process_;
 };
+
+/// Variables with which a loader that `can_choose` sees only this library.
+Environment with_only_driver(const std::string& library);
 
 /// The path of the program NAME-worker.
 std::string worker_named(const std::string& name);

@@ -2,7 +2,10 @@
 //   FAULT_AT="clBuildProgram"   the call that has it, or "dlopen"
 //   FAULT='return -5'           what happens there
 //   WHEN='...'                  a condition for it
-// NAME, TYPE and DEVICES change what it lists, and SUM what it computes.
+// NAME, TYPE, DEVICES and EXTENSIONS change what it lists, and SUM what it computes. For the loaders:
+//   UNSAID=CL_PLATFORM_...      a question about the platform that it refuses
+//   WITHHELD="clGet..."         a function that clGetExtensionFunctionAddress does not give
+//   EXTRA='...'                 more code
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
@@ -28,6 +31,15 @@
 #endif
 #ifndef DEVICES
 #define DEVICES 1
+#endif
+#ifndef EXTENSIONS
+#define EXTENSIONS "cl_khr_icd"
+#endif
+#ifndef UNSAID
+#define UNSAID 0
+#endif
+#ifndef WITHHELD
+#define WITHHELD ""
 #endif
 #ifndef SUM
 #define SUM a[i] + b[i]
@@ -73,7 +85,8 @@ static cl_int platforms(cl_uint room, cl_platform_id* out, cl_uint* count) {
 }
 
 static cl_int platform_info(cl_platform_id id, cl_uint what, size_t room, void* out, size_t* size) {
-  const char* text = what == CL_PLATFORM_EXTENSIONS ? "cl_khr_icd"
+  if (what == UNSAID) return CL_INVALID_VALUE;
+  const char* text = what == CL_PLATFORM_EXTENSIONS ? EXTENSIONS
                      : what == CL_PLATFORM_VERSION  ? "OpenCL 1.2"
                      : what == CL_PLATFORM_NAME     ? "Paper Platform"
                                                     : "PAPER";
@@ -143,6 +156,8 @@ static cl_int read_buffer(void* queue, Object* buffer, cl_bool blocking, size_t 
   return CL_SUCCESS;
 }
 
+static cl_int release(void) { return CL_SUCCESS; }
+
 static const cl_icd_dispatch table = {
     .clGetPlatformInfo = platform_info,
     .clGetDeviceIDs = list_devices,
@@ -158,9 +173,16 @@ static const cl_icd_dispatch table = {
     .clEnqueueNDRangeKernel = (void*)run,
     .clFinish = (void*)finish,
     .clEnqueueReadBuffer = (void*)read_buffer,
+    .clReleaseKernel = (void*)release,
+    .clReleaseMemObject = (void*)release,
 };
 
 void* clGetExtensionFunctionAddress(const char* name) {
+  if (strcmp(name, WITHHELD) == 0) return NULL;
   if (strcmp(name, "clGetPlatformInfo") == 0) return platform_info;
   return strcmp(name, "clIcdGetPlatformIDsKHR") == 0 ? platforms : NULL;
 }
+
+#ifdef EXTRA
+EXTRA
+#endif

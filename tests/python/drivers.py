@@ -23,7 +23,7 @@ def faulty(library, call, fault, **macros):
 
 
 def vendors(folder, **libraries):
-    """An environment with these drivers alone, and no sycl-ls or model runtime."""
+    """An environment with these drivers alone, and no sycl-ls, Vulkan driver or model runtime."""
     (folder / "vendors").mkdir(exist_ok=True)
     for name, library in libraries.items():
         (folder / "vendors" / f"{name}.icd").write_text(f"{library}\n")
@@ -33,7 +33,7 @@ def vendors(folder, **libraries):
         if not (folder / "bin" / program).exists():
             (folder / "bin" / program).symlink_to(shutil.which(program))
     kept = {name: value for name, value in os.environ.items() if name in ("HOME", "TMPDIR", "XDG_CACHE_HOME")}
-    return {**kept, "PATH": str(folder / "bin"), "OCL_ICD_VENDORS": str(folder / "vendors")}
+    return {**kept, "PATH": str(folder / "bin"), "OCL_ICD_VENDORS": str(folder / "vendors"), "VK_ICD_FILENAMES": ""}
 
 
 def doctor(env, *args):

@@ -1,5 +1,6 @@
 """`doctor` with a broken OpenCL driver beside a healthy one."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -122,7 +123,7 @@ def test_a_device_that_crashes_does_not_hide_its_sibling(tmp_path):
 @pytest.mark.parametrize(
     ("at", "fault", "symptom"),
     [
-        ("dlopen", CRASH, "crash"),
+        ("clIcdGetPlatformIDsKHR", CRASH, "crash"),
         ("clGetDeviceIDs", "return -1", "driver-error"),
         ("clFinish", "exit(0)", "silent-exit"),
     ],
@@ -135,6 +136,17 @@ def test_drivers_that_break_only_together(tmp_path, sound, victim, at, fault, sy
     assert (causes(result), root(result)["confirmed"]) == (["driver-conflict", "idle-driver"], True)
     evidence = root(result)["evidence"]
     assert (set(evidence["drivers"]), evidence["symptom"]) == ({"first.icd", f"{victim}.icd"}, symptom)
+
+
+def test_drivers_that_break_in_one_order_fail_only_if_the_loader_takes_that(tmp_path):
+    first = build(tmp_path / "libfirst.so", "opencl.c", "-Wl,-soname,libfirst.so", NAME='"First"')
+    second = faulty(tmp_path / "libsecond.so", "dlopen", CRASH, WHEN=HAS_FIRST)
+    outcomes = {}
+    for env in (vendors(tmp_path, a=a, z=z) for a, z in ((first, second), (second, first))):
+        result = doctor(env)
+        listing = subprocess.run([shutil.which("clinfo"), "--list"], env=env, capture_output=True)
+        outcomes[listing.returncode == 0] = causes(result)
+    assert outcomes == {True: ["consistent"], False: ["driver-conflict"]}
 
 
 @pytest.mark.parametrize("macros", [{"DEVICES": 0}, {"FAULT_AT": '"clIcdGetPlatformIDsKHR"', "FAULT": "return -1001"}])
@@ -190,7 +202,7 @@ def test_a_machine_without_opencl(tmp_path):
     program = (tmp_path / "bin/whydiff").resolve()
     linked = subprocess.run(["ldd", program, *program.parents[1].glob("libexec/whydiff/*-worker")], capture_output=True)
     assert b"libc.so" in linked.stdout
-    assert not any(name in linked.stdout for name in (b"libOpenCL", b"libze_", b"libdnnl"))
+    assert not any(name in linked.stdout for name in (b"libOpenCL", b"libvulkan", b"libze_", b"libdnnl"))
 
 
 def test_a_driver_cannot_write_to_the_terminal(tmp_path):

@@ -4,12 +4,14 @@
 #include <CL/cl_icd.h>
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <vector>
 
-/// The worker is its own ICD loader: every OpenCL object begins with a pointer to its driver's table of functions.
+/// The worker calls the installed loader, or is its own: every OpenCL object begins with a pointer to its driver's
+/// table of functions.
 namespace whydiff::worker::opencl {
 
 /// A call returned an error code. It reaches whydiff as an OpenclError.
@@ -25,10 +27,17 @@ inline void check(cl_int status, const char* function) {
   if (status != CL_SUCCESS) throw Refusal(function, status);
 }
 
-inline const cl_icd_dispatch& table_of(const void* object) {
+/// Once the installed loader is loaded, every call goes through it.
+inline std::optional<cl_icd_dispatch> loader_functions;
+
+inline const cl_icd_dispatch& drivers_table_of(const void* object) {
   const auto* table = object == nullptr ? nullptr : *static_cast<const cl_icd_dispatch* const*>(object);
   if (table == nullptr) throw std::runtime_error("the driver returned an object that has no dispatch table");
   return *table;
+}
+
+inline const cl_icd_dispatch& table_of(const void* object) {
+  return loader_functions ? *loader_functions : drivers_table_of(object);
 }
 
 template <typename Function>
@@ -81,6 +90,8 @@ using Kernel = std::unique_ptr<std::remove_pointer_t<cl_kernel>, Release>;
 struct State {
   /// Each driver's function that lists its platforms.
   std::vector<cl_api_clGetPlatformIDs> drivers;
+  /// The objects of an implementation that takes the loader's place need not have any.
+  bool has_dispatch_tables = true;
   std::vector<cl_platform_id> platforms;
   std::vector<cl_device_id> devices;
   /// Those of the last `context` request. The queue is in order.

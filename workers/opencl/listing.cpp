@@ -1,6 +1,3 @@
-#include <dlfcn.h>
-#include <link.h>
-
 #include <array>
 #include <cstdio>
 
@@ -78,32 +75,19 @@ void add_object(Message& reply, std::size_t position, const protocol::Settings& 
 
 }  // namespace
 
-Message load_driver(State& state, const Message& request) {
-  // These are the loader's flags: a driver may have undefined symbols that it never calls.
-  void* library = dlopen(setting(request, "library").c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) throw std::runtime_error(dlerror());
-  const bool is_loader = !setting(request, "loader").empty();
-  const char* name = is_loader ? "clGetPlatformIDs" : "clIcdGetPlatformIDsKHR";
-  auto* find = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "clGetExtensionFunctionAddress"));
-  void* entry = find == nullptr || is_loader ? nullptr : find(name);
-  if (entry == nullptr) entry = dlsym(library, name);
-  if (entry == nullptr) throw std::runtime_error(std::string("it has no function ") + name);
-  state.drivers.push_back(reinterpret_cast<cl_api_clGetPlatformIDs>(entry));
-  link_map* loaded = nullptr;
-  dlinfo(library, RTLD_DI_LINKMAP, &loaded);
-  return {"", {{"driver", std::to_string(state.drivers.size() - 1)}, {"path", loaded->l_name}}};
-}
-
 Message list_platforms(State& state, const Message& request) {
+  const char* function = loader_functions ? "clGetPlatformIDs" : "clIcdGetPlatformIDsKHR";
   Message reply;
-  for (cl_platform_id platform :
-       objects_from<cl_platform_id>("clIcdGetPlatformIDsKHR", CL_PLATFORM_NOT_FOUND_KHR,
-                                    state.drivers.at(std::stoul(setting(request, "driver"))))) {
+  for (cl_platform_id platform : objects_from<cl_platform_id>(
+           function, CL_PLATFORM_NOT_FOUND_KHR, state.drivers.at(std::stoul(setting(request, "driver"))))) {
     const auto text = [&](cl_uint what) { return text_of(table_of(platform).clGetPlatformInfo, platform, what); };
     add_object(reply, state.platforms.size(),
                {{"name", text(CL_PLATFORM_NAME)},
                 {"vendor", text(CL_PLATFORM_VENDOR)},
-                {"version", text(CL_PLATFORM_VERSION)}});
+                {"version", text(CL_PLATFORM_VERSION)},
+                {"extensions", text(CL_PLATFORM_EXTENSIONS)},
+                {"suffix", text(CL_PLATFORM_ICD_SUFFIX_KHR)},
+                {"library", state.has_dispatch_tables ? library_with(&drivers_table_of(platform)) : ""}});
     state.platforms.push_back(platform);
   }
   return reply;

@@ -8,6 +8,7 @@ Message answer(State& state, const Message& request) {
   try {
     if (request.verb == "open") return {};
     if (request.verb == "load") return load_driver(state, request);
+    if (request.verb == "load-loader") return load_loader(state, request);
     if (request.verb == "platforms") return list_platforms(state, request);
     if (request.verb == "devices") return list_devices(state, request);
     if (request.verb == "context") return create_context(state, request);

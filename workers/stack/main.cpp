@@ -1,4 +1,4 @@
-// The worker with which `doctor` probes the layers above OpenCL. Each process opens one library.
+// The worker with which `doctor` probes Vulkan and the layers above OpenCL. Each process opens one library.
 
 #include <dlfcn.h>
 #include <level_zero/ze_api.h>
@@ -9,6 +9,7 @@
 #include "onnxruntime/api.h"
 #include "openvino/api.h"
 #include "stack/layers.h"
+#include "stack/vulkan.h"
 
 namespace whydiff::worker {
 namespace {
@@ -61,18 +62,40 @@ Message list_onnxruntime(const std::string& path) {
   return {"", {{"version", ort.version()}}, {}, {names, names + count}};
 }
 
+/// As in a program that is linked to it, symbols are bound when they are first used.
+void* open_lazily(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (handle == nullptr) throw std::runtime_error(dlerror());
+  return handle;
+}
+
+/// Throws what would make Vulkan's loader skip the library.
+Message inspect_vulkan_driver(const std::string& name) {
+  void* driver = open_lazily(name);
+  if (dlsym(driver, "vk_icdGetInstanceProcAddr") == nullptr && dlsym(driver, "vkGetInstanceProcAddr") == nullptr)
+    throw std::runtime_error("it has no function vk_icdGetInstanceProcAddr");
+  return {};
+}
+
 class Stack {
  public:
   Message answer(const Message& request) {
     if (request.verb == "open") return {};
     if (request.verb == "load") return load(setting(request, "library"));
+    if (request.verb == "vulkan-driver") return inspect_vulkan_driver(setting(request, "library"));
     if (!library_) throw std::runtime_error("no library is loaded");
     if (request.verb == "level-zero-drivers") return list_level_zero(*library_);
     if (request.verb == "onednn-count") return count_onednn_engines(*library_, request);
     if (request.verb == "onednn-run") return run_onednn_primitive(*library_, engine_);
     if (request.verb == "openvino-devices") return list_openvino(path_);
     if (request.verb == "onnxruntime-providers") return list_onnxruntime(path_);
-    if (request.verb == "level-zero-init") {
+    if (request.verb == "vulkan-version") return {"", {{"version", std::to_string(vulkan().version())}}};
+    if (request.verb == "vulkan-devices") return vulkan().list_devices();
+    if (request.verb == "vulkan-instance") {
+      vulkan().create_instance();
+    } else if (request.verb == "vulkan-open") {
+      vulkan().create_device(std::stoul(setting(request, "device")));
+    } else if (request.verb == "level-zero-init") {
       call(*library_, "zeInit", ze_init_flags_t{0});
     } else if (request.verb == "onednn-engine") {
       engine_ = create_onednn_engine(*library_, request);
@@ -83,10 +106,10 @@ class Stack {
   }
 
  private:
+  Vulkan& vulkan() { return vulkan_ ? *vulkan_ : vulkan_.emplace(*library_); }
+
   Message load(const std::string& name) {
-    // As in a program that is linked to it, symbols are bound when they are first used.
-    void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (handle == nullptr) throw std::runtime_error(dlerror());
+    void* handle = open_lazily(name);
     link_map* loaded = nullptr;
     dlinfo(handle, RTLD_DI_LINKMAP, &loaded);
     path_ = loaded->l_name;
@@ -96,6 +119,7 @@ class Stack {
 
   std::string path_;
   std::optional<Library> library_;
+  std::optional<Vulkan> vulkan_;
   void* engine_ = nullptr;
 };
 

@@ -26,7 +26,8 @@ ChosenDrivers::ChosenDrivers(const Names& libraries) : on_interrupt_([this] { re
     former_[variable] = value == nullptr ? std::nullopt : std::optional<std::string>(value);
   }
   // A full disk may be why a driver failed. Showing the loader no driver is then better than giving no report.
-  setenv("OCL_ICD_VENDORS", folder_.empty() ? "/dev/null" : folder_.c_str(), 1);
+  // NVIDIA's loader needs the slash.
+  setenv("OCL_ICD_VENDORS", folder_.empty() ? "/dev/null" : (folder_ + "/").c_str(), 1);
   unsetenv("OCL_ICD_FILENAMES");
 }
 

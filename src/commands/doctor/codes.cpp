@@ -90,7 +90,9 @@ std::vector<KnownCode> codes_where(const Names& words, Matches matches) {
 }  // namespace
 
 std::string code_text(Layer layer, std::int64_t code) {
-  for (const Api& each : apis()) {
+  std::vector<Api> named = apis();
+  named.push_back({name_of(Layer::vulkan), kVulkanCodes});
+  for (const Api& each : named) {
     const auto known = std::ranges::find(each.codes, code, &ErrorCode::number);
     if (each.name == name_of(layer) && known != each.codes.end())
       return fmt::format("{} ({})", known->name, number_text(code));

@@ -15,18 +15,19 @@ Vendor vendor_of(const DriverProbe& probe) { return vendor_named(std::filesystem
 /// The loader passes the line on as it is, so anything around the name becomes part of it.
 std::optional<Finding> stray_characters(const DriverProbe& probe, double timeout) {
   const std::string& line = probe.driver.library;
-  constexpr const char* kStray = " \t\r\"'\xef\xbb\xbf";
+  constexpr const char* kStray = " \t\r\n\"'\xef\xbb\xbf";
   const std::size_t first = line.find_first_not_of(kStray);
   if (probe.driver.icd.empty() || first == std::string::npos) return std::nullopt;
-  const std::string name = line.substr(first, line.find_last_not_of(kStray) + 1 - first);
+  const std::string name = line.substr(first, line.find_last_not_of(kStray, line.find('\n', first)) + 1 - first);
   const bool is_utf16 = line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff");
   if (name == line && !is_utf16) return std::nullopt;
   using Kind = StrayCharacters::Kind;
   StrayCharacters stray{probe.driver, *probe.failure, Kind::utf16};
   if (is_utf16) return doctor_finding(Cause::driver_unloadable, stray);
-  stray.kind = line.ends_with('\r')               ? Kind::carriage_return
-               : line.starts_with("\xef\xbb\xbf") ? Kind::byte_order_mark
-                                                  : Kind::spaces_or_quotes;
+  stray.kind = line.find('\n') != std::string::npos ? Kind::more_lines
+               : line.ends_with('\r')               ? Kind::carriage_return
+               : line.starts_with("\xef\xbb\xbf")   ? Kind::byte_order_mark
+                                                    : Kind::spaces_or_quotes;
   stray.library = name;
   OpenclWorker worker(timeout);
   stray.retry = attempt(ProbeStep::load, [&] { worker.load(name); });

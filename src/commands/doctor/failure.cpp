@@ -27,6 +27,8 @@ Finding doctor_finding(Cause cause, DoctorFact fact, std::vector<Difference> exa
   return {.cause = cause, .examples = std::move(examples), .facts = {std::move(fact)}};
 }
 
+bool fails(const Finding& finding) { return verdict_of(finding.cause) == Verdict::fail; }
+
 Names quoted_lines(const std::string& text) {
   Names lines;
   for (const std::string& line : split(text, '\n')) {

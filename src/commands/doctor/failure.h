@@ -14,6 +14,8 @@ std::optional<ProbeFailure> attempt(ProbeStep step, const std::function<void()>&
 
 Finding doctor_finding(Cause cause, DoctorFact fact, std::vector<Difference> examples = {});
 
+bool fails(const Finding& finding);
+
 /// The first few lines that say something.
 Names quoted_lines(const std::string& text);
 

@@ -12,8 +12,6 @@ namespace whydiff {
 struct LayerContext {
   Hardware hardware;
   double timeout = 0;
-  /// Those of the drivers that work or are idle.
-  Names platforms;
 };
 
 struct LayerProbe {
@@ -30,7 +28,6 @@ struct LayerProbe {
   bool load(const Names& libraries, const std::function<std::string(const std::string&)>& loader);
 };
 
-LayerProbe probe_icd_loader(const LayerContext& context);
 LayerProbe probe_level_zero(const LayerContext& context);
 LayerProbe probe_sycl(const LayerContext& context);
 LayerProbe probe_onednn(const LayerContext& context);

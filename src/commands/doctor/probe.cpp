@@ -60,11 +60,12 @@ std::optional<ProbeFailure> add_vectors(OpenclWorker& worker, const OpenclDevice
 /// One driver in a worker that is started again after a step has ended it.
 class SoleDriver {
  public:
-  SoleDriver(DriverProbe& probe, double timeout) : probe_(probe), timeout_(timeout) {}
+  SoleDriver(DriverProbe& probe, double timeout, const OpenclLoader* loader = nullptr, std::size_t position = 0)
+      : probe_(probe), timeout_(timeout), loader_(loader), position_(position) {}
 
   void examine() {
     probe_.failure = start();
-    for (const OpenclPlatform& platform : platforms_) probe_.platforms.push_back({platform.name});
+    for (const OpenclPlatform& platform : platforms_) probe_.platforms.push_back({platform.name, {}, {}, platform});
     for (std::size_t platform = 0; platform < probe_.platforms.size(); ++platform) {
       PlatformProbe& result = probe_.platforms[platform];
       result.failure = list_devices(platform);
@@ -84,10 +85,18 @@ class SoleDriver {
   std::optional<ProbeFailure> start() {
     worker_ = std::make_unique<OpenclWorker>(timeout_);
     OpenclLibrary library;
-    if (auto failure = noted(attempt(ProbeStep::load, [&] { library = worker_->load(probe_.driver.library); })))
-      return failure;
-    probe_.path = library.path;
-    return noted(attempt(ProbeStep::list_platforms, [&] { platforms_ = worker_->platforms(library); }));
+    const auto load = [&] {
+      library = loader_ != nullptr ? worker_->load(*loader_) : worker_->load(probe_.driver.library);
+    };
+    if (auto failure = noted(attempt(ProbeStep::load, load))) return failure;
+    if (loader_ == nullptr) probe_.path = library.path;
+    probe_.lacks = library.lacks;
+    return noted(attempt(ProbeStep::list_platforms, [&] {
+      platforms_ = worker_->platforms(library);
+      if (loader_ == nullptr) return;
+      if (position_ >= platforms_.size()) throw Error("its platform was gone in a second process");
+      platforms_ = {platforms_[position_]};
+    }));
   }
 
   std::optional<ProbeFailure> list_devices(std::size_t platform) {
@@ -123,6 +132,8 @@ class SoleDriver {
 
   DriverProbe& probe_;
   double timeout_;
+  const OpenclLoader* loader_;
+  std::size_t position_;
   std::unique_ptr<OpenclWorker> worker_;
   std::vector<OpenclPlatform> platforms_;
   std::vector<OpenclDevice> devices_;
@@ -221,6 +232,13 @@ DriverProbe probe_driver(const OpenclDriver& driver, double timeout) {
   return probe;
 }
 
+DriverProbe probe_through_loader(const OpenclDriver& driver, const OpenclLoader& loader, std::size_t position,
+                                 double timeout) {
+  DriverProbe probe{.driver = driver, .path = driver.library};
+  SoleDriver(probe, timeout, &loader, position).examine();
+  return probe;
+}
+
 std::vector<Conflict> find_conflicts(const std::vector<DriverProbe>& probes, double timeout) {
   Drivers drivers;
   for (const DriverProbe& probe : probes) {
@@ -235,6 +253,7 @@ std::vector<Conflict> find_conflicts(const std::vector<DriverProbe>& probes, dou
     const std::optional<Conflict>& conflict = outcomes[0] ? outcomes[0] : outcomes[1];
     if (!conflict) break;
     conflicts.push_back(smallest(*conflict, timeout));
+    conflicts.back().depends_on_order = !outcomes[0] || !outcomes[1];
     std::erase(drivers, conflicts.back().victim);
   }
   return conflicts;

@@ -26,6 +26,7 @@ struct PlatformProbe {
   std::string name;
   std::optional<ProbeFailure> failure;
   std::vector<DeviceProbe> devices;
+  OpenclPlatform platform;
 };
 
 /// What a driver does when it has a process to itself.
@@ -38,6 +39,10 @@ struct DriverProbe {
   std::vector<PlatformProbe> platforms;
   /// What it printed, which may say why it has no device.
   Names log;
+  /// As in OpenclLibrary.
+  Names lacks;
+  /// The loader does not list it.
+  bool is_hidden = false;
 
   /// The first failure of any step.
   const ProbeFailure* first_failure() const;
@@ -48,6 +53,10 @@ struct DriverProbe {
 /// Takes every step with every device. A step that ends the worker does not keep the other devices from theirs.
 DriverProbe probe_driver(const OpenclDriver& driver, double timeout);
 
+/// The same steps, for the one platform that the loader lists at this position.
+DriverProbe probe_through_loader(const OpenclDriver& driver, const OpenclLoader& loader, std::size_t position,
+                                 double timeout);
+
 /// Drivers that work alone, and fail in one process.
 struct Conflict {
   /// In the order of loading. Without any one of them the failure goes away.
@@ -57,6 +66,8 @@ struct Conflict {
   ProbeFailure failure;
   /// It failed again when it was repeated.
   bool repeats = false;
+  /// In the other order, every step succeeded.
+  bool depends_on_order = false;
 };
 
 /// Loads the drivers into one process, in both orders, and repeats each step that succeeded alone.

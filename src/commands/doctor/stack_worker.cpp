@@ -5,8 +5,8 @@
 
 namespace whydiff {
 
-StackWorker::StackWorker(Layer layer, double timeout)
-    : layer_(layer), timeout_(timeout), process_(worker_named("stack"), {}) {
+StackWorker::StackWorker(Layer layer, double timeout, const Environment& environment)
+    : layer_(layer), timeout_(timeout), process_(worker_named("stack"), {}, {}, environment) {
   call({"open", {{"protocol", protocol::kVersion}}}, "starting");
 }
 

@@ -11,7 +11,7 @@ namespace whydiff {
 class StackWorker {
  public:
   /// `layer` is the one whose codes its library returns.
-  StackWorker(Layer layer, double timeout);
+  StackWorker(Layer layer, double timeout, const Environment& environment = {});
 
   /// Gives the library's path.
   std::string load(const std::string& library);

@@ -34,19 +34,30 @@ std::string complaint_about(const IcdProblem& problem) {
   return "has nothing on its first line";
 }
 
-/// The devices of some drivers. Each is loaded alone, so that a broken one hides no other.
+/// Where none loads, the worker is its own.
+OpenclLoader installed_loader(double timeout) {
+  try {
+    return opencl_loader_at(OpenclWorker(timeout).load(OpenclLoader{library_of_programs(kOpenclLoader)}).path);
+  } catch (const OpenclError&) {
+    return {};
+  }
+}
+
+/// The devices of some drivers. The loader is shown each alone, so that a broken one hides no other.
 struct Survey {
+  OpenclLoader loader;
   std::vector<std::unique_ptr<OpenclWorker>> workers;
   std::vector<Candidate> candidates;
   /// What is wrong with each driver that gave no device.
   Names problems;
   std::optional<WorkerFailure> failure;
 
+  /// With the loader's own path, it adds whatever that finds by itself.
   void add(const OpenclDriver& driver, double timeout) {
     const std::size_t before = candidates.size();
-    std::string problem = driver.problem ? complaint_about(*driver.problem) : "has no device";
+    std::string problem = driver.problem ? complaint_about(*driver.problem) : "gives the loader no device";
     try {
-      if (!driver.problem) list(driver, *workers.emplace_back(std::make_unique<OpenclWorker>(timeout)));
+      if (!driver.problem) list(driver, timeout);
     } catch (const OpenclError& error) {
       problem = fmt::format("fails ({})", error.what());
     } catch (const WorkerFailure& died) {
@@ -60,9 +71,14 @@ struct Survey {
     problems.push_back(driver.label() + " " + problem);
   }
 
-  void list(const OpenclDriver& driver, OpenclWorker& worker) {
-    const OpenclLibrary library = worker.load(driver.library);
+  void list(const OpenclDriver& driver, double timeout) {
+    const bool is_loader = driver.library == loader.path;
+    OpenclWorker& worker = *workers.emplace_back(
+        std::make_unique<OpenclWorker>(timeout, is_loader ? Environment{} : with_only_driver(driver.library)));
+    const bool uses_loader = is_loader || loader.can_choose();
+    OpenclLibrary library = uses_loader ? worker.load(loader) : worker.load(driver.library);
     for (const OpenclPlatform& platform : worker.platforms(library)) {
+      if (uses_loader) library.path = platform.library.empty() ? driver.library : platform.library;
       for (const OpenclDevice& device : worker.devices(platform)) {
         candidates.push_back({workers.size() - 1, driver.label(), library, platform, device});
       }
@@ -79,8 +95,8 @@ std::string descriptions(const std::vector<Candidate>& candidates) {
 }  // namespace
 
 Device open_device(const DeviceSpec& spec, double timeout) {
-  const OpenclRegistry registry = find_opencl_drivers();
-  Survey survey;
+  Survey survey{installed_loader(timeout)};
+  const OpenclRegistry registry = find_opencl_drivers(survey.loader);
   // A word that names an ICD file settles it, and the other drivers stay unloaded.
   for (const bool named : {true, false}) {
     if (!survey.candidates.empty()) break;
@@ -89,6 +105,9 @@ Device open_device(const DeviceSpec& spec, double timeout) {
       if (contains(driver.label(), spec.word) == named) survey.add(driver, timeout);
     }
   }
+  if (registry.drivers.empty() && !survey.loader.path.empty()) survey.add({"", survey.loader.path}, timeout);
+  for (const OverlookedDriver& overlooked : registry.overlooked)
+    survey.problems.push_back(fmt::format("{} does not look for {}", survey.loader.path, overlooked.driver.label()));
   std::vector<Candidate> matches;
   for (const Candidate& candidate : survey.candidates) {
     const auto is_duplicate = [&](const Candidate& other) {

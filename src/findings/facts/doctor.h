@@ -46,7 +46,7 @@ struct UnloadableDriver {
 
 /// The loader takes whatever surrounds the name in an .icd file as part of it.
 struct StrayCharacters {
-  enum class Kind : std::uint8_t { utf16, carriage_return, byte_order_mark, spaces_or_quotes };
+  enum class Kind : std::uint8_t { utf16, carriage_return, byte_order_mark, spaces_or_quotes, more_lines };
 
   OpenclDriver driver;
   ProbeFailure failure;
@@ -173,8 +173,6 @@ struct RegisteredDrivers {
 
 struct ListedPlatforms {
   std::int64_t count = 0;
-  /// Those that work without the loader.
-  Names skipped;
 };
 
 struct ListedDrivers {

@@ -116,7 +116,8 @@ class Doctor : public InScratchFolder {
 
   Facts facts_of_icd(const std::string& content) const {
     std::ofstream(path("bad.icd")) << content;
-    const OpenclRegistry registry = with_variable("OCL_ICD_VENDORS", path("bad.icd"), find_opencl_drivers);
+    const OpenclRegistry registry =
+        with_variable("OCL_ICD_VENDORS", path("bad.icd"), [] { return find_opencl_drivers({}); });
     return judge_drivers(registry, {probe_driver(registry.drivers.at(0), kProbeTimeout)}, {}, kProbeTimeout)
         .at(0)
         .facts;

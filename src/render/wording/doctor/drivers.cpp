@@ -48,7 +48,7 @@ std::string remedy_for(const ProbeFailure& failure) {
 }  // namespace
 
 void word(const NoDriver& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("No OpenCL driver is registered: {}{} {}.", fact.place,
+  wording.summary = fmt::format("No OpenCL driver is registered: {}{} {}.", fact.place.empty() ? "\"\"" : fact.place,
                                 fact.variable.empty() ? "" : fmt::format(", which {} names,", fact.variable),
                                 fact.exists ? "has no readable .icd file" : "does not exist");
   add_layer(Layer::opencl, wording);
@@ -82,6 +82,7 @@ void word(const StrayCharacters& fact, const Finding& /*finding*/, Wording& word
       "{} cannot be loaded: the file {}, which the loader takes as part of the library's name.", fact.driver.label(),
       fact.kind == Kind::utf16             ? "is UTF-16 and has a byte order mark"
       : fact.kind == Kind::carriage_return ? "has a Windows line ending (CRLF), with a carriage return"
+      : fact.kind == Kind::more_lines      ? "has more than one line"
       : fact.kind == Kind::byte_order_mark ? "starts with a byte order mark"
                                            : "has spaces or quotes around the name");
   wording.advice =

@@ -10,10 +10,14 @@ namespace {
 std::string remedy_for(const LayerFailure& fact) {
   switch (fact.layer) {
     case Layer::icd_loader:
+      if (!fact.part.empty()) return "That driver works only without the loader. Update it, or remove its .icd file.";
       return "The drivers work without it. Unset OPENCL_LAYERS, or use another build of the loader.";
     case Layer::level_zero:
       return "Update the GPU's Level Zero driver. DPC++ reports its faults as -999; to avoid it meanwhile, set "
              "ONEAPI_DEVICE_SELECTOR='opencl:*' (before 2023, SYCL_DEVICE_FILTER=opencl).";
+    case Layer::vulkan:
+      return "Run `vulkaninfo --summary` with VK_LOADER_DEBUG=all to see where it stops, and give each program one "
+             "driver with VK_DRIVER_FILES.";
     case Layer::sycl:
       return "Run `sycl-ls --verbose` with SYCL_UR_TRACE=-1 (before 2025, SYCL_PI_TRACE=-1) to see which backend it "
              "stops in, and check that oneAPI's setvars.sh has been sourced.";
@@ -99,8 +103,6 @@ void word(const RegisteredDrivers& fact, const Finding& /*finding*/, Wording& wo
 
 void word(const ListedPlatforms& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = "lists " + counted(fact.count, "platform");
-  if (!fact.skipped.empty())
-    wording.summary += fmt::format(", and skips {}, which programs therefore cannot use", listed(fact.skipped));
 }
 
 void word(const ListedDrivers& fact, const Finding& /*finding*/, Wording& wording) {
