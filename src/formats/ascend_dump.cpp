@@ -8,8 +8,8 @@
 #include "formats/ascend_header.h"
 #include "formats/ascend_names.h"
 #include "formats/facts.h"
+#include "formats/kind.h"
 #include "formats/long_names.h"
-#include "formats/raw_array.h"
 
 namespace whydiff::formats {
 namespace {
@@ -39,7 +39,7 @@ class Lister {
   }
 
   void add_unreadable(Slot named, const std::string& path, const Error& error) {
-    named.entry = {"", path, [error]() -> Reader { throw Error("{}", error.what()); }};
+    named.entry = failing_entry("", path, error);
     slots_.push_back(std::move(named));
   }
 
@@ -67,7 +67,7 @@ class Lister {
       if (arrangement && slot.is_output) converted_[arrangement->layout].push_back(slot.op);
       slot.entry = {"", tensor.origin, [=] { return arrangement ? arrangement->apply(open()) : open(); }};
     } catch (const Error& error) {
-      slot.entry = {"", tensor.origin, [error]() -> Reader { throw Error("{}", error.what()); }};
+      slot.entry = failing_entry("", tensor.origin, error);
     }
   }
 

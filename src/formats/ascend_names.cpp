@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "formats/facts.h"
+#include "formats/kind.h"
 #include "formats/numbers.h"
 
 namespace whydiff::formats {
@@ -128,12 +129,11 @@ void name_operator(Slot& slot, std::string op) {
 }
 
 TensorEntry unjoined_slices(const std::string& origin) {
-  return {"", origin, [origin]() -> std::shared_ptr<const TensorReader> {
-            throw Error(
-                "{} is one slice of a tensor, and the others or their places are missing. Give the folder with all of "
-                "the device's own files.",
-                origin);
-          }};
+  const Error error(
+      "{} is one slice of a tensor, and the others or their places are missing. Give the folder with all of the "
+      "device's own files.",
+      origin);
+  return failing_entry("", origin, error);
 }
 
 Part part_of(std::vector<Slot> slots, bool lists_operands) {

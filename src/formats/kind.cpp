@@ -123,6 +123,10 @@ TensorEntry entry_for(Kind kind, const std::string& path) {
   }
 }
 
+TensorEntry failing_entry(std::string name, std::string origin, const Error& error) {
+  return {std::move(name), std::move(origin), [error]() -> Reader { throw Error("{}", error.what()); }};
+}
+
 std::vector<Part> parts_in(Kind kind, const std::string& path) {
   if (kind == Kind::json) return open_json_dump(path);
   std::vector<Part> parts(1);

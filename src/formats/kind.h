@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/error.h"
 #include "formats/tree.h"
 
 namespace whydiff::formats {
@@ -37,6 +38,8 @@ std::string_view without_widening(std::string_view stem);
 
 /// For the kinds with one tensor to a file.
 TensorEntry entry_for(Kind kind, const std::string& path);
+/// Stands in for what cannot be read, and throws the error when it is opened.
+TensorEntry failing_entry(std::string name, std::string origin, const Error& error);
 /// For those that hold several.
 std::vector<Part> parts_in(Kind kind, const std::string& path);
 

@@ -233,3 +233,20 @@ def test_a_damaged_layer_prevents_a_pass(tmp_path):
     damaged.write_bytes(damaged.read_bytes()[:100])
     for options in ([], ["--model", model]):
         assert report("compare", reference, tmp_path / "ov", *options)["verdict"] == "inconclusive"
+
+
+def test_lost_decimals_are_not_the_gpus_underflow(tmp_path, rng):
+    x = (rng.normal(size=(1, 40)) * 1e-7).astype("f4")
+    np.save(tmp_path / "x.npy", x)
+    text = gpu_file(tmp_path, "program1_network1_0_relu_x_dst0", x, "bfyx", "text")
+    assert root(report("compare", tmp_path / "x.npy", text))["cause"] == "unmeasured"
+
+
+@pytest.mark.parametrize("faults", [{}, {"/b.0/Conv": gain}])
+def test_a_dump_of_inputs_alone_is_not_taken_for_results(tmp_path, faults):
+    net = conv_net()
+    reference, model = reference_of(net, tmp_path)
+    for output in save_cpu(tmp_path / "ov", net.run(faults)).glob("*_out0.ieb"):
+        output.unlink()
+    for options in ([], ["--model", model]):
+        assert report("compare", reference, tmp_path / "ov", *options)["verdict"] == "inconclusive"

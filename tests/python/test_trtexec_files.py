@@ -53,3 +53,11 @@ def test_bindings_that_are_padded_or_have_an_open_extent(tmp_path, rng):
     reference = save_files(tmp_path / "cpu", dict.fromkeys(["chw4", "open", "hwc8"], x))
     rows = report("compare", reference, save_files(tmp_path / "trt", files, ".raw"))["tensors"]
     assert [row["metrics"]["unequal_count"] for row in rows] == [0, 0, 0]
+
+
+def test_a_vectorised_binding_with_no_padding_needs_the_map(tmp_path, rng):
+    x = rng.normal(size=(1, 8, 3, 5)).astype("f2")
+    sides = save_files(tmp_path / "cpu", {"y": x}), tmp_path / "trt"
+    save_files(sides[1], {"y.output.1.8.3.5.fp16": vendor.nc1hwc0(x, 4)}, ".raw")
+    (tmp_path / "map.toml").write_text('[[target]]\nshape = [120]\nlayout = "NC1HWC0"\n')
+    assert first_wrong(*sides, "--map", tmp_path / "map.toml") == "pass"
