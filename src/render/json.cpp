@@ -138,6 +138,7 @@ Json identity_json(const Identity& identity) {
   }
   if (identity.asked_precision) object["asked_precision"] = name_of(*identity.asked_precision);
   if (identity.placement) object["placement"] = placement_json(*identity.placement);
+  set_unless_empty(object, "bound_inputs", identity.bound_inputs);
   return object;
 }
 

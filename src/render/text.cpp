@@ -208,8 +208,9 @@ void add_coverage(const Report& report, const TextStyle& style, Page& page) {
   }
   for (const std::string& note : sentences_of(report.notes)) page.paragraph(note, 0);
   for (const auto& [name, side] : {std::pair("reference", &report.reference), {"target", &report.target}}) {
-    if (const std::string text = fallback_text(*side); !text.empty())
-      page.paragraph(fmt::format("In the {}: {}", name, text), 0);
+    for (const std::string& text : {binding_text(*side), fallback_text(*side)}) {
+      if (!text.empty()) page.paragraph(fmt::format("In the {}: {}", name, text), 0);
+    }
   }
   for (const Identity* side : {&report.reference, &report.target}) {
     if (!side->library.empty())
@@ -238,7 +239,9 @@ std::string render_text(const Listing& listing, const TextStyle& style) {
                          side_name(*listing.producer), listing.path))
         .end_line();
     if (!listing.producer->library.empty()) page.add(runtime_text(*listing.producer), Tone::faint).end_line();
-    if (const std::string text = fallback_text(*listing.producer); !text.empty()) page.paragraph(text, 0);
+    for (const std::string& text : {binding_text(*listing.producer), fallback_text(*listing.producer)}) {
+      if (!text.empty()) page.paragraph(text, 0);
+    }
   }
   if (!listing.producer || style.verbose) {
     for (const Listing::Item& item : listing.tensors) {

@@ -12,10 +12,12 @@
 #include "platform/process.h"
 #include "platform/storage.h"
 #include "reproducer/bug_report.h"
+#include "reproducer/provider_script.h"
 #include "reproducer/reduction.h"
 #include "reproducer/script.h"
 #include "runtime/emulation.h"
 #include "runtime/locate.h"
+#include "runtime/providers.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -86,6 +88,9 @@ class Package {
       const Secrets secrets = secrets_in(scene_.side.spec.value());
       Environment environment;
       for (const auto& [key, value] : secrets) environment[variable_for(key)] = value;
+      if (scene_.side.spec->options.contains("plugin")) {
+        environment[provider_script::kPluginVariable] = find_plugin(*scene_.side.spec).value().path;
+      }
       // A script that needs the emulator should find this very program.
       const char* path = std::getenv("PATH");
       if (scene_.side.spec->is_built_in())

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "platform/telemetry.h"
+#include "reproducer/provider_script.h"
 #include "reproducer/script.h"
 #include "runtime/emulation.h"
+#include "runtime/providers.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -104,9 +107,38 @@ struct Backend {
   std::string import;
   std::string body;
   std::string call;
+  /// Whether it has the functions of provider_script.h, which may end the script as inconclusive.
+  bool has_provider = false;
 };
 
-Backend on_onnxruntime(const Spec& spec, const std::string& file) {
+/// Goes on from `options` and the provider's `settings` to the session.
+void open_on_provider(const Scene& scene, const Spec& spec, const std::string& file, Backend& backend) {
+  using namespace provider_script;
+  const ProviderChoice choice = provider_of(spec);
+  const std::optional<Placement>& placement = scene.side.identity.placement;
+  const std::optional<PluginLibrary> plugin = find_plugin(spec);
+  // A plugin's provider need not be called as its file is.
+  const std::string name = literal(placement ? placement->asked : plugin.value_or(PluginLibrary{choice.name}).name);
+  backend.import += kSession;
+  if (choice.name == "CUDA" || choice.name == "Tensorrt") backend.body += kNvidiaLibraries;
+  if (choice.name == "Tensorrt") backend.body += kTensorRtLibraries;
+  Names ways;
+  if (!spec.options.contains("plugin")) ways.push_back(fmt::format("built_in({}, settings)", name));
+  if (plugin) {
+    const std::filesystem::path folder = std::filesystem::path(plugin->path).parent_path();
+    const std::string package = folder.filename().string();
+    backend.import += kPlugin;
+    ways.push_back(fmt::format("add_plugin(options, {}, {}, {}, settings)", name,
+                               literal(package.starts_with("onnxruntime_") ? package : ""), literal(choice.device)));
+  }
+  backend.body += fmt::format("    providers = {}\n", joined(ways, " or "));
+  if (choice.name == "Tensorrt") backend.body += kCudaBehind;
+  backend.body += fmt::format("    session = open_on({}, HERE / \"{}\", options, providers)\n", name, file);
+  backend.import += "\n";
+  backend.has_provider = true;
+}
+
+Backend on_onnxruntime(const Scene& scene, const Spec& spec, const std::string& file) {
   const std::map<std::string, std::string> levels{
       {"none", "DISABLE_ALL"}, {"basic", "ENABLE_BASIC"}, {"extended", "ENABLE_EXTENDED"}, {"all", "ENABLE_ALL"}};
   std::string body = fmt::format(R"py(    print("ONNX Runtime", ort.__version__)
@@ -119,8 +151,7 @@ Backend on_onnxruntime(const Spec& spec, const std::string& file) {
   if (spec.options.contains("reuse") && spec.options.at("reuse") == "off") {
     body += "    options.enable_mem_reuse = options.enable_mem_pattern = options.enable_cpu_mem_arena = False\n";
   }
-  const std::string device = lower_case(spec.device.substr(0, spec.device.find("ExecutionProvider")));
-  const bool on_cpu = device.empty() || device == "cpu";
+  const bool on_cpu = provider_of(spec).name == "CPU";
   std::map<std::string, std::string> provider_options;
   std::map<std::string, std::string> session_entries;
   for (const auto& [key, value] : spec.config) {
@@ -131,14 +162,17 @@ Backend on_onnxruntime(const Spec& spec, const std::string& file) {
     body += fmt::format("    for key, value in {}.items():\n        options.add_session_config_entry(key, value)\n",
                         settings_text(session_entries, spec));
   }
-  body += on_cpu ? "    providers = [\"CPUExecutionProvider\"]\n"
-                 : fmt::format(
-                       "    (name,) = (name for name in ort.get_available_providers() if name.lower() == {})\n"
-                       "    providers = [(name, {})]\n",
-                       literal(device + "executionprovider"), settings_text(provider_options, spec));
-  return {"import onnxruntime as ort\n",
-          body + fmt::format("    session = ort.InferenceSession(str(HERE / \"{}\"), options, providers)\n", file),
-          "session.run(None, inputs)"};
+  Backend backend{"import onnxruntime as ort\n", body, "session.run(None, inputs)"};
+  if (on_cpu) {
+    backend.body += fmt::format(
+        "    providers = [\"CPUExecutionProvider\"]\n"
+        "    session = ort.InferenceSession(str(HERE / \"{}\"), options, providers)\n",
+        file);
+  } else {
+    backend.body += fmt::format("    settings = {}\n", settings_text(provider_options, spec));
+    open_on_provider(scene, spec, file, backend);
+  }
+  return backend;
 }
 
 Backend openvino_call(const std::string& file, const std::string& device, const std::string& properties) {
@@ -195,9 +229,9 @@ Backend backend_for(const Scene& scene, const Sighting& sighting, std::size_t ou
             fmt::format(R"py({{{0}: read_tensor(DATA / "device_output_{0}.pb")[1]}})py", output)};
   }
   const Spec& spec = scene.side.spec.value();
-  if (spec.runtime == RuntimeKind::onnxruntime) return on_onnxruntime(spec, file);
+  if (spec.runtime == RuntimeKind::onnxruntime) return on_onnxruntime(scene, spec, file);
   if (spec.runtime == RuntimeKind::openvino) return on_openvino(spec, scene.side.identity, file);
-  if (is_emulated_by_casts(scene)) return on_onnxruntime(parse_spec("ort,opt=none"), "emulated.onnx");
+  if (is_emulated_by_casts(scene)) return on_onnxruntime(scene, parse_spec("ort,opt=none"), "emulated.onnx");
   Names outputs;
   for (const std::string& name : sighting.specimen.outputs) outputs.push_back(literal(name));
   if (spec.is_built_in()) return on_emulator(emulated_device(spec), file, outputs);
@@ -245,7 +279,7 @@ def run(inputs):
     return start + fmt::format(R"py(
 
 def finish():
-    list(run({}))
+    list(run({})){}
     os._exit(42)  # A runtime that leaves by itself may well exit with 0.
 
 
@@ -255,12 +289,13 @@ if __name__ == "__main__":
     child.join({})
     status = child.exitcode
     child.kill()
-    if status != 42:
+{}    if status != 42:
         sys.exit("FAIL: the run " + ("hangs" if status is None else f"ended early, with status {{status}}"))
     print("PASS")
 )py",
-                               kInputs, variables.empty() ? "" : "    " + require_settings,
-                               literal(scene.options.timeout));
+                               kInputs, backend.has_provider ? "\n    require_provider()" : "",
+                               variables.empty() ? "" : "    " + require_settings, literal(scene.options.timeout),
+                               backend.has_provider ? "    if status == 2:\n        sys.exit(2)\n" : "");
   }
   const Tolerance& tolerance = sighting.tolerance;
   return start + kChecking +
@@ -269,7 +304,7 @@ if __name__ == "__main__":
              "read_tensor(DATA / \"output_{}.pb\")[1])\n{}print(\"PASS\")\n",
              literal(tolerance.absolute), literal(tolerance.relative), literal(tolerance.rms), kInputs,
              calls == 1 ? "outputs = run(inputs)\n" : "for outputs in run(inputs):\n    ", output, output,
-             require_settings);
+             require_settings + (backend.has_provider ? "require_provider()\n" : ""));
 }
 
 }  // namespace whydiff

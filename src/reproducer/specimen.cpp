@@ -95,7 +95,8 @@ std::optional<Specimen> cut_out(const Scene& scene, NodeList nodes, bool is_dyna
   const NameSet inside(made.begin(), made.end());
   const NameSet data = data_tensors(graph);
   Specimen specimen{nodes};
-  specimen.is_dynamic = is_dynamic;
+  // A device that needs static shapes was given them, and a script should give it the same.
+  specimen.is_dynamic = is_dynamic && scene.side.identity.bound_inputs.empty();
   NameSet read;
   for (const std::size_t position : nodes) {
     for (const std::string& name : truth.node(position).reads()) {

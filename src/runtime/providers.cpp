@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include "platform/file.h"
 #include "runtime/locate.h"
@@ -39,6 +40,7 @@ PluginLibrary plugin_at(const fs::path& file) {
 
 /// Such a library is a part of one build of the runtime, and crashes another.
 bool calls_into_its_build(const fs::path& library) {
+  if (!std::ifstream(library)) return true;
   const File file = File::open(library);
   if (file.size() == 0) return false;
   const std::shared_ptr<const std::byte> bytes = file.map(0, file.size());
@@ -145,6 +147,27 @@ Environment provider_environment(const Spec& spec) {
   const char* given = std::getenv("LD_LIBRARY_PATH");
   if (given != nullptr && *given != '\0') folders.emplace_back(given);
   return {{"LD_LIBRARY_PATH", joined(folders, ":")}};
+}
+
+std::string remedy_for_provider(const std::string& words) {
+  const auto has = [&](const char* mark) { return words.find(mark) != std::string::npos; };
+  if (has("get a WebGPU adapter")) {
+    return " WebGPU needs Vulkan's loader, libvulkan.so.1, and a driver. See `whydiff doctor`.";
+  }
+  if (has("invalid ort_version_supported")) {
+    return " The plugin is newer than the runtime. Run `pip install --upgrade onnxruntime`.";
+  }
+  const std::size_t end = words.find(": cannot open shared object file");
+  if (end == std::string::npos) return "";
+  const std::string missing = words.substr(words.rfind(' ', end) + 1);
+  if (missing.starts_with("libcuda.so") || missing.starts_with("libnvidia-"))
+    return " That is a part of NVIDIA's driver. Install it, or give the container the GPU.";
+  if (missing.starts_with("libnvinfer") || missing.starts_with("libnvonnxparser")) {
+    return " Install TensorRT of that major version, as with NVIDIA's tensorrt-cu13-libs from pip.";
+  }
+  if (missing.starts_with("libcu") || missing.starts_with("libnvrtc"))
+    return " Run `pip install 'onnxruntime-gpu[cuda,cudnn]'`.";
+  return " Install that library, or put its folder in LD_LIBRARY_PATH.";
 }
 
 void refuse_provider(const Spec& spec, const std::string& version, const std::string& lacks, const Names& instead) {

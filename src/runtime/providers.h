@@ -37,6 +37,9 @@ std::optional<PluginLibrary> find_plugin(const Spec& spec);
 /// Lets a worker for one of NVIDIA's providers find the libraries that pip installed, as preload_dlls() does in Python.
 Environment provider_environment(const Spec& spec);
 
+/// What to do about ONNX Runtime's own words for a provider that lacks a part of its stack. Empty for any others.
+std::string remedy_for_provider(const std::string& words);
+
 /// The SPEC's provider cannot be had, for a reason that is no fault.
 class MissingProvider : public Error {
  public:

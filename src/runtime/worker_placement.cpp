@@ -74,9 +74,12 @@ void read_split(const PlacedNodes& assigned, const PlacedNodes& placed, std::int
   for (const protocol::PlacedNode& node : placed) add_fallen(node, has_none);
 
   const std::int64_t others = std::ssize(placement.fallen_nodes);
+  const std::int64_t rest = std::ssize(given) - others;
   // Without the record, a provider that compiles its part of the model counts all of that as one node.
-  const std::int64_t own =
-      is_counted ? std::ranges::count_if(assigned, is_own) : std::max(placed_own, std::ssize(given) - others);
+  std::int64_t own = std::max(placed_own, rest);
+  // The record lacks the nodes that were folded away, and has the transposes that a provider's layout added.
+  if (is_counted) own = std::ranges::count_if(assigned, is_own);
+  if (is_counted && rest > 0) own = std::min(own, rest);
   placement.share = static_cast<double>(own) / static_cast<double>(own + others);
 }
 

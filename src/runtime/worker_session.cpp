@@ -117,6 +117,8 @@ protocol::Message WorkerSession::exchange(const std::string& bytes, double timeo
   if (reply.settings.contains("device")) read_placement(reply.settings, given_nodes_, identity_);
   if (reply.verb != "error") return reply;
   const std::string& words = reply.settings["message"];
+  const std::string of_provider = spec_.runtime == RuntimeKind::onnxruntime ? remedy_for_provider(words) : "";
+  if (!of_provider.empty()) remedy = of_provider;
   throw Refusal(fmt::format("{} failed while {}: {}{}", spec_.text, doing, on_one_line(words), remedy), words, doing);
 }
 

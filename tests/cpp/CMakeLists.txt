@@ -22,3 +22,5 @@ foreach(folder ${folders})
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
+
+target_link_libraries(runtime_test PRIVATE whydiff_protocol)

@@ -14,6 +14,8 @@
 #include <string>
 #include <string_view>
 
+#include "pretence.h"
+
 namespace {
 
 const OrtApiBase* real_base() {
@@ -116,12 +118,18 @@ const OrtApi* faulty_api(uint32_t /*version*/) noexcept {
   api.SetIntraOpNumThreads = set_threads;
   if (std::string_view(std::getenv("FAULT")) == "skip") api.ReleaseValue = release;
   if (std::string_view(std::getenv("FAULT")) == "split") api.CreateEnvWithCustomLogger = create_split;
+  pretend(real(), api);
   return &api;
+}
+
+const char* version() noexcept {
+  const char* claimed = std::getenv("CLAIMED_VERSION");
+  return claimed != nullptr ? claimed : real_base()->GetVersionString();
 }
 
 }  // namespace
 
 const OrtApiBase* OrtGetApiBase() noexcept {
-  static const OrtApiBase base{faulty_api, real_base()->GetVersionString};
+  static const OrtApiBase base{faulty_api, version};
   return &base;
 }

@@ -14,7 +14,17 @@ from support import ROOT, call, causes, dump, error, report, save_inputs
 
 NEWEST_ORT = f"ort,lib={ROOT}/build/runtimes/newest"
 RUNNER = f"python:{ROOT}/tests/python/onnxruntime_runner.py"
-BACKENDS = ["exact", "emulate:f16", "emulate:bf16", "ort", NEWEST_ORT, "webgpu", "openvino,precision=f32", "old", RUNNER]
+BACKENDS = [
+    "exact",
+    "emulate:f16",
+    "emulate:bf16",
+    "ort",
+    NEWEST_ORT,
+    "webgpu",
+    "openvino,precision=f32",
+    "old",
+    RUNNER,
+]
 
 
 @pytest.fixture(params=BACKENDS)

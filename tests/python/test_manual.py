@@ -106,8 +106,8 @@ def workspace(files, tmp_path):
     return shutil.copytree(files, tmp_path / "work", symlinks=True)
 
 
-def in_shell(line, folder):
-    return subprocess.run(["bash", "-c", line], cwd=folder, capture_output=True, text=True, timeout=600)
+def in_shell(line, folder, env=None):
+    return subprocess.run(["bash", "-c", line], cwd=folder, env=env, capture_output=True, text=True, timeout=600)
 
 
 @pytest.mark.parametrize("line", [line for line in LINES if not line.startswith(BUILDING)])
@@ -116,7 +116,8 @@ def test_command(request, workspace, line):
         line = line.replace(shown, here)
     if "/opt/openvino_2023.1" in line:
         line = line.replace("openvino,lib=/opt/openvino_2023.1", request.getfixturevalue("old_openvino"))
-    done = in_shell(line, workspace)
+    spec, env = request.getfixturevalue("webgpu") if "ort:webgpu" in line else ("", None)
+    done = in_shell(line.replace("ort:webgpu", spec), workspace, env)
     # Pasted output is never a pass, since nothing was run.
     is_inconclusive = "doctor --from" in line or "doctor --explain" in line
     assert (done.returncode in (0, 1) or is_inconclusive, done.stderr, bool(done.stdout)) == (True, "", True), (

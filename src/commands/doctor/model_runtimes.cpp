@@ -5,6 +5,7 @@
 #include "commands/doctor/stack_worker.h"
 #include "ir/onnx/nodes.h"
 #include "runtime/locate.h"
+#include "runtime/providers.h"
 #include "runtime/worker_session.h"
 
 namespace whydiff {
@@ -74,6 +75,7 @@ void probe_device(const ModelRuntime& runtime, const std::string& device, const 
   const auto failure = run_tiny_model(spec, context.timeout, used);
   std::optional<Unused::Reason> excuse = failure ? excuse_for(device, *failure, context.hardware) : std::nullopt;
   if (!failure && used == "CPU" && device != "CPU") excuse = Unused::Reason::left_to_cpu;
+  if (!failure && used.ends_with("(CPU)") && !device.ends_with(":CPU")) excuse = Unused::Reason::ran_in_software;
   if (excuse) {
     probe.layer.parts.push_back({device, Health::idle, DoctorFact{Unused{*excuse}}});
   } else if (failure) {
@@ -81,6 +83,30 @@ void probe_device(const ModelRuntime& runtime, const std::string& device, const 
   } else {
     probe.layer.parts.push_back({device, Health::works});
   }
+}
+
+/// Each of its devices is a part, under the name that a SPEC gives it.
+void probe_plugin(const ModelRuntime& runtime, const PluginLibrary& plugin, const LayerContext& context,
+                  LayerProbe& probe) {
+  Names devices;
+  std::optional<Unused::Reason> excuse;
+  const auto failure = attempt(ProbeStep::load, [&] {
+    try {
+      devices = WorkerSession(parse_spec(runtime.spec + ":" + plugin.name), context.timeout).devices();
+    } catch (const MissingProvider& missing) {
+      excuse = plugin.name == "WebGpu" ? Unused::Reason::no_hardware_adapter : Unused::Reason::no_plugin_device;
+      if (missing.lack == MissingProvider::Lack::plugin_api) excuse = Unused::Reason::too_old_for_plugins;
+    }
+  });
+  if (failure) excuse = excuse_for(plugin.name, *failure, context.hardware);
+  if (excuse) {
+    probe.layer.parts.push_back({plugin.name, Health::idle, DoctorFact{Unused{*excuse}}});
+  } else if (failure) {
+    probe.layer.parts.push_back({plugin.name, Health::broken, DoctorFact{doctor_facts::PartFailure{*failure}}});
+    probe.add(
+        doctor_finding(failure->cause, doctor_facts::LayerFailure{runtime.layer, plugin.name, plugin.path, *failure}));
+  }
+  for (const std::string& device : devices) probe_device(runtime, plugin.name + ":" + device, context, probe);
 }
 
 LayerProbe probe_runtime(const ModelRuntime& runtime, const LayerContext& context) {
@@ -112,7 +138,15 @@ LayerProbe probe_openvino(const LayerContext& context) {
 }
 
 LayerProbe probe_onnxruntime(const LayerContext& context) {
-  return probe_runtime({Layer::onnxruntime, "ort", "onnxruntime-providers"}, context);
+  const ModelRuntime runtime{Layer::onnxruntime, "ort", "onnxruntime-providers"};
+  LayerProbe probe = probe_runtime(runtime, context);
+  if (probe.layer.version.empty()) return probe;
+  for (const PluginLibrary& plugin : installed_plugins(parse_spec(runtime.spec))) {
+    const bool is_built_in = std::ranges::any_of(
+        probe.layer.parts, [&](const LayerPart& part) { return lower_case(part.name) == lower_case(plugin.name); });
+    if (!is_built_in) probe_plugin(runtime, plugin, context, probe);
+  }
+  return probe;
 }
 
 }  // namespace whydiff

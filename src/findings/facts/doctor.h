@@ -194,6 +194,10 @@ struct Unused {
     no_gpu,
     no_tensorrt,
     remote,
+    too_old_for_plugins,
+    no_plugin_device,
+    no_hardware_adapter,
+    ran_in_software,
     left_to_cpu
   };
 

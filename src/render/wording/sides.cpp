@@ -24,6 +24,12 @@ std::string runtime_text(const Identity& side) {
                      side.library);
 }
 
+std::string binding_text(const Identity& side) {
+  if (side.bound_inputs.empty()) return "";
+  return fmt::format("{} needs static shapes, so the open dimensions of {} were fixed to each sample's.",
+                     side.placement ? side.placement->asked : side.label, listed(side.bound_inputs, kNamesListed));
+}
+
 std::string fallback_text(const Identity& side) {
   if (!side.placement || side.placement->others.empty()) return "";
   const auto& [asked, share, others, nodes, ran_on] = *side.placement;

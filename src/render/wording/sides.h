@@ -12,5 +12,7 @@ std::string side_name(const Identity& side);
 std::string runtime_text(const Identity& side);
 /// How much of the model fell back from the named device, as a sentence. Empty if none did.
 std::string fallback_text(const Identity& side);
+/// That the inputs' open dimensions were fixed, as a sentence. Empty if none was.
+std::string binding_text(const Identity& side);
 
 }  // namespace whydiff

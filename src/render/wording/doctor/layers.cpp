@@ -39,6 +39,11 @@ const char* text_of(Unused::Reason reason) {
     case Unused::Reason::no_gpu: return "this machine has no GPU for it";
     case Unused::Reason::no_tensorrt: return "TensorRT is not installed";
     case Unused::Reason::remote: return "it only calls remote services";
+    case Unused::Reason::too_old_for_plugins: return "it is a plugin, which needs a later ONNX Runtime";
+    case Unused::Reason::no_plugin_device: return "the plugin finds no device that it supports";
+    case Unused::Reason::no_hardware_adapter:
+      return "the plugin finds no GPU; ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1 allows a software adapter";
+    case Unused::Reason::ran_in_software: return "it computed on the CPU, and opened no device";
     case Unused::Reason::left_to_cpu: break;
   }
   return "it left the model to the CPU";
