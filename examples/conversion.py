@@ -1,7 +1,9 @@
 """What the runners for converting stacks share. Copy it along with a runner."""
 
 import os
+import re
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -12,14 +14,12 @@ from typing import Any
 import numpy as np
 import onnx
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 Arrays = dict[str, np.ndarray[Any, Any]]
 Infer = Callable[[Arrays], Arrays]
 
 # The shapes of their results depend on their inputs' values.
 DATA_DEPENDENT = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
-LINES_QUOTED = 4
+LONGEST_REASON = 400
 
 
 @dataclass
@@ -28,12 +28,14 @@ class Job:
 
     model: onnx.ModelProto
     inputs: Arrays
+    # For int8, inputs to take the scales from.
+    samples: list[Arrays]
     # Goes when the conversion ends.
     folder: Path
 
     @property
     def outputs(self) -> list[str]:
-        return [output.name for output in self.model.graph.output]
+        return names_of(self.model.graph.output)
 
     def save(self) -> str:
         onnx.save(self.model, self.folder / "model.onnx")
@@ -41,12 +43,17 @@ class Job:
 
     def run(self, *command: str | Path) -> None:
         """Runs a converter, whose crash or stray files then do no harm."""
-        done = subprocess.run(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+        env = {**os.environ, "PATH": path, "TMPDIR": str(self.folder)}
+        done = subprocess.run(command, cwd=self.folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         words = done.stdout.decode(errors="replace")
         print(words)
         if done.returncode != 0:
-            last = "\n".join(words.strip().splitlines()[-LINES_QUOTED:])
-            raise RuntimeError(f"the converter ended with status {done.returncode}: {last}")
+            lines = re.sub(r"\x1b\[[\d;]*m", "", words).strip().splitlines()
+            reasons = [line for line in lines if re.search(r"Error: |error: |failed", line)] or lines[-1:]
+            raise RuntimeError(
+                f"the converter ended with status {done.returncode}: {''.join(reasons[:1])[:LONGEST_REASON]}"
+            )
 
 
 class Converted:
@@ -58,29 +65,39 @@ class Converted:
         convert: Callable[[Job], Infer],
         identity: dict[str, str],
         static: bool = True,
-        calibrates: bool = False,
+        calibration: list[Arrays] | None = None,
     ) -> None:
-        """`static`: the stack needs fixed shapes. `calibrates`: it takes its scales from the inputs' values."""
+        """`static`: the stack needs fixed shapes. `calibration` is for int8: see `read_calibration`."""
         self.model = onnx.load(model_path)
         self.convert, self.identity, self.static = convert, identity, static
-        self.by_value = calibrates or (static and any(node.op_type in DATA_DEPENDENT for node in self.model.graph.node))
         self.plain = plain_names(self.model.graph)
+        self.fed = {
+            name: self.plain[name] for name in self.plain if self.plain[name] in names_of(self.model.graph.input)
+        }
+        # A part of the model has other inputs, so it is calibrated on those that it is given.
+        self.samples = [self.feed_of(sample) for sample in calibration or [] if self.fed.keys() <= sample.keys()]
+        if calibration and not self.samples and not Path(model_path).name.lstrip(".").startswith("whydiff-"):
+            raise ValueError(f"each sample of config.calibration must hold the inputs {', '.join(self.fed)}")
+        is_data_dependent = any(node.op_type in DATA_DEPENDENT for node in self.model.graph.node)
+        self.by_value = (calibration is not None and not self.samples) or (static and is_data_dependent)
         if static:
             drop_folded_outputs(self.model.graph)
         self.key: object = None
         self.lock = threading.Lock()
 
     def __call__(self, inputs: Arrays) -> Arrays:
-        used = {value.name for value in self.model.graph.input}
-        feed = {self.plain[name]: inputs[name] for name in self.plain if name in inputs and self.plain[name] in used}
+        feed = self.feed_of(inputs)
         key = [self.key_of(array) for array in feed.values()]
         with self.lock:
             if key != self.key:
                 self.compile(feed)
                 self.key = key
             results = self.infer(feed)
-            restored = {name: restore(array, self.declared[name]) for name, array in results.items()} | feed
-        return {name: restored[plain] for name, plain in self.plain.items() if plain in restored}
+            restored = {name: restore(array, self.declared[name]) for name, array in results.items()}
+        return inputs | {name: restored[plain] for name, plain in self.plain.items() if plain in restored}
+
+    def feed_of(self, inputs: Arrays) -> Arrays:
+        return {plain: inputs[name] for name, plain in self.fed.items()}
 
     def key_of(self, array: np.ndarray[Any, Any]) -> object:
         may_be_shape = self.static and array.dtype == np.int64 and array.ndim < 2
@@ -91,7 +108,7 @@ class Converted:
         model = with_fixed_shapes(self.model, feed) if self.static else onnx.shape_inference.infer_shapes(self.model)
         self.declared = {output.name: onnx.ValueInfoProto(type=output.type) for output in model.graph.output}
         with tempfile.TemporaryDirectory(dir=os.environ.get("WHYDIFF_SCRATCH")) as folder:
-            self.infer = self.convert(Job(model, feed, Path(folder)))
+            self.infer = self.convert(Job(model, feed, self.samples or [feed], Path(folder)))
 
 
 def choice(options: dict[str, str], key: str, *allowed: str) -> str:
@@ -102,9 +119,21 @@ def choice(options: dict[str, str], key: str, *allowed: str) -> str:
     return value
 
 
+def read_calibration(options: dict[str, str], precision: str) -> list[Arrays] | None:
+    """For int8, the samples of config.calibration: an npz or a folder of them. With none, each input is its own."""
+    if precision != "int8":
+        return None
+    if "calibration" not in options:
+        return []
+    path = Path(options.pop("calibration"))
+    if not (files := [path] if path.is_file() else sorted(path.glob("*.npz"))):
+        raise ValueError("config.calibration must be an npz file, or a folder of them")
+    return [dict(np.load(file)) for file in files]
+
+
 def refuse_others(options: dict[str, str]) -> None:
     if options:
-        raise ValueError(f"this runner has no setting config.{min(options)}")
+        raise ValueError(f"this runner has no use for config.{min(options)}")
 
 
 def narrowed(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
@@ -143,15 +172,25 @@ def plain_names(graph: onnx.GraphProto) -> dict[str, str]:
     return plain
 
 
-def drop_folded_outputs(graph: onnx.GraphProto) -> None:
-    """Inner tensors that follow from shapes and weights alone are folded away, so the stack never holds them."""
+def varying_tensors(graph: onnx.GraphProto) -> set[str]:
+    """Those that do not follow from shapes and weights alone."""
     varying = {value.name for value in graph.input}
     for node in graph.node:
         has_body = any(attribute.HasField("g") for attribute in node.attribute)
         if has_body or (node.op_type not in ("Shape", "Size") and varying.intersection(node.input)):
             varying.update(name for name in node.output if name)
+    return varying
+
+
+def drop_folded_outputs(graph: onnx.GraphProto) -> None:
+    """A converter folds the other inner tensors away, so the stack never holds them."""
+    varying = varying_tensors(graph)
     read = {name for node in graph.node for name in node.input}
     keep_only(graph.output, lambda name: name in varying or name not in read)
+
+
+def names_of(values: Any) -> list[str]:
+    return [value.name for value in values]
 
 
 def keep_only(values: Any, is_kept: Callable[[str], bool]) -> None:

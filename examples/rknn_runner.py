@@ -2,24 +2,25 @@
 
 import contextlib
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
-from conversion import Arrays, Converted, Infer, Job, choice, refuse_others
+from conversion import Arrays, Converted, Infer, Job, choice, read_calibration, refuse_others
 from rknn.api import RKNN
 
 
 def load(model_path: str, options: dict[str, str]) -> Converted:
     precision = choice(options, "precision", "f16", "int8")
     platform = options.pop("platform", "rk3588")
-    calibration = options.pop("calibration", None)
+    calibration = read_calibration(options, precision)
     refuse_others(options)
 
     def convert(job: Job) -> Infer:
         rknn, outputs = RKNN(), job.outputs
-        for name, array in job.inputs.items():
-            np.save(job.folder / name, array)
-        (job.folder / "dataset.txt").write_text(" ".join(f"{name}.npy" for name in job.inputs))
+        for i, sample in enumerate(job.samples):
+            for name, array in sample.items():
+                np.save(job.folder / f"{name}_{i}", array)
+        lines = (" ".join(f"{name}_{i}.npy" for name in job.inputs) for i in range(len(job.samples)))
+        (job.folder / "dataset.txt").write_text("\n".join(lines))
         with contextlib.chdir(job.folder):
             check(rknn.config(target_platform=platform), "config")
             check(rknn.load_onnx(job.save()), "load_onnx")
@@ -33,7 +34,7 @@ def load(model_path: str, options: dict[str, str]) -> Converted:
         return infer
 
     identity = {"runtime": "RKNN Toolkit", "version": version("rknn-toolkit2"), "device": f"simulated {platform}"}
-    return Converted(model_path, convert, identity | {"precision": precision}, calibrates=precision == "int8")
+    return Converted(model_path, convert, identity | {"precision": precision}, calibration=calibration)
 
 
 def check(status: int, step: str) -> None:

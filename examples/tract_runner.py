@@ -1,5 +1,6 @@
 """A runner for tract (pip install tract): whydiff soak model.onnx --target python:examples/tract_runner.py"""
 
+from importlib.metadata import version
 from typing import Any
 
 import onnx
@@ -12,6 +13,7 @@ class Request:
     def __init__(self, plan: Any, inputs: list[str], outputs: list[str]) -> None:
         self.plan, self.inputs, self.outputs = plan, inputs, outputs
         self.state = plan.spawn_state()
+        self.identity = {"runtime": "tract", "version": version("tract"), "device": "CPU"}
 
     def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
         results = self.state.run([inputs[name] for name in self.inputs])

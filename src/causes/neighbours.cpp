@@ -23,7 +23,11 @@ constexpr double kMatchScore = 2;
 constexpr double kErrorLeft = 0.5;
 /// Each trial runs the whole scenario, so the nodes of long ones are not searched.
 constexpr std::size_t kMostNodesSearched = 16;
-constexpr int kFittingSteps = 8;
+constexpr int kFittingSteps = 16;
+/// A guard shrinks by at most this factor in a step. At 0 it may make the result infinite, which has no slope.
+constexpr double kMostShrinking = 100;
+/// A rounder number is preferred to the best fit unless it leaves this many times its error.
+constexpr double kErrorOfRoundNumber = 1.5;
 /// The misreadings are many, so one must leave less of the error than other neighbours.
 constexpr double kErrorLeftByMisreading = 0.1;
 constexpr double kErrorLeftInFewValues = 1e-4;
@@ -281,14 +285,15 @@ class Search {
     return assessment.acceptable() && assessment.score <= kMatchScore;
   }
 
-  /// Gauss-Newton steps on one number, which is then offered with more and more digits.
-  std::vector<Attribute> fitted(std::size_t position, const std::string& name, double value) const {
+  /// Gauss-Newton steps on one number. Nothing if the result does not depend on it.
+  std::optional<double> best_fit(std::size_t position, const std::string& name, double value) const {
     const Tensor got = converted(got_, DType::f64);
+    const bool is_guard = traits::is_guard(name);
     for (int step = 0; step < kFittingSteps && is_float(expectation_.type()); ++step) {
-      const double nudge = std::max(std::abs(value) * 1e-3, 1e-9);
+      const double nudge = is_guard && value > 0 ? value * 1e-3 : std::max(std::abs(value) * 1e-3, 1e-9);
       const std::optional<Tensor> here = result_of(with_attribute(position, name, value));
       const std::optional<Tensor> beside = result_of(with_attribute(position, name, value + nudge));
-      if (!here || !beside) return {};
+      if (!here || !beside) return std::nullopt;
       double along = 0;
       double squares = 0;
       for (std::int64_t i = 0; i < got.size(); ++i) {
@@ -297,14 +302,36 @@ class Search {
         squares += slope * slope;
       }
       const double move = along / squares;
-      if (!std::isfinite(move)) return {};
-      value = name == "epsilon" ? std::max(value + move, 0.0) : value + move;
+      // A guard that has shrunk out of sight has no slope left.
+      if (!std::isfinite(move)) return step > 0 && is_guard ? std::optional(value) : std::nullopt;
+      value = is_guard ? std::max(value + move, value / kMostShrinking) : value + move;
       if (std::abs(move) < 1e-4 * std::abs(value)) break;
     }
-    std::vector<Attribute> values{0.0};
-    for (const int digits : {1, 2, 3, 6})
-      values.emplace_back(std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr));
-    return values;
+    return value;
+  }
+
+  /// The best fit with more and more digits. Those that fit as well as any come first, since the budget may admit 0 or
+  /// a rough value though the data show another.
+  std::vector<Attribute> fitted(std::size_t position, const std::string& name, double start) const {
+    const std::optional<double> best = best_fit(position, name, start);
+    if (!best) return {};
+    std::vector<double> values{0.0};
+    const auto add = [&](double value, int digits) {
+      const double rounded = std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);
+      if (std::ranges::count(values, rounded) == 0) values.push_back(rounded);
+    };
+    if (traits::is_guard(name) && *best > 0) add(std::pow(10, std::round(std::log10(*best))), 1);
+    for (const int digits : {1, 2, 3, 6}) add(*best, digits);
+    const auto error_with = [&](double value) {
+      const std::optional<Tensor> result = result_of(with_attribute(position, name, value));
+      return result ? level_between(*result, got_) : HUGE_VAL;
+    };
+    const double least = error_with(*best);
+    // Most attributes are not the cause, and need no more trials.
+    if (!(least < kErrorLeft * level_between(expectation_.value(), got_))) return {0.0};
+    std::ranges::stable_partition(values,
+                                  [&](double value) { return error_with(value) <= kErrorOfRoundNumber * least; });
+    return {values.begin(), values.end()};
   }
 
   Truth& truth_;

@@ -33,11 +33,12 @@ constexpr std::string_view kMicrosoft = "com.microsoft";
 /// Permutations of more axes are too many to try.
 constexpr std::size_t kMostPermutedAxes = 5;
 constexpr double kTypicalReal = 0.1;
+constexpr double kTypicalGuard = 1e-5;
 
 void add_listed(const Node& node, const std::string& name, std::string_view values, std::int64_t rank,
                 Choices& choices) {
   if (values == "real") {
-    choices.emplace_back(name, node.get<double>(name, name == "epsilon" ? 1e-5 : kTypicalReal));
+    choices.emplace_back(name, node.get<double>(name, is_guard(name) ? kTypicalGuard : kTypicalReal));
   } else if (values == "count") {
     // No limit at all, and off by one.
     const auto given = node.get<std::int64_t>(name, 1);
@@ -68,6 +69,8 @@ void add_shifted_pads(const Shape& pads, Choices& choices) {
 }
 
 }  // namespace
+
+bool is_guard(std::string_view attribute) { return attribute == "epsilon" || attribute == "eps"; }
 
 Choices attribute_choices(const Node& node, std::size_t rank) {
   Choices choices;

@@ -8,6 +8,7 @@
 #include "findings/reproducer_results.h"
 #include "ir/origin.h"
 #include "render/wording/metrics.h"
+#include "render/wording/sides.h"
 #include "render/wording/wording.h"
 
 namespace whydiff {
@@ -113,7 +114,7 @@ std::string environment(const BugReport& bug) {
   const Identity& side = bug.side;
   Names lines;
   if (const auto& setup = bug.setup) {
-    if (!side.runtime.empty()) lines.push_back(fmt::format("Runtime:   {} {}", side.runtime, side.version));
+    if (!side.runtime.empty()) lines.push_back("Runtime:   " + release_text(side));
     lines.push_back("Device:    " + (setup->is_emulated    ? "emulated storage"
                                      : side.device.empty() ? "not reported"
                                                            : side.device));

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "platform/file.h"
 #include "platform/interrupt.h"
+#include "platform/scratch_folder.h"
 
 namespace whydiff {
 
@@ -20,8 +22,7 @@ class EditedCopy {
  private:
   void remove() const;
 
-  /// The folder, or the file itself.
-  std::string owned_;
+  std::optional<ScratchFolder> folder_;
   std::string path_;
   OnInterrupt on_interrupt_;
 };

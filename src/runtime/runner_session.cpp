@@ -7,6 +7,7 @@
 #include "ir/onnx/edited.h"
 #include "ir/openvino/reader.h"
 #include "runtime/edited_copy.h"
+#include "runtime/secrets.h"
 #include "runtime/worker_session.h"
 
 namespace whydiff {
@@ -88,6 +89,19 @@ class RunnerSession final : public Session {
 
 std::unique_ptr<Session> open_runner_session(const Spec& spec, double timeout) {
   return std::make_unique<RunnerSession>(spec, timeout);
+}
+
+void read_runner_identity(const std::map<std::string, std::string>& facts, const Spec& spec, Identity& identity) {
+  const auto said = [&](const std::string& key) { return facts.contains(key) ? facts.at(key) : ""; };
+  const Secrets secrets = secrets_in(spec);
+  if (facts.contains("runtime")) {
+    identity.runtime = without_secrets(said("runtime"), secrets);
+    identity.version = without_secrets(said("version"), secrets);
+  }
+  identity.device = without_secrets(said("device"), secrets);
+  const bool is_integer = said("precision") == "int8";
+  identity.precision = is_integer ? std::nullopt : dtype_named(said("precision"));
+  identity.arithmetic = is_integer ? std::optional(DeviceModel{Number::i8}) : std::nullopt;
 }
 
 std::pair<std::string, Names> exception_and_traceback(const std::string& words) {

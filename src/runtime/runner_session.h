@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/session.h"
 
 namespace whydiff {
@@ -7,6 +9,9 @@ namespace whydiff {
 /// A Python runner. An exception from its `infer` on the untouched model is a WorkerFailure. Any other is an Error,
 /// and so is answering an edited model with only the original's outputs.
 std::unique_ptr<Session> open_runner_session(const Spec& spec, double timeout);
+
+/// Takes what a runner says of itself from its worker's reply. What it leaves out stays as it was.
+void read_runner_identity(const std::map<std::string, std::string>& facts, const Spec& spec, Identity& identity);
 
 /// In an error's message, the lines after this are a runner's traceback. No other line break is meant as one.
 constexpr std::string_view kTracebackFollows = "\nThe runner's exception:\n";

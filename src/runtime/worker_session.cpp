@@ -10,6 +10,7 @@
 #include "ir/onnx/packing.h"
 #include "ir/onnx/writer.h"
 #include "ir/openvino/reader.h"
+#include "platform/storage.h"
 #include "protocol/protocol.h"
 #include "runtime/locate.h"
 #include "runtime/providers.h"
@@ -33,6 +34,16 @@ constexpr const char* kMendTheRunner = " Mend the runner, or install what it nee
 constexpr double kPythonStartSeconds = 60;
 /// A worker that sends several messages leaves far less than this between them.
 constexpr double kMessageGapSeconds = 2;
+
+/// A runner that is killed cannot tidy up after its converter.
+Environment lend_folder(std::optional<ScratchFolder>& folder) {
+  try {
+    return {{"WHYDIFF_SCRATCH", folder.emplace(0).path().string()}};
+  } catch (const WriteError&) {
+    // Most runners write nothing.
+    return {};
+  }
+}
 
 Identity identity_of(const Spec& spec) {
   if (spec.runtime != RuntimeKind::python) {
@@ -71,7 +82,7 @@ WorkerSession::WorkerSession(Spec spec, double timeout)
   const std::vector<const File*> files{&tensor_file_, &model_file_};
   const bool is_runner = spec_.runtime == RuntimeKind::python;
   protocol::Message request{"open", spec_.options, spec_.config};
-  Environment environment;
+  Environment environment = is_runner ? lend_folder(scratch_) : Environment{};
   if (spec_.runtime == RuntimeKind::onnxruntime) {
     const auto [provider, device] = provider_of(spec_);
     const PluginLibrary plugin = find_plugin(spec_).value_or(PluginLibrary{provider});
@@ -79,8 +90,9 @@ WorkerSession::WorkerSession(Spec spec, double timeout)
     environment = provider_environment(spec_);
     names_nodes_ = provider != "CPU";
   }
-  process_ = is_runner ? std::make_unique<Process>(identity_.library, files, Names{"-u", find_worker(spec_)})
-                       : std::make_unique<Process>(find_worker(spec_), files, Names{}, environment);
+  process_ = is_runner
+                 ? std::make_unique<Process>(identity_.library, files, Names{"-u", find_worker(spec_)}, environment)
+                 : std::make_unique<Process>(find_worker(spec_), files, Names{}, environment);
   request.settings.insert({{"protocol", protocol::kVersion}, {"library", identity_.library}, {"device", spec_.device}});
   try {
     const double limit = is_runner ? std::max(timeout_, kPythonStartSeconds) : timeout_;
@@ -115,6 +127,8 @@ protocol::Message WorkerSession::exchange(const std::string& bytes, double timeo
     if (key == "message" || key == "refusal") hide_secrets_in(words);
   }
   if (reply.settings.contains("device")) read_placement(reply.settings, given_nodes_, identity_);
+  if (spec_.runtime == RuntimeKind::python && reply.settings.contains("device"))
+    read_runner_identity(reply.settings, spec_, identity_);
   if (reply.verb != "error") return reply;
   const std::string& words = reply.settings["message"];
   const std::string of_provider = spec_.runtime == RuntimeKind::onnxruntime ? remedy_for_provider(words) : "";

@@ -6,6 +6,7 @@
 #include "ir/onnx/adapting.h"
 #include "platform/file.h"
 #include "platform/process.h"
+#include "platform/scratch_folder.h"
 #include "runtime/session.h"
 #include "runtime/worker_placement.h"
 
@@ -95,6 +96,8 @@ class WorkerSession final : public Session {
   Identity identity_;
   File tensor_file_;
   File model_file_;
+  /// Ahead of the process, so that it outlives it.
+  std::optional<ScratchFolder> scratch_;
   std::unique_ptr<Process> process_;
   std::string model_path_;
   std::vector<GivenNode> given_nodes_;

@@ -8,19 +8,28 @@ import subprocess
 import sys
 import textwrap
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from graph_builder import GraphBuilder
 from networks import transformer, unet
-from support import ROOT, call, causes, dump, error, report, root
+from support import ROOT, call, causes, dump, error, report, root, save_inputs
 
 TRACT = f"python:{ROOT}/examples/tract_runner.py"
 ON_ONNXRUNTIME = """
     import onnxruntime
     session = onnxruntime.InferenceSession(model_path)
     names = [output.name for output in session.get_outputs()]
+"""
+WRONG_EXP = """
+    import onnx
+    model = onnx.load(model_path)
+    for node in model.graph.node:
+        node.op_type = node.op_type.replace("Exp", "Cosh")
+    model_path = model.SerializeToString()
 """
 
 
@@ -55,13 +64,7 @@ def test_tract_passes_soak(tmp_path):
 
 def test_a_wrong_operator_is_named(tiny_model, runner):
     spec = runner(
-        """
-        import onnx
-        model = onnx.load(model_path)
-        for node in model.graph.node:
-            node.op_type = node.op_type.replace("Exp", "Cosh")
-        model_path = model.SerializeToString()
-        """,
+        WRONG_EXP,
         ON_ONNXRUNTIME,
         "return lambda inputs: dict(zip(names, session.run(None, inputs)))",
     )
@@ -173,3 +176,119 @@ def test_an_edited_model_is_a_real_file_that_goes_even_on_an_interrupt(tmp_path,
             time.sleep(0.02)
         run.terminate()
     assert (run.returncode, list(scratch.glob("whydiff*"))) == (-signal.SIGTERM, [])
+
+
+NAMED = """
+    infer = lambda inputs: dict(zip(names, session.run(None, inputs)))
+    infer.identity = IDENTITY
+    return infer
+"""
+
+
+def test_a_runner_names_its_runtime_everywhere_and_as_text(tmp_path, tiny_model, runner):
+    identity = {"runtime": "Größe <b>{0}", "version": '1.2"\\', "device": "NPU ``` 3", "precision": "f32"}
+    spec = runner(WRONG_EXP, ON_ONNXRUNTIME, f"IDENTITY = {identity!r}", NAMED)
+    result = report("run", tiny_model, "--target", spec, "--repro", tmp_path / "repro", "--html", tmp_path / "r.html")
+    assert {key: result["target"][key] for key in identity} == identity
+    whole = 'Größe <b>{0} 1.2"\\ on NPU ``` 3'
+    assert whole in call("run", tiny_model, "--target", spec).stdout
+    assert "<b>{0}" not in (tmp_path / "r.html").read_text()
+    bug_report = (tmp_path / "repro/report.md").read_text()
+    assert ('Größe <b>{0} 1.2"\\\n' in bug_report, "NPU ''' 3\n" in bug_report) == (True, True)
+    dump(tiny_model, tmp_path / "dump", spec)
+    manifest = json.loads((tmp_path / "dump/whydiff-dump.json").read_text())
+    assert (manifest["producer"], manifest["precision"]) == (f"{spec} ({whole})", "f32")
+    assert report("soak", tiny_model, "--target", spec, "--iterations", 4)["target"]["device"] == identity["device"]
+
+
+def test_what_a_runner_leaves_unnamed_stays_as_it_was(tiny_model, runner):
+    spec = runner(ON_ONNXRUNTIME, "IDENTITY = {'device': 'board ' + options['key']}", NAMED)
+    target = report("run", tiny_model, "--target", spec + ",config.key=abcd1234")["target"]
+    assert (target["runtime"], target["version"].split()[0], target["device"]) == (
+        "my runner.py",
+        "Python",
+        "board ***",
+    )
+
+
+def test_tract_names_itself(tiny_model):
+    target = report("run", tiny_model, "--target", TRACT)["target"]
+    assert (target["runtime"], target["version"], target["device"]) == ("tract", version("tract"), "CPU")
+
+
+@pytest.mark.parametrize(
+    ("identity", "words"),
+    [
+        ("'MNN'", "must be a dict"),
+        ("{'name': 'MNN'}", "'name'"),
+        ("{'runtime': 'MNN', 'version': 3}", "must be a str"),
+        ("{'device': 'two\\nlines'}", "one line"),
+        ("{'device': '\\x1b[2J'}", "printable"),
+        ("{'runtime': ''}", "1 to 100"),
+        ("{'runtime': 'x' * 101}", "1 to 100"),
+        ("{'precision': 'half'}", "f16"),
+        ("{'version': '3'}", "runtime too"),
+    ],
+)
+def test_a_bad_identity_is_a_clear_error(tiny_model, runner, identity, words):
+    message = error(
+        "run", tiny_model, "--target", runner("def infer(x): ...", f"infer.identity = {identity}", "return infer")
+    )
+    assert ("infer.identity" in message, words in message) == (True, True)
+
+
+def test_the_scratch_folder_goes_though_the_runner_is_killed(tmp_path, tiny_model, runner):
+    spec = runner(
+        f"""
+        import os, pathlib, signal
+        folder = pathlib.Path(os.environ["WHYDIFF_SCRATCH"])
+        (folder / "compiled").touch()
+        pathlib.Path(r"{tmp_path}/where").write_text(str(folder))
+        os.kill(os.getpid(), signal.SIGKILL)
+        """
+    )
+    assert call("run", tiny_model, "--target", spec).returncode != 0
+    assert not Path((tmp_path / "where").read_text()).exists()
+
+
+@pytest.mark.parametrize(("refuses", "most_loads"), [(False, 2)])
+def test_a_slow_converter_is_not_called_often(tmp_path, rng, runner, refuses, most_loads):
+    onnx.save(transformer(), tmp_path / "m.onnx")
+    count = f"with open(r'{tmp_path}/loads', 'a') as loads: loads.write('x')"
+    refusal = f"assert not {refuses} or model_path.endswith('/m.onnx')"
+    spec = runner(count, refusal, ON_ONNXRUNTIME, "IDENTITY = {}", NAMED)
+    inputs = save_inputs(tmp_path / "x.npz", embeddings=rng.normal(size=(1, 16, 64)).astype(np.float32))
+    result = report("run", tmp_path / "m.onnx", "--target", spec, "--input", inputs)
+    assert (result["verdict"], len(result["tensors"]) == 2) == ("pass", refuses)
+    assert len((tmp_path / "loads").read_text()) <= most_loads
+
+
+@pytest.mark.parametrize(
+    ("operator", "attribute", "value"),
+    [
+        ("BatchNormalization", "epsilon", "1e-12"),
+        ("BatchNormalization", "epsilon", "0.001"),
+        ("LayerNormalization", "epsilon", "1e-10"),
+        ("InstanceNormalization", "epsilon", "2e-06"),
+        ("LRN", "bias", "2"),
+        ("Selu", "gamma", "1"),
+    ],
+)
+def test_a_wrong_default_is_found_with_its_value(tmp_path, rng, runner, operator, attribute, value):
+    graph = GraphBuilder()
+    ones, zeros = graph.weight(np.ones(8)), graph.weight(np.zeros(8))
+    # A dead channel has no variance at all.
+    variance = graph.weight(np.arange(8) * 1e-6)
+    weights = {"BatchNormalization": [ones, zeros, zeros, variance], "LRN": [], "Selu": []}.get(operator, [ones, zeros])
+    size = {"size": 3} if operator == "LRN" else {}
+    model = graph.save(tmp_path / "m.onnx", graph.node(operator, graph.input("x", [1, 8, 8, 8]), *weights, **size))
+    inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=(1, 8, 8, 8)).astype(np.float32) / 1000)
+    planting = f"""
+        import onnx
+        model = onnx.load(model_path)
+        model.graph.node[0].attribute.append(onnx.helper.make_attribute("{attribute}", float({value})))
+        model_path = model.SerializeToString()
+    """
+    spec = runner(planting, ON_ONNXRUNTIME, "IDENTITY = {}", NAMED)
+    evidence = root(report("run", model, "--target", spec, "--input", inputs))["evidence"]
+    assert (evidence.get("attribute"), evidence.get("value")) == (attribute, value)

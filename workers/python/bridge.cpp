@@ -24,6 +24,7 @@ struct Call {
   std::optional<std::string> exception;
   const std::function<void()>* action = nullptr;
   class RunnerRequest* request = nullptr;
+  protocol::Settings* identity = nullptr;
 };
 
 /// Models and requests are known by the numbers that `load` and `create` give.
@@ -116,11 +117,15 @@ class Runner final : public Runtime {
     std::vector<const char*> options;
     for (const auto& [key, value] : opened_with_.config) options.insert(options.end(), {key.c_str(), value.c_str()});
     options.push_back(nullptr);
-    model_ = std::make_shared<Reference>(call_python({}, python.load, setting(opened_with_, "device").c_str(),
+    identity_ = {{"device", ""}};
+    model_ = std::make_shared<Reference>(call_python({{}, nullptr, nullptr, &identity_}, python.load,
+                                                     setting(opened_with_, "device").c_str(),
                                                      setting(request, "path").c_str(), options.data()));
     if (call_python({}, python.has_requests, model_->number) != 0) return {};
     return {{}, {{"no_requests", "yes"}}};
   }
+
+  protocol::Settings placement() override { return identity_; }
 
   RequestMaker requests(const std::vector<std::string>& outputs, Use use) override {
     return [model = model_, outputs, alone = std::int64_t{use == Use::alone}] {
@@ -136,6 +141,8 @@ class Runner final : public Runtime {
  private:
   std::string version_;
   Message opened_with_;
+  /// What the runner says of itself.
+  protocol::Settings identity_;
   std::shared_ptr<Reference> model_;
 };
 
@@ -156,6 +163,10 @@ void whydiff_raise(void* call, const char* text) { static_cast<whydiff::worker::
 
 /// Tells that a run has started, or runs one thread's task.
 void whydiff_act(void* call) { (*static_cast<whydiff::worker::Call*>(call)->action)(); }
+
+void whydiff_identify(void* call, const char* key, const char* value) {
+  (*static_cast<whydiff::worker::Call*>(call)->identity)[key] = value;
+}
 
 void whydiff_keep(void* call, const void* array) {
   using namespace whydiff::worker;

@@ -34,6 +34,10 @@ TYPE_NUMBERS = {name: number for number, name in TYPE_NAMES.items()}
 LAST_NUMPY_TYPE = 13
 # Deep recursion would fill the screen.
 FRAMES_SHOWN = 12
+IDENTITY_KEYS = ("runtime", "version", "device", "precision")
+PRECISIONS = ("f64", "f32", "f16", "bf16", "int8")
+# A name shares a line with others.
+LONGEST_NAME = 100
 
 
 class Array(ctypes.Structure):
@@ -96,6 +100,24 @@ def array_of(output: object) -> np.ndarray[Any, Any]:
     return np.asarray(output)
 
 
+def identity_of(infer: object) -> Mapping[str, str]:
+    identity = getattr(infer, "identity", {})
+    if not isinstance(identity, Mapping):
+        raise TypeError(f"infer.identity must be a dict, not {type(identity).__name__}")
+    for key, value in identity.items():
+        if key not in IDENTITY_KEYS:
+            raise ValueError(f"infer.identity has the key {key!r}, but its keys are {', '.join(IDENTITY_KEYS)}")
+        if not isinstance(value, str):
+            raise TypeError(f"infer.identity[{key!r}] must be a str, not {type(value).__name__}")
+        if not value.strip() or not value.isprintable() or len(value) > LONGEST_NAME:
+            raise ValueError(f"infer.identity[{key!r}] must be one line of 1 to {LONGEST_NAME} printable characters")
+    if identity.get("precision", "f32") not in PRECISIONS:
+        raise ValueError(f"infer.identity['precision'] must be one of {', '.join(PRECISIONS)}")
+    if "version" in identity and "runtime" not in identity:
+        raise ValueError("infer.identity has a version, so it must name the runtime too")
+    return identity
+
+
 def import_runner(path: Path) -> types.ModuleType:
     """As a script is run: its neighbours can be imported, and no bytecode is left beside it."""
     sys.argv = [str(path)]
@@ -144,6 +166,8 @@ class Worker:
         self._show_imports()
         if not callable(infer):
             raise TypeError(f"load must return a function infer(inputs), not {type(infer).__name__}")
+        for key, value in identity_of(infer).items():
+            LOCKED_HOST.whydiff_identify(call, key.encode(), value.encode())
         return self._hold(infer)
 
     def has_requests(self, call: c_void_p, model: int) -> int:

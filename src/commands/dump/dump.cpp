@@ -90,8 +90,14 @@ void require_as_asked(const Identity& side) {
 }
 
 /// For the manifest: "ort:cuda (ONNX Runtime 1.20, 33% on CPU)".
-std::string producer_label(const Identity& side) {
-  std::string label = fmt::format("{} ({} {}", side.label, side.runtime, side.version);
+std::string producer_label(const Identity& side, const Spec& spec) {
+  std::string label =
+      fmt::format("{} ({}{}{}", side.label, side.runtime, side.version.empty() ? "" : " ", side.version);
+  // A runner's SPEC does not show these.
+  if (spec.runtime == RuntimeKind::python) {
+    if (!side.device.empty()) label += " on " + side.device;
+    if (side.arithmetic && side.arithmetic->storage == Number::i8) label += ", int8";
+  }
   if (side.placement && !side.placement->others.empty()) {
     const std::optional<double> share = side.placement->share;
     label += fmt::format(", {} on {}", share ? fmt::format("{}%", fallen_percent(*share)) : "partly",
@@ -164,7 +170,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
   Identity producer = *listing.producer;
   // The report that like= names may not travel with the dump.
   if (spec.runtime == RuntimeKind::emulate) producer.label = spec_for(emulated_device(spec));
-  writer.commit(producer_label(producer), producer.precision);
+  writer.commit(producer_label(producer, spec), producer.precision);
   return listing;
 }
 

@@ -208,7 +208,7 @@ constexpr Operator kOperators[] = {
      local_response_normalization,
      {.kind = Kind::reduction, .properties = kApproximated, .terms = terms::nearby_channels},
      1,
-     "alpha:real beta:real bias size"},
+     "alpha:real beta:real bias:real size"},
     {"LayerNormalization",
      layer_normalization,
      {.kind = Kind::normalization, .properties = kCancels, .terms = terms::from_axis},

@@ -19,8 +19,12 @@ std::string side_name(const Identity& side) {
   return facts.empty() ? side.label : fmt::format("{} ({})", side.label, joined(facts, ", "));
 }
 
+std::string release_text(const Identity& side) {
+  return side.version.empty() ? side.runtime : side.runtime + " " + side.version;
+}
+
 std::string runtime_text(const Identity& side) {
-  return fmt::format("{} {}{}, from {}", side.runtime, side.version, side.device.empty() ? "" : " on " + side.device,
+  return fmt::format("{}{}, from {}", release_text(side), side.device.empty() ? "" : " on " + side.device,
                      side.library);
 }
 

@@ -86,7 +86,11 @@ std::string pattern_text(const Pattern& pattern, bool is_group) {
                                  pattern.name));
     case Kind::cut_short: return "It is the start of the right result.";
     case Kind::narrowed_integers: return "Every wrong value needs more than 32 bits, and came back within 32.";
-    case Kind::wrong_attribute: return matches(fmt::format("attribute {} = {}", pattern.name, value_text(pattern)));
+    case Kind::wrong_attribute: {
+      const auto* fitted = std::get_if<double>(&pattern.value);
+      return matches(fmt::format("attribute {} = {}{}", pattern.name, value_text(pattern),
+                                 fitted != nullptr && *fitted == 0 ? ", or a value too small to tell from 0" : ""));
+    }
     case Kind::omitted_input:
       return fmt::format("Its input \"{}\" is ignored. {}", pattern.name, matches("the operator without it"));
     case Kind::other_operator: return matches("the operator " + pattern.name);
