@@ -73,13 +73,4 @@ constexpr ErrorCode kOneDnnCodes[] = {
     {8, "dnnl_invalid_graph_op"}, {9, "dnnl_invalid_shape"},     {10, "dnnl_invalid_data_type"},
 };
 
-/// Those that `doctor`'s own calls may return. `--explain` does not take them.
-constexpr ErrorCode kVulkanCodes[] = {
-    {-1, "VK_ERROR_OUT_OF_HOST_MEMORY"},    {-2, "VK_ERROR_OUT_OF_DEVICE_MEMORY"},
-    {-3, "VK_ERROR_INITIALIZATION_FAILED"}, {-4, "VK_ERROR_DEVICE_LOST"},
-    {-6, "VK_ERROR_LAYER_NOT_PRESENT"},     {-7, "VK_ERROR_EXTENSION_NOT_PRESENT"},
-    {-8, "VK_ERROR_FEATURE_NOT_PRESENT"},   {-9, "VK_ERROR_INCOMPATIBLE_DRIVER"},
-    {-10, "VK_ERROR_TOO_MANY_OBJECTS"},     {-13, "VK_ERROR_UNKNOWN"},
-};
-
 }  // namespace whydiff

@@ -137,16 +137,17 @@ void add_overlooked(const VulkanManifest& manifest, const VulkanLoader& loader, 
   }
 }
 
-void explain_lack_of_gpu(const Hardware& hardware, VulkanProbe& probe) {
+void explain_lack_of_gpu(const Hardware& hardware, const std::string& variable, VulkanProbe& probe) {
   if (!std::ranges::all_of(probe.devices, &VulkanDevice::is_software)) return;
-  if (!hardware.denied.empty() && std::ranges::count(probe.drivers, Health::idle, &DoctorDriver::health) > 0) {
+  const bool has_idle_driver = std::ranges::count(probe.drivers, Health::idle, &DoctorDriver::health) > 0;
+  const bool has_gpu = hardware.has(Vendor::amd) || hardware.has(Vendor::intel) || hardware.has(Vendor::nvidia);
+  if (has_idle_driver && !hardware.denied.empty()) {
     const ForbiddenVulkanGpu forbidden{*unreachable_gpu(hardware, Vendor::unknown)};
     probe.layer.findings.push_back(finding_of(Cause::no_device, forbidden));
-  } else if (!probe.devices.empty()) {
-    OnlySoftwareVulkan software{
-        {}, hardware.has(Vendor::amd) || hardware.has(Vendor::intel) || hardware.has(Vendor::nvidia)};
-    for (const VulkanDevice& device : probe.devices) software.devices.push_back(device.name);
-    probe.layer.findings.push_back(finding_of(Cause::emulator, software));
+  } else if (!probe.devices.empty() || (has_idle_driver && has_gpu)) {
+    NoVulkanGpu lack{{}, has_gpu, variable};
+    for (const VulkanDevice& device : probe.devices) lack.software.push_back(device.name);
+    probe.layer.findings.push_back(finding_of(probe.devices.empty() ? Cause::idle_driver : Cause::emulator, lack));
   }
 }
 
@@ -167,7 +168,7 @@ VulkanProbe probe_vulkan(const LayerContext& context) {
   predict_uses(probe.devices, loader->version);
   for (const Driver& driver : drivers) add_driver(driver, remedy, probe);
   if (listing.failure) probe.layer.fail(*listing.failure);
-  explain_lack_of_gpu(context.hardware, probe);
+  explain_lack_of_gpu(context.hardware, registry.variable, probe);
   for (const VulkanManifest& manifest : registry.overlooked) add_overlooked(manifest, *loader, probe);
   DoctorLayer& layer = probe.layer.layer;
   layer.health = std::ranges::any_of(probe.layer.findings, fails) ? Health::broken

@@ -102,6 +102,7 @@ VulkanRegistry find_vulkan_manifests(const std::string& loader, VulkanVersion ve
   const char* choice =
       has_driver_files && std::getenv("VK_DRIVER_FILES") != nullptr ? "VK_DRIVER_FILES" : "VK_ICD_FILENAMES";
   if (std::getenv(choice) != nullptr) {
+    registry.variable = choice;
     add_named(choice, registry.manifests);
   } else {
     if (has_driver_files) add_named("VK_ADD_DRIVER_FILES", registry.manifests);

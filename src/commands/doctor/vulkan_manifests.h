@@ -15,6 +15,8 @@ struct VulkanRegistry {
   std::vector<VulkanManifest> manifests;
   /// Those that conda installs where its own loader does not look.
   std::vector<VulkanManifest> overlooked;
+  /// The one that replaces the search, if any.
+  std::string variable;
 };
 
 /// Leaves out the manifests that are for programs of another word size, and those that a filter turns off.

@@ -94,10 +94,13 @@ struct HiddenVulkanDriver {
   TriedRemedy remedy;
 };
 
-struct OnlySoftwareVulkan {
-  Names devices;
+struct NoVulkanGpu {
+  /// The devices that there are.
+  Names software;
   /// The machine has a GPU on its bus.
   bool has_gpu = false;
+  /// The one that chose the drivers, if any.
+  std::string variable;
 };
 
 /// Vulkan has drivers, and none lists a GPU that this user may not open.
@@ -110,7 +113,7 @@ struct ForbiddenVulkanGpu {
 using LoaderFact =
     std::variant<doctor_facts::HiddenDriver, doctor_facts::LatentConflict, doctor_facts::NoOpenclLoader,
                  doctor_facts::OtherLoader, doctor_facts::BrokenManifest, doctor_facts::VulkanDriverFailure,
-                 doctor_facts::BrokenVulkanLayer, doctor_facts::HiddenVulkanDriver, doctor_facts::OnlySoftwareVulkan,
+                 doctor_facts::BrokenVulkanLayer, doctor_facts::HiddenVulkanDriver, doctor_facts::NoVulkanGpu,
                  doctor_facts::ForbiddenVulkanGpu>;
 
 }  // namespace whydiff

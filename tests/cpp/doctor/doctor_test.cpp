@@ -11,6 +11,8 @@
 #include "commands/doctor/doctor.h"
 #include "commands/doctor/driver_findings.h"
 #include "commands/doctor/layers.h"
+#include "commands/doctor/opencl.h"
+#include "commands/doctor/vulkan.h"
 
 namespace whydiff {
 namespace {
@@ -152,6 +154,32 @@ TEST_F(Doctor, SaysWhyAnIcdFileGivesNoDriver) {
   EXPECT_EQ(problem_of(path("bad.icd")).kind, LoadProblem::Kind::not_elf);
   EXPECT_EQ(problem_of(path("libgone.so")).kind, LoadProblem::Kind::absent);
   EXPECT_THAT(problem_of("libm.so.6").message, testing::HasSubstr("clIcdGetPlatformIDsKHR"));
+}
+
+TEST_F(Doctor, AWorkingDriverWithoutAnyLoaderFails) {
+  OpenclSurvey survey;
+  EXPECT_THAT(judge_icd_loader(survey, false, 1).findings, testing::IsEmpty());
+  survey.probes.push_back({{"good.icd", "libgood.so"}, "libgood.so", {}, {{"good", {}, {{{.type = "CPU"}, true}}}}});
+  EXPECT_THAT(judge_icd_loader(survey, false, 1).findings, has_cause(Cause::driver_missing));
+}
+
+TEST_F(Doctor, SaysWhyVulkanListsNoneOfTheMachinesGpus) {
+  // A driver for 32-bit programs has no device for this one.
+  std::ofstream(path("libidle.so")) << std::string("\177ELF\1\1\1").append(1000, '\0');
+  fs::create_directories(path("vulkan/icd.d"));
+  std::ofstream(path("vulkan/icd.d/idle.json"))
+      << R"({"file_format_version": "1.0.0", "ICD": {"library_path": "../../libidle.so", "api_version": "1.3.0"}})";
+  const auto findings_on = [&](const Hardware& hardware) {
+    return with_variable("XDG_DATA_DIRS", path(""),
+                         [&] {
+                           return probe_vulkan({hardware, kProbeTimeout});
+                         })
+        .layer.findings;
+  };
+  const std::vector<Vendor> gpus{Vendor::amd};
+  EXPECT_THAT(findings_on({}), testing::IsEmpty());
+  EXPECT_THAT(findings_on({gpus, true}), has_cause(Cause::idle_driver));
+  EXPECT_THAT(findings_on({gpus, true, {{"/dev/dri/renderD128", Vendor::amd, "render"}}}), has_cause(Cause::no_device));
 }
 
 TEST_F(Doctor, LooksUpTheCodeThatSyclLsPrints) {

@@ -19,7 +19,7 @@ void word(const BrokenManifest& fact, const Finding& finding, Wording& wording);
 void word(const VulkanDriverFailure& fact, const Finding& finding, Wording& wording);
 void word(const BrokenVulkanLayer& fact, const Finding& finding, Wording& wording);
 void word(const HiddenVulkanDriver& fact, const Finding& finding, Wording& wording);
-void word(const OnlySoftwareVulkan& fact, const Finding& finding, Wording& wording);
+void word(const NoVulkanGpu& fact, const Finding& finding, Wording& wording);
 void word(const ForbiddenVulkanGpu& fact, const Finding& finding, Wording& wording);
 
 /// What each program will make of the device at this position.

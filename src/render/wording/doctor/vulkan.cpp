@@ -104,12 +104,20 @@ void word(const HiddenVulkanDriver& fact, const Finding& /*finding*/, Wording& w
   wording.advice = fmt::format("If you want that device, set {}.", variables);
 }
 
-void word(const OnlySoftwareVulkan& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("Vulkan has only software, which runs on the CPU: {}.", listed(fact.devices));
-  if (fact.has_gpu) wording.details.emplace_back("This machine has a GPU, which no Vulkan driver lists.");
-  wording.advice = fact.has_gpu ? "Install the GPU's Vulkan driver: mesa-vulkan-drivers for AMD and Intel, or NVIDIA's "
-                                  "with its graphics libraries. In a container, pass the device in."
-                                : "Nothing, unless you expected a GPU. In a container or virtual machine, pass it in.";
+void word(const NoVulkanGpu& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fact.software.empty()
+                        ? "Vulkan has drivers, and none lists a device."
+                        : fmt::format("Vulkan has only software, which runs on the CPU: {}.", listed(fact.software));
+  if (fact.has_gpu) wording.details.emplace_back("This machine has a GPU, which the loader does not list.");
+  if (!fact.variable.empty()) {
+    wording.advice = fmt::format("{} chooses the drivers. If you expected a GPU, unset it.", fact.variable);
+  } else if (fact.has_gpu) {
+    wording.advice =
+        "To use it, install its Vulkan driver: mesa-vulkan-drivers for AMD and Intel, or NVIDIA's with its "
+        "graphics libraries. In a container, pass the device in.";
+  } else {
+    wording.advice = "Nothing, unless you expected a GPU. In a container or virtual machine, pass it in.";
+  }
   add_layer(Layer::vulkan, wording);
 }
 
