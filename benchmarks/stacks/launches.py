@@ -9,6 +9,10 @@ from .stack import Launch
 
 EXAMPLES = HERE.parents[1] / "examples"
 LAVAPIPE = ["mesa-lavapipe=26.2.3", "libvulkan-loader=1.4.341.0"]
+# LiteRT's converter, onnx2tf, needs it.
+OTHER_PYTHONS = {"litert": "python=3.12"}
+# Their requirements leave out what the runner does not use, such as PyTorch.
+LISTED_IN_FULL = {"mnn", "ncnn", "iree"}
 # Snapdragon 8 Gen 3. The simulator needs to be told a chip.
 SOC_MODEL = 57
 
@@ -44,16 +48,20 @@ def on_arm(runtime: str) -> Callable[[Path], Launch]:
     return launch
 
 
-def example(name: str, *settings: str, python_version: str = "") -> Callable[[Path], Launch]:
-    """A runner of examples/, in an environment of its own. A Python of another version comes from conda-forge."""
+def example(name: str, *settings: str) -> Callable[[Path], Launch]:
+    """A runner of examples/, in an environment of its own."""
 
     def install(folder: Path) -> None:
-        if python_version:
-            conda_into(folder, f"python={python_version}", "pip")
+        if name in OTHER_PYTHONS:
+            conda_into(folder, OTHER_PYTHONS[name], "pip")
         else:
             call(sys.executable, "-m", "venv", folder)
-        requirements = EXAMPLES / f"{name}_runner.requirements.txt"
-        call(folder / "bin/python3", "-m", "pip", "install", "--quiet", "--no-compile", "-r", requirements)
+        wanted = [
+            "-r",
+            EXAMPLES / f"{name}_runner.requirements.txt",
+            *(["--no-deps"] if name in LISTED_IN_FULL else []),
+        ]
+        call(folder / "bin/python3", "-m", "pip", "install", "--quiet", "--no-compile", *wanted)
 
     def launch(stacks: Path) -> Launch:
         python = installed(stacks / name, install) / "bin/python3"
