@@ -164,4 +164,4 @@ def test_doctor_lists_plugins_and_outlives_one_that_crashes(tmp_path, webgpu):
     assert SOFTWARE in idle["WebGpu"]["remark"]
     result = doctor({**env, SOFTWARE: "1", "PLUGIN_CRASHES": "1"})
     assert (parts(result)["acme"]["status"], parts(result)["WebGpu:CPU"]["status"]) == ("broken", "works")
-    assert (causes(result), root(result)["evidence"]["library"]) == (["crash"], str(plugin))
+    assert (causes(result), root(result)["evidence"]["library"]) == (["crash", "emulator"], str(plugin))
