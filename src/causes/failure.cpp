@@ -122,6 +122,8 @@ class FailureSearch {
         session->load(run_.model, {{name}});
         passes_ = session->passes();
         for (int call = 0; call < kCallsBeforeFailure; ++call) session->infer(run_.inputs);
+        // For a device that needs static shapes, the model is loaded only by its first run.
+        passes_ = session->passes();
       });
       return is_the_failure(failure) == true;
     } catch (const Error&) {

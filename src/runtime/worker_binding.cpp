@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "device/simulation.h"
 #include "ir/edges.h"
 #include "ir/onnx/edited.h"
 #include "runtime/worker_session.h"
@@ -86,7 +87,7 @@ void WorkerSession::offer(const Model& model, std::optional<Excerpt> excerpt, bo
   if (!open.empty() && binding_ == Binding::unknown) binding_ = probe_binding();
   if (open.empty() || binding_ != Binding::always) {
     try {
-      return load_offered({});
+      return load_offered({}, {});
     } catch (const Refusal&) {
       if (open.empty() || binding_ != Binding::if_refused) throw;
     }
@@ -101,9 +102,45 @@ InputShapes WorkerSession::bound_shapes(const TensorMap& inputs) const {
   return shapes;
 }
 
-void WorkerSession::bind(const TensorMap& inputs) {
+TensorMap WorkerSession::sizes_for(const TensorMap& inputs) {
+  const Model& model = *offered_.model;
+  // A flattened model's tensors are not those of its file.
+  if (model.format != ModelFormat::onnx || (!offered_.excerpt && &as_filed(model) != &model)) return {};
+  const NameSet data = data_tensors(model.graph);
+  TensorMap sizes;
+  const TensorSink keep = [&](const std::string& name, const Tensor& tensor) {
+    if (!data.contains(name) && !is_float(tensor.dtype())) sizes[name] = tensor;
+  };
+  for (const std::string& name : inputs_) keep(name, inputs.at(name));
+  if (!spec_.options.contains("opt") || spec_.options.at("opt") != "none") return sizes;
+
+  Excerpt part = offered_.excerpt.value_or(Excerpt{names_of(model.graph.outputs)});
+  const Edges edges(model.graph);
+  part.outputs = outputs_of(model.graph, nodes_of(model.graph, part));
+  std::erase_if(part.outputs, [&](const std::string& name) { return data.contains(name) || edges.is_constant(name); });
+  if (part.outputs.empty()) return sizes;
+  try {
+    if (!offered_.size_source) {
+      const Spec on_cpu{"ort", RuntimeKind::onnxruntime, "", {{"lib", identity_.library}, {"opt", "none"}}};
+      auto source = std::make_unique<WorkerSession>(on_cpu, timeout_);
+      source->load(model, part);
+      offered_.size_source = std::move(source);
+    }
+    // For each sample, since the size of a selection depends on values.
+    offered_.size_source->run(inputs, keep);
+  } catch (const std::runtime_error&) {
+    // The device may still run what the CPU cannot, and is not to be blamed for that.
+    offered_.size_source.reset();
+  }
+  return sizes;
+}
+
+bool WorkerSession::bind(const TensorMap& inputs) {
   const InputShapes shapes = bound_shapes(inputs);
-  if (shapes.empty() || shapes == offered_.loaded_shapes) return;
+  if (shapes.empty()) return false;
+  const TensorMap sizes = sizes_for(inputs);
+  const auto is_same = [](const auto& a, const auto& b) { return a.first == b.first && identical(a.second, b.second); };
+  if (shapes == offered_.loaded_shapes && std::ranges::equal(sizes, offered_.loaded_sizes, is_same)) return false;
   offered_.loaded_shapes.clear();
   const Model& model = *offered_.model;
   model_file_.clear();
@@ -112,11 +149,13 @@ void WorkerSession::bind(const TensorMap& inputs) {
   } else if (offered_.excerpt) {
     model.document->write(model.graph, *offered_.excerpt, model_file_);
   }
-  load_offered(shapes);
+  load_offered(shapes, sizes);
   offered_.loaded_shapes = shapes;
+  offered_.loaded_sizes = sizes;
+  return true;
 }
 
-void WorkerSession::load_offered(const InputShapes& shapes) {
+void WorkerSession::load_offered(const InputShapes& shapes, const TensorMap& sizes) {
   const Model& model = *offered_.model;
   const Graph& graph = offered_.excerpt ? model.graph : as_filed(model).graph;
   const bool needs_names = names_nodes_ && std::ranges::any_of(graph.nodes, is_unnamed);
@@ -124,7 +163,7 @@ void WorkerSession::load_offered(const InputShapes& shapes) {
   if (model.format == ModelFormat::onnx && (needs_names || !shapes.empty())) {
     const std::string bytes = offered_.excerpt ? model_file_.read_all() : File::open(model.path).read_all();
     model_file_.clear();
-    external_weights = write_adapted(bytes, shapes, model_file_);
+    external_weights = write_adapted(bytes, shapes, sizes, model_file_);
   }
   load_file(model, model.path, external_weights);
 }

@@ -51,8 +51,8 @@ class WorkerSession final : public Session {
   const Names& inputs() const { return inputs_; }
   /// The shapes that the model needs to be loaded with for these inputs. Empty if it takes any.
   InputShapes bound_shapes(const TensorMap& inputs) const;
-  /// Loads it with those, unless it has them.
-  void bind(const TensorMap& inputs);
+  /// Loads it for these inputs. False if there was no need to.
+  bool bind(const TensorMap& inputs);
   /// A plugin's, as they may follow its name in a SPEC.
   const Names& devices() const { return devices_; }
   /// False for a runner without `new_request`.
@@ -80,13 +80,18 @@ class WorkerSession final : public Session {
     std::optional<Excerpt> excerpt;
     bool has_external_weights = false;
     InputShapes loaded_shapes;
+    TensorMap loaded_sizes;
+    /// Computes the sizes on the CPU, if the runtime will not fold them.
+    std::unique_ptr<WorkerSession> size_source;
   };
 
   /// Sees whether the device takes a small model only with static shapes. A simulator's type says nothing of that.
   Binding probe_binding() const;
   /// Loads it, or waits for the inputs. An excerpt is in the model file already.
   void offer(const Model& model, std::optional<Excerpt> excerpt, bool external_weights);
-  void load_offered(const InputShapes& shapes);
+  void load_offered(const InputShapes& shapes, const TensorMap& sizes);
+  /// The integers that follow from the shapes. Unless they are constants, a device cannot know the shapes after them.
+  TensorMap sizes_for(const TensorMap& inputs);
   void load_file(const Model& model, const std::string& path, bool external_weights);
   protocol::Message exchange(const std::string& bytes, double timeout, const std::string& doing,
                              std::string_view remedy);

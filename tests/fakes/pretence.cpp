@@ -33,15 +33,16 @@ OrtStatus* create_environment(OrtLoggingFunction logger, void* state, OrtLogging
   return real->CreateEnvWithCustomLogger(without_placements, state, level, name, environment);
 }
 
-bool has_static_inputs(const OrtSession* session) {
+template <typename Count, typename TypeOf>
+bool are_static(const OrtSession* session, Count count_of, TypeOf type_of) {
   size_t count = 0;
-  require(real->SessionGetInputCount(session, &count));
+  require(count_of(session, &count));
   bool is_static = true;
-  for (size_t input = 0; input < count; ++input) {
+  for (size_t port = 0; port < count; ++port) {
     OrtTypeInfo* type = nullptr;
     const OrtTensorTypeAndShapeInfo* tensor = nullptr;
     size_t rank = 0;
-    require(real->SessionGetInputTypeInfo(session, input, &type));
+    require(type_of(session, port, &type));
     require(real->CastTypeInfoToTensorInfo(type, &tensor));
     require(real->GetDimensionsCount(tensor, &rank));
     std::vector<int64_t> extents(rank);
@@ -54,7 +55,8 @@ bool has_static_inputs(const OrtSession* session) {
 
 OrtStatus* place(OrtStatus* status, OrtSession** session) {
   if (status != nullptr) return status;
-  const bool is_static = has_static_inputs(*session);
+  const bool is_static = are_static(*session, real->SessionGetInputCount, real->SessionGetInputTypeInfo) &&
+                         are_static(*session, real->SessionGetOutputCount, real->SessionGetOutputTypeInfo);
   if (!is_static && std::strcmp(std::getenv("STATIC_ONLY"), "refuse") == 0) {
     return real->CreateStatus(ORT_FAIL, "dynamic shape");
   }

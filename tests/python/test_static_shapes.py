@@ -21,8 +21,12 @@ def model(tmp_path):
     graph = GraphBuilder()
     product = graph.node("MatMul", graph.input("x", ["batch", None, 4]), graph.weight(np.eye(4) / 2), out="product")
     total = graph.node("Add", graph.node("Tanh", product, out="bent"), graph.input("bias", [4]), out="total")
-    proto = graph.model(graph.node("Reshape", total, graph.node("Shape", product), out="y"))
-    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    rows = graph.node("Slice", graph.node("Shape", product), graph.weight([0], "i8"), graph.weight([2], "i8"))
+    sizes = graph.node("Mul", graph.node("Concat", rows, graph.weight([2, 2], "i8"), axis=0), graph.weight(1, "i8"))
+    squares = graph.node("Reshape", graph.node("Neg", total), graph.node("Abs", sizes), out="squares")
+    proto = graph.model(graph.node("Neg", squares, out="y"))
+    proto.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [None] * 4))
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, location="weights", size_threshold=60)
     return tmp_path / "m.onnx"
 
 
@@ -57,7 +61,29 @@ def test_the_cuts_of_an_excerpt_are_bound_too(tmp_path, model, npu):
     small = ["--shape", "x=2x16384x4", "--memory", 4]
     done = call("dump", model, "--on", spec, "-o", tmp_path / "d", *small, env=env)
     assert (done.returncode, "static shapes" in done.stdout) == (0, True), done.stderr
-    assert load_dump(tmp_path / "d").keys() >= {"product", "bent", "total", "y"}
+    assert load_dump(tmp_path / "d").keys() >= {"product", "bent", "total", "squares"}
+
+
+@pytest.mark.parametrize("command", [["run"], ["soak", "--iterations", 40]], ids=["run", "soak"])
+def test_the_model_stays_on_the_device_with_the_optimiser_off(model, samples, npu, command):
+    """Or a search would take the CPU's right answer for a cure."""
+    spec, env = npu()
+    result = report(*command, model, "--input", samples, "--target", f"{spec},opt=none", env=env)
+    assert (causes(result), result["target"]["device"]) == (["consistent"], "Azure")
+
+
+def test_sizes_that_depend_on_values_are_not_kept_for_the_next_sample(tmp_path, npu):
+    graph = GraphBuilder()
+    x = graph.input("x", ["n"])
+    count = graph.node("Size", graph.node("Compress", x, graph.node("Greater", x, graph.weight(0))))
+    model = graph.save(tmp_path / "m.onnx", graph.node("Mul", x, graph.node("Cast", count, to=1), out="y"))
+    (tmp_path / "samples").mkdir()
+    for number, values in enumerate([[1, -2, 3], [4, 5, 6]]):
+        save_inputs(tmp_path / f"samples/{number}.npz", x=np.float32(values))
+    spec, env = npu()
+    arguments = [model, "--input", tmp_path / "samples", "--target", f"{spec},opt=none"]
+    assert report("run", *arguments, env=env)["samples"]["failed"] == 0
+    assert "opt=none" in error("soak", *arguments, env=env)
 
 
 def test_a_reproducer_has_static_shapes(tmp_path, model, npu):

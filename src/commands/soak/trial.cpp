@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <set>
 
 #include "commands/soak/thresholds.h"
+#include "core/error.h"
 #include "core/progress.h"
 #include "ir/edges.h"
 #include "protocol/protocol.h"
@@ -23,12 +25,17 @@ Tensor bytes_of(const std::vector<T>& items) {
 
 /// A device that takes only static shapes needs the model once for each size of sample.
 void keep_each_shape(WorkerSession& worker, const Workload& workload, protocol::Message request) {
-  std::set<InputShapes> kept{InputShapes{}};
-  for (const Case& its : workload.cases) {
-    if (!kept.insert(worker.bound_shapes(its.inputs)).second) continue;
-    worker.bind(its.inputs);
+  std::multimap<InputShapes, const Case*> by_shapes;
+  for (const Case& its : workload.cases) by_shapes.emplace(worker.bound_shapes(its.inputs), &its);
+  std::set<InputShapes> kept;
+  for (const auto& [shapes, its] : by_shapes) {
+    if (!worker.bind(its->inputs)) continue;
+    if (!kept.insert(shapes).second) {
+      throw Error("the sizes inside {} depend on its inputs' values, and {} needs static ones. Leave out opt=none.",
+                  workload.path, worker.identity().label);
+    }
     request.tensors.clear();
-    for (const std::string& name : worker.inputs()) request.tensors.push_back({name, 0, its.inputs.at(name).shape()});
+    for (const std::string& name : worker.inputs()) request.tensors.push_back({name, 0, its->inputs.at(name).shape()});
     worker.call(request, "preparing " + workload.path, "");
   }
 }

@@ -26,6 +26,22 @@ void bind(const Shape& extents, onnx::TypeProto::Tensor& type) {
   }
 }
 
+/// Whatever made those tensors stays, so the model keeps its inputs and outputs.
+void read_as_constants(const TensorMap& tensors, onnx::GraphProto& graph) {
+  NameSet stored;
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (std::string& input : *node.mutable_input()) {
+      const auto tensor = tensors.find(input);
+      if (tensor == tensors.end()) continue;
+      input += "/whydiff_bound";
+      if (!stored.insert(input).second) continue;
+      onnx::TensorProto& constant = *graph.add_initializer();
+      store_tensor(tensor->second, constant);
+      constant.set_name(input);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_unnamed(const Node& node) {
@@ -33,7 +49,7 @@ bool is_unnamed(const Node& node) {
   return output != node.outputs.end() && node.name == node.op_type + ":" + *output;
 }
 
-bool write_adapted(const std::string& bytes, const InputShapes& shapes, const File& file) {
+bool write_adapted(const std::string& bytes, const InputShapes& shapes, const TensorMap& sizes, const File& file) {
   onnx::ModelProto model;
   if (!model.ParseFromString(bytes)) throw Error("the model changed while it was in use. Run again.");
   onnx::GraphProto& graph = *model.mutable_graph();
@@ -42,6 +58,8 @@ bool write_adapted(const std::string& bytes, const InputShapes& shapes, const Fi
     if (shape == shapes.end() || !input.type().has_tensor_type()) continue;
     bind(shape->second, *input.mutable_type()->mutable_tensor_type());
   }
+  // Before that version, every initializer had to be an input too.
+  if (model.ir_version() >= kLeastIrVersion) read_as_constants(sizes, graph);
   NameSet taken;
   for (const onnx::NodeProto& node : graph.node()) taken.insert(node.name());
   for (onnx::NodeProto& node : *graph.mutable_node()) {
