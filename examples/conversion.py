@@ -21,6 +21,10 @@ Infer = Callable[[Arrays], Arrays]
 DATA_DEPENDENT = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
 LONGEST_REASON = 400
 
+# whydiff removes that folder, with whatever a stack leaves in it.
+if "WHYDIFF_SCRATCH" in os.environ:
+    tempfile.tempdir = os.environ["TMPDIR"] = os.environ["WHYDIFF_SCRATCH"]
+
 
 @dataclass
 class Job:
@@ -107,7 +111,7 @@ class Converted:
         self.key = None
         model = with_fixed_shapes(self.model, feed) if self.static else onnx.shape_inference.infer_shapes(self.model)
         self.declared = {output.name: onnx.ValueInfoProto(type=output.type) for output in model.graph.output}
-        with tempfile.TemporaryDirectory(dir=os.environ.get("WHYDIFF_SCRATCH")) as folder:
+        with tempfile.TemporaryDirectory() as folder:
             self.infer = self.convert(Job(model, feed, self.samples or [feed], Path(folder)))
 
 

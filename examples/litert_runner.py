@@ -28,6 +28,8 @@ def quantized(content: bytes, samples: list[Arrays]) -> bytes:
     tool = quantizer.Quantizer(bytearray(content), recipe.static_wi8_ai8())
     # The quantizer fails on the padding that onnx2tf puts before a MaxPool.
     tool.update_quantization_recipe(".*", qtyping.TFLOperationName.PADV2, algorithm_key="no_quantize")
+    # With the recipe's scale for each channel, this kernel gives zeros.
+    tool.add_static_config(".*", qtyping.TFLOperationName.BATCH_MATMUL, 8, 8, qtyping.QuantGranularity.TENSORWISE)
     (signature,) = Interpreter(model_content=content).get_signature_list()
     return bytes(tool.quantize(tool.calibrate({signature: samples})).quantized_model)
 

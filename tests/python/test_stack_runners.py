@@ -154,6 +154,7 @@ def check_channel_axis_of_litert(tmp_path, rng):
     where_installed(
         ("mnn", "mnn_default_epsilon.py", check_default_epsilon_of_mnn),
         ("litert", "onnx2tf_channel_axis.py", check_channel_axis_of_litert),
+        ("litert", "litert_int8_matmul.py", None),
         ("rknn", "rknn_default_attributes.py", None),
     ),
 )
