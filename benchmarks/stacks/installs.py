@@ -32,13 +32,15 @@ def call(*command: object) -> None:
 
 
 def installed(folder: Path, install: Callable[[Path], None]) -> Path:
-    """A folder that is there, or a link to one, is taken as installed. So a failed attempt leaves none."""
+    """A folder that is there, or a link to one, is taken as installed, unless its installation was cut short."""
+    unfinished = folder.with_suffix(".unfinished")
+    if unfinished.exists():
+        shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
-        try:
-            install(folder)
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        unfinished.touch()
+        install(folder)
+        unfinished.unlink()
     return folder
 
 

@@ -11,6 +11,7 @@ from faults import PLANTED, PORTABLE_FAULTS
 from graph_builder import GraphBuilder
 from networks import unet
 from stacks.graphs import operators
+from stacks.installs import installed
 from stacks.models import calibration_file, inputs_file, model_file
 from stacks.planting import FAULTS_IN_A_COPY, evaluate, is_fault, plant
 from stacks.row import Folders, Row
@@ -72,6 +73,17 @@ def test_a_true_bug_is_excused_only_while_its_reproducer_shows_it(models, tmp_pa
     launch = Launch(f"python:{planting_runner.__file__},config.fault=steep_slope")
     stack = replace(EMULATED, launch=lambda stacks: launch, bugs=[bug])
     assert measured(stack, models, tmp_path, "--part", "dump").innocents == {"dump": 0 if excused else 5}
+
+
+def test_an_installation_that_was_cut_short_is_made_again(tmp_path):
+    def interrupted(folder):
+        (folder / "half").mkdir(parents=True)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        installed(tmp_path / "stack", interrupted)
+    installed(tmp_path / "stack", lambda folder: (folder / "whole").mkdir(parents=True))
+    assert [part.name for part in installed(tmp_path / "stack", uninstalled).iterdir()] == ["whole"]
 
 
 def planted_copies(models, form):
