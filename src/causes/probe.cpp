@@ -114,7 +114,7 @@ TensorMap load_probe(Session& session, const Truth& truth, const Recording& know
   if (probe) {
     const Names made = outputs_of(model.graph, probe->nodes);
     const NameSet inside(made.begin(), made.end());
-    return load_part(session, model, probe->exposed, known,
+    return load_part(session, model, truth.facts, probe->exposed, known,
                      [&](const std::string& name) { return !inside.contains(name); });
   }
   session.load(model);

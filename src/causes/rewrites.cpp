@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "replay/run_comparison.h"
+#include "trace/quantized_groups.h"
 
 namespace whydiff {
 namespace {
@@ -58,7 +59,11 @@ class RewriteSearch {
   void review(Fault& fault) {
     const Check check = fault.steps.front().check;
     const bool is_hidden = !fault.steps.front().fact.hidden_by_exposing.empty();
-    const Probe alone{check.nodes, {check.tensor}};
+    Probe alone{check.nodes, {check.tensor}};
+    // A step between two integer kernels starts at a float that was not recorded.
+    for (const std::string& leaf : fault.steps.front().replayer->leaves_of(check.nodes)) {
+      if (!side_.tensors.contains(leaf)) alone.exposed.push_back(leaf);
+    }
     // The group alone is much quicker to load, if it still shows the fault.
     const std::optional<Outcome> by_itself = on(spec_, observing(alone, {check.tensor}))();
     const bool shows_alone = by_itself && by_itself->at(check.tensor).fails;
@@ -67,8 +72,8 @@ class RewriteSearch {
     Experiment experiment(on(spec_, observe), kRuntimeRepeats);
 
     const Spec plain = has_switch_ && !is_hidden ? without_passes(spec_, {}) : spec_;
-    const std::optional<Experiment::Cure> cure =
-        experiment.cured_by(on(plain, observing(is_hidden ? all_exposed(scene.nodes) : alone, {check.tensor})));
+    const std::optional<Experiment::Cure> cure = experiment.cured_by(
+        on(plain, observing(is_hidden ? all_exposed(scene.nodes, scene.exposed) : alone, {check.tensor})));
     fault.is_rewrite = cure && !cure->cured.empty();
     if (fault.is_rewrite) {
       const auto trial_on = [&](const Spec& spec) { return on(spec, observe); };
@@ -93,9 +98,11 @@ class RewriteSearch {
   }
 
  private:
-  Probe all_exposed(const NodeList& nodes) const {
+  Probe all_exposed(const NodeList& nodes, const Names& unrecorded = {}) const {
+    const NameSet also(unrecorded.begin(), unrecorded.end());
     Probe probe{nodes, outputs_of(truth_.model.graph, nodes)};
-    std::erase_if(probe.exposed, [&](const std::string& name) { return !side_.tensors.contains(name); });
+    std::erase_if(probe.exposed,
+                  [&](const std::string& name) { return !side_.tensors.contains(name) && !also.contains(name); });
     return probe;
   }
 
@@ -172,9 +179,10 @@ class RewriteSearch {
   }
 
   /// Replays the groups that end after `hidden` tensors. Gives the hidden tensors of those that are wrong.
-  Names add_wrong_groups(const NodeList& window, const Names& hidden, bool must_join = false) {
+  Names add_wrong_groups(const NodeList& window, const Names& hidden, bool must_join = false,
+                         const Names& unrecorded = {}) {
     if (hidden.empty()) return {};
-    const auto probe = std::make_shared<Probe>(Probe{window, without(all_exposed(window).exposed, hidden)});
+    const auto probe = std::make_shared<Probe>(Probe{window, without(all_exposed(window, unrecorded).exposed, hidden)});
     const std::optional<TensorMap> results = try_run(*probe);
     if (!results) return {};
     Replayer replayer = replayer_of(*probe, *results);
@@ -211,18 +219,24 @@ class RewriteSearch {
   }
 
   /// Replays every group that the test joins, whole, if it has a node among these.
-  void check_groups(const NodeList& nodes, const NameTest& joins, bool must_join) {
+  void check_groups(const NodeList& nodes, const NameTest& joins, bool must_join, const Names& unrecorded = {}) {
     const NodeList whole = with_whole_groups(truth_, nodes, joins);
     Names hidden = inner_tensors(whole);
     std::erase_if(hidden, std::not_fn(joins));
-    add_wrong_groups(whole, hidden, must_join);
+    add_wrong_groups(whole, hidden, must_join, unrecorded);
   }
 
   /// Integer kernels may each be a step off, which drowns a real fault in the outputs. So every group from a
   /// dequantizer to a quantizer is left to fuse at once, and replayed by itself. Then so is all that lies between them.
   void check_quantized_groups(const NodeList& window) {
     check_groups(window, std::bind_front(is_inside_integer_kernel, std::cref(truth_)), false);
-    if (has_quantizers(truth_)) check_groups(window, std::bind_front(is_between_kernels, std::cref(truth_)), false);
+    if (!has_quantizers(truth_)) return;
+    // Only the floats at the kernels' edges show what happens between them to less than a step.
+    const NameSet inside = inside_quantized_groups(truth_.model);
+    Names edges(inside.begin(), inside.end());
+    std::erase_if(edges,
+                  [&](const auto& name) { return truth_.edges.is_constant(name) || is_between_kernels(truth_, name); });
+    check_groups(window, std::bind_front(is_between_kernels, std::cref(truth_)), false, edges);
   }
 
   /// The same fusion is likely wherever a tensor lies between the same operators as a guilty one.

@@ -52,8 +52,9 @@ void DumpWriter::add(const std::string& name, std::int64_t index, Role role, con
   written_.push_back({name, file, index, role, tensor.dtype()});
 }
 
-void DumpWriter::commit(const std::string& producer, std::optional<DType> precision) {
-  const std::string text = formats::manifest_text({producer, precision, written_});
+void DumpWriter::commit(const std::string& producer, std::optional<DType> precision,
+                        const std::optional<formats::MixedRun>& mixed_run) {
+  const std::string text = formats::manifest_text({producer, precision, written_, mixed_run});
   write(std::string(formats::kManifestName), [&](const File& json) { json.write(0, text.data(), text.size()); });
   if (whole_) whole_->commit();
 }

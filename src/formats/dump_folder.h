@@ -24,7 +24,8 @@ class DumpWriter {
   void add(const std::string& name, std::int64_t index, Role role, const Tensor& tensor);
   std::int64_t size() const { return std::ssize(written_); }
   /// Adds the manifest. `producer` says in words what computed the tensors.
-  void commit(const std::string& producer, std::optional<DType> precision);
+  void commit(const std::string& producer, std::optional<DType> precision,
+              const std::optional<formats::MixedRun>& mixed_run = {});
 
  private:
   void write(const std::string& name, const std::function<void(const File&)>& content);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
@@ -95,6 +96,12 @@ Manifest manifest_from(const Json& json, const std::string& path) {
     manifest.precision = dtype_named(json.at("precision").get<std::string>());
     if (!manifest.precision || !is_float(*manifest.precision)) refuse(path, "its precision is not a float type");
   }
+  if (json.contains("placement")) {
+    const Json& placement = json.at("placement");
+    manifest.mixed_run = {placement.at("asked").get<std::string>(),
+                          placement.at("ran_on").get<std::map<std::string, std::string>>(),
+                          placement.value("moved", Names{})};
+  }
   if (!json.at("tensors").is_array()) refuse(path, "its tensors are not a list");
   std::unordered_set<std::string> files;
   for (const Json& tensor : json.at("tensors")) {
@@ -121,9 +128,20 @@ Manifest read_manifest(const std::string& path) {
   }
 }
 
+std::optional<MixedRun> mixed_run_of(const TensorSource& source) {
+  if (!source.true_names || source.entries.empty()) return std::nullopt;
+  const auto path = std::filesystem::path(source.entries.front().origin).replace_filename(kManifestName);
+  std::error_code ignored;
+  const bool is_npy = source.entries.front().origin.ends_with(".npy");
+  return is_npy && std::filesystem::is_regular_file(path, ignored) ? read_manifest(path.string()).mixed_run
+                                                                   : std::nullopt;
+}
+
 std::string manifest_text(const Manifest& manifest) {
   Json json{{"version", kVersion}, {"producer", manifest.producer}};
   if (manifest.precision) json["precision"] = name_of(*manifest.precision);
+  if (const std::optional<MixedRun>& run = manifest.mixed_run)
+    json["placement"] = {{"asked", run->asked}, {"ran_on", run->ran_on}, {"moved", run->moved}};
   Json& tensors = json["tensors"] = Json::array();
   for (const ManifestEntry& entry : manifest.tensors) {
     Json& tensor = tensors.emplace_back(Json::object());

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/source.h"
+#include "core/text.h"
 
 namespace whydiff::formats {
 
@@ -21,15 +23,27 @@ struct ManifestEntry {
   std::optional<DType> dtype;
 };
 
+/// A run that several providers shared. Nodes go by their first outputs.
+struct MixedRun {
+  /// The provider that the SPEC names.
+  std::string asked;
+  std::map<std::string, std::string> ran_on;
+  /// The nodes that it runs in the untouched model, and did not run for the dump.
+  Names moved;
+};
+
 /// What npy files cannot say about a dump.
 struct Manifest {
   std::string producer;
   std::optional<DType> precision;
   /// In execution order.
   std::vector<ManifestEntry> tensors;
+  std::optional<MixedRun> mixed_run;
 };
 
 Manifest read_manifest(const std::string& path);
+/// From the manifest beside the source's files, if it has one.
+std::optional<MixedRun> mixed_run_of(const TensorSource& source);
 std::string manifest_text(const Manifest& manifest);
 
 }  // namespace whydiff::formats

@@ -12,6 +12,8 @@ struct Excerpt {
   Names outputs;
   /// Intermediate tensors that become inputs.
   std::vector<ValueInfo> cuts;
+  /// The types and ranks of outputs, for where the model does not declare them. ONNX asks for both.
+  std::vector<ValueInfo> declared;
 };
 
 struct WrittenExcerpt {

@@ -12,6 +12,8 @@
 #include "ir/onnx/labels.h"
 #include "ir/origin.h"
 #include "judge/coverage.h"
+#include "judge/integer_kernels.h"
+#include "judge/mixed_run.h"
 #include "judge/open_points.h"
 #include "judge/own_draws.h"
 #include "judge/scopes.h"
@@ -19,6 +21,7 @@
 #include "metrics/alike.h"
 #include "metrics/output.h"
 #include "reproducer/reproducer.h"
+#include "trace/quantized_groups.h"
 #include "twins/conversion.h"
 
 namespace whydiff {
@@ -129,6 +132,7 @@ class Judge {
     Side& side = party.side;
     if (side.is_exact() || side.is_coarse) return;
     ReplayedSide replayed(party.truth, side, options_, spill_);
+    set_aside_moved_steps(replayed);
     const NameSet unexplained(to_explain.begin(), to_explain.end());
     Names disputed;
     for (const auto& [name, tensor] : side.outputs) {
@@ -156,7 +160,8 @@ class Judge {
     }
     for (Finding& finding : find_causes(replayed, disputed)) add(std::move(finding));
     if (!unreplayed_ && (side.which == WrongSide::target || other.side.is_exact())) {
-      unreplayed_ = find_unreplayed(replayed, twin_ ? Side{} : other.side);
+      unreplayed_ = find_unseen_on_device(replayed);
+      if (!unreplayed_) unreplayed_ = find_unreplayed(replayed, twin_ ? Side{} : other.side);
     }
     if (side.which == WrongSide::target) {
       for (const Check& check : replayed.checks) {
@@ -182,7 +187,9 @@ class Judge {
   }
 
   void fill_rows() {
-    const Recording target = twin_ ? twin_->renamed(target_.side.tensors) : target_.side.tensors;
+    const Recording target =
+        twin_ ? twin_->renamed(with_dequantized(target_.truth, target_.side.tensors, spill_)) : target_.side.tensors;
+    const NameSet in_groups = inside_quantized_groups(truth_.model);
     const Recording& reference = reference_.side.tensors;
     const std::map<std::string, std::int64_t> indexes = indexes_of(truth_.model);
     std::int64_t position = 0;
@@ -192,6 +199,8 @@ class Judge {
       places_[name] = {position++, index};
       const bool decides = got_.contains(name);
       if (!decides && !(reference.contains(name) && target.contains(name))) {
+        // An integer device never holds these, so none is missing.
+        if (in_groups.contains(name)) continue;
         if (reference.contains(name)) report_.unpaired_reference.push_back(reference.at(name).name);
         if (target.contains(name)) report_.unpaired_target.push_back(target.at(name).name);
         continue;
@@ -273,8 +282,11 @@ class Judge {
       if (places_.contains(finding.tensor)) finding.index = places_.at(finding.tensor).second;
       // A conversion's fault is told in the original's names.
       const bool is_twins = finding.wrong_side == WrongSide::target && finding.cause != Cause::conversion;
-      add_scope(is_twins ? target_.truth : truth_,
-                finding.wrong_side == WrongSide::reference ? reference_.side : target_.side, finding);
+      const Truth& truth = is_twins ? target_.truth : truth_;
+      const Side& side = finding.wrong_side == WrongSide::reference ? reference_.side : target_.side;
+      add_scope(truth, side, finding);
+      add_group_operators(truth, side, finding);
+      add_providers(truth, side, finding);
     }
     std::ranges::stable_sort(report_.findings, {}, [&](const Finding& finding) {
       const auto place = places_.find(finding.tensor);

@@ -137,7 +137,7 @@ void seed_draws(Model& model, std::optional<Model>& twin, std::vector<Sample>& s
 }
 
 void try_own_draws(const LiveSide& live, const TensorMap& inputs, const Options& options) {
-  if (!live.side.is_vendor_runtime() || &as_filed(live.model()) == &live.model()) return;
+  if (!live.side.is_vendor_runtime() || !is_edited(live.model())) return;
   const std::unique_ptr<Session> session = open_session(live.side.spec.value(), options.timeout);
   session->load(as_filed(live.model()));
   session->infer(inputs);

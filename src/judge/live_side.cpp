@@ -2,19 +2,25 @@
 
 #include <algorithm>
 
-#include "causes/permitted.h"
 #include "core/error.h"
 #include "core/progress.h"
 #include "findings/facts/judge.h"
 #include "runtime/built_in_session.h"
 #include "runtime/runnable.h"
 #include "trace/capture.h"
+#include "trace/quantized_groups.h"
 
 namespace whydiff {
 namespace {
 
 /// Further runs of the untouched model. A race that shows more rarely needs many requests to be found.
 constexpr int kRepeats = 2;
+
+/// The name itself if no node has it.
+std::string result_of_node(const Graph& graph, const std::string& name) {
+  const auto node = std::ranges::find(graph.nodes, name, &Node::name);
+  return node == graph.nodes.end() || node->outputs.empty() ? name : node->outputs[0];
+}
 
 }  // namespace
 
@@ -80,13 +86,19 @@ void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts
       const auto facts = truth.facts.find(name);
       return facts == truth.facts.end() ? 0 : element_count(facts->second.shape) * size_of(facts->second.type);
     };
-    side.windows = windows_of(model_, bytes_of, options_.memory);
-    // Exposing a weight that the runtime fuses into its product would make it run other arithmetic.
-    NameSet left_out = fused_weights(truth, default_accuracy_level(side).value_or(0));
+    NameSet left_out = inside_quantized_groups(model_);
+    for (const std::string& typed : options_.output_nodes) {
+      left_out.erase(typed);
+      left_out.erase(result_of_node(model_.graph, typed));
+    }
     left_out.insert(truth.sequences.begin(), truth.sequences.end());
-    const Names refused = capture(*session_, model_, side.windows, left_out, spill, side.tensors);
+    side.windows = windows_of(model_, bytes_of, left_out, options_.memory);
+    Captured captured =
+        capture(*session_, {model_, truth.facts, side.windows, left_out, side.identity.placement}, spill, side.tensors);
+    side.ran_on = std::move(captured.ran_on);
     if (spec_.runtime == RuntimeKind::python && keep_to_outputs(notes)) return;
-    if (!refused.empty()) notes.emplace_back(JudgeFact{judge_facts::NotExposed{spec_.text, refused}});
+    if (!captured.refused.empty()) notes.emplace_back(JudgeFact{judge_facts::NotExposed{spec_.text, captured.refused}});
+    if (!captured.withheld.empty()) notes.emplace_back(JudgeFact{judge_facts::Withheld{spec_.text, captured.withheld}});
     return;
   }
   // If exact could not run the model, running it again gives the message.
@@ -140,8 +152,7 @@ void choose_outputs(const Names& typed, const Graph& graph, Side& side) {
   if (typed.empty()) return;
   TensorMap chosen;
   for (std::string name : typed) {
-    const auto node = std::ranges::find(graph.nodes, name, &Node::name);
-    if (!side.tensors.contains(name) && node != graph.nodes.end() && !node->outputs.empty()) name = node->outputs[0];
+    if (!side.tensors.contains(name)) name = result_of_node(graph, name);
     const auto dumped = std::ranges::find(side.tensors, name, [](const auto& entry) { return entry.second.name; });
     if (!side.tensors.contains(name) && dumped != side.tensors.end()) name = dumped->first;
     if (side.tensors.contains(name)) {

@@ -36,11 +36,6 @@ std::optional<Metrics> difference_at(const ReplayedSide& replayed, const Side& o
   return measure_alike(load(expected, tensor), load(got, tensor));
 }
 
-double rounding_over(std::size_t operators, DType precision) {
-  const double roundoffs = std::min(kRoundoffsPerOperator * std::sqrt(operators), kMostRoundoffs);
-  return std::max(roundoffs * format_of(precision).unit_roundoff, kLeastTellingError);
-}
-
 Finding unreplayed_finding(const std::string& tensor, Unreplayed fact) {
   return unmeasured_finding(Gap::replay, tensor, JudgeFact{std::move(fact)});
 }
@@ -75,6 +70,11 @@ std::optional<Finding> find_self_judged_layers(const Truth& truth, const Side& r
 }
 
 }  // namespace
+
+double rounding_over(std::size_t operators, DType precision) {
+  const double roundoffs = std::min(kRoundoffsPerOperator * std::sqrt(operators), kMostRoundoffs);
+  return std::max(roundoffs * format_of(precision).unit_roundoff, kLeastTellingError);
+}
 
 std::optional<Finding> find_unreplayed(const ReplayedSide& replayed, const Side& other) {
   const Truth& truth = replayed.truth;

@@ -8,6 +8,9 @@
 
 namespace whydiff {
 
+/// The largest relative error that rounding explains after so many operators.
+double rounding_over(std::size_t operators, DType precision);
+
 /// A difference beyond rounding that starts in operators which could not be replayed. `other` is the side that it is
 /// held against where exact has no true value.
 std::optional<Finding> find_unreplayed(const ReplayedSide& replayed, const Side& other);

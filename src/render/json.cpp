@@ -136,6 +136,9 @@ Json identity_json(const Identity& identity) {
   if (const std::optional<DeviceModel> device = arithmetic_of(identity)) {
     for (const auto& [field, word] : fields_of(*device)) object["arithmetic"][field] = word;
   }
+  for (const auto& [provider, device] : identity.other_arithmetic) {
+    for (const auto& [field, word] : fields_of(device)) object["other_arithmetic"][provider][field] = word;
+  }
   if (identity.asked_precision) object["asked_precision"] = name_of(*identity.asked_precision);
   if (identity.placement) object["placement"] = placement_json(*identity.placement);
   set_unless_empty(object, "bound_inputs", identity.bound_inputs);

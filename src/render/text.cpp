@@ -8,6 +8,7 @@
 
 #include "core/ranges.h"
 #include "findings/doctor_results.h"
+#include "findings/facts/judge.h"
 #include "render/page.h"
 #include "render/sections.h"
 #include "render/wording/arithmetic.h"
@@ -54,7 +55,8 @@ std::string comparison_headline(const Report& report) {
 
 void add_title(const Finding& finding, Page& page) {
   page.add(name_of(finding.cause), tone_of(verdict_of(finding.cause)));
-  const Names& nodes = finding.nodes;
+  const auto* groups = find_fact<JudgeFact, judge_facts::QuantizedGroups>(finding.facts);
+  const Names& nodes = groups != nullptr ? groups->operators : finding.nodes;
   const std::string place = nodes.empty() ? finding.tensor
                             : nodes.size() <= 4
                                 ? joined(nodes, ", ")
@@ -159,6 +161,8 @@ void add_headline(const Report& report, Page& page) {
                                       device->operands.value_or(device->storage) == device->storage);
     if (report.tensors.empty() || !device || (side == &report.reference && is_plain)) continue;
     page.paragraph(fmt::format("The {} {}.", name, arithmetic_text(*device)), 6);
+    for (const auto& [provider, other] : side->other_arithmetic)
+      page.paragraph(fmt::format("Its part on {} {}.", provider, arithmetic_text(other)), 6);
   }
   if (!report.samples.empty()) {
     const auto failed = std::ranges::count(report.samples, true, &SampleResult::fails);

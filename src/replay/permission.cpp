@@ -132,15 +132,6 @@ double Narrowing::roundoff() const {
   return permission && !is_as_specified ? format_of(permission->operands).unit_roundoff : 0;
 }
 
-NameSet fused_weights(const Truth& truth, std::int64_t default_level) {
-  NameSet weights;
-  for (const Node& node : truth.model.graph.nodes) {
-    const std::optional<Permission> permission = permission_of(truth, node, default_level);
-    if (permission && !permission->is_attribute) weights.insert(node.inputs[1]);
-  }
-  return weights;
-}
-
 Narrowing widest_narrowing(const Truth& truth, const NodeList& nodes, std::int64_t default_level) {
   Narrowing narrowing{.default_level = default_level};
   for (const std::size_t position : nodes) find_permission(truth, truth.node(position), narrowing);

@@ -40,8 +40,6 @@ struct Narrowing {
 /// ONNX Runtime's, unless its config says otherwise.
 constexpr std::int64_t kUsualDefaultLevel = 4;
 
-/// The weights that a runtime with this default level never makes as floats, since it fuses them into their product.
-NameSet fused_weights(const Truth& truth, std::int64_t default_level);
 /// With every permission that these nodes have, each used in any way.
 Narrowing widest_narrowing(const Truth& truth, const NodeList& nodes, std::int64_t default_level);
 /// The use that the step's result shows. Where the runtime's default level is unknown, only a result that has the very

@@ -1,32 +1,55 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
 
 #include "core/recording.h"
 #include "ir/edges.h"
 #include "runtime/session.h"
+#include "trace/moved_nodes.h"
 #include "trace/spill.h"
+#include "trace/truth.h"
 
 namespace whydiff {
+
+/// The types and shapes that tensors have in the model, as far as they are known.
+using TensorFacts = std::map<std::string, Truth::Facts>;
 
 /// Whether any input has an axis of unknown extent. Runtimes then choose other kernels.
 bool has_dynamic_inputs(const Model& model);
 
 /// Splits the nodes into runs whose weights and activations take at most `memory` bytes, or else into single nodes.
+/// A node whose results are `left_out` runs with their first reader, and counts there.
 std::vector<NodeList> windows_of(const Model& model, const std::function<std::int64_t(const std::string&)>& bytes_of,
-                                 std::int64_t memory);
+                                 const NameSet& left_out, std::int64_t memory);
 
 /// Loads part of a model: it starts from the `known` tensors for which `is_cut` holds, and from the model's inputs.
 /// The runtime thus sees only that part's weights, and its own earlier results. Gives what to feed it.
-TensorMap load_part(Session& session, const Model& model, const Names& wanted, const Recording& known,
-                    const NameTest& is_cut);
-/// Loads it and runs it once.
-void run_part(Session& session, const Model& model, const Names& wanted, const Recording& known, const NameTest& is_cut,
-              const TensorSink& sink);
+TensorMap load_part(Session& session, const Model& model, const TensorFacts& facts, const Names& wanted,
+                    const Recording& known, const NameTest& is_cut);
 
-/// Runs the model window by window with every activation exposed, apart from `left_out`, and adds them to `recording`,
-/// which must hold the inputs. Gives the tensors that the runtime refused to expose.
-Names capture(Session& session, const Model& model, const std::vector<NodeList>& windows, const NameSet& left_out,
-              Spill& spill, Recording& recording);
+struct CapturePlan {
+  const Model& model;
+  const TensorFacts& facts;
+  const std::vector<NodeList>& windows;
+  /// No part starts at these either.
+  const NameSet& left_out;
+  /// Where the untouched model ran.
+  std::optional<Placement> placement;
+};
+
+struct Captured {
+  /// The tensors that the runtime would not expose.
+  Names refused;
+  /// Those that were left out since exposing them took nodes off the device.
+  Names withheld;
+  /// Empty unless some nodes ran elsewhere than on the device.
+  Providers ran_on;
+};
+
+/// Runs the model window by window with every activation exposed that can be without changing the device's work, and
+/// adds them to `recording`, which must hold the inputs.
+Captured capture(Session& session, const CapturePlan& plan, Spill& spill, Recording& recording);
 
 }  // namespace whydiff

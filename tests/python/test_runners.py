@@ -251,7 +251,7 @@ def test_the_scratch_folder_goes_though_the_runner_is_killed(tmp_path, tiny_mode
     assert not Path((tmp_path / "where").read_text()).exists()
 
 
-@pytest.mark.parametrize(("refuses", "most_loads"), [(False, 2)])
+@pytest.mark.parametrize(("refuses", "most_loads"), [(False, 2), (True, 6)])
 def test_a_slow_converter_is_not_called_often(tmp_path, rng, runner, refuses, most_loads):
     onnx.save(transformer(), tmp_path / "m.onnx")
     count = f"with open(r'{tmp_path}/loads', 'a') as loads: loads.write('x')"

@@ -11,11 +11,29 @@
 #include "core/error.h"
 #include "findings/facts/compare.h"
 #include "formats/kind.h"
+#include "formats/manifest.h"
 #include "formats/untyped.h"
 #include "ir/onnx/edited.h"
+#include "trace/moved_nodes.h"
 
 namespace whydiff {
 namespace {
+
+Placement untouched_placement(const formats::MixedRun& run, const Truth& truth) {
+  Placement placement{.asked = run.asked, .share = 1, .ran_on = run.ran_on};
+  for (const std::string& tensor : run.moved) placement.ran_on[tensor] = run.asked;
+  double nodes = 0;
+  for (const Node& node : truth.model.graph.nodes) {
+    const std::string provider = provider_of(placement.ran_on, node);
+    if (provider.empty() || truth.edges.is_constant(first_output_of(node))) continue;
+    ++nodes;
+    if (provider == run.asked) continue;
+    placement.fallen_nodes.push_back(node.name);
+    if (std::ranges::count(placement.others, provider) == 0) placement.others.push_back(provider);
+  }
+  if (nodes > 0) placement.share = 1 - static_cast<double>(placement.fallen_nodes.size()) / nodes;
+  return placement;
+}
 
 /// A model's true values are kept wider than their types.
 Outline outline_in(const Truth& truth, const std::string& name) {
@@ -201,6 +219,10 @@ bool BoundDump::is_coarse() const {
 Side BoundDump::side(const Truth& truth, const Names& left_out, Names& unreadable, Report& report) const {
   Side side{which_, {dump_.source.label}, std::nullopt, fitted()};
   side.identity.precision = dump_.source.precision;
+  if (const std::optional<formats::MixedRun> run = formats::mixed_run_of(dump_.source)) {
+    side.ran_on = run->ran_on;
+    side.identity.placement = untouched_placement(*run, truth);
+  }
   Names& unpaired = which_ == WrongSide::target ? report.unpaired_target : report.unpaired_reference;
   unpaired.insert(unpaired.end(), unidentified_.begin(), unidentified_.end());
   report.notes.insert(report.notes.end(), identification_.begin(), identification_.end());

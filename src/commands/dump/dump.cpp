@@ -2,8 +2,10 @@
 #include <filesystem>
 
 #include "commands/dump/dump.h"
+#include "core/deadline.h"
 #include "core/error.h"
 #include "findings/facts/compare.h"
+#include "findings/facts/judge.h"
 #include "findings/placement.h"
 #include "formats/dump_folder.h"
 #include "formats/open.h"
@@ -15,6 +17,7 @@
 #include "runtime/runnable.h"
 #include "trace/capture.h"
 #include "trace/domains.h"
+#include "trace/quantized_groups.h"
 #include "trace/truth.h"
 
 namespace whydiff {
@@ -106,6 +109,37 @@ std::string producer_label(const Identity& side, const Spec& spec) {
   return label + ")";
 }
 
+/// A runner's converter wants the type of every output, which only a run on exact tells. ONNX Runtime and OpenVINO
+/// infer them, and are spared that run. `left_out` receives the values that are no tensors.
+TensorFacts facts_for(const Spec& spec, const Model& model, const TensorMap& inputs, const Options& options,
+                      NameSet& left_out) {
+  if (spec.runtime != RuntimeKind::python || model.format != ModelFormat::onnx) return {};
+  Spill spill(options.memory);
+  try {
+    Truth truth(model, inputs, {}, spill, options.timeout);
+    left_out.merge(truth.sequences);
+    return std::move(truth.facts);
+  } catch (const Overdue&) {
+    return {};
+  }
+}
+
+/// What the manifest keeps of the providers. Notes the nodes that left the device.
+std::optional<formats::MixedRun> mixed_run(const Graph& graph, const std::optional<Placement>& untouched,
+                                           const Providers& ran_on, Facts& notes) {
+  if (!untouched || ran_on.empty()) return std::nullopt;
+  formats::MixedRun run{untouched->asked, ran_on};
+  judge_facts::DumpedElsewhere note{{run.asked}};
+  for (const std::size_t position : moved_nodes(graph, untouched, ran_on)) {
+    const Node& node = graph.nodes[position];
+    run.moved.push_back(first_output_of(node));
+    note.nodes.push_back(node.name);
+    note.move.provider = provider_of(ran_on, node);
+  }
+  if (!run.moved.empty()) notes.emplace_back(JudgeFact{std::move(note)});
+  return run;
+}
+
 }  // namespace
 
 Listing dump(const DumpRequest& request, const Options& options) {
@@ -123,6 +157,9 @@ Listing dump(const DumpRequest& request, const Options& options) {
   const Names activations = activations_of(model.graph);
   Spill spill(options.memory);
   Recording recording;
+  NameSet in_groups;
+  Captured captured;
+  std::optional<Placement> placement;
   std::int64_t largest_input = 0;
   for (const auto& [name, tensor] : inputs) {
     recording[name] = entry_of(name, tensor);
@@ -139,11 +176,15 @@ Listing dump(const DumpRequest& request, const Options& options) {
     session->load(model);
     const TensorMap untouched = session->infer(inputs);
     require_as_asked(listing.producer.emplace(session->identity()));
+    placement = session->identity().placement;
+    NameSet left_out = in_groups = inside_quantized_groups(model);
+    const TensorFacts facts = facts_for(spec, model, inputs, options, left_out);
     const auto windows = windows_of(
-        model, [&](const std::string&) { return kActivationToInputRatio * largest_input; }, options.memory);
-    capture(*session, model, windows, {}, spill, recording);
+        model, [&](const std::string&) { return kActivationToInputRatio * largest_input; }, left_out, options.memory);
+    captured = capture(*session, {model, facts, windows, left_out, placement}, spill, recording);
     // Exposing tensors can make a provider give nodes up. One window of several may hold none that it takes.
-    if (windows.size() == 1) require_as_asked(listing.producer.emplace(session->identity()));
+    if (windows.size() == 1 && captured.withheld.empty())
+      require_as_asked(listing.producer.emplace(session->identity()));
     for (const auto& [name, tensor] : untouched) {
       if (!recording.emplace(name, entry_of(name, tensor)).second) {
         const std::optional<Metrics> change = measure_alike(tensor, load(recording, name));
@@ -155,10 +196,12 @@ Listing dump(const DumpRequest& request, const Options& options) {
 
   const Edges edges(model.graph);
   Names missing;
+  Names grouped;
+  const NameSet withheld(captured.withheld.begin(), captured.withheld.end());
   for (std::int64_t index = 0; index < std::ssize(activations); ++index) {
     const std::string& name = activations[index];
     if (!recording.contains(name)) {
-      missing.push_back(name);
+      if (!withheld.contains(name)) (in_groups.contains(name) ? grouped : missing).push_back(name);
       continue;
     }
     const Tensor tensor = load(recording, name);
@@ -167,10 +210,13 @@ Listing dump(const DumpRequest& request, const Options& options) {
         {index, name, role_in(edges, name), std::string(name_of(tensor.dtype())), shape_text(tensor.shape())});
   }
   if (!missing.empty()) listing.notes.emplace_back(CompareFact{compare_facts::NotDumped{missing}});
+  if (!grouped.empty()) listing.notes.emplace_back(JudgeFact{judge_facts::GroupsKept{grouped}});
+  if (!withheld.empty()) listing.notes.emplace_back(JudgeFact{judge_facts::Withheld{spec.text, captured.withheld}});
   Identity producer = *listing.producer;
   // The report that like= names may not travel with the dump.
   if (spec.runtime == RuntimeKind::emulate) producer.label = spec_for(emulated_device(spec));
-  writer.commit(producer_label(producer, spec), producer.precision);
+  writer.commit(producer_label(producer, spec), producer.precision,
+                mixed_run(model.graph, placement, captured.ran_on, listing.notes));
   return listing;
 }
 

@@ -104,8 +104,7 @@ class Run {
     std::tie(report_.reference, report_.target) = std::pair(reference.side.identity, target.side.identity);
     has_loaded_ = true;
     for (LiveSide* live : {&reference, &target}) {
-      const bool is_seeded = &as_filed(live->model()) != &live->model();
-      if (is_seeded && !takes_seeded_copy(on(*live), samples_.front().load(live->model()), options_))
+      if (is_edited(live->model()) && !takes_seeded_copy(on(*live), samples_.front().load(live->model()), options_))
         return Edit::seeding;
     }
     const Sample& sample = worst_sample(samples_, options_.requirement, report_, [&](const Sample& each) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "core/cause.h"
 #include "core/fact.h"
@@ -43,7 +44,34 @@ struct Unexplained {
   Names outputs;
 };
 
+/// The providers of a mixed run that ran the finding's nodes, that of the operator which is blamed first.
+struct RanOn {
+  struct Share {
+    std::string provider;
+    Names nodes;
+  };
+  std::vector<Share> shares;
+};
+
+/// The finding's wrong steps are Q/DQ groups, in which these operators compute.
+struct QuantizedGroups {
+  Names operators;
+};
+
 // What keeps a run from passing.
+
+/// Why a node is unchecked: it ran on the device, but on another provider once tensors were exposed.
+struct MovedByExposing {
+  std::string asked;
+  std::string provider;
+};
+
+/// The finding's nodes moved so.
+struct UnseenOnDevice {
+  MovedByExposing move;
+  /// One that changed with them. Empty if no node stayed.
+  std::string output;
+};
 
 /// The device that the SPEC names is not known to have run anything.
 struct DeviceUnused {
@@ -110,9 +138,26 @@ struct NotExposed {
   Names tensors;
 };
 
+/// Exposing these took nodes off the device.
+struct Withheld {
+  std::string spec;
+  Names tensors;
+};
+
 /// A runner gives the model's outputs and nothing else.
 struct OnlyOutputs {
   std::string spec;
+};
+
+/// A dump lacks these, which lie inside Q/DQ groups.
+struct GroupsKept {
+  Names tensors;
+};
+
+/// The results of these nodes in a dump are not the device's.
+struct DumpedElsewhere {
+  MovedByExposing move;
+  Names nodes;
 };
 
 }  // namespace judge_facts
@@ -121,6 +166,8 @@ using JudgeFact = std::variant<judge_facts::WorkerFailed, judge_facts::Unsteady,
                                judge_facts::Unexplained, judge_facts::DeviceUnused, judge_facts::PrecisionIgnored,
                                judge_facts::OutputsMissing, judge_facts::VacuousOutput, judge_facts::Unreplayed,
                                judge_facts::SelfJudged, judge_facts::BarelyEmulated, judge_facts::OutsideDomain,
-                               judge_facts::NotExposed, judge_facts::OnlyOutputs>;
+                               judge_facts::NotExposed, judge_facts::OnlyOutputs, judge_facts::RanOn,
+                               judge_facts::QuantizedGroups, judge_facts::MovedByExposing, judge_facts::UnseenOnDevice,
+                               judge_facts::Withheld, judge_facts::GroupsKept, judge_facts::DumpedElsewhere>;
 
 }  // namespace whydiff

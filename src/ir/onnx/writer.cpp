@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "ir/onnx/document.h"
+#include "ir/onnx/editing.h"
 #include "ir/onnx/labels.h"
 #include "ir/onnx/tensor_proto.h"
 
@@ -29,6 +30,57 @@ void copy_initializers(const onnx::GraphProto& from, const Graph& graph, const N
   }
   for (const auto& stored : from.sparse_initializer()) {
     if (used.contains(stored.values().name())) *to.add_sparse_initializer() = stored;
+  }
+}
+
+/// The types of the values that whydiff holds as tensors although they are none: optional ones, and lists of maps.
+std::map<std::string, onnx::TypeProto> container_types(const onnx::GraphProto& graph) {
+  std::map<std::string, onnx::TypeProto> types;
+  const auto note = [&](const std::string& name, const onnx::TypeProto& type) {
+    if (type.has_optional_type() || type.has_sequence_type()) types[name] = type;
+  };
+  for (const auto& input : graph.input()) note(input.name(), input.type());
+  for (const auto& node : graph.node()) {
+    if (node.output_size() == 0) continue;
+    if (is_operator(node, "Identity") && types.contains(input_of(node, 0))) {
+      types[node.output(0)] = types.at(node.input(0));
+    } else if (is_operator(node, "Optional")) {
+      types[node.output(0)].mutable_optional_type();
+    } else if (node.op_type() == "ZipMap") {
+      auto& row = *types[node.output(0)].mutable_sequence_type()->mutable_elem_type()->mutable_map_type();
+      const auto* strings = find_attribute(node, "classlabels_strings");
+      row.set_key_type(strings != nullptr && strings->strings_size() > 0 ? onnx::TensorProto::STRING
+                                                                         : onnx::TensorProto::INT64);
+      row.mutable_value_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
+    }
+    const int skipped = is_operator(node, "Loop") ? 1 : 0;
+    for (const auto& attribute : node.attribute()) {
+      for (int i = 0; i < std::min(node.output_size(), attribute.g().output_size() - skipped); ++i)
+        note(node.output(i), attribute.g().output(i + skipped).type());
+    }
+  }
+  return types;
+}
+
+/// Gives a type and a shape to the outputs that the model declares without.
+void complete_outputs(const Graph& graph, const Excerpt& excerpt, onnx::GraphProto& edited) {
+  std::map<std::string, ValueInfo> known;
+  for (const auto* values : {&excerpt.declared, &graph.inputs}) {
+    for (const ValueInfo& value : *values) known[value.name] = value;
+  }
+  const std::map<std::string, onnx::TypeProto> containers = container_types(edited);
+  for (onnx::ValueInfoProto& output : *edited.mutable_output()) {
+    const std::string name = output.name();
+    if (graph.initializers.contains(name)) known[name] = declaration_of(name, graph.initializers.at(name));
+    const bool is_bare = output.type().value_case() == onnx::TypeProto::VALUE_NOT_SET;
+    const bool lacks_shape = output.type().has_tensor_type() && !output.type().tensor_type().has_shape();
+    if (!known.contains(name) || !(is_bare || lacks_shape)) continue;
+    declare(known.at(name), output);
+    if (!is_bare || !containers.contains(name)) continue;
+    onnx::TypeProto container = containers.at(name);
+    if (container.has_optional_type() && !container.optional_type().has_elem_type())
+      *container.mutable_optional_type()->mutable_elem_type() = output.type();
+    *output.mutable_type() = container;
   }
 }
 
@@ -126,6 +178,7 @@ WrittenExcerpt OnnxDocument::write(const Graph& graph, const Excerpt& excerpt, c
     output->set_name(name);
     if (known) *output = *known.mapped();
   }
+  complete_outputs(graph, excerpt, edited);
   for (const auto& [name, info] : declared) {
     if (computed.contains(name)) *edited.add_value_info() = *info;
   }

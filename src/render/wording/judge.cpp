@@ -64,6 +64,45 @@ void word(const Unexplained& fact, const Finding& /*finding*/, Wording& wording)
   wording.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
 }
 
+void word(const RanOn& fact, const Finding& finding, Wording& wording) {
+  const RanOn::Share& first = fact.shares.front();
+  wording.evidence.push_back({"provider", first.provider});
+  if (fact.shares.size() == 1) {
+    wording.details.push_back(
+        fmt::format("{} ran {}.", first.provider, finding.nodes.size() == 1 ? "this node" : "these nodes"));
+    return;
+  }
+  Names parts;
+  std::vector<Evidence> entries;
+  for (const auto& [provider, nodes] : fact.shares) {
+    parts.push_back(fmt::format("{} ran {}", provider, listed(nodes, kNamesListed)));
+    entries.push_back({{"provider", provider}, {"nodes", nodes}});
+  }
+  wording.details.push_back(joined(parts, "; ") + ".");
+  wording.evidence.push_back({"providers", entries});
+}
+
+void word(const QuantizedGroups& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.details.push_back(
+      fmt::format("{} computes here. An integer device runs it and the Q/DQ nodes around it as one kernel.",
+                  fact.operators.front()));
+  wording.evidence.push_back({"operators", fact.operators});
+}
+
+void word(const MovedByExposing& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("exposing tensors moved it from {} to {}", fact.asked, fact.provider);
+}
+
+void word(const UnseenOnDevice& fact, const Finding& finding, Wording& wording) {
+  const auto& [asked, provider] = fact.move;
+  wording.summary = fmt::format(
+      "Exposing tensors moved {} from {} to {}, {}.", counted(finding.nodes.size(), "node"), asked, provider,
+      fact.output.empty() ? "so none of the device's own work was replayed"
+                          : fmt::format("and changed output \"{}\" by more than rounding", fact.output));
+  wording.advice = "Dump the tensors with the device's own tools, and give them to `whydiff compare --model`.";
+  wording.evidence.insert(wording.evidence.end(), {{"asked", asked}, {"used", Names{provider}}});
+}
+
 void word(const DeviceUnused& fact, const Finding& /*finding*/, Wording& wording) {
   wording.evidence.insert(wording.evidence.end(), {{"spec", fact.spec}, {"asked", fact.asked}, {"used", fact.used}});
   if (!fact.ran_none) {
@@ -154,6 +193,21 @@ void word(const OutsideDomain& /*fact*/, const Finding& /*finding*/, Wording& wo
 
 void word(const NotExposed& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format("{} would not expose {}.", fact.spec, listed(fact.tensors, kNamesListed));
+}
+
+void word(const Withheld& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("Not exposed, since {} then takes nodes off the device: {}.", fact.spec,
+                                listed(fact.tensors, kNamesListed));
+}
+
+void word(const GroupsKept& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("Left out, so that the Q/DQ groups run as they do in the model: {} ({}).",
+                                counted(fact.tensors.size(), "tensor"), listed(fact.tensors, kNamesListed));
+}
+
+void word(const DumpedElsewhere& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("Exposing tensors moved {} from {} to {}, which gave the results in this dump.",
+                                listed(fact.nodes, kNamesListed), fact.move.asked, fact.move.provider);
 }
 
 void word(const OnlyOutputs& fact, const Finding& /*finding*/, Wording& wording) {
