@@ -8,6 +8,8 @@ from .installs import HERE
 from .launches import example, htp, on_arm, webgpu
 from .stack import Bug, Stack, Stated
 
+REPRODUCERS = HERE.parents[1] / "tests/data/stack-bugs"
+
 F16_FILE = Stated("f16", "the model's own types")
 QUANTIZED_FILE = {"storage": Stated("i8", "the model's Q/DQ pairs")}
 ARM_ROUNDING = Stated("nearest", "Linux starts a process with the rounding mode of FPCR at nearest")
@@ -48,10 +50,11 @@ LITERT_INT8 = dict.fromkeys(["storage", "weights"], Stated("i8", "LiteRT's 8-bit
 
 
 def has_default_epsilon(node: onnx.NodeProto) -> bool:
-    return node.op_type == "BatchNormalization" and all(attribute.name != "epsilon" for attribute in node.attribute)
+    is_norm = node.op_type in ("BatchNormalization", "InstanceNormalization")
+    return is_norm and all(attribute.name != "epsilon" for attribute in node.attribute)
 
 
-MNN_BUGS = [Bug(HERE / "reproducers/mnn_epsilon.py", has_default_epsilon)]
+MNN_BUGS = [Bug(REPRODUCERS / "mnn_default_epsilon.py", has_default_epsilon)]
 
 STACKS = [
     Stack("webgpu-f16", "f16", webgpu, WEBGPU),

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -20,7 +19,7 @@ from .installs import NO_TELEMETRY
 from .models import inputs_file, model_file
 from .planting import plant
 from .scoring import Report, refusal
-from .stack import REPRODUCED, Stack
+from .stack import Stack
 
 # Seconds for one call. Emulators and compilers are slow, and a row must not fail for that.
 TIMEOUT = 3600
@@ -92,9 +91,9 @@ class Row:
             buggy: list[str] = []
             for bug in self.stack.bugs:
                 if nodes := [label(node) for node in onnx.load(self.model).graph.node if bug.affects(node)]:
-                    python = self.stack.launch(self.folders.stacks).python or sys.executable
-                    done = subprocess.run([python, bug.reproducer], stdout=subprocess.DEVNULL, check=False)
-                    buggy += nodes if done.returncode == REPRODUCED else []
+                    launch = self.stack.launch(self.folders.stacks)
+                    environment = os.environ | NO_TELEMETRY | launch.environment
+                    buggy += nodes if bug.shows(launch.python or sys.executable, environment) else []
             return buggy
 
         kept(self.folder / "buggy.json", make)

@@ -1,13 +1,12 @@
 """What the benchmark knows of a stack."""
 
+import subprocess
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import onnx
-
-# A reproducer's exit status when it sees its bug. An exception gives another, and proves nothing.
-REPRODUCED = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,13 @@ class Bug:
 
     reproducer: Path
     affects: Callable[[onnx.NodeProto], bool]
+
+    def shows(self, python: Path | str, environment: Mapping[str, str]) -> bool:
+        """A reproducer's last line then starts with "wrong:". An exception proves nothing."""
+        with tempfile.TemporaryDirectory() as folder:
+            command = [python, self.reproducer]
+            done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+        return done.returncode == 1 and done.stderr.rstrip().rpartition("\n")[2].startswith("wrong:")
 
 
 @dataclass(frozen=True)

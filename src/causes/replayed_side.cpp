@@ -7,6 +7,7 @@
 
 #include "causes/permitted.h"
 #include "device/mixed_types.h"
+#include "device/simulation.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "metrics/output.h"
@@ -15,15 +16,50 @@
 namespace whydiff {
 namespace {
 
+/// The provider that was asked for, or in a dump that does not say, the one that ran most.
+std::string main_provider(const Side& side) {
+  if (side.identity.placement) return side.identity.placement->asked;
+  std::map<std::string, int> counts;
+  for (const auto& [node, provider] : side.ran_on) ++counts[provider];
+  const auto most = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
+  return most == counts.end() ? "" : most->first;
+}
+
+/// What this provider computed. Nodes of unknown place count as the main one's.
+Recording computed_by(const std::string& provider, const Truth& truth, const Side& side) {
+  const std::string main = main_provider(side);
+  Recording own = side.tensors;
+  std::erase_if(own, [&](const auto& tensor) {
+    const std::optional<std::size_t> maker = truth.edges.producer(tensor.first);
+    const auto place = maker ? side.ran_on.find(truth.node(*maker).outputs[0]) : side.ran_on.end();
+    return provider != (place == side.ran_on.end() ? main : place->second);
+  });
+  return own;
+}
+
+std::vector<Replayer::Partition> other_partitions(const Truth& truth, const Side& side) {
+  std::map<std::string, NameSet> nodes;
+  for (const auto& [node, provider] : side.ran_on) nodes[provider].insert(node);
+  nodes.erase(main_provider(side));
+  std::vector<Replayer::Partition> partitions;
+  for (auto& [provider, own] : nodes) {
+    const DType precision = prevailing_precision(truth, computed_by(provider, truth, side)).value_or(DType::f32);
+    partitions.push_back({provider, std::make_shared<const NameSet>(std::move(own)), {number_of(precision)}});
+  }
+  return partitions;
+}
+
 Replayer::Rules rules_for(const Truth& truth, const Side& side, const Options& options) {
   const Identity& identity = side.identity;
-  Replayer::Rules rules{.device = identity.arithmetic.value_or(DeviceModel{}),
+  Replayer::Rules rules{.device = running(truth.model, identity.arithmetic.value_or(DeviceModel{})),
                         .storage_given = options.precision && side.which == WrongSide::target,
                         .is_dump = !side.spec,
                         .storage_known = identity.precision.has_value(),
                         .default_level = default_accuracy_level(side)};
   if (!identity.arithmetic || rules.storage_given) {
-    const auto precision = identity.precision ? identity.precision : prevailing_precision(truth, side.tensors);
+    const auto precision = identity.precision
+                               ? identity.precision
+                               : prevailing_precision(truth, computed_by(main_provider(side), truth, side));
     rules.device.storage = number_of(precision.value_or(DType::f32));
   }
   rules.keeps_wide_types = side.spec && side.spec->runtime == RuntimeKind::emulate &&
@@ -38,10 +74,22 @@ ReplayedSide::ReplayedSide(Truth& model_truth, Side& examined, const Options& gi
       side(examined),
       options(given),
       spill(store),
-      replayer(truth, side.tensors, rules_for(truth, side, options)),
+      replayer(truth, side.tensors, rules_for(truth, side, options), other_partitions(truth, side)),
       checks(replayer.check_all()),
       requirement(given.requirement) {
-  side.identity.arithmetic = prevailing_arithmetic(checks, replayer.arithmetic().device);
+  const auto checks_of = [&](const Replayer::Partition* partition) {
+    std::vector<Check> own = checks;
+    std::erase_if(own, [&](const Check& check) { return replayer.partition_of(check.nodes) != partition; });
+    return own;
+  };
+  side.identity.arithmetic = prevailing_arithmetic(checks_of(nullptr), replayer.arithmetic().device);
+  for (const Replayer::Partition& other : replayer.others()) {
+    const std::vector<Check> own = checks_of(&other);
+    // Shapes and copies show no arithmetic.
+    if (std::ranges::all_of(own, [](const Check& check) { return check.work.arithmetic.empty(); })) continue;
+    side.identity.other_arithmetic[other.provider] =
+        prevailing_arithmetic(own, other.habits.describe(other.device, truth, {}));
+  }
   side.identity.precision = replayer.precision();
   side.tensors = replayer.recording();
 }

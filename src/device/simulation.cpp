@@ -174,12 +174,18 @@ DType emulated_type(DType declared, DType precision, bool is_mixed) {
   return is_mixed && declared != DType::f16 ? declared : precision;
 }
 
+DeviceModel running(const Model& model, DeviceModel device) {
+  if (device.storage == Number::i8 && std::ranges::any_of(model.graph.nodes, traits::is_quantizer))
+    device.storage = Number::f32;
+  return device;
+}
+
 Number constants_type(const DeviceModel& device) {
   return device.weights == Number::i8 ? device.storage : device.weights.value_or(device.storage);
 }
 
 exact::Hooks simulating(const DeviceModel& device, const Model& model, const SimulationOptions& options) {
-  const auto simulation = std::make_shared<Simulation>(device, model, options);
+  const auto simulation = std::make_shared<Simulation>(running(model, device), model, options);
   const exact::Sums narrow = sums_of(device);
   const exact::Sums wide = sums_of(in_f32(device));
   exact::Hooks hooks{std::bind_front(&Simulation::on_input, simulation),

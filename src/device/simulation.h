@@ -15,6 +15,9 @@ NameSet folded_tensors(const Graph& graph);
 /// The type in which a device of this `precision` stores a float tensor. See mixes_types for `is_mixed`.
 DType emulated_type(DType declared, DType precision, bool is_mixed);
 
+/// A quantized model has its own grids, and an integer device adds none to them.
+DeviceModel running(const Model& model, DeviceModel device);
+
 /// How the device holds constants. Only the factors of products get an integer grid of their own.
 Number constants_type(const DeviceModel& device);
 

@@ -46,6 +46,13 @@ bool is_elementwise(const Node& node) {
   return it.kind == Kind::arithmetic || it.kind == Kind::function || has_any(it, kElementwise);
 }
 
+bool convolves_densely(const Node& node) {
+  const auto is_all_ones = [&](const char* attribute) {
+    return std::ranges::all_of(node.get<std::vector<std::int64_t>>(attribute, {}), [](auto step) { return step == 1; });
+  };
+  return description_of(node).terms == terms::filter && is_all_ones("strides") && is_all_ones("dilations");
+}
+
 bool scales(const Node& node) { return has_any(node, kScales); }
 bool scales_channels(const Node& node) { return has_any(node, kScalesChannels); }
 bool counts(const Node& node) { return has_any(node, kCounts); }
@@ -124,6 +131,9 @@ bool is_approximated(const Node& node) {
 }
 
 bool has_absolute_error(const Node& node) { return is_opaque(node) || has_any(node, kAbsoluteError); }
+
+bool has_formula(const Node& node) { return is_approximated(node) || normalizes(node) || blends(node); }
+
 bool rounds_coordinates(const Node& node) { return has_any(node, kRoundsCoordinates); }
 
 double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output, std::int64_t opset) {

@@ -39,6 +39,8 @@ bool is_elementwise(const Node& node);
 bool scales(const Node& node);
 /// Whether it only scales and shifts each channel, so that it can be folded into the weights of a product before it.
 bool scales_channels(const Node& node);
+/// Whether it is a convolution with no strides or dilations, whose second input is the filter.
+bool convolves_densely(const Node& node);
 /// Whether it gives evenly spaced numbers, such as positions.
 bool counts(const Node& node);
 /// Whether its input is an angle, of which the absolute error matters however large it is.
@@ -108,6 +110,8 @@ bool is_approximated(const Node& node);
 /// Whether such an approximation has an absolute error, as of a number near 1, however small the result is. Assumed
 /// likewise.
 bool has_absolute_error(const Node& node);
+/// Whether each result takes several operations, apart from those of a sum, which a kernel may round one by one.
+bool has_formula(const Node& node);
 /// Whether it computes a coordinate or an angle, whose rounding moves the result in proportion to the axis's length.
 bool rounds_coordinates(const Node& node);
 

@@ -48,6 +48,19 @@ void note_permissions(const ReplayedSide& replayed, Facts& notes) {
     notes.emplace_back(ReplayFact{PermittedRounding{replayed.side.which, names, kind.first, kind.second}});
 }
 
+void note_techniques(const ReplayedSide& replayed, Facts& notes) {
+  std::map<Technique, UsedTechnique> used;
+  for (const Check& check : replayed.checks) {
+    if (!check.technique) continue;
+    UsedTechnique& fact =
+        used.try_emplace(*check.technique, UsedTechnique{replayed.side.which, *check.technique}).first->second;
+    const NodeList& work = check.work.arithmetic;
+    fact.nodes.push_back(shown_name(replayed.truth.node(work.empty() ? check.nodes.back() : work.back())));
+    if (check.error > 0) fact.error = std::max(fact.error.value_or(0), check.error);
+  }
+  for (const auto& [technique, fact] : used) notes.emplace_back(ReplayFact{fact});
+}
+
 void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   const Side& side = replayed.side;
   const Replayer& replayer = replayed.replayer;
@@ -56,6 +69,7 @@ void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
     notes.emplace_back(ReplayFact{HiddenStorage{side.which, replayer.precision()}});
   }
   note_permissions(replayed, notes);
+  note_techniques(replayed, notes);
   Fusions fusions{side.which};
   for (const Check& check : replayed.checks) {
     if (check.is_fused) fusions.nodes.push_back(shown_name(replayed.truth.node(check.nodes.back())));

@@ -2,28 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "device/rounding.h"
 #include "exact/traits.h"
 
 namespace whydiff {
-namespace {
-
-/// With one scale for each position along `axis`.
-Tensor quantized_by_channel(const Tensor& weights, std::size_t axis) {
-  std::vector<std::int64_t> order(weights.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[0], order[axis]);
-  Tensor channels = rounded_to(transposed(weights, order), DType::f64);
-  const std::int64_t length = weights.size() / weights.shape()[axis];
-  for (std::int64_t at = 0; at < weights.size(); at += length) {
-    round_values(channels.writable<double>().subspan(at, length), Number::i8, {});
-  }
-  return transposed(channels, order);
-}
-
-}  // namespace
 
 DeviceModel overlaid(DeviceModel device, const DeviceModel& changes) {
   for (const auto& [field, word] : fields_of(changes)) {
@@ -39,6 +22,11 @@ double roundoff_of(std::optional<Number> number) {
 bool is_weight(const Truth& truth, const std::string& tensor) {
   return truth.model.graph.initializers.contains(tensor) ||
          (truth.facts.contains(tensor) && truth.edges.is_constant(tensor));
+}
+
+bool is_float_factor(const Truth& truth, const Node& node, std::size_t position) {
+  const std::optional<std::size_t> maker = truth.edges.producer(node.inputs[position]);
+  return traits::is_factor(node, position) && !(maker && traits::dequantizes(truth.node(*maker)));
 }
 
 bool is_folded(const Truth& truth, const Node& node) {
@@ -60,16 +48,16 @@ double Arithmetic::accumulator_roundoff() const {
   return whydiff::roundoff_of(device.accumulator) / 4;
 }
 
-exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size_t position,
-                                 const exact::Value& value) const {
+exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size_t position, const exact::Value& value,
+                                 double nudge) const {
   // A converter rounds weights to nearest, whatever the device does.
   const bool is_converted = is_weight(truth, node.inputs[position]) && device.weights &&
-                            (device.weights != Number::i8 || traits::is_factor(node, position));
+                            (device.weights != Number::i8 || is_float_factor(truth, node, position));
   const Number number = is_converted ? *device.weights : number_of(storage_of(value.type));
   if (whydiff::roundoff_of(number) == kLeastRoundoff || value.tensor.size() == 0) return value;
   if (number == Number::i8) {
     const auto axis = traits::output_channel_axis(node, position, value.tensor.shape().size());
-    return axis ? exact::Value(quantized_by_channel(value.tensor, *axis), value.type) : value;
+    return axis ? exact::Value(on_grid(value.tensor, *axis, weight_grid, nudge), value.type) : value;
   }
   const Tensor wide = converted(value.tensor, DType::f64);
   Tensor stored = rounded_by(wide, number, {.rounding = is_converted ? Rounding::nearest : device.rounding});

@@ -6,6 +6,7 @@
 #include "exact/evaluate.h"
 #include "replay/permission.h"
 #include "replay/precision.h"
+#include "replay/weight_grid.h"
 
 namespace whydiff {
 
@@ -16,10 +17,14 @@ struct Arithmetic {
   bool keeps_wide_types = false;
   /// Whether a quantized result may be one step off, as from an integer kernel that replaces several nodes.
   bool requantizes = false;
+  /// Whether a kernel rounds each operation of its formula to the storage, and not just the result.
+  bool rounds_inside_formulas = false;
   /// The narrowest type that the values pass through. It limits their digits, but not their range.
   DType least_precise = DType::f64;
   /// That of the result, on a device that stores integers.
   std::optional<Grid> grid;
+  /// For weights that the device holds in 8 bits.
+  WeightGrid weight_grid;
   /// Recorded tensors inside the step: the device made them only for the record, and went on without them.
   NameSet fused;
   Narrowing narrowing;
@@ -30,7 +35,9 @@ struct Arithmetic {
   double roundoff_of(DType declared) const;
   double accumulator_roundoff() const;
   /// A weight or an activation as a node reads it, with the digits that the device keeps but an unlimited range.
-  exact::Value as_read(const Truth& truth, const Node& node, std::size_t position, const exact::Value& value) const;
+  /// `nudge` is as for on_grid.
+  exact::Value as_read(const Truth& truth, const Node& node, std::size_t position, const exact::Value& value,
+                       double nudge = 0) const;
 };
 
 /// The least roundoff assumed of arithmetic: four times f32's, as kernels approximate and reorder at that level.
@@ -40,6 +47,8 @@ constexpr double kLeastRoundoff = 0x1p-22;
 DeviceModel overlaid(DeviceModel device, const DeviceModel& changes);
 double roundoff_of(std::optional<Number> number);
 bool is_weight(const Truth& truth, const std::string& tensor);
+/// Whether this input is a factor that the model has not quantized itself.
+bool is_float_factor(const Truth& truth, const Node& node, std::size_t position);
 /// Whether the node only prepares a shape or a setting, which compilers do ahead of the device.
 bool is_folded(const Truth& truth, const Node& node);
 

@@ -75,8 +75,10 @@ class BiasSearch {
         regression_(values_, errors),
         scale_(rms_of(values_)),
         floor_(std::max(least_gain(expectation) * scale_, format_of(expectation.storage()).smallest_subnormal)) {
-    // Integer weights are rounded in ways that cannot be simulated, and such errors add up like a bias.
-    if (expectation.scenario().arithmetic.stores_integers()) floor_ = std::max(floor_, rms_of(expectation.budget()));
+    // The rounding of integer weights and biases is not always known, and such errors add up like a bias.
+    // So does a zero point that is scaled and rounded by itself.
+    if (expectation.scenario().arithmetic.stores_integers() || traits::dequantizes(expectation.last()))
+      floor_ = std::max(floor_, rms_of(expectation.budget()));
   }
 
   std::optional<Bias> find() {
@@ -175,7 +177,7 @@ class BiasSearch {
       const double floor = products.empty() ? 0 : std::max(floor_, legal_product());
       for (const OuterProduct& product : products) {
         if (regression_.slope_on(product.values).share > kLeastShare)
-          consider({Bias::Kind::term}, product.values, floor);
+          consider({.kind = Bias::Kind::term, .is_fitted = true}, product.values, floor);
         consider_term_like(product);
       }
     }

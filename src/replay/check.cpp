@@ -5,6 +5,7 @@
 
 #include "core/loss.h"
 #include "device/rounding.h"
+#include "exact/traits.h"
 #include "replay/regression.h"
 
 namespace whydiff {
@@ -98,6 +99,12 @@ void show_range(const Expectation& expectation, std::span<const double> got, Dev
   if (kept == 0 && flushed > 1 && !may_cancel) shown.subnormals = Subnormals::flushed;
 }
 
+bool is_integer_kernel(const Expectation& expectation) {
+  if (!expectation.scenario().arithmetic.requantizes || expectation.work().quantizers == 0) return false;
+  const DType held = traits::dequantizes(expectation.last()) ? expectation.inputs().at(0).dtype() : expectation.type();
+  return held == DType::u8 || held == DType::i8;
+}
+
 }  // namespace
 
 bool Check::is_surprising() const { return outcome == Outcome::wrong || roundings.value_or(0) > kOneRounding; }
@@ -111,6 +118,7 @@ Check check_of(const Expectation& expectation, const Assessment& assessment, con
               .score = assessment.score,
               .bias = assessment.bias,
               .quantized = scenario.arithmetic.grid.has_value(),
+              .is_integer_kernel = is_integer_kernel(expectation),
               .permission = scenario.arithmetic.narrowing.permission,
               .least_gain = least_gain_seen(expectation),
               .work = expectation.work(),
@@ -140,6 +148,14 @@ Check check_of(const Expectation& expectation, const Assessment& assessment, con
   const bool is_tight = check.roundings || (size_of(expectation.storage()) > 2 && expectation.storage() != DType::f64);
   if (is_tight && check.work.multiplies && !device.operands) shown.operands = shown.storage;
   if (is_tight && check.work.terms >= kLeastTerms && !device.accumulator) shown.accumulator = Number::f32;
+  return check;
+}
+
+Check cleared(const Failure& failure, double score) {
+  Check check = check_of(failure.expectation, failure.assessment, failure.got);
+  check.outcome = Check::Outcome::healthy;
+  check.score = score;
+  check.bias.reset();
   return check;
 }
 

@@ -41,8 +41,12 @@ struct Check {
   std::vector<RangeEvent> events;
   /// Whether the device holds this float tensor as 8-bit integers.
   bool quantized = false;
+  /// Whether it computes between the model's own 8-bit quantizers, and ends in one.
+  bool is_integer_kernel = false;
   /// Whether it is right only as the end of a fusion that starts before its recorded inputs.
   bool is_fused = false;
+  /// Set if it is right only as the work of one.
+  std::optional<Technique> technique;
   /// The narrower operands that the model allows it, unless its values show that it did without them.
   std::optional<Permission> permission;
   /// About the smallest gain that would have failed it.
@@ -60,6 +64,8 @@ struct Check {
   double error = 0;
   /// Whether it is wrong by little else than a gain or an offset.
   bool is_linear = false;
+  /// The side of the tiles with which a convolution's errors repeat.
+  std::optional<std::int64_t> tile;
   /// The fields that its values bear out.
   DeviceModel shown;
 
@@ -69,5 +75,15 @@ struct Check {
 
 /// The check of a step, from its assessment alone.
 Check check_of(const Expectation& expectation, const Assessment& assessment, const Tensor& got);
+
+/// A step that failed as it stands.
+struct Failure {
+  const Expectation& expectation;
+  const Assessment& assessment;
+  const Tensor& got;
+};
+
+/// Its check, once another account of it has passed with this score.
+Check cleared(const Failure& failure, double score);
 
 }  // namespace whydiff

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/thresholds.h"
 #include "device/rounding.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
@@ -13,6 +14,8 @@ namespace {
 
 /// Noise is this much larger ahead of a threshold or tie, so that any flip that rounding allows is seen.
 constexpr double kStepAmplitude = 4;
+/// In steps. A converter that works in f32 may round a weight this near a tie either way.
+constexpr double kNearTie = 2e-4;
 
 const Node& node_at(const Truth& truth, const Scenario& scenario, std::size_t position) {
   const auto substitute = scenario.substitutes.find(position);
@@ -52,7 +55,9 @@ exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario, con
     const bool is_inner = maker ? !truth.edges.is_constant(name) && std::ranges::binary_search(scenario.nodes, *maker)
                                 : !truth.facts.contains(name) && !truth.model.graph.initializers.contains(name);
     const Arithmetic& arithmetic = scenario.arithmetic;
-    if (!is_inner && !arithmetic.fused.contains(name)) value = arithmetic.as_read(truth, node, position, value);
+    const double nudge =
+        run == nullptr ? 0 : std::copysign(kNearTie, run->seed % 2 == 0 ? run->amplitude : -run->amplitude);
+    if (!is_inner && !arithmetic.fused.contains(name)) value = arithmetic.as_read(truth, node, position, value, nudge);
     return run == nullptr
                ? narrowed(truth, arithmetic.narrowing, node, position, value)
                : narrowed_with_noise(truth, arithmetic.narrowing, node, position, value, run->seed, run->amplitude);
@@ -118,8 +123,12 @@ Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scen
       work_.approximates = work_.approximates || traits::is_approximated(node);
       work_.normalizes = work_.normalizes || traits::normalizes(node);
       const std::optional<std::size_t> maker = truth.edges.producer(node.outputs[0]);
-      if (maker && !truth.edges.is_constant(node.outputs[0])) work_.arithmetic.push_back(*maker);
+      if (maker && !truth.edges.is_constant(node.outputs[0])) {
+        work_.arithmetic.push_back(*maker);
+        if (!argument_ && traits::is_approximated(node) && traits::is_elementwise(node)) argument_ = inputs.at(0);
+      }
     }
+    if (is_main && traits::quantizes(node) && !truth.edges.is_constant(node.outputs[0])) ++work_.quantizers;
     return base.on_output ? base.on_output(node, position, value) : value;
   };
   watch_latitude(watching);
@@ -262,16 +271,38 @@ bool Expectation::allow_for_drift() {
   return !drifts_.empty();
 }
 
+/// Whether the step is one integer kernel, whose result was only dequantized.
+bool Expectation::ends_in_levels() const {
+  const Arithmetic& arithmetic = scenario_.arithmetic;
+  if (!traits::dequantizes(last()) || work_.quantizers != 1 || !arithmetic.requantizes || arithmetic.stores_integers())
+    return false;
+  const std::optional<std::size_t> maker = truth_->edges.producer(last().inputs[0]);
+  return maker && traits::quantizes(truth_->node(*maker)) && std::ranges::binary_search(scenario_.nodes, *maker) &&
+         !is_float(inputs_.at(0).dtype());
+}
+
+/// How far each result of an integer kernel may be off, where one level is this large.
+std::vector<double> Expectation::in_levels(double level) const {
+  // It rounds its scaled sum in its own way. A table or a statistic has been rounded to about a level before that.
+  const bool rounds_twice = work_.approximates || work_.normalizes || (work_.terms > 1 && !work_.multiplies);
+  std::vector<double> allowed = spread_;
+  for (double& change : allowed) change = std::max(change, rounds_twice ? 2 * level : level);
+  return allowed;
+}
+
 std::vector<double> Expectation::budget() const {
   const Arithmetic& arithmetic = scenario_.arithmetic;
   if (!is_float(type())) {
-    // An operator that is an integer kernel by itself rounds its scaled sum in its own way.
     const bool requantizes = traits::quantizes(last()) && (arithmetic.requantizes || !traits::is_quantizer(last()));
-    std::vector<double> budget = spread_;
-    for (double& allowed : budget) allowed = std::max(allowed, requantizes ? 1.0 : 0.0);
-    return budget;
+    return requantizes ? in_levels(1) : spread_;
   }
   std::vector<double> budget = own_budget(*truth_, last(), inputs_, value_, arithmetic);
+  if (ends_in_levels()) {
+    // The limit then lies half way to the next level.
+    const std::vector<double> levels = in_levels(peak_of(inputs_.at(1)));
+    for (std::size_t i = 0; i < budget.size(); ++i) budget[i] += 1.5 * levels[i] / thresholds::kWrongScore;
+    return budget;
+  }
   // A few values may show no grid, or too fine a one. Theirs may be calibrated for a wider range than they have here.
   const bool hides_grid = arithmetic.stores_integers() && value().size() < kLeastForGrid;
   const double half_step = std::max(arithmetic.grid ? arithmetic.grid->step / 2 : 0,

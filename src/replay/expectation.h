@@ -41,6 +41,8 @@ class Expectation {
     bool normalizes = false;
     /// Whether rounding can flip a threshold or a tie on the way.
     bool has_steps = false;
+    /// Those that quantize activations.
+    int quantizers = 0;
     /// Whether a node before the last gave values that ONNX leaves undefined.
     bool passes_undefined = false;
   };
@@ -97,6 +99,8 @@ class Expectation {
   Tensor biased_value() const;
   /// Those of the last node.
   const std::vector<Tensor>& inputs() const { return inputs_; }
+  /// What the step's first function of each element was given.
+  const std::optional<Tensor>& argument() const { return argument_; }
   DType type() const { return value_.type; }
   DType storage() const { return scenario_.arithmetic.storage_of(value_.type); }
   /// The most values of an integer result that one noisy run changed.
@@ -106,6 +110,8 @@ class Expectation {
 
  private:
   std::vector<double> change_with(const exact::Hooks& hooks) const;
+  bool ends_in_levels() const;
+  std::vector<double> in_levels(double level) const;
   void add_noisy_run();
   void watch_latitude(exact::Hooks& hooks);
 
@@ -114,6 +120,7 @@ class Expectation {
   Work work_;
   exact::Value value_;
   std::vector<Tensor> inputs_;
+  std::optional<Tensor> argument_;
   Latitude latitude_;
   /// Flags the results that noise would tip, but rounding cannot.
   std::vector<bool> ties_;

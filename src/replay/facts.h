@@ -24,6 +24,20 @@ struct Bias {
   double standard_errors = 0;
   /// Of the squared error.
   double share = 0;
+  /// Whether its shape was fitted to the error, and is none of the step's own terms.
+  bool is_fitted = false;
+};
+
+/// A legal way to compute that errs by more than one rounding of the result.
+enum class Technique : std::uint8_t {
+  /// A convolution is computed in transformed tiles.
+  tiles,
+  /// Each operation of a formula is rounded to f16.
+  narrow_formula,
+  /// A function comes from a coarse polynomial or table, or from another formula.
+  coarse_curve,
+  /// A quantized factor is held as signed 8-bit numbers with no zero point.
+  signed_factor,
 };
 
 namespace replay_facts {
@@ -53,6 +67,15 @@ struct Unjudged {
 struct Fusions {
   WrongSide side = WrongSide::target;
   Names nodes;
+};
+
+/// Nodes that are right only as the work of a technique.
+struct UsedTechnique {
+  WrongSide side = WrongSide::target;
+  Technique technique = Technique::tiles;
+  Names nodes;
+  /// The largest relative error among them. Nothing for integers.
+  std::optional<double> error;
 };
 
 /// A side's values have more digits than its operators are right to.
@@ -93,7 +116,7 @@ struct Sensitivity {
 
 using ReplayFact = std::variant<replay_facts::Unjudged, replay_facts::Fusions, replay_facts::HiddenStorage,
                                 replay_facts::PermittedRounding, replay_facts::WideTensors,
-                                replay_facts::HalfComputedWide, replay_facts::Sensitivity>;
+                                replay_facts::HalfComputedWide, replay_facts::Sensitivity, replay_facts::UsedTechnique>;
 
 inline Fact unjudged(replay_facts::Unjudged::Reason reason, std::string detail = "") {
   return ReplayFact{replay_facts::Unjudged{reason, std::move(detail)}};

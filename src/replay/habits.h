@@ -4,11 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "replay/check.h"
+#include "replay/techniques.h"
 
 namespace whydiff {
-
-class Replayer;
 
 /// One way in which real hardware departs from plain arithmetic in its storage type.
 struct Habit {
@@ -20,6 +18,8 @@ struct Habit {
   DeviceModel fields;
   /// For `one_operator`.
   std::string op_type;
+  /// For 8-bit weights.
+  WeightGrid grid;
 
   bool operator==(const Habit&) const = default;
 };
@@ -29,14 +29,17 @@ struct Habits {
   std::vector<Habit> adopted;
   /// Those that one step has and its like do not. That step is wrong wherever it is met again.
   std::vector<Habit> refused;
+  Techniques techniques;
 
   /// The device, as it runs these nodes.
   DeviceModel describe(DeviceModel stated, const Truth& truth, const NodeList& nodes) const;
+  /// That of the weights in these nodes.
+  WeightGrid weight_grid(const Truth& truth, const NodeList& nodes) const;
 };
 
-/// Adds the fewest habits that explain the surprises among a side's checks. Each must leave its own trace in the
-/// errors, and like steps must share it. True if any was added.
-bool fit_habits(const Replayer& replayer, const std::vector<Check>& checks, Habits& habits);
+/// The operator that does a step's longest work.
+const std::string& kind_of(const Truth& truth, const NodeList& nodes);
+bool covers(const Habit& habit, const Truth& truth, const NodeList& nodes);
 
 /// What the checks bear out, field by field. Where they differ, most of the products decide.
 DeviceModel prevailing_arithmetic(const std::vector<Check>& checks, const DeviceModel& stated);

@@ -11,6 +11,11 @@
 namespace whydiff {
 namespace {
 
+/// Ten operations give about this many times the error of one.
+constexpr double kRoundingsInFormula = 3;
+
+constexpr double kUnsignedMiddle = 128;
+
 /// Masks, counts and pixels are stored exactly by every type, so nothing rounds them.
 bool holds_small_integers(const Tensor& tensor) {
   constexpr double kLargestInBf16 = 256;
@@ -57,10 +62,16 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
   if (!traits::is_exact(truth.model, node)) {
     // Half a roundoff of 1 is what a formula such as 1 + tanh(x) loses.
     if (traits::has_absolute_error(node)) absolute += std::max(relative / 2, kApproximationRoundoff);
+    if (arithmetic.rounds_inside_formulas && traits::has_formula(node)) {
+      relative *= kRoundingsInFormula;
+      if (traits::has_absolute_error(node)) absolute += relative;
+    }
     if (traits::is_approximated(node)) relative = std::max(relative, kApproximationRoundoff);
-    // Kernels may subtract the zero point after scaling, and then round numbers as large as that.
+    // Kernels may subtract the zero point after scaling, and then round numbers as large as that. Those for signed
+    // levels move an unsigned one first.
     if (traits::dequantizes(node) && inputs.size() > 2) {
-      absolute += kLeastRoundoff * peak_of(inputs[1]) * peak_of(inputs[2]);
+      const double moved = inputs[2].dtype() == DType::u8 ? kUnsignedMiddle : 0;
+      absolute += relative * peak_of(inputs[1]) * std::max(peak_of(inputs[2]), moved);
     }
     if (const double terms = terms_of(truth, node, inputs, wide.shape()); terms > 1) {
       const bool flushes = arithmetic.device.subnormals == Subnormals::flushed;
@@ -117,10 +128,13 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
   Tensor moved = rounded_to(value.tensor, DType::f64);
   // An input's own grid, such as that of pixels, is not the device's.
   const bool is_input = !truth_->edges.producer(node.inputs[position]);
-  const bool goes_on_grid = is_weight ? is_factor && (weights == Number::i8 || arithmetic.stores_integers())
+  const bool has_unknown_grid = is_float_factor(*truth_, node, position) && !arithmetic.weight_grid.is_exact;
+  const bool goes_on_grid = is_weight ? has_unknown_grid && (weights == Number::i8 || arithmetic.stores_integers())
                                       : arithmetic.stores_integers() && (is_input || !grid_of(moved));
   // Quantizers may work from the end of their range, and then round numbers as large as that.
-  const double share_of_peak = goes_on_grid ? roundoff_of(Number::i8) : traits::quantizes(node) ? kLeastRoundoff : 0;
+  const double share_of_peak = goes_on_grid              ? roundoff_of(Number::i8)
+                               : traits::quantizes(node) ? std::max(roundoff / 2, kLeastRoundoff)
+                                                         : 0;
   const double absolute = share_of_peak > 0 ? share_of_peak * peak_of(moved) : 0;
   for (double& element : moved.writable<double>()) {
     if (std::isfinite(element)) element += (roundoff * std::abs(element) + absolute) * draw();

@@ -8,6 +8,23 @@
 #include "metrics/alike.h"
 
 namespace whydiff {
+namespace {
+
+/// Hardware whose own format is not IEEE's may set the last bits of f32 when it widens an f16 number.
+bool is_widened_f16(const Tensor& tensor) {
+  constexpr double kLastBits = 0x1p-22;
+  // One value in a thousand lies so near by chance.
+  constexpr std::int64_t kLeastValues = 4;
+  std::int64_t telling = 0;
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.at(i);
+    if (std::abs(round_to(DType::f16, value) - value) > kLastBits * std::abs(value)) return false;
+    telling += value != 0 && (i == 0 || value != tensor.at(i - 1)) ? 1 : 0;
+  }
+  return is_float(tensor.dtype()) && telling >= kLeastValues;
+}
+
+}  // namespace
 
 DType coarser(DType a, DType b) { return format_of(a).unit_roundoff >= format_of(b).unit_roundoff ? a : b; }
 
@@ -38,8 +55,12 @@ std::optional<DType> prevailing_precision(const std::vector<std::optional<DType>
 }
 
 std::optional<DType> apparent_precision(const Truth& truth, const std::string& name, const Tensor& tensor) {
-  const auto metrics = truth.tensors.contains(name) ? measure_alike(load(truth.tensors, name), tensor) : std::nullopt;
-  return metrics ? apparent_precision(metrics->target, metrics->reference) : std::nullopt;
+  if (!truth.tensors.contains(name)) return std::nullopt;
+  const Tensor due = load(truth.tensors, name);
+  std::optional<Metrics> metrics = measure_alike(due, tensor);
+  if (!metrics) return std::nullopt;
+  if (!metrics->target.fits_f16 && is_widened_f16(tensor) && !is_widened_f16(due)) metrics->target.fits_f16 = true;
+  return apparent_precision(metrics->target, metrics->reference);
 }
 
 std::optional<DType> prevailing_precision(const Truth& truth, const Recording& recording) {

@@ -10,8 +10,11 @@
 #include "metrics/alike.h"
 #include "metrics/masks.h"
 #include "metrics/metrics.h"
+#include "replay/fit.h"
+#include "replay/fusion.h"
 #include "replay/injection.h"
 #include "replay/readings.h"
+#include "replay/tiles.h"
 #include "replay/unrecorded.h"
 
 namespace whydiff {
@@ -31,8 +34,34 @@ constexpr double kGarbageRatio = 1000;
 
 }  // namespace
 
-Replayer::Replayer(Truth& truth, Recording recording, Rules rules, Habits habits)
-    : truth_(&truth), recording_(std::move(recording)), rules_(rules), habits_(std::move(habits)) {}
+Replayer::Replayer(Truth& truth, Recording recording, Rules rules, std::vector<Partition> others)
+    : truth_(&truth), recording_(std::move(recording)), rules_(rules), others_(std::move(others)) {}
+
+Replayer Replayer::with(Recording recording) const {
+  Replayer same(*truth_, std::move(recording), rules_, others_);
+  same.habits_ = habits_;
+  return same;
+}
+
+const Replayer::Partition* Replayer::partition_of(const NodeList& nodes) const {
+  const auto found = std::ranges::find_if(others_, [&](const Partition& other) {
+    return !nodes.empty() && std::ranges::all_of(nodes, [&](std::size_t position) {
+      const Names& outputs = truth_->node(position).outputs;
+      return other.nodes->contains(outputs[0]) || (position != nodes.back() && truth_->edges.is_constant(outputs[0]));
+    });
+  });
+  return found == others_.end() ? nullptr : &*found;
+}
+
+const DeviceModel& Replayer::stated(const NodeList& nodes) const {
+  const Partition* other = partition_of(nodes);
+  return other == nullptr ? rules_.device : other->device;
+}
+
+const Habits& Replayer::habits_of(const NodeList& nodes) const {
+  const Partition* other = partition_of(nodes);
+  return other == nullptr ? habits_ : other->habits;
+}
 
 Arithmetic Replayer::arithmetic() const {
   return {habits_.describe(rules_.device, *truth_, {}), rules_.keeps_wide_types};
@@ -41,7 +70,7 @@ Arithmetic Replayer::arithmetic() const {
 Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
   Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), arithmetic()};
-  scenario.arithmetic.device = habits_.describe(rules_.device, *truth_, scenario.nodes);
+  scenario.arithmetic.device = habits_of(scenario.nodes).describe(stated(scenario.nodes), *truth_, scenario.nodes);
   // An integer kernel may be a step off. A runtime that only quantizes again has no such excuse.
   const auto computes = [&](std::size_t position) {
     return !traits::only_converts_or_moves(truth_->model, truth_->node(position));
@@ -62,7 +91,7 @@ Scenario Replayer::scenario(const std::string& tensor) const {
 
 Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
   Scenario step = scenario(tensor);
-  DeviceModel& device = step.arithmetic.device = habits.describe(rules_.device, *truth_, step.nodes);
+  DeviceModel& device = step.arithmetic.device = habits.describe(stated(step.nodes), *truth_, step.nodes);
   const Tensor got = recorded(tensor);
   if (device.storage == Number::i8) {
     if (truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type)) step.arithmetic.grid = grid_of(got);
@@ -71,9 +100,12 @@ Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
     const std::optional<DType> apparent = apparent_precision(*truth_, tensor, got);
     if (apparent) device.storage = number_of(coarser(dtype_of(device.storage), *apparent));
   }
+  step.arithmetic.weight_grid = habits.weight_grid(*truth_, step.nodes);
   step.arithmetic.narrowing = narrowing_shown(*truth_, step, got, rules_.default_level);
   return step;
 }
+
+Scenario Replayer::step(const std::string& tensor) const { return step(tensor, habits_of(scenario(tensor).nodes)); }
 
 Names Replayer::leaves_of(const NodeList& nodes) const {
   const Names computed = outputs_of(truth_->model.graph, nodes);
@@ -155,6 +187,7 @@ Check Replayer::test(const std::string& tensor, const Habits& habits, Care care)
   if (!assessment.acceptable()) try_other_readings(*truth_, expectation, assessment, got, care);
   Check check = check_of(expectation, assessment, without_free_values(expectation, expectation.value(), got));
   if (assessment.acceptable()) check.readings = readings_in(expectation, got);
+  if (assessment.same_shape) check.tile = tile_shown(*truth_, expectation, got);
   const auto unchecked = [&](const Fact& reason) {
     check.outcome = Outcome::unchecked;
     check.reason = reason;
@@ -168,9 +201,13 @@ Check Replayer::test(const std::string& tensor, const Habits& habits, Care care)
     return shows_nothing && has_poisoned_input(check.nodes, true) ? unchecked(unjudged(Reason::input_poisoned)) : check;
   }
   if (const Fact reason = why_no_proof(expectation, assessment); !reason.empty()) return unchecked(reason);
+  const Failure failure{expectation, assessment, got};
+  if (std::optional<Check> legal = check_by_technique(*truth_, failure, habits.techniques)) {
+    legal->tile = check.tile;
+    return *legal;
+  }
   if (care == Care::quick) return check;
   if (assessment.same_shape) {
-    const Failure failure{expectation, assessment, got};
     if (std::optional<Check> stored = check_with_all_stored(*truth_, failure)) return *stored;
     if (std::optional<Check> fused = check_as_fused(*this, failure)) return *fused;
   }
@@ -196,11 +233,15 @@ Check Replayer::judge(const std::string& tensor, const Habits& habits, Care care
 }
 
 Check Replayer::settle(Check plain, const Habits& habits) const {
-  const DeviceModel device = habits.describe(rules_.device, *truth_, plain.nodes);
-  const bool has_habits = device != rules_.device;
+  const DeviceModel device = habits.describe(stated(plain.nodes), *truth_, plain.nodes);
+  const bool has_habits = device != stated(plain.nodes);
   // A gain can make up for rounding toward zero, and then a step is right only by plain arithmetic.
   const bool may_hide_gain =
       has_habits && device.rounding == Rounding::toward_zero && plain.outcome == Outcome::healthy;
+  // An integer device's products were judged with no knowledge of its weights.
+  const bool is_sharpened = plain.work.multiplies && stated(plain.nodes).storage == Number::i8 &&
+                            habits.weight_grid(*truth_, plain.nodes).is_exact;
+  if (is_sharpened) return judge(plain.tensor, habits, Care::full);
   if (!may_hide_gain && (!plain.is_surprising() || (!has_habits && plain.outcome == Outcome::healthy))) return plain;
   Check check = judge(plain.tensor, habits, Care::full);
   // A wider budget must not excuse a bias that is still there. Only a narrow accumulator drifts so.
@@ -215,14 +256,14 @@ Check Replayer::settle(Check plain, const Habits& habits) const {
   if (plain.outcome == Outcome::healthy)
     return check.bias && (!plain.roundings || plain.is_surprising()) ? check : plain;
   if (!has_habits) return check;
-  plain = judge(plain.tensor, {}, Care::full);
+  plain = judge(plain.tensor, {.techniques = habits.techniques}, Care::full);
   return plain.outcome == Outcome::healthy || check.outcome == Outcome::healthy ? plain : check;
 }
 
 Check Replayer::check(const std::string& tensor) const {
-  const Check plain = judge(tensor, {}, Care::quick);
-  Check known = settle(plain, habits_);
-  Habits habits = habits_;
+  Habits habits = habits_of(scenario(tensor).nodes);
+  const Check plain = judge(tensor, {.techniques = habits.techniques}, Care::quick);
+  Check known = settle(plain, habits);
   const bool has_own_habit = known.outcome == Outcome::wrong && fit_habits(*this, {plain}, habits);
   return has_own_habit ? settle(plain, habits) : known;
 }
@@ -266,13 +307,31 @@ std::vector<Check> Replayer::check_all() {
       checks.push_back(std::move(check));
     }
   }
-  fit_habits(*this, checks, habits_);
-  done = 0;
-  for (Check& check : checks) {
-    report_progress("replaying operators with the device's habits", ++done, checks.size());
-    check = settle(check, habits_);
-  }
+  settle_all(nullptr, checks, habits_);
+  for (Partition& other : others_) settle_all(&other, checks, other.habits);
   return checks;
+}
+
+void Replayer::settle_all(const Partition* partition, std::vector<Check>& checks, Habits& habits) {
+  std::vector<Check*> places;
+  std::vector<Check> own;
+  for (Check& check : checks) {
+    if (partition_of(check.nodes) != partition) continue;
+    places.push_back(&check);
+    own.push_back(check);
+    if (check.tile) habits.techniques.tiles.insert(*check.tile);
+  }
+  fit_habits(*this, own, habits);
+  std::int64_t done = 0;
+  for (Check& check : own) {
+    report_progress("replaying operators with the device's habits", ++done, own.size());
+    check = settle(check, habits);
+  }
+  habits.techniques.refused = lone_approximations(*truth_, own);
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const bool is_refused = habits.techniques.refused.contains(own[i].tensor);
+    *places[i] = is_refused ? judge(own[i].tensor, habits, Care::full) : std::move(own[i]);
+  }
 }
 
 std::function<Tensor(const Tensor&)> Replayer::injector(const std::string& tensor, Spill& spill) {

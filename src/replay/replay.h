@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,9 +28,18 @@ class Replayer {
     std::optional<std::int64_t> default_level;
   };
 
-  Replayer(Truth& truth, Recording recording, Rules rules, Habits habits = {});
+  /// The part of a mixed run that fell to another provider, which has its own arithmetic.
+  struct Partition {
+    std::string provider;
+    /// The first output of each of its nodes.
+    std::shared_ptr<const NameSet> nodes;
+    DeviceModel device;
+    Habits habits;
+  };
+
+  Replayer(Truth& truth, Recording recording, Rules rules, std::vector<Partition> others = {});
   /// The same device with other tensors.
-  Replayer with(Recording recording) const { return {*truth_, std::move(recording), rules_, habits_}; }
+  Replayer with(Recording recording) const;
 
   /// Fits the device's habits to all of the recorded tensors, and checks each that a node computes, in execution order.
   /// One that really holds the end of a fused group moves to that name.
@@ -42,7 +52,7 @@ class Replayer {
   Scenario scenario(const std::string& tensor) const;
   /// The same with the storage that the tensor's own values show.
   Scenario step(const std::string& tensor, const Habits& habits) const;
-  Scenario step(const std::string& tensor) const { return step(tensor, habits_); }
+  Scenario step(const std::string& tensor) const;
   /// Adds to a tensor the error that the device introduced there. It refers to this object.
   std::function<Tensor(const Tensor&)> injector(const std::string& tensor, Spill& spill);
   /// The recorded tensors that these nodes start from.
@@ -52,7 +62,11 @@ class Replayer {
   const Recording& recording() const { return recording_; }
   Tensor recorded(const std::string& tensor) const { return load(recording_, tensor); }
   const Rules& rules() const { return rules_; }
-  const Habits& habits() const { return habits_; }
+  const std::vector<Partition>& others() const { return others_; }
+  /// Null if the device that was asked for ran any of them, or if that is unknown.
+  const Partition* partition_of(const NodeList& nodes) const;
+  /// What is stated of whatever ran them.
+  const DeviceModel& stated(const NodeList& nodes) const;
   /// Without the habits that only some operators have.
   Arithmetic arithmetic() const;
   DType precision() const { return dtype_of(arithmetic().device.storage); }
@@ -67,12 +81,16 @@ class Replayer {
   Check test(const std::string& tensor, const Habits& habits, Care care) const;
   /// The final check of a step, given its quick one in plain arithmetic.
   Check settle(Check plain, const Habits& habits) const;
+  const Habits& habits_of(const NodeList& nodes) const;
+  /// Fits the habits to the quick checks of one partition's steps, and makes those final.
+  void settle_all(const Partition* partition, std::vector<Check>& checks, Habits& habits);
   bool move_to_fused_end(const std::string& tensor);
 
   Truth* truth_;
   Recording recording_;
   Rules rules_;
   Habits habits_;
+  std::vector<Partition> others_;
   Recording replayed_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/loss.h"
 #include "core/thresholds.h"
+#include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/cut_levels.h"
 #include "replay/readings.h"
@@ -19,6 +20,8 @@ using thresholds::kWrongScore;
 constexpr double kSmallValueRatio = 256;
 /// Fewer small values than this give no steady budget.
 constexpr std::size_t kLeastSmallValues = 16;
+/// The largest of a few noisy runs is not the largest that chance can give.
+constexpr double kBeyondSeenFlips = 2;
 constexpr double kInf = std::numeric_limits<double>::infinity();
 
 /// Errors and budgets over some of a tensor's values. Long doubles hold the square of any double.
@@ -108,17 +111,21 @@ Assessment assess_integers(const Expectation& expectation, const Tensor& expecte
   if (must_round(expectation) && are_cut(wide_expected.values<std::int64_t>(), wide_got.values<std::int64_t>()))
     std::ranges::replace(budget, 1.0, 0.0);
   Assessment assessment{true, 0, std::vector<Mark>(budget.size())};
+  double furthest = 0;
   for (std::size_t i = 0; i < budget.size(); ++i) {
     const std::int64_t expected = wide_expected.values<std::int64_t>()[i];
     const std::int64_t got = wide_got.values<std::int64_t>()[i];
     if (expected == got || same_sentinel(expected, got)) continue;
-    if (budget[i] == 0 || std::abs(static_cast<double>(got) - static_cast<double>(expected)) > budget[i]) {
-      assessment.marks[i] = Mark::wrong;
-    }
+    const double error = std::abs(static_cast<double>(got) - static_cast<double>(expected));
+    furthest = std::max(furthest, error);
+    if (budget[i] == 0 || error > budget[i]) assessment.marks[i] = Mark::wrong;
   }
   // After several nodes, a few noisy runs show how many values can flip, but not every one that can.
   const double unseen_flips = expectation.scenario().nodes.size() > 1 ? expectation.flips() : 0;
-  assessment.score = assessment.count(Mark::wrong) > unseen_flips ? kInf : 0;
+  // On a grid, those move no further than the ones that were seen.
+  const bool is_too_far = traits::quantizes(expectation.last()) && !budget.empty() &&
+                          furthest > kBeyondSeenFlips * std::max(std::ranges::max(budget), 1.0);
+  assessment.score = assessment.count(Mark::wrong) > unseen_flips || is_too_far ? kInf : 0;
   return assessment;
 }
 

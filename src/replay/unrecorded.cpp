@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <iterator>
 #include <utility>
 
 #include "core/loss.h"
@@ -11,13 +10,9 @@
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/regression.h"
-#include "replay/replay.h"
 
 namespace whydiff {
 namespace {
-
-/// How many operators before its last one a fusion is taken to reach. GELU needs four.
-constexpr int kDeepestFusion = 4;
 
 /// Where ONNX Runtime's converter clamps a constant that f16 cannot hold.
 constexpr double kLowClamp = 1e4;
@@ -44,7 +39,9 @@ bool explains_bias(const Expectation& other, const Failure& failure) {
          !(scatter_from(other, failure) > kClearlyMore * scatter_from(failure.expectation, failure));
 }
 
-std::optional<Check> healthy_check(Truth& truth, const Failure& failure, const Scenario& scenario) {
+}  // namespace
+
+std::optional<Check> check_as(Truth& truth, const Failure& failure, const Scenario& scenario) {
   try {
     Expectation expectation(truth, scenario);
     const bool is_biased = failure.assessment.bias && failure.assessment.bias->share > 0.5;
@@ -53,16 +50,15 @@ std::optional<Check> healthy_check(Truth& truth, const Failure& failure, const S
     Assessment assessment = assess(failure.expectation, expectation.value(), failure.got);
     if (!assessment.acceptable() || failure.assessment.bias) assessment = assess(expectation, failure.got, Care::quick);
     if (!assessment.acceptable()) return std::nullopt;
-    Check check = check_of(failure.expectation, failure.assessment, failure.got);
-    check.outcome = Check::Outcome::healthy;
-    check.score = assessment.score;
-    check.bias.reset();
+    Check check = cleared(failure, assessment.score);
     check.roundings.reset();
     return check;
   } catch (const std::runtime_error&) {
     return std::nullopt;
   }
 }
+
+namespace {
 
 /// Stores all that a step reads and makes, and notes what does not fit.
 class Storing {
@@ -84,7 +80,7 @@ class Storing {
 
   std::optional<Check> check(const Failure& failure) {
     std::optional<Check> check = device_.order == SumOrder::sequential ? check_beside_overflows(failure) : std::nullopt;
-    if (!check) check = healthy_check(truth_, failure, scenario_);
+    if (!check) check = check_as(truth_, failure, scenario_);
     if (device_.accumulator != failure.expectation.scenario().arithmetic.device.accumulator && !sum_overflowed_)
       return std::nullopt;
     if (check) complete(*check);
@@ -106,7 +102,7 @@ class Storing {
       const bool is_ruined = !(std::abs(mended.at(i) - due) < std::abs(due) / 2);
       if (is_ruined && !std::isfinite(overflowed.at(i))) mended.writable<double>()[i] = due;
     }
-    return healthy_check(truth_, {failure.expectation, failure.assessment, mended}, failure.expectation.scenario());
+    return check_as(truth_, {failure.expectation, failure.assessment, mended}, failure.expectation.scenario());
   }
 
   /// Adds what the device's losses were, and what they show of it.
@@ -170,19 +166,6 @@ void vary(std::vector<DeviceModel>& devices, std::initializer_list<DeviceModel> 
   }
 }
 
-/// As much of the recording as a fusion can reach. A copy of all of it for each operator would take quadratic time.
-Recording recorded_before(const Replayer& replayer, const NodeList& nodes) {
-  Recording near;
-  Names frontier = replayer.leaves_of(nodes);
-  for (int depth = 0; depth <= kDeepestFusion; ++depth) {
-    for (const std::string& name : std::exchange(frontier, {})) {
-      if (!near.emplace(name, replayer.recording().at(name)).second || depth == kDeepestFusion) continue;
-      std::ranges::copy(replayer.leaves_of(replayer.scenario(name).nodes), std::back_inserter(frontier));
-    }
-  }
-  return near;
-}
-
 }  // namespace
 
 std::optional<Check> check_with_all_stored(Truth& truth, const Failure& failure) {
@@ -206,48 +189,6 @@ std::optional<Check> check_with_all_stored(Truth& truth, const Failure& failure)
     devices.push_back(overlaid(devices[0], {.accumulator = Number::f16, .order = SumOrder::sequential}));
   }
   return std::nullopt;
-}
-
-std::optional<Check> check_as_fused(const Replayer& replayer, const Failure& failure) {
-  Truth& truth = replayer.truth();
-  const Scenario& plain = failure.expectation.scenario();
-  std::optional<Check> check;
-  std::vector<NodeList> tried{plain.nodes};
-  const auto try_from = [&](Scenario scenario, const Names& unrounded) {
-    scenario.arithmetic = plain.arithmetic;
-    scenario.arithmetic.fused.insert(unrounded.begin(), unrounded.end());
-    for (const std::size_t position : scenario.nodes) {
-      if (std::ranges::binary_search(plain.nodes, position)) continue;
-      scenario.arithmetic.fused.insert(truth.node(position).outputs.begin(), truth.node(position).outputs.end());
-    }
-    check = healthy_check(truth, failure, scenario);
-    if (check) check->is_fused = true;
-    return check.has_value();
-  };
-  // Most fusions start after a product, which is costly to replay and may be wrong itself.
-  for (const bool takes_products : {false, true}) {
-    Recording earlier = recorded_before(replayer, plain.nodes);
-    Names leaves = replayer.leaves_of(plain.nodes);
-    for (int depth = 0; depth < kDeepestFusion; ++depth) {
-      for (const std::string& name : leaves) {
-        const std::optional<std::size_t> maker = truth.edges.producer(name);
-        if (!maker || !truth.facts.contains(name) || !is_float(truth.facts.at(name).type)) continue;
-        if (traits::quantizes(truth.node(*maker)) || size_of(truth.facts.at(name).type) == 1) continue;
-        if (takes_products || !traits::multiplies(truth.node(*maker))) earlier.erase(name);
-      }
-      const Replayer further = replayer.with(earlier);
-      const Scenario scenario = further.scenario(plain.tensor);
-      leaves = further.leaves_of(scenario.nodes);
-      if (std::ranges::count(tried, scenario.nodes) > 0) continue;
-      tried.push_back(scenario.nodes);
-      if (try_from(scenario, {})) return check;
-    }
-  }
-  // At the extreme, nothing that was recorded is read again.
-  Scenario unstored = plain;
-  unstored.leaves = truth.lookup_in(truth.tensors);
-  try_from(unstored, replayer.leaves_of(plain.nodes));
-  return check;
 }
 
 }  // namespace whydiff

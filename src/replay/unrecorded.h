@@ -4,24 +4,15 @@
 
 #include "replay/check.h"
 
-// A recording does not show all that a device did: it may store what was not recorded, and not read what was.
+// A recording does not show all that a device did: it may store what was not recorded.
 
 namespace whydiff {
 
-class Replayer;
-
-/// A step that failed as it stands.
-struct Failure {
-  const Expectation& expectation;
-  const Assessment& assessment;
-  const Tensor& got;
-};
+/// The check of a step that failed, if it is healthy as this other account of it.
+std::optional<Check> check_as(Truth& truth, const Failure& failure, const Scenario& scenario);
 
 /// Its check if the weights, inner tensors and sums are stored too, where they may overflow or vanish. Nothing unless
 /// that is healthy.
 std::optional<Check> check_with_all_stored(Truth& truth, const Failure& failure);
-
-/// Its check as the end of a fusion, which reads none of the tensors that were recorded inside it.
-std::optional<Check> check_as_fused(const Replayer& replayer, const Failure& failure);
 
 }  // namespace whydiff

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "core/thresholds.h"
+#include "device/simulation.h"
 #include "exact/traits.h"
 #include "findings/facts/search.h"
 #include "metrics/metrics.h"
@@ -145,8 +146,9 @@ std::optional<Tolerance> Rig::tolerance_for(Truth& truth, const Sighting& sighti
   }
   Recording recording{{sighting.output, entry_of(sighting.output, sighting.got)}};
   for (const auto& [name, tensor] : sighting.specimen.inputs) recording[name] = entry_of(name, tensor);
-  Replayer replayer(truth, recording,
-                    {scene.side.identity.arithmetic.value_or(DeviceModel{}), false, !scene.side.spec});
+  Replayer replayer(
+      truth, recording,
+      {running(truth.model, scene.side.identity.arithmetic.value_or(DeviceModel{})), false, !scene.side.spec});
   const Check check = replayer.check(sighting.output);
   const Check::Outcome outcome = check.outcome;
   if (outcome != Check::Outcome::wrong && outcome != Check::Outcome::doubtful) return std::nullopt;

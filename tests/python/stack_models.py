@@ -63,7 +63,9 @@ def mobile(seed=0):
     for size in (3, 5):
         wide = g.node("Clip", g.conv(x, 32, 96, size=1), g.weight(0), g.weight(6))
         statistics = g.random(96, scale=0.3), g.weight(g.rng.uniform(0.5, 2, 96))
-        wide = g.node("BatchNormalization", g.conv(wide, 96, 96, size, group=96), *g.affine(96), *statistics, epsilon=1e-3)
+        wide = g.node(
+            "BatchNormalization", g.conv(wide, 96, 96, size, group=96), *g.affine(96), *statistics, epsilon=1e-3
+        )
         wide = g.node("HardSwish", wide)
         gate = g.node("Relu", g.conv(g.node("GlobalAveragePool", wide), 96, 24, size=1))
         gate = g.node("HardSigmoid", g.conv(gate, 24, 96, size=1), alpha=1 / 6)
@@ -84,7 +86,9 @@ def decoder(seed=0):
         return g.node("Mul", g.node("Mul", x, scale), g.affine(width)[0])
 
     def split(x, order):
-        return g.node("Transpose", g.node("Reshape", g.dense(x, width, width), g.ints(1, length, heads, -1)), perm=order)
+        return g.node(
+            "Transpose", g.node("Reshape", g.dense(x, width, width), g.ints(1, length, heads, -1)), perm=order
+        )
 
     def attend(x):
         scores = g.node("Mul", g.node("MatMul", split(x, [0, 2, 1, 3]), split(x, [0, 2, 3, 1])), g.weight(0.35))

@@ -41,6 +41,11 @@ def causes(result):
     return [finding["cause"] for finding in result["findings"]]
 
 
+def wrong_nodes(result):
+    """The nodes of every wrong operator."""
+    return [node for finding in result["findings"] if finding["cause"] == "wrong-operator" for node in finding["nodes"]]
+
+
 def save_inputs(path, **arrays):
     np.savez(path, **arrays)
     return path

@@ -2,10 +2,11 @@
 
 import json
 
+import ml_dtypes
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
-from support import call, causes, report, root, save_inputs
+from support import call, causes, report, root, save_inputs, wrong_nodes
 
 
 def saved(graph, folder, rng):
@@ -72,3 +73,26 @@ def test_a_node_that_exposing_moved_is_not_healthy_on_the_device(mixed):
     result = report(*compare)
     assert (result["verdict"], root(result)["evidence"]["missing"]) == ("inconclusive", "device")
     assert result["healthy_operators"] == 0
+
+
+@pytest.mark.parametrize(("narrow", "wrong"), [({0, 1}, []), ({0, 1, 2}, ["y2_MatMul"])])
+def test_one_providers_habit_does_not_excuse_anothers_node(tmp_path, rng, narrow, wrong):
+    """The first two products ran on a GPU that rounds their factors to bf16, and the others on the CPU."""
+    graph, x = GraphBuilder(), rng.normal(size=(32, 64)).astype("f4")
+    name, weights = graph.input("x", x.shape), (rng.normal(size=(5, 64, 64)) / 8).astype("f4")
+    for layer, w in enumerate(weights):
+        name = graph.node("MatMul", name, graph.weight(w), out=f"y{layer}")
+    model = [graph.save(tmp_path / "m.onnx", name), "--input", save_inputs(tmp_path / "x.npz", x=x)]
+    for folder in ("exact", "mixed"):
+        report("dump", *model, "--on", "exact", "-o", tmp_path / folder)
+    for layer, w in enumerate(weights):
+        x = np.matmul(*(one.astype(ml_dtypes.bfloat16).astype("f4") if layer in narrow else one for one in (x, w)))
+        np.save(next(tmp_path.glob(f"mixed/*y{layer}.npy")), x)
+    manifest = tmp_path / "mixed/whydiff-dump.json"
+    ran_on = {f"y{layer}": "GPU" if layer < 2 else "CPU" for layer in range(5)}
+    facts = {"producer": "a board", "precision": "f32", "placement": {"asked": "GPU", "ran_on": ran_on, "moved": []}}
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | facts))
+    result = report("compare", tmp_path / "exact", tmp_path / "mixed", "--model", model[0])
+    target = result["target"]
+    operands = target["arithmetic"]["operands"], target["other_arithmetic"]["CPU"]["operands"]
+    assert (wrong_nodes(result), operands) == (wrong, ("bf16", "f32"))

@@ -16,7 +16,7 @@ from stacks.models import calibration_file, inputs_file, model_file
 from stacks.planting import FAULTS_IN_A_COPY, evaluate, is_fault, plant
 from stacks.row import Folders, Row
 from stacks.scoring import LONGEST_STEP, innocents, replayed_share
-from stacks.stack import REPRODUCED, Bug, Launch, Stack, Stated
+from stacks.stack import Bug, Launch, Stack, Stated
 from stacks.table import REFUSED, cells, score_row
 
 STATED = {"storage": Stated("f16", "the SPEC"), "rounding": Stated("toward-zero", "a source that is mistaken")}
@@ -66,9 +66,9 @@ def test_a_stack_that_cannot_convert_the_model_says_so(models, tmp_path):
     assert all("no such layer" in remark for remark in score.remarks)
 
 
-@pytest.mark.parametrize(("status", "excused"), [(REPRODUCED, True), (0, False), (1, False)])
-def test_a_true_bug_is_excused_only_while_its_reproducer_shows_it(models, tmp_path, status, excused):
-    (tmp_path / "bug.py").write_text(f"raise SystemExit({status})")
+@pytest.mark.parametrize(("script", "excused"), [("raise SystemExit('wrong: 2')", True), ("", False), ("1 / 0", False)])
+def test_a_true_bug_is_excused_only_while_its_reproducer_shows_it(models, tmp_path, script, excused):
+    (tmp_path / "bug.py").write_text(script)
     bug = Bug(tmp_path / "bug.py", lambda node: node.op_type == "LeakyRelu")
     launch = Launch(f"python:{planting_runner.__file__},config.fault=steep_slope")
     stack = replace(EMULATED, launch=lambda stacks: launch, bugs=[bug])

@@ -73,7 +73,8 @@ void probe_device(const ModelRuntime& runtime, const std::string& device, const 
   const std::string spec = runtime.spec + ":" + device;
   std::string used;
   const auto failure = run_tiny_model(spec, context.timeout, used);
-  std::optional<Unused::Reason> excuse = failure ? excuse_for(device, *failure, context.hardware) : std::nullopt;
+  std::optional<Unused::Reason> excuse;
+  if (failure) excuse = excuse_for(device, *failure, context.hardware);
   if (!failure && used == "CPU" && device != "CPU") excuse = Unused::Reason::left_to_cpu;
   if (!failure && used.ends_with("(CPU)") && !device.ends_with(":CPU")) excuse = Unused::Reason::ran_in_software;
   if (excuse) {

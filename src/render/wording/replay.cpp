@@ -32,6 +32,22 @@ std::string words_for(const Fusions& fact) {
                      name_of(fact.side), listed(fact.nodes, 2), fact.nodes.size() == 1 ? "was" : "were");
 }
 
+std::string_view way_of(Technique technique) {
+  switch (technique) {
+    case Technique::tiles: return "in tiles, as Winograd's fast convolution does";
+    case Technique::narrow_formula: return "by a formula that rounds to f16 at each operation";
+    case Technique::coarse_curve: return "by a coarse approximation";
+    case Technique::signed_factor: break;
+  }
+  return "with one factor in signed 8 bits, where values over 127 levels from the zero point do not fit";
+}
+
+std::string words_for(const UsedTechnique& fact) {
+  return fmt::format("The {} computes {} {}. That is legal, but costs accuracy{}.", name_of(fact.side),
+                     listed(fact.nodes, 2), way_of(fact.technique),
+                     fact.error ? fmt::format(": the relative error is up to {:.2g}", *fact.error) : "");
+}
+
 std::string words_for(const HiddenStorage& fact) {
   return fmt::format(
       "The {0}'s values are not {1} numbers, but its operators are only that precise, so it was judged as {1}. "

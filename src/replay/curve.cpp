@@ -1,0 +1,116 @@
+#include "replay/curve.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "exact/traits.h"
+#include "metrics/alike.h"
+#include "replay/regression.h"
+
+namespace whydiff {
+namespace {
+
+// The largest errors of approximations, as shares of the result or of 1.
+
+/// Those of NPUs reach 1.3%. A sigmoid in place of GELU's erf, which is another operator, gives 2%.
+constexpr double kInNarrowTypes = 0x1p-6;
+/// Converters put GELU's tanh formula in place of the one with erf, and the two differ by 5e-4.
+constexpr double kOfAnotherFormula = 0x1p-10;
+/// An operator that names its formula must keep to it. A series that is cut short errs by this, and all one way.
+constexpr double kInWideTypes = 0x1p-12;
+
+constexpr std::size_t kLeastValues = 64;
+/// Each value's error is held against the median of this many neighbours on either side.
+constexpr std::size_t kNeighbours = 3;
+/// Of the squared error. More than this is scatter, which is no curve.
+constexpr double kMostScatter = 0.25;
+/// Of the squared error, on each side of zero.
+constexpr double kLeastOnEachSide = 0.03;
+/// Of the squared error. More than this is a gain or an offset.
+constexpr double kMostLinear = 0.7;
+
+double largest_error(const Truth& truth, const Expectation& expectation) {
+  if (size_of(expectation.storage()) == 2) return kInNarrowTypes;
+  return spells_out_function(truth, expectation) ? kOfAnotherFormula : kInWideTypes;
+}
+
+/// At each place, the median error of the nearest arguments.
+std::vector<double> curve_through(std::span<const double> arguments, std::span<const double> errors) {
+  std::vector<std::size_t> order(errors.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return arguments[i]; });
+  // Equal arguments have equal errors, whatever is wrong.
+  std::vector<double> distinct;
+  std::vector<std::size_t> ranks(errors.size());
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    if (i == 0 || arguments[order[i]] != arguments[order[i - 1]]) distinct.push_back(errors[order[i]]);
+    ranks[order[i]] = distinct.size() - 1;
+  }
+  if (distinct.size() < kLeastValues) return {};
+  std::vector<double> curve(errors.size());
+  for (std::size_t i = 0; i < curve.size(); ++i) {
+    const std::size_t middle = std::clamp(ranks[i], kNeighbours, distinct.size() - kNeighbours - 1);
+    std::array<double, 2 * kNeighbours + 1> near{};
+    std::ranges::copy(std::span(distinct).subspan(middle - kNeighbours, near.size()), near.begin());
+    std::ranges::nth_element(near, near.begin() + kNeighbours);
+    curve[i] = near[kNeighbours];
+  }
+  return curve;
+}
+
+bool is_approximation(std::span<const double> due, std::span<const double> errors, const std::vector<double>& curve,
+                      bool is_slight) {
+  double all = 0;
+  double above = 0;
+  double scatter = 0;
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    all += errors[i] * errors[i];
+    above += errors[i] > 0 ? errors[i] * errors[i] : 0;
+    scatter += std::pow(errors[i] - curve[i], 2);
+  }
+  const Regression regression(due, errors);
+  const double linear =
+      std::max(regression.slope_on(due).share, regression.slope_on(std::vector<double>(due.size(), 1)).share);
+  const bool crosses_zero = std::min(above, all - above) > kLeastOnEachSide * all;
+  return scatter < kMostScatter * all && (crosses_zero || is_slight) && linear < kMostLinear;
+}
+
+}  // namespace
+
+bool spells_out_function(const Truth& truth, const Expectation& expectation) {
+  const NodeList& nodes = expectation.work().arithmetic;
+  return nodes.size() > 2 && expectation.work().approximates &&
+         std::ranges::all_of(nodes, [&](std::size_t position) { return traits::is_elementwise(truth.node(position)); });
+}
+
+std::optional<Tensor> without_curve(const Truth& truth, const Expectation& expectation, const Tensor& got) {
+  const std::optional<Tensor>& argument = expectation.argument();
+  if (!argument || argument->size() != got.size() || !is_float(expectation.type())) return std::nullopt;
+  const Tensor arguments = converted(*argument, DType::f64);
+  const std::span<const double> due = expectation.value().values<double>();
+  Tensor result = rounded_to(got, DType::f64);
+  const std::span<double> values = result.writable<double>();
+  const double unit = std::min(1.0, peak_of(expectation.value()));
+  const double limit = largest_error(truth, expectation);
+  std::vector<double> errors(due.size());
+  double largest = 0;
+  for (std::size_t i = 0; i < due.size(); ++i) {
+    errors[i] = values[i] - due[i];
+    const double share = std::abs(errors[i]) / std::max(unit, std::abs(due[i]));
+    if (!(share <= limit) || std::isnan(arguments.at(i))) return std::nullopt;
+    largest = std::max(largest, share);
+  }
+  const std::vector<double> curve = curve_through(arguments.values<double>(), errors);
+  if (curve.empty() || !is_approximation(due, errors, curve, largest <= kInWideTypes)) return std::nullopt;
+  // Where arguments lie far apart, neighbours say little of each other.
+  const double slack = rms_of(curve);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double left = std::max(std::abs(errors[i]) - 2 * std::abs(curve[i]) - slack, 0.0);
+    values[i] = due[i] + std::copysign(left, errors[i]);
+  }
+  return result;
+}
+
+}  // namespace whydiff

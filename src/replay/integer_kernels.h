@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "replay/expectation.h"
+
+// What integer hardware makes of the groups of a quantized model. Each is simulated exactly.
+
+namespace whydiff {
+
+/// The step, on a multiplier that takes one factor as signed 8-bit numbers with no zero point. A channel of weights
+/// that does not fit gets a coarser scale, and an activation is clipped. There is one for each factor that may be it.
+std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step);
+
+/// Makes the quantizer's values go on as they came, as inside a kernel that spans two groups. False if its range does
+/// the work of an activation, which no device may leave out.
+bool skip_quantizer(const Truth& truth, std::size_t quantizer, Scenario& scenario);
+
+}  // namespace whydiff

@@ -1,0 +1,124 @@
+#include "replay/techniques.h"
+
+#include <algorithm>
+#include <map>
+
+#include "exact/traits.h"
+#include "metrics/alike.h"
+#include "replay/curve.h"
+#include "replay/integer_kernels.h"
+#include "replay/regression.h"
+#include "replay/tiles.h"
+
+namespace whydiff {
+namespace {
+
+/// Relative. Tiles that err by more are of no use to anyone, and are blamed.
+constexpr double kRoughestTiles = 0.05;
+
+Check cleared_by(Technique technique, const Failure& failure, double score) {
+  Check check = cleared(failure, score);
+  check.technique = technique;
+  return check;
+}
+
+std::optional<Check> check_as_tiled(const Truth& truth, const Failure& failure, std::set<std::int64_t> tiles) {
+  const Expectation& expectation = failure.expectation;
+  const std::optional<std::int64_t> shown = tile_shown(truth, expectation, failure.got);
+  if (shown) tiles.insert(*shown);
+  for (const std::int64_t tile : tiles) {
+    const std::optional<Tensor> untiled = without_tiling(truth, expectation, failure.got, tile);
+    if (!untiled || !(level_between(expectation.value(), failure.got) < kRoughestTiles)) return std::nullopt;
+    // The filter is rounded after its transform, which errs alike in every tile, much as a lost term does.
+    const std::optional<Bias>& bias = failure.assessment.bias;
+    const double rounding = rms_of(expectation.budget()) / rms_of(expectation.value().values<double>());
+    if (bias && !(bias->is_fitted && bias->size < rounding)) return std::nullopt;
+    const Assessment assessment = assess(expectation, expectation.value(), *untiled);
+    if (assessment.acceptable()) return cleared_by(Technique::tiles, failure, assessment.score);
+  }
+  return std::nullopt;
+}
+
+std::optional<Check> check_as_approximated(Truth& truth, const Failure& failure) {
+  const Expectation& plain = failure.expectation;
+  // The rounding inside a kernel has no bias, and a fitted curve has little.
+  if (failure.assessment.bias || !is_float(plain.type())) return std::nullopt;
+  std::optional<Expectation> narrow;
+  const auto has_formula = [&](std::size_t position) { return traits::has_formula(truth.node(position)); };
+  if (plain.storage() == DType::f16 && std::ranges::any_of(plain.work().arithmetic, has_formula)) {
+    Scenario scenario = plain.scenario();
+    scenario.arithmetic.rounds_inside_formulas = true;
+    const Assessment assessment = assess(narrow.emplace(truth, scenario), failure.got, Care::quick);
+    if (assessment.acceptable()) return cleared_by(Technique::narrow_formula, failure, assessment.score);
+  }
+  const Expectation& widest = narrow ? *narrow : plain;
+  const std::optional<Tensor> rest = without_curve(truth, widest, failure.got);
+  if (!rest) return std::nullopt;
+  const Assessment assessment = assess(widest, widest.value(), *rest);
+  if (!assessment.acceptable()) return std::nullopt;
+  return cleared_by(Technique::coarse_curve, failure, assessment.score);
+}
+
+std::optional<Check> check_with_signed_factor(Truth& truth, const Failure& failure) {
+  for (const Scenario& scenario : with_signed_factors(truth, failure.expectation.scenario())) {
+    Expectation expectation(truth, scenario);
+    const Assessment assessment = assess(expectation, failure.got, Care::quick);
+    if (assessment.acceptable()) return cleared_by(Technique::signed_factor, failure, assessment.score);
+  }
+  return std::nullopt;
+}
+
+/// A converter may scale a convolution's weights by channel, and a dense layer's all alike or not at all.
+std::optional<Check> check_with_other_grid(Truth& truth, const Failure& failure) {
+  Scenario scenario = failure.expectation.scenario();
+  if (!scenario.arithmetic.weight_grid.is_exact || !failure.expectation.work().multiplies) return std::nullopt;
+  const auto check = [&]() -> std::optional<Check> {
+    Expectation expectation(truth, scenario);
+    const Assessment assessment = assess(expectation, failure.got, Care::quick);
+    return assessment.acceptable() ? std::optional(check_of(expectation, assessment, failure.got)) : std::nullopt;
+  };
+  WeightGrid& grid = scenario.arithmetic.weight_grid;
+  for (const WeightGrid& other : {WeightGrid{grid.span, !grid.is_per_channel, true}, WeightGrid{.is_exact = true}}) {
+    grid = other;
+    if (std::optional<Check> healthy = check()) return healthy;
+  }
+  scenario.arithmetic.device.weights = Number::f32;
+  return check();
+}
+
+}  // namespace
+
+std::optional<Check> check_by_technique(Truth& truth, const Failure& failure, const Techniques& known) {
+  if (!failure.assessment.same_shape || known.refused.contains(failure.expectation.scenario().tensor))
+    return std::nullopt;
+  if (std::optional<Check> check = check_as_tiled(truth, failure, known.tiles)) return check;
+  if (std::optional<Check> check = check_as_approximated(truth, failure)) return check;
+  if (std::optional<Check> check = check_with_other_grid(truth, failure)) return check;
+  return check_with_signed_factor(truth, failure);
+}
+
+NameSet lone_approximations(const Truth& truth, const std::vector<Check>& checks) {
+  struct Kernel {
+    Names rough;
+    bool is_fine_somewhere = false;
+  };
+  std::map<Names, Kernel> kernels;
+  for (const Check& check : checks) {
+    if (check.outcome != Check::Outcome::healthy || check.is_fused) continue;
+    Names operators;
+    for (const std::size_t position : check.work.arithmetic) operators.push_back(truth.node(position).op_type);
+    Kernel& kernel = kernels[operators];
+    if (check.technique == Technique::narrow_formula || check.technique == Technique::coarse_curve) {
+      kernel.rough.push_back(check.tensor);
+    } else if (check.score > 0 && check.score < 1) {
+      kernel.is_fine_somewhere = true;
+    }
+  }
+  NameSet lone;
+  for (const auto& [operators, kernel] : kernels) {
+    if (kernel.rough.size() == 1 && kernel.is_fine_somewhere) lone.insert(kernel.rough[0]);
+  }
+  return lone;
+}
+
+}  // namespace whydiff

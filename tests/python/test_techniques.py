@@ -1,0 +1,209 @@
+"""The ways in which real kernels depart from the specification's formula, each beside the faults that look like it."""
+
+import math
+
+import numpy as np
+import pytest
+from graph_builder import GraphBuilder
+from support import report, save_dump, wrong_nodes
+
+
+def judged(folder, graph, reference, target, *options):
+    model = graph.save(folder / "m.onnx", list(reference)[-1])
+    as_f32 = {name: tensor.astype("f4") if tensor.dtype.kind == "f" else tensor for name, tensor in reference.items()}
+    got = {name: tensor.astype(as_f32[name].dtype) for name, tensor in target.items()}
+    cpu, npu = save_dump(folder / "cpu", as_f32, "CPU"), save_dump(folder / "npu", as_f32 | got)
+    return report("compare", cpu, npu, "--model", model, *options)
+
+
+def half(values):
+    return np.asarray(values).astype("f2").astype("f8")
+
+
+def is_noted(result, words):
+    return any(words in note for note in result["notes"])
+
+
+def winograd_matrices():
+    """For tiles of four results, from the polynomials through 0, 1, -1, 2, -2 and infinity."""
+    points = np.array([0, 1, -1, 2, -2.0])
+    results, taps, data = (np.vstack([np.vander(points, n, increasing=True), np.eye(n)[-1]]) for n in (4, 3, 6))
+    return results.T, taps, np.linalg.inv(data).T
+
+
+def tiled_convolution(image, filters, rounded):
+    back, spread, forward = winograd_matrices()
+    tiles = np.lib.stride_tricks.sliding_window_view(image[0], (6, 6), axis=(1, 2))[:, ::4, ::4]
+    products = np.einsum(
+        "fcij,cyxij->fyxij", rounded(spread @ filters @ spread.T), rounded(forward @ tiles @ forward.T)
+    )
+    results = rounded(back @ rounded(products) @ back.T)
+    return results.transpose(0, 1, 3, 2, 4).reshape(1, len(filters), image.shape[2] - 2, -1)
+
+
+def each_fourth_column(y, rng):
+    return y + (np.arange(y.shape[3]) % 4 == 3) * rng.normal(size=y.shape) * 0.1
+
+
+def last_row(y, rng):
+    return y + (np.arange(y.shape[2]) == y.shape[2] - 1)[:, None] * rng.normal(size=y.shape) * 0.2
+
+
+@pytest.mark.parametrize("fault", [None, lambda y, rng: y * 1.01, each_fourth_column, last_row])
+def test_tiles_excuse_only_errors_that_repeat_both_ways(tmp_path, rng, fault):
+    graph, x, w = GraphBuilder(), half(rng.normal(size=(1, 16, 26, 26))), half(rng.normal(size=(16, 16, 3, 3)) / 12)
+    graph.node("Conv", graph.input("x", x.shape), graph.weight(w), out="y")
+    y = tiled_convolution(x, w, half)
+    right = {"x": x, "y": tiled_convolution(x, w, np.asarray)}
+    result = judged(tmp_path, graph, right, {"y": half(fault(y, rng)) if fault else y}, "--precision", "f16")
+    assert (wrong_nodes(result), is_noted(result, "Winograd")) == ((["y_Conv"], False) if fault else ([], True))
+
+
+def gelu(x):
+    return x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2
+
+
+def from_table(function, x):
+    knots = np.arange(-8, 8.1, 0.25)
+    return np.interp(x, knots, function(knots))
+
+
+def with_one_lane_off(y):
+    return y + (np.arange(y.shape[1]) % 16 == 5) * 0.008
+
+
+FUNCTIONS = {
+    "a table": ("Tanh", np.tanh, lambda x: half(from_table(np.tanh, x)), []),
+    "a table on an f32 device": ("Tanh", np.tanh, lambda x: from_table(np.tanh, x), ["y_Tanh"]),
+    "a gain": ("Tanh", np.tanh, lambda x: half(np.tanh(x) * 1.006), ["y_Tanh"]),
+    "a lane": ("Tanh", np.tanh, lambda x: half(with_one_lane_off(np.tanh(x))), ["y_Tanh"]),
+    "another function": ("Gelu", gelu, lambda x: half(x / (1 + np.exp(-1.702 * x))), ["y_Gelu"]),
+    "the formula that was not asked for": (
+        "Gelu",
+        gelu,
+        lambda x: x * (1 + np.tanh(0.7978846 * (x + 0.044715 * x**3))) / 2,
+        ["y_Gelu"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("op_type", "function", "kernel", "wrong"), FUNCTIONS.values(), ids=FUNCTIONS)
+def test_a_coarse_curve_is_legal_in_16_bits(tmp_path, rng, op_type, function, kernel, wrong):
+    graph, x = GraphBuilder(opset=20), half(rng.normal(size=(64, 64)) * 1.5)
+    graph.node(op_type, graph.input("x", x.shape), out="y")
+    result = judged(tmp_path, graph, {"x": x, "y": function(x)}, {"y": kernel(x)})
+    assert (wrong_nodes(result), is_noted(result, "coarse approximation")) == (wrong, not wrong)
+
+
+@pytest.mark.parametrize(("coarse", "wrong"), [("ab", []), ("a", ["a_Tanh"])])
+def test_a_device_has_one_kernel_for_a_function(tmp_path, rng, coarse, wrong):
+    graph = GraphBuilder()
+    right = {name: half(rng.normal(size=(64, 64))) for name in "uv"}
+    got = {}
+    for name, result in zip("uv", "ab", strict=True):
+        graph.node("Tanh", graph.input(name, [64, 64]), out=result)
+        right[result] = np.tanh(right[name])
+        got[result] = half(from_table(np.tanh, right[name]) if result in coarse else right[result])
+    right[graph.node("Add", "a", "b", out="y")], got["y"] = right["a"] + right["b"], half(got["a"] + got["b"])
+    assert wrong_nodes(judged(tmp_path, graph, right, got, "--precision", "f16")) == wrong
+
+
+def on_levels(w, step, origin=0):
+    return origin + np.round((w - origin) / step) * step
+
+
+GRIDS = {
+    "symmetric": lambda w: on_levels(w, np.abs(w).max(0) / 127),
+    "one scale": lambda w: on_levels(w, np.abs(w).max() / 127),
+    "zero point": lambda w: on_levels(w, np.ptp(w, axis=0) / 255),
+    "least to greatest": lambda w: on_levels(w, np.ptp(w, axis=0) / 255, w.min(0)),
+    "power of two": lambda w: on_levels(w, 2 ** np.ceil(np.log2(np.abs(w).max(0) / 127))),
+}
+
+
+@pytest.mark.parametrize("noise", [0, 0.003])
+@pytest.mark.parametrize("grid", GRIDS.values(), ids=GRIDS)
+def test_8_bit_weights_hide_no_fault_as_large_as_their_rounding(tmp_path, rng, grid, noise):
+    graph, x = GraphBuilder(), rng.normal(size=(32, 64)).astype("f4")
+    name, right, got = graph.input("x", x.shape), {"x": x}, {"x": x}
+    for layer in range(4):
+        w = (rng.normal(size=(64, 64)) / 8).astype("f4")
+        before, name = name, graph.node("MatMul", name, graph.weight(w), out=f"y{layer}")
+        right[name] = right[before] @ w
+        got[name] = (got[before] @ grid(w.astype("f8")) + (layer == 2) * rng.normal(0, noise, x.shape)).astype("f4")
+    result = judged(tmp_path, graph, right, got)
+    assert (wrong_nodes(result), result["target"]["arithmetic"]["weights"]) == (["y2_MatMul"] if noise else [], "i8")
+
+
+def test_f16_is_recognised_though_widening_set_the_last_bits(tmp_path, rng):
+    graph, x = GraphBuilder(), rng.normal(size=(64, 64))
+    graph.node("Exp", graph.input("x", x.shape), out="y")
+    widened = (half(np.exp(half(x))).astype("f4").view("u4") | 1).view("f4")
+    result = judged(tmp_path, graph, {"x": x, "y": np.exp(x)}, {"y": widened})
+    assert (result["verdict"], result["target"]["arithmetic"]["storage"]) == ("pass", "f16")
+
+
+class Quantized(GraphBuilder):
+    """Keeps each quantizer's scale and zero point."""
+
+    def __init__(self):
+        super().__init__()
+        self.grids = {}
+
+    def levels(self, name, values, scale, zero):
+        self.grids[name] = scale, zero
+        return np.clip(np.round(values / scale) + zero, 0, 255).astype("u1")
+
+    def values(self, name, levels):
+        scale, zero = self.grids[name]
+        return (levels.astype("f8") - zero) * scale
+
+    def convert(self, op_type, tensor, grid, **names):
+        scale, zero = self.grids[grid]
+        return self.node(op_type, tensor, self.weight(scale), self.weight(zero, np.uint8), **names)
+
+    def group(self, op_type, *inputs, out):
+        floats = [self.convert("DequantizeLinear", name, name) for name in inputs]
+        return self.convert("QuantizeLinear", self.node(op_type, *floats, out=f"{out}_float"), out, out=out)
+
+
+@pytest.mark.parametrize(("highest", "wrong"), [(127, False), (100, True)])
+def test_a_multiplier_may_clip_one_factor_to_signed_bytes(tmp_path, rng, highest, wrong):
+    graph = Quantized()
+    a = graph.levels("a", rng.normal(size=(32, 64)), 1 / 32, 128)
+    b = graph.levels("b", rng.normal(1, 1.5, size=(64, 32)), 1 / 32, 70)
+    first, second = graph.values("a", a), graph.values("b", b)
+    right = graph.levels("y", first @ second, 0.5, 128)
+    got = graph.levels("y", first @ np.minimum(second, highest / 32), 0.5, 128)
+    graph.group("MatMul", graph.input("a", a.shape, "u1"), graph.input("b", b.shape, "u1"), out="y")
+    result = judged(tmp_path, graph, {"a": a, "b": b, "y": right}, {"y": got})
+    assert ("y_float_MatMul" in wrong_nodes(result), is_noted(result, "signed 8 bits")) == (wrong, not wrong)
+
+
+@pytest.mark.parametrize(("zero", "wrong"), [(128, False), (0, True)])
+def test_a_kernel_may_span_two_groups_unless_the_range_between_is_a_relu(tmp_path, rng, zero, wrong):
+    graph = Quantized()
+    a, b = (graph.levels(name, rng.normal(size=(32, 64)), 1 / 32, 128) for name in "ab")
+    product = graph.values("a", a) * graph.values("b", b)
+    between = graph.levels("m", product, 1 / 64, zero)
+    right = graph.levels("y", graph.values("m", between) + graph.values("a", a), 1 / 16, 128)
+    got = graph.levels("y", product + graph.values("a", a), 1 / 16, 128)
+    inputs = graph.input("a", a.shape, "u1"), graph.input("b", b.shape, "u1")
+    graph.group("Add", graph.group("Mul", *inputs, out="m"), "a", out="y")
+    result = judged(tmp_path, graph, {"a": a, "b": b, "m": between, "y": right}, {"y": got})
+    assert ("y_float_Add" in wrong_nodes(result)) == wrong
+
+
+@pytest.mark.parametrize(
+    ("op_type", "function", "most", "wrong"),
+    [("Tanh", np.tanh, 2, False), ("Tanh", np.tanh, 4, True), ("Neg", np.negative, 2, True)],
+)
+def test_only_a_table_or_a_statistic_may_cost_a_second_level(tmp_path, rng, op_type, function, most, wrong):
+    graph = Quantized()
+    x = graph.levels("x", rng.normal(size=(32, 64)) / 4, 1 / 100, 128)
+    right = graph.levels("y", function(graph.values("x", x)), 1 / 90, 128)
+    graph.group(op_type, graph.input("x", x.shape, "u1"), out="y")
+    got = right + rng.integers(-most, most + 1, right.shape)
+    result = judged(tmp_path, graph, {"x": x, "y": right}, {"y": got})
+    assert (f"y_float_{op_type}" in wrong_nodes(result)) == wrong
+    assert wrong or result["target"]["arithmetic"]["storage"] == "i8"
