@@ -93,7 +93,13 @@ class ImageFeatures(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
 def export_dino(path: Path) -> Inputs:
     inputs = normalized_image(SMALL_IMAGE)
-    export(ImageFeatures(), inputs, path)
+    model = ImageFeatures()
+    # As for any fixed size, the positions are interpolated once. Few stacks have a bicubic Resize that works.
+    embeddings = model.dino.embeddings
+    tokens = torch.empty(1, 1 + (SMALL_IMAGE // embeddings.patch_size) ** 2, embeddings.cls_token.shape[-1])
+    positions = embeddings.interpolate_pos_encoding(tokens, SMALL_IMAGE, SMALL_IMAGE)
+    embeddings.position_embeddings = torch.nn.Parameter(positions.detach())
+    export(model, inputs, path)
     return inputs
 
 

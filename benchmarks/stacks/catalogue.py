@@ -1,5 +1,6 @@
 """The stacks, each with what its makers say of its arithmetic and with its known bugs."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import onnx
@@ -54,7 +55,19 @@ def has_default_epsilon(node: onnx.NodeProto) -> bool:
     return is_norm and all(attribute.name != "epsilon" for attribute in node.attribute)
 
 
-MNN_BUGS = [Bug(REPRODUCERS / "mnn_default_epsilon.py", has_default_epsilon)]
+def is_gelu_by(formula: bytes) -> Callable[[onnx.NodeProto], bool]:
+    return lambda node: node.op_type == "Gelu" and next((one.s for one in node.attribute), b"none") == formula
+
+
+MNN_BUGS = [
+    Bug(REPRODUCERS / "mnn_default_epsilon.py", has_default_epsilon),
+    Bug(REPRODUCERS / "mnn_gelu_formula.py", is_gelu_by(b"none")),
+]
+NCNN_BUGS = [
+    Bug(REPRODUCERS / "pnnx_reduction_axes.py", lambda node: node.op_type.startswith("Reduce") and len(node.input) > 1),
+    Bug(REPRODUCERS / "ncnn_negative_power.py", lambda node: node.op_type == "Pow"),
+]
+LITERT_BUGS = [Bug(REPRODUCERS / "onnx2tf_gelu_formula.py", is_gelu_by(b"tanh"))]
 
 STACKS = [
     Stack("webgpu-f16", "f16", webgpu, WEBGPU),
@@ -68,9 +81,9 @@ STACKS = [
     Stack("ort-arm-uint8", "uint8", on_arm("onnxruntime"), QUANTIZED_FILE, in_integers=True),
     Stack("mnn-f16-weights", "f32", example("mnn", "weights=f16"), MNN_F16, bugs=MNN_BUGS),
     Stack("mnn-int8-weights", "f32", example("mnn", "weights=int8"), MNN_INT8, bugs=MNN_BUGS),
-    Stack("ncnn-f16-weights", "f32", example("ncnn", "weights=f16"), NCNN_F16),
-    Stack("ncnn-bf16", "f32", example("ncnn", "precision=bf16"), NCNN_BF16),
+    Stack("ncnn-f16-weights", "f32", example("ncnn", "weights=f16"), NCNN_F16, bugs=NCNN_BUGS),
+    Stack("ncnn-bf16", "f32", example("ncnn", "precision=bf16"), NCNN_BF16, bugs=NCNN_BUGS),
     Stack("iree-f16", "f32", example("iree", "precision=f16"), IREE),
-    Stack("litert-f32", "f32", example("litert"), LITERT_F32),
-    Stack("litert-int8", "f32", example("litert", "precision=int8"), LITERT_INT8, in_integers=True),
+    Stack("litert-f32", "f32", example("litert"), LITERT_F32, bugs=LITERT_BUGS),
+    Stack("litert-int8", "f32", example("litert", "precision=int8"), LITERT_INT8, in_integers=True, bugs=LITERT_BUGS),
 ]

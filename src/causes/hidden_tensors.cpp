@@ -27,6 +27,19 @@ bool is_between_kernels(const Truth& truth, const std::string& tensor) {
   return converts(truth.edges.producer(tensor).value()) && std::ranges::all_of(truth.edges.consumers(tensor), converts);
 }
 
+NameSet inside_chained_pairs(const Truth& truth) {
+  const auto is_made_by = [&](const std::string& tensor, auto is_kind) {
+    return truth.edges.producer(tensor) && !truth.edges.is_constant(tensor) && is_kind(maker_of(truth, tensor));
+  };
+  NameSet inside;
+  for (const Node& second : truth.model.graph.nodes) {
+    if (!traits::is_quantizer(second) || !is_made_by(second.inputs[0], traits::dequantizes)) continue;
+    const std::string& levels = maker_of(truth, second.inputs[0]).inputs[0];
+    if (is_made_by(levels, traits::is_quantizer)) inside.insert({levels, second.inputs[0], second.outputs[0]});
+  }
+  return inside;
+}
+
 NameTest placed_like(const Truth& truth, const Names& tensors) {
   const auto place_of = [&truth](const std::string& tensor) {
     return std::pair(maker_of(truth, tensor).op_type, truth.node(truth.edges.consumers(tensor).front()).op_type);

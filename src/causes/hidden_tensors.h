@@ -12,6 +12,8 @@ bool has_quantizers(const Truth& truth);
 bool is_inside_integer_kernel(const Truth& truth, const std::string& tensor);
 /// Whether nothing on either side of it computes, as between two Q/DQ pairs that a runtime may merge, move or drop.
 bool is_between_kernels(const Truth& truth, const std::string& tensor);
+/// Those between the first and the last node of Q/DQ pairs that follow each other directly.
+NameSet inside_chained_pairs(const Truth& truth);
 /// Holds for the tensors that lie between the same operators as one of these.
 NameTest placed_like(const Truth& truth, const Names& tensors);
 

@@ -9,7 +9,6 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "replay/run_comparison.h"
-#include "trace/quantized_groups.h"
 
 namespace whydiff {
 namespace {
@@ -43,8 +42,7 @@ class RewriteSearch {
     }
     RunComparison deviation(truth_, inputs_in(side_.tensors, graph), replayed_.replayer.arithmetic().device);
     const bool has_lead = !deviation.first(exposed_outputs, side_.outputs).empty();
-    const bool unchanged = std::ranges::all_of(
-        exposed_outputs, [&](const auto& output) { return identical(output.second, side_.outputs.at(output.first)); });
+    const bool unchanged = !exposing_changes_outputs();
     for (const NodeList& window : side_.windows) {
       if (!unchanged) check_quantized_groups(window);
       if (has_lead) bisect(window);
@@ -52,6 +50,14 @@ class RewriteSearch {
     // Legal integer kernels would be all that this finds.
     if (has_lead && side_.windows.size() > 1 && !has_quantizers(truth_)) search_across_windows();
     session_.reset();
+  }
+
+  /// Takes out the steps that are right alone, and right among the others once their inputs stay inside the runtime.
+  void drop_what_exposing_spoiled(Fault& fault) {
+    if (!fault.is_rewrite || !fault.steps.front().fact.hidden_by_exposing.empty() || !exposing_changes_outputs())
+      return;
+    while (!fault.steps.empty() && is_right_unexposed(fault.steps.front().check))
+      fault.steps.erase(fault.steps.begin());
   }
 
   /// A fault is the optimiser's if it goes when that is off, when the operator runs alone, or when the group's tensors
@@ -98,6 +104,29 @@ class RewriteSearch {
   }
 
  private:
+  bool exposing_changes_outputs() const {
+    return std::ranges::any_of(side_.outputs, [&](const auto& output) {
+      return side_.tensors.contains(output.first) && !identical(load(side_.tensors, output.first), output.second);
+    });
+  }
+
+  /// If so, its check says that. It is held against the inputs that were recorded, so that the test is as strict.
+  bool is_right_unexposed(const Check& wrong) {
+    Names inputs = replayed_.replayer.leaves_of(wrong.nodes);
+    std::erase_if(inputs, [&](const std::string& name) { return truth_.edges.is_output(name); });
+    Probe probe = all_exposed(window_of(wrong));
+    probe.exposed = without(probe.exposed, inputs);
+    const std::optional<TensorMap> results = try_run(probe);
+    if (!results || !results->contains(wrong.tensor)) return false;
+    Recording recording = side_.tensors;
+    recording[wrong.tensor] = entry_of(wrong.tensor, results->at(wrong.tensor));
+    Check check = replayed_.replayer.with(recording).check(wrong.tensor);
+    if (check.outcome != Check::Outcome::healthy) return false;
+    check.is_spoiled_by_exposing = true;
+    *std::ranges::find(replayed_.checks, wrong.tensor, &Check::tensor) = std::move(check);
+    return true;
+  }
+
   Probe all_exposed(const NodeList& nodes, const Names& unrecorded = {}) const {
     const NameSet also(unrecorded.begin(), unrecorded.end());
     Probe probe{nodes, outputs_of(truth_.model.graph, nodes)};
@@ -185,6 +214,9 @@ class RewriteSearch {
     const auto probe = std::make_shared<Probe>(Probe{window, without(all_exposed(window, unrecorded).exposed, hidden)});
     const std::optional<TensorMap> results = try_run(*probe);
     if (!results) return {};
+    // Exposing further floats may change the kernels by itself, and then hiding the others is not the cause.
+    const TensorMap control =
+        unrecorded.empty() ? TensorMap{} : try_run(all_exposed(window, unrecorded)).value_or(TensorMap{});
     Replayer replayer = replayer_of(*probe, *results);
     const NameSet is_hidden(hidden.begin(), hidden.end());
     Names guilty;
@@ -192,6 +224,7 @@ class RewriteSearch {
       Names inside = outputs_of(truth_.model.graph, replayer.scenario(tensor).nodes);
       std::erase_if(inside, [&](const std::string& name) { return !is_hidden.contains(name); });
       if (inside.empty() || !results->contains(tensor)) continue;
+      if (control.contains(tensor) && identical(control.at(tensor), results->at(tensor))) continue;
       const Check check = check_group(replayer, tensor, inside);
       if (check.outcome != Check::Outcome::wrong) continue;
       // The probe's other results need not stay in memory.
@@ -230,13 +263,17 @@ class RewriteSearch {
   /// dequantizer to a quantizer is left to fuse at once, and replayed by itself. Then so is all that lies between them.
   void check_quantized_groups(const NodeList& window) {
     check_groups(window, std::bind_front(is_inside_integer_kernel, std::cref(truth_)), false);
-    if (!has_quantizers(truth_)) return;
-    // Only the floats at the kernels' edges show what happens between them to less than a step.
-    const NameSet inside = inside_quantized_groups(truth_.model);
-    Names edges(inside.begin(), inside.end());
-    std::erase_if(edges,
-                  [&](const auto& name) { return truth_.edges.is_constant(name) || is_between_kernels(truth_, name); });
-    check_groups(window, std::bind_front(is_between_kernels, std::cref(truth_)), false, edges);
+    // Only the floats at their edges show what happens to pairs in a row to less than a step. But those break the
+    // kernels around them, so no others are exposed.
+    const NameSet chained = inside_chained_pairs(truth_);
+    if (chained.empty()) return;
+    const NameTest joins = [&](const std::string& name) { return chained.contains(name); };
+    Names edges;
+    for (const std::string& name : chained) {
+      edges.push_back(truth_.node(truth_.edges.producer(name).value()).inputs[0]);
+      std::ranges::copy(outputs_of(truth_.model.graph, truth_.edges.consumers(name)), std::back_inserter(edges));
+    }
+    check_groups(window, joins, false, without(edges, {chained.begin(), chained.end()}));
   }
 
   /// The same fusion is likely wherever a tensor lies between the same operators as a guilty one.
@@ -312,7 +349,11 @@ void find_rewrites(ReplayedSide& replayed, Faults& faults) {
   RewriteSearch search(replayed, faults);
   search.seek_hidden();
   // The list grows as faults are split.
-  for (std::size_t i = 0; i < std::min(faults.list().size(), kMostFaultsTried); ++i) search.review(faults.list()[i]);
+  for (std::size_t i = 0; i < std::min(faults.list().size(), kMostFaultsTried); ++i) {
+    search.review(faults.list()[i]);
+    search.drop_what_exposing_spoiled(faults.list()[i]);
+  }
+  std::erase_if(faults.list(), [](const Fault& fault) { return fault.steps.empty(); });
 }
 
 }  // namespace whydiff

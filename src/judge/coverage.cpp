@@ -4,6 +4,7 @@
 
 #include "exact/traits.h"
 #include "ir/origin.h"
+#include "trace/quantized_groups.h"
 
 namespace whydiff {
 namespace {
@@ -48,14 +49,17 @@ void note_permissions(const ReplayedSide& replayed, Facts& notes) {
     notes.emplace_back(ReplayFact{PermittedRounding{replayed.side.which, names, kind.first, kind.second}});
 }
 
+std::string main_name(const Truth& truth, const Check& check) {
+  return shown_name(truth.node(main_node_of(truth.model, truth.edges, check.nodes)));
+}
+
 void note_techniques(const ReplayedSide& replayed, Facts& notes) {
   std::map<Technique, UsedTechnique> used;
   for (const Check& check : replayed.checks) {
     if (!check.technique) continue;
     UsedTechnique& fact =
         used.try_emplace(*check.technique, UsedTechnique{replayed.side.which, *check.technique}).first->second;
-    const NodeList& work = check.work.arithmetic;
-    fact.nodes.push_back(shown_name(replayed.truth.node(work.empty() ? check.nodes.back() : work.back())));
+    fact.nodes.push_back(main_name(replayed.truth, check));
     if (check.error > 0) fact.error = std::max(fact.error.value_or(0), check.error);
   }
   for (const auto& [technique, fact] : used) notes.emplace_back(ReplayFact{fact});
@@ -71,9 +75,12 @@ void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   note_permissions(replayed, notes);
   note_techniques(replayed, notes);
   Fusions fusions{side.which};
+  SpoiledByExposing spoiled{side.which};
   for (const Check& check : replayed.checks) {
-    if (check.is_fused) fusions.nodes.push_back(shown_name(replayed.truth.node(check.nodes.back())));
+    if (check.is_fused) fusions.nodes.push_back(main_name(replayed.truth, check));
+    if (check.is_spoiled_by_exposing) spoiled.nodes.push_back(main_name(replayed.truth, check));
   }
+  if (!spoiled.nodes.empty()) notes.emplace_back(ReplayFact{spoiled});
   if (!fusions.nodes.empty()) notes.emplace_back(ReplayFact{fusions});
   const bool has_f16 =
       std::ranges::any_of(replayed.truth.facts, [](const auto& entry) { return entry.second.type == DType::f16; });

@@ -50,7 +50,7 @@ double Arithmetic::accumulator_roundoff() const {
 
 exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size_t position, const exact::Value& value,
                                  double nudge) const {
-  // A converter rounds weights to nearest, whatever the device does.
+  // A converter has its own way to round, whatever the device does.
   const bool is_converted = is_weight(truth, node.inputs[position]) && device.weights &&
                             (device.weights != Number::i8 || is_float_factor(truth, node, position));
   const Number number = is_converted ? *device.weights : number_of(storage_of(value.type));
@@ -60,7 +60,8 @@ exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size
     return axis ? exact::Value(on_grid(value.tensor, *axis, weight_grid, nudge), value.type) : value;
   }
   const Tensor wide = converted(value.tensor, DType::f64);
-  Tensor stored = rounded_by(wide, number, {.rounding = is_converted ? Rounding::nearest : device.rounding});
+  const Rounding of_converter = weight_grid.cuts ? Rounding::toward_zero : Rounding::nearest;
+  Tensor stored = rounded_by(wide, number, {.rounding = is_converted ? of_converter : device.rounding});
   const FloatFormat& format = format_of(number);
   const std::span<const double> before = wide.values<double>();
   const std::span<double> after = stored.writable<double>();

@@ -23,7 +23,7 @@ struct Arithmetic {
   DType least_precise = DType::f64;
   /// That of the result, on a device that stores integers.
   std::optional<Grid> grid;
-  /// For weights that the device holds in 8 bits.
+  /// For weights that a converter narrowed.
   WeightGrid weight_grid;
   /// Recorded tensors inside the step: the device made them only for the record, and went on without them.
   NameSet fused;

@@ -45,6 +45,8 @@ struct Check {
   bool is_integer_kernel = false;
   /// Whether it is right only as the end of a fusion that starts before its recorded inputs.
   bool is_fused = false;
+  /// Whether the runtime gets it wrong only while its inputs are exposed, and so not in the user's model.
+  bool is_spoiled_by_exposing = false;
   /// Set if it is right only as the work of one.
   std::optional<Technique> technique;
   /// The narrower operands that the model allows it, unless its values show that it did without them.

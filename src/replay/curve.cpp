@@ -51,11 +51,13 @@ std::vector<double> curve_through(std::span<const double> arguments, std::span<c
   if (distinct.size() < kLeastValues) return {};
   std::vector<double> curve(errors.size());
   for (std::size_t i = 0; i < curve.size(); ++i) {
-    const std::size_t middle = std::clamp(ranks[i], kNeighbours, distinct.size() - kNeighbours - 1);
-    std::array<double, 2 * kNeighbours + 1> near{};
-    std::ranges::copy(std::span(distinct).subspan(middle - kNeighbours, near.size()), near.begin());
-    std::ranges::nth_element(near, near.begin() + kNeighbours);
-    curve[i] = near[kNeighbours];
+    // A curve is steepest at its ends, where a median must still have as many on each side.
+    const std::size_t reach = std::min({kNeighbours, ranks[i], distinct.size() - 1 - ranks[i]});
+    std::array<double, 2 * kNeighbours + 1> room{};
+    const std::span near = std::span(room).first(2 * reach + 1);
+    std::ranges::copy(std::span(distinct).subspan(ranks[i] - reach, near.size()), near.begin());
+    std::ranges::nth_element(near, near.begin() + static_cast<std::ptrdiff_t>(reach));
+    curve[i] = near[reach];
   }
   return curve;
 }

@@ -69,6 +69,12 @@ struct Fusions {
   Names nodes;
 };
 
+/// Nodes that a runtime gets wrong only while their inputs are outputs too.
+struct SpoiledByExposing {
+  WrongSide side = WrongSide::target;
+  Names nodes;
+};
+
 /// Nodes that are right only as the work of a technique.
 struct UsedTechnique {
   WrongSide side = WrongSide::target;
@@ -114,9 +120,10 @@ struct Sensitivity {
 
 }  // namespace replay_facts
 
-using ReplayFact = std::variant<replay_facts::Unjudged, replay_facts::Fusions, replay_facts::HiddenStorage,
-                                replay_facts::PermittedRounding, replay_facts::WideTensors,
-                                replay_facts::HalfComputedWide, replay_facts::Sensitivity, replay_facts::UsedTechnique>;
+using ReplayFact =
+    std::variant<replay_facts::Unjudged, replay_facts::Fusions, replay_facts::HiddenStorage,
+                 replay_facts::PermittedRounding, replay_facts::WideTensors, replay_facts::HalfComputedWide,
+                 replay_facts::Sensitivity, replay_facts::UsedTechnique, replay_facts::SpoiledByExposing>;
 
 inline Fact unjudged(replay_facts::Unjudged::Reason reason, std::string detail = "") {
   return ReplayFact{replay_facts::Unjudged{reason, std::move(detail)}};

@@ -49,8 +49,10 @@ std::vector<Habit> exact_habits(Number storage, double error) {
   habits.push_back({.fields = {.rounding = kCut}});
   for (const Number number : {Number::tf32, Number::f16, Number::bf16, Number::i8}) {
     const bool is_narrower = roundoff_of(number) > roundoff_of(storage) || number == Number::i8;
-    if (is_narrower && number != Number::tf32 && number != Number::i8)
+    if (is_narrower && number != Number::tf32 && number != Number::i8) {
       habits.push_back({.fields = {.weights = number}});
+      habits.push_back({.fields = {.weights = number}, .grid = {.cuts = true}});
+    }
     if (number == Number::i8 && error > kLeastErrorOf8Bits)
       std::ranges::copy(integer_weights(), std::back_inserter(habits));
     if (is_narrower) habits.push_back({Scope::products, {}, {.operands = number, .rounding = Rounding::nearest}});

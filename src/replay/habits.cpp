@@ -38,7 +38,9 @@ DeviceModel Habits::describe(DeviceModel stated, const Truth& truth, const NodeL
 
 WeightGrid Habits::weight_grid(const Truth& truth, const NodeList& nodes) const {
   WeightGrid grid;
-  for (const Habit& habit : adopted) grid = habit.fields.weights == Number::i8 ? habit.grid : grid;
+  for (const Habit& habit : adopted) {
+    if (habit.fields.weights && habit.scope != Scope::one_operator) grid = habit.grid;
+  }
   // A converter may fold the nodes before a product into its weights, and then rounds other numbers.
   bool has_computed = false;
   for (const std::size_t position : nodes) {

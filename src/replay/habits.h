@@ -18,7 +18,7 @@ struct Habit {
   DeviceModel fields;
   /// For `one_operator`.
   std::string op_type;
-  /// For 8-bit weights.
+  /// For `weights`.
   WeightGrid grid;
 
   bool operator==(const Habit&) const = default;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <set>
 
 #include "exact/layout.h"
 #include "exact/traits.h"
@@ -77,6 +78,33 @@ std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& st
     };
   }
   return scenarios;
+}
+
+std::optional<Grid> grid_of_result(const Node& node, const Tensor& got) {
+  constexpr std::size_t kFewLevels = 8;
+  constexpr double kSteps = kHighest - kLowest;
+  if (const std::optional<Grid> shown = grid_of(got); shown || got.size() < kLeastForGrid) return shown;
+  std::set<double> levels{0};
+  for (std::int64_t i = 0; i < got.size(); ++i) {
+    if (!std::isfinite(got.at(i)) || (levels.insert(got.at(i)), levels.size() > kFewLevels)) return std::nullopt;
+  }
+  const double low = *levels.begin();
+  const double high = *levels.rbegin();
+  // Probabilities get the same grid whatever their size.
+  const bool are_probabilities = traits::normalizes(node) && traits::is_approximated(node) && low == 0 && high > 0;
+  const double span = std::max(high - low, are_probabilities ? 1.0 : 0.0);
+  // So few levels do not tell where it ends, so nothing is taken to be clipped.
+  return span > 0 ? std::optional(Grid{span / kSteps, low - span, high + span}) : std::nullopt;
+}
+
+bool rescales(const Truth& truth, const NodeList& nodes) {
+  const auto quantizes = [&](std::size_t position) { return traits::is_quantizer(truth.node(position)); };
+  if (std::ranges::count_if(nodes, quantizes) != 1) return false;
+  const auto quantizer = std::ranges::find_if(nodes, quantizes);
+  const std::optional<Tensor> scale = scalar_input(truth, truth.node(*quantizer), 1);
+  return scale && std::any_of(nodes.begin(), quantizer, [&](std::size_t position) {
+           return scale_of(truth, truth.node(position).outputs[0]).value_or(scale->at(0)) != scale->at(0);
+         });
 }
 
 bool skip_quantizer(const Truth& truth, std::size_t quantizer, Scenario& scenario) {

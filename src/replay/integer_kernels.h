@@ -12,6 +12,13 @@ namespace whydiff {
 /// that does not fit gets a coarser scale, and an activation is clipped. There is one for each factor that may be it.
 std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step);
 
+/// The grid on which an integer device holds this node's result. Too few levels show none, as beside a mask or among
+/// small probabilities, and then it is the one that a converter would choose.
+std::optional<Grid> grid_of_result(const Node& node, const Tensor& got);
+
+/// Whether the nodes take 8-bit activations to one other scale, which hardware does with a short multiplier.
+bool rescales(const Truth& truth, const NodeList& nodes);
+
 /// Makes the quantizer's values go on as they came, as inside a kernel that spans two groups. False if its range does
 /// the work of an activation, which no device may leave out.
 bool skip_quantizer(const Truth& truth, std::size_t quantizer, Scenario& scenario);

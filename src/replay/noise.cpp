@@ -136,8 +136,11 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
                                : traits::quantizes(node) ? std::max(roundoff / 2, kLeastRoundoff)
                                                          : 0;
   const double absolute = share_of_peak > 0 ? share_of_peak * peak_of(moved) : 0;
+  // Some converters keep a narrow weight's subnormal numbers, and others flush them.
+  const double flushed = weights == Number::f16 ? format_of(Number::f16).smallest_normal : 0;
   for (double& element : moved.writable<double>()) {
-    if (std::isfinite(element)) element += (roundoff * std::abs(element) + absolute) * draw();
+    const double size = std::abs(element);
+    if (std::isfinite(element)) element += ((size < flushed ? 1 : roundoff) * size + absolute) * draw();
   }
   return {moved, value.type};
 }

@@ -13,6 +13,7 @@
 #include "replay/fit.h"
 #include "replay/fusion.h"
 #include "replay/injection.h"
+#include "replay/integer_kernels.h"
 #include "replay/readings.h"
 #include "replay/tiles.h"
 #include "replay/unrecorded.h"
@@ -71,12 +72,13 @@ Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
   Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), arithmetic()};
   scenario.arithmetic.device = habits_of(scenario.nodes).describe(stated(scenario.nodes), *truth_, scenario.nodes);
-  // An integer kernel may be a step off. A runtime that only quantizes again has no such excuse.
+  // An integer kernel may be a step off. A runtime that only quantizes floats, or merges two pairs, has no such excuse.
   const auto computes = [&](std::size_t position) {
     return !traits::only_converts_or_moves(truth_->model, truth_->node(position));
   };
-  scenario.arithmetic.requantizes = truth_->node_names(scenario.nodes).size() > 1 &&
-                                    (rules_.is_dump || std::ranges::any_of(scenario.nodes, computes));
+  scenario.arithmetic.requantizes =
+      truth_->node_names(scenario.nodes).size() > 1 &&
+      (rules_.is_dump || std::ranges::any_of(scenario.nodes, computes) || rescales(*truth_, scenario.nodes));
   // A runtime may skip a Cast to a narrow type and back, so what follows one is only as precise as that type.
   for (const std::size_t position : scenario.nodes) {
     if (traits::dequantizes(truth_->node(position))) continue;
@@ -94,7 +96,8 @@ Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
   DeviceModel& device = step.arithmetic.device = habits.describe(stated(step.nodes), *truth_, step.nodes);
   const Tensor got = recorded(tensor);
   if (device.storage == Number::i8) {
-    if (truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type)) step.arithmetic.grid = grid_of(got);
+    if (!step.nodes.empty() && truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type))
+      step.arithmetic.grid = grid_of_result(truth_->node(step.nodes.back()), got);
   } else if (!rules_.storage_given && size_of(dtype_of(device.storage)) > 2 && got.size() >= kLeastTellingSize) {
     // A device may keep only some layers in a narrow type.
     const std::optional<DType> apparent = apparent_precision(*truth_, tensor, got);

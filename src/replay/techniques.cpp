@@ -68,7 +68,7 @@ std::optional<Check> check_with_signed_factor(Truth& truth, const Failure& failu
   return std::nullopt;
 }
 
-/// A converter may scale a convolution's weights by channel, and a dense layer's all alike or not at all.
+/// A converter may scale a convolution's weights by channel, and another layer's otherwise or not at all.
 std::optional<Check> check_with_other_grid(Truth& truth, const Failure& failure) {
   Scenario scenario = failure.expectation.scenario();
   if (!scenario.arithmetic.weight_grid.is_exact || !failure.expectation.work().multiplies) return std::nullopt;
@@ -78,9 +78,12 @@ std::optional<Check> check_with_other_grid(Truth& truth, const Failure& failure)
     return assessment.acceptable() ? std::optional(check_of(expectation, assessment, failure.got)) : std::nullopt;
   };
   WeightGrid& grid = scenario.arithmetic.weight_grid;
-  for (const WeightGrid& other : {WeightGrid{grid.span, !grid.is_per_channel, true}, WeightGrid{.is_exact = true}}) {
+  using enum WeightGrid::Scales;
+  const WeightGrid known = grid;
+  for (const WeightGrid& other : {WeightGrid{known.span, per_channel, true}, WeightGrid{known.span, per_tensor, true},
+                                  WeightGrid{known.span, along_first_axis, true}, WeightGrid{.is_exact = true}}) {
     grid = other;
-    if (std::optional<Check> healthy = check()) return healthy;
+    if (std::optional<Check> healthy = other == known ? std::nullopt : check()) return healthy;
   }
   scenario.arithmetic.device.weights = Number::f32;
   return check();

@@ -8,6 +8,7 @@
 namespace whydiff {
 namespace {
 
+using Scales = WeightGrid::Scales;
 using Span = WeightGrid::Span;
 
 constexpr double kLargestLevel = 127;
@@ -39,17 +40,18 @@ void round_to_levels(std::span<double> weights, Span span, double nudge) {
 
 std::vector<WeightGrid> weight_grids() {
   std::vector<WeightGrid> grids;
-  for (const bool is_per_channel : {true, false}) {
+  for (const Scales scales : {Scales::per_channel, Scales::per_tensor}) {
     for (const Span span :
          {Span::symmetric, Span::zero_point, Span::least_to_greatest, Span::full_symmetric, Span::power_of_two})
-      grids.push_back({span, is_per_channel, true});
+      grids.push_back({span, scales, true});
   }
   return grids;
 }
 
 Tensor on_grid(const Tensor& weights, std::int64_t axis, const WeightGrid& grid, double nudge) {
+  if (grid.scales == Scales::along_first_axis) axis = 0;
   exact::Reals channels = exact::Reals::copy_of(exact::with_axis_moved(weights, axis, 0));
-  const std::int64_t count = grid.is_per_channel ? channels.shape()[0] : 1;
+  const std::int64_t count = grid.scales == Scales::per_tensor ? 1 : channels.shape()[0];
   for (std::int64_t i = 0; i < count; ++i) round_to_levels(channels.row(i, channels.size() / count), grid.span, nudge);
   return exact::with_axis_moved(channels.tensor(), 0, axis);
 }

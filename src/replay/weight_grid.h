@@ -7,7 +7,7 @@
 
 namespace whydiff {
 
-/// How a converter turns float weights into 8-bit integers.
+/// How a converter turns float weights into narrower numbers.
 struct WeightGrid {
   enum class Span : std::uint8_t {
     /// The largest size is 127 steps.
@@ -22,15 +22,20 @@ struct WeightGrid {
     least_to_greatest,
   };
 
+  enum class Scales : std::uint8_t { per_channel, per_tensor, along_first_axis };
+
+  /// For 8-bit integers.
   Span span = Span::symmetric;
-  bool is_per_channel = true;
+  Scales scales = Scales::per_channel;
   /// Whether the device's weights are just these. If not, they are only as rough.
   bool is_exact = false;
+  /// For 16-bit floats: whether it drops the further digits.
+  bool cuts = false;
 
   bool operator==(const WeightGrid&) const = default;
 };
 
-/// Those that converters use, the commonest first.
+/// The 8-bit grids that converters use, the commonest first.
 std::vector<WeightGrid> weight_grids();
 
 /// The channels lie along `axis`. `nudge` is added to each weight first, in steps, and tips the near ties.

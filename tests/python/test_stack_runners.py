@@ -154,6 +154,10 @@ def check_channel_axis_of_litert(tmp_path, rng):
     where_installed(
         ("mnn", "mnn_default_epsilon.py", check_default_epsilon_of_mnn),
         ("litert", "onnx2tf_channel_axis.py", check_channel_axis_of_litert),
+        ("mnn", "mnn_gelu_formula.py", None),
+        ("ncnn", "pnnx_reduction_axes.py", None),
+        ("ncnn", "ncnn_negative_power.py", None),
+        ("litert", "onnx2tf_gelu_formula.py", None),
         ("litert", "litert_int8_matmul.py", None),
         ("rknn", "rknn_default_attributes.py", None),
     ),

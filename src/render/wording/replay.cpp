@@ -32,6 +32,13 @@ std::string words_for(const Fusions& fact) {
                      name_of(fact.side), listed(fact.nodes, 2), fact.nodes.size() == 1 ? "was" : "were");
 }
 
+std::string words_for(const SpoiledByExposing& fact) {
+  return fmt::format(
+      "The {} gets {} wrong only while the tensors just before are exposed, which they are not in the model. "
+      "So that is no fault here, but do not make those outputs, or trust a dump of them.",
+      name_of(fact.side), listed(fact.nodes, 2));
+}
+
 std::string_view way_of(Technique technique) {
   switch (technique) {
     case Technique::tiles: return "in tiles, as Winograd's fast convolution does";
