@@ -253,9 +253,16 @@ class RewriteSearch {
 
   /// Replays every group that the test joins, whole, if it has a node among these.
   void check_groups(const NodeList& nodes, const NameTest& joins, bool must_join, const Names& unrecorded = {}) {
-    const NodeList whole = with_whole_groups(truth_, nodes, joins);
+    NodeList whole = with_whole_groups(truth_, nodes, joins);
     Names hidden = inner_tensors(whole);
     std::erase_if(hidden, std::not_fn(joins));
+    // The float that a group starts from may be made in an earlier window.
+    for (const std::string& name : unrecorded) {
+      const std::optional<std::size_t> maker = truth_.edges.producer(name);
+      const auto is_inside = [&](std::size_t position) { return std::ranges::binary_search(whole, position); };
+      if (maker && !is_inside(*maker) && std::ranges::any_of(truth_.edges.consumers(name), is_inside))
+        whole.insert(std::ranges::lower_bound(whole, *maker), *maker);
+    }
     add_wrong_groups(whole, hidden, must_join, unrecorded);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/thresholds.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/curve.h"
@@ -15,6 +16,8 @@ namespace {
 
 /// Relative. Tiles that err by more are of no use to anyone, and are blamed.
 constexpr double kRoughestTiles = 0.05;
+/// As a score. The budget for a formula is generous already.
+constexpr double kRoughestFormula = 2.5;
 
 Check cleared_by(Technique technique, const Failure& failure, double score) {
   Check check = cleared(failure, score);
@@ -39,24 +42,31 @@ std::optional<Check> check_as_tiled(const Truth& truth, const Failure& failure, 
   return std::nullopt;
 }
 
-std::optional<Check> check_as_approximated(Truth& truth, const Failure& failure) {
-  const Expectation& plain = failure.expectation;
-  // The rounding inside a kernel has no bias, and a fitted curve has little.
-  if (failure.assessment.bias || !is_float(plain.type())) return std::nullopt;
-  std::optional<Expectation> narrow;
-  const auto has_formula = [&](std::size_t position) { return traits::has_formula(truth.node(position)); };
-  if (plain.storage() == DType::f16 && std::ranges::any_of(plain.work().arithmetic, has_formula)) {
-    Scenario scenario = plain.scenario();
-    scenario.arithmetic.rounds_inside_formulas = true;
-    const Assessment assessment = assess(narrow.emplace(truth, scenario), failure.got, Care::quick);
-    if (assessment.acceptable()) return cleared_by(Technique::narrow_formula, failure, assessment.score);
-  }
-  const Expectation& widest = narrow ? *narrow : plain;
-  const std::optional<Tensor> rest = without_curve(truth, widest, failure.got);
+std::optional<Check> check_as_curve(const Truth& truth, const Failure& failure, const Expectation& expectation) {
+  const std::optional<Tensor> rest = without_curve(truth, expectation, failure.got);
   if (!rest) return std::nullopt;
-  const Assessment assessment = assess(widest, widest.value(), *rest);
+  const Assessment assessment = assess(expectation, expectation.value(), *rest);
   if (!assessment.acceptable()) return std::nullopt;
   return cleared_by(Technique::coarse_curve, failure, assessment.score);
+}
+
+std::optional<Check> check_as_approximated(Truth& truth, const Failure& failure) {
+  const Expectation& plain = failure.expectation;
+  const std::optional<Bias>& bias = failure.assessment.bias;
+  // A table's chords all lie on one side of an arc, somewhat like a gain. Only clear of the rounding do the two differ.
+  const bool is_mere_bias = bias && (bias->node || failure.assessment.score <= thresholds::kWrongScore);
+  if (is_mere_bias || !is_float(plain.type())) return std::nullopt;
+  if (std::optional<Check> check = check_as_curve(truth, failure, plain)) return check;
+  const auto has_formula = [&](std::size_t position) { return traits::has_formula(truth.node(position)); };
+  if (bias || plain.storage() != DType::f16 || std::ranges::none_of(plain.work().arithmetic, has_formula))
+    return std::nullopt;
+  Scenario scenario = plain.scenario();
+  scenario.arithmetic.rounds_inside_formulas = true;
+  Expectation narrow(truth, scenario);
+  const Assessment assessment = assess(narrow, failure.got, Care::quick);
+  if (assessment.acceptable() && assessment.score <= kRoughestFormula)
+    return cleared_by(Technique::narrow_formula, failure, assessment.score);
+  return check_as_curve(truth, failure, narrow);
 }
 
 std::optional<Check> check_with_signed_factor(Truth& truth, const Failure& failure) {

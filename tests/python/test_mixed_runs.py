@@ -47,8 +47,8 @@ def test_a_finding_says_which_provider_ran_its_node(tmp_path, mixed):
     device = placement["asked"]
     assert placement["ran_on"] == {"minus": device, "most": "CPU", "y": device}
     assert causes(report(*compare)) == ["consistent"]
-    (file,) = manifest.parent.glob("*most.npy")
-    np.save(file, np.load(file) * 2)
+    for file in (*manifest.parent.glob("*most.npy"), *manifest.parent.glob("*_y.npy")):
+        np.save(file, np.load(file) * 2)
     done = call(*compare, "--json", tmp_path / "r.json", "--html", tmp_path / "r.html")
     findings = json.loads((tmp_path / "r.json").read_text())["findings"]
     providers = [(finding["nodes"], finding["evidence"]["provider"]) for finding in findings]

@@ -121,7 +121,7 @@ GRIDS = {
 }
 
 
-@pytest.mark.parametrize("noise", [0, 0.003])
+@pytest.mark.parametrize("noise", [0, 0.006])
 @pytest.mark.parametrize("grid", GRIDS.values(), ids=GRIDS)
 def test_8_bit_weights_hide_no_fault_as_large_as_their_rounding(tmp_path, rng, grid, noise):
     graph, x = GraphBuilder(), rng.normal(size=(32, 64)).astype("f4")
