@@ -53,6 +53,9 @@ exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size
   // A converter has its own way to round, whatever the device does.
   const bool is_converted = is_weight(truth, node.inputs[position]) && device.weights &&
                             (device.weights != Number::i8 || is_float_factor(truth, node, position));
+  // Weights are narrowed beyond the storage to save space, which a product's bias hardly takes.
+  const bool only_saves_space = is_converted && size_of(storage_of(value.type)) > 2;
+  if (only_saves_space && traits::multiplies(node) && !traits::is_factor(node, position)) return value;
   const Number number = is_converted ? *device.weights : number_of(storage_of(value.type));
   if (whydiff::roundoff_of(number) == kLeastRoundoff || value.tensor.size() == 0) return value;
   if (number == Number::i8) {
@@ -69,6 +72,7 @@ exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size
     const double size = std::abs(before[i]);
     // Beside a wider storage, a weight's small values are lost for certain.
     if (size > format.largest || (size < format.smallest_normal && !is_converted)) after[i] = before[i];
+    if (size < format.smallest_normal && only_saves_space && device.subnormals == Subnormals::flushed) after[i] = 0;
   }
   return {stored, value.type};
 }

@@ -39,8 +39,10 @@ double least_gain(const Expectation& expectation) {
   const Arithmetic& arithmetic = expectation.scenario().arithmetic;
   // The rounding of a product's float weights is simulated exactly.
   const bool has_rough_weights = (arithmetic.device.weights == Number::i8) == expectation.work().multiplies;
+  // A cut is up to twice a rounding, and goes the other way in a divisor that became a factor.
+  const double of_weights = roundoff_of(arithmetic.device.weights) * (arithmetic.weight_grid.cuts ? 4 : 1);
   return std::max({arithmetic.roundoff_of(expectation.type()), roundoff_of(arithmetic.device.operands),
-                   arithmetic.narrowing.roundoff(), has_rough_weights ? roundoff_of(arithmetic.device.weights) : 0,
+                   arithmetic.narrowing.roundoff(), has_rough_weights ? of_weights : 0,
                    arithmetic.stores_integers() ? roundoff_of(Number::i8) : 0});
 }
 

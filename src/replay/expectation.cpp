@@ -16,6 +16,13 @@ namespace {
 constexpr double kStepAmplitude = 4;
 /// In steps. A converter that works in f32 may round a weight this near a tie either way.
 constexpr double kNearTie = 2e-4;
+/// In steps of a grid, so that the limit is two levels from the nearest one.
+constexpr double kTwoRoundings = 2.5 / thresholds::kWrongScore;
+
+/// An integer kernel rounds its scaled sum in its own way. A table or a statistic was rounded to about a level before.
+bool rounds_twice(const Expectation::Work& work) {
+  return work.approximates || work.normalizes || (work.terms > 1 && !work.multiplies);
+}
 
 const Node& node_at(const Truth& truth, const Scenario& scenario, std::size_t position) {
   const auto substitute = scenario.substitutes.find(position);
@@ -283,10 +290,8 @@ bool Expectation::ends_in_levels() const {
 
 /// How far each result of an integer kernel may be off, where one level is this large.
 std::vector<double> Expectation::in_levels(double level) const {
-  // It rounds its scaled sum in its own way. A table or a statistic has been rounded to about a level before that.
-  const bool rounds_twice = work_.approximates || work_.normalizes || (work_.terms > 1 && !work_.multiplies);
   std::vector<double> allowed = spread_;
-  for (double& change : allowed) change = std::max(change, rounds_twice ? 2 * level : level);
+  for (double& change : allowed) change = std::max(change, rounds_twice(work_) ? 2 * level : level);
   return allowed;
 }
 
@@ -305,8 +310,9 @@ std::vector<double> Expectation::budget() const {
   }
   // A few values may show no grid, or too fine a one. Theirs may be calibrated for a wider range than they have here.
   const bool hides_grid = arithmetic.stores_integers() && value().size() < kLeastForGrid;
-  const double half_step = std::max(arithmetic.grid ? arithmetic.grid->step / 2 : 0,
-                                    hides_grid ? 2 * roundoff_of(Number::i8) * peak_of(value()) : 0);
+  const double half_step =
+      std::max(arithmetic.grid ? arithmetic.grid->step * (rounds_twice(work_) ? kTwoRoundings : 0.5) : 0,
+               hides_grid ? 2 * roundoff_of(Number::i8) * peak_of(value()) : 0);
   // Where terms cancel, the partial sums are larger than the result, and the spread shows by how much.
   const std::optional<Permission>& permission = arithmetic.narrowing.permission;
   const double input_roundoff = std::max(arithmetic.roundoff_of(type()),

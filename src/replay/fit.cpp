@@ -50,8 +50,12 @@ std::vector<Habit> exact_habits(Number storage, double error) {
   for (const Number number : {Number::tf32, Number::f16, Number::bf16, Number::i8}) {
     const bool is_narrower = roundoff_of(number) > roundoff_of(storage) || number == Number::i8;
     if (is_narrower && number != Number::tf32 && number != Number::i8) {
-      habits.push_back({.fields = {.weights = number}});
-      habits.push_back({.fields = {.weights = number}, .grid = {.cuts = true}});
+      for (const bool cuts : {false, true}) {
+        habits.push_back({.fields = {.weights = number}, .grid = {.cuts = cuts}});
+        if (number != Number::f16) continue;
+        habits.push_back(habits.back());
+        habits.back().fields.subnormals = Subnormals::flushed;
+      }
     }
     if (number == Number::i8 && error > kLeastErrorOf8Bits)
       std::ranges::copy(integer_weights(), std::back_inserter(habits));

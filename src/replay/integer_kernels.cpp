@@ -37,6 +37,23 @@ std::optional<double> scale_of(const Truth& truth, const std::string& tensor) {
   return scale->at(0);
 }
 
+bool has_few_levels(const Tensor& tensor) {
+  constexpr std::size_t kFew = 8;
+  std::set<double> levels;
+  for (std::int64_t i = 0; i < tensor.size() && levels.size() < kFew; ++i) {
+    if (!std::isfinite(tensor.at(i))) return false;
+    levels.insert(tensor.at(i));
+  }
+  return levels.size() < kFew;
+}
+
+std::pair<double, double> range_with_zero(const Tensor& tensor) {
+  std::pair range{0.0, 0.0};
+  for (std::int64_t i = 0; i < tensor.size(); ++i)
+    range = {std::min(range.first, tensor.at(i)), std::max(range.second, tensor.at(i))};
+  return range;
+}
+
 Tensor clipped_to_signed(const Tensor& activation, double scale) {
   Tensor result = rounded_to(activation, DType::f64);
   for (double& value : result.writable<double>()) value = std::clamp(value, kLowest * scale, kHighest * scale);
@@ -80,21 +97,20 @@ std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& st
   return scenarios;
 }
 
-std::optional<Grid> grid_of_result(const Node& node, const Tensor& got) {
-  constexpr std::size_t kFewLevels = 8;
-  constexpr double kSteps = kHighest - kLowest;
-  if (const std::optional<Grid> shown = grid_of(got); shown || got.size() < kLeastForGrid) return shown;
-  std::set<double> levels{0};
-  for (std::int64_t i = 0; i < got.size(); ++i) {
-    if (!std::isfinite(got.at(i)) || (levels.insert(got.at(i)), levels.size() > kFewLevels)) return std::nullopt;
-  }
-  const double low = *levels.begin();
-  const double high = *levels.rbegin();
+std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got) {
+  const std::optional<std::size_t> maker = truth.edges.producer(tensor);
+  if (!maker || !truth.tensors.contains(tensor) || got.size() < kLeastForGrid || !has_few_levels(got))
+    return grid_of(got);
+  const auto [low, high] = range_with_zero(got);
+  auto [true_low, true_high] = range_with_zero(load(truth.tensors, tensor));
   // Probabilities get the same grid whatever their size.
-  const bool are_probabilities = traits::normalizes(node) && traits::is_approximated(node) && low == 0 && high > 0;
-  const double span = std::max(high - low, are_probabilities ? 1.0 : 0.0);
-  // So few levels do not tell where it ends, so nothing is taken to be clipped.
-  return span > 0 ? std::optional(Grid{span / kSteps, low - span, high + span}) : std::nullopt;
+  if (traits::normalizes(truth.node(*maker)) && traits::is_approximated(truth.node(*maker)) && true_low == 0)
+    true_high = 1;
+  const double span = std::max(high, true_high) - std::min(low, true_low);
+  if (!std::isnormal(span)) return grid_of(got);
+  // Calibration may have seen other inputs, but it does not leave out most of the range.
+  return Grid{std::max(span / (kHighest - kLowest), grid_of(got).value_or(Grid{}).step),
+              low <= true_low / 2 ? low : low - span, high >= true_high / 2 ? high : high + span};
 }
 
 bool rescales(const Truth& truth, const NodeList& nodes) {

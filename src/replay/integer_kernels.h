@@ -12,9 +12,9 @@ namespace whydiff {
 /// that does not fit gets a coarser scale, and an activation is clipped. There is one for each factor that may be it.
 std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step);
 
-/// The grid on which an integer device holds this node's result. Too few levels show none, as beside a mask or among
-/// small probabilities, and then it is the one that a converter would choose.
-std::optional<Grid> grid_of_result(const Node& node, const Tensor& got);
+/// The grid on which an integer device holds this tensor. Too few levels show none, as beside a mask or among
+/// small probabilities, and then it is the one that a converter would choose for the true values.
+std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got);
 
 /// Whether the nodes take 8-bit activations to one other scale, which hardware does with a short multiplier.
 bool rescales(const Truth& truth, const NodeList& nodes);

@@ -123,24 +123,25 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
   const std::optional<Number> weights = is_weight ? arithmetic.device.weights : std::nullopt;
   const bool is_factor = traits::is_factor(node, position);
   // Converters that narrow the factors of products differ on the other weights.
-  const double roundoff = std::max(arithmetic.roundoff_of(&arithmetic == &wide_ ? DType::f32 : value.type),
-                                   is_factor || weights == Number::i8 ? 0 : roundoff_of(weights));
+  const double roundoff =
+      std::max(arithmetic.roundoff_of(&arithmetic == &wide_ ? DType::f32 : value.type),
+               is_factor || weights == Number::i8 ? 0 : roundoff_of(weights) * (arithmetic.weight_grid.cuts ? 2 : 1));
   Tensor moved = rounded_to(value.tensor, DType::f64);
   // An input's own grid, such as that of pixels, is not the device's.
   const bool is_input = !truth_->edges.producer(node.inputs[position]);
   const bool has_unknown_grid = is_float_factor(*truth_, node, position) && !arithmetic.weight_grid.is_exact;
-  const bool goes_on_grid = is_weight ? has_unknown_grid && (weights == Number::i8 || arithmetic.stores_integers())
-                                      : arithmetic.stores_integers() && (is_input || !grid_of(moved));
+  // An activation in the place of a product's weights is quantized again, as those are.
+  const bool stands_for_weights = position == 1 && is_float_factor(*truth_, node, position);
+  const bool goes_on_grid = is_weight
+                                ? has_unknown_grid && (weights == Number::i8 || arithmetic.stores_integers())
+                                : arithmetic.stores_integers() && (is_input || stands_for_weights || !grid_of(moved));
   // Quantizers may work from the end of their range, and then round numbers as large as that.
   const double share_of_peak = goes_on_grid              ? roundoff_of(Number::i8)
                                : traits::quantizes(node) ? std::max(roundoff / 2, kLeastRoundoff)
                                                          : 0;
   const double absolute = share_of_peak > 0 ? share_of_peak * peak_of(moved) : 0;
-  // Some converters keep a narrow weight's subnormal numbers, and others flush them.
-  const double flushed = weights == Number::f16 ? format_of(Number::f16).smallest_normal : 0;
   for (double& element : moved.writable<double>()) {
-    const double size = std::abs(element);
-    if (std::isfinite(element)) element += ((size < flushed ? 1 : roundoff) * size + absolute) * draw();
+    if (std::isfinite(element)) element += (roundoff * std::abs(element) + absolute) * draw();
   }
   return {moved, value.type};
 }

@@ -96,8 +96,8 @@ Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
   DeviceModel& device = step.arithmetic.device = habits.describe(stated(step.nodes), *truth_, step.nodes);
   const Tensor got = recorded(tensor);
   if (device.storage == Number::i8) {
-    if (!step.nodes.empty() && truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type))
-      step.arithmetic.grid = grid_of_result(truth_->node(step.nodes.back()), got);
+    if (truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type))
+      step.arithmetic.grid = grid_of_result(*truth_, tensor, got);
   } else if (!rules_.storage_given && size_of(dtype_of(device.storage)) > 2 && got.size() >= kLeastTellingSize) {
     // A device may keep only some layers in a narrow type.
     const std::optional<DType> apparent = apparent_precision(*truth_, tensor, got);
@@ -247,9 +247,11 @@ Check Replayer::settle(Check plain, const Habits& habits) const {
   if (is_sharpened) return judge(plain.tensor, habits, Care::full);
   if (!may_hide_gain && (!plain.is_surprising() || (!has_habits && plain.outcome == Outcome::healthy))) return plain;
   Check check = judge(plain.tensor, habits, Care::full);
-  // A wider budget must not excuse a bias that is still there. Only a narrow accumulator drifts so.
+  // A wider budget must not excuse a bias that is still there. Only a narrow accumulator drifts so, and a narrow
+  // constant is a gain or an offset by itself.
+  const bool has_narrow_constants = device.weights && !plain.work.multiplies && size_of(dtype_of(device.storage)) > 2;
   const bool keeps_bias = plain.is_linear && !check.quantized && check.error > plain.error / 2 && !device.accumulator &&
-                          device.rounding != Rounding::toward_zero;
+                          !has_narrow_constants && device.rounding != Rounding::toward_zero;
   if (check.outcome == Outcome::healthy && !(has_habits && keeps_bias)) {
     if (!plain.is_surprising()) return plain;
     check.shown = overlaid(overlaid(check.shown, device), check.shown);
