@@ -1,15 +1,10 @@
-"""The stacks, each with what its makers say of its arithmetic and with its known bugs."""
+"""The stacks, each with what its makers say of its arithmetic."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-import onnx
-
-from .installs import HERE
+from . import bugs
 from .launches import example, htp, on_arm, webgpu
-from .stack import Bug, Stack, Stated
-
-REPRODUCERS = HERE.parents[1] / "tests/data/stack-bugs"
+from .stack import Stack, Stated
 
 F16_FILE = Stated("f16", "the model's own types")
 QUANTIZED_FILE = {"storage": Stated("i8", "the model's Q/DQ pairs")}
@@ -50,25 +45,6 @@ LITERT_F32 = {"storage": Stated("f32", "the converted model's own types")}
 LITERT_INT8 = dict.fromkeys(["storage", "weights"], Stated("i8", "LiteRT's 8-bit quantization specification"))
 
 
-def has_default_epsilon(node: onnx.NodeProto) -> bool:
-    is_norm = node.op_type in ("BatchNormalization", "InstanceNormalization")
-    return is_norm and all(attribute.name != "epsilon" for attribute in node.attribute)
-
-
-def is_gelu_by(formula: bytes) -> Callable[[onnx.NodeProto], bool]:
-    return lambda node: node.op_type == "Gelu" and next((one.s for one in node.attribute), b"none") == formula
-
-
-MNN_BUGS = [
-    Bug(REPRODUCERS / "mnn_default_epsilon.py", has_default_epsilon),
-    Bug(REPRODUCERS / "mnn_gelu_formula.py", is_gelu_by(b"none")),
-]
-NCNN_BUGS = [
-    Bug(REPRODUCERS / "pnnx_reduction_axes.py", lambda node: node.op_type.startswith("Reduce") and len(node.input) > 1),
-    Bug(REPRODUCERS / "ncnn_negative_power.py", lambda node: node.op_type == "Pow"),
-]
-LITERT_BUGS = [Bug(REPRODUCERS / "onnx2tf_gelu_formula.py", is_gelu_by(b"tanh"))]
-
 STACKS = [
     Stack("webgpu-f16", "f16", webgpu, WEBGPU),
     Stack("htp-f16", "f32", htp, HTP, is_qualcomms=True),
@@ -79,11 +55,13 @@ STACKS = [
     Stack("openvino-arm-uint8", "uint8", on_arm("openvino"), QUANTIZED_FILE, in_integers=True),
     Stack("ort-arm-f16", "f16", on_arm("onnxruntime"), ORT_ON_ARM),
     Stack("ort-arm-uint8", "uint8", on_arm("onnxruntime"), QUANTIZED_FILE, in_integers=True),
-    Stack("mnn-f16-weights", "f32", example("mnn", "weights=f16"), MNN_F16, bugs=MNN_BUGS),
-    Stack("mnn-int8-weights", "f32", example("mnn", "weights=int8"), MNN_INT8, bugs=MNN_BUGS),
-    Stack("ncnn-f16-weights", "f32", example("ncnn", "weights=f16"), NCNN_F16, bugs=NCNN_BUGS),
-    Stack("ncnn-bf16", "f32", example("ncnn", "precision=bf16"), NCNN_BF16, bugs=NCNN_BUGS),
+    Stack("mnn-f16-weights", "f32", example("mnn", "weights=f16"), MNN_F16, bugs=bugs.MNN),
+    Stack("mnn-int8-weights", "f32", example("mnn", "weights=int8"), MNN_INT8, bugs=bugs.MNN),
+    Stack("ncnn-f16-weights", "f32", example("ncnn", "weights=f16"), NCNN_F16, bugs=bugs.NCNN),
+    Stack("ncnn-bf16", "f32", example("ncnn", "precision=bf16"), NCNN_BF16, bugs=bugs.NCNN),
     Stack("iree-f16", "f32", example("iree", "precision=f16"), IREE),
-    Stack("litert-f32", "f32", example("litert"), LITERT_F32, bugs=LITERT_BUGS),
-    Stack("litert-int8", "f32", example("litert", "precision=int8"), LITERT_INT8, in_integers=True, bugs=LITERT_BUGS),
+    Stack("litert-f32", "f32", example("litert"), LITERT_F32, bugs=bugs.LITERT),
+    Stack(
+        "litert-int8", "f32", example("litert", "precision=int8"), LITERT_INT8, in_integers=True, bugs=bugs.LITERT_INT8
+    ),
 ]

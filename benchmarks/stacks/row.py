@@ -89,8 +89,9 @@ class Row:
 
         def make() -> list[str]:
             buggy: list[str] = []
+            model = onnx.load(self.model)
             for bug in self.stack.bugs:
-                if nodes := [label(node) for node in onnx.load(self.model).graph.node if bug.affects(node)]:
+                if nodes := [label(node) for node in model.graph.node if bug.affects(node, model)]:
                     launch = self.stack.launch(self.folders.stacks)
                     environment = os.environ | NO_TELEMETRY | launch.environment
                     buggy += nodes if bug.shows(launch.python or sys.executable, environment) else []

@@ -30,7 +30,7 @@ class Bug:
     """A true bug. The nodes that it affects may be blamed, as long as its reproducer fails on the stack alone."""
 
     reproducer: Path
-    affects: Callable[[onnx.NodeProto], bool]
+    affects: Callable[[onnx.NodeProto, onnx.ModelProto], bool]
 
     def shows(self, python: Path | str, environment: Mapping[str, str]) -> bool:
         """A reproducer's last line then starts with "wrong:". An exception proves nothing."""

@@ -53,15 +53,16 @@ exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario, con
   if (scenario.arithmetic.device.order == SumOrder::sequential) hooks.sums.partials = sums.partials;
   hooks.on_input = [&, run](const Node& node, std::size_t position, const exact::Value& given) {
     exact::Value value = scenario.hooks.on_input ? scenario.hooks.on_input(node, position, given) : given;
-    if (value.sequence || !is_float(value.type) || traits::is_exact(truth.model, node) ||
-        traits::is_setting(node, position) || is_folded(truth, node)) {
+    if (value.sequence || !is_float(value.type) || traits::is_setting(node, position) || is_folded(truth, node))
       return value;
-    }
+    const Arithmetic& arithmetic = scenario.arithmetic;
+    // A node that only moves values rounds none but its result, unless the weights are narrower than that.
+    const bool has_narrower_weights = arithmetic.device.weights && size_of(arithmetic.storage_of(value.type)) > 2;
+    if (traits::is_exact(truth.model, node) && !has_narrower_weights) return value;
     const std::string& name = node.inputs[position];
     const std::optional<std::size_t> maker = truth.edges.producer(name);
     const bool is_inner = maker ? !truth.edges.is_constant(name) && std::ranges::binary_search(scenario.nodes, *maker)
                                 : !truth.facts.contains(name) && !truth.model.graph.initializers.contains(name);
-    const Arithmetic& arithmetic = scenario.arithmetic;
     const double nudge =
         run == nullptr ? 0 : std::copysign(kNearTie, run->seed % 2 == 0 ? run->amplitude : -run->amplitude);
     if (!is_inner && !arithmetic.fused.contains(name)) value = arithmetic.as_read(truth, node, position, value, nudge);

@@ -83,7 +83,12 @@ std::optional<Check> check_from_earlier(const Replayer& replayer, const Failure&
   const Scenario& plain = failure.expectation.scenario();
   std::vector<NodeList> tried{plain.nodes};
   const auto unrounded_from = [&](Scenario scenario, const Names& unrounded) {
-    scenario.arithmetic = plain.arithmetic;
+    // A product that it takes in has its own weights.
+    const Arithmetic own = std::exchange(scenario.arithmetic, plain.arithmetic);
+    if (own.device.weights != plain.arithmetic.device.weights) {
+      scenario.arithmetic.device.weights = own.device.weights;
+      scenario.arithmetic.weight_grid = own.weight_grid;
+    }
     scenario.arithmetic.fused.insert(unrounded.begin(), unrounded.end());
     for (const std::size_t position : scenario.nodes) {
       if (std::ranges::binary_search(plain.nodes, position)) continue;

@@ -97,6 +97,20 @@ std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& st
   return scenarios;
 }
 
+void disturb_clipped_ends(const Truth& truth, const std::string& factor, std::span<double> values,
+                          const std::function<double()>& draw) {
+  const std::optional<double> scale = scale_of(truth, factor);
+  if (!scale) return;
+  const Tensor zero = scalar_input(truth, truth.node(truth.edges.producer(factor).value()), 2).value();
+  const double shift = zero.at(0) + (zero.dtype() == DType::u8 ? kLowest : 0);
+  // A range that starts at zero does the work of a ReLU.
+  if (shift == kLowest) return;
+  const double end = (shift < 0 ? kLowest : kHighest) - shift;
+  for (double& value : values) {
+    if (std::nearbyint(value / *scale) == end) value += draw() * shift * *scale / 2;
+  }
+}
+
 std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got) {
   const std::optional<std::size_t> maker = truth.edges.producer(tensor);
   if (!maker || !truth.tensors.contains(tensor) || got.size() < kLeastForGrid || !has_few_levels(got))
@@ -108,9 +122,13 @@ std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor
     true_high = 1;
   const double span = std::max(high, true_high) - std::min(low, true_low);
   if (!std::isnormal(span)) return grid_of(got);
+  // Zero is a level too, and two levels are at least a step apart.
+  const double calibrated = std::min(span / (kHighest - kLowest), high > low ? high - low : HUGE_VAL);
+  const double step = std::max(calibrated, grid_of(got).value_or(Grid{}).step);
   // Calibration may have seen other inputs, but it does not leave out most of the range.
-  return Grid{std::max(span / (kHighest - kLowest), grid_of(got).value_or(Grid{}).step),
-              low <= true_low / 2 ? low : low - span, high >= true_high / 2 ? high : high + span};
+  const double beyond = step * (kHighest - kLowest);
+  return Grid{step, low - step <= true_low / 2 ? low : low - beyond,
+              high + step >= true_high / 2 ? high : high + beyond};
 }
 
 bool rescales(const Truth& truth, const NodeList& nodes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "replay/expectation.h"
@@ -11,6 +13,12 @@ namespace whydiff {
 /// The step, on a multiplier that takes one factor as signed 8-bit numbers with no zero point. A channel of weights
 /// that does not fit gets a coarser scale, and an activation is clipped. There is one for each factor that may be it.
 std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step);
+
+/// A kernel that writes such a factor directly clips it to the signed range, and not to the model's. So where the
+/// recorded `factor` is at an end of the latter, the true one may lie further out. Moves those values by `draw` times
+/// half of that distance.
+void disturb_clipped_ends(const Truth& truth, const std::string& factor, std::span<double> values,
+                          const std::function<double()>& draw);
 
 /// The grid on which an integer device holds this tensor. Too few levels show none, as beside a mask or among
 /// small probabilities, and then it is the one that a converter would choose for the true values.

@@ -6,6 +6,7 @@
 
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "replay/integer_kernels.h"
 #include "replay/regression.h"
 
 namespace whydiff {
@@ -24,6 +25,13 @@ bool holds_small_integers(const Tensor& tensor) {
     if (!(std::abs(value) <= kLargestInBf16) || value != std::trunc(value)) return false;
   }
   return true;
+}
+
+/// A converter calibrates on true values, which may reach further than these do. But not to a mask.
+double calibrated_peak(const Truth& truth, const std::string& name, const Tensor& values) {
+  const double own = peak_of(values);
+  const double due = truth.tensors.contains(name) ? peak_of(load(truth.tensors, name)) : 0;
+  return due * roundoff_of(Number::i8) < own ? std::max(own, due) : own;
 }
 
 /// A linear congruential generator, of which only the upper half is random enough.
@@ -135,11 +143,13 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
   const bool goes_on_grid = is_weight
                                 ? has_unknown_grid && (weights == Number::i8 || arithmetic.stores_integers())
                                 : arithmetic.stores_integers() && (is_input || stands_for_weights || !grid_of(moved));
+  if (position == 1 && is_factor && !is_weight && arithmetic.requantizes)
+    disturb_clipped_ends(*truth_, node.inputs[position], moved.writable<double>(), [this] { return draw(); });
   // Quantizers may work from the end of their range, and then round numbers as large as that.
-  const double share_of_peak = goes_on_grid              ? roundoff_of(Number::i8)
-                               : traits::quantizes(node) ? std::max(roundoff / 2, kLeastRoundoff)
-                                                         : 0;
-  const double absolute = share_of_peak > 0 ? share_of_peak * peak_of(moved) : 0;
+  const double absolute = goes_on_grid
+                              ? roundoff_of(Number::i8) * calibrated_peak(*truth_, node.inputs[position], moved)
+                          : traits::quantizes(node) ? std::max(roundoff / 2, kLeastRoundoff) * peak_of(moved)
+                                                    : 0;
   for (double& element : moved.writable<double>()) {
     if (std::isfinite(element)) element += (roundoff * std::abs(element) + absolute) * draw();
   }

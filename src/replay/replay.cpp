@@ -72,6 +72,7 @@ Scenario Replayer::scenario(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
   Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), arithmetic()};
   scenario.arithmetic.device = habits_of(scenario.nodes).describe(stated(scenario.nodes), *truth_, scenario.nodes);
+  scenario.arithmetic.weight_grid = habits_of(scenario.nodes).weight_grid(*truth_, scenario.nodes);
   // An integer kernel may be a step off. A runtime that only quantizes floats, or merges two pairs, has no such excuse.
   const auto computes = [&](std::size_t position) {
     return !traits::only_converts_or_moves(truth_->model, truth_->node(position));

@@ -72,7 +72,7 @@ std::optional<Check> check_as_approximated(Truth& truth, const Failure& failure)
 std::optional<Check> check_with_signed_factor(Truth& truth, const Failure& failure) {
   for (const Scenario& scenario : with_signed_factors(truth, failure.expectation.scenario())) {
     Expectation expectation(truth, scenario);
-    const Assessment assessment = assess(expectation, failure.got, Care::quick);
+    const Assessment assessment = assess(expectation, failure.got);
     if (assessment.acceptable()) return cleared_by(Technique::signed_factor, failure, assessment.score);
   }
   return std::nullopt;

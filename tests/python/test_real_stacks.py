@@ -69,7 +69,7 @@ def test_a_stack_that_cannot_convert_the_model_says_so(models, tmp_path):
 @pytest.mark.parametrize(("script", "excused"), [("raise SystemExit('wrong: 2')", True), ("", False), ("1 / 0", False)])
 def test_a_true_bug_is_excused_only_while_its_reproducer_shows_it(models, tmp_path, script, excused):
     (tmp_path / "bug.py").write_text(script)
-    bug = Bug(tmp_path / "bug.py", lambda node: node.op_type == "LeakyRelu")
+    bug = Bug(tmp_path / "bug.py", lambda node, model: node.op_type == "LeakyRelu")
     launch = Launch(f"python:{planting_runner.__file__},config.fault=steep_slope")
     stack = replace(EMULATED, launch=lambda stacks: launch, bugs=[bug])
     assert measured(stack, models, tmp_path, "--part", "dump").innocents == {"dump": 0 if excused else 5}

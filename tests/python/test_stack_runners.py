@@ -107,6 +107,15 @@ def test_integer_inputs_serve_as_indices_and_as_numbers(tmp_path, rng, stack):
     np.testing.assert_array_equal(got["column"], arrays["mask"][..., None], strict=True)
 
 
+@pytest.mark.parametrize(("stack", "setting"), where_installed(("ncnn", "precision=bf16")))
+def test_a_narrow_type_leaves_indices_whole(tmp_path, rng, stack, setting):
+    graph, table, ids = GraphBuilder(), rng.normal(size=(3000, 8)), rng.integers(3000, size=(2, 4))
+    rows = graph.node("Gather", graph.weight(table), graph.input("ids", ids.shape, np.int64))
+    model = graph.save(tmp_path / "m.onnx", graph.node("Neg", rows, out="y"))
+    got = dump(model, tmp_path / "got", spec(stack, setting), "--input", save_inputs(tmp_path / "ids.npz", ids=ids))
+    assert distance(got["y"], -table[ids]) < 0.01
+
+
 @pytest.mark.parametrize("setting", ["precision=f8", "presicion=f16"])
 def test_a_setting_that_the_stack_lacks_is_refused(network, setting):
     assert f"config.{setting.partition('=')[0]}" in error("run", network, "--target", spec(STACKS[0], setting))
@@ -159,6 +168,9 @@ def check_channel_axis_of_litert(tmp_path, rng):
         ("ncnn", "ncnn_negative_power.py", None),
         ("litert", "onnx2tf_gelu_formula.py", None),
         ("litert", "litert_int8_matmul.py", None),
+        ("litert", "litert_int8_zero_point.py", None),
+        ("litert", "litert_int8_bias.py", None),
+        ("litert", "litert_int8_mask.py", None),
         ("rknn", "rknn_default_attributes.py", None),
     ),
 )
