@@ -64,7 +64,13 @@ exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size
   }
   const Tensor wide = converted(value.tensor, DType::f64);
   const Rounding of_converter = weight_grid.cuts ? Rounding::toward_zero : Rounding::nearest;
-  Tensor stored = rounded_by(wide, number, {.rounding = is_converted ? of_converter : device.rounding});
+  Tensor nudged = wide;
+  // Not every converter sends ties to even.
+  if (only_saves_space && nudge != 0 && !weight_grid.cuts) {
+    nudged = rounded_to(wide, DType::f64);
+    for (double& weight : nudged.writable<double>()) weight *= 1 + nudge * whydiff::roundoff_of(number);
+  }
+  Tensor stored = rounded_by(nudged, number, {.rounding = is_converted ? of_converter : device.rounding});
   const FloatFormat& format = format_of(number);
   const std::span<const double> before = wide.values<double>();
   const std::span<double> after = stored.writable<double>();

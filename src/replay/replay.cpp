@@ -99,6 +99,11 @@ Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
   if (device.storage == Number::i8) {
     if (truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type))
       step.arithmetic.grid = grid_of_result(*truth_, tensor, got);
+    // An operator that has no integer kernel may run in a narrow float type.
+    const std::optional<DType> apparent =
+        step.arithmetic.grid ? std::nullopt : apparent_precision(*truth_, tensor, got);
+    if (apparent && got.size() >= kLeastTellingSize)
+      step.arithmetic.least_precise = coarser(step.arithmetic.least_precise, *apparent);
   } else if (!rules_.storage_given && size_of(dtype_of(device.storage)) > 2 && got.size() >= kLeastTellingSize) {
     // A device may keep only some layers in a narrow type.
     const std::optional<DType> apparent = apparent_precision(*truth_, tensor, got);
@@ -245,7 +250,11 @@ Check Replayer::settle(Check plain, const Habits& habits) const {
   // An integer device's products were judged with no knowledge of its weights.
   const bool is_sharpened = plain.work.multiplies && stated(plain.nodes).storage == Number::i8 &&
                             habits.weight_grid(*truth_, plain.nodes).is_exact;
-  if (is_sharpened) return judge(plain.tensor, habits, Care::full);
+  if (is_sharpened) {
+    Check check = judge(plain.tensor, habits, Care::full);
+    check.shown.weights = device.weights;
+    return check;
+  }
   if (!may_hide_gain && (!plain.is_surprising() || (!has_habits && plain.outcome == Outcome::healthy))) return plain;
   Check check = judge(plain.tensor, habits, Care::full);
   // A wider budget must not excuse a bias that is still there. Only a narrow accumulator drifts so, and a narrow

@@ -210,3 +210,28 @@ def test_flattened_and_seeded_copies_are_valid(tmp_path, checker):
     result = report("run", *model, "--target", checker.spec())
     assert (result["verdict"], result["unchecked"]) == ("pass", [])
     assert "row@2" in checker.borders()
+
+
+@pytest.mark.parametrize(("when_output", "cause"), [("a", "recovered-dip"), ("b", "graph-rewrite")])
+def test_a_fault_that_only_exposed_inputs_bring_on_is_not_the_models(tmp_path, rng, when_output, cause):
+    """Neg is right alone, and wrong among the others while the given tensor is an output."""
+    (tmp_path / "runner.py").write_text(
+        f"""
+import onnx, onnxruntime
+def load(path, options):
+    model = onnx.load(path)
+    names = [output.name for output in model.graph.output]
+    for node in model.graph.node:
+        if node.op_type == "Neg" and len(model.graph.node) > 1 and "{when_output}" in names:
+            node.op_type = "Abs"
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    return lambda inputs: dict(zip(names, session.run(None, inputs)))
+"""
+    )
+    graph = GraphBuilder()
+    minus = graph.node("Neg", graph.node("Exp", graph.input("x", [8, 8]), out="a"), out="b")
+    model = graph.save(tmp_path / "m.onnx", graph.node("Sin", minus, out="y"))
+    inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=(8, 8)).astype("f4"))
+    result = report("run", model, "--target", f"python:{tmp_path}/runner.py", "--input", inputs)
+    is_noted = any("b_Neg wrong only while" in note for note in result["notes"])
+    assert (causes(result), is_noted) == ([cause], when_output == "a")
