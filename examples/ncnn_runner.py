@@ -58,7 +58,7 @@ def load(model_path: str, options: dict[str, str]) -> Converted:
             raise RuntimeError("pnnx merged or dropped inputs or outputs, so their order no longer tells their names")
         layers = (job.folder / "model.ncnn.param").read_text()
         if casts_do_nothing:
-            # The mask keeps the layer out of bf16, to which ncnn would round the bits of indices as if they were floats.
+            # The mask keeps it out of bf16, to which ncnn would round the bits of indices as if they were floats.
             layers = re.sub(r"^Tensor\.to (.*)", r"Noop \1 31=4", layers, flags=re.MULTILINE)
         if lacking := re.search(r"^\w+[.:]\S+", layers, re.MULTILINE):
             raise RuntimeError(f"ncnn has no layer for {lacking[0]}")

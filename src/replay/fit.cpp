@@ -227,13 +227,15 @@ class Fit {
 
   bool adopt_best_exact_habit() {
     const std::vector<HabitWitness> witnesses = hear(surprising_);
-    const DeviceModel known = habits_.describe(replayer_.stated(surprising_[0]->nodes), truth_, {});
+    const bool knows_weights =
+        habits_.describe(replayer_.stated(surprising_[0]->nodes), truth_, {}).weights ||
+        std::ranges::any_of(habits_.adopted, [](const Habit& habit) { return habit.fields.weights == Number::i8; });
     const Number widest = std::ranges::min(surprising_, {}, [](const Check* step) {
                             return roundoff_of(step->shown.storage);
                           })->shown.storage;
     const auto candidate =
         best_of(exact_habits(widest, std::ranges::max(surprising_, {}, &Check::error)->error), witnesses);
-    if (!candidate) return !known.weights && fit_wide_weights(witnesses);
+    if (!candidate) return !knows_weights && fit_wide_weights(witnesses);
     const Habit& best = candidate->habit;
     const std::size_t supporters = candidate->supporters.size();
     const auto opposes = [&](const HabitWitness& peer) {

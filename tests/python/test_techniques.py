@@ -135,6 +135,43 @@ def test_8_bit_weights_hide_no_fault_as_large_as_their_rounding(tmp_path, rng, g
     assert (wrong_nodes(result), result["target"]["arithmetic"]["weights"]) == (["y2_MatMul"] if noise else [], "i8")
 
 
+def cut_to_f16(w):
+    return (w.astype("f4").view("u4") >> 13 << 13).view("f4")
+
+
+def rounded_away_and_flushed(w):
+    return np.where(np.abs(w) < 2**-14, 0, ((w.astype("f4").view("u4") + (1 << 12)) >> 13 << 13).view("f4"))
+
+
+@pytest.mark.parametrize("gain", [1, 1.008])
+@pytest.mark.parametrize("narrowed", [cut_to_f16, rounded_away_and_flushed])
+def test_f16_weights_on_an_f32_device_with_wide_biases_and_a_narrow_reciprocal(tmp_path, rng, narrowed, gain):
+    graph, x = GraphBuilder(), rng.normal(size=(32, 128)).astype("f4")
+    name, right, got = graph.input("x", x.shape), {"x": x}, {"x": x}
+    for layer in range(4):
+        w, b = (rng.normal(size=(128, 128)) / 11).astype("f4"), rng.normal(size=128).astype("f4")
+        before, name = name, graph.node("Gemm", name, graph.weight(w), graph.weight(b), out=f"y{layer}")
+        right[name], got[name] = right[before] @ w + b, got[before] @ narrowed(w) + b
+    graph.node("Div", name, graph.weight(1.3), out="z")
+    right["z"], got["z"] = right[name] / 1.3, got[name] * narrowed(np.float32([1 / 1.3])) * np.float32(gain)
+    result = judged(tmp_path, graph, right, got)
+    assert (wrong_nodes(result), result["target"]["arithmetic"]["weights"]) == ([] if gain == 1 else ["z_Div"], "f16")
+
+
+@pytest.mark.parametrize(("masked", "wrong"), [(-1e4, []), (-2e3, ["y_Add"])])
+def test_a_mask_leaves_too_few_levels_to_show_a_grid(tmp_path, rng, masked, wrong):
+    def on_grid(tensor):
+        return on_levels(tensor, np.ptp(tensor) / 255)
+
+    graph, x, is_masked = GraphBuilder(), rng.normal(size=(32, 32)), np.triu(np.ones((32, 32)), 1)
+    large = graph.node("Mul", graph.node("Sin", graph.input("x", x.shape), out="a"), graph.weight(9), out="b")
+    graph.node("Add", large, graph.weight(is_masked * -1e4), out="y")
+    right = {"x": x, "a": np.sin(x), "b": np.sin(x) * 9, "y": np.sin(x) * 9 + is_masked * -1e4}
+    got = {"a": on_grid(right["a"]), "b": on_grid(on_grid(right["a"]) * 9)}
+    got["y"] = on_grid(got["b"] + is_masked * masked)
+    assert wrong_nodes(judged(tmp_path, graph, right, got)) == wrong
+
+
 def test_f16_is_recognised_though_widening_set_the_last_bits(tmp_path, rng):
     graph, x = GraphBuilder(), rng.normal(size=(64, 64))
     graph.node("Exp", graph.input("x", x.shape), out="y")
