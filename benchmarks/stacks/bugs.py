@@ -49,6 +49,14 @@ def makes_mask(node: onnx.NodeProto, model: onnx.ModelProto) -> bool:
     return any(factor is not None and factor.min() == np.finfo(np.float32).min for factor in factors)
 
 
+def has_bias_beyond_f16(node: onnx.NodeProto, model: onnx.ModelProto) -> bool:
+    if node.op_type not in ("Conv", "Gemm") or len(node.input) < 3:
+        return False
+    levels = (stored(model, one.input[0]) for one in model.graph.node if one.output[0] == node.input[2])
+    return any(bias is not None and np.abs(bias).max() > np.finfo(np.float16).max for bias in levels)
+
+
+OPENVINO_ON_ARM = [Bug(REPRODUCERS / "openvino_arm_bias.py", has_bias_beyond_f16)]
 MNN = [
     Bug(REPRODUCERS / "mnn_default_epsilon.py", has_default_epsilon),
     Bug(REPRODUCERS / "mnn_gelu_formula.py", is_gelu_by(b"none")),

@@ -52,7 +52,9 @@ STACKS = [
     Stack("rknn-f16", "f32", example("rknn", "precision=f16"), RKNN_F16),
     Stack("rknn-int8", "f32", example("rknn", "precision=int8"), RKNN_INT8, in_integers=True),
     Stack("openvino-arm-f16", "f32", on_arm("openvino"), OPENVINO_ON_ARM),
-    Stack("openvino-arm-uint8", "uint8", on_arm("openvino"), QUANTIZED_FILE, in_integers=True),
+    Stack(
+        "openvino-arm-uint8", "uint8", on_arm("openvino"), QUANTIZED_FILE, in_integers=True, bugs=bugs.OPENVINO_ON_ARM
+    ),
     Stack("ort-arm-f16", "f16", on_arm("onnxruntime"), ORT_ON_ARM),
     Stack("ort-arm-uint8", "uint8", on_arm("onnxruntime"), QUANTIZED_FILE, in_integers=True),
     Stack("mnn-f16-weights", "f32", example("mnn", "weights=f16"), MNN_F16, bugs=bugs.MNN),

@@ -31,16 +31,24 @@ constexpr double kLeastOnEachSide = 0.03;
 /// Of the squared error. More than this is a gain or an offset.
 constexpr double kMostLinear = 0.7;
 
+/// A wrong constant in the argument, or a clamped one, errs in one hump on each side of zero.
+constexpr int kLeastWaves = 3;
+
 double largest_error(const Truth& truth, const Expectation& expectation) {
   if (size_of(expectation.storage()) == 2) return kInNarrowTypes;
   return spells_out_function(truth, expectation) ? kOfAnotherFormula : kInWideTypes;
 }
 
-/// At each place, the median error of the nearest arguments.
-std::vector<double> curve_through(std::span<const double> arguments, std::span<const double> errors) {
-  std::vector<std::size_t> order(errors.size());
+std::vector<std::size_t> ascending(std::span<const double> arguments) {
+  std::vector<std::size_t> order(arguments.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t i) { return arguments[i]; });
+  return order;
+}
+
+/// At each place, the median error of the nearest arguments.
+std::vector<double> curve_through(std::span<const double> arguments, std::span<const double> errors) {
+  const std::vector<std::size_t> order = ascending(arguments);
   // Equal arguments have equal errors, whatever is wrong.
   std::vector<double> distinct;
   std::vector<std::size_t> ranks(errors.size());
@@ -60,6 +68,20 @@ std::vector<double> curve_through(std::span<const double> arguments, std::span<c
     curve[i] = near[reach];
   }
   return curve;
+}
+
+/// How often the curve rises from near zero, along the argument.
+int count_waves(std::span<const double> arguments, const std::vector<double>& curve) {
+  const double peak = std::max(std::ranges::max(curve), -std::ranges::min(curve));
+  int waves = 0;
+  double side = 0;
+  for (const std::size_t i : ascending(arguments)) {
+    if (curve[i] * side < peak / 8) side = 0;
+    if (side != 0 || std::abs(curve[i]) < peak / 4) continue;
+    side = std::copysign(1, curve[i]);
+    ++waves;
+  }
+  return waves;
 }
 
 bool is_approximation(std::span<const double> due, std::span<const double> errors, const std::vector<double>& curve,
@@ -106,6 +128,7 @@ std::optional<Tensor> without_curve(const Truth& truth, const Expectation& expec
   }
   const std::vector<double> curve = curve_through(arguments.values<double>(), errors);
   if (curve.empty() || !is_approximation(due, errors, curve, largest <= kInWideTypes)) return std::nullopt;
+  if (largest > kOfAnotherFormula && count_waves(arguments.values<double>(), curve) < kLeastWaves) return std::nullopt;
   // Where arguments lie far apart, neighbours say little of each other.
   const double slack = rms_of(curve);
   for (std::size_t i = 0; i < values.size(); ++i) {

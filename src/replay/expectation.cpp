@@ -15,9 +15,12 @@ namespace {
 /// Noise is this much larger ahead of a threshold or tie, so that any flip that rounding allows is seen.
 constexpr double kStepAmplitude = 4;
 /// In steps. A converter that works in f32 may round a weight this near a tie either way.
-constexpr double kNearTie = 2e-4;
+constexpr double kNearTie = 5e-5;
 /// In steps of a grid, so that the limit is two levels from the nearest one.
 constexpr double kTwoRoundings = 2.5 / thresholds::kWrongScore;
+/// In levels. Kernels for 16 bits have multipliers of about 13, and tables that are hardly finer than those for 8.
+constexpr double kSumIn16Bits = 8;
+constexpr double kTableIn16Bits = 128;
 
 /// An integer kernel rounds its scaled sum in its own way. A table or a statistic was rounded to about a level before.
 bool rounds_twice(const Expectation::Work& work) {
@@ -292,7 +295,10 @@ bool Expectation::ends_in_levels() const {
 /// How far each result of an integer kernel may be off, where one level is this large.
 std::vector<double> Expectation::in_levels(double level) const {
   std::vector<double> allowed = spread_;
-  for (double& change : allowed) change = std::max(change, rounds_twice(work_) ? 2 * level : level);
+  const DType held = is_float(type()) ? inputs_.at(0).dtype() : type();
+  const bool is_of_16_bits = size_of(held) == 2;
+  const double levels = rounds_twice(work_) ? (is_of_16_bits ? kTableIn16Bits : 2) : (is_of_16_bits ? kSumIn16Bits : 1);
+  for (double& change : allowed) change = std::max(change, levels * level);
   return allowed;
 }
 

@@ -85,7 +85,7 @@ std::optional<Check> check_from_earlier(const Replayer& replayer, const Failure&
   const auto unrounded_from = [&](Scenario scenario, const Names& unrounded) {
     // A product that it takes in has its own weights.
     const Arithmetic own = std::exchange(scenario.arithmetic, plain.arithmetic);
-    if (own.device.weights != plain.arithmetic.device.weights) {
+    if (own.device.weights && !failure.expectation.work().multiplies) {
       scenario.arithmetic.device.weights = own.device.weights;
       scenario.arithmetic.weight_grid = own.weight_grid;
     }

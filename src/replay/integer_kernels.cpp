@@ -13,6 +13,8 @@ namespace {
 
 constexpr double kLowest = -128;
 constexpr double kHighest = 127;
+/// In steps. Calibration sees the converter's own floats, and moves the range so that zero is a level.
+constexpr double kShortOfRange = 4;
 
 /// Nothing unless the node has that input, as one number.
 std::optional<Tensor> scalar_input(const Truth& truth, const Node& node, std::size_t input) {
@@ -28,13 +30,33 @@ bool is_8_bit(const std::optional<Tensor>& zero) {
   return zero && (zero->dtype() == DType::u8 || zero->dtype() == DType::i8);
 }
 
-/// The scale of a tensor that is dequantized from 8-bit integers.
-std::optional<double> scale_of(const Truth& truth, const std::string& tensor) {
+/// The scale of a tensor that is dequantized from integers of so many bytes.
+std::optional<double> scale_of(const Truth& truth, const std::string& tensor, std::size_t bytes = 1) {
   const std::optional<std::size_t> maker = truth.edges.producer(tensor);
   if (!maker || !traits::dequantizes(truth.node(*maker))) return std::nullopt;
   const std::optional<Tensor> scale = scalar_input(truth, truth.node(*maker), 1);
-  if (!scale || !(scale->at(0) > 0) || !is_8_bit(scalar_input(truth, truth.node(*maker), 2))) return std::nullopt;
-  return scale->at(0);
+  const std::optional<Tensor> zero = scalar_input(truth, truth.node(*maker), 2);
+  const bool has_that_size = bytes == 1 ? is_8_bit(zero) : zero && size_of(zero->dtype()) == bytes;
+  return scale && scale->at(0) > 0 && has_that_size ? std::optional(scale->at(0)) : std::nullopt;
+}
+
+/// Only for a tensor of which scale_of knows the scale. How far its zero point is from the middle of its type.
+double shift_of(const Truth& truth, const std::string& tensor) {
+  const Tensor zero = scalar_input(truth, truth.node(truth.edges.producer(tensor).value()), 2).value();
+  return zero.at(0) + (zero.dtype() == DType::u8 ? kLowest : 0);
+}
+
+/// An activation that would lose more of its range, such as half after a ReLU, was simply read as the wrong type.
+bool may_be_signed(const Truth& truth, const std::string& tensor) {
+  return scale_of(truth, tensor) &&
+         (truth.edges.is_constant(tensor) || std::abs(shift_of(truth, tensor)) <= -kLowest / 2);
+}
+
+/// Calibration seldom ends a fine grid at two whole numbers, but a Clip that was folded into its quantizer does.
+bool is_folded_clip(double lowest_level, double scale) {
+  constexpr double kCoarsest = 1.0 / 32;
+  const auto is_whole = [&](double level) { return std::abs(std::remainder(level * scale, 1)) < 1.5 * scale; };
+  return scale < kCoarsest && is_whole(lowest_level) && is_whole(lowest_level + kHighest - kLowest);
 }
 
 bool has_few_levels(const Tensor& tensor) {
@@ -60,7 +82,7 @@ Tensor clipped_to_signed(const Tensor& activation, double scale) {
   return result;
 }
 
-Tensor rescaled_to_signed(const Tensor& weights, double scale, std::int64_t axis) {
+Tensor rescaled_to_signed(const Tensor& weights, double scale, std::int64_t axis, double slip) {
   exact::Reals channels = exact::Reals::copy_of(exact::with_axis_moved(weights, axis, 0));
   const std::int64_t count = channels.shape()[0];
   for (std::int64_t i = 0; i < count; ++i) {
@@ -68,46 +90,52 @@ Tensor rescaled_to_signed(const Tensor& weights, double scale, std::int64_t axis
     for (double& value : channel) value = std::nearbyint(value / scale);
     const auto [low, high] = std::ranges::minmax(channel);
     const double stretch = std::max({1.0, low / kLowest, high / kHighest});
-    for (double& level : channel) level = std::round(level / stretch) * stretch * scale;
+    for (double& level : channel) level = std::round(level / stretch * (1 + slip)) * stretch * scale;
   }
   return exact::with_axis_moved(channels.tensor(), 0, axis);
 }
 
 }  // namespace
 
-std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step) {
+std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step, double slip) {
   std::vector<Scenario> scenarios;
   for (const std::size_t factor : {1, 0}) {
     const auto is_narrowed = [&truth, factor](const Node& node) {
-      return factor < node.inputs.size() && traits::is_factor(node, factor) && scale_of(truth, node.inputs[factor]);
+      return factor < node.inputs.size() && traits::is_factor(node, factor) &&
+             may_be_signed(truth, node.inputs[factor]);
     };
-    if (std::ranges::none_of(step.nodes, [&](std::size_t position) { return is_narrowed(truth.node(position)); }))
-      continue;
-    scenarios.emplace_back(step).hooks.on_input = [&truth, factor, is_narrowed](const Node& node, std::size_t position,
-                                                                                const exact::Value& value) {
+    const auto product =
+        std::ranges::find_if(step.nodes, [&](std::size_t position) { return is_narrowed(truth.node(position)); });
+    if (product == step.nodes.end()) continue;
+    Scenario& scenario = scenarios.emplace_back(step);
+    scenario.arithmetic.fused.insert(truth.node(*product).inputs[factor]);
+    scenario.hooks.on_input = [&truth, factor, is_narrowed, slip](const Node& node, std::size_t position,
+                                                                  const exact::Value& value) {
       if (position != factor || value.tensor.size() == 0 || !is_narrowed(node)) return value;
       const double scale = scale_of(truth, node.inputs[factor]).value();
       const auto axis = traits::output_channel_axis(node, factor, std::ssize(value.tensor.shape()));
       const bool is_rescaled = axis && truth.edges.is_constant(node.inputs[factor]);
       return exact::Value(
-          is_rescaled ? rescaled_to_signed(value.tensor, scale, *axis) : clipped_to_signed(value.tensor, scale),
+          is_rescaled ? rescaled_to_signed(value.tensor, scale, *axis, slip) : clipped_to_signed(value.tensor, scale),
           value.type);
     };
   }
   return scenarios;
 }
 
-void disturb_clipped_ends(const Truth& truth, const std::string& factor, std::span<double> values,
-                          const std::function<double()>& draw) {
-  const std::optional<double> scale = scale_of(truth, factor);
-  if (!scale) return;
-  const Tensor zero = scalar_input(truth, truth.node(truth.edges.producer(factor).value()), 2).value();
-  const double shift = zero.at(0) + (zero.dtype() == DType::u8 ? kLowest : 0);
-  // A range that starts at zero does the work of a ReLU.
-  if (shift == kLowest) return;
+void disturb_second_factor(const Truth& truth, const Arithmetic& arithmetic, const std::string& factor,
+                           std::span<double> values, const std::function<double()>& draw) {
+  if (const std::optional<double> fine = scale_of(truth, factor, 2)) {
+    for (double& value : values) value += draw() * *fine * (kHighest - kLowest) / 4;
+  }
+  if (!arithmetic.fused.contains(factor) || !may_be_signed(truth, factor)) return;
+  const double scale = scale_of(truth, factor).value();
+  const double shift = shift_of(truth, factor);
   const double end = (shift < 0 ? kLowest : kHighest) - shift;
+  // All of them lie beyond the same end, so they do not average out.
+  const double together = draw();
   for (double& value : values) {
-    if (std::nearbyint(value / *scale) == end) value += draw() * shift * *scale / 2;
+    if (std::nearbyint(value / scale) == end) value += (together + draw()) * shift * scale / 4;
   }
 }
 
@@ -125,10 +153,10 @@ std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor
   // Zero is a level too, and two levels are at least a step apart.
   const double calibrated = std::min(span / (kHighest - kLowest), high > low ? high - low : HUGE_VAL);
   const double step = std::max(calibrated, grid_of(got).value_or(Grid{}).step);
-  // Calibration may have seen other inputs, but it does not leave out most of the range.
+  // Results that stop short of the true ones' range were not clipped by its ends.
   const double beyond = step * (kHighest - kLowest);
-  return Grid{step, low - step <= true_low / 2 ? low : low - beyond,
-              high + step >= true_high / 2 ? high : high + beyond};
+  const double slack = kShortOfRange * step;
+  return Grid{step, low - slack <= true_low ? low : low - beyond, high + slack >= true_high ? high : high + beyond};
 }
 
 bool rescales(const Truth& truth, const NodeList& nodes) {
@@ -144,7 +172,10 @@ bool rescales(const Truth& truth, const NodeList& nodes) {
 bool skip_quantizer(const Truth& truth, std::size_t quantizer, Scenario& scenario) {
   const Node& skipped = truth.node(quantizer);
   const std::optional<Tensor> zero = scalar_input(truth, skipped, 2);
-  if (!is_8_bit(zero) || zero->at(0) == (zero->dtype() == DType::u8 ? 0 : kLowest)) return false;
+  const std::optional<Tensor> scale = scalar_input(truth, skipped, 1);
+  if (!is_8_bit(zero) || !scale) return false;
+  const double lowest = (zero->dtype() == DType::u8 ? 0 : kLowest) - zero->at(0);
+  if (lowest == 0 || is_folded_clip(lowest, scale->at(0))) return false;
   const auto unrounded = std::make_shared<Tensor>();
   scenario.hooks.on_input = [&skipped, unrounded](const Node& node, std::size_t position, const exact::Value& value) {
     if (&node == &skipped && position == 0) *unrounded = value.tensor;

@@ -12,13 +12,14 @@ namespace whydiff {
 
 /// The step, on a multiplier that takes one factor as signed 8-bit numbers with no zero point. A channel of weights
 /// that does not fit gets a coarser scale, and an activation is clipped. There is one for each factor that may be it.
-std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step);
+/// `slip` is the relative error of the multiplier that rescales weights, which tips their near ties.
+std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& step, double slip = 0);
 
-/// A kernel that writes such a factor directly clips it to the signed range, and not to the model's. So where the
-/// recorded `factor` is at an end of the latter, the true one may lie further out. Moves those values by `draw` times
-/// half of that distance.
-void disturb_clipped_ends(const Truth& truth, const std::string& factor, std::span<double> values,
-                          const std::function<double()>& draw);
+/// Moves the values of an activation that an integer product takes as its second `factor`, by `draw` times a quarter
+/// of what they may lose there. One of 16 bits is narrowed to 8. One that the kernel before wrote as signed bytes was
+/// clipped to their range, so at an end of the recorded one its values may lie further out.
+void disturb_second_factor(const Truth& truth, const Arithmetic& arithmetic, const std::string& factor,
+                           std::span<double> values, const std::function<double()>& draw);
 
 /// The grid on which an integer device holds this tensor. Too few levels show none, as beside a mask or among
 /// small probabilities, and then it is the one that a converter would choose for the true values.

@@ -143,8 +143,9 @@ exact::Value Noise::on_input(const Node& node, std::size_t position, const exact
   const bool goes_on_grid = is_weight
                                 ? has_unknown_grid && (weights == Number::i8 || arithmetic.stores_integers())
                                 : arithmetic.stores_integers() && (is_input || stands_for_weights || !grid_of(moved));
-  if (position == 1 && is_factor && !is_weight && arithmetic.requantizes)
-    disturb_clipped_ends(*truth_, node.inputs[position], moved.writable<double>(), [this] { return draw(); });
+  if (position == 1 && is_factor && !is_weight && arithmetic_->requantizes)
+    disturb_second_factor(*truth_, *arithmetic_, node.inputs[position], moved.writable<double>(),
+                          [this] { return draw(); });
   // Quantizers may work from the end of their range, and then round numbers as large as that.
   const double absolute = goes_on_grid
                               ? roundoff_of(Number::i8) * calibrated_peak(*truth_, node.inputs[position], moved)

@@ -22,6 +22,8 @@ constexpr double kSmallValueRatio = 256;
 constexpr std::size_t kLeastSmallValues = 16;
 /// The largest of a few noisy runs is not the largest that chance can give.
 constexpr double kBeyondSeenFlips = 2;
+/// Of the allowance, for the mean error of levels.
+constexpr double kMostlyOneWay = 0.75;
 constexpr double kInf = std::numeric_limits<double>::infinity();
 
 /// Errors and budgets over some of a tensor's values. Long doubles hold the square of any double.
@@ -112,12 +114,16 @@ Assessment assess_integers(const Expectation& expectation, const Tensor& expecte
     std::ranges::replace(budget, 1.0, 0.0);
   Assessment assessment{true, 0, std::vector<Mark>(budget.size())};
   double furthest = 0;
+  double offset = 0;
+  double allowed = 0;
   for (std::size_t i = 0; i < budget.size(); ++i) {
     const std::int64_t expected = wide_expected.values<std::int64_t>()[i];
     const std::int64_t got = wide_got.values<std::int64_t>()[i];
+    allowed += budget[i];
     if (expected == got || same_sentinel(expected, got)) continue;
     const double error = std::abs(static_cast<double>(got) - static_cast<double>(expected));
     furthest = std::max(furthest, error);
+    offset += got > expected ? error : -error;
     if (budget[i] == 0 || error > budget[i]) assessment.marks[i] = Mark::wrong;
   }
   // After several nodes, a few noisy runs show how many values can flip, but not every one that can.
@@ -125,7 +131,14 @@ Assessment assess_integers(const Expectation& expectation, const Tensor& expecte
   // On a grid, those move no further than the ones that were seen.
   const bool is_too_far = traits::quantizes(expectation.last()) && !budget.empty() &&
                           furthest > kBeyondSeenFlips * std::max(std::ranges::max(budget), 1.0);
-  assessment.score = assessment.count(Mark::wrong) > unseen_flips || is_too_far ? kInf : 0;
+  // Roundings go both ways, and one that cuts moves the mean by less than a level. A wrong zero point moves it more.
+  const bool is_shifted = traits::quantizes(expectation.last()) && budget.size() >= kLeastSmallValues &&
+                          std::abs(offset) > std::max(static_cast<double>(budget.size()), kMostlyOneWay * allowed);
+  for (std::size_t i = 0; is_shifted && i < budget.size(); ++i) {
+    if (wide_expected.values<std::int64_t>()[i] != wide_got.values<std::int64_t>()[i])
+      assessment.marks[i] = Mark::wrong;
+  }
+  assessment.score = assessment.count(Mark::wrong) > unseen_flips || is_too_far || is_shifted ? kInf : 0;
   return assessment;
 }
 

@@ -1,6 +1,7 @@
 #include "replay/techniques.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "core/thresholds.h"
@@ -18,10 +19,16 @@ namespace {
 constexpr double kRoughestTiles = 0.05;
 /// As a score. The budget for a formula is generous already.
 constexpr double kRoughestFormula = 2.5;
+/// The relative error of a short multiplier, and how many values up to that are tried each way.
+constexpr double kMostSlip = 2e-4;
+constexpr int kSlipNotches = 8;
+/// One kernel's convolutions differ in their errors by less than this.
+constexpr double kBeyondLikeTiles = 4;
 
 Check cleared_by(Technique technique, const Failure& failure, double score) {
   Check check = cleared(failure, score);
   check.technique = technique;
+  if (check.least_gain) check.least_gain = std::max(*check.least_gain, check.error);
   return check;
 }
 
@@ -64,15 +71,36 @@ std::optional<Check> check_as_approximated(Truth& truth, const Failure& failure)
   scenario.arithmetic.rounds_inside_formulas = true;
   Expectation narrow(truth, scenario);
   const Assessment assessment = assess(narrow, failure.got, Care::quick);
-  if (assessment.acceptable() && assessment.score <= kRoughestFormula)
+  // A recurrence carries its formulas' errors on from step to step.
+  if (assessment.acceptable() && (assessment.score <= kRoughestFormula || plain.work().multiplies))
     return cleared_by(Technique::narrow_formula, failure, assessment.score);
   return check_as_curve(truth, failure, narrow);
 }
 
+/// `due`, with each value moved toward the device's as far as the weights' near ties can take it.
+Tensor with_ties_tipped(Truth& truth, const Failure& failure, std::size_t factor, const Tensor& due) {
+  std::vector<double> reach(due.size());
+  std::optional<Tensor> before;
+  for (int notch = -kSlipNotches; notch <= kSlipNotches; ++notch) {
+    const double slip = kMostSlip * notch / kSlipNotches;
+    Tensor now = simulate(truth, with_signed_factors(truth, failure.expectation.scenario(), slip)[factor]).tensor;
+    for (std::int64_t i = 0; before && i < due.size(); ++i) reach[i] += std::abs(now.at(i) - before->at(i));
+    before = std::move(now);
+  }
+  Tensor moved = rounded_to(due, DType::f64);
+  for (std::int64_t i = 0; i < due.size(); ++i)
+    moved.writable<double>()[i] += std::clamp(failure.got.at(i) - due.at(i), -reach[i], reach[i]);
+  return converted(moved, due.dtype());
+}
+
 std::optional<Check> check_with_signed_factor(Truth& truth, const Failure& failure) {
-  for (const Scenario& scenario : with_signed_factors(truth, failure.expectation.scenario())) {
-    Expectation expectation(truth, scenario);
-    const Assessment assessment = assess(expectation, failure.got);
+  const std::vector<Scenario> scenarios = with_signed_factors(truth, failure.expectation.scenario());
+  for (std::size_t factor = 0; factor < scenarios.size(); ++factor) {
+    Expectation expectation(truth, scenarios[factor]);
+    Assessment assessment = assess(expectation, failure.got);
+    // One weight that is a level off shows only in results of over 8 bits.
+    if (!assessment.acceptable() && size_of(expectation.type()) > 1)
+      assessment = assess(expectation, with_ties_tipped(truth, failure, factor, expectation.value()), failure.got);
     if (assessment.acceptable()) return cleared_by(Technique::signed_factor, failure, assessment.score);
   }
   return std::nullopt;
@@ -97,6 +125,21 @@ std::optional<Check> check_with_other_grid(Truth& truth, const Failure& failure)
   }
   scenario.arithmetic.device.weights = Number::f32;
   return check();
+}
+
+/// The allowance for tiles follows a node's own errors, so only its like show when those are too large.
+NameSet rougher_than_like_tiles(const std::vector<Check>& checks) {
+  NameSet rough;
+  for (const Check& check : checks) {
+    if (check.technique != Technique::tiles || !check.tile) continue;
+    double roughest = 0;
+    for (const Check& other : checks) {
+      if (&other != &check && other.tile == check.tile && other.outcome == Check::Outcome::healthy)
+        roughest = std::max(roughest, other.error);
+    }
+    if (roughest > 0 && check.error > kBeyondLikeTiles * roughest) rough.insert(check.tensor);
+  }
+  return rough;
 }
 
 }  // namespace
@@ -127,7 +170,7 @@ NameSet lone_approximations(const Truth& truth, const std::vector<Check>& checks
       kernel.is_fine_somewhere = true;
     }
   }
-  NameSet lone;
+  NameSet lone = rougher_than_like_tiles(checks);
   for (const auto& [operators, kernel] : kernels) {
     if (kernel.rough.size() == 1 && kernel.is_fine_somewhere) lone.insert(kernel.rough[0]);
   }

@@ -31,8 +31,9 @@ def winograd_matrices():
     return results.T, taps, np.linalg.inv(data).T
 
 
-def tiled_convolution(image, filters, rounded):
+def tiled_convolution(image, filters, rounded, slip=0):
     back, spread, forward = winograd_matrices()
+    back[3, 5] += slip
     tiles = np.lib.stride_tricks.sliding_window_view(image[0], (6, 6), axis=(1, 2))[:, ::4, ::4]
     products = np.einsum(
         "fcij,cyxij->fyxij", rounded(spread @ filters @ spread.T), rounded(forward @ tiles @ forward.T)
@@ -59,6 +60,22 @@ def test_tiles_excuse_only_errors_that_repeat_both_ways(tmp_path, rng, fault):
     assert (wrong_nodes(result), is_noted(result, "Winograd")) == ((["y_Conv"], False) if fault else ([], True))
 
 
+@pytest.mark.parametrize("slip", [0, -0.01])
+def test_tiles_excuse_no_convolution_that_is_far_rougher_than_its_like(tmp_path, rng, slip):
+    graph, x = GraphBuilder(), half(rng.normal(size=(1, 16, 26, 26)))
+    right, got, image = {"x": x}, {}, graph.input("x", x.shape)
+    for name in "abc":
+        w = half(rng.normal(size=(16, 16, 3, 3)) / 12)
+        graph.node("Conv", image, graph.weight(w), out=name)
+        right[name], got[name] = (
+            tiled_convolution(x, w, np.asarray),
+            tiled_convolution(x, w, half, slip * (name == "b")),
+        )
+    graph.node("Concat", *"abc", axis=1, out="y")
+    right["y"], got["y"] = (np.concatenate([side[name] for name in "abc"], axis=1) for side in (right, got))
+    assert wrong_nodes(judged(tmp_path, graph, right, got, "--precision", "f16")) == (["b_Conv"] if slip else [])
+
+
 def gelu(x):
     return x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2
 
@@ -76,6 +93,8 @@ FUNCTIONS = {
     "a table": ("Tanh", np.tanh, lambda x: half(from_table(np.tanh, x)), []),
     "a table on an f32 device": ("Tanh", np.tanh, lambda x: from_table(np.tanh, x), ["y_Tanh"]),
     "a gain": ("Tanh", np.tanh, lambda x: half(np.tanh(x) * 1.006), ["y_Tanh"]),
+    "a gain on the argument": ("Tanh", np.tanh, lambda x: half(np.tanh(x * 1.03)), ["y_Tanh"]),
+    "a clamped argument": ("Tanh", np.tanh, lambda x: half(np.tanh(np.clip(x, -2.5, 2.5))), ["y_Tanh"]),
     "a lane": ("Tanh", np.tanh, lambda x: half(with_one_lane_off(np.tanh(x))), ["y_Tanh"]),
     "another function": ("Gelu", gelu, lambda x: half(x / (1 + np.exp(-1.702 * x))), ["y_Gelu"]),
     "the formula that was not asked for": (
@@ -158,7 +177,7 @@ def test_f16_weights_on_an_f32_device_with_wide_biases_and_a_narrow_reciprocal(t
     assert (wrong_nodes(result), result["target"]["arithmetic"]["weights"]) == ([] if gain == 1 else ["z_Div"], "f16")
 
 
-@pytest.mark.parametrize(("masked", "wrong"), [(-1e4, []), (-2e3, ["y_Add"])])
+@pytest.mark.parametrize(("masked", "wrong"), [(-1e4, []), (-6e3, ["y_Add"])])
 def test_a_mask_leaves_too_few_levels_to_show_a_grid(tmp_path, rng, masked, wrong):
     def on_grid(tensor):
         return on_levels(tensor, np.ptp(tensor) / 255)
@@ -184,12 +203,14 @@ class Quantized(GraphBuilder):
     """Keeps each quantizer's scale and zero point."""
 
     def __init__(self):
-        super().__init__()
+        super().__init__(opset=21)
         self.grids = {}
 
     def levels(self, name, values, scale, zero):
+        """In 16 bits if the zero point needs them."""
+        zero = np.min_scalar_type(zero).type(zero)
         self.grids[name] = scale, zero
-        return np.clip(np.round(values / scale) + zero, 0, 255).astype("u1")
+        return np.clip(np.round(values / scale) + zero, 0, np.iinfo(zero).max).astype(zero.dtype)
 
     def values(self, name, levels):
         scale, zero = self.grids[name]
@@ -197,32 +218,32 @@ class Quantized(GraphBuilder):
 
     def convert(self, op_type, tensor, grid, **names):
         scale, zero = self.grids[grid]
-        return self.node(op_type, tensor, self.weight(scale), self.weight(zero, np.uint8), **names)
+        return self.node(op_type, tensor, self.weight(scale), self.weight(zero, zero.dtype), **names)
 
     def group(self, op_type, *inputs, out):
         floats = [self.convert("DequantizeLinear", name, name) for name in inputs]
         return self.convert("QuantizeLinear", self.node(op_type, *floats, out=f"{out}_float"), out, out=out)
 
 
-@pytest.mark.parametrize(("highest", "wrong"), [(127, False), (100, True)])
-def test_a_multiplier_may_clip_one_factor_to_signed_bytes(tmp_path, rng, highest, wrong):
+@pytest.mark.parametrize(("zero", "highest", "wrong"), [(70, 127, False), (70, 100, True), (0, 127, True)])
+def test_a_multiplier_may_clip_one_factor_to_signed_bytes(tmp_path, rng, zero, highest, wrong):
     graph = Quantized()
     a = graph.levels("a", rng.normal(size=(32, 64)), 1 / 32, 128)
-    b = graph.levels("b", rng.normal(1, 1.5, size=(64, 32)), 1 / 32, 70)
+    b = graph.levels("b", rng.uniform(0.1, 5.5, size=(64, 32)), 1 / 32, zero)
     first, second = graph.values("a", a), graph.values("b", b)
-    right = graph.levels("y", first @ second, 0.5, 128)
-    got = graph.levels("y", first @ np.minimum(second, highest / 32), 0.5, 128)
+    right = graph.levels("y", first @ second, 1, 128)
+    got = graph.levels("y", first @ np.minimum(second, highest / 32), 1, 128)
     graph.group("MatMul", graph.input("a", a.shape, "u1"), graph.input("b", b.shape, "u1"), out="y")
     result = judged(tmp_path, graph, {"a": a, "b": b, "y": right}, {"y": got})
     assert ("y_float_MatMul" in wrong_nodes(result), is_noted(result, "signed 8 bits")) == (wrong, not wrong)
 
 
-@pytest.mark.parametrize(("zero", "wrong"), [(128, False), (0, True)])
-def test_a_kernel_may_span_two_groups_unless_the_range_between_is_a_relu(tmp_path, rng, zero, wrong):
+@pytest.mark.parametrize(("scale", "zero", "wrong"), [(1 / 53, 128, False), (1 / 53, 0, True), (1 / 127, 128, True)])
+def test_a_kernel_may_span_two_groups_unless_the_range_between_is_an_activation(tmp_path, rng, scale, zero, wrong):
     graph = Quantized()
     a, b = (graph.levels(name, rng.normal(size=(32, 64)), 1 / 32, 128) for name in "ab")
     product = graph.values("a", a) * graph.values("b", b)
-    between = graph.levels("m", product, 1 / 64, zero)
+    between = graph.levels("m", product, scale, zero)
     right = graph.levels("y", graph.values("m", between) + graph.values("a", a), 1 / 16, 128)
     got = graph.levels("y", product + graph.values("a", a), 1 / 16, 128)
     inputs = graph.input("a", a.shape, "u1"), graph.input("b", b.shape, "u1")
@@ -244,3 +265,28 @@ def test_only_a_table_or_a_statistic_may_cost_a_second_level(tmp_path, rng, op_t
     result = judged(tmp_path, graph, {"x": x, "y": right}, {"y": got})
     assert (f"y_float_{op_type}" in wrong_nodes(result)) == wrong
     assert wrong or result["target"]["arithmetic"]["storage"] == "i8"
+
+
+@pytest.mark.parametrize("offset", [1, 2])
+def test_a_wrong_zero_point_is_no_second_rounding(tmp_path, rng, offset):
+    graph = Quantized()
+    x = graph.levels("x", rng.normal(size=(32, 64)) / 4, 1 / 100, 128)
+    right = graph.levels("y", np.tanh(graph.values("x", x)), 1 / 90, 128)
+    graph.group("Tanh", graph.input("x", x.shape, "u1"), out="y")
+    result = judged(tmp_path, graph, {"x": x, "y": right}, {"y": right + offset})
+    assert ("y_float_Tanh" in wrong_nodes(result)) == (offset == 2)
+
+
+@pytest.mark.parametrize("gain", [1, 1.005])
+def test_16_bit_products_may_rescale_their_weights_with_a_short_multiplier(tmp_path, rng, gain):
+    graph = Quantized()
+    x = graph.levels("x", rng.normal(size=(32, 64)), 1 / 7000, 32768)
+    w = graph.levels("w", rng.uniform(-1, 1.5, size=(64, 48)), 1 / 100, 100)
+    first, second = graph.values("x", x), graph.values("w", w)
+    step = second.max(0) / 127
+    rescaled = np.round(second / step * (1 + rng.uniform(-2e-4, 2e-4, 48))) * step
+    right = graph.levels("y", first @ second, 1 / 1000, 32768)
+    got = graph.levels("y", first @ rescaled * gain + rng.normal(0, 1e-3, right.shape), 1 / 1000, 32768)
+    graph.group("MatMul", graph.input("x", x.shape, "u2"), graph.weight(w, "u1", name="w"), out="y")
+    result = judged(tmp_path, graph, {"x": x, "y": right}, {"y": got})
+    assert ("y_float_MatMul" in wrong_nodes(result)) == (gain != 1)
