@@ -56,6 +56,14 @@ def has_bias_beyond_f16(node: onnx.NodeProto, model: onnx.ModelProto) -> bool:
     return any(bias is not None and np.abs(bias).max() > np.finfo(np.float16).max for bias in levels)
 
 
+def starts_norm_of_embeddings(node: onnx.NodeProto, model: onnx.ModelProto) -> bool:
+    """Their positions are broadcast over the batch."""
+    makers = {one.output[0]: one for one in model.graph.node}
+    total = makers.get(node.input[0]) if node.op_type == "ReduceMean" else None
+    return total is not None and any(name in makers and makers[name].op_type == "Gather" for name in total.input)
+
+
+HTP = [Bug(REPRODUCERS / "qnn_layer_norm_batch.py", starts_norm_of_embeddings)]
 OPENVINO_ON_ARM = [Bug(REPRODUCERS / "openvino_arm_bias.py", has_bias_beyond_f16)]
 MNN = [
     Bug(REPRODUCERS / "mnn_default_epsilon.py", has_default_epsilon),

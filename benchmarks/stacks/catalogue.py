@@ -47,7 +47,7 @@ LITERT_INT8 = dict.fromkeys(["storage", "weights"], Stated("i8", "LiteRT's 8-bit
 
 STACKS = [
     Stack("webgpu-f16", "f16", webgpu, WEBGPU),
-    Stack("htp-f16", "f32", htp, HTP, is_qualcomms=True),
+    Stack("htp-f16", "f32", htp, HTP, is_qualcomms=True, bugs=bugs.HTP),
     Stack("htp-uint8", "uint8", htp, QUANTIZED_FILE, in_integers=True, is_qualcomms=True),
     Stack("rknn-f16", "f32", example("rknn", "precision=f16"), RKNN_F16),
     Stack("rknn-int8", "f32", example("rknn", "precision=int8"), RKNN_INT8, in_integers=True),

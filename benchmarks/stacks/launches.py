@@ -1,5 +1,6 @@
 """How each stack is installed and started. Each function takes the folder of all stacks."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -36,7 +37,9 @@ def webgpu(stacks: Path) -> Launch:
 def htp(stacks: Path) -> Launch:
     ort, qnn = wheels(stacks, "ort"), wheels(stacks, "qnn") / "onnxruntime_qnn"
     options = f"config.backend_path={qnn}/libQnnHtp.so,config.soc_model={SOC_MODEL}"
-    return Launch(f"ort:qnn,lib={ort},plugin={qnn}/libonnxruntime_providers_qnn.so,{options}")
+    # Its reproducers import the two packages.
+    environment = {"PYTHONPATH": os.pathsep.join([str(ort), str(qnn.parent)])}
+    return Launch(f"ort:qnn,lib={ort},plugin={qnn}/libonnxruntime_providers_qnn.so,{options}", environment)
 
 
 def on_arm(runtime: str) -> Callable[[Path], Launch]:

@@ -13,6 +13,8 @@ Report = dict[str, Any]
 
 # GELU, spelled out, has this many operators. A longer step says too little about where a fault is.
 LONGEST_STEP = 5
+# A bug may be in the kernel that replaces a norm, spelled out.
+LONGEST_FUSION = 10
 NAMING = {"wrong-operator", "graph-rewrite"}
 NOT_RUN = {"runtime-error", "crash", "hang", "silent-exit"}
 
@@ -39,14 +41,17 @@ def blames(report: Report) -> Iterator[Blame]:
                 yield Blame(finding["cause"], tuple(instance.get("nodes", [])))
 
 
-def names(blame: Blame, node: str, graph: onnx.GraphProto) -> bool:
+def names(blame: Blame, node: str, graph: onnx.GraphProto, longest: int = LONGEST_STEP) -> bool:
     size = sum(label(operator) in blame.nodes for operator in operators(graph))
-    return blame.cause in NAMING and node in blame.nodes and size <= LONGEST_STEP
+    return blame.cause in NAMING and node in blame.nodes and size <= longest
 
 
-def innocents(report: Report, graph: onnx.GraphProto, guilty: Collection[str] = ()) -> list[Blame]:
-    """The blames that name none of the nodes that are known to be wrong."""
-    return [blame for blame in blames(report) if not any(names(blame, node, graph) for node in guilty)]
+def innocents(
+    report: Report, graph: onnx.GraphProto, guilty: Collection[str] = (), buggy: Collection[str] = ()
+) -> list[Blame]:
+    """The blames that name no node with a planted fault or a known bug."""
+    longest = dict.fromkeys(guilty, LONGEST_STEP) | dict.fromkeys(buggy, LONGEST_FUSION)
+    return [blame for blame in blames(report) if not any(names(blame, node, graph, longest[node]) for node in longest)]
 
 
 def replayed_share(report: Report, graph: onnx.GraphProto) -> float:

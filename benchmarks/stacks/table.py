@@ -57,7 +57,7 @@ class Score:
 
 
 def score_healthy(row: Row, part: str, report: Report, graph: onnx.GraphProto, buggy: list[str], score: Score) -> None:
-    score.count_innocents(part, part, innocents(report, graph, buggy), graph)
+    score.count_innocents(part, part, innocents(report, graph, buggy=buggy), graph)
     score.replayed[part] = replayed_share(report, graph)
     score.arithmetic[part] = Counter()
     expected = {name: fact.value for name, fact in row.stack.arithmetic.items()}
@@ -73,7 +73,7 @@ def score_healthy(row: Row, part: str, report: Report, graph: onnx.GraphProto, b
 
 def score_faulty(row: Row, name: str, report: Report, graph: onnx.GraphProto, buggy: list[str], score: Score) -> None:
     faults = row.read(f"{name}.faults.json")
-    score.count_innocents("faults", name, innocents(report, graph, [*buggy, *(one["node"] for one in faults)]), graph)
+    score.count_innocents("faults", name, innocents(report, graph, [one["node"] for one in faults], buggy), graph)
     for fault in faults:
         is_named = any(names(blame, fault["node"], graph) for blame in blames(report))
         score.planted += 1

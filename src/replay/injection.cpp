@@ -4,6 +4,11 @@
 #include <cmath>
 
 namespace whydiff {
+namespace {
+
+constexpr double kClampedFrom = 1e4;
+
+}  // namespace
 
 Tensor with_error(const Tensor& computed, const Tensor& replayed, const Tensor& got) {
   if (computed.size() != got.size() || replayed.size() != got.size()) return computed;
@@ -24,7 +29,9 @@ Tensor with_error(const Tensor& computed, const Tensor& replayed, const Tensor& 
     const double due = replayed.values<double>()[i];
     const double made = wide_got.values<double>()[i];
     if (due == made || (std::isnan(due) && std::isnan(made))) continue;
-    values[i] = std::isfinite(due) && std::isfinite(made) ? (values[i] - due) + made : made;
+    // Beside a value that was clamped, the last digits of what it should have been are huge.
+    const bool is_clamped = made != 0 && std::abs(due) > kClampedFrom * std::abs(made);
+    values[i] = std::isfinite(due) && std::isfinite(made) && !is_clamped ? (values[i] - due) + made : made;
   }
   return result;
 }

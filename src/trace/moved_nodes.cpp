@@ -128,14 +128,13 @@ std::string first_output_of(const Node& node) {
 Providers providers_in(const std::optional<Placement>& placement, const Graph& graph, const NodeList& nodes) {
   if (!placement || (!placement->share && placement->others.empty())) return {};
   const Names& others = placement->others;
-  const std::string sole_other = others.size() == 1 ? others.front() : "";
   const NameSet fallen(placement->fallen_nodes.begin(), placement->fallen_nodes.end());
   const Edges edges(graph);
   Providers providers;
   const auto find_provider = [&](const Node& node) -> std::string {
     if (others.empty()) return placement->asked;
     if (std::string told = provider_of(placement->ran_on, node); !told.empty()) return told;
-    if (placement->share == 0 || fallen.contains(shown_name(node))) return sole_other;
+    if (placement->share == 0 || fallen.contains(shown_name(node))) return others.size() == 1 ? others.front() : "";
     if (placement->ran_on.empty()) return "";
     for (const std::size_t reader : edges.consumers(first_output_of(node))) {
       if (std::string its = provider_of(providers, graph.nodes[reader]); !its.empty()) return its;

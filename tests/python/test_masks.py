@@ -49,6 +49,21 @@ def test_a_mask_is_not_blamed_for_a_later_fault(tmp_path, rng, constant, store, 
     assert (finding["tensor"], finding["evidence"]["masks"]) == ("context", ["mask", "masked"])
 
 
+def test_the_last_bit_of_a_masks_factor_does_not_confirm_an_overflow(tmp_path, rng):
+    """An NPU may widen 1 to 1.0000001, which times f32's lowest value is 4e31 more."""
+    graph, x, padding = GraphBuilder(), rng.normal(size=(16, 16)).astype("f2"), (np.arange(16) > 10).astype("f4")
+    flags = graph.node("Abs", graph.input("padding", [16]), out="flags")
+    mask = graph.node("Mul", flags, graph.weight(np.finfo("f4").min), out="mask")
+    weights = graph.node("Softmax", graph.node("Add", graph.input("x", x.shape), mask), out="weights")
+    model = graph.save(tmp_path / "m.onnx", graph.node("Neg", weights, out="y"))
+    odds = np.exp(x.astype("f4")) * (1 - padding)
+    odds /= odds.sum(1, keepdims=True)
+    right = {"padding": padding, "x": x.astype("f4"), "weights": odds, "y": -odds}
+    got = {"flags": padding * np.float32(1.0000001), "mask": padding * -65504, "weights": odds.astype("f2")}
+    result = compare_dumps(tmp_path, right, right | got | {"y": -2 * got["weights"]}, "--model", model)
+    assert causes(result) == ["wrong-operator"]
+
+
 def test_a_mask_that_fills_a_row_is_blamed(tmp_path, rng):
     x, mask = rng.normal(size=(16, 32)).astype("f4"), causal_mask(-1e9)
     mask[3] = -1e9
