@@ -59,7 +59,7 @@ def test_the_last_bit_of_a_masks_factor_does_not_confirm_an_overflow(tmp_path, r
     odds = np.exp(x.astype("f4")) * (1 - padding)
     odds /= odds.sum(1, keepdims=True)
     right = {"padding": padding, "x": x.astype("f4"), "weights": odds, "y": -odds}
-    got = {"flags": padding * np.float32(1.0000001), "mask": padding * -65504, "weights": odds.astype("f2")}
+    got = {"flags": padding * np.float32(1.0000001), "mask": padding * -65536, "weights": odds.astype("f2")}
     result = compare_dumps(tmp_path, right, right | got | {"y": -2 * got["weights"]}, "--model", model)
     assert causes(result) == ["wrong-operator"]
 
