@@ -8,6 +8,7 @@
 #include "causes/search.h"
 #include "core/error.h"
 #include "core/progress.h"
+#include "metrics/alike.h"
 #include "replay/run_comparison.h"
 
 namespace whydiff {
@@ -17,6 +18,8 @@ using Result = cause_facts::OptimiserTried::Result;
 
 /// In each window. Leads that turn out harmless count too.
 constexpr int kMostHiddenSearches = 6;
+/// The errors of two runs that only round differ by less than this.
+constexpr double kClearlyWorse = 2;
 
 Names without(Names names, const Names& removed) {
   const NameSet gone(removed.begin(), removed.end());
@@ -41,7 +44,8 @@ class RewriteSearch {
       if (side_.tensors.contains(name)) exposed_outputs[name] = load(side_.tensors, name);
     }
     RunComparison deviation(truth_, inputs_in(side_.tensors, graph), replayed_.replayer.arithmetic().device);
-    const bool has_lead = !deviation.first(exposed_outputs, side_.outputs).empty();
+    const bool has_lead =
+        !drown_in_rounding(exposed_outputs) && !deviation.first(exposed_outputs, side_.outputs).empty();
     const bool unchanged = !exposing_changes_outputs();
     for (const NodeList& window : side_.windows) {
       if (!unchanged) check_quantized_groups(window);
@@ -104,6 +108,15 @@ class RewriteSearch {
   }
 
  private:
+  /// Where legal errors alone ruin every output, any change to the model moves them, and so shows nothing.
+  bool drown_in_rounding(const TensorMap& exposed) const {
+    if (!faults_.list().empty() || replayed_.failing_in(exposed).size() < side_.outputs.size()) return false;
+    return std::ranges::all_of(exposed, [&](const auto& output) {
+      const Tensor due = load(truth_.tensors, output.first);
+      return level_between(due, side_.outputs.at(output.first)) < kClearlyWorse * level_between(due, output.second);
+    });
+  }
+
   bool exposing_changes_outputs() const {
     return std::ranges::any_of(side_.outputs, [&](const auto& output) {
       return side_.tensors.contains(output.first) && !identical(load(side_.tensors, output.first), output.second);
