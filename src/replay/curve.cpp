@@ -24,6 +24,8 @@ constexpr double kInWideTypes = 0x1p-12;
 constexpr std::size_t kLeastValues = 64;
 /// Each value's error is held against the median of this many neighbours on either side.
 constexpr std::size_t kNeighbours = 3;
+/// How many times its neighbour's error the last value's may be.
+constexpr double kSteepest = 16;
 /// Of the squared error. More than this is scatter, which is no curve.
 constexpr double kMostScatter = 0.25;
 /// Of the squared error, on each side of zero.
@@ -66,6 +68,10 @@ std::vector<double> curve_through(std::span<const double> arguments, std::span<c
     std::ranges::copy(std::span(distinct).subspan(ranks[i] - reach, near.size()), near.begin());
     std::ranges::nth_element(near, near.begin() + static_cast<std::ptrdiff_t>(reach));
     curve[i] = near[reach];
+    if (reach > 0) continue;
+    // Nothing lies beyond an end to vouch for it, so it must continue its neighbour.
+    const double most = kSteepest * std::abs(distinct[ranks[i] == 0 ? 1 : ranks[i] - 1]);
+    curve[i] = std::clamp(curve[i], -most, most);
   }
   return curve;
 }

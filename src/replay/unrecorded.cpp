@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/loss.h"
-#include "core/thresholds.h"
 #include "device/rounding.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
@@ -50,11 +49,6 @@ std::optional<Check> check_as(Truth& truth, const Failure& failure, const Scenar
     // The plain budget serves too, unless the scenario changes the scale of the result.
     Assessment assessment = assess(failure.expectation, expectation.value(), failure.got);
     if (!assessment.acceptable() || failure.assessment.bias) assessment = assess(expectation, failure.got, Care::quick);
-    // One noisy run gives too rough a budget to settle a near miss.
-    if (!assessment.acceptable() && !assessment.bias && assessment.score < 2 * thresholds::kWrongScore) {
-      expectation.refine();
-      assessment = assess(expectation, failure.got, Care::quick);
-    }
     if (!assessment.acceptable()) return std::nullopt;
     Check check = cleared(failure, assessment.score);
     check.roundings.reset();
