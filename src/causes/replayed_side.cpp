@@ -16,14 +16,8 @@
 namespace whydiff {
 namespace {
 
-/// The provider that was asked for, or in a dump that does not say, the one that ran most.
-std::string main_provider(const Side& side) {
-  if (side.identity.placement) return side.identity.placement->asked;
-  std::map<std::string, int> counts;
-  for (const auto& [node, provider] : side.ran_on) ++counts[provider];
-  const auto most = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
-  return most == counts.end() ? "" : most->first;
-}
+/// A side whose nodes have providers also knows which one was asked for.
+std::string main_provider(const Side& side) { return side.identity.placement ? side.identity.placement->asked : ""; }
 
 /// What this provider computed. Nodes of unknown place count as the main one's.
 Recording computed_by(const std::string& provider, const Truth& truth, const Side& side) {

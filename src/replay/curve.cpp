@@ -49,8 +49,8 @@ std::vector<std::size_t> ascending(std::span<const double> arguments) {
 }
 
 /// At each place, the median error of the nearest arguments.
-std::vector<double> curve_through(std::span<const double> arguments, std::span<const double> errors) {
-  const std::vector<std::size_t> order = ascending(arguments);
+std::vector<double> curve_through(std::span<const double> arguments, std::span<const std::size_t> order,
+                                  std::span<const double> errors) {
   // Equal arguments have equal errors, whatever is wrong.
   std::vector<double> distinct;
   std::vector<std::size_t> ranks(errors.size());
@@ -77,11 +77,11 @@ std::vector<double> curve_through(std::span<const double> arguments, std::span<c
 }
 
 /// How often the curve rises from near zero, along the argument.
-int count_waves(std::span<const double> arguments, const std::vector<double>& curve) {
+int count_waves(std::span<const std::size_t> order, const std::vector<double>& curve) {
   const double peak = std::max(std::ranges::max(curve), -std::ranges::min(curve));
   int waves = 0;
   double side = 0;
-  for (const std::size_t i : ascending(arguments)) {
+  for (const std::size_t i : order) {
     if (curve[i] * side < peak / 8) side = 0;
     if (side != 0 || std::abs(curve[i]) < peak / 4) continue;
     side = std::copysign(1, curve[i]);
@@ -132,9 +132,10 @@ std::optional<Tensor> without_curve(const Truth& truth, const Expectation& expec
     if (!(share <= limit) || std::isnan(arguments.at(i))) return std::nullopt;
     largest = std::max(largest, share);
   }
-  const std::vector<double> curve = curve_through(arguments.values<double>(), errors);
+  const std::vector<std::size_t> order = ascending(arguments.values<double>());
+  const std::vector<double> curve = curve_through(arguments.values<double>(), order, errors);
   if (curve.empty() || !is_approximation(due, errors, curve, largest <= kInWideTypes)) return std::nullopt;
-  if (largest > kOfAnotherFormula && count_waves(arguments.values<double>(), curve) < kLeastWaves) return std::nullopt;
+  if (largest > kOfAnotherFormula && count_waves(order, curve) < kLeastWaves) return std::nullopt;
   // Where arguments lie far apart, neighbours say little of each other.
   const double slack = rms_of(curve);
   for (std::size_t i = 0; i < values.size(); ++i) {
