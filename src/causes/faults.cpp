@@ -46,7 +46,7 @@ void describe_values(const Expectation& expectation, const Assessment& assessmen
                      peak_of(expectation.value())};
   if (is_float(expectation.type()) && assessment.score > thresholds::kWrongScore) {
     values.score = assessment.score;
-    values.storage = expectation.storage();
+    values.storage = expectation.scenario().arithmetic.stores_integers() ? DType::i8 : expectation.storage();
   }
   if (values.non_finite_count > 0) step.finding.cause = Cause::non_finite;
   if (assessment.bias) values.standard_errors = assessment.bias->standard_errors;

@@ -108,9 +108,11 @@ class RewriteSearch {
   }
 
  private:
-  /// Where legal errors alone ruin every output, any change to the model moves them, and so shows nothing.
+  /// Where legal errors alone ruin every output, any change to the model moves them, and so shows nothing. On a grid
+  /// that holds beside a fault too, since a converter calibrates each copy anew.
   bool drown_in_rounding(const TensorMap& exposed) const {
-    if (!faults_.list().empty() || replayed_.failing_in(exposed).size() < side_.outputs.size()) return false;
+    if (!faults_.list().empty() && !replayed_.replayer.arithmetic().stores_integers()) return false;
+    if (replayed_.failing_in(exposed).size() < side_.outputs.size()) return false;
     return std::ranges::all_of(exposed, [&](const auto& output) {
       const Tensor due = load(truth_.tensors, output.first);
       return level_between(due, side_.outputs.at(output.first)) < kClearlyWorse * level_between(due, output.second);

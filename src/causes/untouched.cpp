@@ -71,8 +71,10 @@ std::optional<Finding> find_untouched_fault(ReplayedSide& replayed, const Names&
     got = load(recording, name);
     fact.is_legal = replayed.replayer.with(recording).check(name).outcome == Check::Outcome::healthy;
     const auto is_quantized = [&](std::size_t position) { return traits::is_quantized(truth.node(position)); };
-    if (fact.is_legal)
-      finding.cause = std::ranges::any_of(witness->blamed, is_quantized) ? Cause::quantization : Cause::divergence;
+    if (fact.is_legal) {
+      finding.cause =
+          std::ranges::any_of(witness->blamed, is_quantized) ? Cause::quantization : Cause::accumulated_rounding;
+    }
   }
   search_facts::Remedies remedies = search.remedies(side.passes, witness);
   if (fact.varies_by_session) finding.cause = Cause::nondeterministic;

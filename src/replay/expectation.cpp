@@ -7,6 +7,7 @@
 #include "device/rounding.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "replay/integer_kernels.h"
 #include "replay/ties.h"
 
 namespace whydiff {
@@ -269,6 +270,11 @@ bool Expectation::allow_for_drift() {
   for (const double phase : {1.0, 1.3, 1.7}) {
     hooks.sums = sums_of(device, phase);
     if (std::vector<double> drift = change_with(hooks); !drift.empty()) drifts_.push_back(std::move(drift));
+  }
+  if (scenario_.arithmetic.stores_integers() && work_.multiplies) {
+    std::vector<double> drift =
+        change_with(requantizing_second_factors(*truth_, certain_roundings(*truth_, scenario_)));
+    if (!drift.empty()) drifts_.push_back(std::move(drift));
   }
   // A fused node may store its inner products too. Where their terms agree in sign, that outweighs the inputs' noise.
   const Number stored = number_of(scenario_.arithmetic.storage_of(type()));

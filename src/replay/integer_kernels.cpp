@@ -15,6 +15,8 @@ constexpr double kLowest = -128;
 constexpr double kHighest = 127;
 /// In steps. Calibration sees the converter's own floats, and moves the range so that zero is a level.
 constexpr double kShortOfRange = 4;
+/// Of a tensor's values. Legal errors push fewer past a calibrated range.
+constexpr double kLeastSaturated = 0.01;
 
 /// Nothing unless the node has that input, as one number.
 std::optional<Tensor> scalar_input(const Truth& truth, const Node& node, std::size_t input) {
@@ -137,6 +139,37 @@ void disturb_second_factor(const Truth& truth, const Arithmetic& arithmetic, con
   for (double& value : values) {
     if (std::nearbyint(value / scale) == end) value += (together + draw()) * shift * scale / 4;
   }
+}
+
+exact::Hooks requantizing_second_factors(const Truth& truth, const exact::Hooks& base) {
+  exact::Hooks hooks = base;
+  hooks.on_input = [&truth, base](const Node& node, std::size_t position, const exact::Value& given) {
+    exact::Value value = base.on_input(node, position, given);
+    if (position != 1 || !is_float_factor(truth, node, position) || truth.edges.is_constant(node.inputs[position]) ||
+        !is_float(value.type) || value.tensor.size() == 0) {
+      return value;
+    }
+    return exact::Value(on_grid(value.tensor, 0, {.scales = WeightGrid::Scales::per_tensor}, 0), value.type);
+  };
+  return hooks;
+}
+
+bool is_saturated(const Truth& truth, const std::string& tensor, const Tensor& got) {
+  const std::optional<std::size_t> maker = truth.edges.producer(tensor);
+  if (!maker || !traits::is_quantizer(truth.node(*maker))) return false;
+  const std::optional<Tensor> zero = scalar_input(truth, truth.node(*maker), 2);
+  if (!is_8_bit(zero)) return false;
+  const double lowest = zero->dtype() == DType::u8 ? 0 : kLowest;
+  const auto count_at_ends = [&](const Tensor& levels) {
+    double count = 0;
+    for (std::int64_t i = 0; i < levels.size(); ++i) {
+      const double level = levels.at(i);
+      count += level != zero->at(0) && (level == lowest || level == lowest + kHighest - kLowest) ? 1 : 0;
+    }
+    return count;
+  };
+  const double due = count_at_ends(load(truth.tensors, tensor));
+  return count_at_ends(got) > 2 * due + std::max(kLeastSaturated * static_cast<double>(got.size()), 1.0);
 }
 
 std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got) {

@@ -21,6 +21,13 @@ std::vector<Scenario> with_signed_factors(const Truth& truth, const Scenario& st
 void disturb_second_factor(const Truth& truth, const Arithmetic& arithmetic, const std::string& factor,
                            std::span<double> values, const std::function<double()>& draw);
 
+/// After `base`, puts each activation that stands in the place of a product's weights on a grid like theirs. Where its
+/// own grid was a little finer, each of its small levels keeps its number, and so they all grow alike.
+exact::Hooks requantizing_second_factors(const Truth& truth, const exact::Hooks& base);
+
+/// Whether these levels lie at the ends of their range far more often than the true ones, other than at a zero.
+bool is_saturated(const Truth& truth, const std::string& tensor, const Tensor& got);
+
 /// The grid on which an integer device holds this tensor. Too few levels show none, as beside a mask or among
 /// small probabilities, and then it is the one that a converter would choose for the true values.
 std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got);

@@ -139,7 +139,8 @@ bool Replayer::has_misshapen_input(const NodeList& nodes) const {
 bool Replayer::has_poisoned_input(const NodeList& nodes, bool masks_count) const {
   return std::ranges::any_of(leaves_of(nodes), [&](const std::string& name) {
     if (!truth_->tensors.contains(name) || truth_->random_tensors.contains(name)) return false;
-    if (!is_float(truth_->facts.at(name).type)) return false;
+    // A kernel that spans the quantizer read what lay beyond its range, which was not recorded.
+    if (!is_float(truth_->facts.at(name).type)) return is_saturated(*truth_, name, recorded(name));
     const Tensor truth = converted(load(truth_->tensors, name), DType::f64);
     const Tensor got = converted(recorded(name), DType::f64);
     if (!same_extents(truth.shape(), got.shape())) return false;

@@ -49,6 +49,10 @@ std::optional<Check> check_as(Truth& truth, const Failure& failure, const Scenar
     // The plain budget serves too, unless the scenario changes the scale of the result.
     Assessment assessment = assess(failure.expectation, expectation.value(), failure.got);
     if (!assessment.acceptable() || failure.assessment.bias) assessment = assess(expectation, failure.got, Care::quick);
+    // A fusion computes the recorded inputs anew. If their kernel is wrong, it is as wrong there, but rounds otherwise.
+    const bool starts_earlier = scenario.nodes.size() > failure.expectation.scenario().nodes.size();
+    if (!assessment.acceptable() && starts_earlier && !failure.assessment.bias)
+      assessment = assess(expectation, failure.expectation.value(), failure.got);
     if (!assessment.acceptable()) return std::nullopt;
     Check check = cleared(failure, assessment.score);
     check.roundings.reset();

@@ -1,6 +1,7 @@
 #include "trace/capture.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "core/error.h"
 #include "core/progress.h"
@@ -93,7 +94,7 @@ class Capture {
     const Names wanted = without(tensors, withheld);
     if (wanted.empty()) return {};
     const NameTest is_cut = [&](const std::string& name) {
-      return !plan_.left_out.contains(name) && !withheld.contains(name);
+      return !plan_.left_out.contains(name) && !withheld.contains(name) && !before_refused_.contains(name);
     };
     const TensorMap feed = load_part(session_, plan_.model, plan_.facts, wanted, recording_, is_cut);
     const NameSet asked(wanted.begin(), wanted.end());
@@ -180,6 +181,10 @@ class Capture {
 
   void halve(const Names& refused) {
     if (refusals_ == 0 && refuses_every_edit(refused)) refusals_ = kMostRefusals;
+    if (const auto maker = refused.size() == 1 ? edges_.producer(refused.front()) : std::nullopt)
+      std::ranges::copy_if(
+          graph_.nodes[*maker].inputs, std::inserter(before_refused_, before_refused_.end()),
+          [&](const std::string& name) { return edges_.consumers(name).size() == 1 && edges_.producer(name); });
     if (refused.size() == 1 || ++refusals_ > kMostRefusals) return refused_.insert(refused.begin(), refused.end());
     const auto middle = refused.begin() + static_cast<std::ptrdiff_t>(refused.size() / 2);
     expose({refused.begin(), middle});
@@ -194,6 +199,8 @@ class Capture {
   Recording& recording_;
   int refusals_ = 0;
   NameSet refused_;
+  /// A node may run only inside a fusion, which a part that started at its inputs would break for all later nodes.
+  NameSet before_refused_;
   NameSet withheld_;
   Providers ran_on_;
 };

@@ -235,3 +235,53 @@ def load(path, options):
     result = report("run", model, "--target", f"python:{tmp_path}/runner.py", "--input", inputs)
     is_noted = any("b_Neg wrong only while" in note for note in result["notes"])
     assert (causes(result), is_noted) == ([cause], when_output == "a")
+
+
+def run_on_source(folder, source, graph, output, x):
+    (folder / "runner.py").write_text(source)
+    model = graph.save(folder / "m.onnx", output)
+    inputs = save_inputs(folder / "x.npz", x=x.astype("f4"))
+    return report("run", model, "--target", f"python:{folder}/runner.py", "--input", inputs)
+
+
+def test_a_node_that_runs_only_when_fused_hides_no_later_tensor(tmp_path, rng):
+    source = """
+import onnx, onnxruntime
+def load(path, options):
+    graph = onnx.load(path).graph
+    names = [output.name for output in graph.output]
+    for node in graph.node:
+        if node.op_type == "Erf" and (node.output[0] in names or node.input[0] in [one.name for one in graph.input]):
+            raise ValueError("there is no kernel for a lone Erf")
+    session = onnxruntime.InferenceSession(path)
+    return lambda inputs: dict(zip(names, session.run(None, inputs)))
+"""
+    graph = GraphBuilder()
+    last = graph.input("x", [8, 8])
+    for name, op_type in zip("abcdey", ["Sin", "Neg", "Erf", "Exp", "Cos", "Tanh"], strict=True):
+        last = graph.node(op_type, last, out=name)
+    result = run_on_source(tmp_path, source, graph, last, rng.normal(size=(8, 8)))
+    assert (result["verdict"], [row["name"] for row in result["tensors"]]) == ("pass", [*"xabdey"])
+
+
+def test_legal_rounding_that_only_the_untouched_model_has_blames_nobody(tmp_path, rng):
+    """Unless its inner tensor is exposed, the runner multiplies out."""
+    source = """
+import onnx, onnxruntime
+from onnx.helper import make_node
+def load(path, options):
+    model = onnx.load(path)
+    names = [output.name for output in model.graph.output]
+    if names == ["y"] and len(model.graph.node) == 2:
+        (x, offset), (_, gain) = (list(node.input) for node in model.graph.node)
+        del model.graph.node[:]
+        products = [make_node("Mul", [x, gain], ["p"]), make_node("Mul", [offset, gain], ["q"])]
+        model.graph.node.extend([*products, make_node("Sub", ["p", "q"], ["y"])])
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    return lambda inputs: dict(zip(names, session.run(None, inputs)))
+"""
+    graph = GraphBuilder()
+    centred = graph.node("Sub", graph.input("x", [16, 16]), graph.weight(2.0**22), out="a")
+    graph.node("Mul", centred, graph.weight(1.3), out="y")
+    result = run_on_source(tmp_path, source, graph, "y", 2.0**22 + rng.normal(size=(16, 16)))
+    assert (causes(result), result["findings"][0]["nodes"]) == (["accumulated-rounding"], ["a_Sub", "y_Mul"])

@@ -191,6 +191,35 @@ def test_a_mask_leaves_too_few_levels_to_show_a_grid(tmp_path, rng, masked, wron
     assert wrong_nodes(judged(tmp_path, graph, right, got)) == wrong
 
 
+@pytest.mark.parametrize(("gain", "wrong"), [(1, []), (1.1, ["y_MatMul"])])
+def test_a_second_factor_on_a_slightly_coarser_grid_has_a_legal_gain(tmp_path, rng, gain, wrong):
+    graph, a, b = GraphBuilder(), rng.normal(1, 1, size=(128, 64)), rng.normal(1, 1, size=(64, 128))
+    b[:, :32] = rng.uniform(25, 37.2, size=(64, 32))
+    b[0, :2] = -39.3, 37.2
+    first, second = (graph.node("Neg", graph.input(name, x.shape), out=f"{name}_n") for name, x in (("a", a), ("b", b)))
+    graph.node("MatMul", first, second, out="y")
+    got = {"a_n": on_levels(-a, np.ptp(a) / 255), "b_n": on_levels(-b, 0.3)}
+    product = got["a_n"] @ on_levels(got["b_n"], 39.3 / 127) * gain
+    got["y"] = on_levels(product, np.ptp(product) / 255)
+    right = {"a": a, "b": b, "a_n": -a, "b_n": -b, "y": a @ b}
+    assert wrong_nodes(judged(tmp_path, graph, right, got)) == wrong
+
+
+@pytest.mark.parametrize(("bias", "wrong"), [(1, ["p_MatMul"]), (1.01, ["p_MatMul", "y_Add"])])
+def test_the_end_of_a_fusion_is_not_blamed_for_its_wrong_product(tmp_path, rng, bias, wrong):
+    graph, x, w = GraphBuilder(), rng.normal(size=(64, 4096)).astype("f4"), rng.normal(size=(4096, 64)).astype("f4")
+    b = rng.normal(size=64).astype("f4") * 10
+    graph.node(
+        "Add", graph.node("MatMul", graph.input("x", x.shape), graph.weight(w), out="p"), graph.weight(b), out="y"
+    )
+    right = {"x": x, "p": x.astype("f8") @ w, "y": x.astype("f8") @ w + b}
+    fused = np.tile(b * np.float32(bias), (64, 1))
+    for term in range(1, 4096):
+        fused += np.outer(x[:, term], w[term])
+    got = {"p": x[:, 1:].astype("f8") @ w[1:], "y": fused}
+    assert sorted(wrong_nodes(judged(tmp_path, graph, right, got))) == wrong
+
+
 def test_f16_is_recognised_though_widening_set_the_last_bits(tmp_path, rng):
     graph, x = GraphBuilder(), rng.normal(size=(64, 64))
     graph.node("Exp", graph.input("x", x.shape), out="y")
@@ -250,6 +279,18 @@ def test_a_kernel_may_span_two_groups_unless_the_range_between_is_an_activation(
     graph.group("Add", graph.group("Mul", *inputs, out="m"), "a", out="y")
     result = judged(tmp_path, graph, {"a": a, "b": b, "m": between, "y": right}, {"y": got})
     assert ("y_float_Add" in wrong_nodes(result)) == wrong
+
+
+@pytest.mark.parametrize(("gain", "is_blamed"), [(4, False), (1, True)])
+def test_levels_that_a_fault_saturated_prove_nothing_of_the_next_kernel(tmp_path, rng, gain, is_blamed):
+    graph = Quantized()
+    a = graph.levels("a", rng.normal(size=(32, 64)), 1 / 32, 128)
+    x = graph.values("a", a)
+    right = {"a": a, "m": graph.levels("m", -x, 1 / 33, 128), "y": graph.levels("y", np.abs(x), 1 / 16, 1)}
+    got = {"m": graph.levels("m", -x * gain, 1 / 33, 128), "y": graph.levels("y", np.abs(x) * 4, 1 / 16, 1)}
+    graph.group("Abs", graph.group("Neg", graph.input("a", a.shape, "u1"), out="m"), out="y")
+    blamed = wrong_nodes(judged(tmp_path, graph, right, got))
+    assert ("m_float_Neg" in blamed, "y_float_Abs" in blamed) == (not is_blamed, is_blamed)
 
 
 @pytest.mark.parametrize(
