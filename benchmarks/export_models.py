@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import timm
 import torch
+from deployed.four_bit import smollm2
 from huggingface_hub import hf_hub_download
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from transformers import AutoModel, AutoTokenizer, T5ForConditionalGeneration
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, T5ForConditionalGeneration
 
 Inputs = dict[str, np.ndarray[Any, Any]]
 
@@ -23,6 +24,9 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 RESNET = "resnet18.a1_in1k"
 DINO = "facebook/dinov2-small"
 T5 = "google-t5/t5-small"
+VIT = "google/vit-base-patch16-224"
+WHISPER = "openai/whisper-tiny"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # Of unequal length, so that the batch has padding and the attention mask matters.
 SENTENCES = [
@@ -76,26 +80,43 @@ def export(module: torch.nn.Module, inputs: Inputs, path: Path, dynamic_shapes: 
     )
 
 
-def export_resnet(path: Path, size: int = 224) -> Inputs:
+def export_resnet(path: Path, size: int = 224, name: str = RESNET) -> Inputs:
     inputs = normalized_image(size)
-    export(timm.create_model(RESNET, pretrained=True), inputs, path)
+    export(timm.create_model(name, pretrained=True), inputs, path)
     return inputs
 
 
-class ImageFeatures(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    def __init__(self) -> None:
+class Features(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    def __init__(self, encoder: Any) -> None:
         super().__init__()
-        self.dino = AutoModel.from_pretrained(DINO, attn_implementation="eager")
+        self.encoder = encoder
 
-    def forward(self, image: torch.Tensor) -> Any:
-        return self.dino(image).last_hidden_state
+    def forward(self, signal: torch.Tensor) -> Any:
+        return self.encoder(signal).last_hidden_state
+
+
+def pretrained(name: str) -> Any:
+    return AutoModel.from_pretrained(name, attn_implementation="eager")
+
+
+def export_vit(path: Path) -> Inputs:
+    inputs = normalized_image(224)
+    export(Features(pretrained(VIT)), inputs, path)
+    return inputs
+
+
+def export_whisper(path: Path) -> Inputs:
+    """Its input is 30 seconds of a spectrogram, here a smooth one in the range of a real one."""
+    inputs = {"features": (2 * photograph_like(3000)[:1, :80] - 1).astype(np.float32)}
+    export(Features(pretrained(WHISPER).encoder), inputs, path)
+    return inputs
 
 
 def export_dino(path: Path) -> Inputs:
     inputs = normalized_image(SMALL_IMAGE)
-    model = ImageFeatures()
+    model = Features(pretrained(DINO))
     # As for any fixed size, the positions are interpolated once. Few stacks have a bicubic Resize that works.
-    embeddings = model.dino.embeddings
+    embeddings = model.encoder.embeddings
     tokens = torch.empty(1, 1 + (SMALL_IMAGE // embeddings.patch_size) ** 2, embeddings.cls_token.shape[-1])
     positions = embeddings.interpolate_pos_encoding(tokens, SMALL_IMAGE, SMALL_IMAGE)
     embeddings.position_embeddings = torch.nn.Parameter(positions.detach())
@@ -131,11 +152,33 @@ def export_t5(path: Path) -> Inputs:
     return inputs
 
 
+class Decoder(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = AutoModelForCausalLM.from_pretrained(SMOLLM, attn_implementation="eager", dtype=torch.float32)
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
+        return self.model(input_ids, attention_mask, use_cache=False).logits
+
+
+def export_smollm(path: Path) -> Inputs:
+    tokens = AutoTokenizer.from_pretrained(SMOLLM)(SENTENCES, padding=True, return_tensors="np")
+    inputs = {name: tokens[name].astype(np.int64) for name in ("input_ids", "attention_mask")}
+    axes = {0: "batch", 1: "length"}
+    export(Decoder(), inputs, path, (axes, axes))
+    return inputs
+
+
 MODELS: dict[str, Callable[[Path], Inputs]] = {
     "minilm": lambda path: copy_minilm("onnx/model.onnx", path),
     "minilm-int8": lambda path: copy_minilm("onnx/model_quantized.onnx", path),
     "resnet18": export_resnet,
+    "resnet50": lambda path: export_resnet(path, name="resnet50.a1_in1k"),
+    "vit": export_vit,
+    "whisper": export_whisper,
     "t5-small": export_t5,
+    "smollm2": export_smollm,
+    "smollm2-q4": smollm2,
 }
 
 

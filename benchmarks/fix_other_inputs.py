@@ -12,13 +12,11 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-import torch
-from export_models import T5, Inputs, export, export_t5
+from export_models import SMOLLM, T5, Inputs, export_smollm, export_t5
 from f16_storage import stored_session
 from tool import whydiff
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoTokenizer
 
-SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # The first is fitted. The last is a batch, and so has padding.
 PROMPTS = [
     ["The capital of France is"],
@@ -34,20 +32,6 @@ def tokens_of(name: str, prompts: list[str]) -> Inputs:
     if name == T5:
         inputs["decoder_input_ids"] = np.pad(inputs["input_ids"][:, :-2], ((0, 0), (1, 0)))
     return inputs
-
-
-class Decoder(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    def __init__(self) -> None:
-        super().__init__()
-        self.model = AutoModelForCausalLM.from_pretrained(SMOLLM, attn_implementation="eager", dtype=torch.float32)
-
-    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
-        return self.model(input_ids, attention_mask, use_cache=False).logits
-
-
-def export_smollm(path: Path) -> None:
-    axes = {0: "batch", 1: "length"}
-    export(Decoder(), tokens_of(SMOLLM, PROMPTS[-1]), path, (axes, axes))
 
 
 MODELS: dict[str, tuple[str, Callable[[Path], object]]] = {
