@@ -7,7 +7,6 @@ endmacro()
 
 whydiff_find(PkgConfig pkg-config)
 whydiff_find(CLI11 libcli11-dev)
-whydiff_find(Eigen3 libeigen3-dev)
 whydiff_find(fmt libfmt-dev)
 whydiff_find(nlohmann_json nlohmann-json3-dev)
 whydiff_find(Protobuf libprotobuf-dev)

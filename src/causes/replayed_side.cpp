@@ -24,6 +24,8 @@ Recording computed_by(const std::string& provider, const Truth& truth, const Sid
   const std::string main = main_provider(side);
   Recording own = side.tensors;
   std::erase_if(own, [&](const auto& tensor) {
+    // Those that were let go showed no narrow type.
+    if (side.cleared.metrics.contains(tensor.first)) return true;
     const std::optional<std::size_t> maker = truth.edges.producer(tensor.first);
     const auto place = maker ? side.ran_on.find(truth.node(*maker).outputs[0]) : side.ran_on.end();
     return provider != (place == side.ran_on.end() ? main : place->second);
@@ -43,6 +45,13 @@ std::vector<Replayer::Partition> other_partitions(const Truth& truth, const Side
   return partitions;
 }
 
+std::map<std::string, Check> checks_that_hold(const Replayer& replayer, const Cleared& cleared) {
+  const bool is_same = replayer.rules().device == cleared.device && replayer.others().empty();
+  return is_same ? cleared.checks : std::map<std::string, Check>{};
+}
+
+}  // namespace
+
 Replayer::Rules rules_for(const Truth& truth, const Side& side, const Options& options) {
   const Identity& identity = side.identity;
   Replayer::Rules rules{.device = running(truth.model, identity.arithmetic.value_or(DeviceModel{})),
@@ -61,15 +70,13 @@ Replayer::Rules rules_for(const Truth& truth, const Side& side, const Options& o
   return rules;
 }
 
-}  // namespace
-
 ReplayedSide::ReplayedSide(Truth& model_truth, Side& examined, const Options& given, Spill& store)
     : truth(model_truth),
       side(examined),
       options(given),
       spill(store),
       replayer(truth, side.tensors, rules_for(truth, side, options), other_partitions(truth, side)),
-      checks(replayer.check_all()),
+      checks(replayer.check_all(checks_that_hold(replayer, side.cleared))),
       requirement(given.requirement) {
   const auto checks_of = [&](const Replayer::Partition* partition) {
     std::vector<Check> own = checks;

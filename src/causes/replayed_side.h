@@ -14,6 +14,15 @@
 
 namespace whydiff {
 
+/// What was found of a side's first windows before their tensors were let go.
+struct Cleared {
+  /// The arithmetic that the checks assume.
+  DeviceModel device;
+  std::map<std::string, Check> checks;
+  /// Of the tensors that were let go, against exact's. To open one of those makes both sides run again.
+  std::map<std::string, Metrics> metrics;
+};
+
 /// What one side computed.
 struct Side {
   WrongSide which = WrongSide::target;
@@ -39,14 +48,18 @@ struct Side {
 
   /// Whether its values were printed or quantized too roughly to judge its operators by.
   bool is_coarse = false;
+  Cleared cleared;
 
   bool is_exact() const { return spec && spec->runtime == RuntimeKind::exact; }
   bool is_vendor_runtime() const { return spec && !spec->is_built_in(); }
 };
 
+/// The side's precision is detected unless its identity has one.
+Replayer::Rules rules_for(const Truth& truth, const Side& side, const Options& options);
+
 /// One side's replay, and what the searches for causes share.
 struct ReplayedSide {
-  /// Replays every operator. The side's precision is detected unless its identity has one.
+  /// Replays every operator.
   ReplayedSide(Truth& model_truth, Side& examined, const Options& given, Spill& store);
 
   /// The goals among `outputs` that miss the requirement against the truth.

@@ -20,6 +20,8 @@ using Result = cause_facts::OptimiserTried::Result;
 constexpr int kMostHiddenSearches = 6;
 /// The errors of two runs that only round differ by less than this.
 constexpr double kClearlyWorse = 2;
+/// Relative, at the end of a deep model. A larger legal error has a cause of its own, and could hide a fault.
+constexpr double kRoundingOfF32 = 1e-4;
 
 Names without(Names names, const Names& removed) {
   const NameSet gone(removed.begin(), removed.end());
@@ -44,8 +46,8 @@ class RewriteSearch {
       if (side_.tensors.contains(name)) exposed_outputs[name] = load(side_.tensors, name);
     }
     RunComparison deviation(truth_, inputs_in(side_.tensors, graph), replayed_.replayer.arithmetic().device);
-    const bool has_lead =
-        !drown_in_rounding(exposed_outputs) && !deviation.first(exposed_outputs, side_.outputs).empty();
+    const bool has_lead = !are_as_true(exposed_outputs) && !drown_in_rounding(exposed_outputs) &&
+                          !deviation.first(exposed_outputs, side_.outputs).empty();
     const bool unchanged = !exposing_changes_outputs();
     for (const NodeList& window : side_.windows) {
       if (!unchanged) check_quantized_groups(window);
@@ -108,6 +110,20 @@ class RewriteSearch {
   }
 
  private:
+  /// Whether the untouched outputs are about as near to the truth as the exposed ones, whose operators are all right.
+  /// That spares the noisy runs of the whole model which would show the same.
+  bool are_as_true(const TensorMap& exposed) const {
+    return faults_.list().empty() && std::ranges::all_of(exposed, [&](const auto& output) {
+             if (!truth_.tensors.contains(output.first)) return false;
+             const Tensor due = load(truth_.tensors, output.first);
+             const std::optional<Metrics> legal = measure_alike(due, output.second);
+             const std::optional<Metrics> own = measure_alike(due, side_.outputs.at(output.first));
+             return legal && own && error_level(*legal) < kRoundingOfF32 &&
+                    error_level(*own) <= kClearlyWorse * error_level(*legal) &&
+                    own->max_abs <= kClearlyWorse * legal->max_abs;
+           });
+  }
+
   /// Where legal errors alone ruin every output, any change to the model moves them, and so shows nothing. On a grid
   /// that holds beside a fault too, since a converter calibrates each copy anew.
   bool drown_in_rounding(const TensorMap& exposed) const {

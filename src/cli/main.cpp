@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <malloc.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -10,6 +9,7 @@
 #include "core/parallel.h"
 #include "delivery.h"
 #include "findings/facts/reproducer.h"
+#include "platform/heap.h"
 #include "platform/output.h"
 #include "platform/storage.h"
 #include "render/bug_report.h"
@@ -19,12 +19,6 @@
 
 namespace whydiff {
 namespace {
-
-/// A replay frees and allocates tensors of the same sizes thousands of times, and fresh pages are slow.
-void keep_freed_memory() {
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 128 << 20);
-}
 
 /// The next file to be opened would take the number of a closed stream, and get what is printed.
 void occupy_closed_streams() {

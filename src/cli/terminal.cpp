@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
+#include <tuple>
 
 #include "core/progress.h"
 #include "render/page.h"
@@ -20,6 +22,16 @@ std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+/// Empty until the stage has run long enough to show its pace.
+std::string time_left(std::chrono::duration<double> spent, std::int64_t done, std::int64_t left) {
+  constexpr double kLeastSeconds = 1;
+  constexpr double kMostInSeconds = 90;
+  if (spent.count() < kLeastSeconds || done <= 0 || left <= 0) return "";
+  const double seconds = spent.count() * static_cast<double>(left) / static_cast<double>(done);
+  return seconds <= kMostInSeconds ? fmt::format(", {:.0f} s left", std::ceil(seconds))
+                                   : fmt::format(", {:.0f} min left", seconds / 60);
+}
+
 }  // namespace
 
 bool wants_colour() { return isatty(STDOUT_FILENO) == 1 && variable("NO_COLOR").empty() && variable("TERM") != "dumb"; }
@@ -28,10 +40,15 @@ ProgressLine::ProgressLine() : on_interrupt_([this] { show(""); }) {
   if (isatty(STDERR_FILENO) != 1) return;
   listen_to_progress([this](std::string_view stage, std::int64_t done, std::int64_t total) {
     const auto now = std::chrono::steady_clock::now();
+    if (stage != stage_ || total != total_ || done < done_at_start_)
+      std::tie(stage_, total_, done_at_start_, stage_start_) = std::tuple(stage, total, done, now);
     // A stage with no count reports once and may then take long, so it is never skipped.
     if (now < next_update_ && done > 0) return;
     next_update_ = now + kUpdateInterval;
-    const std::string count = total > 1 ? fmt::format(" {}/{}", done, total) : "...";
+    const std::string count =
+        total > 1
+            ? fmt::format(" {}/{}{}", done, total, time_left(now - stage_start_, done - done_at_start_, total - done))
+            : "...";
     show(printable(stage).substr(0, kWidth - count.size()) + count);
   });
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "platform/interrupt.h"
@@ -20,6 +22,10 @@ class ProgressLine {
   void show(std::string_view text);
 
   std::chrono::steady_clock::time_point next_update_;
+  std::string stage_;
+  std::int64_t total_ = 0;
+  std::int64_t done_at_start_ = 0;
+  std::chrono::steady_clock::time_point stage_start_;
   std::size_t shown_ = 0;
   OnInterrupt on_interrupt_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -95,7 +96,7 @@ void narrow(const Wide* wide, DType to, std::byte* destination, std::int64_t cou
   switch (to) {
     case DType::f64: return store<double>(wide, destination, count, same);
     case DType::f32: return store<float>(wide, destination, count, same);
-    case DType::f16: return store<std::uint16_t>(wide, destination, count, double_to_f16);
+    case DType::f16: return store<std::uint16_t>(wide, destination, count, [](double x) { return double_to_f16(x); });
     case DType::bf16: return store<std::uint16_t>(wide, destination, count, double_to_bf16);
     case DType::f8e4m3fn:
     case DType::f8e4m3fnuz:
@@ -136,8 +137,23 @@ void convert_through(DType from, const std::byte* source, DType to, std::byte* d
 
 }  // namespace
 
+/// It has no branches and is in this file, so that the loops above take it in.
+std::uint16_t double_to_f16(double value) {
+  constexpr std::uint64_t kExponentBits = std::uint64_t{0x7ff} << 52;
+  const double size = std::abs(value) < 0x1p16 ? std::abs(value) : 0x1p16;
+  const double normal = size > 0x1p-14 ? size : 0x1p-14;
+  // Beside this lever, the last bits of a double count the size in f16's steps.
+  const std::uint64_t lever = (std::bit_cast<std::uint64_t>(normal) & kExponentBits) + (std::uint64_t{42} << 52);
+  const std::uint64_t steps = std::bit_cast<std::uint64_t>(size + std::bit_cast<double>(lever)) - lever;
+  const std::uint64_t bits = steps + ((lever - std::bit_cast<std::uint64_t>(0x1p28)) >> 42);
+  const std::uint64_t sign = (std::bit_cast<std::uint64_t>(value) >> 48) & 0x8000;
+  return static_cast<std::uint16_t>(sign | bits | (std::isnan(value) ? 0x200 : 0));
+}
+
 void convert_elements(DType from, const std::byte* source, DType to, std::byte* destination, std::int64_t count) {
-  if (to == DType::f64) {
+  if (from == DType::f64 && to == DType::f64) {
+    std::copy_n(source, count * sizeof(double), destination);
+  } else if (to == DType::f64) {
     widen(from, source, reinterpret_cast<double*>(destination), count);
   } else if (is_float(from) || is_float(to)) {
     convert_through<double>(from, source, to, destination, count);

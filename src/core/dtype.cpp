@@ -125,15 +125,6 @@ double f16_to_double(std::uint16_t bits) {
 
 double bf16_to_double(std::uint16_t bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16); }
 
-std::uint16_t double_to_f16(double value) {
-  const std::uint16_t sign = std::signbit(value) ? 0x8000 : 0;
-  const double size = std::abs(round_to_format(kF16, value));
-  if (std::isnan(size)) return sign | 0x7e00;
-  if (std::isinf(size)) return sign | 0x7c00;
-  if (size < kF16.smallest_normal) return sign | static_cast<std::uint16_t>(size / kF16.smallest_subnormal);
-  return sign | static_cast<std::uint16_t>((std::bit_cast<std::uint64_t>(size) >> 42) - ((1023 - 15) << 10));
-}
-
 std::uint16_t double_to_bf16(double value) {
   if (std::isnan(value)) return std::signbit(value) ? 0xffc0 : 0x7fc0;
   return std::bit_cast<std::uint32_t>(static_cast<float>(round_to_format(kBf16, value))) >> 16;

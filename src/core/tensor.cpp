@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/memory.h"
 
 namespace whydiff {
 namespace {
@@ -50,8 +51,7 @@ Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<const std::byte> data)
 
 Tensor Tensor::uninitialized(DType dtype, Shape shape) {
   const std::size_t bytes = element_count(shape) * size_of(dtype);
-  return {dtype, std::move(shape),
-          std::shared_ptr<const std::byte>(new std::byte[bytes], std::default_delete<const std::byte[]>())};
+  return {dtype, std::move(shape), allocate(bytes)};
 }
 
 namespace {
@@ -91,7 +91,7 @@ Tensor converted(const Tensor& tensor, DType dtype) {
 
 Tensor rounded_to(const Tensor& tensor, DType float_type) {
   Tensor result = from_elements(tensor.dtype(), tensor.data(), tensor.size(), DType::f64, tensor.shape());
-  if (tensor.dtype() == float_type) return result;
+  if (tensor.dtype() == float_type || float_type == DType::f64) return result;
   for (double& value : result.writable<double>()) value = round_to(float_type, value);
   return result;
 }

@@ -1,3 +1,3 @@
-whydiff_library(exact USES ir PRIVATE Eigen3::Eigen)
-# After a precompiled header, GCC 12 takes Eigen's prefetch for optimised code and refuses it.
-set_source_files_properties(product.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+whydiff_library(exact USES ir PRIVATE PkgConfig::highway)
+# GCC vectorises loops of unknown length only at this level, and their choices only without traps.
+target_compile_options(whydiff_exact PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math)

@@ -10,8 +10,8 @@
 namespace whydiff::exact {
 namespace {
 
-/// Fewer elements than this take less time than starting a thread.
-constexpr Index kElementsPerTask = 1 << 15;
+/// Fewer elements than this take less time than handing them to another thread.
+constexpr Index kElementsPerTask = 1 << 14;
 
 }  // namespace
 
@@ -20,10 +20,36 @@ void in_ranges(Index count, Index cost, const std::function<void(Index, Index)>&
   parallel_for(ceil_div(count, length), [&](Index i) { task(i * length, std::min(count, (i + 1) * length)); });
 }
 
-Reals mapped(const Reals& x, const std::function<double(double)>& function) {
+Tensor copy_as(const Tensor& tensor, DType type) {
+  Tensor copy = Tensor::uninitialized(type, tensor.shape());
+  in_ranges(copy.size(), 1, [&](Index first, Index last) {
+    convert_elements(tensor.dtype(), tensor.data() + first * size_of(tensor.dtype()), type,
+                     copy.writable_data() + first * size_of(type), last - first);
+  });
+  return copy;
+}
+
+Reals mapped_in_blocks(const Tensor& x, const std::function<void(std::span<double>)>& function) {
   Reals y = Reals::uninitialized(x.shape());
   in_ranges(x.size(), 1, [&](Index first, Index last) {
-    for (Index i = first; i < last; ++i) y[i] = function(x[i]);
+    for (Index count = 0; first < last; first += count) {
+      count = std::min(kBlock, last - first);
+      convert_elements(x.dtype(), x.data() + first * size_of(x.dtype()), DType::f64,
+                       reinterpret_cast<std::byte*>(&y[first]), count);
+      function({&y[first], static_cast<std::size_t>(count)});
+    }
+  });
+  return y;
+}
+
+Reals mapped_in_rows(const Tensor& x, Index length, const std::function<void(Index, std::span<double>)>& function) {
+  Reals y = Reals::uninitialized(x.shape());
+  in_ranges(x.size() / std::max<Index>(length, 1), length, [&](Index first, Index last) {
+    for (Index i = first; i < last; ++i) {
+      convert_elements(x.dtype(), x.data() + i * length * size_of(x.dtype()), DType::f64,
+                       reinterpret_cast<std::byte*>(&y[i * length]), length);
+      function(i, y.row(i, length));
+    }
   });
   return y;
 }

@@ -11,6 +11,9 @@ namespace whydiff::exact {
 
 using Index = std::int64_t;
 
+/// A copy in another type or the same, made on all threads.
+Tensor copy_as(const Tensor& tensor, DType type);
+
 /// A tensor in one of the two types that operators compute in.
 template <typename T>
 class Array {
@@ -18,14 +21,11 @@ class Array {
   static constexpr DType kType = std::is_floating_point_v<T> ? DType::f64 : DType::i64;
 
   /// Shares the elements of a tensor that already has the type, so it must not be written to. u64 keeps its bits.
-  explicit Array(const Tensor& tensor) : tensor_(converted(tensor, kType)), elements_(tensor_.writable<T>()) {}
+  explicit Array(const Tensor& tensor)
+      : tensor_(tensor.dtype() == kType ? tensor : copy_as(tensor, kType)), elements_(tensor_.writable<T>()) {}
   static Array zeros(Shape shape) { return Array(Tensor(kType, std::move(shape))); }
   static Array uninitialized(Shape shape) { return Array(Tensor::uninitialized(kType, std::move(shape))); }
-  static Array copy_of(const Tensor& tensor) {
-    Array copy = uninitialized(tensor.shape());
-    convert_elements(tensor.dtype(), tensor.data(), kType, copy.tensor_.writable_data(), tensor.size());
-    return copy;
-  }
+  static Array copy_of(const Tensor& tensor) { return Array(copy_as(tensor, kType)); }
 
   const Tensor& tensor() const { return tensor_; }
   const Shape& shape() const { return tensor_.shape(); }
@@ -55,8 +55,27 @@ using Integers = Array<std::int64_t>;
 /// elements that one item stands for.
 void in_ranges(Index count, Index cost, const std::function<void(Index first, Index last)>& task);
 
+/// So many elements of a few tensors stay in the first-level cache.
+constexpr Index kBlock = 1024;
+
+/// Widens a tensor a block at a time, and lets the function change each block in place.
+Reals mapped_in_blocks(const Tensor& x, const std::function<void(std::span<double>)>& function);
+
+/// The same for each of its consecutive runs of `length` elements.
+Reals mapped_in_rows(const Tensor& x, Index length,
+                     const std::function<void(Index number, std::span<double>)>& function);
+
 /// Applies a function to every element.
-Reals mapped(const Reals& x, const std::function<double(double)>& function);
+template <typename Function>
+Reals mapped(const Tensor& x, const Function& function) {
+  return mapped_in_blocks(x, [&](std::span<double> values) {
+    for (double& value : values) value = function(value);
+  });
+}
+template <typename Function>
+Reals mapped(const Reals& x, const Function& function) {
+  return mapped(x.tensor(), function);
+}
 
 /// The value as a runtime holds it in its declared type, unless it would overflow there. Whatever turns a float into a
 /// count or an index starts from this: 10 * 0.7f is 7 in f32, but 6.9999999 in f64.

@@ -6,13 +6,14 @@
 
 #include "exact/layout.h"
 #include "exact/open.h"
+#include "exact/tiles.h"
 #include "exact/window.h"
 
 namespace whydiff::exact {
 namespace {
 
 /// Enough columns to pay for widening the weights, and few enough to stay in the cache.
-constexpr Index kStopsPerTile = 128;
+constexpr Index kStopsPerTile = kMostTileColumns;
 
 Index group_count(const Call& call, const Shape& x, const Shape& weights) {
   if (x.size() < 3 || weights.size() != x.size())
@@ -55,13 +56,57 @@ Window transposed_window(const Call& call, const Shape& input, const Shape& kern
   return window;
 }
 
+/// Places in a row of patches whose values lie evenly spaced in the image, or are all padding.
+struct Run {
+  Index source;
+  Index spacing;
+  Index length;
+};
+
+std::vector<Run> runs_in(const Integers& sources) {
+  std::vector<Run> runs;
+  for (Index i = 0; i < sources.size(); ++i) {
+    const bool is_padding = sources[i] < 0;
+    if (i == 0 || is_padding != (runs.back().source < 0) ||
+        (!is_padding && runs.back().length > 1 && sources[i] - sources[i - 1] != runs.back().spacing)) {
+      runs.push_back({sources[i], 1, 1});
+      continue;
+    }
+    runs.back().spacing = sources[i] - sources[i - 1];
+    ++runs.back().length;
+  }
+  return runs;
+}
+
+double* copy_runs(const double* image, const std::vector<Run>& runs, double* patch) {
+  for (const auto& [source, spacing, length] : runs) {
+    if (source < 0) {
+      for (Index i = 0; i < length; ++i) patch[i] = 0;
+    } else if (spacing == 1) {
+      std::copy_n(image + source, length, patch);
+    } else {
+      for (Index i = 0; i < length; ++i) patch[i] = image[source + i * spacing];
+    }
+    patch += length;
+  }
+  return patch;
+}
+
+/// Whether each patch is one pixel, so that the image is the matrix of patches already.
+bool is_pointwise(const Window& window) {
+  return element_count(window.kernel) == 1 && element_count(window.strides) == 1 && window.stops == window.image;
+}
+
 }  // namespace
 
 void add_bias(Reals& images, const Reals& bias) {
   const Index plane = count_of(images.shape(), 2);
-  for (Index i = 0; i * plane < images.size(); ++i) {
-    for (double& element : images.row(i, plane)) element += bias[i % bias.size()];
-  }
+  in_ranges(images.size() / std::max<Index>(plane, 1), plane, [&](Index first, Index last) {
+    for (Index i = first; i < last; ++i) {
+      const double offset = bias[i % bias.size()];
+      for (double& element : images.row(i, plane)) element += offset;
+    }
+  });
 }
 
 Reals convolved(const Call& call, const Tensor& x, const Tensor& weights, const Multiplier& weights_by_patches) {
@@ -74,26 +119,33 @@ Reals convolved(const Call& call, const Tensor& x, const Tensor& weights, const 
   Reals y = Reals::uninitialized(followed_by({x.shape()[0], weights.shape()[0]}, window.stops));
   if (y.size() == 0) return y;
 
-  const Reals images(x);
   const Index plane = element_count(window.image);
   const Index stops = element_count(window.stops);
   const Index depth = count_of(weights.shape(), 1);
-  const Index width = piece_length(stops, kStopsPerTile);
+  const auto filters_of = [&](Index group) { return Matrix(weights, group * filters * depth, filters, depth); };
+  if (is_pointwise(window)) {
+    in_ranges(x.shape()[0] * groups, filters * stops, [&](Index first, Index last) {
+      for (Index i = first; i < last; ++i)
+        weights_by_patches(filters_of(i % groups), {x, i * depth * stops, depth, stops}, &y[i * filters * stops],
+                           stops);
+    });
+    return y;
+  }
+  const Reals images(x);
+  const Index width = ceil_div(piece_length(stops, kStopsPerTile), kColumnMultiple) * kColumnMultiple;
   const Index tiles = ceil_div(stops, width);
   in_ranges(x.shape()[0] * tiles, width * weights.size(), [&](Index first_task, Index last_task) {
     for (Index task = first_task; task < last_task; ++task) {
       const Index first = task % tiles * width;
       const Index count = std::min(width, stops - first);
-      const Integers sources = window.sources(first, count);
+      const std::vector<Run> runs = runs_in(window.sources(first, count));
       Reals patches = Reals::uninitialized({depth, count});
       for (Index group = 0; group < groups; ++group) {
         const Index image_group = task / tiles * groups + group;
         double* patch = patches.begin();
-        for (Index channel = 0; channel < channels; ++channel) {
-          const auto image = images.row(image_group * channels + channel, plane);
-          for (const Index source : sources) *patch++ = source >= 0 ? image[source] : 0;
-        }
-        weights_by_patches({weights, group * filters * depth, filters, depth}, {patches.tensor(), 0, depth, count},
+        for (Index channel = 0; channel < channels; ++channel)
+          patch = copy_runs(images.row(image_group * channels + channel, plane).data(), runs, patch);
+        weights_by_patches(filters_of(group), {patches.tensor(), 0, depth, count},
                            &y[image_group * filters * stops + first], stops);
       }
     }

@@ -1,6 +1,7 @@
 #include "exact/layout.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -91,6 +92,11 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
   return shape;
 }
 
+void require_broadcast(const Shape& own, const Shape& shape) {
+  if (broadcast_shape(own, shape) != shape)
+    throw Error("the shape {} does not broadcast to {}", shape_text(own), shape_text(shape));
+}
+
 Tensor strided(const Tensor& source, const Shape& shape, const Shape& strides, Index first) {
   Tensor result = Tensor::uninitialized(source.dtype(), shape);
   if (result.size() == 0) return result;
@@ -107,19 +113,33 @@ Tensor strided(const Tensor& source, const Shape& shape, const Shape& strides, I
   }
   const Shape outer = part_of(shape, 0, outer_rank);
   const Index width = width_of(source);
-  Shape at(outer_rank);
-  for (Index done = 0; done < result.size(); done += length, advance(at, outer)) {
-    const Index offset = std::inner_product(at.begin(), at.end(), strides.begin(), first);
-    copy_run(source.data() + offset * width, stride, result.writable_data() + done * width, length, width);
-  }
+  // In a transposition, neighbouring runs read the same lines of the cache, so they take turns.
+  constexpr Index kRunsTogether = 16;
+  constexpr Index kTurn = 128;
+  const Index runs = result.size() / length;
+  const Index turn = stride > 1 ? kTurn : length;
+  in_ranges(ceil_div(runs, kRunsTogether), kRunsTogether * length, [&](Index first_group, Index last_group) {
+    Shape at = coordinates_of(first_group * kRunsTogether, outer);
+    std::array<Index, kRunsTogether> offsets;
+    for (Index run = first_group * kRunsTogether; run < std::min(last_group * kRunsTogether, runs);
+         run += kRunsTogether) {
+      const Index count = std::min(kRunsTogether, runs - run);
+      for (Index i = 0; i < count; ++i, advance(at, outer))
+        offsets[i] = std::inner_product(at.begin(), at.end(), strides.begin(), first);
+      for (Index done = 0; done < length; done += turn) {
+        for (Index i = 0; i < count; ++i) {
+          copy_run(source.data() + (offsets[i] + done * stride) * width, stride,
+                   result.writable_data() + ((run + i) * length + done) * width, std::min(turn, length - done), width);
+        }
+      }
+    }
+  });
   return result;
 }
 
 Tensor broadcast_to(const Tensor& tensor, const Shape& shape) {
   if (tensor.shape() == shape) return tensor;
-  if (broadcast_shape(tensor.shape(), shape) != shape) {
-    throw Error("the shape {} does not broadcast to {}", shape_text(tensor.shape()), shape_text(shape));
-  }
+  require_broadcast(tensor.shape(), shape);
   if (tensor.size() == element_count(shape)) return tensor.reshaped(shape);
   const Shape own = followed_by(Shape(shape.size() - tensor.shape().size(), 1), tensor.shape());
   Shape strides = strides_of(own);

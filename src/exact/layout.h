@@ -24,6 +24,8 @@ Shape strides_of(const Shape& shape);
 void advance(Shape& coordinates, const Shape& shape);
 /// NumPy's rule. Throws Error if the shapes do not match.
 Shape broadcast_shape(const Shape& a, const Shape& b);
+/// Throws Error unless `own` broadcasts to `shape`.
+void require_broadcast(const Shape& own, const Shape& shape);
 
 /// A copy in which the element at coordinates c is element `first + c · strides` of the source.
 Tensor strided(const Tensor& source, const Shape& shape, const Shape& strides, Index first = 0);

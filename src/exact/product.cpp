@@ -1,122 +1,91 @@
-// The only file that sees Eigen, which is slow to compile.
-
 #include "exact/product.h"
 
-#include <Eigen/Core>
 #include <algorithm>
 
 #include "core/cancel.h"
 #include "core/error.h"
+#include "core/parallel.h"
 #include "exact/layout.h"
 #include "exact/summation.h"
+#include "exact/tiles.h"
 
 namespace whydiff::exact {
 namespace {
 
-/// Tiles do not depend on the number of threads, so neither does the order of any sum.
-constexpr Index kTileRows = 256;
-constexpr Index kTileColumns = 192;
-constexpr Index kTileDepth = 256;
+/// Each tile packs its part of b anew, which pays from about this many rows.
+constexpr Index kLeastTileRows = 64;
+constexpr Index kMostTileRows = 768;
 /// Roughly how many multiplications take as long as one element of an elementwise operator.
-constexpr Index kProductsPerElement = 16;
+constexpr Index kProductsPerElement = 32;
 
-using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-using View = Eigen::Map<const RowMajor, Eigen::Unaligned, Eigen::OuterStride<>>;
-
-/// The matrix as it lies in memory, so its transpose if it is column-major. It is widened into `scratch` if need be.
-View stored_view(const Matrix& matrix, RowMajor& scratch) {
-  const Index lines = matrix.column_major ? matrix.columns : matrix.rows;
-  const Index length = matrix.column_major ? matrix.rows : matrix.columns;
-  if (matrix.dtype == DType::f64) {
-    return {reinterpret_cast<const double*>(matrix.data), lines, length, Eigen::OuterStride<>(matrix.stride)};
+/// Row-major, whichever way the matrix lies.
+Reals widened(const Matrix& matrix) {
+  const Matrix stored = matrix.column_major ? matrix.transposed() : matrix;
+  Reals lines = Reals::uninitialized({stored.rows, stored.columns});
+  for (Index line = 0; line < stored.rows; ++line) {
+    convert_elements(stored.dtype, stored.row_range(line, 1).data, DType::f64,
+                     reinterpret_cast<std::byte*>(lines.row(line, stored.columns).data()), stored.columns);
   }
-  scratch.resize(lines, length);
-  const Index bytes = matrix.stride * static_cast<Index>(size_of(matrix.dtype));
-  for (Index line = 0; line < lines; ++line) {
-    convert_elements(matrix.dtype, matrix.data + line * bytes, DType::f64,
-                     reinterpret_cast<std::byte*>(&scratch(line, 0)), length);
-  }
-  return {scratch.data(), lines, length, Eigen::OuterStride<>(length)};
-}
-
-void multiply_tile(const Matrix& a, const Matrix& b, double* product, Index stride) {
-  Eigen::Map<RowMajor, Eigen::Unaligned, Eigen::OuterStride<>> sum(product, a.rows, b.columns,
-                                                                   Eigen::OuterStride<>(stride));
-  sum.setZero();
-  RowMajor left_scratch;
-  RowMajor right_scratch;
-  const Index depth = piece_length(a.columns, kTileDepth);
-  for (Index first = 0; first < a.columns; first += depth) {
-    const Index count = std::min(depth, a.columns - first);
-    const View left = stored_view(a.column_range(first, count), left_scratch);
-    const View right = stored_view(b.row_range(first, count), right_scratch);
-    if (a.column_major && b.column_major) {
-      sum.noalias() += left.transpose() * right.transpose();
-    } else if (a.column_major) {
-      sum.noalias() += left.transpose() * right;
-    } else if (b.column_major) {
-      sum.noalias() += left * right.transpose();
-    } else {
-      sum.noalias() += left * right;
-    }
-  }
-}
-
-RowMajor widened(const Matrix& matrix) {
-  RowMajor scratch;
-  const View stored = stored_view(matrix, scratch);
-  return matrix.column_major ? RowMajor(stored.transpose()) : RowMajor(stored);
-}
-
-std::span<double> row_of(RowMajor& matrix, Index row) {
-  return {matrix.data() + row * matrix.cols(), static_cast<std::size_t>(matrix.cols())};
-}
-
-Matrix matrix_of(const RowMajor& matrix) {
-  return {{matrix.data(), static_cast<std::size_t>(matrix.size())}, matrix.rows(), matrix.cols()};
+  return matrix.column_major ? Reals(permuted(lines.tensor(), {1, 0})) : lines;
 }
 
 /// Each row is one side of a dot product.
-RowMajor as_operands(const Matrix& matrix, const Sums& sums) {
-  RowMajor rows = widened(matrix);
-  for (Index row = 0; sums.operands && row < rows.rows(); ++row) sums.operands(row_of(rows, row));
+Reals as_operands(const Matrix& matrix, const Sums& sums) {
+  Reals rows = widened(matrix);
+  for (Index row = 0; sums.operands && row < matrix.rows; ++row) sums.operands(rows.row(row, matrix.columns));
   return rows;
 }
 
 void multiply_tile_as(const Sums& sums, const Matrix& a, const Matrix& b, double* product, Index stride) {
-  const RowMajor left = as_operands(a, sums);
-  RowMajor right = as_operands(b.transposed(), sums).transpose();
-  if (!sums.partials) multiply_tile(matrix_of(left), matrix_of(right), product, stride);
+  const Reals left = as_operands(a, sums);
+  const Reals right = sums.operands ? Reals(permuted(as_operands(b.transposed(), sums).tensor(), {1, 0})) : widened(b);
+  if (!sums.partials)
+    multiply_tile({left.tensor(), 0, a.rows, a.columns}, {right.tensor(), 0, b.rows, b.columns}, product, stride);
   for (Index row = 0; row < a.rows; ++row) {
     stop_if_cancelled();
     const std::span<double> results(product + row * stride, b.columns);
     if (sums.partials) std::ranges::fill(results, 0);
     RunningSums running(sums, results);
-    for (Index k = 0; sums.partials && k < a.columns; ++k) running.add(row_of(right, k), left(row, k));
+    for (Index k = 0; sums.partials && k < a.columns; ++k)
+      running.add(right.row(k, b.columns), left[row * a.columns + k]);
     running.finish();
   }
 }
 
-void saturate_tile(const RowMajor& a, const RowMajor& b, Index taps, double* gains, Index stride) {
-  const Index channels = a.cols() / taps;
-  const auto term_at = [=](Index place) { return place % channels * taps + place / channels; };
-  for (Index row = 0; row < a.rows(); ++row) {
+void saturate_tile(const Reals& a, const Reals& b, Index taps, double* gains, Index stride) {
+  const Index depth = b.shape()[0];
+  const Index columns = b.shape()[1];
+  const auto term_at = [=, channels = depth / taps](Index place) { return place % channels * taps + place / channels; };
+  for (Index row = 0; row < a.shape()[0]; ++row) {
     stop_if_cancelled();
-    Eigen::Map<Eigen::Array<double, 1, Eigen::Dynamic>> gain(gains + row * stride, b.cols());
-    gain.setZero();
-    for (Index place = 0; place + 1 < a.cols(); place += 2) {
+    double* gain = gains + row * stride;
+    std::fill_n(gain, columns, 0);
+    for (Index place = 0; place + 1 < depth; place += 2) {
       const Index first = term_at(place);
       const Index second = term_at(place + 1);
-      const auto pair = a(row, first) * b.row(first).array() + a(row, second) * b.row(second).array();
-      gain += pair.max(double{INT16_MIN}).min(double{INT16_MAX}) - pair;
+      const double first_factor = a[row * depth + first];
+      const double second_factor = a[row * depth + second];
+      for (Index i = 0; i < columns; ++i) {
+        const double pair = first_factor * b[first * columns + i] + second_factor * b[second * columns + i];
+        gain[i] += std::min(std::max(pair, double{INT16_MIN}), double{INT16_MAX}) - pair;
+      }
     }
   }
 }
 
+/// The height of tiles that are this many across, so that every thread has a few.
+Index tile_height(Index rows, Index across) {
+  constexpr Index kRowMultiple = 8;
+  const Index down = std::min(ceil_div(Index{4} * thread_count(), across), std::max<Index>(rows / kLeastTileRows, 1));
+  return ceil_div(piece_length(rows, std::clamp<Index>(ceil_div(rows, down), 1, kMostTileRows)), kRowMultiple) *
+         kRowMultiple;
+}
+
 void in_tiles(const Matrix& a, const Matrix& b, double* product, Index stride, const Multiplier& compute_tile) {
-  const Index height = piece_length(a.rows, kTileRows);
-  const Index width = piece_length(b.columns, kTileColumns);
+  if (a.rows == 0 || b.columns == 0) return;
+  const Index width = ceil_div(piece_length(b.columns, kMostTileColumns), kColumnMultiple) * kColumnMultiple;
   const Index across = ceil_div(b.columns, width);
+  const Index height = tile_height(a.rows, across);
   in_ranges(ceil_div(a.rows, height) * across, height * width * a.columns / kProductsPerElement,
             [&](Index first, Index last) {
               for (Index tile = first; tile < last; ++tile) {
@@ -177,7 +146,9 @@ Multiplier multiplier(const Sums& sums) {
 
 Multiplier pair_saturation(double b_offset, Index taps) {
   const Multiplier tile = [=](const Matrix& a, const Matrix& b, double* gains, Index stride) {
-    saturate_tile(widened(a), widened(b).array() + b_offset, taps, gains, stride);
+    Reals moved = widened(b);
+    for (double& level : moved) level += b_offset;
+    saturate_tile(widened(a), moved, taps, gains, stride);
   };
   return [tile](const Matrix& a, const Matrix& b, double* gains, Index stride) { in_tiles(a, b, gains, stride, tile); };
 }
@@ -200,8 +171,9 @@ Tensor matrix_product(const Tensor& a, const Tensor& b, DType result_type, const
   if (!left_vector) shape.push_back(rows);
   if (!right_vector) shape.push_back(columns);
   const bool real = is_float(result_type);
-  Tensor result(real ? DType::f64 : DType::i64, shape);
-  if (result.size() == 0 || depth == 0) return result;
+  const DType wide = real ? DType::f64 : DType::i64;
+  if (element_count(shape) == 0 || depth == 0) return {wide, shape};
+  Tensor result = Tensor::uninitialized(wide, shape);
 
   // A batch that shares one weight is one tall matrix, so the weight is widened once.
   if (right_batch.empty()) rows *= element_count(std::exchange(left_batch, {}));

@@ -2,19 +2,24 @@
 
 #include <bit>
 
+#include "exact/curves.h"
+
 namespace whydiff::exact {
 
 double maximum_of(std::span<const double> values) {
+  constexpr std::size_t kLeastForVectors = 16;
   double maximum = -kInf;
+  if (values.size() >= kLeastForVectors) return curves().maximum(values);
   for (const double value : values) maximum = larger(maximum, value);
   return maximum;
 }
 
 void softmax_in_place(std::span<double> values, const Sums& sums) {
   const double maximum = maximum_of(values);
-  for (double& value : values) value = std::exp(value - maximum);
-  const double sum = sum_of(values, sums);
-  for (double& value : values) value /= sum;
+  for (double& value : values) value -= maximum;
+  curves().exp(values);
+  const double share = 1 / sum_of(values, sums);
+  for (double& value : values) value *= share;
 }
 
 void log_softmax_in_place(std::span<double> values, const Sums& sums) {

@@ -13,8 +13,8 @@ namespace whydiff::exact {
 constexpr double kInf = std::numeric_limits<double>::infinity();
 
 /// Unlike std::max and std::fmax, these pass a NaN on.
-inline double larger(double a, double b) { return a > b || std::isnan(a) ? a : b; }
-inline double smaller(double a, double b) { return a < b || std::isnan(a) ? a : b; }
+inline double larger(double a, double b) { return std::isnan(a) ? a : a > b ? a : b; }
+inline double smaller(double a, double b) { return std::isnan(a) ? a : a < b ? a : b; }
 inline double clamped(double x, double least, double greatest) { return smaller(larger(x, least), greatest); }
 
 inline double sigmoid(double x) { return x >= 0 ? 1 / (1 + std::exp(-x)) : std::exp(x) / (1 + std::exp(x)); }

@@ -5,6 +5,7 @@
 // With both `partials` and `totals`, a sum is the worse of two orders: it is added one term at a time, and overflows
 // if `totals` makes the exact total overflow. The functions may be called from several threads at once.
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -57,6 +58,14 @@ class RunningSums {
 template <typename Term>
 double sum_of(std::span<const double> values, const Sums& sums, const Term& term) {
   RunningSum sum(sums);
+  if (!sums.partials) {
+    // Each addition has to wait for the last, so several sums go side by side.
+    std::array<double, 16> lanes{};
+    for (; values.size() >= lanes.size(); values = values.subspan(lanes.size())) {
+      for (std::size_t i = 0; i < lanes.size(); ++i) lanes[i] += term(values[i]);
+    }
+    for (const double lane : lanes) sum.add(lane);
+  }
   for (const double value : values) sum.add(term(value));
   return sum.total();
 }

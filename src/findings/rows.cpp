@@ -44,7 +44,9 @@ void measure_rows(const std::vector<EntryPair>& pairs, const Options& options, s
     }
     report_progress("comparing tensors", ++done, pairs.size());
   };
-  parallel_for(pairs.size(), [&](std::int64_t i) { measure_row(i, false); });
+  parallel_for(pairs.size(), [&](std::int64_t i) {
+    if (!rows[i].metrics) measure_row(i, false);
+  });
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     if (!rows[i].metrics && rows[i].problem.empty()) measure_row(i, true);
   }

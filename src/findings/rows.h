@@ -15,7 +15,7 @@ struct EntryPair {
 };
 
 /// Fills in each row's shape, metrics and whether it meets the requirement, or else its problem.
-/// An output's masks are left out.
+/// An output's masks are left out. A row that has its metrics stays as it is.
 void measure_rows(const std::vector<EntryPair>& pairs, const Options& options, std::vector<TensorRow>& rows);
 
 /// Judges a row that fails again, without the masks that the target holds as other values.

@@ -214,6 +214,11 @@ class Judge {
         row.role = Role::input;
       }
       if (scores_.contains(name)) row.score = scores_.at(name);
+      if (const auto& measured = target_.side.cleared.metrics; measured.contains(name)) {
+        row.shape = truth_.facts.at(name).shape;
+        row.metrics = measured.at(name);
+        row.meets_requirement = true;
+      }
       entries_.push_back(decides ? EntryPair{entry_of(name, expected_.at(name)), entry_of(name, got_.at(name))}
                                  : EntryPair{reference.at(name), target.at(name)});
     }

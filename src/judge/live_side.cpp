@@ -3,18 +3,23 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/parallel.h"
 #include "core/progress.h"
 #include "findings/facts/judge.h"
+#include "judge/clearing.h"
+#include "replay/run_comparison.h"
 #include "runtime/built_in_session.h"
 #include "runtime/runnable.h"
-#include "trace/capture.h"
 #include "trace/quantized_groups.h"
+#include "trace/windows.h"
 
 namespace whydiff {
 namespace {
 
 /// Further runs of the untouched model. A race that shows more rarely needs many requests to be found.
 constexpr int kRepeats = 2;
+/// An activation's true values, in f64, are in memory with it.
+constexpr std::int64_t kCopiesBesideTruth = 3;
 
 /// The name itself if no node has it.
 std::string result_of_node(const Graph& graph, const std::string& name) {
@@ -78,28 +83,83 @@ void LiveSide::run_untouched(const TensorMap& inputs) {
   close();
 }
 
-void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts& notes) {
+NameSet LiveSide::tensors_left_out() const {
+  NameSet left_out = inside_quantized_groups(model_);
+  for (const std::string& typed : options_.output_nodes) {
+    left_out.erase(typed);
+    left_out.erase(result_of_node(model_.graph, typed));
+  }
+  return left_out;
+}
+
+std::optional<Captured> LiveSide::expose_windows(Truth& truth, Spill& spill) {
+  const std::size_t node_count = model_.graph.nodes.size();
+  const bool is_in_step = truth.nodes_done() < node_count;
+  const auto bytes_of = [&](const std::string& name) -> std::int64_t {
+    const auto facts = truth.facts.find(name);
+    if (facts == truth.facts.end()) return 0;
+    return kCopiesBesideTruth * element_count(facts->second.shape) * size_of(facts->second.type);
+  };
+  NameSet left_out = tensors_left_out();
+  WindowCutter cutter(model_.graph, bytes_of, left_out, options_.memory);
+  const auto complete = [&](std::size_t window) {
+    while (!cutter.is_done() && cutter.windows().size() <= window + 1) {
+      if (truth.nodes_done() == cutter.next_node()) truth.advance();
+      for (const std::string& name : truth.node(cutter.next_node()).outputs) {
+        if (truth.sequences.contains(name)) left_out.insert(name);
+      }
+      cutter.add_node();
+    }
+  };
+  // The runtime gets copies, since exact goes on to the next window meanwhile.
+  TensorFacts known_facts;
+  NameSet known_left_out;
+  Capture capture(*session_, {model_, known_facts, known_left_out, side.identity.placement}, spill, side.tensors);
+  Clearing clearing(truth, side, options_, spill,
+                    [this, &truth, &spill](std::size_t windows) { return expose_again(truth, windows, spill); });
+  complete(0);
+  for (std::size_t window = 0; window < cutter.windows().size(); ++window) {
+    if (is_in_step && !truth.failures.empty()) return std::nullopt;
+    const NodeList& nodes = side.windows.emplace_back(cutter.windows()[window]);
+    report_progress("exposing every tensor on " + spec_.text, nodes.empty() ? 0 : nodes.front(), node_count);
+    known_facts.insert(truth.facts.begin(), truth.facts.end());
+    known_left_out = left_out;
+    alongside([&] { capture.add(nodes); }, [&] { complete(window + 1); });
+    const bool is_last = window + 1 == cutter.windows().size();
+    if (is_in_step && !is_last && truth.failures.empty() && !capture.is_mixed()) clearing.clear(nodes);
+  }
+  return capture.finish();
+}
+
+Recording LiveSide::expose_again(const Truth& truth, std::size_t windows, Spill& spill) const {
+  NameSet left_out = tensors_left_out();
+  left_out.insert(truth.sequences.begin(), truth.sequences.end());
+  Recording recording = inputs_in(truth.tensors, model_.graph);
+  const std::unique_ptr<Session> session = open_session(spec_, options_.timeout);
+  Capture capture(*session, {model_, truth.facts, left_out, side.identity.placement}, spill, recording);
+  for (std::size_t window = 0; window < windows; ++window) {
+    report_progress("exposing the first tensors again on " + spec_.text, window, windows);
+    capture.add(side.windows.at(window));
+  }
+  return recording;
+}
+
+bool LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts& notes) {
+  side.tensors.clear();
+  side.windows.clear();
+  side.cleared = {};
   for (const auto& [name, tensor] : inputs) side.tensors[name] = entry_of(name, tensor);
   if (!session_) session_ = open_session(spec_, options_.timeout);
   if (!spec_.is_built_in()) {
-    const auto bytes_of = [&](const std::string& name) -> std::int64_t {
-      const auto facts = truth.facts.find(name);
-      return facts == truth.facts.end() ? 0 : element_count(facts->second.shape) * size_of(facts->second.type);
-    };
-    NameSet left_out = inside_quantized_groups(model_);
-    for (const std::string& typed : options_.output_nodes) {
-      left_out.erase(typed);
-      left_out.erase(result_of_node(model_.graph, typed));
-    }
-    left_out.insert(truth.sequences.begin(), truth.sequences.end());
-    side.windows = windows_of(model_, bytes_of, left_out, options_.memory);
-    Captured captured =
-        capture(*session_, {model_, truth.facts, side.windows, left_out, side.identity.placement}, spill, side.tensors);
-    side.ran_on = std::move(captured.ran_on);
-    if (spec_.runtime == RuntimeKind::python && keep_to_outputs(notes)) return;
-    if (!captured.refused.empty()) notes.emplace_back(JudgeFact{judge_facts::NotExposed{spec_.text, captured.refused}});
-    if (!captured.withheld.empty()) notes.emplace_back(JudgeFact{judge_facts::Withheld{spec_.text, captured.withheld}});
-    return;
+    std::optional<Captured> captured = expose_windows(truth, spill);
+    if (!captured) return false;
+    side.ran_on = std::move(captured->ran_on);
+    if (spec_.runtime == RuntimeKind::python && keep_to_outputs(notes)) return true;
+    if (!captured->refused.empty())
+      notes.emplace_back(JudgeFact{judge_facts::NotExposed{spec_.text, captured->refused}});
+    if (!captured->withheld.empty())
+      notes.emplace_back(JudgeFact{judge_facts::Withheld{spec_.text, captured->withheld}});
+    return true;
   }
   // If exact could not run the model, running it again gives the message.
   if (side.is_exact() && truth.failures.empty()) {
@@ -117,6 +177,7 @@ void LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts
     const Recording& source = side.tensors.contains(output.name) ? side.tensors : truth.tensors;
     if (source.contains(output.name)) side.outputs[output.name] = load(source, output.name);
   }
+  return true;
 }
 
 bool LiveSide::keep_to_outputs(Facts& notes) {
@@ -133,6 +194,7 @@ bool LiveSide::keep_to_outputs(Facts& notes) {
   // Experiments on edited models would show nothing, so it is judged as a dump is.
   side.spec.reset();
   side.windows.clear();
+  side.cleared = {};
   notes.emplace_back(JudgeFact{judge_facts::OnlyOutputs{spec_.text}});
   return true;
 }

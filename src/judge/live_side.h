@@ -6,6 +6,7 @@
 #include "causes/unsteady.h"
 #include "core/fact.h"
 #include "runtime/session.h"
+#include "trace/capture.h"
 #include "trace/spill.h"
 
 namespace whydiff {
@@ -22,7 +23,9 @@ class LiveSide {
   /// Takes the user's word for the precision, unless it would hide that the runtime ignored the SPEC's.
   void state_precision(DType type);
   /// Records every activation. `truth` tells their sizes, and is what exact itself recorded.
-  void expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts& notes);
+  /// A truth that is not finished is advanced in step, and plainly right windows are cleared as in clearing.h. That is
+  /// given up, with false, if exact fails.
+  bool expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts& notes);
   /// A finding if the untouched runs disagreed by more than rounding.
   std::optional<Finding> check_steadiness(Truth& truth);
   /// Ends the worker, and frees its memory.
@@ -33,6 +36,9 @@ class LiveSide {
 
  private:
   TensorMap call(const TensorMap& inputs);
+  NameSet tensors_left_out() const;
+  std::optional<Captured> expose_windows(Truth& truth, Spill& spill);
+  Recording expose_again(const Truth& truth, std::size_t windows, Spill& spill) const;
   /// Fills in the outputs that a runner did not give when exposed. True if they are all that it gives.
   bool keep_to_outputs(Facts& notes);
 

@@ -1,7 +1,7 @@
 #include "metrics/alike.h"
 
-#include <algorithm>
 #include <cmath>
+#include "metrics/extent.h"
 #include "metrics/metrics.h"
 #include "metrics/requirement.h"
 
@@ -25,13 +25,6 @@ double level_between(const Tensor& reference, const Tensor& target) {
   return metrics ? error_level(*metrics) : HUGE_VAL;
 }
 
-double peak_of(const Tensor& tensor) {
-  const Tensor wide = converted(tensor, DType::f64);
-  double peak = 0;
-  for (const double value : wide.values<double>()) {
-    if (std::isfinite(value)) peak = std::max(peak, std::abs(value));
-  }
-  return peak;
-}
+double peak_of(const Tensor& tensor) { return extent_of(tensor).peak; }
 
 }  // namespace whydiff

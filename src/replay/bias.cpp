@@ -8,6 +8,7 @@
 #include "exact/traits.h"
 #include "replay/lost_term.h"
 #include "replay/regression.h"
+#include "replay/typical_noise.h"
 
 namespace whydiff {
 namespace {
@@ -44,12 +45,6 @@ double least_gain(const Expectation& expectation) {
   return std::max({arithmetic.roundoff_of(expectation.type()), roundoff_of(arithmetic.device.operands),
                    arithmetic.narrowing.roundoff(), has_rough_weights ? of_weights : 0,
                    arithmetic.stores_integers() ? roundoff_of(Number::i8) : 0});
-}
-
-/// In f32 the size of the error shows all that matters. After a threshold, chance decides too much.
-bool has_shape_test(const Expectation& expectation) {
-  return is_float(expectation.type()) && !expectation.work().has_steps && least_gain(expectation) > kLeastRoundoff &&
-         expectation.value().size() >= kLeastValues;
 }
 
 bool cuts(const Expectation& expectation) {
@@ -231,13 +226,21 @@ class BiasSearch {
 
 }  // namespace
 
+bool has_shape_test(const Expectation& expectation) {
+  return is_float(expectation.type()) && !expectation.work().has_steps && least_gain(expectation) > kLeastRoundoff &&
+         expectation.value().size() >= kLeastValues;
+}
+
 std::optional<Bias> find_bias(const Expectation& expectation, std::span<const double> errors) {
-  return has_shape_test(expectation) ? BiasSearch(expectation, errors).find() : std::nullopt;
+  return BiasSearch(expectation, errors).find();
 }
 
 std::optional<double> least_gain_seen(const Expectation& expectation) {
   if (!is_float(expectation.type()) || expectation.work().arithmetic.empty()) return std::nullopt;
-  const double budget = rms_of(expectation.budget()) / rms_of(expectation.value().values<double>());
+  const double rms = expectation.extent().rms;
+  const std::optional<OwnBudget> own = expectation.awaits_noise() ? expectation.plain_budget() : std::nullopt;
+  const double budget = own ? own->of(rms) / rms + expectation.weight_of_noise() * typical_noise(expectation)
+                            : rms_of(expectation.budget()) / rms;
   if (!std::isfinite(budget)) return std::nullopt;
   if (!has_shape_test(expectation) || has_narrow_sums(expectation)) return thresholds::kWrongScore * budget;
   const bool is_simulated =

@@ -28,7 +28,7 @@ double upper_quartile(std::vector<double>& values) {
   return *place;
 }
 
-std::optional<double> count_roundings(const Expectation& expectation, std::span<const double> got) {
+std::optional<double> count_roundings(const Expectation& expectation, const Tensor& got) {
   const Expectation::Work& work = expectation.work();
   // In f32, the accumulator is no wider than the result.
   const bool rounds_sums = work.terms > 1 && size_of(expectation.storage()) > 2;
@@ -43,37 +43,35 @@ std::optional<double> count_roundings(const Expectation& expectation, std::span<
     double stored = due;
     round_values({&stored, 1}, number_of(expectation.storage()), expectation.scenario().arithmetic.device);
     const double rounding = std::abs(stored - due);
-    if (!std::isfinite(rounding + got[i]) || due == 0) continue;
-    errors.push_back(std::abs(got[i] - due));
+    const double error = std::abs(got.at(i) - due);
+    if (!std::isfinite(rounding + error) || due == 0) continue;
+    errors.push_back(error);
     roundings.push_back(rounding);
   }
   const double ratio = errors.size() < kLeastValues ? NAN : upper_quartile(errors) / upper_quartile(roundings);
   return std::isnan(ratio) ? std::nullopt : std::optional(ratio);
 }
 
-void describe_error(const Expectation& expectation, const Assessment& assessment, std::span<const double> got,
-                    Check& check) {
+bool is_linear(const Expectation& expectation, const Assessment& assessment, const Tensor& got) {
   const std::span<const double> due = expectation.value().values<double>();
-  std::vector<double> errors(got.size(), NAN);
-  double error_squares = 0;
-  double squares = 0;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if ((assessment.marks[i] != Mark::fine && assessment.marks[i] != Mark::wrong) || !std::isfinite(due[i])) continue;
-    errors[i] = got[i] - due[i];
-    error_squares += errors[i] * errors[i];
-    squares += due[i] * due[i];
+  Tensor differences = rounded_to(got, DType::f64);
+  const std::span<double> errors = differences.writable<double>();
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    const bool is_in_range = assessment.marks[i] == Mark::fine || assessment.marks[i] == Mark::wrong;
+    errors[i] = is_in_range ? errors[i] - due[i] : NAN;
   }
-  check.error = error_squares == 0 ? 0 : std::sqrt(error_squares / squares);
-  if (assessment.acceptable()) return;
   const Regression regression(due, errors);
   const double share =
-      std::max(regression.slope_on(due).share, regression.slope_on(std::vector<double>(got.size(), 1)).share);
-  check.is_linear = regression.count() >= 2 * kLeastValues && share > kNothingElse;
+      std::max(regression.slope_on(due).share, regression.slope_on(std::vector<double>(errors.size(), 1)).share);
+  return regression.count() >= 2 * kLeastValues && share > kNothingElse;
 }
 
 /// Only a result that leaves the range from inputs within it shows what the device does there.
-void show_range(const Expectation& expectation, std::span<const double> got, DeviceModel& shown) {
+void show_range(const Expectation& expectation, const Tensor& tensor, DeviceModel& shown) {
   const FloatFormat& format = format_of(expectation.storage());
+  if (expectation.extent().least >= format.smallest_normal && expectation.extent().peak <= format.largest) return;
+  const Tensor wide = converted(tensor, DType::f64);
+  const std::span<const double> got = wide.values<double>();
   const auto reads_too_large = [&](const Tensor& input) {
     const auto is_too_large = [&](std::size_t i) { return std::abs(input.at(i)) >= format.largest; };
     return std::ranges::any_of(spread_sample(input.size(), kValuesSampled), is_too_large);
@@ -131,8 +129,8 @@ Check check_of(const Expectation& expectation, const Assessment& assessment, con
   if (!assessment.same_shape || !is_float(expectation.type())) return check;
   DeviceModel& shown = check.shown;
   shown.storage = scenario.arithmetic.stores_integers() ? Number::i8 : number_of(expectation.storage());
-  const Tensor wide = converted(got, DType::f64);
-  describe_error(expectation, assessment, wide.values<double>(), check);
+  check.error = assessment.error;
+  check.is_linear = !assessment.acceptable() && is_linear(expectation, assessment, got);
   if (scenario.arithmetic.stores_integers()) return check;
   if (check.permission) {
     // What the model asks for shows nothing of the device's own habits.
@@ -140,8 +138,8 @@ Check check_of(const Expectation& expectation, const Assessment& assessment, con
       shown.operands = check.permission->operands;
     return check;
   }
-  check.roundings = count_roundings(expectation, wide.values<double>());
-  show_range(expectation, wide.values<double>(), shown);
+  check.roundings = count_roundings(expectation, got);
+  show_range(expectation, got, shown);
   if (check.is_surprising() || check.score == 0) return check;
   if (check.roundings && !device.rounding) shown.rounding = Rounding::nearest;
   // Within f32's budget, or within one rounding, nothing narrower can have come between.

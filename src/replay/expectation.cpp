@@ -5,6 +5,7 @@
 
 #include "core/thresholds.h"
 #include "device/rounding.h"
+#include "exact/array.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/integer_kernels.h"
@@ -45,7 +46,7 @@ exact::Value evaluate_with(Truth& truth, const Scenario& scenario, const exact::
   };
   truth.interpreter.run(scenario.nodes, walk);
   if (!result || result->sequence) throw exact::Unsupported("its result is not a tensor");
-  return is_float(result->type) ? exact::Value(converted(result->tensor, DType::f64), result->type) : *result;
+  return is_float(result->type) ? exact::Reals(result->tensor).as(result->type) : *result;
 }
 
 /// The scenario's hooks, and then the roundings that are certain. Whether an inner tensor was stored is not.
@@ -111,7 +112,8 @@ exact::Value simulate(Truth& truth, const Scenario& scenario) {
   return evaluate_with(truth, scenario, certain_roundings(truth, scenario));
 }
 
-Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scenario_(std::move(scenario)) {
+Expectation::Expectation(Truth& truth, Scenario scenario, Noisy noisy)
+    : truth_(&truth), scenario_(std::move(scenario)) {
   // Watching the run shows what happens inside subgraphs too, and which nodes handle floats at all.
   const exact::Hooks base = certain_roundings(truth, scenario_);
   std::map<const Node*, std::vector<Tensor>> read;
@@ -148,10 +150,11 @@ Expectation::Expectation(Truth& truth, Scenario scenario) : truth_(&truth), scen
   latitude_.is_blended = !is_float(type()) && traits::blends(last());
   if (latitude_.is_blended) std::tie(latitude_.node, latitude_.op_type) = std::pair(last().name, last().op_type);
   value_.tensor = clipped(value(), scenario_.arithmetic.grid);
-  spread_.resize(value().size());
+  extent_ = extent_of(value());
+  if (is_float(type())) own_ = own_budget(truth, last(), inputs_, value_, scenario_.arithmetic);
   ties_ = exact_ties(truth, scenario_, inputs_);
   if (!latitude_.undefined.empty()) latitude_.undefined.resize(value().size());
-  if (has_arithmetic_) add_noisy_run();
+  if (has_arithmetic_ && noisy == Noisy::at_once) add_noisy_run();
 }
 
 void Expectation::watch_latitude(exact::Hooks& hooks) {
@@ -202,6 +205,23 @@ std::vector<double> Expectation::noisy_change(const Noise::Run& run) const {
   return change_with(noise.hooks(certain_roundings(*truth_, scenario_, &run)));
 }
 
+std::optional<double> Expectation::noise_with_inputs(const std::function<Tensor(const Tensor&)>& cut) const {
+  const exact::Hooks certain = certain_roundings(*truth_, scenario_);
+  exact::Hooks hooks = certain;
+  hooks.on_input = [&](const Node& node, std::size_t position, const exact::Value& value) {
+    const bool is_cut = &node == &last() && !value.sequence;
+    return certain.on_input(node, position, is_cut ? exact::Value(cut(value.tensor), value.type) : value);
+  };
+  try {
+    Noise noise(*truth_, last(), scenario_.arithmetic, {});
+    const std::optional<Metrics> change = measure_alike(evaluate_with(*truth_, scenario_, hooks).tensor,
+                                                        evaluate_with(*truth_, scenario_, noise.hooks(hooks)).tensor);
+    return change ? std::optional(change->relative_l2) : std::nullopt;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+}
+
 std::vector<double> Expectation::change_with_gains(const std::map<std::size_t, double>& gains) const {
   std::map<const Node*, double> by_node;
   for (const auto& [position, gain] : gains) by_node[&node_at(*truth_, scenario_, position)] = gain;
@@ -244,6 +264,7 @@ void Expectation::add_noisy_run() {
   std::vector<double> change = noisy_change(
       work_.has_steps ? Noise::Run{run / 2, run % 2 == 0 ? kStepAmplitude : -kStepAmplitude} : Noise::Run{run});
   ++runs_;
+  spread_.resize(value().size());
   unstable_ = unstable_ || change.size() != spread_.size();
   for (std::size_t i = 0; i < change.size(); ++i) {
     if (i < ties_.size() && ties_[i]) change[i] = 0;
@@ -301,6 +322,7 @@ bool Expectation::ends_in_levels() const {
 /// How far each result of an integer kernel may be off, where one level is this large.
 std::vector<double> Expectation::in_levels(double level) const {
   std::vector<double> allowed = spread_;
+  allowed.resize(value().size());
   const DType held = is_float(type()) ? inputs_.at(0).dtype() : type();
   const bool is_of_16_bits = size_of(held) == 2;
   const double levels = rounds_twice(work_) ? (is_of_16_bits ? kTableIn16Bits : 2) : (is_of_16_bits ? kSumIn16Bits : 1);
@@ -308,36 +330,50 @@ std::vector<double> Expectation::in_levels(double level) const {
   return allowed;
 }
 
-std::vector<double> Expectation::budget() const {
+/// A few values may show no grid, or too fine a one. Theirs may be calibrated for a wider range than they have here.
+bool Expectation::hides_grid() const {
+  return scenario_.arithmetic.stores_integers() && value().size() < kLeastForGrid;
+}
+
+std::optional<OwnBudget> Expectation::plain_budget() const {
+  const bool has_levels = !is_float(type()) || scenario_.arithmetic.grid || hides_grid() || ends_in_levels();
+  return has_levels || runs_ > 0 || !drifts_.empty() ? std::nullopt : std::optional(own_);
+}
+
+double Expectation::weight_of_noise() const {
   const Arithmetic& arithmetic = scenario_.arithmetic;
-  if (!is_float(type())) {
-    const bool requantizes = traits::quantizes(last()) && (arithmetic.requantizes || !traits::is_quantizer(last()));
-    return requantizes ? in_levels(1) : spread_;
-  }
-  std::vector<double> budget = own_budget(*truth_, last(), inputs_, value_, arithmetic);
-  if (ends_in_levels()) {
-    // The limit then lies half way to the next level.
-    const std::vector<double> levels = in_levels(peak_of(inputs_.at(1)));
-    for (std::size_t i = 0; i < budget.size(); ++i) budget[i] += 1.5 * levels[i] / thresholds::kWrongScore;
-    return budget;
-  }
-  // A few values may show no grid, or too fine a one. Theirs may be calibrated for a wider range than they have here.
-  const bool hides_grid = arithmetic.stores_integers() && value().size() < kLeastForGrid;
-  const double half_step =
-      std::max(arithmetic.grid ? arithmetic.grid->step * (rounds_twice(work_) ? kTwoRoundings : 0.5) : 0,
-               hides_grid ? 2 * roundoff_of(Number::i8) * peak_of(value()) : 0);
   // Where terms cancel, the partial sums are larger than the result, and the spread shows by how much.
   const std::optional<Permission>& permission = arithmetic.narrowing.permission;
   const double input_roundoff = std::max(arithmetic.roundoff_of(type()),
                                          roundoff_of(permission ? permission->operands : arithmetic.device.operands));
   const double accumulation = arithmetic.accumulator_roundoff() *
                               std::sqrt(terms_of(*truth_, last(), inputs_, value().shape())) / input_roundoff;
-  const double weight = std::max(1.0, accumulation) / (work_.has_steps ? 1 : std::sqrt(std::max(runs_, 1)));
+  return std::max(1.0, accumulation);
+}
+
+std::vector<double> Expectation::budget() const {
+  const Arithmetic& arithmetic = scenario_.arithmetic;
+  if (!is_float(type())) {
+    const bool requantizes = traits::quantizes(last()) && (arithmetic.requantizes || !traits::is_quantizer(last()));
+    return in_levels(requantizes ? 1 : 0);
+  }
+  std::vector<double> budget(value().size());
+  std::ranges::transform(value().values<double>(), budget.begin(), [&](double due) { return own_.of(due); });
+  if (ends_in_levels()) {
+    // The limit then lies half way to the next level.
+    const std::vector<double> levels = in_levels(peak_of(inputs_.at(1)));
+    for (std::size_t i = 0; i < budget.size(); ++i) budget[i] += 1.5 * levels[i] / thresholds::kWrongScore;
+    return budget;
+  }
+  const double half_step =
+      std::max(arithmetic.grid ? arithmetic.grid->step * (rounds_twice(work_) ? kTwoRoundings : 0.5) : 0,
+               hides_grid() ? 2 * roundoff_of(Number::i8) * extent_.peak : 0);
+  const double weight = weight_of_noise() / (work_.has_steps ? 1 : std::sqrt(std::max(runs_, 1)));
   for (std::size_t i = 0; i < budget.size(); ++i) {
     double drift = 0;
     for (const std::vector<double>& run : drifts_) drift = std::max(drift, std::abs(run[i]));
     // A drift is as bad as legal sums get, so the limit is twice that.
-    budget[i] += weight * spread_[i] + half_step + drift / 2;
+    budget[i] += (spread_.empty() ? 0 : weight * spread_[i]) + half_step + drift / 2;
   }
   return budget;
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "metrics/extent.h"
 #include "replay/noise.h"
 
 namespace whydiff {
@@ -68,20 +69,32 @@ class Expectation {
     std::string op_type;
   };
 
-  /// Simulates the scenario, and runs it once more with noise.
-  Expectation(Truth& truth, Scenario scenario);
+  enum class Noisy : std::uint8_t { at_once, when_asked };
 
+  /// Simulates the scenario, and runs it once more with noise.
+  Expectation(Truth& truth, Scenario scenario, Noisy noisy = Noisy::at_once);
+
+  /// Until that run, the budget is only the last node's own, which is less than the whole.
+  bool awaits_noise() const { return has_arithmetic_ && runs_ == 0; }
+  void add_noisy_run();
   /// Steadies the budget with further noisy runs.
   void refine();
-  /// Widens the budget by what errors that all point one way can do: those of a sum that takes one term at a time, and
-  /// of rounding toward zero. False if there are none.
+  /// Widens the budget by what errors that all point one way can do: those of a sum that takes one term at a time, of
+  /// rounding toward zero, and of a second grid. False if there are none.
   bool allow_for_drift();
   void leave_undefined(const std::vector<bool>& places);
   /// The budget of each value. For integers, it is how far any noisy run moved the value.
   std::vector<double> budget() const;
+  /// The last node's own, if nothing else is in the budget.
+  std::optional<OwnBudget> plain_budget() const;
+  /// How much the budget makes of a change that noise brings about.
+  double weight_of_noise() const;
 
   /// How far each value moves in one more noisy run. Empty if that changes the shape or fails.
   std::vector<double> noisy_change(const Noise::Run& run) const;
+  /// The RMS of that, as a share of the result's, if the last node's inputs are first cut down in this way. Nothing if
+  /// it cannot take them.
+  std::optional<double> noise_with_inputs(const std::function<Tensor(const Tensor&)>& cut) const;
   /// How far each moves if the results of these nodes are too large by these shares.
   std::vector<double> change_with_gains(const std::map<std::size_t, double>& gains) const;
   /// How far each moves if the last node reads this as one of its inputs.
@@ -95,6 +108,7 @@ class Expectation {
   const Work& work() const { return work_; }
   /// f64, unless the type is no float type.
   const Tensor& value() const { return value_.tensor; }
+  const Extent& extent() const { return extent_; }
   /// The value after its own rounding, where that has a bias: a cut toward zero, or a grid that ends small values.
   Tensor biased_value() const;
   /// Those of the last node.
@@ -112,13 +126,15 @@ class Expectation {
   std::vector<double> change_with(const exact::Hooks& hooks) const;
   bool ends_in_levels() const;
   std::vector<double> in_levels(double level) const;
-  void add_noisy_run();
+  bool hides_grid() const;
   void watch_latitude(exact::Hooks& hooks);
 
   Truth* truth_;
   Scenario scenario_;
   Work work_;
   exact::Value value_;
+  Extent extent_;
+  OwnBudget own_;
   std::vector<Tensor> inputs_;
   std::optional<Tensor> argument_;
   Latitude latitude_;
@@ -126,7 +142,7 @@ class Expectation {
   std::vector<bool> ties_;
   bool has_arithmetic_ = false;
   int runs_ = 0;
-  /// The root of the sum of the squared changes, or the largest change if there are steps.
+  /// The root of the sum of the squared changes, or the largest change if there are steps. Empty before a run.
   std::vector<double> spread_;
   std::vector<std::vector<double>> drifts_;
   std::int64_t flips_ = 0;

@@ -13,8 +13,9 @@ namespace {
 
 constexpr double kLowest = -128;
 constexpr double kHighest = 127;
-/// In steps. Calibration sees the converter's own floats, and moves the range so that zero is a level.
-constexpr double kShortOfRange = 4;
+/// In steps. Calibration sees the converter's own floats on samples of its own, and moves the range so that zero is a
+/// level.
+constexpr double kShortOfRange = 32;
 /// Of a tensor's values. Legal errors push fewer past a calibrated range.
 constexpr double kLeastSaturated = 0.01;
 
@@ -154,22 +155,27 @@ exact::Hooks requantizing_second_factors(const Truth& truth, const exact::Hooks&
   return hooks;
 }
 
-bool is_saturated(const Truth& truth, const std::string& tensor, const Tensor& got) {
-  const std::optional<std::size_t> maker = truth.edges.producer(tensor);
-  if (!maker || !traits::is_quantizer(truth.node(*maker))) return false;
+bool is_wrong_where_saturated(const Truth& truth, const std::string& leaf, const Tensor& levels,
+                              const Expectation& expectation, const Assessment& assessment) {
+  const std::optional<std::size_t> maker = truth.edges.producer(leaf);
+  if (!maker || !traits::is_quantizer(truth.node(*maker)) || !truth.tensors.contains(leaf)) return false;
   const std::optional<Tensor> zero = scalar_input(truth, truth.node(*maker), 2);
-  if (!is_8_bit(zero)) return false;
-  const double lowest = zero->dtype() == DType::u8 ? 0 : kLowest;
-  const auto count_at_ends = [&](const Tensor& levels) {
-    double count = 0;
-    for (std::int64_t i = 0; i < levels.size(); ++i) {
-      const double level = levels.at(i);
-      count += level != zero->at(0) && (level == lowest || level == lowest + kHighest - kLowest) ? 1 : 0;
-    }
-    return count;
+  if (!is_8_bit(zero) || expectation.work().multiplies || assessment.count(Mark::wrong) == 0 ||
+      levels.size() != std::ssize(assessment.marks)) {
+    return false;
+  }
+  const auto is_at_end = [zero = zero->at(0), lowest = zero->dtype() == DType::u8 ? 0 : kLowest](double level) {
+    return level != zero && (level == lowest || level == lowest + kHighest - kLowest);
   };
-  const double due = count_at_ends(load(truth.tensors, tensor));
-  return count_at_ends(got) > 2 * due + std::max(kLeastSaturated * static_cast<double>(got.size()), 1.0);
+  const exact::Reals got(levels);
+  const auto count = static_cast<double>(std::ranges::count_if(got, is_at_end));
+  const auto due = static_cast<double>(std::ranges::count_if(exact::Reals(load(truth.tensors, leaf)), is_at_end));
+  if (count <= 2 * due + std::max(kLeastSaturated * static_cast<double>(got.size()), 1.0)) return false;
+  const std::int64_t reach = expectation.work().normalizes && !got.shape().empty() ? got.shape().back() : 1;
+  for (std::int64_t i = 0; i < got.size(); ++i) {
+    if (assessment.marks[i] == Mark::wrong && std::ranges::none_of(got.row(i / reach, reach), is_at_end)) return false;
+  }
+  return true;
 }
 
 std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "replay/expectation.h"
+#include "replay/step_test.h"
 
 // What integer hardware makes of the groups of a quantized model. Each is simulated exactly.
 
@@ -25,8 +25,10 @@ void disturb_second_factor(const Truth& truth, const Arithmetic& arithmetic, con
 /// own grid was a little finer, each of its small levels keeps its number, and so they all grow alike.
 exact::Hooks requantizing_second_factors(const Truth& truth, const exact::Hooks& base);
 
-/// Whether these levels lie at the ends of their range far more often than the true ones, other than at a zero.
-bool is_saturated(const Truth& truth, const std::string& tensor, const Tensor& got);
+/// Whether a leaf's levels lie at the ends of their range far more often than the true ones, and the step is wrong only
+/// where it reads those. A kernel that spans the quantizer read what lay beyond the range, and that was not recorded.
+bool is_wrong_where_saturated(const Truth& truth, const std::string& leaf, const Tensor& levels,
+                              const Expectation& expectation, const Assessment& assessment);
 
 /// The grid on which an integer device holds this tensor. Too few levels show none, as beside a mask or among
 /// small probabilities, and then it is the one that a converter would choose for the true values.

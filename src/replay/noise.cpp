@@ -6,8 +6,8 @@
 
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "metrics/extent.h"
 #include "replay/integer_kernels.h"
-#include "replay/regression.h"
 
 namespace whydiff {
 namespace {
@@ -59,12 +59,10 @@ double terms_of(const Truth& truth, const Node& node, const std::vector<Tensor>&
   return traits::terms_summed(node, inputs, result, opset == truth.model.opsets.end() ? INT64_MAX : opset->second);
 }
 
-std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
-                               const exact::Value& result, const Arithmetic& arithmetic) {
-  const Tensor wide = converted(result.tensor, DType::f64);
-  const std::span<const double> values = wide.values<double>();
+OwnBudget own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
+                     const exact::Value& result, const Arithmetic& arithmetic) {
   // A quantizer's rounding to f8 is specified, as to an integer is.
-  if (traits::quantizes(node) && size_of(result.type) == 1) return std::vector<double>(values.size());
+  if (traits::quantizes(node) && size_of(result.type) == 1) return {};
   double relative = arithmetic.roundoff_of(result.type);
   double absolute = format_of(coarser(arithmetic.least_precise, arithmetic.storage_of(result.type))).smallest_subnormal;
   if (!traits::is_exact(truth.model, node)) {
@@ -81,18 +79,14 @@ std::vector<double> own_budget(const Truth& truth, const Node& node, const std::
       const double moved = inputs[2].dtype() == DType::u8 ? kUnsignedMiddle : 0;
       absolute += relative * peak_of(inputs[1]) * std::max(peak_of(inputs[2]), moved);
     }
-    if (const double terms = terms_of(truth, node, inputs, wide.shape()); terms > 1) {
+    if (const double terms = terms_of(truth, node, inputs, result.tensor.shape()); terms > 1) {
       const bool flushes = arithmetic.device.subnormals == Subnormals::flushed;
       const double flushed =
           flushes ? format_of(arithmetic.device.accumulator.value_or(Number::f32)).smallest_normal : 0;
-      absolute += std::sqrt(terms) * (arithmetic.accumulator_roundoff() * rms_of(values) + flushed);
+      absolute += std::sqrt(terms) * (arithmetic.accumulator_roundoff() * extent_of(result.tensor).rms + flushed);
     }
   }
-  std::vector<double> budget(values.size());
-  std::ranges::transform(values, budget.begin(), [&](double value) {
-    return std::isfinite(value) ? relative * std::abs(value) + absolute : 0;
-  });
-  return budget;
+  return {relative, absolute};
 }
 
 Noise::Noise(const Truth& truth, const Node& last, const Arithmetic& arithmetic, Run run)
@@ -167,14 +161,13 @@ exact::Value Noise::on_output(const Node& node, const exact::Value& value) {
     }
     const Arithmetic& arithmetic = arithmetic_of(node.outputs[0]);
     const exact::Value held(value.tensor, &arithmetic == &wide_ ? DType::f32 : value.type);
-    const std::vector<double> budget = own_budget(*truth_, node, inputs, held, arithmetic);
+    const OwnBudget budget = own_budget(*truth_, node, inputs, held, arithmetic);
     const bool keeps_signs = !traits::dequantizes(node);
     Tensor moved = rounded_to(value.tensor, DType::f64);
-    const std::span<double> elements = moved.writable<double>();
-    for (std::size_t i = 0; i < elements.size(); ++i) {
+    for (double& element : moved.writable<double>()) {
       // Rounding changes no sign and leaves zeros alone, on which a later root or division may depend.
-      const double limit = keeps_signs ? std::abs(elements[i]) / 2 : HUGE_VAL;
-      elements[i] += std::clamp(budget[i] * draw(), -limit, limit);
+      const double limit = keeps_signs ? std::abs(element) / 2 : HUGE_VAL;
+      element += std::clamp(budget.of(element) * draw(), -limit, limit);
     }
     return {moved, value.type};
   }

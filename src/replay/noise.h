@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -14,9 +15,16 @@ constexpr double kApproximationRoundoff = 0x1p-20;
 /// The most terms in one of the node's sums.
 double terms_of(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs, const Shape& result);
 
-/// For each value of a node's result, the error that the node may add by itself, apart from its inputs' rounding.
-std::vector<double> own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
-                               const exact::Value& result, const Arithmetic& arithmetic);
+/// The error that a node may add by itself, apart from its inputs' rounding.
+struct OwnBudget {
+  double relative = 0;
+  double absolute = 0;
+
+  double of(double value) const { return std::isfinite(value) ? relative * std::abs(value) + absolute : 0; }
+};
+
+OwnBudget own_budget(const Truth& truth, const Node& node, const std::vector<Tensor>& inputs,
+                     const exact::Value& result, const Arithmetic& arithmetic);
 
 /// Hooks that disturb a run on exact as much as the device's rounding may, in random directions.
 class Noise {

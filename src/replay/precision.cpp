@@ -6,13 +6,25 @@
 
 #include "exact/traits.h"
 #include "metrics/alike.h"
+#include "replay/regression.h"
 
 namespace whydiff {
 namespace {
 
 /// Hardware whose own format is not IEEE's may set the last bits of f32 when it widens an f16 number.
+constexpr double kLastBits = 0x1p-22;
+
+/// Whether a few of its values already show that it comes from no 16-bit type.
+bool has_wide_value(const Tensor& tensor) {
+  constexpr std::size_t kFew = 64;
+  return is_float(tensor.dtype()) && std::ranges::any_of(spread_sample(tensor.size(), kFew), [&](std::size_t place) {
+           const double value = tensor.at(place);
+           return std::abs(round_to(DType::f16, value) - value) > kLastBits * std::abs(value) &&
+                  round_to(DType::bf16, value) != value;
+         });
+}
+
 bool is_widened_f16(const Tensor& tensor) {
-  constexpr double kLastBits = 0x1p-22;
   // One value in a thousand lies so near by chance.
   constexpr std::int64_t kLeastValues = 4;
   std::int64_t telling = 0;
@@ -55,7 +67,8 @@ std::optional<DType> prevailing_precision(const std::vector<std::optional<DType>
 }
 
 std::optional<DType> apparent_precision(const Truth& truth, const std::string& name, const Tensor& tensor) {
-  if (!truth.tensors.contains(name)) return std::nullopt;
+  if (!truth.tensors.contains(name) || !same_extents(truth.facts.at(name).shape, tensor.shape())) return std::nullopt;
+  if (has_wide_value(tensor)) return tensor.dtype();
   const Tensor due = load(truth.tensors, name);
   std::optional<Metrics> metrics = measure_alike(due, tensor);
   if (!metrics) return std::nullopt;

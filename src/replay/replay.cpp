@@ -1,9 +1,11 @@
 #include "replay/replay.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "core/loss.h"
+#include "core/parallel.h"
 #include "core/progress.h"
 #include "core/thresholds.h"
 #include "exact/traits.h"
@@ -32,6 +34,8 @@ constexpr double kFarBetterFit = 4;
 constexpr std::int64_t kLeastTellingSize = 4;
 /// An operator whose inputs are this many times too large is fed garbage, and is not judged by it.
 constexpr double kGarbageRatio = 1000;
+/// Of the largest tensors of the steps that are replayed side by side. A step that is too large gets all the threads.
+constexpr std::int64_t kValuesAtOnce = 1 << 22;
 
 }  // namespace
 
@@ -68,9 +72,13 @@ Arithmetic Replayer::arithmetic() const {
   return {habits_.describe(rules_.device, *truth_, {}), rules_.keeps_wide_types};
 }
 
-Scenario Replayer::scenario(const std::string& tensor) const {
+NodeList Replayer::nodes_of(const std::string& tensor) const {
   const auto is_leaf = [&](const std::string& name) { return name != tensor && recording_.contains(name); };
-  Scenario scenario{tensor, truth_->edges.nodes_behind({tensor}, is_leaf), truth_->lookup_in(recording_), arithmetic()};
+  return truth_->edges.nodes_behind({tensor}, is_leaf);
+}
+
+Scenario Replayer::scenario(const std::string& tensor) const {
+  Scenario scenario{tensor, nodes_of(tensor), truth_->lookup_in(recording_), arithmetic()};
   scenario.arithmetic.device = habits_of(scenario.nodes).describe(stated(scenario.nodes), *truth_, scenario.nodes);
   scenario.arithmetic.weight_grid = habits_of(scenario.nodes).weight_grid(*truth_, scenario.nodes);
   // An integer kernel may be a step off. A runtime that only quantizes floats, or merges two pairs, has no such excuse.
@@ -114,7 +122,7 @@ Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
   return step;
 }
 
-Scenario Replayer::step(const std::string& tensor) const { return step(tensor, habits_of(scenario(tensor).nodes)); }
+Scenario Replayer::step(const std::string& tensor) const { return step(tensor, habits_of(nodes_of(tensor))); }
 
 Names Replayer::leaves_of(const NodeList& nodes) const {
   const Names computed = outputs_of(truth_->model.graph, nodes);
@@ -139,8 +147,7 @@ bool Replayer::has_misshapen_input(const NodeList& nodes) const {
 bool Replayer::has_poisoned_input(const NodeList& nodes, bool masks_count) const {
   return std::ranges::any_of(leaves_of(nodes), [&](const std::string& name) {
     if (!truth_->tensors.contains(name) || truth_->random_tensors.contains(name)) return false;
-    // A kernel that spans the quantizer read what lay beyond its range, which was not recorded.
-    if (!is_float(truth_->facts.at(name).type)) return is_saturated(*truth_, name, recorded(name));
+    if (!is_float(truth_->facts.at(name).type)) return false;
     const Tensor truth = converted(load(truth_->tensors, name), DType::f64);
     const Tensor got = converted(recorded(name), DType::f64);
     if (!same_extents(truth.shape(), got.shape())) return false;
@@ -160,7 +167,7 @@ bool Replayer::has_poisoned_input(const NodeList& nodes, bool masks_count) const
 }
 
 Fact Replayer::why_unknowable(const std::string& tensor) const {
-  for (const std::size_t position : scenario(tensor).nodes) {
+  for (const std::size_t position : nodes_of(tensor)) {
     if (std::ranges::binary_search(truth_->random_nodes, position)) return unjudged(Reason::random);
     for (const std::string& name : truth_->node(position).reads()) {
       const bool is_input = !truth_->edges.producer(name) && !truth_->edges.is_constant(name);
@@ -176,23 +183,25 @@ Fact Replayer::why_no_proof(const Expectation& expectation, const Assessment& as
   // A mask that became -Inf still works, so finite errors beside it are the operator's own.
   const bool has_finite_errors =
       assessment.same_shape && (assessment.score > thresholds::kWrongScore || assessment.bias);
-  if (has_poisoned_input(nodes, !has_finite_errors)) return unjudged(Reason::input_poisoned);
+  const auto is_saturated = [&](const std::string& leaf) {
+    return is_wrong_where_saturated(*truth_, leaf, recorded(leaf), expectation, assessment);
+  };
+  if (has_poisoned_input(nodes, !has_finite_errors) || std::ranges::any_of(leaves_of(nodes), is_saturated))
+    return unjudged(Reason::input_poisoned);
   return !assessment.same_shape && expectation.unstable() ? unjudged(Reason::unstable_shape) : Fact();
 }
 
 Fact Replayer::why_open(const Expectation& expectation) const {
   for (const std::size_t position : expectation.scenario().nodes) {
-    const auto loan = truth_->interpreter.borrowed().find(position);
-    if (loan != truth_->interpreter.borrowed().end() && loan->second.declined) {
-      return unjudged(Reason::unsettled, loan->second.reason);
-    }
+    const std::optional<Interpreter::Loan> loan = truth_->interpreter.loan_for(position);
+    if (loan && loan->declined) return unjudged(Reason::unsettled, loan->reason);
   }
   return expectation.work().passes_undefined ? unjudged(Reason::reads_undefined) : Fact();
 }
 
 Check Replayer::test(const std::string& tensor, const Habits& habits, Care care) const {
   const Tensor got = recorded(tensor);
-  Expectation expectation(*truth_, step(tensor, habits));
+  Expectation expectation(*truth_, step(tensor, habits), Expectation::Noisy::when_asked);
   Assessment assessment = assess(expectation, got, care);
   if (!assessment.acceptable()) try_other_readings(*truth_, expectation, assessment, got, care);
   Check check = check_of(expectation, assessment, without_free_values(expectation, expectation.value(), got));
@@ -207,7 +216,7 @@ Check Replayer::test(const std::string& tensor, const Habits& habits, Care care)
     if (!rules_.is_dump && got.shape() != expectation.value().shape() && !has_misshapen_input(check.nodes)) {
       check.outcome = Outcome::wrong;
     }
-    const bool shows_nothing = got.size() > 0 && measure(expectation.value(), expectation.value()).finite_count == 0;
+    const bool shows_nothing = got.size() > 0 && expectation.extent().finite_count == 0;
     return shows_nothing && has_poisoned_input(check.nodes, true) ? unchecked(unjudged(Reason::input_poisoned)) : check;
   }
   if (const Fact reason = why_no_proof(expectation, assessment); !reason.empty()) return unchecked(reason);
@@ -239,7 +248,7 @@ Check Replayer::judge(const std::string& tensor, const Habits& habits, Care care
   } catch (const std::runtime_error& failure) {
     reason = unjudged(Reason::unsupported, failure.what());
   }
-  return {.tensor = tensor, .nodes = scenario(tensor).nodes, .reason = reason};
+  return {.tensor = tensor, .nodes = nodes_of(tensor), .reason = reason};
 }
 
 Check Replayer::settle(Check plain, const Habits& habits) const {
@@ -277,14 +286,14 @@ Check Replayer::settle(Check plain, const Habits& habits) const {
 }
 
 Check Replayer::check(const std::string& tensor) const {
-  Habits habits = habits_of(scenario(tensor).nodes);
+  Habits habits = habits_of(nodes_of(tensor));
   const Check plain = judge(tensor, {.techniques = habits.techniques}, Care::quick);
   Check known = settle(plain, habits);
   const bool has_own_habit = known.outcome == Outcome::wrong && fit_habits(*this, {plain}, habits);
   return has_own_habit ? settle(plain, habits) : known;
 }
 
-bool Replayer::move_to_fused_end(const std::string& tensor) {
+std::optional<std::string> Replayer::move_to_fused_end(const std::string& tensor) {
   const TensorEntry entry = recording_.at(tensor);
   const Tensor got = recorded(tensor);
   const auto error_as = [&](const std::string& name) {
@@ -304,22 +313,63 @@ bool Replayer::move_to_fused_end(const std::string& tensor) {
     if (recording_.contains(end) && !identical(recorded(end), got)) break;
     recording_.erase(tensor);
     const bool is_new = recording_.emplace(end, entry).second;
-    if (error_as(end) < own_error / kFarBetterFit && check(end).outcome == Outcome::healthy) return true;
+    if (error_as(end) < own_error / kFarBetterFit && check(end).outcome == Outcome::healthy) return end;
     if (is_new) recording_.erase(end);
     recording_[tensor] = entry;
   }
-  return false;
+  return std::nullopt;
 }
 
-std::vector<Check> Replayer::check_all() {
+void Replayer::for_each_step(const Names& tensors, std::string_view stage,
+                             const std::function<void(std::size_t)>& task) const {
+  const auto size_of_tensor = [&](const std::string& name) -> std::int64_t {
+    const TensorMap& weights = truth_->model.graph.initializers;
+    if (weights.contains(name)) return weights.at(name).size();
+    return truth_->facts.contains(name) ? element_count(truth_->facts.at(name).shape) : 0;
+  };
+  const auto is_large = [&](const std::string& name) { return size_of_tensor(name) * thread_count() > kValuesAtOnce; };
+  std::vector<std::size_t> small;
+  std::vector<std::size_t> large;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const auto reads_large = [&](std::size_t node) { return std::ranges::any_of(truth_->node(node).inputs, is_large); };
+    (is_large(tensors[i]) || std::ranges::any_of(nodes_of(tensors[i]), reads_large) ? large : small).push_back(i);
+  }
+  std::atomic<std::int64_t> done = 0;
+  const auto do_one = [&](std::size_t i) {
+    task(i);
+    if (!stage.empty()) report_progress(stage, ++done, std::ssize(tensors));
+  };
+  parallel_for(std::ssize(small), [&](std::int64_t i) { do_one(small[i]); });
+  std::ranges::for_each(large, do_one);
+}
+
+std::vector<Check> Replayer::judge_quickly(const Names& tensors, std::string_view stage) const {
+  std::vector<Check> checks(tensors.size());
+  for_each_step(tensors, stage, [&](std::size_t i) { checks[i] = judge(tensors[i], {}, Care::quick); });
+  return checks;
+}
+
+std::vector<Check> Replayer::check_all(std::map<std::string, Check> known) {
   const Names tensors = computed_tensors(truth_->model.graph);
+  Names open = tensors;
+  std::erase_if(open, [&](const std::string& name) { return !recording_.contains(name) || known.contains(name); });
+  for (Check& check : judge_quickly(open, "replaying operators")) known.emplace(check.tensor, std::move(check));
+
+  NameSet moved;
+  const auto touches_moved = [&](std::size_t position) {
+    const auto is_moved = [&](const std::string& name) { return moved.contains(name); };
+    return std::ranges::any_of(truth_->node(position).reads(), is_moved) ||
+           std::ranges::any_of(truth_->node(position).outputs, is_moved);
+  };
   std::vector<Check> checks;
-  std::int64_t done = 0;
   for (const std::string& tensor : tensors) {
-    report_progress("replaying operators", ++done, tensors.size());
     if (!recording_.contains(tensor)) continue;
-    Check check = judge(tensor, {}, Care::quick);
-    if (!rules_.is_dump || check.outcome != Outcome::wrong || !move_to_fused_end(tensor)) {
+    const bool is_known = known.contains(tensor) && std::ranges::none_of(known.at(tensor).nodes, touches_moved);
+    Check check = is_known ? std::move(known.at(tensor)) : judge(tensor, {}, Care::quick);
+    const bool may_move = rules_.is_dump && check.outcome == Outcome::wrong;
+    if (const std::optional<std::string> end = may_move ? move_to_fused_end(tensor) : std::nullopt) {
+      moved.insert({tensor, *end});
+    } else {
       checks.push_back(std::move(check));
     }
   }
@@ -338,11 +388,10 @@ void Replayer::settle_all(const Partition* partition, std::vector<Check>& checks
     if (check.tile) habits.techniques.tiles.insert(*check.tile);
   }
   fit_habits(*this, own, habits);
-  std::int64_t done = 0;
-  for (Check& check : own) {
-    report_progress("replaying operators with the device's habits", ++done, own.size());
-    check = settle(check, habits);
-  }
+  Names tensors(own.size());
+  std::ranges::transform(own, tensors.begin(), &Check::tensor);
+  for_each_step(tensors, "replaying operators with the device's habits",
+                [&](std::size_t i) { own[i] = settle(own[i], habits); });
   habits.techniques.refused = lone_approximations(*truth_, own);
   for (std::size_t i = 0; i < own.size(); ++i) {
     const bool is_refused = habits.techniques.refused.contains(own[i].tensor);

@@ -42,8 +42,10 @@ class Replayer {
   Replayer with(Recording recording) const;
 
   /// Fits the device's habits to all of the recorded tensors, and checks each that a node computes, in execution order.
-  /// One that really holds the end of a fused group moves to that name.
-  std::vector<Check> check_all();
+  /// One that really holds the end of a fused group moves to that name. `known` are results of judge_quickly.
+  std::vector<Check> check_all(std::map<std::string, Check> known = {});
+  /// In plain arithmetic, several at a time. With a `stage`, it reports its progress.
+  std::vector<Check> judge_quickly(const Names& tensors, std::string_view stage = {}) const;
   /// One more step, which may show a habit that no other has refuted.
   Check check(const std::string& tensor) const;
   Check judge(const std::string& tensor, const Habits& habits, Care care) const;
@@ -72,6 +74,7 @@ class Replayer {
   DType precision() const { return dtype_of(arithmetic().device.storage); }
 
  private:
+  NodeList nodes_of(const std::string& tensor) const;
   bool has_misshapen_input(const NodeList& nodes) const;
   bool has_poisoned_input(const NodeList& nodes, bool masks_count) const;
   // Each is empty if there is no such reason.
@@ -84,7 +87,10 @@ class Replayer {
   const Habits& habits_of(const NodeList& nodes) const;
   /// Fits the habits to the quick checks of one partition's steps, and makes those final.
   void settle_all(const Partition* partition, std::vector<Check>& checks, Habits& habits);
-  bool move_to_fused_end(const std::string& tensor);
+  /// Gives the name that it has then.
+  std::optional<std::string> move_to_fused_end(const std::string& tensor);
+  /// Calls task(i) for each of the tensors' steps, side by side where they are small enough.
+  void for_each_step(const Names& tensors, std::string_view stage, const std::function<void(std::size_t)>& task) const;
 
   Truth* truth_;
   Recording recording_;

@@ -1,15 +1,20 @@
 #include "replay/step_test.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "core/loss.h"
+#include "core/parallel.h"
 #include "core/thresholds.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/cut_levels.h"
 #include "replay/readings.h"
+#include "replay/tally.h"
+#include "replay/typical_noise.h"
 
 namespace whydiff {
 namespace {
@@ -24,29 +29,13 @@ constexpr std::size_t kLeastSmallValues = 16;
 constexpr double kBeyondSeenFlips = 2;
 /// Of the allowance, for the mean error of levels.
 constexpr double kMostlyOneWay = 0.75;
+/// Against less than the whole budget.
+constexpr double kClearScore = kWrongScore / 2;
 constexpr double kInf = std::numeric_limits<double>::infinity();
 
-/// Errors and budgets over some of a tensor's values. Long doubles hold the square of any double.
-struct Totals {
-  long double error_squares = 0;
-  long double budget_squares = 0;
-  double largest_error = 0;
-  double largest_budget = 0;
-  std::size_t count = 0;
-
-  void add(double error, double budget) {
-    error_squares += static_cast<long double>(error) * error;
-    budget_squares += static_cast<long double>(budget) * budget;
-    largest_error = std::max(largest_error, error);
-    largest_budget = std::max(largest_budget, budget);
-    ++count;
-  }
-  double typical_budget() const { return count == 0 ? 0 : static_cast<double>(std::sqrt(budget_squares / count)); }
-  double score() const {
-    if (largest_error == 0) return 0;
-    return std::max(static_cast<double>(std::sqrt(error_squares / budget_squares)), largest_error / largest_budget);
-  }
-};
+/// Values are tallied in blocks, and the blocks in tasks for the threads. Neither depends on how many those are.
+constexpr std::int64_t kBlock = 512;
+constexpr std::int64_t kTask = 128 * kBlock;
 
 Mark mark_of(Loss loss) {
   switch (loss) {
@@ -58,33 +47,60 @@ Mark mark_of(Loss loss) {
   }
 }
 
-Assessment assess_floats(const Expectation& expectation, const Tensor& expected_tensor, const Tensor& got_tensor) {
+/// Adds the values one by one, and marks those that the format's range touched.
+void add_with_losses(const TalliedBlock& block, const FloatFormat& format, double small_limit, Mark* marks,
+                     Tally& tally) {
+  for (std::size_t i = 0; i < block.expected.size(); ++i) {
+    const double expected = block.expected[i];
+    const double budget = block.own.of(expected) + (block.further.empty() ? 0 : block.further[i]);
+    marks[i] = mark_of(loss_of(expected, block.got[i], format, budget));
+    if (marks[i] != Mark::fine || !std::isfinite(expected)) continue;
+    const double error = std::abs(block.got[i] - expected);
+    tally.all.add(expected, error, budget);
+    if (std::abs(expected) < small_limit && expected != 0) tally.small.add(expected, error, budget);
+  }
+}
+
+Assessment assess_floats(const Expectation& expectation, const Tensor& expected_tensor, const Tensor& got) {
   const Tensor wide_expected = converted(expected_tensor, DType::f64);
-  const Tensor wide_got = converted(got_tensor, DType::f64);
   const std::span<const double> expected = wide_expected.values<double>();
-  const std::span<const double> got = wide_got.values<double>();
-  const std::vector<double> budget = expectation.budget();
+  const bool is_own_value = wide_expected.data() == expectation.value().data();
+  const std::optional<OwnBudget> plain = is_own_value ? expectation.plain_budget() : std::nullopt;
+  const std::vector<double> budget = plain ? std::vector<double>() : expectation.budget();
   const FloatFormat& format = format_of(expectation.storage());
-  const double small_limit = peak_of(wide_expected) / kSmallValueRatio;
+  const double small_limit = (is_own_value ? expectation.extent().peak : peak_of(wide_expected)) / kSmallValueRatio;
 
   Assessment assessment{true, 0, std::vector<Mark>(expected.size())};
+  std::vector<Tally> tallies((got.size() + kTask - 1) / kTask);
+  parallel_for(std::ssize(tallies), [&](std::int64_t task) {
+    std::array<double, kBlock> made;
+    for (std::int64_t first = task * kTask; first < std::min(got.size(), (task + 1) * kTask); first += kBlock) {
+      const std::int64_t count = std::min(kBlock, got.size() - first);
+      convert_elements(got.dtype(), got.data() + first * size_of(got.dtype()), DType::f64,
+                       reinterpret_cast<std::byte*>(made.data()), count);
+      const TalliedBlock block{expected.subspan(first, count), std::span(made).first(count),
+                               plain.value_or(OwnBudget{}),
+                               plain ? std::span<const double>() : std::span(budget).subspan(first, count)};
+      if (!add_ordinary(block, format, small_limit, tallies[task]))
+        add_with_losses(block, format, small_limit, &assessment.marks[first], tallies[task]);
+    }
+  });
   Totals all;
   Totals small;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    assessment.marks[i] = mark_of(loss_of(expected[i], got[i], format, budget[i]));
-    if (assessment.marks[i] != Mark::fine || !std::isfinite(expected[i])) continue;
-    const double error = std::abs(got[i] - expected[i]);
-    all.add(error, budget[i]);
-    if (std::abs(expected[i]) < small_limit && expected[i] != 0) small.add(error, budget[i]);
+  for (const Tally& tally : tallies) {
+    all.merge(tally.all);
+    small.merge(tally.small);
   }
-  const bool small_counts = small.count >= kLeastSmallValues;
-  assessment.score = std::max(all.score(), small_counts ? small.score() : 0);
+  assessment.score = std::max(all.score(), small.count >= kLeastSmallValues ? small.score() : 0);
+  assessment.error = all.error_squares == 0 ? 0 : static_cast<double>(std::sqrt(all.error_squares / all.value_squares));
   if (assessment.score <= kWrongScore) return assessment;
 
   const double typical = (all.score() > kWrongScore ? all : small).typical_budget();
+  const Tensor wide_got = converted(got, DType::f64);
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    const bool beyond = std::abs(got[i] - expected[i]) > kWrongScore * std::max(budget[i], typical);
-    if (assessment.marks[i] == Mark::fine && beyond) assessment.marks[i] = Mark::wrong;
+    const double allowed = kWrongScore * std::max(plain ? plain->of(expected[i]) : budget[i], typical);
+    if (assessment.marks[i] == Mark::fine && std::abs(wide_got.values<double>()[i] - expected[i]) > allowed)
+      assessment.marks[i] = Mark::wrong;
   }
   return assessment;
 }
@@ -144,7 +160,7 @@ Assessment assess_integers(const Expectation& expectation, const Tensor& expecte
 
 Assessment assess_size_and_shape(const Expectation& expectation, const Tensor& got) {
   Assessment assessment = assess(expectation, expectation.value(), got);
-  if (!assessment.same_shape || !is_float(expectation.type()) || assessment.score == 0) return assessment;
+  if (!assessment.same_shape || !has_shape_test(expectation) || assessment.score == 0) return assessment;
   Tensor errors = rounded_to(without_free_values(expectation, expectation.value(), got), DType::f64);
   const std::span<double> values = errors.writable<double>();
   const Tensor due = expectation.biased_value();
@@ -156,9 +172,24 @@ Assessment assess_size_and_shape(const Expectation& expectation, const Tensor& g
   return assessment;
 }
 
+/// Noise can only widen the budget, so a step that is well within its last node's own needs no noisy run.
+std::optional<Assessment> screen(const Expectation& expectation, const Tensor& got) {
+  if (!expectation.plain_budget() || has_shape_test(expectation) || !has_typical_noise(expectation) ||
+      !expectation.latitude().undefined.empty()) {
+    return std::nullopt;
+  }
+  Assessment assessment = assess(expectation, expectation.value(), got);
+  const bool is_clear = assessment.acceptable() && assessment.score <= kClearScore;
+  return is_clear && assessment.count(Mark::overflowed) == 0 ? std::optional(std::move(assessment)) : std::nullopt;
+}
+
 }  // namespace
 
-std::int64_t Assessment::count(Mark mark) const { return std::ranges::count(marks, mark); }
+std::int64_t Assessment::count(Mark mark) const {
+  // Most tensors have none, which this sees many times sooner.
+  const bool has_any = !marks.empty() && std::memchr(marks.data(), static_cast<int>(mark), marks.size()) != nullptr;
+  return has_any ? std::ranges::count(marks, mark) : 0;
+}
 
 bool Assessment::acceptable() const {
   return same_shape && score <= kWrongScore && !bias && count(Mark::non_finite) == 0 && count(Mark::lost_nan) == 0;
@@ -174,6 +205,10 @@ Assessment assess(const Expectation& expectation, const Tensor& expected, const 
 }
 
 Assessment assess(Expectation& expectation, const Tensor& got, Care care) {
+  if (expectation.awaits_noise()) {
+    if (std::optional<Assessment> screened = screen(expectation, got)) return *std::move(screened);
+    expectation.add_noisy_run();
+  }
   Assessment assessment = assess_size_and_shape(expectation, got);
   if (assessment.acceptable() && assessment.score <= 1) return assessment;
   if (!assessment.same_shape || (care == Care::quick && !assessment.acceptable())) return assessment;

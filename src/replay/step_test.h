@@ -26,6 +26,8 @@ struct Assessment {
   double score = 0;
   std::vector<Mark> marks;
   std::optional<Bias> bias;
+  /// Relative, over the same values as the score of floats.
+  double error = 0;
 
   std::int64_t count(Mark mark) const;
   bool acceptable() const;

@@ -11,6 +11,8 @@ namespace {
 
 /// Of a habit's trace, for the habit to be there. A kernel that scales its operands first shares only some roundings.
 constexpr double kLeastTrace = 0.25;
+/// A bias that is lost has the shape of one that is cut, at hundreds of times the size.
+constexpr double kMostTrace = 8;
 /// In standard errors, for the one shape that was asked about.
 constexpr double kSignificantAlone = 4;
 
@@ -32,7 +34,7 @@ std::vector<double> unclipped_errors(const std::optional<Grid>& grid, const Tens
 }
 
 bool is_present(const Regression::Slope& slope) {
-  return slope.significance() > kSignificant && slope.value > kLeastTrace;
+  return slope.significance() > kSignificant && slope.value > kLeastTrace && slope.value < kMostTrace;
 }
 bool is_absent(const Regression::Slope& slope) {
   return slope.value + kSignificant * slope.standard_error < 1 && slope.value < kLeastTrace;

@@ -29,6 +29,11 @@ Interpreter::Interpreter(const Model& model, double timeout) : model_(&model), t
 
 Interpreter::~Interpreter() = default;
 
+std::optional<Interpreter::Loan> Interpreter::loan_for(std::size_t node) const {
+  const std::lock_guard lock(borrowing_);
+  return borrowed_.contains(node) ? std::optional(borrowed_.at(node)) : std::nullopt;
+}
+
 exact::Values Interpreter::borrow(const Node& node, const exact::Values& inputs, const Opsets& opsets,
                                   const std::string& lack) {
   const auto refusal = [&](std::string_view why) {
@@ -92,6 +97,7 @@ void Interpreter::run(const NodeList& nodes, const Walk& walk) {
       } catch (const exact::Unsupported& lack) {
         // A changed node is a guess, which is not worth weaker evidence.
         if (replaced) throw;
+        const std::lock_guard lock(borrowing_);
         exact::Values outputs = borrow(lacking, inputs, opsets, lack.what());
         borrowed_[position] = {lacking.op_type, lack.what(), exact::has_operator(lacking),
                                traits::may_draw_random_numbers(lacking)};

@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 
 #include "exact/evaluate.h"
@@ -31,7 +33,8 @@ class Interpreter {
   Interpreter(const Model& model, double timeout);
   ~Interpreter();
 
-  /// Each value is dropped after its last use. Throws exact::Unsupported or Error, unless `on_failure` is set.
+  /// Each value is dropped after its last use. Throws exact::Unsupported or Error, unless `on_failure` is set. Several
+  /// threads may be in it at once.
   void run(const NodeList& nodes, const Walk& walk);
 
   /// Why ONNX Runtime had to stand in.
@@ -43,14 +46,16 @@ class Interpreter {
     /// Whether the reason may be that it draws random numbers this time.
     bool may_draw = false;
   };
-  /// The nodes of the main graph that needed it so far.
+  /// The nodes of the main graph that needed it so far. Not while another thread is in `run`.
   const std::map<std::size_t, Loan>& borrowed() const { return borrowed_; }
+  std::optional<Loan> loan_for(std::size_t node) const;
 
  private:
   exact::Values borrow(const Node& node, const exact::Values& inputs, const Opsets& opsets, const std::string& lack);
 
   const Model* model_;
   double timeout_;
+  mutable std::mutex borrowing_;
   std::unique_ptr<WorkerSession> stand_in_;
   std::map<std::size_t, Loan> borrowed_;
 };

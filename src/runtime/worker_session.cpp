@@ -1,6 +1,7 @@
 #include "runtime/worker_session.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
@@ -10,6 +11,7 @@
 #include "ir/onnx/packing.h"
 #include "ir/onnx/writer.h"
 #include "ir/openvino/reader.h"
+#include "platform/heap.h"
 #include "platform/storage.h"
 #include "protocol/protocol.h"
 #include "runtime/locate.h"
@@ -73,7 +75,7 @@ std::string on_one_line(const std::string& message) {
   return as_sentence(text);
 }
 
-WorkerSession::WorkerSession(Spec spec, double timeout)
+WorkerSession::WorkerSession(Spec spec, double timeout, Heap heap)
     : spec_(std::move(spec)),
       timeout_(timeout),
       identity_(identity_of(spec_)),
@@ -90,6 +92,8 @@ WorkerSession::WorkerSession(Spec spec, double timeout)
     environment = provider_environment(spec_);
     names_nodes_ = provider != "CPU";
   }
+  if (heap == Heap::quick && !is_runner && std::getenv(kKeepFreedMemory.first) == nullptr)
+    environment.insert(kKeepFreedMemory);
   process_ = is_runner
                  ? std::make_unique<Process>(identity_.library, files, Names{"-u", find_worker(spec_)}, environment)
                  : std::make_unique<Process>(find_worker(spec_), files, Names{}, environment);

@@ -35,7 +35,10 @@ class Refusal : public Error {
 /// each run with other shapes. Until then the identity has no placement.
 class WorkerSession final : public Session {
  public:
-  WorkerSession(Spec spec, double timeout);
+  /// A worker whose use of memory is under test must have the C library's usual habits.
+  enum class Heap : std::uint8_t { quick, usual };
+
+  WorkerSession(Spec spec, double timeout, Heap heap = Heap::quick);
 
   const Identity& identity() const override { return identity_; }
   void load(const Model& model) override;

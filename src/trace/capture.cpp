@@ -11,8 +11,6 @@
 namespace whydiff {
 namespace {
 
-/// A window is in memory several times over: in the runtime, on its way here, and here.
-constexpr std::int64_t kCopiesOfWindow = 4;
 /// Finding one tensor that a runtime cannot expose takes about ten refusals.
 constexpr int kMostRefusals = 64;
 /// A runtime that refuses this many lone tensors from all over the model, and has given none, refuses every edit.
@@ -28,34 +26,35 @@ Names without(Names names, const NameSet& removed) {
   return names;
 }
 
-class Capture {
- public:
-  Capture(Session& session, const CapturePlan& plan, Spill& spill, Recording& recording)
-      : session_(session),
-        plan_(plan),
-        graph_(plan.model.graph),
-        edges_(graph_),
-        spill_(spill),
-        recording_(recording) {}
+}  // namespace
 
-  Captured run() {
-    const Names activations = activations_of(graph_);
-    const NameSet exposable(activations.begin(), activations.end());
-    for (std::size_t window = 0; window < plan_.windows.size(); ++window) {
-      report_progress("exposing every tensor on " + session_.identity().label, window, plan_.windows.size());
-      Names wanted = without(outputs_of(graph_, plan_.windows[window]), plan_.left_out);
-      std::erase_if(wanted, [&](const std::string& name) { return !exposable.contains(name); });
-      expose(wanted);
-      expose(with_integers_replaced(wanted));
-    }
+class Capture::Exposer {
+ public:
+  Exposer(Session& session, const CapturePlan& plan, Spill& spill, Recording& recording)
+      : session_(session), plan_(plan), graph_(plan.model.graph), edges_(graph_), spill_(spill), recording_(recording) {
+    for (const std::string& name : activations_of(graph_)) exposable_.insert(name);
+  }
+
+  void add(const NodeList& window) {
+    Names wanted = without(outputs_of(graph_, window), plan_.left_out);
+    std::erase_if(wanted, [&](const std::string& name) { return !exposable_.contains(name); });
+    expose(wanted);
+    expose(with_integers_replaced(wanted));
+  }
+
+  bool is_mixed() const {
+    const auto is_elsewhere = [&](const auto& entry) { return entry.second != plan_.placement->asked; };
+    return plan_.placement && std::ranges::any_of(ran_on_, is_elsewhere);
+  }
+
+  Captured finish() {
     Captured result;
-    for (const std::string& name : activations) {
+    for (const std::string& name : activations_of(graph_)) {
       if (recording_.contains(name) || plan_.left_out.contains(name) || has_stand_in(name)) continue;
       if (withheld_.contains(name)) result.withheld.push_back(name);
       if (refused_.contains(name) && !withheld_.contains(name)) result.refused.push_back(name);
     }
-    const auto is_elsewhere = [&](const auto& entry) { return entry.second != plan_.placement->asked; };
-    if (plan_.placement && std::ranges::any_of(ran_on_, is_elsewhere)) result.ran_on = std::move(ran_on_);
+    if (is_mixed()) result.ran_on = std::move(ran_on_);
     return result;
   }
 
@@ -192,11 +191,12 @@ class Capture {
   }
 
   Session& session_;
-  const CapturePlan& plan_;
+  const CapturePlan plan_;
   const Graph& graph_;
   const Edges edges_;
   Spill& spill_;
   Recording& recording_;
+  NameSet exposable_;
   int refusals_ = 0;
   NameSet refused_;
   /// A node may run only inside a fusion, which a part that started at its inputs would break for all later nodes.
@@ -205,40 +205,11 @@ class Capture {
   Providers ran_on_;
 };
 
-}  // namespace
-
 bool has_dynamic_inputs(const Model& model) {
   return std::ranges::any_of(model.graph.inputs, [](const ValueInfo& input) {
     return !input.dimensions ||
            std::ranges::any_of(*input.dimensions, [](const Dimension& axis) { return axis.extent < 0; });
   });
-}
-
-std::vector<NodeList> windows_of(const Model& model, const std::function<std::int64_t(const std::string&)>& bytes_of,
-                                 const NameSet& left_out, std::int64_t memory) {
-  const Graph& graph = model.graph;
-  std::vector<NodeList> windows(1);
-  std::map<std::string, std::int64_t> deferred;
-  std::int64_t used = 0;
-  for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
-    const Node& node = graph.nodes[position];
-    std::int64_t bytes = 0;
-    for (const std::string& name : node.outputs) bytes += bytes_of(name);
-    for (const std::string& name : node.inputs) {
-      if (graph.initializers.contains(name)) bytes += graph.initializers.at(name).byte_size();
-      if (const auto earlier = deferred.extract(name)) bytes += earlier.mapped();
-    }
-    if (node.outputs.size() == 1 && left_out.contains(node.outputs.front())) {
-      deferred[node.outputs.front()] = bytes;
-    } else if (used > 0 && used + bytes > memory / kCopiesOfWindow) {
-      windows.emplace_back();
-      used = bytes;
-    } else {
-      used += bytes;
-    }
-    windows.back().push_back(position);
-  }
-  return windows;
 }
 
 TensorMap load_part(Session& session, const Model& model, const TensorFacts& facts, const Names& wanted,
@@ -270,8 +241,15 @@ TensorMap load_part(Session& session, const Model& model, const TensorFacts& fac
   return feed;
 }
 
-Captured capture(Session& session, const CapturePlan& plan, Spill& spill, Recording& recording) {
-  return Capture(session, plan, spill, recording).run();
-}
+Capture::Capture(Session& session, const CapturePlan& plan, Spill& spill, Recording& recording)
+    : exposer_(std::make_unique<Exposer>(session, plan, spill, recording)) {}
+
+Capture::~Capture() = default;
+
+void Capture::add(const NodeList& window) { exposer_->add(window); }
+
+bool Capture::is_mixed() const { return exposer_->is_mixed(); }
+
+Captured Capture::finish() { return exposer_->finish(); }
 
 }  // namespace whydiff

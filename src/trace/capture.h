@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "core/recording.h"
@@ -19,11 +20,6 @@ using TensorFacts = std::map<std::string, Truth::Facts>;
 /// Whether any input has an axis of unknown extent. Runtimes then choose other kernels.
 bool has_dynamic_inputs(const Model& model);
 
-/// Splits the nodes into runs whose weights and activations take at most `memory` bytes, or else into single nodes.
-/// A node whose results are `left_out` runs with their first reader, and counts there.
-std::vector<NodeList> windows_of(const Model& model, const std::function<std::int64_t(const std::string&)>& bytes_of,
-                                 const NameSet& left_out, std::int64_t memory);
-
 /// Loads part of a model: it starts from the `known` tensors for which `is_cut` holds, and from the model's inputs.
 /// The runtime thus sees only that part's weights, and its own earlier results. Gives what to feed it.
 TensorMap load_part(Session& session, const Model& model, const TensorFacts& facts, const Names& wanted,
@@ -32,7 +28,6 @@ TensorMap load_part(Session& session, const Model& model, const TensorFacts& fac
 struct CapturePlan {
   const Model& model;
   const TensorFacts& facts;
-  const std::vector<NodeList>& windows;
   /// No part starts at these either.
   const NameSet& left_out;
   /// Where the untouched model ran.
@@ -49,7 +44,22 @@ struct Captured {
 };
 
 /// Runs the model window by window with every activation exposed that can be without changing the device's work, and
-/// adds them to `recording`, which must hold the inputs.
-Captured capture(Session& session, const CapturePlan& plan, Spill& spill, Recording& recording);
+/// adds them to a recording, which must hold the inputs.
+class Capture {
+ public:
+  Capture(Session& session, const CapturePlan& plan, Spill& spill, Recording& recording);
+  ~Capture();
+
+  /// The windows must come in order.
+  void add(const NodeList& window);
+  /// Whether some nodes ran elsewhere than on the device so far.
+  bool is_mixed() const;
+  Captured finish();
+
+ private:
+  class Exposer;
+
+  std::unique_ptr<Exposer> exposer_;
+};
 
 }  // namespace whydiff

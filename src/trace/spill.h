@@ -4,21 +4,21 @@
 #include <memory>
 #include <string>
 #include "core/recording.h"
-#include "platform/file.h"
 
 namespace whydiff {
 
-/// Keeps tensors: in memory up to a limit, then in a temporary file.
+/// Keeps tensors: in memory up to a limit, then in a temporary file. Several threads may use it.
 class Spill {
  public:
-  explicit Spill(std::int64_t memory) : room_(memory) {}
+  explicit Spill(std::int64_t memory);
 
+  /// Its room in memory is free again once the entry and its copies are gone.
   TensorEntry keep(const std::string& name, const Tensor& tensor);
 
  private:
-  std::int64_t room_;
-  std::shared_ptr<File> file_;
-  std::int64_t end_ = 0;
+  struct Store;
+
+  std::shared_ptr<Store> store_;
 };
 
 }  // namespace whydiff

@@ -1,7 +1,6 @@
 #include "trace/truth.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/deadline.h"
 #include "core/progress.h"
@@ -24,53 +23,73 @@ void take_draws(const Tensor& draws, exact::Value& value) {
 }  // namespace
 
 Truth::Truth(const Model& model_to_run, const TensorMap& inputs, const Recording& stand_ins, Spill& spill,
-             double timeout)
-    : model(model_to_run), edges(model.graph), folded(folded_tensors(model.graph)), interpreter(model, timeout) {
-  for (const auto& [name, tensor] : inputs) record(name, exact::Value(tensor), spill);
+             double timeout, Pace pace)
+    : model(model_to_run),
+      edges(model.graph),
+      folded(folded_tensors(model.graph)),
+      interpreter(model, timeout),
+      stand_ins_(stand_ins),
+      spill_(spill),
+      timeout_(timeout),
+      seconds_left_(timeout) {
+  for (const auto& [name, tensor] : inputs) record(name, exact::Value(tensor));
   for (const auto& [name, tensor] : model.graph.initializers) {
-    if (edges.is_output(name)) record(name, exact::Value(tensor), spill);
+    if (edges.is_output(name)) record(name, exact::Value(tensor));
   }
-  NodeList all(model.graph.nodes.size());
-  std::iota(all.begin(), all.end(), 0);
+  if (pace == Pace::at_once) finish();
+}
 
-  const auto draws = [&](std::size_t position) {
-    // exact runs an operator that may draw, unless it does.
-    const auto borrowed = interpreter.borrowed().find(position);
-    return (borrowed != interpreter.borrowed().end() && borrowed->second.may_draw) ||
-           draws_random_numbers(node(position));
-  };
-  std::size_t done = 0;
-  Walk walk{whydiff::lookup_in(inputs)};
-  walk.on_failure = [&](std::size_t position, const std::string& reason) { failures[position] = reason; };
-  walk.after = [&](std::size_t position, exact::Values& outputs) {
-    report_progress("running on exact", position + 1, all.size());
+void Truth::finish() {
+  while (advance()) report_progress("running on exact", nodes_done_, model.graph.nodes.size());
+}
+
+bool Truth::draws(std::size_t position) const {
+  // exact runs an operator that may draw, unless it does.
+  const std::optional<Interpreter::Loan> loan = interpreter.loan_for(position);
+  return (loan && loan->may_draw) || draws_random_numbers(node(position));
+}
+
+bool Truth::advance() {
+  if (nodes_done_ == model.graph.nodes.size()) return false;
+  const std::size_t position = nodes_done_;
+  Walk walk{
+      [&](const std::string& name) { return live_.contains(name) ? std::optional(live_.at(name)) : std::nullopt; }};
+  walk.on_failure = [&](std::size_t /*position*/, const std::string& reason) { failures[position] = reason; };
+  walk.after = [&](std::size_t /*position*/, exact::Values& outputs) {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const std::string& name = node(position).outputs[i];
       std::optional<exact::Value>& output = outputs[i];
-      if (output && stand_ins.contains(name) && draws(position)) take_draws(load(stand_ins, name), *output);
-      if (!output && stand_ins.contains(name)) output = exact::Value(load(stand_ins, name));
-      if (output && !name.empty()) record(name, *output, spill);
+      if (output && stand_ins_.contains(name) && draws(position)) take_draws(load(stand_ins_, name), *output);
+      if (!output && stand_ins_.contains(name)) output = exact::Value(load(stand_ins_, name));
+      if (output && !name.empty()) record(name, *output);
     }
-    ++done;
   };
+  const Deadline::Time end = Deadline::in(seconds_left_);
   try {
-    const Deadline deadline(Deadline::in(timeout));
-    interpreter.run(all, walk);
+    const Deadline deadline(end);
+    interpreter.run({position}, walk);
   } catch (const DeadlinePassed&) {
-    throw Overdue("exact", shown_name(node(done)), model.path, timeout);
+    throw Overdue("exact", shown_name(node(position)), model.path, timeout_);
   }
-
-  std::ranges::copy_if(all, std::back_inserter(random_nodes), draws);
-  random_tensors = edges.tensors_after(random_nodes);
+  seconds_left_ = std::chrono::duration<double>(end - Deadline::Time::clock::now()).count();
+  for (const std::string& name : node(position).reads()) {
+    const NodeList& readers = edges.consumers(name);
+    if (readers.empty() || readers.back() == position) live_.erase(name);
+  }
+  if (draws(position)) random_nodes.push_back(position);
+  if (++nodes_done_ == model.graph.nodes.size()) random_tensors = edges.tensors_after(random_nodes);
+  return true;
 }
 
-void Truth::record(const std::string& name, const exact::Value& value, Spill& spill) {
+void Truth::record(const std::string& name, const exact::Value& value) {
+  if (!edges.consumers(name).empty()) live_[name] = value;
   if (value.sequence) {
     sequences.insert(name);
     return;
   }
-  tensors[name] = spill.keep(name, value.tensor);
+  tensors[name] = spill_.keep(name, value.tensor);
   facts[name] = {value.type, value.tensor.shape(), peak_of(value.tensor)};
+  bytes_recorded_ += static_cast<std::int64_t>(value.tensor.byte_size());
 }
 
 exact::Lookup Truth::lookup_in(const Recording& recording) const {

@@ -18,8 +18,17 @@ using Alterations = std::map<std::string, std::function<Tensor(const Tensor&)>>;
 /// A model's run on exact, by which both sides are judged, and the means to rerun it with changes.
 class Truth {
  public:
+  enum class Pace : std::uint8_t { at_once, when_advanced };
+
   /// Where a tensor cannot be computed, for want of an operator or an input, its entry in `stand_ins` takes its place.
-  Truth(const Model& model, const TensorMap& inputs, const Recording& stand_ins, Spill& spill, double timeout);
+  Truth(const Model& model, const TensorMap& inputs, const Recording& stand_ins, Spill& spill, double timeout,
+        Pace pace = Pace::at_once);
+
+  /// Runs the next node. False if there is none, and then the members below are complete.
+  bool advance();
+  void finish();
+  std::size_t nodes_done() const { return nodes_done_; }
+  std::int64_t bytes_recorded() const { return bytes_recorded_; }
 
   /// The goals of a rerun with these changes. Nothing if a node that they reach cannot be evaluated.
   std::optional<TensorMap> simulate(const Alterations& alterations, const Names& goals);
@@ -50,7 +59,17 @@ class Truth {
   NameSet random_tensors;
 
  private:
-  void record(const std::string& name, const exact::Value& value, Spill& spill);
+  void record(const std::string& name, const exact::Value& value);
+  bool draws(std::size_t position) const;
+
+  Recording stand_ins_;
+  Spill& spill_;
+  double timeout_;
+  double seconds_left_;
+  /// What the remaining nodes read.
+  std::map<std::string, exact::Value> live_;
+  std::size_t nodes_done_ = 0;
+  std::int64_t bytes_recorded_ = 0;
 };
 
 /// The model's inputs and every node's outputs, in execution order. A tensor's place here is its index.

@@ -23,4 +23,5 @@ foreach(folder ${folders})
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
 
+target_link_libraries(exact_test PRIVATE PkgConfig::highway)
 target_link_libraries(runtime_test PRIVATE whydiff_protocol)

@@ -177,6 +177,30 @@ def test_f16_weights_on_an_f32_device_with_wide_biases_and_a_narrow_reciprocal(t
     assert (wrong_nodes(result), result["target"]["arithmetic"]["weights"]) == ([] if gain == 1 else ["z_Div"], "f16")
 
 
+def test_two_lost_biases_are_no_sign_of_weights_that_are_cut(tmp_path, rng):
+    graph, x = GraphBuilder(), half(rng.normal(size=(64, 64)))
+    right, got, name = {"x": x}, {"x": x}, graph.input("x", x.shape)
+    for layer in range(3):
+        w, b = half(rng.normal(size=(64, 64)) / 8), half(rng.normal(size=64) / 10)
+        product = graph.node("MatMul", name, graph.weight(w), out=f"p{layer}")
+        right[product], got[product] = right[name] @ w, half(got[name] @ w)
+        name = graph.node("Add", product, graph.weight(b), out=f"y{layer}")
+        right[name], got[name] = right[product] + b, half(got[product] + b * (layer == 2))
+    result = judged(tmp_path, graph, right, got)
+    assert (wrong_nodes(result), result["target"]["arithmetic"].get("weights")) == (["y0_Add", "y1_Add"], None)
+
+
+def test_a_few_levels_may_end_a_little_short_of_the_true_range(tmp_path, rng):
+    """A fault before the mean has moved most of its values beyond what calibration saw."""
+    graph, x = GraphBuilder(), rng.normal(size=(32, 64))
+    graph.node("ReduceMean", graph.node("Neg", graph.input("x", x.shape), out="a"), graph.weight([1], "i8"), out="y")
+    right = {"x": x, "a": -x, "y": -x.mean(1, keepdims=True)}
+    got = {"a": on_levels(-x + rng.choice([-3, 3], size=(32, 1)) * (np.arange(32) > 2)[:, None], 0.05)}
+    low, high = right["y"].min() * 0.93, right["y"].max() * 0.93
+    got["y"] = on_levels(np.clip(got["a"].mean(1, keepdims=True), low, high), (high - low) / 255, low)
+    assert wrong_nodes(judged(tmp_path, graph, right, got)) == ["a_Neg"]
+
+
 @pytest.mark.parametrize(("masked", "wrong"), [(-1e4, []), (-6e3, ["y_Add"])])
 def test_a_mask_leaves_too_few_levels_to_show_a_grid(tmp_path, rng, masked, wrong):
     def on_grid(tensor):

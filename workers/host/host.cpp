@@ -40,11 +40,12 @@ std::int64_t size_of_file(int descriptor) {
 }
 
 Message load(Runtime& runtime, const Message& request) {
-  std::string edited(size_of_file(protocol::kModelFile), '\0');
-  transfer(edited.size(), [&](std::size_t done, std::size_t left) {
-    return pread(protocol::kModelFile, edited.data() + done, left, done);
-  });
-  if (edited.empty()) return runtime.load(request, edited);
+  const std::int64_t length = size_of_file(protocol::kModelFile);
+  if (length == 0) return runtime.load(request, {});
+  void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED | MAP_POPULATE, protocol::kModelFile, 0);
+  if (start == MAP_FAILED) throw std::runtime_error("out of memory for the model");
+  const std::shared_ptr<void> mapping(start, [length](void* address) { munmap(address, length); });
+  const std::string_view edited(static_cast<const char*>(start), length);
   // Runtimes look in the current folder for the external weights of a model in memory.
   const std::filesystem::path former = std::filesystem::current_path();
   const std::shared_ptr<void> restore(nullptr, [&](void*) { std::ignore = chdir(former.c_str()); });

@@ -5,6 +5,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "protocol/protocol.h"
@@ -44,8 +45,8 @@ class Runtime {
   /// Settings: `library`, `device`, and the runtime's own options. Replies with `version`, and with the `shapes` that
   /// the device takes if its type tells: "any" or "static".
   virtual Message open(const Message& request) = 0;
-  /// Settings: `path`. `edited` replaces that file's content unless it is empty.
-  virtual Message load(const Message& request, const std::string& edited) = 0;
+  /// Settings: `path`. `edited` replaces that file's content unless it is empty, and lasts only for the call.
+  virtual Message load(const Message& request, std::string_view edited) = 0;
   /// Where the last model that was loaded runs, as far as the runtime tells. It goes with the replies to `load`, `run`
   /// and `stream`, as a runtime may leave a device that fails. Settings: `device` and `precision`; `asked`, the device
   /// that the SPEC names; `own_nodes`, only if that runs any, and empty if their number is unknown; a line for each of

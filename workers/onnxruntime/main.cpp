@@ -40,7 +40,7 @@ class OnnxRuntime final : public Runtime {
     return reply;
   }
 
-  Message load(const Message& request, const std::string& edited) override {
+  Message load(const Message& request, std::string_view edited) override {
     session_.reset();
     log_.clear();
     const Owned<OrtSessionOptions> options = session_options();

@@ -41,7 +41,7 @@ class OpenVino final : public Runtime {
     return reply;
   }
 
-  Message load(const Message& request, const std::string& edited) override {
+  Message load(const Message& request, std::string_view edited) override {
     compiled_ = nullptr;
     compile(read(request, edited));
     return {};
@@ -63,7 +63,7 @@ class OpenVino final : public Runtime {
   }
 
  private:
-  Handle read(const Message& request, const std::string& edited) {
+  Handle read(const Message& request, std::string_view edited) {
     const std::string weights_path = setting(request, "weights");
     const auto from_file = [&](const std::string& path) {
       return api_->create("ov_core_read_model", "ov_model_free", core_.get(), path.c_str(),

@@ -112,7 +112,7 @@ class Runner final : public Runtime {
     return {{}, {{"version", version_}}};
   }
 
-  Message load(const Message& request, const std::string& /*edited*/) override {
+  Message load(const Message& request, std::string_view /*edited*/) override {
     model_.reset();
     std::vector<const char*> options;
     for (const auto& [key, value] : opened_with_.config) options.insert(options.end(), {key.c_str(), value.c_str()});

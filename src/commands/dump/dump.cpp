@@ -4,6 +4,7 @@
 #include "commands/dump/dump.h"
 #include "core/deadline.h"
 #include "core/error.h"
+#include "core/progress.h"
 #include "findings/facts/compare.h"
 #include "findings/facts/judge.h"
 #include "findings/placement.h"
@@ -19,6 +20,7 @@
 #include "trace/domains.h"
 #include "trace/quantized_groups.h"
 #include "trace/truth.h"
+#include "trace/windows.h"
 
 namespace whydiff {
 namespace {
@@ -179,9 +181,16 @@ Listing dump(const DumpRequest& request, const Options& options) {
     placement = session->identity().placement;
     NameSet left_out = in_groups = inside_quantized_groups(model);
     const TensorFacts facts = facts_for(spec, model, inputs, options, left_out);
-    const auto windows = windows_of(
-        model, [&](const std::string&) { return kActivationToInputRatio * largest_input; }, left_out, options.memory);
-    captured = capture(*session, {model, facts, windows, left_out, placement}, spill, recording);
+    WindowCutter cutter(
+        model.graph, [&](const std::string&) { return kActivationToInputRatio * largest_input; }, left_out,
+        options.memory);
+    const std::vector<NodeList>& windows = cutter.cut_all();
+    Capture capture(*session, {model, facts, left_out, placement}, spill, recording);
+    for (std::size_t i = 0; i < windows.size(); ++i) {
+      report_progress("exposing every tensor on " + spec.text, i, windows.size());
+      capture.add(windows[i]);
+    }
+    captured = capture.finish();
     // Exposing tensors can make a provider give nodes up. One window of several may hold none that it takes.
     if (windows.size() == 1 && captured.withheld.empty())
       require_as_asked(listing.producer.emplace(session->identity()));

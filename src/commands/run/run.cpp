@@ -5,10 +5,12 @@
 #include "commands/run/samples.h"
 #include "commands/run/unusual.h"
 #include "core/deadline.h"
+#include "core/parallel.h"
 #include "findings/facts/flow.h"
 #include "findings/facts/reproducer.h"
 #include "inputs/facts.h"
 #include "ir/onnx/edited.h"
+#include "ir/onnx/flattening.h"
 #include "ir/read_model.h"
 #include "judge/judge.h"
 #include "judge/live_flow.h"
@@ -26,6 +28,8 @@ namespace {
 
 /// Enough to reach the first layer of a decoder's cache.
 constexpr std::size_t kShapesListed = 6;
+/// One part in so many of --memory is for the true values that are computed before any tensor is exposed.
+constexpr std::int64_t kShareAhead = 6;
 
 class Run {
  public:
@@ -36,7 +40,8 @@ class Run {
         target_spec_(report.target.label),
         options_(options),
         report_(report),
-        spill_(options.memory),
+        // The rest is for the runtime's copies of a window, and for the steps that are being replayed.
+        spill_(options.memory / 2),
         samples_(samples) {
     for (Identity* side : {&report.reference, &report.target}) side->label = shown_spec(side->label);
   }
@@ -113,21 +118,28 @@ class Run {
     });
     const TensorMap inputs = sample.load(model);
     const TensorMap target_inputs = twin ? sample.load(*twin) : inputs;
-    on(target).run_untouched(target_inputs);
+    // Against exact itself, the true values are computed while the target runs, and go as soon as they have served.
+    const bool is_in_step = reference.side.is_exact() && target.side.is_vendor_runtime() && !twin &&
+                            options_.output_nodes.empty() && !has_control_flow(model);
+    std::unique_ptr<Truth> truth;
+    alongside([&] { on(target).run_untouched(target_inputs); },
+              [&] { truth = is_in_step ? begin_truth(model, inputs) : nullptr; });
     on(reference).run_untouched(inputs);
     if (options_.precision) target.state_precision(*options_.precision);
     try_own_draws(on(target), target_inputs, options_);
-    if (flattens_)
+    if (flattens_ && !is_in_step)
       open_control_flow(model, twin, {reference.side, inputs}, {target.side, target_inputs}, options_, report_.notes);
 
-    auto truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
+    const bool is_exposed = is_in_step && on(target).expose(*truth, inputs, spill_, report_.notes);
+    if (!truth) truth = std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout);
+    truth->finish();
     on(reference).expose(*truth, inputs, spill_, report_.notes);
     if (!truth->failures.empty())
       truth = std::make_unique<Truth>(model, inputs, reference.side.tensors, spill_, options_.timeout);
     const auto twin_truth =
         twin ? std::make_unique<Truth>(*twin, target_inputs, Recording{}, spill_, options_.timeout) : nullptr;
     Truth& target_truth = twin ? *twin_truth : *truth;
-    on(target).expose(target_truth, target_inputs, spill_, report_.notes);
+    if (!is_exposed) on(target).expose(target_truth, target_inputs, spill_, report_.notes);
 
     for (const auto& [live, its_truth] : {std::pair(&reference, truth.get()), {&target, &target_truth}}) {
       if (auto finding = on(*live).check_steadiness(*its_truth)) report_.findings.push_back(std::move(*finding));
@@ -144,6 +156,14 @@ class Run {
     }
     reproduce_first(reference_party, target_party, options_, report_);
     return std::nullopt;
+  }
+
+  std::unique_ptr<Truth> begin_truth(const Model& model, const TensorMap& inputs) {
+    auto truth =
+        std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout, Truth::Pace::when_advanced);
+    for (bool has_more = true; has_more && truth->bytes_recorded() < options_.memory / kShareAhead;)
+      has_more = truth->advance();
+    return truth;
   }
 
   FailedRun failed_run(const Model& model, const Spec& spec, const RunFailure& failure) const {

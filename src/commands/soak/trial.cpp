@@ -115,7 +115,7 @@ StreamTrial run_trial(std::span<const Workload> workloads, const Spec& target, l
   const auto start = std::chrono::steady_clock::now();
   StreamTrial trial{std::make_unique<ledger::Ledger>()};
   ledger::Ledger& ledger = *trial.ledger;
-  WorkerSession worker(target, timeout);
+  WorkerSession worker(target, timeout, WorkerSession::Heap::usual);
   worker.tensor_file().write(0, &ledger, sizeof ledger);
   for (const Workload& workload : workloads) {
     stage_model(worker, workload, plan.asynchronous);

@@ -11,7 +11,7 @@ namespace whydiff::exact {
 namespace {
 
 Outputs relu(const Call& call) {
-  if (is_float(call.type(0))) return map_floats(call, [](double x) { return larger(x, 0); });
+  if (is_float(call.type(0))) return map_floats(call, [](double x) { return x <= 0 ? 0 : x; });
   return larger_of(call.input(0), Value(Tensor(call.type(0), {})));
 }
 
@@ -49,13 +49,24 @@ Outputs selu(const Call& call) {
   return map_floats(call, [=](double x) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); });
 }
 
+/// x times the curve at argument(x).
+template <typename Argument>
+Value gated(const Call& call, Curve curve, double gain, const Argument& argument) {
+  const auto gate_block = [&](std::span<double> values) {
+    double gates[kBlock];
+    for (std::size_t i = 0; i < values.size(); ++i) gates[i] = argument(values[i]);
+    curve({gates, values.size()});
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= gates[i] * gain;
+  };
+  return mapped_in_blocks(call.float_input(0).tensor, gate_block).as(call.type(0));
+}
+
 Outputs gelu(const Call& call) {
   // Written with erfc and sigmoid, since 1 + erf(x) and 1 + tanh(x) cancel for negative x.
-  if (call.choice("approximate", {"none", "tanh"}) == "none") {
-    return map_floats(call, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
-  }
+  if (call.choice("approximate", {"none", "tanh"}) == "none")
+    return gated(call, curves().erfc, 0.5, [](double x) { return -x / std::numbers::sqrt2; });
   const double factor = 2 * std::sqrt(2 / std::numbers::pi);
-  return map_floats(call, [=](double x) { return x * sigmoid(factor * (x + 0.044715 * x * x * x)); });
+  return gated(call, curves().sigmoid, 1, [=](double x) { return factor * (x + 0.044715 * x * x * x); });
 }
 
 Outputs hard_sigmoid(const Call& call) {
@@ -70,7 +81,7 @@ Outputs hard_swish(const Call& call) {
 
 Outputs swish(const Call& call) {
   const double alpha = call.float_attribute("alpha", 1);
-  return map_floats(call, [=](double x) { return x * sigmoid(alpha * x); });
+  return gated(call, curves().sigmoid, 1, [=](double x) { return alpha * x; });
 }
 
 Outputs mish(const Call& call) {
@@ -145,9 +156,7 @@ constexpr Operator kOperators[] = {
     {"Relu", relu, {Kind::selection, kElementwise}},
     {"Selu", selu, {Kind::function, kAbsoluteError}, 1, "alpha:real gamma:real"},
     {"Shrink", shrink, {Kind::arithmetic, kSteps}, 1, "bias:real lambd"},
-    {"Sigmoid",
-     [](const Call& call) -> Outputs { return map_floats(call, sigmoid); },
-     {Kind::function, kAbsoluteError}},
+    {"Sigmoid", along_curve<&Curves::sigmoid>, {Kind::function, kAbsoluteError}},
     {"Softplus",
      [](const Call& call) -> Outputs { return map_floats(call, softplus); },
      {Kind::function, kAbsoluteError}},

@@ -50,7 +50,9 @@ Value scaled_by_channel(const Call& call, Reals y, Index count) {
   const Reals bias = call.reals(2, {count});
   const Index length = count_of(y.shape(), 1) / std::max<Index>(count, 1);
   for (Index i = 0; i * length < y.size(); ++i) {
-    for (double& element : y.row(i, length)) element = element * scale[i % count] + bias[i % count];
+    const double gain = scale[i % count];
+    const double offset = bias[i % count];
+    for (double& element : y.row(i, length)) element = element * gain + offset;
   }
   return y.as(call.type(0));
 }
@@ -69,7 +71,8 @@ Outputs batch_normalization(const Call& call) {
     const double epsilon = epsilon_of(call);
     for (Index i = 0; i * plane < y.size(); ++i) {
       const double deviation = std::sqrt(variance[i % channels] + epsilon);
-      for (double& element : y.row(i, plane)) element = (element - mean[i % channels]) / deviation;
+      const double centre = mean[i % channels];
+      for (double& element : y.row(i, plane)) element = (element - centre) / deviation;
     }
     return scaled_by_channel(call, y, channels);
   }
@@ -98,7 +101,8 @@ Outputs group_normalization(const Call& call) {
 }
 
 Value broadcast_input(const Call& call, Index position) {
-  return {broadcast_to(call.reals(position).tensor(), call.shape(0)), call.type(position)};
+  require_broadcast(call.shape(position), call.shape(0));
+  return call.float_input(position);
 }
 
 Outputs layer_normalization(const Call& call) {

@@ -1,6 +1,7 @@
 // Softmax, its relatives, and the losses that are built on it.
 
 #include <algorithm>
+#include <atomic>
 
 #include "exact/layout.h"
 #include "exact/open.h"
@@ -15,10 +16,8 @@ using RowFunction = void (*)(std::span<double>, const Sums&);
 Reals along_axis(const Tensor& x, Index axis, RowFunction function, const Sums& sums) {
   const Index last_axis = std::ssize(x.shape()) - 1;
   const Index length = x.shape()[axis];
-  Reals y = Reals::copy_of(with_axis_moved(x, axis, last_axis));
-  in_ranges(y.size() / std::max<Index>(length, 1), length, [&](Index first, Index last) {
-    for (Index i = first; i < last; ++i) function(y.row(i, length), sums);
-  });
+  const Reals y = mapped_in_rows(with_axis_moved(x, axis, last_axis), length,
+                                 [&](Index /*number*/, std::span<double> row) { function(row, sums); });
   return Reals(with_axis_moved(y.tensor(), last_axis, axis));
 }
 
@@ -35,6 +34,14 @@ Reals over_rows(const Call& call) {
 
 bool is_nan(double value) { return std::isnan(value); }
 
+bool has_nan(const Reals& values) {
+  std::atomic<bool> is_found = false;
+  in_ranges(values.size(), 1, [&](Index first, Index last) {
+    if (is_nan(maximum_of({values.begin() + first, values.begin() + last}))) is_found = true;
+  });
+  return is_found;
+}
+
 /// Equal shares in a row that is all -Inf, and zeros in any other.
 void share_out_if_masked(std::span<double> values, const Sums& /*sums*/) {
   std::ranges::fill(values, maximum_of(values) == -kInf ? 1 / static_cast<double>(values.size()) : 0);
@@ -44,7 +51,7 @@ void share_out_if_masked(std::span<double> values, const Sums& /*sums*/) {
 template <bool TakesLog>
 Outputs softmax(const Call& call) {
   Reals y = TakesLog ? over_rows<log_softmax_in_place>(call) : over_rows<softmax_in_place>(call);
-  if (std::ranges::none_of(y, is_nan)) return y.as(call.type(0));
+  if (!has_nan(y)) return y.as(call.type(0));
   const Reals shares = over_rows<share_out_if_masked>(call);
   if (std::ranges::count(shares, 0) == shares.size()) return y.as(call.type(0));
   const std::size_t answer =

@@ -8,7 +8,7 @@ namespace {
 
 template <double (*Function)(double)>
 Outputs of_floats(const Call& call) {
-  return map_floats(call, Function);
+  return map_floats(call, [](double x) { return Function(x); });
 }
 
 template <double (*Function)(double)>
@@ -47,8 +47,8 @@ constexpr Operator kOperators[] = {
     {"Ceil", to_whole_number<std::ceil>, {Kind::comparison}},
     {"Cos", of_floats<std::cos>, {Kind::function, kAbsoluteError | kPeriodic}},
     {"Cosh", of_floats<std::cosh>, {Kind::function}},
-    {"Erf", of_floats<std::erf>, {Kind::function, kAbsoluteError}},
-    {"Exp", of_floats<std::exp>, {Kind::function}},
+    {"Erf", along_curve<&Curves::erf>, {Kind::function, kAbsoluteError}},
+    {"Exp", along_curve<&Curves::exp>, {Kind::function}},
     {"Floor", to_whole_number<std::floor>, {Kind::comparison}},
     {"Log", of_floats<std::log>, {Kind::function, kAbsoluteError | kLimitedDomain}},
     {"Neg", negate, {Kind::selection, kElementwise}},
@@ -59,7 +59,7 @@ constexpr Operator kOperators[] = {
     {"Sinh", of_floats<std::sinh>, {Kind::function, kAbsoluteError}},
     {"Sqrt", of_floats<std::sqrt>, {Kind::arithmetic, kLimitedDomain}},
     {"Tan", of_floats<std::tan>, {Kind::function, kPeriodic}},
-    {"Tanh", of_floats<std::tanh>, {Kind::function, kAbsoluteError}},
+    {"Tanh", along_curve<&Curves::tanh>, {Kind::function, kAbsoluteError}},
 };
 
 }  // namespace

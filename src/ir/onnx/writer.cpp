@@ -1,6 +1,10 @@
 #include "ir/onnx/writer.h"
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include <algorithm>
+#include <deque>
+#include <utility>
 
 #include "core/error.h"
 #include "ir/onnx/document.h"
@@ -16,22 +20,58 @@ constexpr std::size_t kMaxEmbeddedBytes = std::size_t{1} << 30;
 /// The first version in which initializers need not be inputs; every runtime reads it.
 constexpr int kSingleNodeIrVersion = 7;
 
-void copy_initializers(const onnx::GraphProto& from, const Graph& graph, const NameSet& used, onnx::GraphProto& to) {
-  std::size_t total = 0;
-  for (const auto& [name, tensor] : graph.initializers) total += used.contains(name) ? tensor.byte_size() : 0;
-  for (const auto& stored : from.initializer()) {
-    if (!used.contains(stored.name())) continue;
-    auto& copy = *to.add_initializer() = stored;
-    const auto tensor = graph.initializers.find(stored.name());
-    if (stored.data_location() == onnx::TensorProto::EXTERNAL && total <= kMaxEmbeddedBytes &&
-        tensor != graph.initializers.end()) {
-      store_tensor(tensor->second, copy);
+/// Puts the weights that an excerpt uses into its graph for as long as this lives, without copying them.
+class LentWeights {
+ public:
+  LentWeights(const onnx::GraphProto& from, const Graph& graph, const NameSet& used, onnx::GraphProto& to)
+      : list_(*to.mutable_initializer()) {
+    std::size_t total = 0;
+    for (const auto& [name, tensor] : graph.initializers) total += used.contains(name) ? tensor.byte_size() : 0;
+    std::vector<const onnx::TensorProto*> chosen;
+    for (const auto& stored : from.initializer()) {
+      if (!used.contains(stored.name())) continue;
+      const auto tensor = graph.initializers.find(stored.name());
+      const bool is_embedded = stored.data_location() == onnx::TensorProto::EXTERNAL && total <= kMaxEmbeddedBytes &&
+                               tensor != graph.initializers.end();
+      if (is_embedded) store_tensor(tensor->second, embedded_.emplace_back(stored));
+      chosen.push_back(is_embedded ? &embedded_.back() : &stored);
     }
+    for (const auto& stored : from.sparse_initializer()) {
+      if (used.contains(stored.values().name())) *to.add_sparse_initializer() = stored;
+    }
+    list_.Reserve(static_cast<int>(chosen.size()));
+    for (const onnx::TensorProto* weight : chosen)
+      list_.UnsafeArenaAddAllocated(const_cast<onnx::TensorProto*>(weight));
   }
-  for (const auto& stored : from.sparse_initializer()) {
-    if (used.contains(stored.values().name())) *to.add_sparse_initializer() = stored;
+  LentWeights(const LentWeights&) = delete;
+  LentWeights& operator=(const LentWeights&) = delete;
+  ~LentWeights() { list_.UnsafeArenaExtractSubrange(0, list_.size(), nullptr); }
+
+ private:
+  google::protobuf::RepeatedPtrField<onnx::TensorProto>& list_;
+  std::deque<onnx::TensorProto> embedded_;
+};
+
+class FileWriter final : public google::protobuf::io::CopyingOutputStream {
+ public:
+  explicit FileWriter(const File& file) : file_(file) {}
+
+  bool Write(const void* bytes, int size) override {
+    try {
+      file_.write(std::exchange(end_, end_ + size), bytes, size);
+    } catch (const Error&) {
+      // Protobuf flushes in its destructors.
+      failure = std::current_exception();
+    }
+    return !failure;
   }
-}
+
+  std::exception_ptr failure;
+
+ private:
+  const File& file_;
+  std::int64_t end_ = 0;
+};
 
 /// The types of the values that whydiff holds as tensors although they are none: optional ones, and lists of maps.
 std::map<std::string, onnx::TypeProto> container_types(const onnx::GraphProto& graph) {
@@ -110,9 +150,12 @@ bool has_external_weights(const onnx::GraphProto& graph) {
 }
 
 void save(const google::protobuf::MessageLite& message, const File& file) {
-  std::string bytes;
-  if (!message.SerializeToString(&bytes)) throw Error("the edited model passes protobuf's limit of 2 GB");
-  file.write(0, bytes.data(), bytes.size());
+  constexpr int kBufferBytes = 1 << 18;
+  FileWriter writer(file);
+  google::protobuf::io::CopyingOutputStreamAdaptor stream(&writer, kBufferBytes);
+  const bool is_whole = message.SerializeToZeroCopyStream(&stream) && stream.Flush();
+  if (writer.failure) std::rethrow_exception(writer.failure);
+  if (!is_whole) throw Error("the edited model passes protobuf's limit of 2 GB");
 }
 
 bool store_attribute(const Attribute& value, onnx::AttributeProto& proto) {
@@ -155,7 +198,7 @@ WrittenExcerpt OnnxDocument::write(const Graph& graph, const Excerpt& excerpt, c
     computed.insert(node.outputs.begin(), node.outputs.end());
   }
   restore_classifiers(*this, edited);
-  copy_initializers(body, graph, used, edited);
+  const LentWeights weights(body, graph, used, edited);
 
   Names fed = names_of(graph.inputs);
   std::erase_if(fed, [&](const std::string& name) { return !used.contains(name); });

@@ -1,8 +1,12 @@
 #include <atomic>
+#include <cstring>
+#include <random>
 #include <thread>
 
 #include "../core/scratch_folder.h"
+#include "core/cancel.h"
 #include "core/error.h"
+#include "core/memory.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "platform/output.h"
@@ -45,13 +49,59 @@ class Parallel : public testing::Test {
   void TearDown() override { set_thread_count(0); }
 };
 
-TEST_F(Parallel, RunsEachTaskOnceAndNestedOnesInline) {
+TEST_F(Parallel, RunsEachNestedTaskOnceOnNoMoreThreadsThanAllowed) {
   std::vector<std::atomic<int>> runs(300);
+  std::atomic<int> running = 0;
   parallel_for(30, [&](std::int64_t outer) {
-    const auto thread = std::this_thread::get_id();
-    parallel_for(10, [&](std::int64_t inner) { runs[outer * 10 + inner] += std::this_thread::get_id() == thread; });
+    parallel_for(10, [&](std::int64_t inner) {
+      EXPECT_LE(++running, 4);
+      std::this_thread::yield();
+      ++runs[outer * 10 + inner];
+      --running;
+    });
   });
   for (const std::atomic<int>& count : runs) EXPECT_EQ(count, 1);
+}
+
+TEST_F(Parallel, CancelsTheWorkAlongsideAWaitThatFails) {
+  std::atomic<bool> has_started = false;
+  const auto waiting = [&, caller = std::this_thread::get_id()] {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    while (!has_started) std::this_thread::yield();
+    throw Error("the worker died");
+  };
+  const auto endless = [&] {
+    for (has_started = true;;) stop_if_cancelled();
+  };
+  EXPECT_THROW(alongside(waiting, endless), Error);
+}
+
+TEST_F(Parallel, PassesOnACancellingWhileItOnlyWaits) {
+  std::atomic<bool> has_started = false;
+  std::atomic<bool> has_waited = false;
+  const CancelWhen cancel([&] { return has_waited.load(); });
+  const auto waiting = [&] {
+    while (!has_started) std::this_thread::yield();
+    has_waited = true;
+  };
+  const auto endless = [&] {
+    for (has_started = true;;) stop_if_cancelled();
+  };
+  EXPECT_THROW(alongside(waiting, endless), Cancelled);
+}
+
+TEST(Memory, GivesBlocksThatDoNotOverlapAsOthersComeAndGo) {
+  std::mt19937 random(1);
+  std::vector<std::pair<std::shared_ptr<std::byte>, std::size_t>> blocks(24);
+  for (int turn = 0; turn < 600; ++turn) {
+    const std::size_t number = random() % blocks.size();
+    auto& [start, bytes] = blocks[number];
+    ASSERT_TRUE(bytes == 0 || std::memcmp(start.get(), start.get() + 1, bytes - 1) == 0);
+    ASSERT_TRUE(bytes == 0 || *start == static_cast<std::byte>(number));
+    bytes = 1 + random() % (1 << 19);
+    start = allocate(bytes);
+    std::memset(start.get(), static_cast<int>(number), bytes);
+  }
 }
 
 TEST_F(Parallel, RethrowsTheLowestFailure) {

@@ -14,5 +14,16 @@ TEST(Spill, GivesBackWhatWentToItsFile) {
   EXPECT_TRUE(identical(load(kept, "b"), second));
 }
 
+TEST(Spill, HasRoomAgainOnceAnEntryIsGone) {
+  Spill spill(12);
+  const Tensor tensor(DType::f64, {});
+  const auto is_in_memory = [&](const TensorEntry& entry) { return entry.open()->load().data() == tensor.data(); };
+  std::optional<TensorEntry> first = spill.keep("a", tensor);
+  EXPECT_TRUE(is_in_memory(*first));
+  EXPECT_FALSE(is_in_memory(spill.keep("b", tensor)));
+  first.reset();
+  EXPECT_TRUE(is_in_memory(spill.keep("c", tensor)));
+}
+
 }  // namespace
 }  // namespace whydiff

@@ -14,7 +14,7 @@ namespace whydiff::exact::microsoft {
 namespace {
 
 /// So many columns of a large layer's weights fit in a core's cache as f64.
-constexpr Index kPanelColumns = 48;
+constexpr Index kPanelColumns = 64;
 /// No extent comes near this, and two of them can be multiplied.
 constexpr Index kLargestExtent = INT32_MAX;
 
