@@ -24,8 +24,6 @@ Recording computed_by(const std::string& provider, const Truth& truth, const Sid
   const std::string main = main_provider(side);
   Recording own = side.tensors;
   std::erase_if(own, [&](const auto& tensor) {
-    // Those that were let go showed no narrow type.
-    if (side.cleared.metrics.contains(tensor.first)) return true;
     const std::optional<std::size_t> maker = truth.edges.producer(tensor.first);
     const auto place = maker ? side.ran_on.find(truth.node(*maker).outputs[0]) : side.ran_on.end();
     return provider != (place == side.ran_on.end() ? main : place->second);
@@ -39,7 +37,8 @@ std::vector<Replayer::Partition> other_partitions(const Truth& truth, const Side
   nodes.erase(main_provider(side));
   std::vector<Replayer::Partition> partitions;
   for (auto& [provider, own] : nodes) {
-    const DType precision = prevailing_precision(truth, computed_by(provider, truth, side)).value_or(DType::f32);
+    const DType precision =
+        prevailing_precision(truth, computed_by(provider, truth, side), side.cleared.apparent).value_or(DType::f32);
     partitions.push_back({provider, std::make_shared<const NameSet>(std::move(own)), {number_of(precision)}});
   }
   return partitions;
@@ -60,9 +59,10 @@ Replayer::Rules rules_for(const Truth& truth, const Side& side, const Options& o
                         .storage_known = identity.precision.has_value(),
                         .default_level = default_accuracy_level(side)};
   if (!identity.arithmetic || rules.storage_given) {
-    const auto precision = identity.precision
-                               ? identity.precision
-                               : prevailing_precision(truth, computed_by(main_provider(side), truth, side));
+    const auto precision =
+        identity.precision
+            ? identity.precision
+            : prevailing_precision(truth, computed_by(main_provider(side), truth, side), side.cleared.apparent);
     rules.device.storage = number_of(precision.value_or(DType::f32));
   }
   rules.keeps_wide_types = side.spec && side.spec->runtime == RuntimeKind::emulate &&

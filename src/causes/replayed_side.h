@@ -21,6 +21,7 @@ struct Cleared {
   std::map<std::string, Check> checks;
   /// Of the tensors that were let go, against exact's. To open one of those makes both sides run again.
   std::map<std::string, Metrics> metrics;
+  ApparentTypes apparent;
 };
 
 /// What one side computed.

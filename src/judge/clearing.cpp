@@ -99,6 +99,7 @@ void Clearing::let_go(const Names& tensors) {
     const std::optional<Metrics>& measured = metrics[i];
     if (!measured || !options_.requirement.met_by(*measured)) continue;
     side_.cleared.metrics.emplace(tensors[i], *measured);
+    side_.cleared.apparent[tensors[i]] = apparent_precision(truth_, tensors[i], load(side_.tensors, tensors[i]));
     truth_.tensors[tensors[i]] = Remade::entry(true_values_, tensors[i]);
     side_.tensors[tensors[i]] = Remade::entry(own_values_, tensors[i]);
   }

@@ -69,14 +69,16 @@ std::optional<DType> prevailing_precision(const std::vector<std::optional<DType>
 std::optional<DType> apparent_precision(const Truth& truth, const std::string& name, const Tensor& tensor) {
   if (!truth.tensors.contains(name) || !same_extents(truth.facts.at(name).shape, tensor.shape())) return std::nullopt;
   if (has_wide_value(tensor)) return tensor.dtype();
-  const Tensor due = load(truth.tensors, name);
+  // A tanh that saturates is 1 in f32, and that tells nothing.
+  const Tensor due = is_float(truth.facts.at(name).type) ? converted(load(truth.tensors, name), DType::f32)
+                                                         : load(truth.tensors, name);
   std::optional<Metrics> metrics = measure_alike(due, tensor);
   if (!metrics) return std::nullopt;
   if (!metrics->target.fits_f16 && is_widened_f16(tensor) && !is_widened_f16(due)) metrics->target.fits_f16 = true;
   return apparent_precision(metrics->target, metrics->reference);
 }
 
-std::optional<DType> prevailing_precision(const Truth& truth, const Recording& recording) {
+std::optional<DType> prevailing_precision(const Truth& truth, const Recording& recording, const ApparentTypes& known) {
   std::vector<std::optional<DType>> of_results;
   std::vector<std::optional<DType>> of_inputs;
   for (const auto& [name, entry] : recording) {
@@ -84,7 +86,8 @@ std::optional<DType> prevailing_precision(const Truth& truth, const Recording& r
     const std::optional<std::size_t> maker = truth.edges.producer(name);
     if (truth.facts.contains(name) && size_of(truth.facts.at(name).type) >= 4 &&
         !(maker && traits::is_cast(truth.node(*maker)))) {
-      (maker ? of_results : of_inputs).push_back(apparent_precision(truth, name, entry.open()->load()));
+      (maker ? of_results : of_inputs)
+          .push_back(known.contains(name) ? known.at(name) : apparent_precision(truth, name, entry.open()->load()));
     }
   }
   // Results that are all zero or Inf tell nothing.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/statistics.h"
@@ -24,7 +26,10 @@ std::optional<DType> apparent_precision(const Truth& truth, const std::string& n
 
 /// The narrow type that at least half of the telling tensors show, else the wide one. Nothing if none tells.
 std::optional<DType> prevailing_precision(const std::vector<std::optional<DType>>& apparent);
-std::optional<DType> prevailing_precision(const Truth& truth, const Recording& recording);
+using ApparentTypes = std::map<std::string, std::optional<DType>>;
+/// The `known` tensors are not opened.
+std::optional<DType> prevailing_precision(const Truth& truth, const Recording& recording,
+                                          const ApparentTypes& known = {});
 
 /// The values that 8-bit integers with one scale stand for.
 struct Grid {

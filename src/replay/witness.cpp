@@ -12,7 +12,7 @@ namespace {
 /// Of a habit's trace, for the habit to be there. A kernel that scales its operands first shares only some roundings.
 constexpr double kLeastTrace = 0.25;
 /// A bias that is lost has the shape of one that is cut, at hundreds of times the size.
-constexpr double kMostTrace = 8;
+constexpr double kMostTrace = 2;
 /// In standard errors, for the one shape that was asked about.
 constexpr double kSignificantAlone = 4;
 
@@ -62,7 +62,9 @@ double HabitWitness::evidence_for(const Habits& habits) const {
   const std::vector<double> trace = trace_of(habits);
   const Regression::Slope slope = regression_.slope_on(trace);
   // Any two roundings of one size look somewhat alike, so a trace that competes with another must explain far more.
-  const bool competes = known_.operands || known_.weights || size_of(dtype_of(step_->shown.storage)) <= 2;
+  // So must that of a few constants, which repeat in every row.
+  const bool competes =
+      !step_->work.multiplies || known_.operands || known_.weights || size_of(dtype_of(step_->shown.storage)) <= 2;
   if (is_present(slope) && (!competes || slope.share > 0.5)) return odds_of(slope);
   if (adds_cuts(habits) && shows_cuts()) return odds_of(regression_.slope_on(mean_trace_of(habits)));
   return matches(trace) ? 1 : is_absent(slope) ? -1 : 0;

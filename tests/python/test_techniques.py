@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
-from support import report, save_dump, wrong_nodes
+from support import report, save_dump, save_inputs, wrong_nodes
 
 
 def judged(folder, graph, reference, target, *options):
@@ -198,6 +198,14 @@ def test_a_few_levels_may_end_a_little_short_of_the_true_range(tmp_path, rng):
     got = {"a": on_levels(-x + rng.choice([-3, 3], size=(32, 1)) * (np.arange(32) > 2)[:, None], 0.05)}
     low, high = right["y"].min() * 0.93, right["y"].max() * 0.93
     got["y"] = on_levels(np.clip(got["a"].mean(1, keepdims=True), low, high), (high - low) / 255, low)
+    graph.node("Add", "y", graph.node("Sin", graph.node("Cos", "x", out="c"), out="s"), out="z")
+    right |= {"c": np.cos(x), "s": np.sin(np.cos(x)), "z": right["y"] + np.sin(np.cos(x))}
+    for name, function in {
+        "c": lambda: np.cos(x),
+        "s": lambda: np.sin(got["c"]),
+        "z": lambda: got["y"] + got["s"],
+    }.items():
+        got[name] = on_levels(function(), np.ptp(function()) / 254)
     assert wrong_nodes(judged(tmp_path, graph, right, got)) == ["a_Neg"]
 
 
@@ -242,6 +250,13 @@ def test_the_end_of_a_fusion_is_not_blamed_for_its_wrong_product(tmp_path, rng, 
         fused += np.outer(x[:, term], w[term])
     got = {"p": x[:, 1:].astype("f8") @ w[1:], "y": fused}
     assert sorted(wrong_nodes(judged(tmp_path, graph, right, got))) == wrong
+
+
+def test_functions_that_saturate_show_no_narrow_type(tmp_path, rng):
+    graph, x = GraphBuilder(), rng.choice([-12.0, 13.0], size=(16, 16))
+    graph.node("Tanh", graph.input("x", x.shape), out="y")
+    model, inputs = graph.save(tmp_path / "m.onnx", "y"), save_inputs(tmp_path / "x.npz", x=x.astype("f4"))
+    assert report("run", model, "--input", inputs)["target"]["arithmetic"]["storage"] == "f32"
 
 
 def test_f16_is_recognised_though_widening_set_the_last_bits(tmp_path, rng):
