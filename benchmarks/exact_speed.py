@@ -19,7 +19,7 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper
 
-MODELS = ["minilm", "minilm-int8", "resnet18", "t5-small"]
+MODELS = ["minilm", "minilm-int8", "resnet50", "vit", "whisper", "t5-small", "smollm2", "smollm2-q4"]
 ITERATIONS = 8
 ROUNDS = 3
 

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from memory import peak_bytes
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 from graph_builder import GraphBuilder
@@ -38,29 +38,6 @@ def write_model(folder: Path, layers: int) -> Path:
     return graph.save(folder / "model.onnx", graph.node("Neg", x))
 
 
-def resident_bytes(process: int) -> int:
-    """Of a process and its children. Mapped files count, and pages that two processes share count twice."""
-    try:
-        children = [
-            int(child)
-            for path in Path(f"/proc/{process}/task").glob("*/children")
-            for child in path.read_text().split()
-        ]
-        return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * 4096 + sum(map(resident_bytes, children))
-    except OSError:
-        return 0
-
-
-def shared_memory_bytes() -> int:
-    """Files in memory, through which models and tensors reach the worker, are in no process's resident set."""
-    return (
-        next(
-            int(line.split()[1]) for line in Path("/proc/meminfo").read_text().splitlines() if line.startswith("Shmem:")
-        )
-        * 1024
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gigabytes", type=float, default=3)
@@ -69,13 +46,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         model = write_model(Path(scratch), int(np.ceil(options.gigabytes * 1e9 / LAYER_BYTES)))
         size = model.with_name("weights.bin").stat().st_size
-        report, peak, before, start = model.with_name("report.json"), 0, shared_memory_bytes(), time.perf_counter()
-        process = subprocess.Popen(
-            ["whydiff", "run", model, "--target", options.target, "--json", report], stdout=subprocess.DEVNULL
-        )
-        while process.poll() is None:
-            peak = max(peak, resident_bytes(process.pid) + shared_memory_bytes() - before)
-            time.sleep(0.01)
+        report, start = model.with_name("report.json"), time.perf_counter()
+        peak = peak_bytes(["whydiff", "run", model, "--target", options.target, "--json", report])
         finding = json.loads(report.read_text())["findings"][0]
     seconds = time.perf_counter() - start
     print(f"model {size / 1e9:.2f} GB, peak {peak / 1e9:.2f} GB ({peak / size:.2f} times), {seconds:.0f} s")

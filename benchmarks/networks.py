@@ -37,7 +37,7 @@ def unet(seed: int = 0, side: int = 32) -> onnx.ModelProto:
     return graph.model(graph.node("Sigmoid", convolve(decoded, 16, 2), out="mask"))
 
 
-def transformer(seed: int = 0, layers: int = 2, width: int = 64, tokens: int = 16) -> onnx.ModelProto:
+def transformer(seed: int = 0, layers: int = 2, width: int = 64, tokens: int = 16, batch: int = 1) -> onnx.ModelProto:
     """A pre-norm encoder with 40 nodes in each layer."""
     rng = np.random.default_rng(seed)
     graph = GraphBuilder()
@@ -52,10 +52,10 @@ def transformer(seed: int = 0, layers: int = 2, width: int = 64, tokens: int = 1
         return graph.node("Mul", unit, graph.weight(rng.uniform(0.5, 1.5, width)))
 
     def split_heads(x: str, order: list[int]) -> str:
-        shape = graph.weight([1, tokens, heads, width // heads], np.int64)
+        shape = graph.weight([batch, tokens, heads, width // heads], np.int64)
         return graph.node("Transpose", graph.node("Reshape", dense(x, width, width), shape), perm=order)
 
-    x = graph.input("embeddings", [1, tokens, width])
+    x = graph.input("embeddings", [batch, tokens, width])
     for _ in range(layers):
         normed = normalise(x)
         scores = graph.node("MatMul", split_heads(normed, [0, 2, 1, 3]), split_heads(normed, [0, 2, 3, 1]))
@@ -63,7 +63,7 @@ def transformer(seed: int = 0, layers: int = 2, width: int = 64, tokens: int = 1
         mixed = graph.node(
             "Transpose", graph.node("MatMul", weights, split_heads(normed, [0, 2, 1, 3])), perm=[0, 2, 1, 3]
         )
-        joined = graph.node("Reshape", mixed, graph.weight([1, tokens, width], np.int64))
+        joined = graph.node("Reshape", mixed, graph.weight([batch, tokens, width], np.int64))
         x = graph.node("Add", x, dense(joined, width, width))
         gain, shift = graph.weight(rng.uniform(0.5, 1.5, width)), graph.weight(rng.normal(size=width) * 0.3)
         hidden = dense(graph.node("LayerNormalization", x, gain, shift), width, 4 * width)

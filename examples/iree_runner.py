@@ -8,6 +8,7 @@ import onnx
 from conversion import Arrays, Converted, Infer, Job, choice, refuse_others
 from iree.compiler.tools.binaries import find_tool
 from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
 
 # The importer knows few operators in their older forms.
 LEAST_OPSET = 17
@@ -26,6 +27,8 @@ def load(model_path: str, options: dict[str, str]) -> Converted:
         if precision == "f16":
             # IREE's own flag for this leaves the sizes of an imported model's results as they were in f32.
             job.model = convert_float_to_float16(job.model, keep_io_types=False, disable_shape_infer=True)
+            # The casts around the operators that stay in f32 are put last.
+            OnnxModel.graph_topological_sort(job.model.graph)
         types = [
             onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type) for value in job.model.graph.input
         ]

@@ -67,6 +67,14 @@ Tensor spread(const Node& node, const Shape& shape, const Tensor& parameter) {
 }
 
 Reals divided(const Tensor& x, const Tensor& scale, DType precision) {
+  if (precision == DType::f32) {
+    // The usual case, in a form that the compiler vectorises.
+    const auto as_f32 = [](double value) {
+      const double rounded = static_cast<float>(value);
+      return std::abs(rounded) == kInf ? value : rounded;
+    };
+    return combined<double>(x, scale, [=](double value, double step) { return as_f32(as_f32(value) / as_f32(step)); });
+  }
   return combined<double>(x, scale, [=](double value, double step) {
     return as_declared(as_declared(value, precision) / as_declared(step, precision), precision);
   });
@@ -81,12 +89,16 @@ Value to_grid(const Call& call, const Reals& steps, const Tensor& zero, DType ty
   if (is_float(type) || type == DType::boolean || size_of(type) > 4)
     throw Error("cannot quantize to {}", name_of(type));
   const auto is_nan = [](double step) { return std::isnan(step); };
-  if (std::ranges::any_of(steps, is_nan))
+  if (is_nan(maximum_of(steps.row(0, steps.size()))))
     report_undefined(call, 0, mapped(steps, is_nan).tensor(), "quantizing NaN is undefined");
   const auto least = static_cast<double>(range_of(type).first);
   const auto greatest = static_cast<double>(range_of(type).second);
   const auto place = [=](double step, double offset) {
-    return std::isnan(step) ? least : std::clamp(std::nearbyint(step) + offset, least, greatest);
+    // Beside this, a double has no fraction left. Whatever is too large for that to hold is clamped anyway.
+    constexpr double kShifter = 0x1.8p52;
+    const double level = ((step + kShifter) - kShifter) + offset;
+    const double above_least = level > least ? level : least;
+    return above_least < greatest ? above_least : greatest;
   };
   return combined<double>(steps.tensor(), zero, place).as(type);
 }

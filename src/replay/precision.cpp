@@ -1,8 +1,11 @@
 #include "replay/precision.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "exact/traits.h"
 #include "metrics/alike.h"
@@ -34,6 +37,27 @@ bool is_widened_f16(const Tensor& tensor) {
     telling += value != 0 && (i == 0 || value != tensor.at(i - 1)) ? 1 : 0;
   }
   return is_float(tensor.dtype()) && telling >= kLeastValues;
+}
+
+/// Empty if there are more than `most`, or any that is not finite.
+std::set<double> levels_in(const Tensor& tensor, std::size_t most) {
+  constexpr std::int64_t kBlock = 512;
+  constexpr int kHashBits = 11;
+  std::set<double> levels;
+  // Nearly every value has been seen before, which this tells far sooner than the set.
+  std::vector<double> seen(1 << kHashBits, NAN);
+  std::array<double, kBlock> block;
+  for (std::int64_t first = 0; first < tensor.size(); first += kBlock) {
+    const std::int64_t count = std::min(kBlock, tensor.size() - first);
+    convert_elements(tensor.dtype(), tensor.data() + first * size_of(tensor.dtype()), DType::f64,
+                     reinterpret_cast<std::byte*>(block.data()), count);
+    for (const double value : std::span(block).first(count)) {
+      double& last = seen[std::bit_cast<std::uint64_t>(value) * 0x9e3779b97f4a7c15U >> (64 - kHashBits)];
+      if (std::exchange(last, value) == value) continue;
+      if (!std::isfinite(value) || (levels.insert(value), levels.size() > most)) return {};
+    }
+  }
+  return levels;
 }
 
 }  // namespace
@@ -107,11 +131,7 @@ std::optional<Grid> grid_of(const Tensor& tensor) {
   // Of a step. Values may have been printed, or saved as f16.
   constexpr double kStray = 0.07;
 
-  std::set<double> levels;
-  for (std::int64_t i = 0; i < tensor.size(); ++i) {
-    const double value = tensor.at(i);
-    if (!std::isfinite(value) || (levels.insert(value), levels.size() > kLevels)) return std::nullopt;
-  }
+  const std::set<double> levels = levels_in(tensor, kLevels);
   if (levels.size() < (tensor.size() < kLeastForGrid ? kLeastLevels : 3)) return std::nullopt;
   const double low = *levels.begin();
   const double span = *levels.rbegin() - low;

@@ -181,3 +181,11 @@ def test_a_true_bug_shows_on_the_stack_alone_and_is_named(tmp_path, rng, stack, 
     assert (alone.returncode, alone.stderr.splitlines()[-1].partition(":")[0]) == (1, "wrong"), alone.stderr
     if check:
         check(tmp_path, rng)
+
+
+@pytest.mark.parametrize(("stack", "setting"), where_installed(("iree", "precision=f16")))
+def test_an_operator_that_the_f16_converter_leaves_in_f32_still_runs(tmp_path, stack, setting):
+    graph = GraphBuilder()
+    capped = graph.node("Min", graph.node("Exp", graph.input("x", [8, 8])), graph.weight(1.5))
+    model = graph.save(tmp_path / "m.onnx", graph.node("Neg", capped, out="y"))
+    assert dump(model, spec(stack, setting), tmp_path / "dump")["y"].min() == -1.5
