@@ -188,4 +188,4 @@ def test_an_operator_that_the_f16_converter_leaves_in_f32_still_runs(tmp_path, s
     graph = GraphBuilder()
     capped = graph.node("Min", graph.node("Exp", graph.input("x", [8, 8])), graph.weight(1.5))
     model = graph.save(tmp_path / "m.onnx", graph.node("Neg", capped, out="y"))
-    assert dump(model, spec(stack, setting), tmp_path / "dump")["y"].min() == -1.5
+    assert dump(model, tmp_path / "dump", spec(stack, setting))["y"].min() == -1.5
