@@ -116,11 +116,14 @@ class RewriteSearch {
     return faults_.list().empty() && std::ranges::all_of(exposed, [&](const auto& output) {
              if (!truth_.tensors.contains(output.first)) return false;
              const Tensor due = load(truth_.tensors, output.first);
-             const std::optional<Metrics> legal = measure_alike(due, output.second);
-             const std::optional<Metrics> own = measure_alike(due, side_.outputs.at(output.first));
-             return legal && own && error_level(*legal) < kRoundingOfF32 &&
-                    error_level(*own) <= kClearlyWorse * error_level(*legal) &&
-                    own->max_abs <= kClearlyWorse * legal->max_abs;
+             const std::vector<Metrics> legal = measure_by_scale(due, output.second);
+             const std::vector<Metrics> own = measure_by_scale(due, side_.outputs.at(output.first));
+             const auto is_as_true = [](const Metrics& exposed_group, const Metrics& group) {
+               return error_level(exposed_group) < kRoundingOfF32 &&
+                      error_level(group) <= kClearlyWorse * error_level(exposed_group) &&
+                      group.max_abs <= kClearlyWorse * exposed_group.max_abs;
+             };
+             return !legal.empty() && std::ranges::equal(legal, own, is_as_true);
            });
   }
 

@@ -18,6 +18,8 @@ class Clearing::Remade {
     return {name, name, [source, name] { return source->open(name); }};
   }
 
+  bool is_made() const { return tensors_.has_value(); }
+
  private:
   std::shared_ptr<const TensorReader> open(const std::string& name) {
     const std::lock_guard lock(mutex_);
@@ -49,6 +51,8 @@ Clearing::Clearing(Truth& truth, Side& side, const Options& options, Spill& spil
 void Clearing::clear(const NodeList& window) {
   is_in_doubt_ =
       is_in_doubt_ || !truth_.random_nodes.empty() || !truth_.interpreter.borrowed().empty() || !judge(window);
+  // Tensors are made again only once, and would lack those of later windows.
+  is_in_doubt_ = is_in_doubt_ || true_values_->is_made() || own_values_->is_made();
   if (is_in_doubt_) return;
   ++*windows_cleared_;
   std::ranges::copy(outputs_of(truth_.model.graph, window), std::back_inserter(waiting_));
@@ -81,8 +85,13 @@ bool Clearing::judge(const NodeList& window) {
 }
 
 bool Clearing::may_let_go(const std::string& tensor, std::size_t last_node) const {
-  const NodeList& readers = truth_.edges.consumers(tensor);
-  return readers.empty() || std::ranges::max(readers) <= last_node;
+  // What follows a tensor that was not recorded is computed, and replayed, from the ones before that.
+  const auto is_settled = [&](const std::string& result) {
+    return result.empty() || side_.tensors.contains(result) || truth_.edges.consumers(result).empty();
+  };
+  return std::ranges::all_of(truth_.edges.consumers(tensor), [&](std::size_t reader) {
+    return reader <= last_node && std::ranges::all_of(truth_.node(reader).outputs, is_settled);
+  });
 }
 
 void Clearing::let_go(const Names& tensors) {

@@ -7,7 +7,6 @@
 #include "core/progress.h"
 #include "findings/facts/judge.h"
 #include "judge/clearing.h"
-#include "replay/run_comparison.h"
 #include "runtime/built_in_session.h"
 #include "runtime/runnable.h"
 #include "trace/quantized_groups.h"
@@ -111,19 +110,17 @@ std::optional<Captured> LiveSide::expose_windows(Truth& truth, Spill& spill) {
       cutter.add_node();
     }
   };
-  // The runtime gets copies, since exact goes on to the next window meanwhile.
-  TensorFacts known_facts;
-  NameSet known_left_out;
-  Capture capture(*session_, {model_, known_facts, known_left_out, side.identity.placement}, spill, side.tensors);
-  Clearing clearing(truth, side, options_, spill,
-                    [this, &truth, &spill](std::size_t windows) { return expose_again(truth, windows, spill); });
+  Capture capture(*session_, {model_, known_facts_, known_left_out_, side.identity.placement}, spill, side.tensors);
+  Clearing clearing(truth, side, options_, spill, [this, inputs = side.tensors, &spill](std::size_t windows) {
+    return expose_again(inputs, windows, spill);
+  });
   complete(0);
   for (std::size_t window = 0; window < cutter.windows().size(); ++window) {
     if (is_in_step && !truth.failures.empty()) return std::nullopt;
     const NodeList& nodes = side.windows.emplace_back(cutter.windows()[window]);
     report_progress("exposing every tensor on " + spec_.text, nodes.empty() ? 0 : nodes.front(), node_count);
-    known_facts.insert(truth.facts.begin(), truth.facts.end());
-    known_left_out = left_out;
+    known_facts_.insert(truth.facts.begin(), truth.facts.end());
+    known_left_out_ = left_out;
     alongside([&] { capture.add(nodes); }, [&] { complete(window + 1); });
     const bool is_last = window + 1 == cutter.windows().size();
     if (is_in_step && !is_last && truth.failures.empty() && !capture.is_mixed()) clearing.clear(nodes);
@@ -131,12 +128,10 @@ std::optional<Captured> LiveSide::expose_windows(Truth& truth, Spill& spill) {
   return capture.finish();
 }
 
-Recording LiveSide::expose_again(const Truth& truth, std::size_t windows, Spill& spill) const {
-  NameSet left_out = tensors_left_out();
-  left_out.insert(truth.sequences.begin(), truth.sequences.end());
-  Recording recording = inputs_in(truth.tensors, model_.graph);
+Recording LiveSide::expose_again(const Recording& inputs, std::size_t windows, Spill& spill) const {
+  Recording recording = inputs;
   const std::unique_ptr<Session> session = open_session(spec_, options_.timeout);
-  Capture capture(*session, {model_, truth.facts, left_out, side.identity.placement}, spill, recording);
+  Capture capture(*session, {model_, known_facts_, known_left_out_, side.identity.placement}, spill, recording);
   for (std::size_t window = 0; window < windows; ++window) {
     report_progress("exposing the first tensors again on " + spec_.text, window, windows);
     capture.add(side.windows.at(window));
@@ -148,6 +143,7 @@ bool LiveSide::expose(Truth& truth, const TensorMap& inputs, Spill& spill, Facts
   side.tensors.clear();
   side.windows.clear();
   side.cleared = {};
+  known_facts_.clear();
   for (const auto& [name, tensor] : inputs) side.tensors[name] = entry_of(name, tensor);
   if (!session_) session_ = open_session(spec_, options_.timeout);
   if (!spec_.is_built_in()) {

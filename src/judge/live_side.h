@@ -38,7 +38,7 @@ class LiveSide {
   TensorMap call(const TensorMap& inputs);
   NameSet tensors_left_out() const;
   std::optional<Captured> expose_windows(Truth& truth, Spill& spill);
-  Recording expose_again(const Truth& truth, std::size_t windows, Spill& spill) const;
+  Recording expose_again(const Recording& inputs, std::size_t windows, Spill& spill) const;
   /// Fills in the outputs that a runner did not give when exposed. True if they are all that it gives.
   bool keep_to_outputs(Facts& notes);
 
@@ -48,6 +48,9 @@ class LiveSide {
   std::unique_ptr<Session> session_;
   bool loaded_ = false;
   Calls calls_;
+  /// For the runtime. They are copies, since exact goes on to the next window while one is exposed.
+  TensorFacts known_facts_;
+  NameSet known_left_out_;
 };
 
 /// The finding for a worker that died or stalled.

@@ -9,13 +9,15 @@
 namespace whydiff {
 
 bool RunComparison::differs(const std::string& name, const Tensor& baseline, const Tensor& other) {
-  const std::optional<Metrics> metrics = measure_alike(baseline, other);
-  if (!metrics) return true;
-  const double peak = std::max(std::abs(metrics->reference.min), std::abs(metrics->reference.max));
+  const std::vector<Metrics> groups = measure_by_scale(baseline, other);
+  if (groups.empty()) return true;
   const double rounding = thresholds::kWrongScore * replayer_.arithmetic().roundoff_of(baseline.dtype());
-  const bool is_close =
-      is_float(baseline.dtype()) && error_level(*metrics) <= rounding && metrics->max_abs <= 2 * rounding * peak;
-  if (metrics->unequal_count == 0 || is_close) return false;
+  const auto is_close = [&](const Metrics& group) {
+    const double peak = std::max(std::abs(group.reference.min), std::abs(group.reference.max));
+    return error_level(group) <= rounding && group.max_abs <= 2 * rounding * peak;
+  };
+  if (groups[0].unequal_count == 0 || (is_float(baseline.dtype()) && std::ranges::all_of(groups, is_close)))
+    return false;
   try {
     Scenario scenario = replayer_.scenario(name);
     scenario.arithmetic.requantizes = false;
@@ -27,7 +29,7 @@ bool RunComparison::differs(const std::string& name, const Tensor& baseline, con
     return !assess(noise, baseline, other).acceptable();
   } catch (const std::runtime_error&) {
     // With no way to derive the noise, only a plain failure counts.
-    return !Requirement().met_by(*metrics);
+    return !Requirement().met_by(groups[0]);
   }
 }
 

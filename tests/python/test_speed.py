@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
-from support import ROOT, causes, report, save_inputs, wrong_nodes
+from onnx import TensorProto
+from support import ROOT, causes, report, root, save_inputs, wrong_nodes
 
 LAYERS = 12
 # Room for about two layers at a time.
@@ -75,3 +76,48 @@ def test_a_step_that_needs_no_noisy_run_still_states_the_least_fault_that_shows(
 
     least = float(re.search(r"A fault of about (\S+)%", " ".join(with_gain(0)["notes"]))[1]) / 100
     assert (wrong_nodes(with_gain(least / 3)), wrong_nodes(with_gain(least * 3))) == ([], [f"y_{op_type}"])
+
+
+@pytest.mark.parametrize("gap", ["a sequence", "refused tensors"])
+def test_a_tensor_that_was_not_recorded_loses_no_later_one(tmp_path, rng, gap):
+    """The next window then starts from tensors further back."""
+    graph = GraphBuilder()
+    x = graph.input("x", [128, 128])
+    for layer in range(8):
+        x = graph.node("Tanh", graph.node("MatMul", x, graph.weight(rng.normal(size=(128, 128)) / 11)))
+        if gap == "a sequence":
+            x = graph.node("SequenceAt", graph.node("SequenceConstruct", x), graph.weight(0, "i8"))
+        elif layer % 3 == 1:
+            x = graph.node("Cast", graph.node("Cast", x, to=TensorProto.DOUBLE), to=TensorProto.FLOAT)
+    offset = graph.weight(2.0**22)
+    model = graph.save(tmp_path / "m.onnx", graph.node("Sub", graph.node("Add", x, offset), offset, out="y"))
+    inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=(128, 128)).astype("f4"))
+    result = report("run", model, "--input", inputs, *on_runner(tmp_path, refuse="DOUBLE"), "--memory", 1)
+    assert (causes(result), root(result)["nodes"]) == (["ill-conditioned"], ["y_Sub"])
+
+
+@pytest.mark.parametrize("large", ["boxes", "a mask"])
+def test_a_hidden_fault_in_small_values_is_sought_beside_large_ones(tmp_path, rng, large):
+    (tmp_path / "runner.py").write_text(
+        """
+import onnx, onnxruntime
+def load(path, options):
+    model = onnx.load(path)
+    names = [output.name for output in model.graph.output]
+    if "p" not in names and any(node.op_type == "Exp" for node in model.graph.node):
+        for node in model.graph.node:
+            if node.op_type == "Sinh":
+                node.op_type = "Sin"
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    return lambda inputs: dict(zip(names, session.run(None, inputs)))
+"""
+    )
+    graph = GraphBuilder()
+    x = graph.input("x", [32, 32])
+    small = graph.node("Exp", graph.node("Sinh", graph.node("Mul", x, graph.weight(0.1)), out="p"), out="e")
+    beside = graph.node("Mul", graph.node("Cos", x), graph.weight(2e7 if large == "boxes" else 0))
+    beside = graph.node("Add", beside, graph.weight(7e7 if large == "boxes" else -1e9))
+    model = graph.save(tmp_path / "m.onnx", graph.node("Concat", beside, small, axis=1, out="y"))
+    inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=(32, 32)).astype("f4"))
+    result = report("run", model, "--input", inputs, "--target", f"python:{tmp_path}/runner.py")
+    assert (causes(result), root(result)["nodes"]) == (["graph-rewrite"], ["p_Sinh", "e_Exp"])
