@@ -123,8 +123,11 @@ class Storing {
 
   exact::Value store(const std::string& name, const exact::Value& value) {
     if (value.sequence || !is_float(value.type) || truth_.folded.contains(name)) return value;
-    const DType storage = scenario_.arithmetic.storage_of(value.type);
     const bool is_constant = is_weight(truth_, name);
+    // What an integer device does not quantize, such as a mask, it holds in f16.
+    const DType storage = is_constant && scenario_.arithmetic.stores_integers()
+                              ? DType::f16
+                              : scenario_.arithmetic.storage_of(value.type);
     Tensor stored = rounded_to(value.tensor, DType::f64);
     const std::span<double> values = stored.writable<double>();
     const FloatFormat& format = format_of(storage);

@@ -252,6 +252,22 @@ def test_the_end_of_a_fusion_is_not_blamed_for_its_wrong_product(tmp_path, rng, 
     assert sorted(wrong_nodes(judged(tmp_path, graph, right, got))) == wrong
 
 
+@pytest.mark.parametrize(("masked", "wrong"), [(-1e4, []), (-65504, []), (-30, ["y_Mul"])])
+def test_an_integer_device_may_clamp_a_mask_as_an_f16_one_does(tmp_path, masked, wrong):
+    (tmp_path / "runner.py").write_text(
+        f"""
+def load(path, options):
+    infer = lambda inputs: {{"y": inputs["padding"] * {masked}}}
+    infer.identity = {{"precision": "int8"}}
+    return infer
+"""
+    )
+    graph, padding = GraphBuilder(), np.triu(np.ones((32, 32), "f4"), 1)
+    graph.node("Mul", graph.input("padding", padding.shape), graph.weight(np.finfo("f4").min), out="y")
+    model, inputs = graph.save(tmp_path / "m.onnx", "y"), save_inputs(tmp_path / "x.npz", padding=padding)
+    assert wrong_nodes(report("run", model, "--input", inputs, "--target", f"python:{tmp_path}/runner.py")) == wrong
+
+
 def test_functions_that_saturate_show_no_narrow_type(tmp_path, rng):
     graph, x = GraphBuilder(), rng.choice([-12.0, 13.0], size=(16, 16))
     graph.node("Tanh", graph.input("x", x.shape), out="y")
