@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "causes/hidden_lead.h"
 #include "causes/hidden_tensors.h"
 #include "causes/passes.h"
 #include "causes/probe.h"
 #include "causes/search.h"
 #include "core/error.h"
 #include "core/progress.h"
-#include "metrics/alike.h"
 #include "replay/run_comparison.h"
 
 namespace whydiff {
@@ -18,10 +18,6 @@ using Result = cause_facts::OptimiserTried::Result;
 
 /// In each window. Leads that turn out harmless count too.
 constexpr int kMostHiddenSearches = 6;
-/// The errors of two runs that only round differ by less than this.
-constexpr double kClearlyWorse = 2;
-/// Relative, at the end of a deep model. A larger legal error has a cause of its own, and could hide a fault.
-constexpr double kRoundingOfF32 = 1e-4;
 
 Names without(Names names, const Names& removed) {
   const NameSet gone(removed.begin(), removed.end());
@@ -40,14 +36,7 @@ class RewriteSearch {
         faults_(faults) {}
 
   void seek_hidden() {
-    const Graph& graph = truth_.model.graph;
-    TensorMap exposed_outputs;
-    for (const auto& [name, tensor] : side_.outputs) {
-      if (side_.tensors.contains(name)) exposed_outputs[name] = load(side_.tensors, name);
-    }
-    RunComparison deviation(truth_, inputs_in(side_.tensors, graph), replayed_.replayer.arithmetic().device);
-    const bool has_lead = !are_as_true(exposed_outputs) && !drown_in_rounding(exposed_outputs) &&
-                          !deviation.first(exposed_outputs, side_.outputs).empty();
+    const bool has_lead = has_hidden_lead(replayed_, !faults_.list().empty());
     const bool unchanged = !exposing_changes_outputs();
     for (const NodeList& window : side_.windows) {
       if (!unchanged) check_quantized_groups(window);
@@ -110,34 +99,6 @@ class RewriteSearch {
   }
 
  private:
-  /// Whether the untouched outputs are about as near to the truth as the exposed ones, whose operators are all right.
-  /// That spares the noisy runs of the whole model which would show the same.
-  bool are_as_true(const TensorMap& exposed) const {
-    return faults_.list().empty() && std::ranges::all_of(exposed, [&](const auto& output) {
-             if (!truth_.tensors.contains(output.first)) return false;
-             const Tensor due = load(truth_.tensors, output.first);
-             const std::vector<Metrics> legal = measure_by_scale(due, output.second);
-             const std::vector<Metrics> own = measure_by_scale(due, side_.outputs.at(output.first));
-             const auto is_as_true = [](const Metrics& exposed_group, const Metrics& group) {
-               return error_level(exposed_group) < kRoundingOfF32 &&
-                      error_level(group) <= kClearlyWorse * error_level(exposed_group) &&
-                      group.max_abs <= kClearlyWorse * exposed_group.max_abs;
-             };
-             return !legal.empty() && std::ranges::equal(legal, own, is_as_true);
-           });
-  }
-
-  /// Where legal errors alone ruin every output, any change to the model moves them, and so shows nothing. On a grid
-  /// that holds beside a fault too, since a converter calibrates each copy anew.
-  bool drown_in_rounding(const TensorMap& exposed) const {
-    if (!faults_.list().empty() && !replayed_.replayer.arithmetic().stores_integers()) return false;
-    if (replayed_.failing_in(exposed).size() < side_.outputs.size()) return false;
-    return std::ranges::all_of(exposed, [&](const auto& output) {
-      const Tensor due = load(truth_.tensors, output.first);
-      return level_between(due, side_.outputs.at(output.first)) < kClearlyWorse * level_between(due, output.second);
-    });
-  }
-
   bool exposing_changes_outputs() const {
     return std::ranges::any_of(side_.outputs, [&](const auto& output) {
       return side_.tensors.contains(output.first) && !identical(load(side_.tensors, output.first), output.second);

@@ -57,6 +57,9 @@ class Region {
     }
   }
 
+  /// It takes the pages only if it needs them.
+  void offer_to_kernel() const { madvise(start_, bytes_, MADV_FREE); }
+
   bool is_unused() const { return !gaps_.empty() && gaps_.begin()->second == bytes_; }
 
  private:
@@ -84,7 +87,12 @@ class Heap {
   void give(std::list<Region>::iterator region, std::byte* start, std::size_t bytes) {
     const std::lock_guard lock(mutex_);
     region->give(start, bytes);
-    if (region->is_unused()) regions_.erase(region);
+    if (!region->is_unused()) return;
+    if (regions_.size() == 1) {
+      region->offer_to_kernel();
+    } else {
+      regions_.erase(region);
+    }
   }
 
   std::mutex mutex_;

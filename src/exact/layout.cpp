@@ -114,20 +114,22 @@ Tensor strided(const Tensor& source, const Shape& shape, const Shape& strides, I
   const Shape outer = part_of(shape, 0, outer_rank);
   const Index width = width_of(source);
   // In a transposition, neighbouring runs read the same lines of the cache, so they take turns.
-  constexpr Index kRunsTogether = 16;
-  constexpr Index kTurn = 128;
+  constexpr Index kRunsTogether = 64;
+  constexpr Index kTurn = 16;
   const Index runs = result.size() / length;
+  const Index together = stride > 1 ? kRunsTogether : 1;
   const Index turn = stride > 1 ? kTurn : length;
-  in_ranges(ceil_div(runs, kRunsTogether), kRunsTogether * length, [&](Index first_group, Index last_group) {
-    Shape at = coordinates_of(first_group * kRunsTogether, outer);
+  in_ranges(ceil_div(runs, together), together * length, [&](Index first_group, Index last_group) {
+    Shape at = coordinates_of(first_group * together, outer);
     std::array<Index, kRunsTogether> offsets;
-    for (Index run = first_group * kRunsTogether; run < std::min(last_group * kRunsTogether, runs);
-         run += kRunsTogether) {
-      const Index count = std::min(kRunsTogether, runs - run);
+    for (Index run = first_group * together; run < std::min(last_group * together, runs); run += together) {
+      const Index count = std::min(together, runs - run);
       for (Index i = 0; i < count; ++i, advance(at, outer))
         offsets[i] = std::inner_product(at.begin(), at.end(), strides.begin(), first);
       for (Index done = 0; done < length; done += turn) {
+        const bool looks_ahead = stride > 1 && done + 2 * turn <= length;
         for (Index i = 0; i < count; ++i) {
+          if (looks_ahead) __builtin_prefetch(source.data() + (offsets[i] + (done + turn + i % turn) * stride) * width);
           copy_run(source.data() + (offsets[i] + done * stride) * width, stride,
                    result.writable_data() + ((run + i) * length + done) * width, std::min(turn, length - done), width);
         }

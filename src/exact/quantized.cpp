@@ -116,12 +116,9 @@ Value requantized(const Call& call, const Reals& values, Index scale, DType type
 }
 
 DynamicGrid dynamically_quantized(const Call& call, const Reals& x) {
-  double least = 0;
-  double greatest = 0;
-  for (const double value : x) {
-    least = smaller(least, value);
-    greatest = larger(greatest, value);
-  }
+  const Reals negated = mapped(x, std::negate());
+  const double least = smaller(-maximum_of(negated.row(0, x.size())), 0);
+  const double greatest = larger(maximum_of(x.row(0, x.size())), 0);
   // The scale is an f32 number, and the integers must agree with it.
   const auto f32 = [](double value) { return round_to(DType::f32, value); };
   const double scale = least == greatest ? 1 : f32(f32(f32(greatest) - f32(least)) / UINT8_MAX);

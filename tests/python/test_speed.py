@@ -121,3 +121,32 @@ def load(path, options):
     inputs = save_inputs(tmp_path / "x.npz", x=rng.normal(size=(32, 32)).astype("f4"))
     result = report("run", model, "--input", inputs, "--target", f"python:{tmp_path}/runner.py")
     assert (causes(result), root(result)["nodes"]) == (["graph-rewrite"], ["p_Sinh", "e_Exp"])
+
+
+def test_outputs_that_rounding_ruins_either_way_start_no_search(tmp_path, rng):
+    """The runner's grid for each tensor is a little different in each copy of the model."""
+    (tmp_path / "runner.py").write_text(
+        f"""
+import numpy as np, onnx
+def load(path, options):
+    graph = onnx.load(path).graph
+    open(r"{tmp_path}/loads", "a").write(".")
+    def infer(inputs):
+        values = dict(inputs)
+        for node in graph.node:
+            result = getattr(np, node.op_type.lower())(values[node.input[0]])
+            step = np.ptp(result) / (255 - len(graph.output))
+            values[node.output[0]] = (np.round(result / step) * step).astype("f4")
+        return {{output.name: values[output.name] for output in graph.output}}
+    infer.identity = {{"precision": "int8"}}
+    return infer
+"""
+    )
+    graph = GraphBuilder()
+    x = graph.input("x", [64, 64])
+    for op_type in ("Exp", "Sin", "Exp", "Sin"):
+        x = graph.node(op_type, x)
+    inputs = save_inputs(tmp_path / "x.npz", x=rng.uniform(0, 6, size=(64, 64)).astype("f4"))
+    model = graph.save(tmp_path / "m.onnx", x)
+    result = report("run", model, "--input", inputs, "--target", f"python:{tmp_path}/runner.py")
+    assert (causes(result), (tmp_path / "loads").read_text()) == (["quantization"], "..")
