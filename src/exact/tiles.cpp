@@ -193,11 +193,13 @@ void tile(const Matrix& a, const Matrix& b, double* product, Index stride) {
     const Matrix left = a.column_range(first, count);
     for (Index row = 0, height = 0; row < a.rows; row += height) {
       const Index rest = a.rows - row;
-      height = rest >= kPatchRows ? kPatchRows : rest >= 4 ? 4 : 1;
+      height = rest >= kPatchRows ? kPatchRows : rest >= kPatchRows / 2 ? kPatchRows / 2 : 1;
       widen_rows(left.row_range(row, height), *room);
       prefetch_rows(left.row_range(row + height, std::min<Index>(rest - height, kPatchRows)));
       const Patch patch{room->rows, room->panels, count, product + row * stride, stride, first == 0};
-      (height == 1 ? add_rows<1> : height == 4 ? add_rows<4> : add_rows<kPatchRows>)(patch, b.columns, *room);
+      (height == 1           ? add_rows<1>
+       : height < kPatchRows ? add_rows<kPatchRows / 2>
+                             : add_rows<kPatchRows>)(patch, b.columns, *room);
     }
   }
 }
