@@ -139,7 +139,7 @@ HWY_INLINE Vector from_knots(Vector x, const double* values, const double* slope
 }
 
 template <typename Function>
-HWY_INLINE void apply(std::span<double> values, const Function& function) {
+HWY_INLINE void replace_each(std::span<double> values, const Function& function) {
   const auto in_place = [&](double* lanes) HWY_ATTR {
     const Vector x = hn::LoadU(Doubles(), lanes);
     hn::StoreU(hn::IfThenElse(hn::IsNaN(x), x, function(x)), Doubles(), lanes);
@@ -154,26 +154,27 @@ HWY_INLINE void apply(std::span<double> values, const Function& function) {
 }
 
 void exp(std::span<double> values) {
-  apply(values, [](Vector x) HWY_ATTR { return exp_of(x); });
+  replace_each(values, [](Vector x) HWY_ATTR { return exp_of(x); });
 }
 
 void sigmoid(std::span<double> values) {
-  apply(values, [](Vector x) HWY_ATTR { return sigmoid_of(x); });
+  replace_each(values, [](Vector x) HWY_ATTR { return sigmoid_of(x); });
 }
 
 void tanh(std::span<double> values) {
-  apply(values, [](Vector x) HWY_ATTR { return tanh_of(x); });
+  replace_each(values, [](Vector x) HWY_ATTR { return tanh_of(x); });
 }
 
 void erf(std::span<double> values) {
   const Knots& table = knots();
-  apply(values,
-        [&](Vector x) HWY_ATTR { return hn::CopySign(from_knots<6>(x, table.erf.data(), table.slope.data(), 1), x); });
+  replace_each(values, [&](Vector x) HWY_ATTR {
+    return hn::CopySign(from_knots<6>(x, table.erf.data(), table.slope.data(), 1), x);
+  });
 }
 
 void erfc(std::span<double> values) {
   const Knots& table = knots();
-  apply(values, [&](Vector x) HWY_ATTR {
+  replace_each(values, [&](Vector x) HWY_ATTR {
     if (hn::AllFalse(Doubles(), hn::Gt(x, all(kLastKnot))))
       return from_knots<9>(x, table.erfc.data(), table.slope.data(), -1);
     // The tail goes on beyond the knots.

@@ -149,6 +149,15 @@ Expectation::Expectation(Truth& truth, Scenario scenario, Noisy noisy)
   value_ = evaluate_with(truth, scenario_, watching);
   latitude_.is_blended = !is_float(type()) && traits::blends(last());
   if (latitude_.is_blended) std::tie(latitude_.node, latitude_.op_type) = std::pair(last().name, last().op_type);
+  if (scenario_.arithmetic.grid && is_float(type()) && traits::has_limited_domain(last())) {
+    // An integer kernel has no answer to a division by zero.
+    std::vector<bool> has_none(value().size());
+    for (std::size_t i = 0; i < has_none.size(); ++i) has_none[i] = !std::isfinite(value().values<double>()[i]);
+    if (std::ranges::count(has_none, true) > 0) {
+      std::tie(latitude_.node, latitude_.op_type) = std::pair(last().name, last().op_type);
+      leave_undefined(has_none);
+    }
+  }
   value_.tensor = clipped(value(), scenario_.arithmetic.grid);
   extent_ = extent_of(value());
   if (is_float(type())) own_ = own_budget(truth, last(), inputs_, value_, scenario_.arithmetic);

@@ -13,9 +13,8 @@ namespace {
 
 constexpr double kLowest = -128;
 constexpr double kHighest = 127;
-/// In steps. Calibration sees the converter's own floats on samples of its own, and moves the range so that zero is a
-/// level.
-constexpr double kShortOfRange = 32;
+/// In steps. Calibration sees the converter's own floats, and moves the range so that zero is a level.
+constexpr double kShortOfRange = 4;
 /// Of a tensor's values. Legal errors push fewer past a calibrated range.
 constexpr double kLeastSaturated = 0.01;
 
@@ -178,7 +177,8 @@ bool is_wrong_where_saturated(const Truth& truth, const std::string& leaf, const
   return true;
 }
 
-std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got) {
+std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got,
+                                   const std::function<bool()>& reads_ruined_values) {
   const std::optional<std::size_t> maker = truth.edges.producer(tensor);
   if (!maker || !truth.tensors.contains(tensor) || got.size() < kLeastForGrid || !has_few_levels(got))
     return grid_of(got);
@@ -192,6 +192,9 @@ std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor
   // Zero is a level too, and two levels are at least a step apart.
   const double calibrated = std::min(span / (kHighest - kLowest), high > low ? high - low : HUGE_VAL);
   const double step = std::max(calibrated, grid_of(got).value_or(Grid{}).step);
+  // No calibration foresees those, so most results may lie at the ends.
+  const auto [least, greatest] = std::ranges::minmax(exact::Reals(got));
+  if (least < greatest && reads_ruined_values()) return Grid{step, low, high};
   // Results that stop short of the true ones' range were not clipped by its ends.
   const double beyond = step * (kHighest - kLowest);
   const double slack = kShortOfRange * step;

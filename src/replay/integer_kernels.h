@@ -32,7 +32,8 @@ bool is_wrong_where_saturated(const Truth& truth, const std::string& leaf, const
 
 /// The grid on which an integer device holds this tensor. Too few levels show none, as beside a mask or among
 /// small probabilities, and then it is the one that a converter would choose for the true values.
-std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got);
+std::optional<Grid> grid_of_result(const Truth& truth, const std::string& tensor, const Tensor& got,
+                                   const std::function<bool()>& reads_ruined_values);
 
 /// Whether the nodes take 8-bit activations to one other scale, which hardware does with a short multiplier.
 bool rescales(const Truth& truth, const NodeList& nodes);

@@ -34,6 +34,8 @@ constexpr double kFarBetterFit = 4;
 constexpr std::int64_t kLeastTellingSize = 4;
 /// An operator whose inputs are this many times too large is fed garbage, and is not judged by it.
 constexpr double kGarbageRatio = 1000;
+/// A relative error that no quantization explains.
+constexpr double kRuined = 0.5;
 /// Of the largest tensors of the steps that are replayed side by side. A step that is too large gets all the threads.
 constexpr std::int64_t kValuesAtOnce = 1 << 22;
 
@@ -105,8 +107,15 @@ Scenario Replayer::step(const std::string& tensor, const Habits& habits) const {
   DeviceModel& device = step.arithmetic.device = habits.describe(stated(step.nodes), *truth_, step.nodes);
   const Tensor got = recorded(tensor);
   if (device.storage == Number::i8) {
+    const auto reads_ruined_values = [&] {
+      return std::ranges::any_of(leaves_of(step.nodes), [&](const std::string& name) {
+        const auto metrics =
+            truth_->tensors.contains(name) ? measure_alike(load(truth_->tensors, name), recorded(name)) : std::nullopt;
+        return metrics && metrics->relative_l2 > kRuined;
+      });
+    };
     if (truth_->facts.contains(tensor) && is_float(truth_->facts.at(tensor).type))
-      step.arithmetic.grid = grid_of_result(*truth_, tensor, got);
+      step.arithmetic.grid = grid_of_result(*truth_, tensor, got, reads_ruined_values);
     // An operator that has no integer kernel may run in a narrow float type.
     const std::optional<DType> apparent =
         step.arithmetic.grid ? std::nullopt : apparent_precision(*truth_, tensor, got);

@@ -29,6 +29,8 @@ constexpr std::size_t kLeastSmallValues = 16;
 constexpr double kBeyondSeenFlips = 2;
 /// Of the allowance, for the mean error of levels.
 constexpr double kMostlyOneWay = 0.75;
+/// In steps of a grid.
+constexpr double kTie = 0.501;
 /// Against less than the whole budget.
 constexpr double kClearScore = kWrongScore / 2;
 constexpr double kInf = std::numeric_limits<double>::infinity();
@@ -164,9 +166,12 @@ Assessment assess_size_and_shape(const Expectation& expectation, const Tensor& g
   Tensor errors = rounded_to(without_free_values(expectation, expectation.value(), got), DType::f64);
   const std::span<double> values = errors.writable<double>();
   const Tensor due = expectation.biased_value();
+  const std::optional<Grid>& grid = expectation.scenario().arithmetic.grid;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const bool is_in_range = assessment.marks[i] == Mark::fine || assessment.marks[i] == Mark::wrong;
-    values[i] = is_in_range ? values[i] - due.values<double>()[i] : NAN;
+    // Where two grids lie half a step apart, every value is a tie, and all may go the same way.
+    const bool is_nearest = grid && std::abs(values[i] - expectation.value().values<double>()[i]) < kTie * grid->step;
+    values[i] = !is_in_range ? NAN : is_nearest ? 0 : values[i] - due.values<double>()[i];
   }
   assessment.bias = find_bias(expectation, values);
   return assessment;

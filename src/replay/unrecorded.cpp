@@ -87,6 +87,9 @@ class Storing {
     if (!check) check = check_as(truth_, failure, scenario_);
     if (device_.accumulator != failure.expectation.scenario().arithmetic.device.accumulator && !sum_overflowed_)
       return std::nullopt;
+    // A grid that spans the true mask is so coarse that it would take zero for a clamped one.
+    if (lost_constant_ && scenario_.arithmetic.stores_integers() && peak_of(failure.got) < kLowClamp / 2)
+      return std::nullopt;
     if (check) complete(*check);
     return check;
   }

@@ -190,13 +190,13 @@ def test_two_lost_biases_are_no_sign_of_weights_that_are_cut(tmp_path, rng):
     assert (wrong_nodes(result), result["target"]["arithmetic"].get("weights")) == (["y0_Add", "y1_Add"], None)
 
 
-def test_a_few_levels_may_end_a_little_short_of_the_true_range(tmp_path, rng):
+def test_a_few_levels_may_end_short_of_the_true_range(tmp_path, rng):
     """A fault before the mean has moved most of its values beyond what calibration saw."""
     graph, x = GraphBuilder(), rng.normal(size=(32, 64))
     graph.node("ReduceMean", graph.node("Neg", graph.input("x", x.shape), out="a"), graph.weight([1], "i8"), out="y")
     right = {"x": x, "a": -x, "y": -x.mean(1, keepdims=True)}
     got = {"a": on_levels(-x + rng.choice([-3, 3], size=(32, 1)) * (np.arange(32) > 2)[:, None], 0.05)}
-    low, high = right["y"].min() * 0.93, right["y"].max() * 0.93
+    low, high = right["y"].min() * 0.6, right["y"].max() * 0.6
     got["y"] = on_levels(np.clip(got["a"].mean(1, keepdims=True), low, high), (high - low) / 255, low)
     graph.node("Add", "y", graph.node("Sin", graph.node("Cos", "x", out="c"), out="s"), out="z")
     right |= {"c": np.cos(x), "s": np.sin(np.cos(x)), "z": right["y"] + np.sin(np.cos(x))}
@@ -252,7 +252,7 @@ def test_the_end_of_a_fusion_is_not_blamed_for_its_wrong_product(tmp_path, rng, 
     assert sorted(wrong_nodes(judged(tmp_path, graph, right, got))) == wrong
 
 
-@pytest.mark.parametrize(("masked", "wrong"), [(-1e4, []), (-65504, []), (-30, ["y_Mul"])])
+@pytest.mark.parametrize(("masked", "wrong"), [(-1e4, []), (-65504, []), (-30, ["y_Mul"]), (0, ["y_Mul"])])
 def test_an_integer_device_may_clamp_a_mask_as_an_f16_one_does(tmp_path, masked, wrong):
     (tmp_path / "runner.py").write_text(
         f"""
@@ -266,6 +266,31 @@ def load(path, options):
     graph.node("Mul", graph.input("padding", padding.shape), graph.weight(np.finfo("f4").min), out="y")
     model, inputs = graph.save(tmp_path / "m.onnx", "y"), save_inputs(tmp_path / "x.npz", padding=padding)
     assert wrong_nodes(report("run", model, "--input", inputs, "--target", f"python:{tmp_path}/runner.py")) == wrong
+
+
+@pytest.mark.parametrize(("steps", "wrong"), [(0.5, []), (1.5, ["y_Add"])])
+def test_ties_between_two_grids_may_all_go_one_way(tmp_path, rng, steps, wrong):
+    graph, x, step = GraphBuilder(), rng.normal(size=(64, 64)), 2 / 255
+    curve = graph.node("Tanh", graph.node("Sinh", graph.input("x", x.shape), out="s"), out="t")
+    graph.node("Add", curve, graph.weight(1), out="y")
+    right = {"x": x, "s": np.sinh(x), "t": np.tanh(np.sinh(x)), "y": np.tanh(np.sinh(x)) + 1}
+    got = {"s": on_levels(right["s"], np.ptp(right["s"]) / 254)}
+    got["t"] = on_levels(np.tanh(got["s"]) * (1 - 1e-6), step)
+    got["y"] = got["t"] + 1 + step * steps * 1.0001
+    assert wrong_nodes(judged(tmp_path, graph, right, got)) == wrong
+
+
+@pytest.mark.parametrize(("gain", "wrong"), [(1, []), (1.2, ["y_Div"])])
+def test_an_integer_kernel_may_give_anything_for_a_divisor_that_rounded_to_zero(tmp_path, rng, gain, wrong):
+    graph, x, d = GraphBuilder(), rng.normal(size=(64, 64)), rng.uniform(1, 3, size=(64, 64))
+    d[:4] = 0.003
+    top, bottom = (graph.node("Neg", graph.input(name, x.shape), out=f"{name}_n") for name in "xd")
+    graph.node("Div", top, bottom, out="y")
+    got = {"x_n": on_levels(-x, np.ptp(x) / 254), "d_n": on_levels(-d, 3 / 255)}
+    quotients = np.divide(got["x_n"], got["d_n"], out=np.full(x.shape, 3.0), where=got["d_n"] != 0)
+    got["y"] = on_levels(np.clip(quotients * gain, -3, 3), 6 / 254)
+    right = {"x": x, "d": d, "x_n": -x, "d_n": -d, "y": x / d}
+    assert wrong_nodes(judged(tmp_path, graph, right, got)) == wrong
 
 
 def test_functions_that_saturate_show_no_narrow_type(tmp_path, rng):
