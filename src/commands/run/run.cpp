@@ -161,8 +161,16 @@ class Run {
   std::unique_ptr<Truth> begin_truth(const Model& model, const TensorMap& inputs) {
     auto truth =
         std::make_unique<Truth>(model, inputs, Recording{}, spill_, options_.timeout, Truth::Pace::when_advanced);
-    for (bool has_more = true; has_more && truth->bytes_recorded() < options_.memory / kShareAhead;)
-      has_more = truth->advance();
+    // Weights in external files come into memory as they are read, beside the runtime's whole copy.
+    std::int64_t weights_read = 0;
+    for (const Node& node : model.graph.nodes) {
+      for (const std::string& name : node.inputs) {
+        if (model.graph.initializers.contains(name))
+          weights_read += static_cast<std::int64_t>(model.graph.initializers.at(name).byte_size());
+      }
+      if (truth->bytes_recorded() >= options_.memory / kShareAhead || weights_read > options_.memory / 2) break;
+      truth->advance();
+    }
     return truth;
   }
 
