@@ -43,7 +43,7 @@ bool is_same_fault(const WrongStep& a, const WrongStep& b) {
 void describe_values(const Expectation& expectation, const Assessment& assessment, const Tensor& got, WrongStep& step) {
   const Mask wrong = wrong_values(assessment);
   WrongValues values{region_of(wrong, expectation.value().shape()).location(), assessment.count(Mark::non_finite),
-                     peak_of(expectation.value())};
+                     expectation.extent().peak};
   if (is_float(expectation.type()) && assessment.score > thresholds::kWrongScore) {
     values.score = assessment.score;
     values.storage = expectation.scenario().arithmetic.stores_integers() ? DType::i8 : expectation.storage();

@@ -41,12 +41,17 @@ bool drown_in_rounding(const ReplayedSide& replayed, const TensorMap& exposed) {
 
 }  // namespace
 
-bool has_hidden_lead(const ReplayedSide& replayed, bool has_faults) {
-  const Side& side = replayed.side;
+TensorMap exposed_outputs(const Side& side) {
   TensorMap exposed;
   for (const auto& [name, tensor] : side.outputs) {
     if (side.tensors.contains(name)) exposed[name] = load(side.tensors, name);
   }
+  return exposed;
+}
+
+bool has_hidden_lead(const ReplayedSide& replayed, bool has_faults) {
+  const Side& side = replayed.side;
+  const TensorMap exposed = exposed_outputs(side);
   const Arithmetic arithmetic = replayed.replayer.arithmetic();
   if (!has_faults && are_as_true(replayed, exposed)) return false;
   // On a grid that holds beside a fault too, since a converter calibrates each copy anew.

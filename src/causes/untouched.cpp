@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "causes/fault_search.h"
+#include "causes/hidden_lead.h"
 #include "causes/passes.h"
 #include "exact/traits.h"
 #include "findings/region.h"
@@ -95,10 +96,7 @@ void add_other_remedies(ReplayedSide& replayed, std::vector<Finding>& findings) 
   };
   if (std::ranges::none_of(findings, is_open)) return;
   const Side& side = replayed.side;
-  TensorMap exposed;
-  for (const auto& [name, tensor] : side.outputs) {
-    if (side.tensors.contains(name)) exposed[name] = load(side.tensors, name);
-  }
+  const TensorMap exposed = exposed_outputs(side);
   RunComparison deviation(replayed.truth, inputs_in(side.tensors, replayed.truth.model.graph),
                           replayed.replayer.arithmetic().device);
   FaultSearch search(replayed.truth, side.spec.value(), [&](const Spec& spec, const std::optional<Probe>& probe) {

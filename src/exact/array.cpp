@@ -29,26 +29,15 @@ Tensor copy_as(const Tensor& tensor, DType type) {
   return copy;
 }
 
-Reals mapped_in_blocks(const Tensor& x, const std::function<void(std::span<double>)>& function) {
+Reals mapped_in_blocks(const Tensor& x, const std::function<void(std::span<double>)>& function, Index length) {
   Reals y = Reals::uninitialized(x.shape());
-  in_ranges(x.size(), 1, [&](Index first, Index last) {
-    for (Index count = 0; first < last; first += count) {
-      count = std::min(kBlock, last - first);
+  in_ranges(ceil_div(x.size(), std::max<Index>(length, 1)), length, [&](Index first_block, Index last_block) {
+    for (Index block = first_block; block < last_block; ++block) {
+      const Index first = block * length;
+      const Index count = std::min(length, x.size() - first);
       convert_elements(x.dtype(), x.data() + first * size_of(x.dtype()), DType::f64,
                        reinterpret_cast<std::byte*>(&y[first]), count);
       function({&y[first], static_cast<std::size_t>(count)});
-    }
-  });
-  return y;
-}
-
-Reals mapped_in_rows(const Tensor& x, Index length, const std::function<void(Index, std::span<double>)>& function) {
-  Reals y = Reals::uninitialized(x.shape());
-  in_ranges(x.size() / std::max<Index>(length, 1), length, [&](Index first, Index last) {
-    for (Index i = first; i < last; ++i) {
-      convert_elements(x.dtype(), x.data() + i * length * size_of(x.dtype()), DType::f64,
-                       reinterpret_cast<std::byte*>(&y[i * length]), length);
-      function(i, y.row(i, length));
     }
   });
   return y;

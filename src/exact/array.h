@@ -58,12 +58,8 @@ void in_ranges(Index count, Index cost, const std::function<void(Index first, In
 /// So many elements of a few tensors stay in the first-level cache.
 constexpr Index kBlock = 1024;
 
-/// Widens a tensor a block at a time, and lets the function change each block in place.
-Reals mapped_in_blocks(const Tensor& x, const std::function<void(std::span<double>)>& function);
-
-/// The same for each of its consecutive runs of `length` elements.
-Reals mapped_in_rows(const Tensor& x, Index length,
-                     const std::function<void(Index number, std::span<double>)>& function);
+/// Widens a tensor `length` elements at a time, and lets the function change each such block in place.
+Reals mapped_in_blocks(const Tensor& x, const std::function<void(std::span<double>)>& function, Index length = kBlock);
 
 /// Applies a function to every element.
 template <typename Function>

@@ -5,6 +5,7 @@
 #include <iterator>
 #include "metrics/extent.h"
 #include "metrics/metrics.h"
+#include "metrics/parts.h"
 #include "metrics/requirement.h"
 
 namespace whydiff {
@@ -23,8 +24,8 @@ std::optional<Metrics> measure_alike(const Tensor& reference, const Tensor& targ
 }
 
 std::vector<Metrics> measure_by_scale(const Tensor& reference, const Tensor& target) {
-  constexpr double kSmallShare = 1.0 / 256;
-  constexpr double kLargeShare = 1.0 / 16;
+  using metrics::kLargeShare;
+  using metrics::kSmallShare;
   constexpr std::int64_t kLeastGroup = 16;
   if (!same_extents(reference.shape(), target.shape())) return {};
   std::vector<Metrics> groups{measure(reference, target)};

@@ -14,10 +14,6 @@
 namespace whydiff::metrics {
 namespace {
 
-/// Values this much smaller than the largest are a part by themselves, wherever they lie, if they outnumber those up
-/// to the second share. Otherwise they are only the middle of one distribution.
-constexpr double kSmallShare = 1.0 / 256;
-constexpr double kLargeShare = 1.0 / 16;
 /// Values around zero have a mean of less than this share of their deviation, and more neighbours differ in sign.
 constexpr double kOffsetShare = 0.25;
 constexpr std::int64_t kSignsSampled = 256;

@@ -122,7 +122,7 @@ std::optional<Tensor> without_curve(const Truth& truth, const Expectation& expec
   const std::span<const double> due = expectation.value().values<double>();
   Tensor result = rounded_to(got, DType::f64);
   const std::span<double> values = result.writable<double>();
-  const double unit = std::min(1.0, peak_of(expectation.value()));
+  const double unit = std::min(1.0, expectation.extent().peak);
   const double limit = largest_error(truth, expectation);
   std::vector<double> errors(due.size());
   double largest = 0;

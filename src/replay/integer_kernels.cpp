@@ -154,19 +154,17 @@ exact::Hooks requantizing_second_factors(const Truth& truth, const exact::Hooks&
   return hooks;
 }
 
-bool is_wrong_where_saturated(const Truth& truth, const std::string& leaf, const Tensor& levels,
+bool is_wrong_where_saturated(const Truth& truth, const Recording& recording, const std::string& leaf,
                               const Expectation& expectation, const Assessment& assessment) {
   const std::optional<std::size_t> maker = truth.edges.producer(leaf);
   if (!maker || !traits::is_quantizer(truth.node(*maker)) || !truth.tensors.contains(leaf)) return false;
   const std::optional<Tensor> zero = scalar_input(truth, truth.node(*maker), 2);
-  if (!is_8_bit(zero) || expectation.work().multiplies || assessment.count(Mark::wrong) == 0 ||
-      levels.size() != std::ssize(assessment.marks)) {
-    return false;
-  }
+  if (!is_8_bit(zero) || expectation.work().multiplies || assessment.count(Mark::wrong) == 0) return false;
+  const exact::Reals got(load(recording, leaf));
+  if (got.size() != std::ssize(assessment.marks)) return false;
   const auto is_at_end = [zero = zero->at(0), lowest = zero->dtype() == DType::u8 ? 0 : kLowest](double level) {
     return level != zero && (level == lowest || level == lowest + kHighest - kLowest);
   };
-  const exact::Reals got(levels);
   const auto count = static_cast<double>(std::ranges::count_if(got, is_at_end));
   const auto due = static_cast<double>(std::ranges::count_if(exact::Reals(load(truth.tensors, leaf)), is_at_end));
   if (count <= 2 * due + std::max(kLeastSaturated * static_cast<double>(got.size()), 1.0)) return false;

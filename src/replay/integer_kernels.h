@@ -27,7 +27,7 @@ exact::Hooks requantizing_second_factors(const Truth& truth, const exact::Hooks&
 
 /// Whether a leaf's levels lie at the ends of their range far more often than the true ones, and the step is wrong only
 /// where it reads those. A kernel that spans the quantizer read what lay beyond the range, and that was not recorded.
-bool is_wrong_where_saturated(const Truth& truth, const std::string& leaf, const Tensor& levels,
+bool is_wrong_where_saturated(const Truth& truth, const Recording& recording, const std::string& leaf,
                               const Expectation& expectation, const Assessment& assessment);
 
 /// The grid on which an integer device holds this tensor. Too few levels show none, as beside a mask or among

@@ -193,7 +193,7 @@ Fact Replayer::why_no_proof(const Expectation& expectation, const Assessment& as
   const bool has_finite_errors =
       assessment.same_shape && (assessment.score > thresholds::kWrongScore || assessment.bias);
   const auto is_saturated = [&](const std::string& leaf) {
-    return is_wrong_where_saturated(*truth_, leaf, recorded(leaf), expectation, assessment);
+    return is_wrong_where_saturated(*truth_, recording_, leaf, expectation, assessment);
   };
   if (has_poisoned_input(nodes, !has_finite_errors) || std::ranges::any_of(leaves_of(nodes), is_saturated))
     return unjudged(Reason::input_poisoned);

@@ -55,7 +55,7 @@ Tolerance from_budget(Expectation& expectation, const Tensor& got) {
   }
   const std::optional<Metrics> error = measure_alike(expectation.value(), got);
   const bool is_gross = !error || error->non_finite_mismatches > 0;
-  const double size = is_gross ? peak_of(expectation.value()) : error->max_abs;
+  const double size = is_gross ? expectation.extent().peak : error->max_abs;
   return {
       rounded_up(std::max(absolute, kShareOfFault * size)), rounded_up(relative),
       rounded_up(std::max(thresholds::kWrongScore * rms_of(budget), kShareOfFault * (is_gross ? size : error->rms)))};

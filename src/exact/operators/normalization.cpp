@@ -100,7 +100,7 @@ Outputs group_normalization(const Call& call) {
   return scaled_by_channel(call, y, call.opset() < 21 ? groups : shape[1]);
 }
 
-Value broadcast_input(const Call& call, Index position) {
+Value broadcastable_input(const Call& call, Index position) {
   require_broadcast(call.shape(position), call.shape(0));
   return call.float_input(position);
 }
@@ -110,8 +110,8 @@ Outputs layer_normalization(const Call& call) {
   const Shape statistics_shape = followed_by(part_of(call.shape(0), 0, axis), Shape(call.rank(0) - axis, 1));
   const double epsilon = epsilon_of(call);
   const Standardized rows = standardized(call, call.float_input(0).tensor, statistics_shape);
-  Value y = product_of(rows.values.as(call.type(0)), broadcast_input(call, 1));
-  if (call.has(2)) y = sum_of(y, broadcast_input(call, 2));
+  Value y = product_of(rows.values.as(call.type(0)), broadcastable_input(call, 1));
+  if (call.has(2)) y = sum_of(y, broadcastable_input(call, 2));
   const DType stash_type = call.type_attribute("stash_type", DType::f32);
   require(is_float(stash_type), "stash_type must be a float type");
   const Reals inverse_deviation =
@@ -128,7 +128,7 @@ Outputs rms_normalization(const Call& call) {
         std::sqrt(sum_of_squares(y.row(i, length), call.sums()) / static_cast<double>(length) + epsilon);
     for (double& element : y.row(i, length)) element /= size;
   }
-  return product_of(y.as(call.type(1)), broadcast_input(call, 1));
+  return product_of(y.as(call.type(1)), broadcastable_input(call, 1));
 }
 
 Outputs mean_variance_normalization(const Call& call) {

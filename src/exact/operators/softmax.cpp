@@ -16,8 +16,8 @@ using RowFunction = void (*)(std::span<double>, const Sums&);
 Reals along_axis(const Tensor& x, Index axis, RowFunction function, const Sums& sums) {
   const Index last_axis = std::ssize(x.shape()) - 1;
   const Index length = x.shape()[axis];
-  const Reals y = mapped_in_rows(with_axis_moved(x, axis, last_axis), length,
-                                 [&](Index /*number*/, std::span<double> row) { function(row, sums); });
+  const Reals y = mapped_in_blocks(
+      with_axis_moved(x, axis, last_axis), [&](std::span<double> row) { function(row, sums); }, length);
   return Reals(with_axis_moved(y.tensor(), last_axis, axis));
 }
 
