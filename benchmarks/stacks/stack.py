@@ -51,5 +51,6 @@ class Stack:
     arithmetic: Mapping[str, Stated]
     # Whether activations have 8 bits, so that a fault must be larger.
     in_integers: bool = False
-    is_qualcomms: bool = False
+    # The option without which it is not run: for its licence, or for its hardware.
+    needs: str = ""
     bugs: Sequence[Bug] = ()
