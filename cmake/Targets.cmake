@@ -1,10 +1,13 @@
-# whydiff_library(NAME [USES folder...] [PRIVATE library...]) builds every source below this folder as whydiff_NAME.
+# whydiff_library(NAME [USES folder...] [PRIVATE library...] [SOURCES file...]) builds whydiff_NAME, by default from
+# every source below this folder.
 # Each library shows its headers through an include root of its own, so including a folder that is not in USES
 # (directly or through another) fails to compile.
 function(whydiff_library name)
-  cmake_parse_arguments(arg "" "" "USES;PRIVATE" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(whydiff_${name} STATIC ${sources})
+  cmake_parse_arguments(arg "" "" "USES;PRIVATE;SOURCES" ${ARGN})
+  if(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_library(whydiff_${name} STATIC ${arg_SOURCES})
   set(root ${PROJECT_BINARY_DIR}/include/${name}/src)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
   cmake_path(GET folder PARENT_PATH parent)
@@ -13,11 +16,23 @@ function(whydiff_library name)
   target_include_directories(whydiff_${name} PUBLIC ${root})
   list(TRANSFORM arg_USES PREPEND whydiff_)
   target_link_libraries(whydiff_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
-  if(WHYDIFF_SANITIZE)
+  if(WHYDIFF_SANITIZE AND NOT name STREQUAL machine)
     # Without optimisation, most of a file's time goes to reading these.
     target_precompile_headers(whydiff_${name} PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory>
                               <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
   endif()
+endfunction()
+
+function(whydiff_program name)
+  add_executable(${name} ${ARGN})
+  if(WIN32)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src/platform/windows/program.rc)
+  endif()
+endfunction()
+
+# Keeps the symbols of what is linked in from meeting those of the program that loads it, or of what it loads.
+function(whydiff_hide_libraries name)
+  target_link_options(${name} PRIVATE -Wl,--exclude-libs,ALL)
 endfunction()
 
 # Adds each folder below this one that has a CMakeLists.txt.
@@ -32,9 +47,9 @@ endfunction()
 # The build tree has the layout of an installation, so the program finds its workers the same way in both.
 set(WHYDIFF_WORKER_DIR libexec/whydiff)
 if(SKBUILD)
-  # A wheel's data goes to the environment's prefix. The program stays in the package, beside any bundled libraries.
+  # A wheel's data goes to the environment's prefix.
   set(WHYDIFF_INSTALL_ROOT ${SKBUILD_DATA_DIR}/)
-  set(WHYDIFF_PROGRAM_DIR whydiff/bin)
+  set(WHYDIFF_PROGRAM_DIR ${SKBUILD_SCRIPTS_DIR})
 else()
   set(WHYDIFF_PROGRAM_DIR bin)
 endif()

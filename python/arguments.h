@@ -1,9 +1,7 @@
 #pragma once
 
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-
-#include <vector>
+#include <map>
+#include <span>
 
 #include "commands/compare/compare.h"
 #include "commands/run/run.h"
@@ -11,26 +9,53 @@
 
 namespace whydiff::python {
 
-/// Turns the classes of `_arguments.py` into requests, and keeps their arrays alive. It needs the interpreter lock, and
-/// what it gives does not.
-class Arguments {
- public:
-  CompareRequest compare_request(nanobind::handle call);
-  RunRequest run_request(nanobind::handle call);
-  /// Of an `Array`. `origin` names it in messages.
-  formats::Array array(nanobind::handle given, const std::string& origin);
-
- private:
-  TensorSource arrays(nanobind::handle given);
-  std::string side(nanobind::handle given, std::optional<TensorSource>& in_memory);
-  InputRequest inputs(nanobind::handle call);
-
-  std::vector<nanobind::ndarray<nanobind::ro>> held_;
+/// These two are declared again in `_library.py`.
+struct Setting {
+  const char* key;
+  const char* value;
+  std::int64_t size;
 };
 
-/// Makes runtimes be found where `import` would find them now.
-void use_this_python();
+struct ArrayView {
+  /// The key of the setting that it stands for.
+  const char* key;
+  /// Arrays of one label are one side or one sample.
+  const char* label;
+  /// Null for an array that is given by itself.
+  const char* name;
+  std::int64_t name_size;
+  const char* dtype;
+  std::int64_t rank;
+  const std::int64_t* shape;
+  /// In elements.
+  const std::int64_t* strides;
+  const void* data;
+};
 
-Options options_of(nanobind::handle call);
+/// A call's arguments, whose types Python has checked. A list is a key that repeats, and None one that is absent.
+class Arguments {
+ public:
+  Arguments(std::span<const Setting> settings, std::span<const ArrayView> arrays);
+
+  std::optional<std::string> text(const std::string& key) const;
+  Names texts(const std::string& key) const;
+  std::uint64_t count(const std::string& key) const;
+
+  CompareRequest compare_request() const;
+  RunRequest run_request() const;
+  Options options() const;
+  formats::Array only_array() const;
+
+ private:
+  double real(const std::string& key) const;
+  std::string path(const std::string& key) const;
+  std::optional<DType> dtype(const std::string& key) const;
+  std::vector<TensorSource> sources(std::string_view key) const;
+  std::string side(const std::string& key, std::optional<TensorSource>& in_memory) const;
+  InputRequest inputs() const;
+
+  std::map<std::string, Names> settings_;
+  std::span<const ArrayView> arrays_;
+};
 
 }  // namespace whydiff::python

@@ -1,1 +1,6 @@
-whydiff_add_subdirectories()
+if(WHYDIFF_PORT_SOURCES)
+  # The others need this machine's runtimes, or its sanitizers.
+  add_subdirectory(cpp)
+else()
+  whydiff_add_subdirectories()
+endif()

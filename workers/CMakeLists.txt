@@ -8,18 +8,32 @@ endif()
 
 add_library(whydiff_protocol STATIC protocol/protocol.cpp)
 target_include_directories(whydiff_protocol PUBLIC .)
-target_link_libraries(whydiff_protocol PRIVATE nlohmann_json::nlohmann_json)
+
+# The part of src that a worker and a relay need. It is compiled again, since they may use no shared C++ library.
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB borrowed CONFIGURE_DEPENDS ${src}/platform/*.cpp ${src}/platform/${WHYDIFF_SYSTEM}/*.cpp)
+list(FILTER borrowed EXCLUDE REGEX "/(encoding|guard|heap|output|watch)\\.cpp$")
+foreach(file core/cancel core/deadline core/name_patterns core/text runtime/installation runtime/local_worker
+        runtime/locate runtime/providers)
+  list(APPEND borrowed ${src}/${file}.cpp)
+endforeach()
+# They only wait for the system.
+set_source_files_properties(${borrowed} PROPERTIES COMPILE_OPTIONS -O1)
 
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp)
-add_library(whydiff_worker_host STATIC ${host_sources})
-target_link_libraries(whydiff_worker_host PUBLIC whydiff_protocol ${CMAKE_DL_LIBS} Threads::Threads)
+add_library(whydiff_worker_host STATIC ${host_sources} ${borrowed})
+target_include_directories(whydiff_worker_host PUBLIC ${src})
+target_compile_definitions(whydiff_worker_host PRIVATE WHYDIFF_WORKER_DIR="${WHYDIFF_WORKER_DIR}"
+                                                       WHYDIFF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(whydiff_worker_host PUBLIC whydiff_protocol whydiff::system Threads::Threads
+                                          PRIVATE whydiff::fmt_headers)
 
 add_custom_target(workers)
 
 # whydiff_worker(NAME) builds the sources of this folder as NAME-worker.
 function(whydiff_worker name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(${name}-worker ${sources})
+  whydiff_program(${name}-worker ${sources})
   target_link_libraries(${name}-worker PRIVATE whydiff_worker_host)
   # A vendor's library may need a newer libstdc++ than the system's, which therefore must not be loaded first.
   if(NOT WHYDIFF_SANITIZE)

@@ -47,7 +47,9 @@ def cuda(*settings: str) -> Callable[[Path], Launch]:
 
     def launch(stacks: Path) -> Launch:
         ort = wheels(stacks, "cuda")
-        return Launch(",".join([f"ort:cuda,lib={ort}", *(f"config.{one}" for one in settings)]), {"PYTHONPATH": str(ort)})
+        return Launch(
+            ",".join([f"ort:cuda,lib={ort}", *(f"config.{one}" for one in settings)]), {"PYTHONPATH": str(ort)}
+        )
 
     return launch
 

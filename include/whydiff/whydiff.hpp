@@ -11,7 +11,13 @@
 #include <variant>
 #include <vector>
 
+#if !defined(_WIN32)
 #define WHYDIFF_API __attribute__((visibility("default")))
+#elif defined(WHYDIFF_BUILDING_API)
+#define WHYDIFF_API __declspec(dllexport)
+#else
+#define WHYDIFF_API __declspec(dllimport)
+#endif
 
 namespace whydiff {
 namespace v1 {

@@ -5,7 +5,8 @@
 
 from . import testing
 from ._commands import compare, run
-from ._core import VERSION, Error
+from ._core import VERSION
+from ._error import Error
 from ._report import ComparedTensor, Finding, Metrics, Report
 
 __version__ = VERSION

@@ -1,4 +1,4 @@
-"""Callers' arguments in the one form that the extension module reads, and that can be sent to another process."""
+"""Callers' arguments in the one form that `_core` reads, and that can be sent to another process."""
 
 import array
 import os
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from ._core import Error
+from ._error import Error
 
 
 class _HasDLPack(Protocol):

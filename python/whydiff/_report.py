@@ -79,7 +79,7 @@ def _tensor(entry: dict[str, Any]) -> ComparedTensor:
 
 
 class _Rendered:
-    """Stands for the extension's report in a pickle, which then holds only text and opens in any later release."""
+    """Stands for the library's report in a pickle, which then holds only text and opens in any later release."""
 
     def __init__(self, renderings: dict[str, str]) -> None:
         self._renderings = renderings

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, Future
 
 from . import _core
 from ._arguments import CompareCall
+from ._error import Error
 
 
 # No dataclass, since Dask would take it apart to look for its own objects.
@@ -21,15 +22,13 @@ class _Job:
 
 def compare_shard(job: _Job, index: int) -> bytes:
     if job.version != _core.VERSION:
-        raise _core.Error(
-            f"a worker has whydiff {_core.VERSION}, and its caller {job.version}. Install the same on both."
-        )
+        raise Error(f"a worker has whydiff {_core.VERSION}, and its caller {job.version}. Install the same on both.")
     return _core.compare_shard(job.call, index, job.count, job.folder)
 
 
 def compare_in_shards(call: CompareCall, executor: Executor, most: int) -> _core.Report:
     if not isinstance(most, int) or most < 1:
-        raise _core.Error(f"shards is {most}. Give a whole number from 1 up.")
+        raise Error(f"shards is {most}. Give a whole number from 1 up.")
     job = _Job(call, _core.count_shards(call, most))
     futures: list[Future[bytes]] = []
     try:

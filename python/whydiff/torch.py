@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from ._arguments import StrPath, as_array
-from ._core import DumpWriter, Error, Role
+from ._core import DumpWriter, Role
+from ._error import Error
 
 __all__ = ["record"]
 
@@ -54,17 +55,17 @@ class _Recorder:
         if (members := _members(value)) is not None:
             for key, member in members:
                 self.save(f"{name}.{key}", member, role)
-        elif isinstance(value, torch.Tensor) or (role == Role.output and isinstance(value, (int, float))):
+        elif isinstance(value, torch.Tensor) or (role == "output" and isinstance(value, (int, float))):
             self.uses[name] += 1
             unique = name if self.uses[name] == 1 else f"{name} (call {self.uses[name]})"
             self.writer.add(as_array(unique, _dense(value) if isinstance(value, torch.Tensor) else value), role)
-            self.has_output = self.has_output or role == Role.output
-        elif role == Role.output and not isinstance(value, str | None):
+            self.has_output = self.has_output or role == "output"
+        elif role == "output" and not isinstance(value, str | None):
             warnings.warn(f"{name} is a {type(value).__name__}, and is left out of the dump.", stacklevel=1)
 
     def after_forward(self, name: str, _module: torch.nn.Module, _inputs: object, output: object) -> None:
         # At once, since a later operator may change it in place.
-        self.save(name, output, Role.intermediate)
+        self.save(name, output, "intermediate")
 
 
 def record(module: torch.nn.Module, folder: StrPath, /, *args: Any, **kwargs: Any) -> Any:
@@ -78,11 +79,11 @@ def record(module: torch.nn.Module, folder: StrPath, /, *args: Any, **kwargs: An
         undo.callback(recorder.writer.commit, f"PyTorch {torch.__version__}")
         for name, submodule in _submodules(module):
             undo.callback(submodule.register_forward_hook(partial(recorder.after_forward, name)).remove)
-        recorder.save("input", args[0] if len(args) == 1 else args, Role.input)
+        recorder.save("input", args[0] if len(args) == 1 else args, "input")
         for name, value in kwargs.items():
-            recorder.save(name, value, Role.input)
+            recorder.save(name, value, "input")
         output = module(*args, **kwargs)
-        recorder.save("output", output, Role.output)
+        recorder.save("output", output, "output")
     if not recorder.has_output:
         raise Error(
             f"the module's result, a {type(output).__name__}, holds no tensor, so the dump has no output. "

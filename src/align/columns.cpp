@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "formats/kind.h"
 #include "formats/table.h"
+#include "platform/system.h"
 
 namespace whydiff {
 namespace {
@@ -88,7 +89,7 @@ void pair_columns(TensorPair& pair) {
 }  // namespace
 
 bool may_be_table(const TensorEntry& entry, bool is_alone) {
-  const formats::Kind kind = formats::kind_by_name(std::string_view(entry.origin).substr(entry.origin.rfind('/') + 1));
+  const formats::Kind kind = formats::kind_by_name(file_name_of(entry.origin));
   if (kind != formats::Kind::table && !(is_alone && (kind == formats::Kind::json || kind == formats::Kind::other)))
     return false;
   std::error_code not_a_path;

@@ -1,14 +1,14 @@
 #include "align/rules.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <numeric>
 
 #include "align/fit.h"
 #include "core/error.h"
+#include "core/name_patterns.h"
 #include "formats/raw_array.h"
 #include "formats/untyped.h"
+#include "platform/system.h"
 
 namespace whydiff {
 namespace {
@@ -17,12 +17,14 @@ using formats::Reader;
 
 /// By the name that `inspect` lists, or by its file's.
 bool is_named(const Rule& rule, const TensorEntry& entry) {
-  return rule.name == entry.name || (entry.origin.ends_with(rule.name) && entry.origin.ends_with("/" + rule.name));
+  const std::string& path = entry.origin;
+  return rule.name == entry.name || (path.size() > rule.name.size() && path.ends_with(rule.name) &&
+                                     kSeparators.find(path[path.size() - rule.name.size() - 1]) != std::string::npos);
 }
 
 bool applies(const Rule& rule, const TensorEntry& entry) {
   return is_named(rule, entry) ||
-         (rule.name.find_first_of("*?") != std::string::npos && fnmatch(rule.name.c_str(), entry.name.c_str(), 0) == 0);
+         (rule.name.find_first_of("*?") != std::string::npos && matches_pattern(rule.name, entry.name));
 }
 
 void overlay(const Rule& later, Rule& rule) {

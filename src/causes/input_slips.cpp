@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "causes/misreadings.h"
+#include "core/wide.h"
 #include "metrics/metrics.h"
 
 namespace whydiff {
@@ -91,24 +92,25 @@ class Target {
   /// The largest share of a channel's variance that a rising line leaves.
   double unexplained(const Prediction& predict, std::int64_t step) const {
     struct Sums {
-      long double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+      std::int64_t n = 0;
+      Wide x, y, xx, xy, yy;
     };
     std::vector<Sums> channels(channels_);
     for (std::int64_t place = 0; place < values_.size(); place += step) {
       const std::optional<double> due = predict(place);
       if (!due) continue;
-      const long double x = *due;
-      const long double y = values_.values<double>()[place];
+      const Wide x = *due;
+      const Wide y = values_.values<double>()[place];
       if (!std::isfinite(*due + values_.values<double>()[place])) return 1;
       Sums& s = channels[place / plane_ % channels_];
       s = {s.n + 1, s.x + x, s.y + y, s.xx + x * x, s.xy + x * y, s.yy + y * y};
     }
     double largest = 0;
     for (const Sums& s : channels) {
-      const long double covariance = s.n * s.xy - s.x * s.y;
-      const long double variances = (s.n * s.xx - s.x * s.x) * (s.n * s.yy - s.y * s.y);
+      const Wide covariance = s.n * s.xy - s.x * s.y;
+      const Wide variances = (s.n * s.xx - s.x * s.x) * (s.n * s.yy - s.y * s.y);
       if (s.n < kLeastValues || !is_enough(s.n * channels_, step) || !(covariance > 0 && variances > 0)) return 1;
-      largest = std::max<double>(largest, 1 - covariance * covariance / variances);
+      largest = std::max(largest, static_cast<double>(1 - covariance * covariance / variances));
     }
     return largest;
   }

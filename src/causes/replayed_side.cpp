@@ -110,10 +110,4 @@ bool ReplayedSide::reaches(const std::string& tensor, const Names& wanted) const
   return std::ranges::any_of(wanted, [&](const std::string& goal) { return goal == tensor || after.contains(goal); });
 }
 
-std::string outputs_text(const Names& outputs) {
-  Names quoted;
-  for (const std::string& name : outputs) quoted.push_back(fmt::format("\"{}\"", name));
-  return fmt::format("output{} {}", outputs.size() == 1 ? "" : "s", listed(quoted, 3));
-}
-
 }  // namespace whydiff

@@ -35,7 +35,7 @@ class AdviseCommand final : public Command {
   std::vector<ReportFile> reports() const override {
     if (folder_.empty()) return {};
     const auto render = [](const Report& report) { return render_advisor_summary(*report.ascend); };
-    return {{{"-o", fs::path(folder_) / "advisor_summary.txt"}, render, true}};
+    return {{{"-o", (fs::path(folder_) / "advisor_summary.txt").string()}, render, true}};
   }
 
   CommandResult execute(const Settings& settings) override { return advise_on_table(table_, settings.options); }

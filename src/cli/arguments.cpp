@@ -3,7 +3,6 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <span>
 
 #include "core/error.h"
 #include "runtime/secrets.h"
@@ -19,9 +18,9 @@ constexpr const char* kExamples = R"(Examples:
 Exit status: 0 pass, 1 fail, 2 inconclusive or an error.)";
 
 /// CLI11 quotes the arguments that it does not expect.
-std::string with_specs_shown(std::string message, int argc, char** argv) {
-  for (const std::string word : std::span(argv, argc)) {
-    if (word.find(kConfigPrefix) == std::string::npos) continue;
+std::string with_specs_shown(std::string message, const Names& words) {
+  for (const std::string& word : words) {
+    if (word.find(kConfigPrefix) == std::string::npos && word.find(",via=") == std::string::npos) continue;
     // A value may be quoted without its `--flag=`.
     const std::string spec = word.starts_with("--") ? cut_at('=', word).second : word;
     const std::string shown = shown_spec(spec);
@@ -77,7 +76,7 @@ Flag Syntax::add(const std::string& names, const std::string& value_name, const 
 
 void Syntax::footer(const std::string& text) const { app_->footer(text); }
 
-Arguments parse_arguments(int argc, char** argv) {
+Arguments parse_arguments(const Names& words) {
   CLI::App app("Why does this device give a different answer from that one?", "whydiff");
   app.set_version_flag("--version", "whydiff " WHYDIFF_VERSION);
   app.require_subcommand(0, 1);
@@ -94,13 +93,13 @@ Arguments parse_arguments(int argc, char** argv) {
   }
   app.footer(kExamples);
   try {
-    app.parse(argc, argv);
+    app.parse(Names(words.rbegin(), words.rend() - (words.empty() ? 0 : 1)));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return {};
   } catch (const CLI::ParseError& error) {
     const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    throw Error("{} See `whydiff {}--help`.", as_sentence(with_specs_shown(error.what(), argc, argv)), command);
+    throw Error("{} See `whydiff {}--help`.", as_sentence(with_specs_shown(error.what(), words)), command);
   }
   for (Arguments& choice : choices) {
     if (app.got_subcommand(choice.command->name)) return std::move(choice);
@@ -108,10 +107,10 @@ Arguments parse_arguments(int argc, char** argv) {
   throw Error("give a command: {}. See `whydiff --help`.", joined(names, ", "));
 }
 
-bool wants_json_output(int argc, char** argv) {
-  for (int i = 1; i < argc; ++i) {
-    const std::string_view word = argv[i];
-    if (word == "--json=-" || (word == "--json" && i + 1 < argc && std::string_view(argv[i + 1]) == "-")) return true;
+bool wants_json_output(const Names& words) {
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const std::string_view word = words[i];
+    if (word == "--json=-" || (word == "--json" && i + 1 < words.size() && words[i + 1] == "-")) return true;
   }
   return false;
 }

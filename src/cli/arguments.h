@@ -13,9 +13,9 @@ struct Arguments {
 };
 
 /// Throws Error on a bad command line.
-Arguments parse_arguments(int argc, char** argv);
+Arguments parse_arguments(const Names& words);
 
 /// Whether it has `--json -`, which holds even for an error in the rest of it.
-bool wants_json_output(int argc, char** argv);
+bool wants_json_output(const Names& words);
 
 }  // namespace whydiff

@@ -1,5 +1,6 @@
 #include "commands/fix/fix.h"
 #include "input_flags.h"
+#include "platform/folders.h"
 #include "shared_flags.h"
 
 namespace whydiff {

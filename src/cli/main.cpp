@@ -1,6 +1,3 @@
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <filesystem>
 #include <optional>
 
@@ -9,28 +6,24 @@
 #include "core/parallel.h"
 #include "delivery.h"
 #include "findings/facts/reproducer.h"
+#include "platform/folders.h"
 #include "platform/heap.h"
 #include "platform/output.h"
 #include "platform/storage.h"
+#include "platform/system.h"
 #include "render/bug_report.h"
 #include "reproducer/commit.h"
+#include "runtime/remote/link.h"
 #include "shared_flags.h"
 #include "terminal.h"
 
 namespace whydiff {
 namespace {
 
-/// The next file to be opened would take the number of a closed stream, and get what is printed.
-void occupy_closed_streams() {
-  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
-  }
-}
-
 /// Before work that may take hours.
 void require_writable(const Output& output, bool makes_folder) {
   const std::string& path = output.path;
-  if (path.empty() || is_standard_stream(path) || std::filesystem::is_other(path)) return;
+  if (path.empty() || is_standard_stream(path) || is_pipe_or_device(path)) return;
   std::error_code error;
   if (makes_folder) std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
   if (error) throw Error("cannot write {}: {}. Give {} another folder.", path, error.message(), output.flag);
@@ -39,9 +32,9 @@ void require_writable(const Output& output, bool makes_folder) {
 
 class Program {
  public:
-  int run(int argc, char** argv) {
-    if (wants_json_output(argc, argv)) settings_.json = "-";
-    const auto [command, given] = parse_arguments(argc, argv);
+  int run(const Names& words) {
+    if (wants_json_output(words)) settings_.json = "-";
+    const auto [command, given] = parse_arguments(words);
     if (!command) return 0;
     name_ = command->name;
     const std::vector<ReportFile> files = report_files(*command, *given);
@@ -49,7 +42,7 @@ class Program {
     outputs.push_back({"--repro", given->options.reproducer, "", true});
     outputs.push_back(json_output(*given));
     for (const ReportFile& file : files) outputs.push_back(file.output);
-    guard_.emplace(outputs, followed_by(command->inputs(), {"/proc/self/exe"}));
+    guard_.emplace(outputs, followed_by(command->inputs(), {program_path()}));
 
     require_writable(json_output(*given), false);
     settings_ = *given;
@@ -77,6 +70,7 @@ class Program {
   CommandResult execute(Command& command) {
     set_thread_count(settings_.threads);
     const ProgressLine progress;
+    const KeptLinks links;
     const CancelWhen breached([&] { return guard_->is_breached(); });
     std::optional<CommandResult> outcome;
     try {
@@ -107,10 +101,10 @@ int main(int argc, char** argv) {
   using namespace whydiff;
   Program program;
   try {
-    occupy_closed_streams();
+    const Names words = start_program(argc, argv);
     clean_up_on_interrupt();
     keep_freed_memory();
-    return program.run(argc, argv);
+    return program.run(words);
   } catch (const std::bad_alloc&) {
     return program.fail("out of memory. Use smaller inputs, or a lower --memory.");
   } catch (const std::exception& error) {

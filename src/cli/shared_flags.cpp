@@ -1,7 +1,10 @@
 #include "shared_flags.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
+#include "platform/folders.h"
 #include "runtime/spec_syntax.h"
 
 namespace whydiff {
@@ -42,7 +45,7 @@ void add_resource_flags(const Syntax& syntax, Settings& settings) {
   const auto* group = "Resources";
   add_timeout_flag(syntax, settings).group(group);
   syntax
-      .add("--memory", "MIB", "Tensors to keep in memory; the rest go to TMPDIR (1024)",
+      .add("--memory", "MIB", fmt::format("Tensors to keep in memory; the rest go to {} (1024)", kTemporaryVariable),
            [&](const std::string& size) { settings.options.memory = std::llround(std::stod(size) * (1 << 20)); })
       .between(0, 1e9)
       .group(group);

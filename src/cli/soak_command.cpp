@@ -63,7 +63,8 @@ class SoakCommand final : public Command {
     if (folder_.empty()) return {};
     const auto render = [](const Report& report) { return render_throughput_report(*report.soak); };
     const auto has_stream = [](const Report& report) { return report.soak != nullptr; };
-    return {{{"-o", fs::path(folder_) / "throughput_report.txt", "Throughput : "}, render, true, has_stream}};
+    return {
+        {{"-o", (fs::path(folder_) / "throughput_report.txt").string(), "Throughput : "}, render, true, has_stream}};
   }
 
   CommandResult execute(const Settings& settings) override { return soak(request_, settings.options); }

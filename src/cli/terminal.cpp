@@ -1,13 +1,13 @@
 #include "terminal.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cmath>
-#include <cstdlib>
+#include <iostream>
 #include <tuple>
 
 #include "core/progress.h"
+#include "platform/system.h"
 #include "render/page.h"
 
 namespace whydiff {
@@ -16,11 +16,6 @@ namespace {
 constexpr std::chrono::milliseconds kUpdateInterval(80);
 /// A longer line could wrap, and then not be erased.
 constexpr std::size_t kWidth = 70;
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 /// Empty until the stage has run long enough to show its pace.
 std::string time_left(std::chrono::duration<double> spent, std::int64_t done, std::int64_t left) {
@@ -34,10 +29,13 @@ std::string time_left(std::chrono::duration<double> spent, std::int64_t done, st
 
 }  // namespace
 
-bool wants_colour() { return isatty(STDOUT_FILENO) == 1 && variable("NO_COLOR").empty() && variable("TERM") != "dumb"; }
+bool wants_colour() {
+  return is_terminal(StandardStream::output) && environment_variable("NO_COLOR").empty() &&
+         environment_variable("TERM") != "dumb";
+}
 
 ProgressLine::ProgressLine() : on_interrupt_([this] { show(""); }) {
-  if (isatty(STDERR_FILENO) != 1) return;
+  if (!is_terminal(StandardStream::error)) return;
   listen_to_progress([this](std::string_view stage, std::int64_t done, std::int64_t total) {
     const auto now = std::chrono::steady_clock::now();
     if (stage != stage_ || total != total_ || done < done_at_start_)
@@ -60,7 +58,7 @@ ProgressLine::~ProgressLine() {
 
 void ProgressLine::show(std::string_view text) {
   const auto lock = hold_off_interrupts();
-  if (shown_ > 0 || !text.empty()) fmt::print(stderr, "\r{:{}}\r", text, std::max(shown_, text.size()));
+  if (shown_ > 0 || !text.empty()) std::cerr << fmt::format("\r{:{}}\r", text, std::max(shown_, text.size()));
   shown_ = text.size();
 }
 

@@ -7,7 +7,7 @@
 namespace whydiff {
 namespace {
 
-/// Asking may mean a wait for Python's interpreter lock.
+/// Asking may mean a call to the system.
 constexpr std::chrono::milliseconds kAskingInterval(100);
 
 thread_local CancelWhen* current = nullptr;

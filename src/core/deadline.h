@@ -5,7 +5,7 @@
 
 #include "core/cancel.h"
 
-// Time limits for whydiff's own work. A worker's are in runtime/process.h.
+// Time limits for whydiff's own work. A worker's are in platform/process.h.
 namespace whydiff {
 
 class DeadlinePassed : public Cancelled {};

@@ -1,13 +1,12 @@
 #include "core/memory.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <list>
 #include <map>
 #include <mutex>
-#include <new>
+
+#include "platform/machine/machine.h"
 
 namespace whydiff {
 namespace {
@@ -26,22 +25,20 @@ constexpr std::size_t kRegionBytes = std::size_t{512} << 20;
 /// Pages that are handed out from the lowest address up, so that few are ever touched.
 class Region {
  public:
-  explicit Region(std::size_t bytes) : bytes_(bytes) {
-    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) throw std::bad_alloc();
-    madvise(start, bytes, MADV_HUGEPAGE);
-    start_ = static_cast<std::byte*>(start);
-    gaps_[start_] = bytes;
-  }
+  explicit Region(std::size_t bytes) : start_(reserve_pages(bytes)), bytes_(bytes) { gaps_[start_] = bytes; }
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
-  ~Region() { munmap(start_, bytes_); }
+  ~Region() { release_pages(start_, bytes_); }
 
   /// Null if no gap is that large.
   std::byte* take(std::size_t bytes) {
     const auto gap = std::ranges::find_if(gaps_, [&](const auto& each) { return each.second >= bytes; });
     if (gap == gaps_.end()) return nullptr;
     const auto [start, length] = *gap;
+    if (const std::size_t end = start + bytes - start_; end > used_) {
+      commit_pages(start_ + used_, end - used_);
+      used_ = end;
+    }
     gaps_.erase(gap);
     if (length > bytes) gaps_[start + bytes] = length - bytes;
     return start;
@@ -57,14 +54,15 @@ class Region {
     }
   }
 
-  /// It takes the pages only if it needs them.
-  void offer_to_kernel() const { madvise(start_, bytes_, MADV_FREE); }
+  void offer_to_system() const { offer_pages(start_, used_); }
 
   bool is_unused() const { return !gaps_.empty() && gaps_.begin()->second == bytes_; }
 
  private:
-  std::byte* start_ = nullptr;
+  std::byte* start_;
   std::size_t bytes_;
+  /// How far it was ever handed out.
+  std::size_t used_ = 0;
   std::map<std::byte*, std::size_t> gaps_;
 };
 
@@ -89,7 +87,7 @@ class Heap {
     region->give(start, bytes);
     if (!region->is_unused()) return;
     if (regions_.size() == 1) {
-      region->offer_to_kernel();
+      region->offer_to_system();
     } else {
       regions_.erase(region);
     }

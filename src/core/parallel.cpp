@@ -1,8 +1,5 @@
 #include "core/parallel.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -12,6 +9,7 @@
 #include <vector>
 
 #include "core/deadline.h"
+#include "platform/machine/machine.h"
 
 namespace whydiff {
 namespace {
@@ -23,11 +21,6 @@ constexpr std::chrono::microseconds kSpinning(50);
 constexpr std::chrono::milliseconds kCancelCheck(50);
 
 std::atomic<int> chosen_count = 0;
-
-int available_processors() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
 
 template <typename Condition>
 bool spin_until(const Condition& holds) {
@@ -96,7 +89,7 @@ class Pool {
   /// A process that was forked has none of its parent's threads.
   static Pool& of_this_process() {
     static std::atomic<Pool*> pool = new Pool;
-    if (pool.load()->process_ != getpid()) pool = new Pool;
+    if (pool.load()->process_ != process_id()) pool = new Pool;
     return *pool;
   }
 
@@ -160,7 +153,7 @@ class Pool {
     is_left_.notify_all();
   }
 
-  const pid_t process_ = getpid();
+  const std::int64_t process_ = process_id();
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable is_left_;

@@ -19,10 +19,8 @@ std::int64_t element_count(const Shape& shape) {
   bool empty = false;
   for (const std::int64_t extent : shape) {
     empty = empty || extent == 0;
-    if (extent < 0 || __builtin_mul_overflow(count, std::max<std::int64_t>(extent, 1), &count) ||
-        count > kMaxElements) {
-      throw Error("no tensor can have the shape {}", shape_text(shape));
-    }
+    if (extent < 0 || extent > kMaxElements / count) throw Error("no tensor can have the shape {}", shape_text(shape));
+    count *= std::max<std::int64_t>(extent, 1);
   }
   return empty ? 0 : count;
 }

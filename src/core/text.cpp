@@ -41,6 +41,11 @@ Names split(std::string_view text, char separator) {
   return parts;
 }
 
+std::pair<std::string, std::string> cut_at(char separator, const std::string& text) {
+  const std::size_t at = text.find(separator);
+  return {text.substr(0, at), at == std::string::npos ? "" : text.substr(at + 1)};
+}
+
 std::string as_sentence(std::string_view text) { return fmt::format("{}{}", text, text.ends_with('.') ? "" : "."); }
 
 std::string lower_case(std::string_view text) {

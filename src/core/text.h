@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace whydiff {
@@ -18,6 +19,8 @@ std::string joined(const Names& parts, std::string_view separator);
 std::string listed(const Names& names, std::size_t limit = 6);
 /// Keeps empty parts.
 Names split(std::string_view text, char separator);
+/// What comes before the first separator, and after it.
+std::pair<std::string, std::string> cut_at(char separator, const std::string& text);
 /// With a full stop at the end.
 std::string as_sentence(std::string_view text);
 /// ASCII letters only.

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "exact/call.h"
+#include "platform/machine/machine.h"
 
 namespace whydiff::exact {
 namespace {
@@ -129,7 +130,7 @@ Tensor strided(const Tensor& source, const Shape& shape, const Shape& strides, I
       for (Index done = 0; done < length; done += turn) {
         const bool looks_ahead = stride > 1 && done + 2 * turn <= length;
         for (Index i = 0; i < count; ++i) {
-          if (looks_ahead) __builtin_prefetch(source.data() + (offsets[i] + (done + turn + i % turn) * stride) * width);
+          if (looks_ahead) prefetch(source.data() + (offsets[i] + (done + turn + i % turn) * stride) * width);
           copy_run(source.data() + (offsets[i] + done * stride) * width, stride,
                    result.writable_data() + ((run + i) * length + done) * width, std::min(turn, length - done), width);
         }

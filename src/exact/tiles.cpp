@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "platform/machine/machine.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "exact/tiles.cpp"
 #include <hwy/foreach_target.h>
@@ -90,7 +92,7 @@ void pack_rows(const Matrix& b, Room& room) {
   for (Index k = 0; k < b.rows; ++k) {
     // Each row of a weight is on another page, where the processor does not look ahead by itself.
     for (Index byte = 0; k + kRowsAhead < b.rows && byte < b.columns * width; byte += 64)
-      __builtin_prefetch(line_of(b, k + kRowsAhead, width) + byte);
+      prefetch(line_of(b, k + kRowsAhead, width) + byte);
     const std::byte* row = line_of(b, k, width);
     double* panels = room.panels + k * kPanelColumns;
     if (b.dtype == DType::f32) {
@@ -141,7 +143,7 @@ HWY_NOINLINE void add_patch(const Patch& patch) {
     const double* place = patch.sums + i / kVectors * patch.stride + i % kVectors * kLanes;
     sums[i / kVectors][i % kVectors] = patch.is_first ? hn::Zero(d) : hn::LoadU(d, place);
     // For the next patch to the right.
-    __builtin_prefetch(place + kPanelColumns, 1);
+    prefetch<true>(place + kPanelColumns);
   }
   const double* panel = patch.panel;
   for (const double *rows = patch.rows, *end = rows + patch.depth; rows != end; ++rows, panel += kPanelColumns) {
@@ -180,7 +182,7 @@ void add_rows(Patch patch, Index columns, Room& room) {
 void prefetch_rows(const Matrix& a) {
   const auto width = static_cast<Index>(size_of(a.dtype));
   for (Index row = 0; !a.column_major && row < a.rows; ++row) {
-    for (Index byte = 0; byte < a.columns * width; byte += 64) __builtin_prefetch(line_of(a, row, width) + byte, 0, 2);
+    for (Index byte = 0; byte < a.columns * width; byte += 64) prefetch<false, 2>(line_of(a, row, width) + byte);
   }
 }
 

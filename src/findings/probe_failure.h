@@ -63,7 +63,7 @@ struct LoadProblem {
     absent,
     missing_dependency,
     unreadable,
-    not_elf,
+    not_a_library,
     wrong_architecture,
     /// It finds another release of a library than it was built against.
     mismatched_libraries,
@@ -73,7 +73,7 @@ struct LoadProblem {
   Kind kind = Kind::other;
   /// The file if it was found, else the name that was asked for.
   std::string path;
-  /// dlerror's.
+  /// The system's.
   std::string message;
   std::string dependency;
   /// Of the dependency if one is missing, else of the library. Empty unless it differs from this program's.

@@ -63,7 +63,7 @@ struct BugReport {
 struct Reproducer {
   /// What came of running reproduce.py.
   struct ScriptRun {
-    enum class Outcome : std::uint8_t { no_python, could_not_run, shows_nothing, fails };
+    enum class Outcome : std::uint8_t { no_python, could_not_run, shows_nothing, fails, remote };
 
     Outcome outcome = Outcome::no_python;
     /// The error's message, or the last line that the script printed.

@@ -9,7 +9,7 @@
 #include "formats/bounds.h"
 #include "formats/json_scanner.h"
 #include "formats/raw_array.h"
-#include "formats/wire.h"
+#include "ir/onnx/wire.h"
 
 namespace whydiff::formats {
 namespace {

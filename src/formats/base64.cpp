@@ -20,7 +20,8 @@ constexpr auto kBits = [] {
   for (std::size_t place = 0; place < 4; ++place) {
     tables[place].fill(kInvalid);
     for (std::uint32_t value = 0; value < kAlphabet.size(); ++value) {
-      tables[place][kAlphabet[value]] = __builtin_bswap32(value << (26 - 6 * place));
+      const std::uint32_t group = value << (18 - 6 * place);
+      tables[place][kAlphabet[value]] = group >> 16 | (group & 0xff00) | (group & 0xff) << 16;
     }
   }
   return tables;

@@ -27,7 +27,7 @@ std::string sanitised(std::string name) {
 
 DumpWriter::DumpWriter(const std::string& folder, Appears appears) {
   if (folder.empty()) throw Error("the dump's folder is an empty path. Give it a name.");
-  folder_ = std::filesystem::absolute(folder);
+  folder_ = std::filesystem::absolute(folder).string();
   require_unused(folder);
   std::error_code error;
   if (appears == Appears::whole) {

@@ -18,6 +18,7 @@
 #include "formats/numbers.h"
 #include "formats/openvino_dump.h"
 #include "formats/rknn_snapshot.h"
+#include "platform/system.h"
 
 namespace whydiff::formats {
 namespace {
@@ -186,7 +187,8 @@ Tree open_folder(const std::string& path, bool operands) {
   Names strays;
   std::set<Names> snapshot_sides;
   for (Folder& folder : folders) {
-    const std::string place = folder.prefix.substr(std::min(folder.prefix.size(), path.size() + !path.ends_with('/')));
+    const std::string place =
+        folder.prefix.substr(std::min(folder.prefix.size(), path.size() + !file_name_of(path).empty()));
     const std::string& label = place.empty() ? path : folder.prefix;
     // Below a side of a snapshot lie the board's own files, which the toolkit has converted.
     if (!folder.path.empty() && snapshot_sides.contains({folder.path.begin(), folder.path.end() - 1})) {

@@ -1,12 +1,7 @@
 #include "formats/folder_listing.h"
 
-#include <dirent.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
-#include <memory>
 #include <set>
 
 #include "core/error.h"
@@ -17,6 +12,7 @@
 #include "formats/printed_array.h"
 #include "formats/rknn_snapshot.h"
 #include "formats/table.h"
+#include "platform/folders.h"
 #include "platform/guard.h"
 
 namespace whydiff::formats {
@@ -49,7 +45,7 @@ Kind kind_in_folder(const std::string& prefix, const std::string& file) {
 
 class Walker {
  public:
-  explicit Walker(const std::string& root) : root_(root) { visit({}, fs::path(root) / ""); }
+  explicit Walker(const std::string& root) : root_(root) { visit({}, (fs::path(root) / "").string()); }
 
   std::vector<Folder> folders;
 
@@ -59,8 +55,7 @@ class Walker {
       throw Error("{} has folders nested more than {} deep. Give the one that holds the dump.", root_, kMaxFolderDepth);
     }
     // Links may lead in circles.
-    std::error_code reported_below;
-    if (!visited_.insert(fs::canonical(prefix, reported_below)).second) return;
+    if (!visited_.insert(resolved_path(prefix)).second) return;
     Folder folder{path, prefix};
     Names subfolders = list(folder);
     for (auto& [kind, files] : folder.files) std::ranges::sort(files);
@@ -73,20 +68,15 @@ class Walker {
     }
   }
 
-  /// Returns the subfolders. std::filesystem would take longer to list small files than it takes to compare them.
+  /// Returns the subfolders.
   Names list(Folder& folder) {
-    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.prefix.c_str()), closedir);
-    if (!stream && folder.path.empty()) {
-      throw Error("cannot list {}: {}. Check the path and its permissions.", root_, std::strerror(errno));
-    }
     Names subfolders;
-    while (const dirent* item = stream ? readdir(stream.get()) : nullptr) {
+    const std::error_code error = list_folder(folder.prefix, [&](std::string name, bool is_file) {
       check_tensor_count(++items_, root_);
-      std::string name = item->d_name;
       // macOS leaves a "._name" beside each file that it copies, and a folder of them in an archive.
-      if (name.starts_with("._") || name == "__MACOSX") continue;
+      if (name.starts_with("._") || name == "__MACOSX") return;
       std::error_code unreadable;
-      if (item->d_type != DT_REG && fs::is_directory(folder.prefix + name, unreadable)) {
+      if (!is_file && fs::is_directory(folder.prefix + name, unreadable)) {
         if (!name.starts_with('.')) subfolders.push_back(std::move(name));
       } else if (name == kManifestName) {
         count_as_read(folder.prefix + name);
@@ -95,6 +85,9 @@ class Walker {
         count_as_read(folder.prefix + name);
         folder.files[kind].push_back(std::move(name));
       }
+    });
+    if (error && folder.path.empty()) {
+      throw Error("cannot list {}: {}. Check the path and its permissions.", root_, error.message());
     }
     return subfolders;
   }

@@ -20,6 +20,7 @@
 #include "formats/table.h"
 #include "formats/untyped.h"
 #include "platform/encoding.h"
+#include "platform/system.h"
 
 namespace whydiff::formats {
 namespace {
@@ -72,7 +73,7 @@ Kind kind_by_name(std::string_view file) {
 
 Kind kind_of_file(const std::string& path) {
   const std::string start = start_of(path, kSniffedBytes);
-  const Kind named = kind_by_name(path.substr(path.rfind('/') + 1));
+  const Kind named = kind_by_name(file_name_of(path));
   if (start.starts_with(kNpyMagic)) return Kind::npy;
   if (starts_like_zip(start)) return Kind::npz;
   // Both of these start with the length of their header, whose high bytes are zero.
@@ -99,7 +100,7 @@ Kind kind_of_file(const std::string& path) {
 bool holds_several(Kind kind) { return kind == Kind::npz || kind == Kind::safetensors || kind == Kind::json; }
 
 std::string stem_of(std::string_view path) {
-  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const std::string_view file = file_name_of(path);
   const std::size_t dot = file.rfind('.');
   const bool is_known = dot != std::string_view::npos && dot > 0 &&
                         std::ranges::count(kExtensions, lower_case(file.substr(dot + 1)), &Extension::text) > 0;
@@ -138,7 +139,7 @@ void add_damage(const TensorSource& source, const Names& unpaired, Names& messag
   const std::unordered_set<std::string_view> names(unpaired.begin(), unpaired.end());
   for (const TensorEntry& entry : source.entries) {
     if (!names.contains(entry.name)) continue;
-    const Kind kind = kind_by_name(std::string_view(entry.origin).substr(entry.origin.rfind('/') + 1));
+    const Kind kind = kind_by_name(file_name_of(entry.origin));
     std::error_code no_such_file;
     // The origin of a tensor that was listed is a place in a file, and no path.
     if ((!holds_several(kind) && kind != Kind::ascend) || !std::filesystem::exists(entry.origin, no_such_file))

@@ -8,6 +8,7 @@
 #include "formats/spreadsheet.h"
 #include "platform/encoding.h"
 #include "platform/guard.h"
+#include "platform/system.h"
 
 namespace whydiff::formats {
 namespace fs = std::filesystem;
@@ -51,12 +52,12 @@ NameMap read_lists(const std::string& file) {
   NameMap names;
   std::error_code absent;
   const fs::path own = fs::path(file).replace_filename(kLongNamesFile);
-  if (fs::is_regular_file(own, absent)) read_list(own, names);
+  if (fs::is_regular_file(own, absent)) read_list(own.string(), names);
   fs::path folder = fs::absolute(file, absent).lexically_normal().parent_path();
   for (int up = 0; up < kFoldersAbove && folder.has_relative_path(); ++up) {
     folder = folder.parent_path();
     try {
-      if (fs::is_regular_file(folder / kLongNamesFile, absent)) read_list(folder / kLongNamesFile, names);
+      if (fs::is_regular_file(folder / kLongNamesFile, absent)) read_list((folder / kLongNamesFile).string(), names);
     } catch (const Error&) {
       // One that is not the dump's own may be anything.
       continue;
@@ -73,7 +74,7 @@ bool is_made_up_name(std::string_view file) {
 }
 
 std::string LongNames::of(const std::string& path) {
-  std::string file = path.substr(path.rfind('/') + 1);
+  std::string file(file_name_of(path));
   if (!is_made_up_name(file)) return file;
   if (!names_) names_ = read_lists(path);
   if (const auto listed = names_->find(file); listed != names_->end()) return listed->second;

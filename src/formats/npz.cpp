@@ -25,8 +25,7 @@ constexpr std::int64_t kPieceBytes = 2 * kMaxHeaderBytes;
 
 class Archive {
  public:
-  explicit Archive(const std::string& path)
-      : path_(path), size_(File::open(path).size()), stream_(std::fopen(path.c_str(), "rbe")) {
+  explicit Archive(const std::string& path) : path_(path), size_(File::open(path).size()), stream_(open_stream(path)) {
     zip_source_t* source = zip_source_filep_create(stream_, 0, -1, nullptr);
     zip_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
     if (zip_) return;
@@ -77,7 +76,7 @@ class Archive {
   std::int64_t offset_of(const Member& member, const std::string& origin) const {
     char first = 0;
     read(member, &first, 1, origin);
-    return ftello(stream_) - 1;
+    return position_in(stream_) - 1;
   }
 
   static std::shared_ptr<const TensorReader> unpack(const Member& member, std::int64_t size,

@@ -7,8 +7,9 @@
 #include "formats/numbers.h"
 #include "formats/raw_array.h"
 #include "formats/tree.h"
-#include "formats/wire.h"
 #include "ir/onnx/tensor_proto.h"
+#include "ir/onnx/wire.h"
+#include "platform/system.h"
 
 namespace whydiff::formats {
 namespace {
@@ -114,7 +115,7 @@ TensorEntry onnx_tensor_entry(const std::string& stem, const std::string& path) 
 
 std::optional<TestDataPlace> test_data_place(const TensorEntry& entry) {
   if (!entry.origin.ends_with(".pb")) return std::nullopt;
-  const std::string file = entry.origin.substr(entry.origin.rfind('/') + 1);
+  const std::string file(file_name_of(entry.origin));
   const Names words = split(file.substr(0, file.size() - 3), '_');
   const std::optional<Shape> number = words.size() == 2 ? shape_from(words[1]) : std::nullopt;
   if (!number || (words[0] != "input" && words[0] != "output")) return std::nullopt;

@@ -66,7 +66,7 @@ std::vector<Listed> read_names(const std::string& path) {
 std::optional<Part> open_rknn_files(const std::string& prefix, const Names& files, Names& strays) {
   const std::optional<fs::path> snapshot = snapshot_around(prefix);
   if (!snapshot) return std::nullopt;
-  const std::vector<Listed> tensors = read_names(*snapshot / kRknnNamesFile);
+  const std::vector<Listed> tensors = read_names((*snapshot / kRknnNamesFile).string());
   std::map<std::string, std::string> unlisted;
   for (const std::string& file : files) unlisted.emplace(stem_of(file), file);
   // Of names that differ only in what a file's cannot hold, the last has overwritten the others.
@@ -82,7 +82,7 @@ std::optional<Part> open_rknn_files(const std::string& prefix, const Names& file
     entry.index = &tensor - tensors.data();
     unlisted.erase(file);
     std::error_code absent;
-    const fs::path golden = *snapshot / "golden" / "npy" / (tensor.stem + ".npy");
+    const std::string golden = (*snapshot / "golden" / "npy" / (tensor.stem + ".npy")).string();
     if (!fs::is_regular_file(golden, absent)) continue;
     count_as_read(golden);
     part.clues.unrounded[tensor.name] = npy_entry(tensor.name, golden);

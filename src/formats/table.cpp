@@ -17,6 +17,7 @@
 #include "formats/raw_array.h"
 #include "formats/spreadsheet.h"
 #include "platform/encoding.h"
+#include "platform/system.h"
 
 namespace whydiff::formats {
 namespace {
@@ -279,7 +280,7 @@ TensorEntry table_entry(std::string name, const std::string& path) {
 }
 
 double printing_error(const std::string& path) {
-  const std::string file = path.substr(path.rfind('/') + 1);
+  const std::string file(file_name_of(path));
   if (kind_by_name(file) == Kind::openvino && file.ends_with(".txt")) return kGpuPrintingError;
   if (kind_by_name(path) != Kind::table || !std::filesystem::is_regular_file(path)) return 0;
   return columns_of(read_table(path))->printing_error;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstring>
 #include <map>
 #include <unordered_set>
 
 #include "core/error.h"
+#include "core/name_patterns.h"
 #include "formats/bounds.h"
 #include "formats/facts.h"
 
@@ -118,8 +118,7 @@ void gather_runs(Tree& tree) {
     run.path = path;
     run.is_run = true;
   }
-  std::ranges::sort(tree.parts,
-                    [](const Part& a, const Part& b) { return strverscmp(a.name().c_str(), b.name().c_str()) < 0; });
+  std::ranges::sort(tree.parts, [](const Part& a, const Part& b) { return precedes_naturally(a.name(), b.name()); });
   if (!ignored.empty()) tree.notes.emplace_back(FormatFact{format_facts::LeftOut{tree.label, ignored}});
 }
 

@@ -1,11 +1,11 @@
 #include "inputs/input_files.h"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 #include <span>
 
 #include "align/binding.h"
+#include "core/name_patterns.h"
 #include "formats/facts.h"
 #include "formats/image.h"
 #include "formats/kind.h"
@@ -21,10 +21,11 @@ template <typename Predicate>
 Names members_of(const std::string& folder, Predicate wanted) {
   Names members;
   for (const auto& entry : fs::directory_iterator(folder)) {
-    if (!entry.path().filename().string().starts_with('.') && wanted(entry.path())) members.push_back(entry.path());
+    if (!entry.path().filename().string().starts_with('.') && wanted(entry.path()))
+      members.push_back(entry.path().string());
   }
   std::ranges::for_each(members, count_as_read);
-  std::ranges::sort(members, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::ranges::sort(members, [](const auto& a, const auto& b) { return precedes_naturally(a, b); });
   return members;
 }
 
@@ -40,10 +41,11 @@ formats::Tree open_inputs(const std::string& path) {
   Names images = is_folder ? members_of(path, is_image) : is_image(path) ? Names{path} : Names{};
   Names unused;
   if (is_folder && !members_of(path, is_tensor).empty()) {
-    for (const std::string& image : std::exchange(images, {})) unused.push_back(fs::path(image).filename());
+    for (const std::string& image : std::exchange(images, {})) unused.push_back(fs::path(image).filename().string());
   }
   formats::Tree tree = images.empty() ? open_tree(path) : formats::Tree{path, {{{}, {path}}}};
-  for (const std::string& image : images) tree.parts[0].source.entries.push_back({fs::path(image).stem(), image});
+  for (const std::string& image : images)
+    tree.parts[0].source.entries.push_back({fs::path(image).stem().string(), image});
   formats::gather_runs(tree);
   // Tensors directly in a folder are the inputs, whatever lies below it.
   if (tree.parts[0].path.empty()) {
@@ -60,8 +62,7 @@ std::vector<Sample> samples_of(const std::string& input, const TensorSource& sou
   samples.reserve(source.entries.size());
   for (const TensorEntry& entry : source.entries) samples.push_back({entry.name, {{input, entry}}});
   // As runs and subfolders are ordered: 2 before 10.
-  std::ranges::stable_sort(samples,
-                           [](const auto& a, const auto& b) { return strverscmp(a.name.c_str(), b.name.c_str()) < 0; });
+  std::ranges::stable_sort(samples, [](const auto& a, const auto& b) { return precedes_naturally(a.name, b.name); });
   return samples;
 }
 
@@ -78,7 +79,7 @@ std::vector<Sample> read_by_name(const Model& model, const std::string& path, co
   if (inputs.size() == 1 && is_folder && !is_dump && !binding.unbound.empty()) return samples_of(inputs[0], source);
   if (binding.tensors.size() < inputs.size() && !binding.unbound.empty())
     throw unknown_input(model, path, binding.unbound.front());
-  return {{fs::path(path).filename(), binding.tensors}};
+  return {{fs::path(path).filename().string(), binding.tensors}};
 }
 
 std::vector<Sample> read_one_input(const ValueInfo& input, const std::string& path, const TensorSource& source) {
@@ -152,7 +153,7 @@ std::vector<Sample> read_argument(const Model& model, const std::string& argumen
     std::vector<Sample> found = read_path(model, nullptr, member, notes);
     for (Sample& sample : found) {
       const fs::path name = fs::path(member).filename();
-      samples.push_back({found.size() > 1 ? name / sample.name : name, std::move(sample.entries)});
+      samples.push_back({(found.size() > 1 ? name / sample.name : name).generic_string(), std::move(sample.entries)});
     }
   }
   return samples;

@@ -1,1 +1,1 @@
-whydiff_library(ir USES platform PRIVATE onnx_schema pugixml::pugixml)
+whydiff_library(ir USES platform PRIVATE whydiff::onnx whydiff::pugixml)

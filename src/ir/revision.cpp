@@ -188,7 +188,7 @@ void Revision::add(Node node, std::optional<std::size_t> origin) {
 std::string write_revision(const Model& original, const Revision& revision, StagedOutput& folder,
                            const std::string& name) {
   if (original.format == ModelFormat::openvino_ir)
-    return write_ir_revision(original, revision, folder, std::filesystem::path(name).stem());
+    return write_ir_revision(original, revision, folder, std::filesystem::path(name).stem().string());
   std::optional<File> weights;
   if (bytes_of_weights(revision) > kMostEmbeddedBytes || (revision.is_whole && !weight_files(original).empty()))
     weights = folder.create_member(name + ".data");
@@ -222,7 +222,8 @@ Names weight_files(const Model& model) {
   NameSet files;
   const auto note = [&](const onnx::TensorProto& tensor) {
     for (const auto& entry : tensor.external_data()) {
-      if (entry.key() == "location") files.insert(std::filesystem::path(model.path).parent_path() / entry.value());
+      if (entry.key() == "location")
+        files.insert((std::filesystem::path(model.path).parent_path() / entry.value()).string());
     }
   };
   std::ranges::for_each(document_of(model).body.initializer(), note);

@@ -1,1 +1,1 @@
-whydiff_library(metrics USES core PRIVATE PkgConfig::highway)
+whydiff_library(metrics USES core PRIVATE whydiff::highway)

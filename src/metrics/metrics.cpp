@@ -116,7 +116,7 @@ bool add_vectors(const BlockKernels<T>& simd, const Block& reference, const T* e
   sums.target.nan_count -= count - reference.count;
   tally.sums.merge(sums);
 
-  const Wide worst = sums.pair.non_finite_mismatches > 0 ? std::numeric_limits<Wide>::infinity() : sums.pair.max_error;
+  const Wide worst = sums.pair.non_finite_mismatches > 0 ? HUGE_VAL : sums.pair.max_error;
   for (std::int64_t i = 0; worst > tally.worst.threshold(); ++i) {
     const Wide threshold = std::min<Wide>(tally.worst.threshold(), std::numeric_limits<double>::max());
     i = simd.find_error(expected, got, i, count, static_cast<double>(threshold));

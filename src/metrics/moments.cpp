@@ -65,16 +65,19 @@ Moments sum_as(const Stretch& stretch, double* columns, std::int64_t stride) {
           total(squared_errors), total(products), largest(peak), largest(max_error)};
 }
 
-std::int64_t count_stretch(const Stretch& stretch) {
+SizeCounts count_sizes_in(const double* values, std::int64_t count, double small, double large) {
   const Doubles d;
-  std::int64_t count = 0;
-  for (std::int64_t i = 0; i < stretch.count; i += hn::Lanes(d)) {
-    const auto size = hn::Abs(hn::LoadU(d, stretch.expected + i));
-    const auto in_range = hn::And(hn::Ge(size, hn::Set(d, stretch.floor)), hn::Lt(size, hn::Set(d, stretch.ceiling)));
-    count += hn::CountTrue(
-        d, i + hn::Lanes(d) <= stretch.count ? in_range : hn::And(in_range, hn::FirstN(d, stretch.count - i)));
-  }
-  return count;
+  const auto one = hn::Set(d, 1.0);
+  auto zeros = hn::Zero(d), below_small = hn::Zero(d), below_large = hn::Zero(d);
+  const auto add = [&](Vector size) HWY_ATTR {
+    zeros = hn::Add(zeros, hn::IfThenElseZero(hn::Eq(size, hn::Zero(d)), one));
+    below_small = hn::Add(below_small, hn::IfThenElseZero(hn::Lt(size, hn::Set(d, small)), one));
+    below_large = hn::Add(below_large, hn::IfThenElseZero(hn::Lt(size, hn::Set(d, large)), one));
+  };
+  std::int64_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) add(hn::Abs(hn::LoadU(d, values + i)));
+  add(hn::IfThenElse(hn::FirstN(d, count - i), hn::Abs(hn::LoadU(d, values + i)), hn::Set(d, large)));
+  return {std::max(total(below_small) - total(zeros), 0.0), total(below_large) - total(below_small)};
 }
 
 Moments sum_stretch(const Stretch& stretch, double* columns, std::int64_t stride) {
@@ -89,7 +92,7 @@ HWY_AFTER_NAMESPACE();
 namespace whydiff::metrics {
 
 HWY_EXPORT(sum_stretch);
-HWY_EXPORT(count_stretch);
+HWY_EXPORT(count_sizes_in);
 
 // A stride that is no power of two keeps the rows in different sets of the cache.
 ColumnMoments::ColumnMoments(std::int64_t width)
@@ -106,7 +109,9 @@ Moments ColumnMoments::at(std::int64_t column) const {
 
 Moments moments_of(const Stretch& stretch) { return HWY_DYNAMIC_DISPATCH(sum_stretch)(stretch, nullptr, 0); }
 
-std::int64_t count_of(const Stretch& stretch) { return HWY_DYNAMIC_DISPATCH(count_stretch)(stretch); }
+SizeCounts count_sizes(const double* values, std::int64_t count, double small, double large) {
+  return HWY_DYNAMIC_DISPATCH(count_sizes_in)(values, count, small, large);
+}
 
 }  // namespace whydiff::metrics
 #endif

@@ -57,7 +57,15 @@ class ColumnMoments {
 };
 
 Moments moments_of(const Stretch& stretch);
-/// How many true values lie in its range, in a fraction of the time.
-std::int64_t count_of(const Stretch& stretch);
+
+struct SizeCounts {
+  /// Not 0, and below the lower limit.
+  double small = 0;
+  /// From there up to the higher one.
+  double middling = 0;
+};
+
+/// In a fraction of the time that their moments take. A whole vector past the end must be readable.
+SizeCounts count_sizes(const double* values, std::int64_t count, double small, double large);
 
 }  // namespace whydiff::metrics

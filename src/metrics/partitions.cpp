@@ -109,9 +109,9 @@ class Piece {
  private:
   void add(const Stretch& all, std::int64_t position) {
     const Stretch small{all.expected, all.got, all.count, std::numeric_limits<double>::denorm_min(), limits_.small};
-    const std::int64_t middling = count_of({all.expected, all.got, all.count, limits_.small, limits_.large});
-    sums_.middling_count += middling;
-    if (kMiddlingPerSmall * count_of(small) > middling) sums_.small_values.merge(moments_of(small));
+    const SizeCounts counts = count_sizes(all.expected, all.count, limits_.small, limits_.large);
+    sums_.middling_count += counts.middling;
+    if (kMiddlingPerSmall * counts.small > counts.middling) sums_.small_values.merge(moments_of(small));
     for (std::int64_t at = 0; at < all.count;) {
       const std::int64_t count = std::min({kRun, matrix_.width - column_, all.count - at});
       const Stretch stretch{all.expected + at, all.got + at, count, all.floor, all.ceiling};

@@ -38,12 +38,12 @@ PairSums sum_pair(const Wide* reference, const Wide* target, std::int64_t count)
   for (std::int64_t i = 0; i < count; ++i) {
     const Wide expected = reference[i];
     const Wide got = target[i];
-    if (!std::isfinite(expected) || !std::isfinite(got)) {
-      sums.non_finite_mismatches += expected != got && !(std::isnan(expected) && std::isnan(got));
+    if (!expected.is_finite() || !got.is_finite()) {
+      sums.non_finite_mismatches += expected != got && !(expected.is_nan() && got.is_nan());
       continue;
     }
-    const Wide error = std::abs(got - expected);
-    const Wide relative = expected == 0 ? 0 : error / std::abs(expected);
+    const Wide error = abs(got - expected);
+    const Wide relative = expected == 0 ? 0 : error / abs(expected);
     ++sums.finite_count;
     sums.finite_unequal += error != 0;
     sums.reference_squares += expected * expected;
@@ -52,9 +52,9 @@ PairSums sum_pair(const Wide* reference, const Wide* target, std::int64_t count)
     sums.errors += error;
     sums.squared_errors += error * error;
     sums.relative_errors += relative;
-    sums.weighted_errors += error * std::abs(expected);
+    sums.weighted_errors += error * abs(expected);
     sums.max_error = std::max(sums.max_error, error);
-    sums.max_telling_error = std::max(sums.max_telling_error, error - kLeastLevel * std::abs(expected));
+    sums.max_telling_error = std::max(sums.max_telling_error, error - kLeastLevel * abs(expected));
     sums.max_relative = std::max(sums.max_relative, relative);
   }
   return sums;
@@ -69,21 +69,21 @@ SideStatistics statistics_from(const SideSums& sums, DType type) {
   side.min = sums.min;
   side.max = sums.max;
   side.mean = static_cast<double>(sums.mean);
-  side.deviation = static_cast<double>(std::sqrt(std::max<Wide>(sums.squared_deviations, 0) / sums.finite_count));
+  side.deviation = static_cast<double>(sqrt(std::max<Wide>(sums.squared_deviations, 0) / sums.finite_count));
   return side;
 }
 
 double cosine_from(const PairSums& sums) {
   if (sums.finite_unequal == 0) return 1;
   if (sums.reference_squares == 0 || sums.target_squares == 0) return 0;
-  const Wide cosine = sums.products / std::sqrt(sums.reference_squares * sums.target_squares);
+  const Wide cosine = sums.products / sqrt(sums.reference_squares * sums.target_squares);
   return std::clamp(static_cast<double>(cosine), -1.0, 1.0);
 }
 
 double relative_l2_from(const PairSums& sums) {
   if (sums.finite_unequal == 0) return 0;
   if (sums.reference_squares == 0) return std::numeric_limits<double>::infinity();
-  return static_cast<double>(std::sqrt(sums.squared_errors / sums.reference_squares));
+  return static_cast<double>(sqrt(sums.squared_errors / sums.reference_squares));
 }
 
 }  // namespace
@@ -142,7 +142,7 @@ Metrics metrics_from(const Sums& sums, DType reference_type, DType target_type) 
       .relative_l2 = relative_l2_from(pair),
       .max_abs = static_cast<double>(pair.max_error),
       .mean_abs = static_cast<double>(pair.errors / places),
-      .rms = static_cast<double>(std::sqrt(pair.squared_errors / places)),
+      .rms = static_cast<double>(sqrt(pair.squared_errors / places)),
       .max_relative = static_cast<double>(pair.max_relative),
       .mean_relative = static_cast<double>(pair.relative_errors / places),
       .reference = statistics_from(sums.reference, reference_type),

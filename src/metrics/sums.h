@@ -4,12 +4,9 @@
 #include <limits>
 
 #include "core/statistics.h"
+#include "core/wide.h"
 
 namespace whydiff::metrics {
-
-/// Holds every element of every type exactly, and the square of any of them.
-using Wide = long double;
-static_assert(std::numeric_limits<Wide>::digits >= 64 && std::numeric_limits<Wide>::max_exponent >= 8192);
 
 /// No part of a tensor is reported below this relative error, whatever the requirement.
 constexpr double kLeastLevel = 0.01;

@@ -15,10 +15,9 @@ constexpr std::size_t kPlaces = 5;
 Wide WorstPlaces::threshold() const { return places_.size() < kPlaces ? 0 : places_.back().error; }
 
 void WorstPlaces::offer(std::int64_t position, Wide expected, Wide got) {
-  if (expected == got || (std::isnan(expected) && std::isnan(got))) return;
-  const bool finite = std::isfinite(expected) && std::isfinite(got);
-  keep({finite ? std::abs(got - expected) : std::numeric_limits<Wide>::infinity(), position,
-        static_cast<double>(expected), static_cast<double>(got)});
+  if (expected == got || (expected.is_nan() && got.is_nan())) return;
+  const bool finite = expected.is_finite() && got.is_finite();
+  keep({finite ? abs(got - expected) : HUGE_VAL, position, static_cast<double>(expected), static_cast<double>(got)});
 }
 
 void WorstPlaces::merge(const WorstPlaces& later) {

@@ -1,5 +1,2 @@
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h)
-whydiff_require("${RAPIDJSON_INCLUDE_DIR}" rapidjson-dev)
-
-whydiff_library(platform USES core)
-target_include_directories(whydiff_platform SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${WHYDIFF_SYSTEM}/*.cpp)
+whydiff_library(platform SOURCES ${sources} USES core PRIVATE whydiff::rapidjson whydiff::system)

@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/text.h"
+#include "platform/watch.h"
 
 namespace whydiff {
 
@@ -21,7 +23,7 @@ struct Output {
 
 /// Keeps a command from writing onto a file that it reads, or writes for another purpose, under any name.
 ///
-/// Runtimes and runners open files that no argument names, so the kernel is asked to report every opening of a file
+/// Runtimes and runners open files that no argument names, so the system is asked to report every opening of a file
 /// that would be replaced. Only an older report is not watched, since browsers and folder listings open those.
 /// There is at most one guard in a process, and while it lives every StagedOutput consults it.
 class Guard {
@@ -42,14 +44,14 @@ class Guard {
 
  private:
   friend void count_as_read(const std::string& path);
-  friend void require_replaceable(const std::string& destination);
+  friend void require_replaceable(const std::filesystem::path& destination);
 
   struct Claim {
     Output output;
     std::filesystem::path place;
     bool existed = false;
-    /// The kernel's number for the watch on the file that is there, or -1 if it is expendable.
-    int watch = -1;
+    /// The number of the watch on the file that is there. Nothing if it is expendable.
+    std::optional<int> watch;
     bool is_read = false;
   };
 
@@ -58,7 +60,7 @@ class Guard {
   void take_events();
 
   std::vector<Claim> claims_;
-  int events_ = -1;
+  OpeningWatch openings_;
   std::mutex mutex_;
 };
 
@@ -66,12 +68,9 @@ class Guard {
 void count_as_read(const std::string& path);
 
 /// Throws if the guard, if there is one, forbids writing at this resolved path now.
-void require_replaceable(const std::string& destination);
+void require_replaceable(const std::filesystem::path& destination);
 
 /// Such a report is printed, whatever file is behind the stream.
 bool is_standard_stream(const std::string& path);
-
-/// Where writing to the path leads, through every link, even one whose target is yet to be made.
-std::filesystem::path resolved_path(const std::string& path);
 
 }  // namespace whydiff

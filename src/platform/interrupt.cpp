@@ -1,10 +1,5 @@
 #include "platform/interrupt.h"
 
-#include <pthread.h>
-
-#include <csignal>
-#include <thread>
-
 namespace whydiff {
 namespace {
 
@@ -21,28 +16,11 @@ Registry& registry() {
 
 }  // namespace
 
-void clean_up_on_interrupt() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  // A closed pipe or a limit on file sizes then fails the write, and not the process.
-  for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction current {};
-    sigaction(number, nullptr, &current);
-    // nohup and background jobs ask for a signal to be ignored.
-    if (current.sa_handler != SIG_IGN) sigaddset(&signals, number);
-  }
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals] {
-    int number = 0;
-    sigwait(&signals, &number);
-    const auto lock = hold_off_interrupts();
-    for (const auto& action : registry().actions) action();
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-    std::raise(number);
-  }).detach();
+std::unique_lock<std::recursive_mutex> clean_up() {
+  auto lock = hold_off_interrupts();
+  // A folder cannot be removed on Windows before the worker that uses it is gone.
+  for (auto action = registry().actions.rbegin(); action != registry().actions.rend(); ++action) (*action)();
+  return lock;
 }
 
 std::unique_lock<std::recursive_mutex> hold_off_interrupts() { return std::unique_lock(registry().mutex); }

@@ -1,12 +1,11 @@
 #include "platform/output.h"
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <fstream>
 #include <random>
 #include <vector>
 
+#include "platform/folders.h"
 #include "platform/guard.h"
 #include "platform/storage.h"
 
@@ -17,19 +16,18 @@ namespace {
 /// Follows links, so that a link is written through and not replaced.
 std::string resolved(const std::string& destination) {
   const fs::path path = resolved_path(destination);
-  if (access(path.parent_path().c_str(), W_OK) != 0) {
+  if (obstacle_to_writing(path.parent_path().string())) {
     throw Error("cannot write {}: the folder {} is missing or read-only. Create it, or choose another path.",
                 destination, path.parent_path().string());
   }
-  return path;
+  return path.string();
 }
 
 void move_members(const fs::path& from, const fs::path& to, const std::string& destination) {
   const std::vector<fs::path> members(fs::directory_iterator(from), {});
-  for (const fs::path& member : members) require_replaceable(resolved_path(to / member.filename()));
+  for (const fs::path& member : members) require_replaceable(resolved_path((to / member.filename()).string()));
   for (const fs::path& member : members) {
-    std::error_code error;
-    fs::rename(member, to / member.filename(), error);
+    const std::error_code error = move_onto(member, to / member.filename());
     if (error) throw Error("cannot write {}: {}. Choose another path.", destination, error.message());
   }
 }
@@ -38,7 +36,8 @@ void move_members(const fs::path& from, const fs::path& to, const std::string& d
 
 StagedOutput::StagedOutput(const std::string& destination)
     : destination_(resolved(destination)),
-      staging_(fs::path(destination_).parent_path() / fmt::format(".whydiff-{:08x}", std::random_device()())),
+      staging_(
+          fs::path(destination_).replace_filename(fmt::format(".whydiff-{:08x}", std::random_device()())).string()),
       on_interrupt_([this] { discard(); }) {}
 
 StagedOutput::~StagedOutput() { discard(); }
@@ -58,8 +57,8 @@ File StagedOutput::create_member(const std::string& name) {
   const fs::path path = fs::path(staging_) / name;
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
-  if (error) throw WriteError(destination_, error.value());
-  return File::create(path);
+  if (error) throw WriteError(destination_, error);
+  return File::create(path.string());
 }
 
 void StagedOutput::commit() {
@@ -69,7 +68,7 @@ void StagedOutput::commit() {
   if (fs::equivalent(destination_, ".", error) && fs::is_directory(staging_))
     return move_members(staging_, destination_, destination_);
   require_replaceable(destination_);
-  fs::rename(staging_, destination_, error);
+  error = move_onto(staging_, destination_);
   if (error) throw Error("cannot write {}: {}. Choose another path.", destination_, error.message());
 }
 
@@ -86,8 +85,9 @@ void require_unused(const std::string& folder) {
 }
 
 void write_file(const std::string& path, std::string_view content) {
-  if (fs::is_other(path)) {
-    if (!(std::ofstream(path) << content << std::flush)) throw WriteError(path, errno);
+  if (is_pipe_or_device(path)) {
+    if (!(std::ofstream(fs::path(path), std::ios::binary) << content << std::flush))
+      throw WriteError(path, {errno, std::generic_category()});
     return;
   }
   StagedOutput output(path);

@@ -18,7 +18,7 @@ ScratchFolder::ScratchFolder(std::int64_t bytes) : on_interrupt_([this] { remove
   const auto lock = hold_off_interrupts();
   std::error_code error;
   const fs::path folder = fs::absolute(temporary_folder(bytes)) / unique_name();
-  if (!fs::create_directory(folder, error)) throw WriteError(folder.string(), error.value());
+  if (!fs::create_directory(folder, error)) throw WriteError(folder.string(), error);
   path_ = folder;
   fs::permissions(folder, fs::perms::owner_all, error);
 }

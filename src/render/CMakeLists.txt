@@ -1,7 +1,7 @@
-whydiff_library(render USES findings PRIVATE nlohmann_json::nlohmann_json)
+whydiff_library(render USES findings PRIVATE whydiff::json)
 target_compile_definitions(whydiff_render PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js)
+find_file(CHART_JS chart.min.js HINTS /usr/share/javascript/chart.js)
 whydiff_require("${CHART_JS}" libjs-chart.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/report.css html/report.js ${CHART_JS})
 file(READ html/report.css style)

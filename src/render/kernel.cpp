@@ -4,8 +4,8 @@
 #include <array>
 #include <functional>
 
-#include "core/shell_word.h"
 #include "findings/kernel_results.h"
+#include "platform/system.h"
 #include "render/json_values.h"
 #include "render/sections.h"
 #include "render/wording/kernel/first_difference.h"

@@ -21,6 +21,7 @@ std::string script_remark(const Reproducer::ScriptRun& script) {
   switch (script.outcome) {
     case Outcome::no_python:
       return "reproduce.py was not run, as the runtime is not a package of a Python environment.";
+    case Outcome::remote: return "reproduce.py was not run here. Copy the folder to the device to run it.";
     case Outcome::could_not_run: return "reproduce.py could not be run: " + as_sentence(script.last_words);
     case Outcome::shows_nothing:
       return "But reproduce.py does not show it. It ended with: " +

@@ -1,1 +1,1 @@
-whydiff_library(replay USES trace PRIVATE PkgConfig::highway)
+whydiff_library(replay USES trace PRIVATE whydiff::highway)

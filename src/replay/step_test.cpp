@@ -94,7 +94,7 @@ Assessment assess_floats(const Expectation& expectation, const Tensor& expected_
     small.merge(tally.small);
   }
   assessment.score = std::max(all.score(), small.count >= kLeastSmallValues ? small.score() : 0);
-  assessment.error = all.error_squares == 0 ? 0 : static_cast<double>(std::sqrt(all.error_squares / all.value_squares));
+  assessment.error = all.error_squares == 0 ? 0 : static_cast<double>(sqrt(all.error_squares / all.value_squares));
   if (assessment.score <= kWrongScore) return assessment;
 
   const double typical = (all.score() > kWrongScore ? all : small).typical_budget();

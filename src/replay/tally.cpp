@@ -71,7 +71,7 @@ bool add_block(const TalliedBlock& block, const FloatFormat& format, double smal
     small_count += hn::CountTrue(d, is_small);
   }
   const Totals totals = all.total(value_squares, block.expected.size());
-  if (!std::isfinite(totals.budget_squares) || (totals.largest_error > 0 && totals.budget_squares == 0)) return false;
+  if (!totals.budget_squares.is_finite() || (totals.largest_error > 0 && totals.budget_squares == 0)) return false;
   tally.all.merge(totals);
   tally.small.merge(small.total(zero, small_count));
   return true;
@@ -91,7 +91,7 @@ bool add_ordinary(const TalliedBlock& block, const FloatFormat& format, double s
 }
 
 void Totals::add(double value, double error, double budget) {
-  const auto square = [](long double x) { return x * x; };
+  const auto square = [](const Wide& x) { return x * x; };
   merge({square(error), square(budget), square(value), error, budget, 1});
 }
 
@@ -104,13 +104,11 @@ void Totals::merge(const Totals& other) {
   count += other.count;
 }
 
-double Totals::typical_budget() const {
-  return count == 0 ? 0 : static_cast<double>(std::sqrt(budget_squares / count));
-}
+double Totals::typical_budget() const { return count == 0 ? 0 : static_cast<double>(sqrt(budget_squares / count)); }
 
 double Totals::score() const {
   if (largest_error == 0) return 0;
-  return std::max(static_cast<double>(std::sqrt(error_squares / budget_squares)), largest_error / largest_budget);
+  return std::max(static_cast<double>(sqrt(error_squares / budget_squares)), largest_error / largest_budget);
 }
 
 }  // namespace whydiff

@@ -4,15 +4,16 @@
 #include <span>
 
 #include "core/dtype.h"
+#include "core/wide.h"
 #include "replay/noise.h"
 
 namespace whydiff {
 
-/// Errors and budgets over some of a tensor's values. Long doubles hold the square of any double.
+/// Errors and budgets over some of a tensor's values.
 struct Totals {
-  long double error_squares = 0;
-  long double budget_squares = 0;
-  long double value_squares = 0;
+  Wide error_squares = 0;
+  Wide budget_squares = 0;
+  Wide value_squares = 0;
   double largest_error = 0;
   double largest_budget = 0;
   std::size_t count = 0;

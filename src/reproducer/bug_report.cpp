@@ -1,39 +1,34 @@
 #include "reproducer/bug_report.h"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
 #include "ir/openvino/writer.h"
+#include "platform/system.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
 namespace {
 
-std::string machine() {
-  utsname system{};
-  uname(&system);
-  std::string line;
-  for (std::ifstream lines("/proc/cpuinfo"); std::getline(lines, line) && !line.starts_with("model name");) {
-  }
-  const std::size_t colon = line.find(':');
-  return fmt::format("{} {}, {}{}", system.sysname, system.release, system.machine,
-                     colon == std::string::npos ? "" : "," + line.substr(colon + 1));
+std::string machine_of(const Spec& spec) {
+  if (spec.is_remote()) return "";
+  const std::string processor = processor_name();
+  return system_name() + (processor.empty() ? "" : ", " + processor);
 }
 
 BugReport::Setup setup_of(const Spec& spec) {
   Names settings;
   for (const auto& [key, value] : spec.options) {
-    if (key != "lib" && key != "plugin" && key != "python") settings.push_back(fmt::format("{}={}", key, value));
+    const Names kOfOneMachine{"lib", "plugin", "python", "via", "workers"};
+    if (std::ranges::count(kOfOneMachine, key) == 0) settings.push_back(fmt::format("{}={}", key, value));
   }
   const Secrets secrets = secrets_in(spec);
   for (const auto& [key, value] : spec.config) {
     settings.push_back(fmt::format("{}={}", key, secrets.contains(key) ? "$" + variable_for(key) : value));
   }
-  return {spec.is_built_in(), settings, !secrets.empty(), machine()};
+  return {spec.is_built_in(), settings, !secrets.empty(), machine_of(spec)};
 }
 
 BugReport::WrongOutput wrong_output(const Scene& scene, const Sighting& sighting) {

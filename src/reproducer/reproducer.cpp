@@ -10,6 +10,7 @@
 #include "findings/instances.h"
 #include "ir/read_model.h"
 #include "platform/process.h"
+#include "platform/python_layout.h"
 #include "platform/storage.h"
 #include "reproducer/bug_report.h"
 #include "reproducer/provider_script.h"
@@ -17,7 +18,6 @@
 #include "reproducer/script.h"
 #include "runtime/emulation.h"
 #include "runtime/locate.h"
-#include "runtime/providers.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -41,12 +41,14 @@ std::optional<Obstacle> obstacle_in(const Side& side, const Report& report) {
 std::string python_for(const Scene& scene) {
   const Spec& spec = scene.side.spec.value();
   if (spec.runtime == RuntimeKind::python) return find_python(spec);
-  // PREFIX/lib/pythonX.Y/site-packages/PACKAGE/FOLDER/LIBRARY
-  const fs::path packages = (fs::path(find_library(spec.is_built_in() ? parse_spec("ort") : spec)) / "../../../.")
-                                .lexically_normal()
-                                .parent_path();
-  const fs::path python = (packages / "../../../bin/python3").lexically_normal();
-  return packages.filename() == "site-packages" && fs::exists(python) ? python : "";
+  // PACKAGES/PACKAGE/FOLDER/LIBRARY
+  const fs::path library = find_library(spec.is_built_in() ? parse_spec("ort") : spec);
+  const fs::path packages = library.lexically_normal().parent_path().parent_path().parent_path();
+  for (fs::path prefix = packages; prefix.has_relative_path(); prefix = prefix.parent_path()) {
+    if (packages.filename() == "site-packages" && std::ranges::count(package_folders(prefix), packages) > 0)
+      return python_of(prefix).string();
+  }
+  return "";
 }
 
 class Package {
@@ -72,7 +74,7 @@ class Package {
     if (is_emulated_by_casts(scene)) {
       write_revision(original, with_emulated_storage(revision, scene.truth, emulated_device(spec)), *folder_,
                      "emulated.onnx");
-    } else if (spec.runtime == RuntimeKind::python) {
+    } else if (spec.runtime == RuntimeKind::python && !spec.is_remote()) {
       add_text("runner.py", File::open(spec.device).read_all());
     }
   }
@@ -81,6 +83,7 @@ class Package {
 
   Reproducer::ScriptRun try_script() const {
     using enum Reproducer::ScriptRun::Outcome;
+    if (scene_.side.spec->is_remote()) return {remote};
     report_progress("running reproduce.py");
     try {
       const std::string python = python_for(scene_);
@@ -89,14 +92,14 @@ class Package {
       Environment environment;
       for (const auto& [key, value] : secrets) environment[variable_for(key)] = value;
       if (scene_.side.spec->options.contains("plugin")) {
-        environment[provider_script::kPluginVariable] = find_plugin(*scene_.side.spec).value().path;
+        environment[provider_script::kPluginVariable] = scene_.side.identity.plugin;
       }
       // A script that needs the emulator should find this very program.
-      const char* path = std::getenv("PATH");
-      if (scene_.side.spec->is_built_in())
-        environment["PATH"] = fmt::format("{}:{}", fs::read_symlink("/proc/self/exe").parent_path().string(),
-                                          path != nullptr ? path : "/usr/bin");
-      Process script(python, {}, {"-B", fs::path(model_path_).replace_filename("reproduce.py")}, environment);
+      if (scene_.side.spec->is_built_in()) {
+        environment["PATH"] = fmt::format("{}{}{}", fs::path(program_path()).parent_path().string(), kListSeparator,
+                                          find_variable("PATH").value_or("/usr/bin"));
+      }
+      Process script({python, {"-B", fs::path(model_path_).replace_filename("reproduce.py").string()}, environment});
       const int status = script.wait(scene_.options.timeout + kScriptStartSeconds, "running");
       if (status == 1 && script.output().find("FAIL: ") != std::string::npos) return {fails};
       Names lines = split(without_secrets(script.output(), secrets), '\n');

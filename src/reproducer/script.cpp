@@ -116,16 +116,16 @@ void open_on_provider(const Scene& scene, const Spec& spec, const std::string& f
   using namespace provider_script;
   const ProviderChoice choice = provider_of(spec);
   const std::optional<Placement>& placement = scene.side.identity.placement;
-  const std::optional<PluginLibrary> plugin = find_plugin(spec);
+  const std::string& plugin = scene.side.identity.plugin;
   // A plugin's provider need not be called as its file is.
-  const std::string name = literal(placement ? placement->asked : plugin.value_or(PluginLibrary{choice.name}).name);
+  const std::string name = literal(placement ? placement->asked : choice.name);
   backend.import += kSession;
   if (choice.name == "CUDA" || choice.name == "Tensorrt") backend.body += kNvidiaLibraries;
   if (choice.name == "Tensorrt") backend.body += kTensorRtLibraries;
   Names ways;
   if (!spec.options.contains("plugin")) ways.push_back(fmt::format("built_in({}, settings)", name));
-  if (plugin) {
-    const std::filesystem::path folder = std::filesystem::path(plugin->path).parent_path();
+  if (!plugin.empty()) {
+    const std::filesystem::path folder = std::filesystem::path(plugin).parent_path();
     const std::string package = folder.filename().string();
     backend.import += kPlugin;
     ways.push_back(fmt::format("add_plugin(options, {}, {}, {}, settings)", name,

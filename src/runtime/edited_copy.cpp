@@ -10,8 +10,9 @@ EditedCopy::EditedCopy(const File& content, const std::string& extension, const 
   // Runtimes cache what they compile by a model's name, so no name is used twice.
   const std::string name = unique_name() + extension;
   const auto lock = hold_off_interrupts();
-  path_ = beside.empty() ? folder_.emplace(content.size()).path() / name
-                         : fs::absolute(beside).parent_path() / ("." + name);
+  path_ = (beside.empty() ? folder_.emplace(content.size()).path() / name
+                          : fs::absolute(beside).parent_path() / ("." + name))
+              .string();
   try {
     File::create(path_).write(0, content.map(0, content.size()).get(), content.size());
   } catch (...) {

@@ -40,6 +40,8 @@ struct Identity {
   std::map<std::string, DeviceModel> other_arithmetic;
   /// Inputs whose open extents were fixed to those of the data, since the device needs static shapes.
   Names bound_inputs;
+  /// The plugin that was found for its provider, on the worker's machine.
+  std::string plugin;
 };
 
 }  // namespace whydiff

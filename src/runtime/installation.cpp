@@ -1,24 +1,12 @@
 #include "runtime/installation.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <filesystem>
+
+#include "platform/system.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
 namespace {
-
-fs::path file_of_this_code() {
-  Dl_info symbol{};
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&file_of_this_code), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  std::error_code unreadable;
-  // The loader has no name for the program itself. A library may be reached through `..` or a linked folder.
-  if (object == nullptr || *object->l_name == '\0') return fs::read_symlink("/proc/self/exe", unreadable);
-  const fs::path library = fs::absolute(object->l_name, unreadable);
-  return fs::canonical(library.parent_path(), unreadable) / library.filename();
-}
 
 /// Taken at loading, since the loader's name may be relative to a folder that the host then leaves.
 const fs::path kOwnFile = file_of_this_code();
@@ -28,11 +16,19 @@ const fs::path kOwnFile = file_of_this_code();
 std::string installation_prefix() {
   std::error_code unreadable;
   for (fs::path folder = kOwnFile.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
-    if (fs::is_directory(folder / WHYDIFF_WORKER_DIR, unreadable)) return folder;
+    if (fs::is_directory(folder / WHYDIFF_WORKER_DIR, unreadable)) return folder.string();
   }
-  return kOwnFile.parent_path().parent_path();
+  return kOwnFile.parent_path().parent_path().string();
 }
 
-std::string worker_file(const std::string& name) { return fs::path(installation_prefix()) / WHYDIFF_WORKER_DIR / name; }
+std::string worker_folder() {
+  // On a device, the workers' folder may be all that there is.
+  if (kOwnFile.stem().string().ends_with("-worker")) return kOwnFile.parent_path().string();
+  return (fs::path(installation_prefix()) / WHYDIFF_WORKER_DIR).make_preferred().string();
+}
+
+std::string worker_file(const std::string& name) { return (fs::path(worker_folder()) / name).string(); }
+
+std::string worker_program(const std::string& name) { return worker_file(name + "-worker" + kProgramSuffix); }
 
 }  // namespace whydiff

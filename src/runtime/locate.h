@@ -5,14 +5,10 @@
 #include <vector>
 
 #include "core/text.h"
+#include "platform/folders.h"
 #include "runtime/spec.h"
 
 namespace whydiff {
-
-using Paths = std::vector<std::filesystem::path>;
-
-/// The entries whose names begin with `prefix`, highest version first. None if the folder cannot be read.
-Paths entries_of(const std::filesystem::path& folder, std::string_view prefix);
 
 /// The folders of libraries and of Python packages in which to seek what a runtime's library needs: its own, and then
 /// all that `find_library` tries.
@@ -31,7 +27,7 @@ std::string find_library(const Spec& spec);
 /// active. Throws if there is none.
 std::string find_python(const Spec& spec);
 
-/// The path of the worker program for the runtime; for a runner, of the script that the interpreter runs.
-std::string find_worker(const Spec& spec);
+/// Of the worker program for the runtime. A runner needs one only as a relay, which any of them is.
+std::string worker_name(const Spec& spec);
 
 }  // namespace whydiff

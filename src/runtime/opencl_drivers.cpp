@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <climits>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
 #include "core/text.h"
+#include "platform/devices.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
@@ -19,13 +18,10 @@ using Reason = OverlookedDriver::Reason;
 /// Links between folders may form a circle.
 constexpr int kDeepestSubfolder = 4;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
+constexpr std::size_t kLongestPath = 4096;
 
 OpenclDriver read_icd(const fs::path& path, const OpenclLoader& loader) {
-  OpenclDriver driver{path};
+  OpenclDriver driver{path.string()};
   std::error_code error;
   if (!fs::is_regular_file(path, error)) {
     driver.problem =
@@ -37,7 +33,7 @@ OpenclDriver read_icd(const fs::path& path, const OpenclLoader& loader) {
     driver.problem = IcdProblem{IcdProblem::Kind::unreadable, errno};
     return driver;
   }
-  std::string start(PATH_MAX, '\0');
+  std::string start(kLongestPath, '\0');
   file.read(start.data(), start.size() - 1);
   driver.library = start.substr(0, start.find('\0'));
   if (driver.library.ends_with('\n')) driver.library.pop_back();
@@ -59,16 +55,39 @@ void read_folder(const fs::path& folder, const OpenclLoader& loader, std::vector
   std::ranges::sort(drivers, {}, &OpenclDriver::icd);
 }
 
+void add_filenames(const OpenclLoader& loader, OpenclRegistry& registry) {
+  if (!loader.reads_filenames) return;
+  for (const std::string& library : list_in_variable("OCL_ICD_FILENAMES")) registry.drivers.push_back({"", library});
+}
+
+OpenclRegistry windows_registry(const OpenclLoader& loader) {
+  OpenclRegistry registry{registry_key_of(DriverApi::opencl)};
+  add_filenames(loader, registry);
+  for (const DriverEntry& entry : drivers_in_registry(DriverApi::opencl)) {
+    const OpenclDriver driver{.library = entry.file, .key = entry.key};
+    // Two adapters of one maker share a driver, which the loader takes once.
+    if (std::ranges::count(registry.drivers, entry.file, &OpenclDriver::library) > 0) continue;
+    if (entry.is_enabled && loader.kind != Kind::no_loader) {
+      registry.drivers.push_back(driver);
+    } else {
+      registry.overlooked.push_back({driver, entry.is_enabled ? Reason::no_loader : Reason::disabled});
+    }
+  }
+  return registry;
+}
+
 OpenclRegistry registry_of(const OpenclLoader& loader) {
   if (loader.kind == Kind::no_loader) return {loader.path};
   OpenclRegistry registry{loader.folder};
-  if (const std::string folder = variable("OPENCL_VENDOR_PATH"); loader.reads_vendor_path && !folder.empty()) {
+  if (const std::string folder = environment_variable("OPENCL_VENDOR_PATH");
+      loader.reads_vendor_path && !folder.empty()) {
     registry = {folder, "OPENCL_VENDOR_PATH"};
   }
   const fs::path standard_folder = registry.place;
-  const std::string chosen = variable("OCL_ICD_VENDORS");
-  const bool is_chosen = loader.reads_vendors &&
-                         (loader.kind == Kind::khronos ? std::getenv("OCL_ICD_VENDORS") != nullptr : !chosen.empty());
+  const std::string chosen = environment_variable("OCL_ICD_VENDORS");
+  const bool is_chosen =
+      loader.reads_vendors &&
+      (loader.kind == Kind::khronos ? find_variable("OCL_ICD_VENDORS").has_value() : !chosen.empty());
   if (is_chosen) registry = {chosen, "OCL_ICD_VENDORS"};
 
   std::error_code error;
@@ -76,15 +95,13 @@ OpenclRegistry registry_of(const OpenclLoader& loader) {
     if (!loader.needs_slash || registry.place.ends_with('/')) read_folder(registry.place, loader, registry.drivers);
   } else if (chosen.ends_with(".icd")) {
     if (chosen.find('/') == std::string::npos && fs::exists(standard_folder / chosen, error)) {
-      registry.place = standard_folder / chosen;
+      registry.place = (standard_folder / chosen).string();
     }
     if (fs::exists(registry.place, error)) registry.drivers.push_back(read_icd(registry.place, loader));
   } else if (fs::exists(chosen, error) || fs::path(chosen).filename().string().find(".so") != std::string::npos) {
     registry.drivers.push_back({"", chosen});
   }
-  for (const std::string& library : split(loader.reads_filenames ? variable("OCL_ICD_FILENAMES") : "", ':')) {
-    if (!library.empty()) registry.drivers.push_back({"", library});
-  }
+  add_filenames(loader, registry);
   return registry;
 }
 
@@ -106,12 +123,13 @@ OverlookedDriver oversight_of(const OpenclDriver& driver, const OpenclRegistry& 
 
 }  // namespace
 
-std::string OpenclDriver::label() const { return fs::path(icd.empty() ? library : icd).filename(); }
+std::string OpenclDriver::label() const { return std::string(file_name_of(icd.empty() ? library : icd)); }
 
 OpenclRegistry find_opencl_drivers(const OpenclLoader& loader) {
+  if (kOnWindows) return windows_registry(loader);
   OpenclRegistry registry = registry_of(loader);
   OpenclRegistry meant = registry_of({});
-  if (const std::string prefix = variable("CONDA_PREFIX"); !prefix.empty() && meant.variable.empty())
+  if (const std::string prefix = environment_variable("CONDA_PREFIX"); !prefix.empty() && meant.variable.empty())
     read_folder(prefix + kSystemVendors, {}, meant.drivers);
   for (const OpenclDriver& driver : meant.drivers) {
     const auto is_same = [&](const OpenclDriver& read) {

@@ -20,11 +20,13 @@ struct IcdProblem {
 
 /// One entry of the ICD loader's list.
 struct OpenclDriver {
-  /// The path of the .icd file. Empty if a variable named the library itself.
+  /// The path of the .icd file. Empty if a variable or the registry named the library itself.
   std::string icd;
   /// What the loader gives to dlopen, with any stray characters that the file has.
   std::string library;
   std::optional<IcdProblem> problem;
+  /// On Windows, the key of the registry that names the library.
+  std::string key;
 
   /// The name of the .icd file, else of the library.
   std::string label() const;
@@ -40,6 +42,8 @@ struct OverlookedDriver {
     no_slash,
     empty_variable,
     no_loader,
+    /// Its value in the registry is not the DWORD 0.
+    disabled,
   };
 
   OpenclDriver driver;

@@ -1,10 +1,11 @@
 #include "runtime/opencl_loader.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <string_view>
 
+#include "platform/devices.h"
 #include "platform/file.h"
+#include "platform/python_layout.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
@@ -27,12 +28,16 @@ std::string vendors_folder_in(std::string_view bytes) {
 OpenclLoader opencl_loader_at(const std::string& path) {
   const std::string bytes = File::open(path).read_all();
   const auto mentions = [&](std::string_view word) { return bytes.find(word) != std::string::npos; };
+  using Kind = OpenclLoader::Kind;
+  if (kOnWindows) {
+    if (!mentions(R"(Khronos\OpenCL\Vendors)")) return {path, Kind::no_loader, "", false, false, false};
+    return {path, Kind::khronos, registry_key_of(DriverApi::opencl), false, false, mentions("OCL_ICD_FILENAMES")};
+  }
   OpenclLoader loader{.path = path,
                       .folder = vendors_folder_in(bytes),
                       .reads_vendors = mentions("OCL_ICD_VENDORS"),
                       .reads_vendor_path = mentions("OPENCL_VENDOR_PATH"),
                       .reads_filenames = mentions("OCL_ICD_FILENAMES")};
-  using Kind = OpenclLoader::Kind;
   loader.kind = mentions("OCL_ICD_ASSUME_ICD_EXTENSION") ? Kind::ocl_icd
                 : loader.folder.empty()                  ? Kind::no_loader
                                                          : Kind::khronos;
@@ -47,12 +52,12 @@ OpenclLoader opencl_loader_at(const std::string& path) {
 }
 
 std::string library_of_programs(const std::string& name) {
-  const char* prefix = std::getenv("CONDA_PREFIX");
-  const char* preloaded = std::getenv("LD_PRELOAD");
-  if (prefix == nullptr || *prefix == '\0') return name;
-  if (preloaded != nullptr && std::string_view(preloaded).find(name.substr(0, name.find('.'))) != std::string::npos)
-    return name;
-  const fs::path own = fs::path(prefix) / "lib" / name;
+  const std::string prefix = environment_variable("CONDA_PREFIX");
+  const bool is_preloaded =
+      environment_variable("LD_PRELOAD").find(name.substr(0, name.find('.'))) != std::string::npos;
+  // Windows takes the system's copy before any on PATH.
+  if (prefix.empty() || is_preloaded || kOnWindows) return name;
+  const fs::path own = library_folder(prefix) / name;
   std::error_code unreadable;
   return fs::exists(own, unreadable) ? own.string() : name;
 }

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <string>
 
+#include "platform/system.h"
+
 namespace whydiff {
 
-constexpr const char* kOpenclLoader = "libOpenCL.so.1";
+constexpr const char* kOpenclLoader = kOnWindows ? "OpenCL.dll" : "libOpenCL.so.1";
 constexpr const char* kSystemVendors = "/etc/OpenCL/vendors";
 
 /// How an ICD loader finds its drivers. The defaults, which serve where none is installed, take what any loader takes.

@@ -27,12 +27,10 @@ Environment with_only_driver(const std::string& library) {
   return {{"OCL_ICD_VENDORS", library}, {"OCL_ICD_FILENAMES", library}};
 }
 
-std::string worker_named(const std::string& name) { return worker_file(name + "-worker"); }
-
 OpenclWorker::OpenclWorker(double timeout, const Environment& environment)
     : timeout_(timeout),
       tensor_file_(File::in_memory("tensors")),
-      process_(worker_named("opencl"), {&tensor_file_}, {}, environment) {
+      process_({worker_program("opencl"), {}, environment, {&tensor_file_}}) {
   call({"open", {{"protocol", protocol::kVersion}}}, "starting");
 }
 

@@ -123,7 +123,4 @@ class OpenclWorker {
 /// Variables with which a loader that `can_choose` sees only this library.
 Environment with_only_driver(const std::string& library);
 
-/// The path of the program NAME-worker.
-std::string worker_named(const std::string& name);
-
 }  // namespace whydiff

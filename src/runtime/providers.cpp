@@ -1,19 +1,19 @@
 #include "runtime/providers.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
 #include "platform/file.h"
+#include "platform/library.h"
 #include "runtime/locate.h"
-#include "runtime/spec_syntax.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::string_view kFilePrefix = "libonnxruntime_providers_";
+constexpr std::string_view kFilePrefix = kOnWindows ? "onnxruntime_providers_" : "libonnxruntime_providers_";
+constexpr std::string_view kFileSuffix = kOnWindows ? ".dll" : ".so";
 
 /// A plugin may take its name from us, and ONNX Runtime's optimiser knows these by their exact spelling.
 const Names kSpellings = split("CPU CUDA Tensorrt NvTensorRTRTX WebGpu QNN OpenVINO MIGraphX VitisAI CANN", ' ');
@@ -35,13 +35,13 @@ PluginLibrary plugin_at(const fs::path& file) {
   std::string name = file.filename().string();
   name.erase(0, name.starts_with(kFilePrefix) ? kFilePrefix.size() : 0);
   name.resize(std::min({name.find('.'), name.find("_plugin"), name.size()}));
-  return {spelt(name), fs::absolute(file).lexically_normal()};
+  return {spelt(name), fs::absolute(file).lexically_normal().string()};
 }
 
 /// Such a library is a part of one build of the runtime, and crashes another.
 bool calls_into_its_build(const fs::path& library) {
   if (!std::ifstream(library)) return true;
-  const File file = File::open(library);
+  const File file = File::open(library.string());
   if (file.size() == 0) return false;
   const std::shared_ptr<const std::byte> bytes = file.map(0, file.size());
   return std::string_view(reinterpret_cast<const char*>(bytes.get()), file.size()).find("Provider_GetHost") !=
@@ -58,10 +58,11 @@ void add_plugins_in(const fs::path& place, const std::string& name, std::vector<
       std::error_code unreadable;
       if (plugin.name == "shared" || (!name.empty() && key_of(plugin.name) != key_of(name)) ||
           std::ranges::count(plugins, plugin.name, &PluginLibrary::name) > 0 ||
-          file.filename().string().find(".so") == std::string::npos || !fs::is_regular_file(file, unreadable)) {
+          file.filename().string().find(kFileSuffix) == std::string::npos || !fs::is_regular_file(file, unreadable)) {
         continue;
       }
-      if (entries_of(folder, "libonnxruntime.so").empty() || !calls_into_its_build(file)) plugins.push_back(plugin);
+      if (entries_of(folder, library_file("onnxruntime")).empty() || !calls_into_its_build(file))
+        plugins.push_back(plugin);
     }
   }
 }
@@ -83,8 +84,8 @@ PluginLibrary chosen_plugin(const Spec& spec, const std::string& name, const std
   const auto named = std::ranges::find_if(found, [&](const auto& each) { return key_of(each.name) == key_of(name); });
   if (named != found.end()) return *named;
   if (found.empty()) {
-    throw Error("in \"{}\", there is no plugin at {}. Give the path of a {}NAME.so, or of its package's folder.",
-                spec.text, path, kFilePrefix);
+    throw Error("in \"{}\", there is no plugin at {}. Give the path of a {}NAME{}, or of its package's folder.",
+                spec.text, path, kFilePrefix, kFileSuffix);
   }
   const auto is_known = [](const std::string& each) { return std::ranges::count(kSpellings, each) > 0; };
   if (found.size() == 1 && !is_known(found[0].name)) return {name.empty() ? found[0].name : name, found[0].path};
@@ -115,10 +116,13 @@ ProviderChoice provider_of(const Spec& spec) {
   const auto [name, device] = cut_at(':', spec.device);
   if (!name.empty()) return {spelt(name), device};
   const auto plugin = spec.options.find("plugin");
-  return {plugin == spec.options.end() ? "CPU" : chosen_plugin(spec, "", plugin->second).name, device};
+  if (plugin == spec.options.end()) return {"CPU", device};
+  return {(spec.is_remote() ? plugin_at(plugin->second) : chosen_plugin(spec, "", plugin->second)).name, device};
 }
 
-std::vector<PluginLibrary> installed_plugins(const Spec& spec) { return installed(spec, ""); }
+std::vector<PluginLibrary> installed_plugins(const Spec& spec) {
+  return spec.is_remote() ? std::vector<PluginLibrary>() : installed(spec, "");
+}
 
 std::optional<PluginLibrary> find_plugin(const Spec& spec) {
   const std::string name = provider_of(spec).name;
@@ -134,19 +138,22 @@ Environment provider_environment(const Spec& spec) {
   // The loader picks by each library's major version, so the layouts of several CUDA releases can all be offered.
   Names folders;
   for (const fs::path& place : places_around(find_library(spec))) {
-    Paths candidates = entries_of(place / "nvidia", "");
-    for (fs::path& package : candidates) package /= "lib";
-    candidates.push_back(place / "tensorrt_libs");
-    if (!entries_of(place / "torch/lib", "libcu").empty()) candidates.push_back(place / "torch/lib");
+    Paths candidates{place / "tensorrt_libs"};
+    for (const fs::path& package : entries_of(place / "nvidia", "")) {
+      candidates.insert(candidates.end() - 1, kOnWindows ? package / "bin" : package / "lib");
+      if (kOnWindows) candidates.insert(candidates.end() - 1, package / "bin/x86_64");
+    }
+    if (!entries_of(place / "torch/lib", kOnWindows ? "cu" : "libcu").empty())
+      candidates.push_back(place / "torch/lib");
     for (const fs::path& folder : candidates) {
-      const std::string path = fs::absolute(folder).lexically_normal();
-      if (!entries_of(folder, "lib").empty() && std::ranges::count(folders, path) == 0) folders.push_back(path);
+      const std::string path = fs::absolute(folder).lexically_normal().string();
+      const bool has_libraries = !entries_of(folder, kOnWindows ? "" : "lib").empty();
+      if (has_libraries && std::ranges::count(folders, path) == 0) folders.push_back(path);
     }
   }
   if (folders.empty()) return {};
-  const char* given = std::getenv("LD_LIBRARY_PATH");
-  if (given != nullptr && *given != '\0') folders.emplace_back(given);
-  return {{"LD_LIBRARY_PATH", joined(folders, ":")}};
+  if (const std::string given = environment_variable(kLibraryPathVariable); !given.empty()) folders.push_back(given);
+  return {{kLibraryPathVariable, joined(folders, {&kListSeparator, 1})}};
 }
 
 std::string remedy_for_provider(const std::string& words) {

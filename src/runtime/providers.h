@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "platform/process.h"
+#include "platform/system.h"
 #include "runtime/spec.h"
 
 // ONNX Runtime's execution providers: their names, their plugins, and the libraries that they need.

@@ -6,6 +6,7 @@
 #include "ir/edges.h"
 #include "ir/onnx/edited.h"
 #include "ir/openvino/reader.h"
+#include "platform/folders.h"
 #include "runtime/edited_copy.h"
 #include "runtime/secrets.h"
 #include "runtime/worker_session.h"
@@ -42,8 +43,7 @@ class RunnerSession final : public Session {
     auto edited =
         std::make_unique<EditedCopy>(content, is_ir ? ".xml" : ".onnx", written.has_external_weights ? model.path : "");
     if (is_ir && std::filesystem::exists(weights_path(model.path))) {
-      std::filesystem::create_symlink(std::filesystem::absolute(weights_path(model.path)),
-                                      weights_path(edited->path()));
+      add_name(weights_path(model.path), weights_path(edited->path()));
     }
     edited_ = std::move(edited);
     worker_.load(model, edited_->path(), written.inputs, ordered.outputs);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "runtime/remote/via.h"
 #include "runtime/spec_syntax.h"
 
 namespace whydiff {
@@ -40,6 +41,8 @@ std::string shown_spec(const std::string& text) {
     if (key.starts_with(kConfigPrefix)) {
       const std::string name = key.substr(kConfigPrefix.size());
       shown += "," + key + "=" + (is_secret(runtime, name, value) ? "$" + variable_for(name) : value);
+    } else if (key == "via") {
+      shown += ",via=" + shown_via(value);
     } else {
       shown += "," + (is_option(key) ? segments[i] : shown_key(key) + "=***");
     }

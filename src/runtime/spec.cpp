@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "runtime/emulation.h"
+#include "runtime/remote/via.h"
 #include "runtime/spec_syntax.h"
 
 namespace whydiff {
@@ -18,9 +19,9 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
   static const std::map<std::string, Syntax> kSyntax{
       {"exact", {RuntimeKind::exact, {}}},
       {"emulate", {RuntimeKind::emulate, {}}},
-      {"ort", {RuntimeKind::onnxruntime, {"lib", "plugin", "opt", "threads", "reuse", "config.KEY"}}},
-      {"openvino", {RuntimeKind::openvino, {"lib", "precision", "threads", "config.KEY"}}},
-      {"python", {RuntimeKind::python, {"python", "config.KEY"}}},
+      {"ort", {RuntimeKind::onnxruntime, {"lib", "plugin", "opt", "threads", "reuse", "via", "workers", "config.KEY"}}},
+      {"openvino", {RuntimeKind::openvino, {"lib", "precision", "threads", "via", "workers", "config.KEY"}}},
+      {"python", {RuntimeKind::python, {"python", "via", "workers", "config.KEY"}}},
   };
   if (runtime == "opencl") {
     throw Error("\"{}\" is an OpenCL device, which runs kernels, not models. It is for `whydiff kernel`.", text);
@@ -38,6 +39,13 @@ void check_value(const SpecParts& parts, const std::string& key, const std::stri
   if (key == "reuse") parts.require_one_of(key, value, {"on", "off"});
   if (key == "precision") parts.require_one_of(key, value, {"f32", "f16", "bf16"});
   if (key == "threads") parts.require_small_number(key, value);
+  if (key == "via") words_of_via(value, parts.text);
+  if (key == "workers" && !is_plain_word(value)) {
+    throw Error(
+        "in \"{}\", workers= may pass through a shell on the device, so it takes only letters, digits and _-./:@+. A "
+        "relative path starts at the login's folder.",
+        parts.text);
+  }
 }
 
 Spec spec_of(const SpecParts& parts) {
@@ -67,7 +75,13 @@ Spec spec_of(const SpecParts& parts) {
 
 }  // namespace
 
-Spec parse_spec(const std::string& text) { return spec_of(SpecParts(text)); }
+Spec parse_spec(const std::string& text) {
+  Spec spec = spec_of(SpecParts(text));
+  if (spec.options.contains("workers") && !spec.is_remote()) {
+    throw Error("in \"{}\", workers= names a folder on a device. Add via=COMMAND to reach it.", spec.text);
+  }
+  return spec;
+}
 
 Spec Spec::with(const std::string& setting) const {
   const std::string start = segments_of(text)[0];

@@ -20,6 +20,8 @@ struct Spec {
   std::map<std::string, std::string> config;
 
   bool is_built_in() const { return runtime == RuntimeKind::exact || runtime == RuntimeKind::emulate; }
+  /// Whether its worker is started through `via=`. Its paths are then those of the other machine.
+  bool is_remote() const { return options.contains("via"); }
   /// The same with one more `key=value`, which overrides an earlier one.
   Spec with(const std::string& setting) const;
 };

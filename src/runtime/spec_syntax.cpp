@@ -1,10 +1,10 @@
 #include "runtime/spec_syntax.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <tuple>
 
 #include "core/error.h"
+#include "platform/system.h"
 #include "runtime/emulation.h"
 #include "runtime/secrets.h"
 
@@ -28,14 +28,9 @@ Names segments_of(const std::string& text) {
   return segments;
 }
 
-std::pair<std::string, std::string> cut_at(char separator, const std::string& text) {
-  const std::size_t at = text.find(separator);
-  return {text.substr(0, at), at == std::string::npos ? "" : text.substr(at + 1)};
-}
-
 bool is_option(const std::string& key) {
-  const Names options =
-      split("lib plugin opt threads reuse precision python contract fast-math denormals options index", ' ');
+  const Names options = split(
+      "lib plugin opt threads reuse precision python via workers contract fast-math denormals options index", ' ');
   return std::ranges::count(options, key) > 0 || std::ranges::count(emulator_keys(), key) > 0;
 }
 
@@ -53,9 +48,9 @@ SpecParts::SpecParts(const std::string& spec) : text(shown_spec(spec)) {
     if (!key.starts_with(kConfigPrefix)) continue;
     const std::string variable = variable_for(key.substr(kConfigPrefix.size()));
     if (value != "$" + variable) continue;
-    const char* given = std::getenv(variable.c_str());
-    if (given == nullptr) throw Error("in \"{}\", {} is not set. Set it, or give the value itself.", text, variable);
-    value = given;
+    const std::optional<std::string> given = find_variable(variable);
+    if (!given) throw Error("in \"{}\", {} is not set. Set it, or give the value itself.", text, variable);
+    value = *given;
   }
 }
 

@@ -12,8 +12,6 @@ constexpr std::string_view kConfigPrefix = "config.";
 
 /// Splits at commas. A segment with no `=` continues the one before it, so that device lists and paths may hold them.
 Names segments_of(const std::string& text);
-/// What comes before the first separator, and after it.
-std::pair<std::string, std::string> cut_at(char separator, const std::string& text);
 /// Whether any runtime has this key, `config.KEY` aside.
 bool is_option(const std::string& key);
 /// An unknown key as a message may quote it: it could be part of a secret that holds a comma.

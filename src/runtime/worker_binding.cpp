@@ -121,7 +121,10 @@ TensorMap WorkerSession::sizes_for(const TensorMap& inputs) {
   if (part.outputs.empty()) return sizes;
   try {
     if (!offered_.size_source) {
-      const Spec on_cpu{"ort", RuntimeKind::onnxruntime, "", {{"lib", identity_.library}, {"opt", "none"}}};
+      Spec on_cpu{"ort", RuntimeKind::onnxruntime, "", {{"lib", identity_.library}, {"opt", "none"}}};
+      for (const char* key : {"via", "workers"}) {
+        if (spec_.options.contains(key)) on_cpu.options[key] = spec_.options.at(key);
+      }
       auto source = std::make_unique<WorkerSession>(on_cpu, timeout_);
       source->load(model, part);
       offered_.size_source = std::move(source);
@@ -143,11 +146,11 @@ bool WorkerSession::bind(const TensorMap& inputs) {
   if (shapes == offered_.loaded_shapes && std::ranges::equal(sizes, offered_.loaded_sizes, is_same)) return false;
   offered_.loaded_shapes.clear();
   const Model& model = *offered_.model;
-  model_file_.clear();
+  worker_->model_file().clear();
   if (model.format == ModelFormat::openvino_ir) {
-    model.document->write(model.graph, with_bound_cuts(model, offered_.excerpt, shapes), model_file_);
+    model.document->write(model.graph, with_bound_cuts(model, offered_.excerpt, shapes), worker_->model_file());
   } else if (offered_.excerpt) {
-    model.document->write(model.graph, *offered_.excerpt, model_file_);
+    model.document->write(model.graph, *offered_.excerpt, worker_->model_file());
   }
   load_offered(shapes, sizes);
   offered_.loaded_shapes = shapes;
@@ -161,9 +164,9 @@ void WorkerSession::load_offered(const InputShapes& shapes, const TensorMap& siz
   const bool needs_names = names_nodes_ && std::ranges::any_of(graph.nodes, is_unnamed);
   bool external_weights = offered_.has_external_weights;
   if (model.format == ModelFormat::onnx && (needs_names || !shapes.empty())) {
-    const std::string bytes = offered_.excerpt ? model_file_.read_all() : File::open(model.path).read_all();
-    model_file_.clear();
-    external_weights = write_adapted(bytes, shapes, sizes, model_file_);
+    const std::string bytes = offered_.excerpt ? worker_->model_file().read_all() : File::open(model.path).read_all();
+    worker_->model_file().clear();
+    external_weights = write_adapted(bytes, shapes, sizes, worker_->model_file());
   }
   load_file(model, model.path, external_weights);
 }

@@ -5,6 +5,7 @@
 
 #include "exact/traits.h"
 #include "protocol/placed_nodes.h"
+#include "protocol/protocol.h"
 
 namespace whydiff {
 namespace {
@@ -122,7 +123,7 @@ void read_placement(std::map<std::string, std::string> facts, const std::vector<
   } else if (placement.others.empty()) {
     placement.share = 1;
   } else if (!facts["own_nodes"].empty()) {
-    read_split(protocol::nodes_in(facts["assigned"]), placed, std::stoll(facts["own_nodes"]), given, placement);
+    read_split(protocol::nodes_in(facts["assigned"]), placed, protocol::count_in(facts, "own_nodes"), given, placement);
   }
 }
 

@@ -1,21 +1,20 @@
 #include "runtime/worker_session.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
 #include "core/error.h"
 #include "ir/edges.h"
 #include "ir/onnx/edited.h"
+#include "ir/onnx/external_files.h"
 #include "ir/onnx/packing.h"
 #include "ir/onnx/writer.h"
 #include "ir/openvino/reader.h"
-#include "platform/heap.h"
-#include "platform/storage.h"
 #include "protocol/protocol.h"
-#include "runtime/locate.h"
+#include "runtime/local_worker.h"
 #include "runtime/providers.h"
+#include "runtime/remote/remote_worker.h"
 #include "runtime/runner_session.h"
 #include "runtime/secrets.h"
 
@@ -37,30 +36,21 @@ constexpr double kPythonStartSeconds = 60;
 /// A worker that sends several messages leaves far less than this between them.
 constexpr double kMessageGapSeconds = 2;
 
-/// A runner that is killed cannot tidy up after its converter.
-Environment lend_folder(std::optional<ScratchFolder>& folder) {
-  try {
-    return {{"WHYDIFF_SCRATCH", folder.emplace(0).path().string()}};
-  } catch (const WriteError&) {
-    // Most runners write nothing.
-    return {};
-  }
+std::unique_ptr<Worker> start_worker(const Spec& spec, WorkerHeap heap, double timeout) {
+  return spec.is_remote() ? start_remote_worker(spec, heap, timeout) : std::make_unique<LocalWorker>(spec, heap);
 }
 
-Identity identity_of(const Spec& spec) {
-  if (spec.runtime != RuntimeKind::python) {
-    return {.label = spec.text,
-            .runtime = spec.runtime == RuntimeKind::openvino ? "OpenVINO" : "ONNX Runtime",
-            .library = find_library(spec),
-            .asked_precision = asked_precision_of(spec)};
-  }
-  if (!std::filesystem::is_regular_file(spec.device)) {
-    throw Error(
-        "in \"{}\", there is no file {}. Give the path of a Python file that defines load(model_path, options).",
-        spec.text, spec.device);
-  }
-  return {spec.text, std::filesystem::path(spec.device).filename(), "", find_python(spec)};
+Identity identity_of(const Spec& spec, protocol::Settings found) {
+  if (spec.runtime == RuntimeKind::python)
+    return {spec.text, std::string(file_name_of(spec.device)), "", found["library"]};
+  return {.label = spec.text,
+          .runtime = spec.runtime == RuntimeKind::openvino ? "OpenVINO" : "ONNX Runtime",
+          .library = found["library"],
+          .asked_precision = asked_precision_of(spec),
+          .plugin = found["plugin_library"]};
 }
+
+WorkerFailure garbage_while(const std::string& doing) { return {Cause::crash, "sent garbage while " + doing, {}}; }
 
 }  // namespace
 
@@ -75,29 +65,17 @@ std::string on_one_line(const std::string& message) {
   return as_sentence(text);
 }
 
-WorkerSession::WorkerSession(Spec spec, double timeout, Heap heap)
+WorkerSession::WorkerSession(Spec spec, double timeout, WorkerHeap heap)
     : spec_(std::move(spec)),
       timeout_(timeout),
-      identity_(identity_of(spec_)),
-      tensor_file_(File::in_memory("tensors")),
-      model_file_(File::in_memory("model")) {
-  const std::vector<const File*> files{&tensor_file_, &model_file_};
+      worker_(start_worker(spec_, heap, timeout)),
+      identity_(identity_of(spec_, worker_->found())),
+      names_nodes_(spec_.runtime == RuntimeKind::onnxruntime && provider_of(spec_).name != "CPU") {
   const bool is_runner = spec_.runtime == RuntimeKind::python;
   protocol::Message request{"open", spec_.options, spec_.config};
-  Environment environment = is_runner ? lend_folder(scratch_) : Environment{};
-  if (spec_.runtime == RuntimeKind::onnxruntime) {
-    const auto [provider, device] = provider_of(spec_);
-    const PluginLibrary plugin = find_plugin(spec_).value_or(PluginLibrary{provider});
-    request.settings.insert({{"provider", plugin.name}, {"device", device}, {"plugin_library", plugin.path}});
-    environment = provider_environment(spec_);
-    names_nodes_ = provider != "CPU";
-  }
-  if (heap == Heap::quick && !is_runner && std::getenv(kKeepFreedMemory.first) == nullptr)
-    environment.insert(kKeepFreedMemory);
-  process_ = is_runner
-                 ? std::make_unique<Process>(identity_.library, files, Names{"-u", find_worker(spec_)}, environment)
-                 : std::make_unique<Process>(find_worker(spec_), files, Names{}, environment);
-  request.settings.insert({{"protocol", protocol::kVersion}, {"library", identity_.library}, {"device", spec_.device}});
+  request.settings.erase("via");
+  request.settings.insert(worker_->found().begin(), worker_->found().end());
+  request.settings.insert({{"protocol", protocol::kVersion}, {"device", spec_.device}});
   try {
     const double limit = is_runner ? std::max(timeout_, kPythonStartSeconds) : timeout_;
     protocol::Message reply = exchange(protocol::encode(request), limit, "starting", "");
@@ -117,12 +95,16 @@ WorkerSession::WorkerSession(Spec spec, double timeout, Heap heap)
   }
 }
 
-protocol::Message WorkerSession::exchange(const std::string& bytes, double timeout, const std::string& doing,
+protocol::Message WorkerSession::exchange(std::string bytes, double timeout, const std::string& doing,
                                           std::string_view remedy) {
   const auto hide_secrets_in = [&](std::string& words) { words = without_secrets(words, secrets_in(spec_)); };
   protocol::Message reply;
   try {
-    reply = protocol::decode(process_->exchange(bytes, timeout, doing));
+    reply = protocol::decode(worker_->exchange(std::move(bytes), timeout, doing));
+    if (reply.settings.contains("device")) read_placement(reply.settings, given_nodes_, identity_);
+    if (reply.verb == "beat") protocol::count_in(reply.settings, "finished");
+  } catch (const protocol::Garbage&) {
+    throw garbage_while(doing);
   } catch (WorkerFailure& failure) {
     std::ranges::for_each(failure.log, hide_secrets_in);
     throw;
@@ -130,7 +112,6 @@ protocol::Message WorkerSession::exchange(const std::string& bytes, double timeo
   for (auto& [key, words] : reply.settings) {
     if (key == "message" || key == "refusal") hide_secrets_in(words);
   }
-  if (reply.settings.contains("device")) read_placement(reply.settings, given_nodes_, identity_);
   if (spec_.runtime == RuntimeKind::python && reply.settings.contains("device"))
     read_runner_identity(reply.settings, spec_, identity_);
   if (reply.verb != "error") return reply;
@@ -151,32 +132,55 @@ protocol::Message WorkerSession::listen(const std::string& doing) {
 
 protocol::TensorRecord WorkerSession::put(const std::string& name, const Tensor& tensor) {
   const Tensor bytes = packed(tensor);
-  const std::int64_t offset = bytes.size() == 0 ? 0 : protocol::aligned(tensor_file_.size());
-  tensor_file_.write(offset, bytes.data(), bytes.byte_size());
+  const std::int64_t offset = bytes.size() == 0 ? 0 : protocol::aligned(worker_->tensor_bytes());
+  worker_->write_tensors(offset, bytes.data(), bytes.byte_size());
   return {name, static_cast<int>(tensor.dtype()), tensor.shape(), offset, static_cast<std::int64_t>(bytes.byte_size())};
 }
 
 std::optional<Tensor> WorkerSession::get(const protocol::TensorRecord& record) const {
   const std::optional<DType> dtype = dtype_from_onnx(record.type);
   if (!dtype) return std::nullopt;
-  const auto bytes =
-      std::make_shared<Tensor>(Tensor::uninitialized(DType::u8, {std::int64_t(packed_size(*dtype, record.shape))}));
-  tensor_file_.read(record.offset, bytes->writable_data(), bytes->byte_size());
+  std::int64_t size = -1;
+  try {
+    size = static_cast<std::int64_t>(packed_size(*dtype, record.shape));
+  } catch (const Error&) {
+    // No tensor has that shape.
+  }
+  if (size < 0 || record.offset < 0 || (size > 0 && size > worker_->tensor_bytes() - record.offset))
+    throw garbage_while("running " + model_path_);
+  const auto bytes = std::make_shared<Tensor>(Tensor::uninitialized(DType::u8, {size}));
+  worker_->read_tensors(record.offset, bytes->writable_data(), size);
   return unpacked(*dtype, record.shape, {bytes, bytes->data()});
 }
 
+ModelFiles WorkerSession::files_of(const Model& model, const std::string& path, bool external_weights) const {
+  ModelFiles files{std::filesystem::absolute(path.empty() ? "." : path).parent_path()};
+  const bool is_read = worker_->model_file().size() == 0;
+  Names& own = path == model.path ? files.lasting : files.passing;
+  if (is_read) own.emplace_back(file_name_of(path));
+  if (model.format == ModelFormat::openvino_ir && std::filesystem::exists(weights_path(path)))
+    own.emplace_back(file_name_of(weights_path(path)));
+  // An edited copy lies beside the model only if it needs those.
+  if (external_weights || (is_read && files.folder == std::filesystem::absolute(model.path).parent_path())) {
+    std::ranges::copy(external_files(model), std::back_inserter(files.lasting));
+  }
+  return files;
+}
+
 void WorkerSession::load_file(const Model& model, const std::string& path, bool external_weights) {
-  protocol::Message request{"load", {{"path", std::filesystem::absolute(path.empty() ? "." : path)}}};
+  const std::string folder = worker_->deliver(files_of(model, path, external_weights));
+  const auto there = [&](const std::string& file) { return fmt::format("{}/{}", folder, file_name_of(file)); };
+  protocol::Message request{"load", {{"path", there(path)}}};
   if (external_weights) request.settings["external_weights"] = "yes";
-  if (model.format == ModelFormat::openvino_ir && std::filesystem::exists(weights_path(model.path))) {
-    request.settings["weights"] = weights_path(model.path);
+  if (model.format == ModelFormat::openvino_ir && std::filesystem::exists(weights_path(path))) {
+    request.settings["weights"] = there(weights_path(path));
   }
   model_path_ = model.path;
   protocol::Message reply = call(request, "loading " + model_path_,
                                  spec_.runtime == RuntimeKind::python
                                      ? kMendTheRunner
                                      : " Check that the model is valid, and that this runtime and device support it.");
-  model_file_.clear();
+  worker_->model_file().clear();
   has_requests_ = !reply.settings.contains("no_requests");
   logged_passes_ = std::move(reply.names);
 }
@@ -186,7 +190,7 @@ void WorkerSession::load(const Model& model) {
     load(*edited, {names_of(edited->graph.outputs)});
     return;
   }
-  model_file_.clear();
+  worker_->model_file().clear();
   inputs_ = names_of(model.graph.inputs);
   const Edges edges(model.graph);
   std::stable_partition(inputs_.begin(), inputs_.end(), [&](const std::string& name) {
@@ -205,8 +209,8 @@ void WorkerSession::load(const Model& model) {
 }
 
 void WorkerSession::load(const Model& model, const Excerpt& excerpt) {
-  model_file_.clear();
-  const WrittenExcerpt written = model.document->write(model.graph, excerpt, model_file_);
+  worker_->model_file().clear();
+  const WrittenExcerpt written = model.document->write(model.graph, excerpt, worker_->model_file());
   inputs_ = written.inputs;
   outputs_ = excerpt.outputs;
   offer(model, excerpt, written.has_external_weights);
@@ -219,29 +223,31 @@ void WorkerSession::load(const Model& model, const std::string& path, Names inpu
 }
 
 bool WorkerSession::load(const Node& node, const TensorMap& inputs, const Opsets& opsets) {
-  model_file_.clear();
-  if (!write_single_node(node, inputs, opsets, model_file_)) return false;
+  worker_->model_file().clear();
+  if (!write_single_node(node, inputs, opsets, worker_->model_file())) return false;
   inputs_.clear();
   for (const auto& [name, tensor] : inputs) inputs_.push_back(name);
   outputs_ = node.outputs;
   std::erase(outputs_, "");
   given_nodes_.clear();
   identity_.bound_inputs.clear();
-  load_file({node.name}, node.name, false);
+  load_file({node.name}, "node.onnx", false);
   return true;
 }
 
 void WorkerSession::run(const TensorMap& inputs, const TensorSink& sink) {
   bind(inputs);
   protocol::Message request{"run", {}, {}, outputs_};
-  tensor_file_.clear();
+  worker_->clear_tensors();
   for (const std::string& name : inputs_) request.tensors.push_back(put(name, inputs.at(name)));
   const protocol::Message reply = call(request, "running " + model_path_,
                                        " Check the inputs' shapes and values: give them with --input or --shape.");
+  const NameSet asked(outputs_.begin(), outputs_.end());
   for (const protocol::TensorRecord& record : reply.tensors) {
+    if (!asked.contains(record.name)) throw garbage_while("running " + model_path_);
     if (const std::optional<Tensor> tensor = get(record)) sink(record.name, *tensor);
   }
-  tensor_file_.clear();
+  worker_->clear_tensors();
 }
 
 Names WorkerSession::passes() const {

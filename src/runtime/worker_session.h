@@ -4,10 +4,8 @@
 
 #include "core/error.h"
 #include "ir/onnx/adapting.h"
-#include "platform/file.h"
-#include "platform/process.h"
-#include "platform/scratch_folder.h"
 #include "runtime/session.h"
+#include "runtime/worker.h"
 #include "runtime/worker_placement.h"
 
 namespace whydiff {
@@ -35,10 +33,7 @@ class Refusal : public Error {
 /// each run with other shapes. Until then the identity has no placement.
 class WorkerSession final : public Session {
  public:
-  /// A worker whose use of memory is under test must have the C library's usual habits.
-  enum class Heap : std::uint8_t { quick, usual };
-
-  WorkerSession(Spec spec, double timeout, Heap heap = Heap::quick);
+  WorkerSession(Spec spec, double timeout, WorkerHeap heap = WorkerHeap::quick);
 
   const Identity& identity() const override { return identity_; }
   void load(const Model& model) override;
@@ -65,13 +60,11 @@ class WorkerSession final : public Session {
   protocol::Message call(const protocol::Message& request, const std::string& doing, std::string_view remedy);
   /// Waits for the next message of a call that sends several.
   protocol::Message listen(const std::string& doing);
-  const File& tensor_file() const { return tensor_file_; }
+  Worker& worker() const { return *worker_; }
   /// Copies a tensor to the end of the tensor file.
   protocol::TensorRecord put(const std::string& name, const Tensor& tensor);
-  /// Nothing for a type that whydiff does not hold.
+  /// Nothing for a type that whydiff does not hold. Throws a WorkerFailure if the tensor file has no such tensor.
   std::optional<Tensor> get(const protocol::TensorRecord& record) const;
-  /// Kills the worker. Only the tensor file can be used afterwards.
-  void stop() { process_.reset(); }
 
  private:
   /// When open extents are fixed.
@@ -95,18 +88,15 @@ class WorkerSession final : public Session {
   void load_offered(const InputShapes& shapes, const TensorMap& sizes);
   /// The integers that follow from the shapes. Unless they are constants, a device cannot know the shapes after them.
   TensorMap sizes_for(const TensorMap& inputs);
+  /// What the runtime opens to load the model from `path`.
+  ModelFiles files_of(const Model& model, const std::string& path, bool external_weights) const;
   void load_file(const Model& model, const std::string& path, bool external_weights);
-  protocol::Message exchange(const std::string& bytes, double timeout, const std::string& doing,
-                             std::string_view remedy);
+  protocol::Message exchange(std::string bytes, double timeout, const std::string& doing, std::string_view remedy);
 
   Spec spec_;
   double timeout_;
+  std::unique_ptr<Worker> worker_;
   Identity identity_;
-  File tensor_file_;
-  File model_file_;
-  /// Ahead of the process, so that it outlives it.
-  std::optional<ScratchFolder> scratch_;
-  std::unique_ptr<Process> process_;
   std::string model_path_;
   std::vector<GivenNode> given_nodes_;
   Offer offered_;

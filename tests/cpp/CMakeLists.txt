@@ -1,6 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
-
 add_custom_target(cpp_tests)
 add_dependencies(cpp_tests workers)
 
@@ -11,7 +8,11 @@ foreach(folder ${folders})
   if(NOT TARGET whydiff_${folder} OR NOT sources)
     continue()
   endif()
-  add_executable(${folder}_test ${sources})
+  if(WHYDIFF_PORT_SOURCES AND folder MATCHES "^(doctor|kernel)$")
+    # They need this machine's OpenCL drivers.
+    continue()
+  endif()
+  whydiff_program(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE whydiff_${folder} GTest::gmock GTest::gtest_main rapidcheck)
   target_compile_definitions(${folder}_test PRIVATE WHYDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Test code is slow to optimise and quick to run.
@@ -23,5 +24,5 @@ foreach(folder ${folders})
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
 
-target_link_libraries(exact_test PRIVATE PkgConfig::highway)
+target_link_libraries(exact_test PRIVATE whydiff::highway)
 target_link_libraries(runtime_test PRIVATE whydiff_protocol)

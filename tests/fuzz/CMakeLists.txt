@@ -1,6 +1,5 @@
 # Every build compiles the targets and runs them on seeded damage. Only ./run links them with libFuzzer.
 option(WHYDIFF_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
-find_package(GTest REQUIRED)
 
 add_library(fuzz_targets OBJECT targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC whydiff_align whydiff_doctor whydiff_kernel)

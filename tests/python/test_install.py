@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import onnxruntime
@@ -61,26 +60,14 @@ def install_and_use(wheel, venv, model):
         "pass",
         f"{packages}/whydiff/__init__.py",
     ]
-    return packages / "whydiff"
+    return packages
 
 
-def system_libraries(package):
-    listing = check("ldd", package / "bin/whydiff", *package.glob("_core*.so"))
-    return {name for name, path in re.findall(r"(lib[\w+]+)\S* => (\S+)", listing) if "whydiff.libs" not in path}
-
-
-def test_a_git_url_and_a_bundled_wheel_both_run_the_main_job(tmp_path, tiny_model):
-    plain = wheel_from_git(tmp_path)
-    assert "libprotobuf" in system_libraries(install_and_use(plain, tmp_path / "from-git", tiny_model))
-
-    check("auditwheel", "repair", "--wheel-dir", tmp_path / "bundled", plain)
-    (bundled,) = (tmp_path / "bundled").glob("*manylinux*.whl")
-    package = install_and_use(bundled, tmp_path / "from-wheel", tiny_model)
-    assert system_libraries(package) <= {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
-    members = zipfile.ZipFile(bundled).namelist()
-    listed = set(re.findall(r"^\| `(lib\w+)`", (ROOT / "THIRD_PARTY.md").read_text(), re.MULTILINE))
-    assert set(re.findall(r"whydiff\.libs/(lib\w+)", " ".join(members))) == listed
-    assert {"py.typed", "_core.pyi", "LICENSE", "libcsv3.txt", "nanobind.txt"} <= {Path(name).name for name in members}
+def test_a_git_url_gives_a_wheel_for_every_python_that_runs_the_main_job(tmp_path, tiny_model):
+    wheel = wheel_from_git(tmp_path)
+    assert "-py3-none-" in wheel.name
+    installed = {path.name for path in install_and_use(wheel, tmp_path / "venv", tiny_model).rglob("*")}
+    assert {"py.typed", "LICENSE", "libcsv3.txt"} <= installed
 
 
 def test_a_moved_prefix_serves_the_program_and_the_manuals_cpp_project(tmp_path, tiny_model):

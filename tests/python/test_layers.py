@@ -13,7 +13,7 @@ ORDER = list(dict.fromkeys(FOLDERS + FRONTS))
 def folder_of(path):
     """Of a path as it is included."""
     parts = path.split("/")
-    return "/".join(parts[:2]) if parts[0] == "commands" else parts[0]
+    return "/".join(parts[:2]) if parts[0] == "commands" or parts[:2] == ["platform", "machine"] else parts[0]
 
 
 def sources():

@@ -26,11 +26,12 @@ BUILDING = (
     "sudo apt-get ",
     "pip install ",
     "cmake ",
+    "scp ",
     "build/pool/",
     "export ONNX_TEST_DATA",
     "LIST_REFUSALS=",
 )
-STAND_INS = {":NPU": ":CPU", ":GPU": ":CPU", "--duration 600": "--duration 1"}
+STAND_INS = {":NPU": ":CPU", ":GPU": ":CPU", "--duration 600": "--duration 1", "ssh pi@board": "env"}
 VENDOR = """
 import onnxruntime
 class compile:

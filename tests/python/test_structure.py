@@ -45,3 +45,18 @@ def test_only_the_evaluator_and_the_importers_name_operators():
         if file not in HEADINGS.get(name, ())
     ]
     assert not named, "ask exact/traits.h instead:\n" + "\n".join(named)
+
+
+def test_only_platform_knows_the_system():
+    system = re.compile(
+        r"#include <(sys/\w+|windows|unistd|fcntl|dlfcn|dirent|link|poll|pthread|sched|strings|elf)\.h>"
+        r'|\b(getenv|long double|__builtin_\w+|_WIN32)\b|"/(proc|sys)/'
+    )
+    files = [path for top in ("src", "workers", "python") for path in (SOURCE.parent / top).rglob("*.[ch]*")]
+    found = {
+        path.relative_to(SOURCE.parent).as_posix()
+        for path in files
+        if path.suffix in (".cpp", ".h") and system.search(re.sub("//.*", "", path.read_text()))
+    }
+    assert "src/platform/posix/file.cpp" in found
+    assert [file for file in found if not file.startswith("src/platform/")] == []

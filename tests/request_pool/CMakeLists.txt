@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # ThreadSanitizer cannot share a program with AddressSanitizer, and sees races inside UBSan, so it is alone here.
 add_executable(request_pool_test request_pool_test.cpp)
 target_include_directories(request_pool_test PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -1,12 +1,5 @@
 #include "host/host.h"
 
-#include <dlfcn.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
 #include <thread>
 #include <utility>
@@ -16,39 +9,22 @@
 namespace whydiff::worker {
 namespace {
 
-/// Repeats a partial read or write. False at the end of the file or on an error.
-template <typename Step>
-bool transfer(std::size_t bytes, Step step) {
-  for (std::size_t done = 0; done < bytes;) {
-    const ssize_t moved = step(done, bytes - done);
-    if (moved == 0 || (moved < 0 && errno != EINTR)) return false;
-    if (moved > 0) done += moved;
-  }
-  return true;
-}
-
-bool receive(void* destination, std::size_t bytes) {
-  return transfer(bytes, [&](std::size_t done, std::size_t left) {
-    return read(protocol::kSocket, static_cast<char*>(destination) + done, left);
-  });
-}
-
-std::int64_t size_of_file(int descriptor) {
-  struct stat status {};
-  fstat(descriptor, &status);
-  return status.st_size;
+const ParentChannel& channel() {
+  static const ParentChannel instance(Wiring::worker);
+  return instance;
 }
 
 Message load(Runtime& runtime, const Message& request) {
-  const std::int64_t length = size_of_file(protocol::kModelFile);
+  const std::int64_t length = model_file().size();
   if (length == 0) return runtime.load(request, {});
-  void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED | MAP_POPULATE, protocol::kModelFile, 0);
-  if (start == MAP_FAILED) throw std::runtime_error("out of memory for the model");
-  const std::shared_ptr<void> mapping(start, [length](void* address) { munmap(address, length); });
-  const std::string_view edited(static_cast<const char*>(start), length);
+  const std::shared_ptr<const std::byte> mapping = model_file().map(0, length);
+  const std::string_view edited(reinterpret_cast<const char*>(mapping.get()), length);
   // Runtimes look in the current folder for the external weights of a model in memory.
   const std::filesystem::path former = std::filesystem::current_path();
-  const std::shared_ptr<void> restore(nullptr, [&](void*) { std::ignore = chdir(former.c_str()); });
+  const std::shared_ptr<void> restore(nullptr, [&](void*) {
+    std::error_code gone;
+    std::filesystem::current_path(former, gone);
+  });
   if (!setting(request, "external_weights").empty()) {
     std::filesystem::current_path(std::filesystem::path(setting(request, "path")).parent_path());
   }
@@ -56,15 +32,11 @@ Message load(Runtime& runtime, const Message& request) {
 }
 
 Message run(Request& inference, const Message& request) {
-  // One byte more, since a mapping may not be empty. It is private, so a runtime that scribbles harms nothing.
-  const std::int64_t length = size_of_file(protocol::kTensorFile) + 1;
-  void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE, protocol::kTensorFile, 0);
-  if (start == MAP_FAILED) throw std::runtime_error("out of memory for the inputs");
-  const std::shared_ptr<void> mapping(start, [length](void* address) { munmap(address, length); });
+  // It is private, so a runtime that scribbles harms nothing.
+  const std::shared_ptr<std::byte> mapping = tensor_file().map(tensor_file().size(), File::Writes::private_copy);
   std::vector<HostTensor> inputs;
   inputs.reserve(request.tensors.size());
-  for (const TensorRecord& record : request.tensors)
-    inputs.push_back({record, static_cast<char*>(start) + record.offset});
+  for (const TensorRecord& record : request.tensors) inputs.push_back({record, mapping.get() + record.offset});
 
   Message reply;
   inference.run(inputs, [] {});
@@ -96,20 +68,29 @@ void Runtime::in_threads(int count, const std::function<void()>& task) {
   task();
 }
 
-void send(const Message& message) {
-  const std::string bytes = protocol::encode(message);
-  transfer(bytes.size(),
-           [&](std::size_t done, std::size_t left) { return write(protocol::kSocket, bytes.data() + done, left); });
+const File& tensor_file() {
+  static const File file = handed_file(protocol::kTensorFile, "the tensors");
+  return file;
 }
 
+const File& model_file() {
+  static const File file = handed_file(protocol::kModelFile, "the edited model");
+  return file;
+}
+
+std::optional<Message> receive_from(const ParentChannel& channel) {
+  std::uint64_t length = 0;
+  if (!channel.receive({reinterpret_cast<char*>(&length), sizeof length})) return std::nullopt;
+  std::string bytes(length, '\0');
+  return channel.receive(bytes) ? std::optional(protocol::decode(bytes)) : std::nullopt;
+}
+
+void send(const Message& message) { channel().send(protocol::encode(message)); }
+
 void serve(const Handler& handler) {
-  for (std::uint64_t length = 0; receive(&length, sizeof length);) {
-    std::string request(length, '\0');
-    if (!receive(request.data(), length)) break;
-    send(answer(handler, protocol::decode(request)));
-  }
-  // Drivers crash or hang in their exit handlers, and there is nothing left to save.
-  _exit(0);
+  die_plainly();
+  while (const std::optional<Message> request = receive_from(channel())) send(answer(handler, *request));
+  end_at_once(0);
 }
 
 void serve(Runtime& runtime) {
@@ -143,27 +124,15 @@ void serve(Runtime& runtime) {
 }
 
 void read_tensor(const TensorRecord& record, void* destination) {
-  const bool read = transfer(record.bytes, [&](std::size_t done, std::size_t left) {
-    return pread(protocol::kTensorFile, static_cast<char*>(destination) + done, left, record.offset + done);
-  });
-  if (!read) throw std::runtime_error("cannot read the input " + record.name);
+  tensor_file().read(record.offset, destination, record.bytes);
 }
 
 TensorRecord append_tensor(const HostTensor& tensor) {
   TensorRecord record = tensor.record;
-  record.offset = protocol::aligned(size_of_file(protocol::kTensorFile));
-  const bool written = transfer(record.bytes, [&](std::size_t done, std::size_t left) {
-    return pwrite(protocol::kTensorFile, static_cast<const char*>(tensor.data) + done, left, record.offset + done);
-  });
-  if (!written) throw std::runtime_error("cannot copy the output " + record.name + ": " + std::strerror(errno));
+  record.offset = protocol::aligned(tensor_file().size());
+  tensor_file().write(record.offset, tensor.data, std::max<std::int64_t>(record.bytes, 0));
   return record;
 }
-
-Library::Library(const std::string& path) : path_(path), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) throw std::runtime_error(dlerror());
-}
-
-void* Library::address_of(const std::string& symbol) const { return dlsym(handle_, symbol.c_str()); }
 
 std::int64_t byte_size(int type, const std::vector<std::int64_t>& shape) {
   static const std::map<int, int> kBits{{1, 32},  {2, 8},   {3, 8},   {4, 16},  {5, 16},  {6, 32}, {7, 64}, {9, 8},

@@ -3,11 +3,14 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "platform/child.h"
+#include "platform/library.h"
 #include "protocol/protocol.h"
 
 /// The part of a worker that every runtime shares.
@@ -68,6 +71,12 @@ using Handler = std::function<Message(const Message& request)>;
 [[noreturn]] void serve(const Handler& handler);
 [[noreturn]] void serve(Runtime& runtime);
 
+/// Nothing if whydiff is gone.
+std::optional<Message> receive_from(const ParentChannel& channel);
+
+const File& tensor_file();
+const File& model_file();
+
 /// Sends a message ahead of the reply, to show that a long call is alive.
 void send(const Message& message);
 
@@ -75,29 +84,6 @@ void send(const Message& message);
 void read_tensor(const TensorRecord& record, void* destination);
 /// Copies a tensor to the end of the tensor file, and gives its record with the offset set.
 TensorRecord append_tensor(const HostTensor& tensor);
-
-/// A library that stays loaded.
-class Library {
- public:
-  explicit Library(const std::string& path);
-
-  /// Null if the library lacks it.
-  template <typename Function>
-  Function* find(const std::string& symbol) const {
-    return reinterpret_cast<Function*>(address_of(symbol));
-  }
-  template <typename Function>
-  Function* get(const std::string& symbol) const {
-    if (auto* function = find<Function>(symbol)) return function;
-    throw std::runtime_error(path_ + " has no function " + symbol + ", so it is not this runtime's C library");
-  }
-
- private:
-  void* address_of(const std::string& symbol) const;
-
-  std::string path_;
-  void* handle_;
-};
 
 /// The bytes that a tensor of this ONNX type takes; negative for a type that whydiff does not hold.
 std::int64_t byte_size(int type, const std::vector<std::int64_t>& shape);

@@ -1,13 +1,10 @@
 #include "host/stream.h"
 
-#include <sys/mman.h>
-
 #include <future>
 #include <thread>
 
 #include "host/check.h"
 #include "host/dispatcher.h"
-#include "host/resources.h"
 
 namespace whydiff::worker {
 namespace {
@@ -30,7 +27,6 @@ class Stream {
     std::promise<void> done;
     std::jthread heart([this, stop = done.get_future()] {
       do {
-        trim_log();
         send(dispatcher_.beat());
       } while (stop.wait_for(kBeatInterval) == std::future_status::timeout);
     });
@@ -131,10 +127,8 @@ class Stream {
 }  // namespace
 
 Message run_stream(Runtime& runtime, const std::vector<StagedModel>& models) {
-  void* shared = mmap(nullptr, sizeof(ledger::Ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                      protocol::kTensorFile, 0);
-  if (shared == MAP_FAILED) throw std::runtime_error("out of memory for the record of the stream");
-  return Stream(models, *static_cast<ledger::Ledger*>(shared)).run(runtime);
+  const std::shared_ptr<std::byte> shared = tensor_file().map(sizeof(ledger::Ledger), File::Writes::shared);
+  return Stream(models, *reinterpret_cast<ledger::Ledger*>(shared.get())).run(runtime);
 }
 
 }  // namespace whydiff::worker

@@ -1,12 +1,11 @@
 // The worker for ONNX Runtime.
 
-#include <strings.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
 
+#include "host/relay.h"
 #include "onnxruntime/assignment.h"
 #include "onnxruntime/load_log.h"
 #include "onnxruntime/plugin.h"
@@ -44,14 +43,14 @@ class OnnxRuntime final : public Runtime {
     session_.reset();
     log_.clear();
     const Owned<OrtSessionOptions> options = session_options();
-    const std::filesystem::path path = setting(request, "path");
+    const std::filesystem::path path = std::filesystem::path(setting(request, "path")).make_preferred();
     OrtSession* created = nullptr;
     if (edited.empty()) {
       check(ort()->CreateSession(environment_, path.c_str(), options.get(), &created));
     } else {
       if (!setting(request, "external_weights").empty()) {
         check(ort()->AddSessionConfigEntry(options.get(), "session.model_external_initializers_file_folder_path",
-                                           path.parent_path().c_str()));
+                                           path.parent_path().string().c_str()));
       }
       check(ort()->CreateSessionFromArray(environment_, edited.data(), edited.size(), options.get(), &created));
     }
@@ -80,8 +79,8 @@ class OnnxRuntime final : public Runtime {
     const std::string name = setting(request, "provider");
     const std::string library = setting(request, "plugin_library");
     const std::vector<std::string> providers = built_in_providers(ort());
-    const auto built_in = std::ranges::find_if(
-        providers, [&](const std::string& each) { return strcasecmp(each.c_str(), name.c_str()) == 0; });
+    const auto built_in =
+        std::ranges::find_if(providers, [&](const std::string& each) { return lower_case(each) == lower_case(name); });
     if (built_in != providers.end() && !request.settings.contains("plugin")) {
       provider_ = *built_in;
       if (!setting(request, "device").empty()) {
@@ -150,7 +149,10 @@ class OnnxRuntime final : public Runtime {
 }  // namespace
 }  // namespace whydiff::worker
 
-int main() {
-  whydiff::worker::OnnxRuntime runtime;
-  whydiff::worker::serve(runtime);
+int main(int argc, char** argv) {
+  using namespace whydiff::worker;
+  return work_or_relay(argc, argv, [] {
+    OnnxRuntime runtime;
+    serve(runtime);
+  });
 }

@@ -1,31 +1,17 @@
 #include "onnxruntime/plugin.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <functional>
 
 #include "onnxruntime/providers.h"
+#include "platform/devices.h"
 
 namespace whydiff::worker {
 namespace fs = std::filesystem;
 namespace {
 
 constexpr int kFirstWithPlugins = 22;
-
-/// Work reaches an accelerator only through one of its driver's files.
-bool holds_a_device_file() {
-  std::error_code unknown;
-  for (const auto& entry : fs::directory_iterator("/proc/self/fd", unknown)) {
-    std::error_code closed;
-    const std::string file = fs::read_symlink(entry, closed);
-    const auto is_named = [&](const char* start) { return file.starts_with(std::string("/dev/") + start); };
-    const auto ordinary = {"null", "zero", "random", "urandom", "tty", "pts/", "shm/", "udmabuf"};
-    if (is_named("") && std::ranges::none_of(ordinary, is_named)) return true;
-  }
-  return static_cast<bool>(unknown);
-}
 
 }  // namespace
 
@@ -39,7 +25,7 @@ std::vector<std::string> Plugin::devices() const {
 
 std::string Plugin::hardware() const {
   // WebGPU picks its adapter by itself, and takes a software one if the GPU that was chosen has no driver.
-  return chosen_->type == "CPU" || !holds_a_device_file() ? "CPU" : chosen_->description;
+  return chosen_->type == "CPU" || !may_hold_a_device() ? "CPU" : chosen_->description;
 }
 
 #if ORT_API_VERSION < 22
@@ -71,7 +57,7 @@ void load_with_neighbours(const fs::path& folder, const std::function<void()>& l
       });
       if (missing == tried || found == fs::directory_iterator()) throw;
       tried = missing;
-      load_with_neighbours(folder, [&] { const Library neighbour(found->path()); });
+      load_with_neighbours(folder, [&] { const Library neighbour(found->path().string()); });
     }
   }
 }
@@ -102,14 +88,14 @@ Plugin::Plugin(const Ort& ort, OrtEnv* environment, const std::string& name, con
     : ort_(ort), environment_(environment) {
   const std::vector<const OrtEpDevice*> built_in = all_devices(ort, environment);
   load_with_neighbours(fs::path(path).parent_path(), [&] {
-    ort.check(ort->RegisterExecutionProviderLibrary(environment, long_name(name).c_str(), path.c_str()));
+    ort.check(ort->RegisterExecutionProviderLibrary(environment, long_name(name).c_str(), fs::path(path).c_str()));
   });
   std::vector<const OrtEpDevice*> added = all_devices(ort, environment);
   std::erase_if(added, [&](const OrtEpDevice* device) { return std::ranges::count(built_in, device) > 0; });
   if (added.empty()) return;
   // A library may hold several providers.
   const auto named = std::ranges::find_if(added, [&](const OrtEpDevice* device) {
-    return strcasecmp(ort->EpDevice_EpName(device), long_name(name).c_str()) == 0;
+    return lower_case(ort->EpDevice_EpName(device)) == lower_case(long_name(name));
   });
   const std::string provider = ort->EpDevice_EpName(named == added.end() ? added.front() : *named);
   provider_ = short_name(provider);
@@ -124,8 +110,8 @@ Plugin::Plugin(const Ort& ort, OrtEnv* environment, const std::string& name, con
     }
   }
   const auto chosen = std::ranges::find_if(devices_, [&](const Device& device) {
-    return wanted.empty() || strcasecmp(wanted.c_str(), device.name.c_str()) == 0 ||
-           strcasecmp(wanted.c_str(), (device.name + ".0").c_str()) == 0;
+    return wanted.empty() || lower_case(wanted) == lower_case(device.name) ||
+           lower_case(wanted) == lower_case(device.name + ".0");
   });
   if (chosen != devices_.end()) chosen_ = &*chosen;
 }

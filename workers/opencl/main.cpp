@@ -23,7 +23,8 @@ Message answer(State& state, const Message& request) {
 }  // namespace
 }  // namespace whydiff::worker::opencl
 
-int main() {
+int main(int argc, char** argv) {
+  whydiff::start_program(argc, argv);
   whydiff::worker::opencl::State state;
   whydiff::worker::serve([&](const auto& request) { return whydiff::worker::opencl::answer(state, request); });
 }

@@ -9,9 +9,6 @@ namespace whydiff::worker::opencl {
 /// The settings KEY0, KEY1 and so on: a range's extent along each axis.
 std::vector<std::size_t> sizes_in(const Message& request, const std::string& key);
 
-/// The path of the library that holds this address, or "".
-std::string library_with(const void* address);
-
 /// Replies also with the names of the entry points that some loader would miss.
 Message load_driver(State& state, const Message& request);
 Message load_loader(State& state, const Message& request);

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "host/relay.h"
 #include "openvino/devices.h"
 #include "openvino/element_types.h"
 #include "openvino/request.h"
@@ -71,11 +72,24 @@ class OpenVino final : public Runtime {
     };
     if (edited.empty()) return from_file(setting(request, "path"));
     // Only a model read from memory seeks its external weights in the current folder.
-    if (setting(request, "external_weights").empty() || !api_->has("ov_core_read_model_from_memory_buffer")) {
-      return from_file("/proc/self/fd/" + std::to_string(protocol::kModelFile));
-    }
+    const bool needs_memory = !setting(request, "external_weights").empty() || model_file().own_path().empty();
+    if (!needs_memory || !api_->has("ov_core_read_model_from_memory_buffer")) return from_file(model_file().own_path());
+    const Handle weights = weights_path.empty() ? nullptr : weights_in(weights_path);
     return api_->create("ov_core_read_model_from_memory_buffer", "ov_model_free", core_.get(), edited.data(),
-                        edited.size(), static_cast<void*>(nullptr));
+                        edited.size(), weights.get());
+  }
+
+  /// OpenVINO owns the copy, as a model that is kept for a stream outlives the next load.
+  Handle weights_in(const std::string& path) const {
+    constexpr int kBytesInOnnx = 2;
+    const File file = File::open(path);
+    std::int64_t size = file.size();
+    Handle tensor =
+        api_->create("ov_tensor_create", "ov_tensor_free", types_.at(kBytesInOnnx), OpenVinoApi::Shape{1, &size});
+    void* data = nullptr;
+    api_->call("ov_tensor_data", tensor.get(), &data);
+    file.read(0, data, size);
+    return tensor;
   }
 
   void compile(const Handle& model) {
@@ -118,7 +132,10 @@ class OpenVino final : public Runtime {
 }  // namespace
 }  // namespace whydiff::worker
 
-int main() {
-  whydiff::worker::OpenVino runtime;
-  whydiff::worker::serve(runtime);
+int main(int argc, char** argv) {
+  using namespace whydiff::worker;
+  return work_or_relay(argc, argv, [] {
+    OpenVino runtime;
+    serve(runtime);
+  });
 }

@@ -2,21 +2,24 @@
 
 #include <cstdint>
 #include <map>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
-/// What whydiff and a worker say to each other. A message is its length in 8 bytes, then its CBOR.
+/// What whydiff and a worker say to each other. A message is its length in 8 bytes, then its fields in order. A
+/// number has 8 bytes, the lowest first, and a string or a list has its length in front.
 namespace whydiff::protocol {
 
 /// Changes whenever a message does. The `open` request carries it.
-constexpr const char* kVersion = "2";
+constexpr const char* kVersion = "3";
 
-/// The descriptors that a worker is started with.
-constexpr int kSocket = 3;
+/// The positions of the files that a worker is started with.
+///
 /// A file in memory. A run's inputs lie in it, and the worker appends the outputs.
-constexpr int kTensorFile = 4;
+constexpr int kTensorFile = 0;
 /// A file in memory that holds an edited model. While it is empty, the model is read from its own path.
-constexpr int kModelFile = 5;
+constexpr int kModelFile = 1;
 
 /// Tensors start at multiples of this, as vector instructions like.
 constexpr std::int64_t kAlignment = 64;
@@ -43,11 +46,21 @@ struct Message {
   /// The outputs that a run should give, or the optimiser passes that a load went through.
   std::vector<std::string> names;
   std::vector<TensorRecord> tensors;
+  /// Only between whydiff and a relay.
+  std::string bytes;
+};
+
+/// What a worker sent is no message, or not the one that is due.
+class Garbage : public std::runtime_error {
+ public:
+  Garbage() : std::runtime_error("a worker sent garbage") {}
 };
 
 /// With its length in front.
 std::string encode(const Message& message);
-/// Takes what follows the length.
-Message decode(const std::string& bytes);
+/// Takes what follows the length. Throws Garbage.
+Message decode(std::string_view bytes);
+/// A setting that is a whole number from 0 up. Throws Garbage.
+std::int64_t count_in(const Settings& settings, const std::string& key);
 
 }  // namespace whydiff::protocol

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "host/host.h"
+#include "platform/export.h"
 
 namespace whydiff::worker {
 namespace {
@@ -149,28 +150,28 @@ class Runner final : public Runtime {
 }  // namespace
 }  // namespace whydiff::worker
 
-#pragma GCC visibility push(default)
 extern "C" {
 
-[[noreturn]] void whydiff_serve(const void* callbacks, const char* version) {
+[[noreturn]] WHYDIFF_EXPORT void whydiff_serve(const void* callbacks, const char* version) {
   using namespace whydiff::worker;
   std::memcpy(&python, callbacks, sizeof python);
   Runner runner(version);
   serve(runner);
 }
 
-void whydiff_raise(void* call, const char* text) { static_cast<whydiff::worker::Call*>(call)->exception = text; }
+WHYDIFF_EXPORT void whydiff_raise(void* call, const char* text) {
+  static_cast<whydiff::worker::Call*>(call)->exception = text;
+}
 
 /// Tells that a run has started, or runs one thread's task.
-void whydiff_act(void* call) { (*static_cast<whydiff::worker::Call*>(call)->action)(); }
+WHYDIFF_EXPORT void whydiff_act(void* call) { (*static_cast<whydiff::worker::Call*>(call)->action)(); }
 
-void whydiff_identify(void* call, const char* key, const char* value) {
+WHYDIFF_EXPORT void whydiff_identify(void* call, const char* key, const char* value) {
   (*static_cast<whydiff::worker::Call*>(call)->identity)[key] = value;
 }
 
-void whydiff_keep(void* call, const void* array) {
+WHYDIFF_EXPORT void whydiff_keep(void* call, const void* array) {
   using namespace whydiff::worker;
   static_cast<Call*>(call)->request->keep(*static_cast<const Array*>(array));
 }
 }
-#pragma GCC visibility pop

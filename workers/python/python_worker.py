@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-LIBRARY = str(Path(__file__).with_name("libpython_host.so"))
+LIBRARY = str(Path(__file__).with_name("python_host.dll" if os.name == "nt" else "libpython_host.so"))
 HOST = ctypes.CDLL(LIBRARY)
 # These calls keep the interpreter's lock, so that no other request runs meanwhile.
 LOCKED_HOST = ctypes.PyDLL(LIBRARY)

@@ -1,8 +1,6 @@
 // The worker with which `doctor` probes Vulkan and the layers above OpenCL. Each process opens one library.
 
-#include <dlfcn.h>
 #include <level_zero/ze_api.h>
-#include <link.h>
 
 #include <optional>
 
@@ -62,17 +60,11 @@ Message list_onnxruntime(const std::string& path) {
   return {"", {{"version", ort.version()}}, {}, {names, names + count}};
 }
 
-/// As in a program that is linked to it, symbols are bound when they are first used.
-void* open_lazily(const std::string& name) {
-  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (handle == nullptr) throw std::runtime_error(dlerror());
-  return handle;
-}
-
 /// Throws what would make Vulkan's loader skip the library.
 Message inspect_vulkan_driver(const std::string& name) {
-  void* driver = open_lazily(name);
-  if (dlsym(driver, "vk_icdGetInstanceProcAddr") == nullptr && dlsym(driver, "vkGetInstanceProcAddr") == nullptr)
+  const Library driver(name, Library::Binding::lazy);
+  if (driver.find<void()>("vk_icdGetInstanceProcAddr") == nullptr &&
+      driver.find<void()>("vkGetInstanceProcAddr") == nullptr)
     throw std::runtime_error("it has no function vk_icdGetInstanceProcAddr");
   return {};
 }
@@ -109,11 +101,7 @@ class Stack {
   Vulkan& vulkan() { return vulkan_ ? *vulkan_ : vulkan_.emplace(*library_); }
 
   Message load(const std::string& name) {
-    void* handle = open_lazily(name);
-    link_map* loaded = nullptr;
-    dlinfo(handle, RTLD_DI_LINKMAP, &loaded);
-    path_ = loaded->l_name;
-    library_.emplace(path_);
+    path_ = library_.emplace(name, Library::Binding::lazy).path();
     return {"", {{"path", path_}}};
   }
 
@@ -126,7 +114,8 @@ class Stack {
 }  // namespace
 }  // namespace whydiff::worker
 
-int main() {
+int main(int argc, char** argv) {
+  whydiff::start_program(argc, argv);
   using namespace whydiff::worker;
   Stack stack;
   serve([&](const Message& request) -> Message {

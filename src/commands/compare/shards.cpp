@@ -1,6 +1,7 @@
 #include "commands/compare/shards.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <iterator>
 
 #include "commands/compare/shard_bytes.h"
@@ -19,7 +20,7 @@ CompareRequest with_prefix(CompareRequest request, const std::string& prefix) {
   std::vector paths{&request.reference, &request.target, &request.model, &request.target_model, &request.map};
   for (std::string& input : request.inputs.inputs) paths.push_back(&input);
   for (std::string* path : paths) {
-    if (!path->empty() && !path->starts_with('/')) path->insert(0, prefix);
+    if (!path->empty() && !std::filesystem::path(*path).has_root_path()) path->insert(0, prefix);
   }
   return request;
 }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/text.h"
-#include "platform/interrupt.h"
+#include "platform/scratch_folder.h"
 
 namespace whydiff {
 
@@ -17,11 +17,8 @@ class ChosenDrivers {
   ~ChosenDrivers();
 
  private:
-  void remove_folder() const;
-
-  std::string folder_;
+  std::optional<ScratchFolder> folder_;
   std::map<std::string, std::optional<std::string>> former_;
-  OnInterrupt on_interrupt_;
 };
 
 }  // namespace whydiff

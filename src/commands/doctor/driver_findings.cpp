@@ -10,7 +10,9 @@ namespace {
 
 using namespace doctor_facts;
 
-Vendor vendor_of(const DriverProbe& probe) { return vendor_named(std::filesystem::path(probe.path).filename()); }
+Vendor vendor_of(const DriverProbe& probe) {
+  return vendor_named(std::filesystem::path(probe.path).filename().string());
+}
 
 /// The loader passes the line on as it is, so anything around the name becomes part of it.
 std::optional<Finding> stray_characters(const DriverProbe& probe, double timeout) {

@@ -1,7 +1,5 @@
 #include "commands/doctor/failure.h"
 
-#include <cstdlib>
-
 #include "commands/doctor/thresholds.h"
 #include "runtime/opencl_errors.h"
 #include "runtime/session.h"
@@ -36,11 +34,6 @@ Names quoted_lines(const std::string& text) {
     if (line.find_first_not_of(" \t\r") != std::string::npos) lines.push_back(line.substr(0, kQuotedLineBytes));
   }
   return lines;
-}
-
-std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 }  // namespace whydiff

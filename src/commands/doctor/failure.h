@@ -6,6 +6,7 @@
 
 #include "findings/facts/doctor.h"
 #include "findings/finding.h"
+#include "platform/system.h"
 
 namespace whydiff {
 
@@ -18,8 +19,5 @@ bool fails(const Finding& finding);
 
 /// The first few lines that say something.
 Names quoted_lines(const std::string& text);
-
-/// The variable's value, or "".
-std::string environment_variable(const char* name);
 
 }  // namespace whydiff

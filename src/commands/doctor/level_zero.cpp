@@ -9,7 +9,7 @@ using namespace doctor_facts;
 
 /// Level Zero's loader returns it when no driver finds a device.
 constexpr std::int64_t kUninitialized = 0x78000001;
-constexpr const char* kIntelGpuDriver = "libze_intel_gpu.so.1";
+constexpr const char* kIntelGpuDriver = kOnWindows ? "ze_intel_gpu64.dll" : "libze_intel_gpu.so.1";
 
 /// The loader hides why a driver does not start, so each is loaded by itself.
 void find_level_zero_driver_faults(const LayerContext& context, LayerProbe& probe) {
@@ -33,7 +33,9 @@ void find_level_zero_driver_faults(const LayerContext& context, LayerProbe& prob
 LayerProbe probe_level_zero(const LayerContext& context) {
   LayerProbe probe{{Layer::level_zero}};
   StackWorker worker(Layer::level_zero, context.timeout);
-  if (!probe.load({"libze_loader.so.1"}, [&](const std::string& name) { return worker.load(name); })) return probe;
+  if (!probe.load({kOnWindows ? "ze_loader.dll" : "libze_loader.so.1"},
+                  [&](const std::string& name) { return worker.load(name); }))
+    return probe;
   protocol::Message listing{"", {{"drivers", "0"}}};
   auto failure = worker.step(ProbeStep::initialise, [&] { worker.call({"level-zero-init"}, "initialising"); });
   if (!failure)

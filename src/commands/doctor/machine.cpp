@@ -58,7 +58,7 @@ void describe(const std::vector<DriverProbe>& probes, const Hardware& hardware, 
     }
   }
   measurements.push_back(measure_host());
-  results.host_name = host_name();
+  results.host_name = processor_name();
   results.host = measurements.back().profile;
   results.differences = differences_between(measurements);
   if (results.host->fma == true && measurements.size() > 1) results.differences.emplace_back(DoctorFact{HostMayFuse{}});
@@ -70,7 +70,8 @@ std::vector<LayerProbe> probe_layers(const OpenclSurvey& survey, const LayerCont
   for (const DriverProbe& probe : survey.probes) {
     const bool is_skipped_anyway =
         probe.is_hidden || (probe.failure && !probe.failure->ended_worker() && !survey.listing.failure);
-    if (is_skipped_anyway) continue;
+    // No variable hides a driver that is in Windows' registry.
+    if (is_skipped_anyway || kOnWindows) continue;
     if (probe.first_failure() != nullptr || std::ranges::count(survey.conflicts, &probe, &Conflict::victim) > 0) {
       left_out.push_back(probe.driver.label());
     } else {

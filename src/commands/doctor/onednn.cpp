@@ -1,5 +1,6 @@
 #include "commands/doctor/layers.h"
 #include "commands/doctor/stack_worker.h"
+#include "platform/python_layout.h"
 
 namespace whydiff {
 namespace {
@@ -46,13 +47,14 @@ int probe_onednn_engine(const LayerContext& context, const std::string& kind, in
 
 LayerProbe probe_onednn(const LayerContext& context) {
   LayerProbe probe{{Layer::onednn}};
+  const Names names = kOnWindows ? Names{"dnnl.dll"} : Names{"libdnnl.so.3", "libdnnl.so.2", "libdnnl.so.1"};
   Names libraries;
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const std::string prefix = environment_variable(variable);
-    if (!prefix.empty())
-      libraries.insert(libraries.end(), {prefix + "/lib/libdnnl.so.3", prefix + "/lib/libdnnl.so.2"});
+    for (const std::string& prefix : list_in_variable(variable)) {
+      for (const std::string& name : names) libraries.push_back((library_folder(prefix) / name).string());
+    }
   }
-  libraries.insert(libraries.end(), {"libdnnl.so.3", "libdnnl.so.2", "libdnnl.so.1"});
+  libraries.insert(libraries.end(), names.begin(), names.end());
   StackWorker worker(Layer::onednn, context.timeout);
   if (!probe.load(libraries, [&](const std::string& name) { return worker.load(name); })) return probe;
   // Each engine has a process of its own, so that a crash on one does not hide the other.

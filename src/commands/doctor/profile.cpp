@@ -5,10 +5,10 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
-#include <fstream>
 #include <random>
 
 #include "commands/doctor/thresholds.h"
+#include "platform/system.h"
 
 namespace whydiff {
 namespace {
@@ -146,15 +146,6 @@ bool computes_in(OpenclWorker& worker, const OpenclDevice& device, const char* e
   }
 }
 
-/// The value of the first line of /proc/cpuinfo that starts with the key.
-std::string processor_fact(std::string_view key) {
-  std::ifstream lines("/proc/cpuinfo");
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with(key) && line.find(": ") != std::string::npos) return line.substr(line.find(": ") + 2);
-  }
-  return "";
-}
-
 }  // namespace
 
 Measurement measure_device(OpenclWorker& worker, const OpenclDevice& device) {
@@ -185,11 +176,9 @@ Measurement measure_host() {
   const std::array<float, kTraitCount> traits{v[0] * v[1] + v[2], 0, v[6] * v[7], v[8] * v[9], v[10] + v[11] - v[12]};
   Measurement host{profile_from(traits), Tensor(DType::f32, {kFunctionCount, kProfileSamples})};
 
-  // x86 calls them flags, and Arm features.
-  const Names flags = split(processor_fact("flags") + processor_fact("Features"), ' ');
-  const auto has = [&](const char* flag) { return std::ranges::count(flags, flag) > 0; };
-  host.profile.fma = has("fma") || has("asimd");
-  host.profile.f16 = has("avx512_fp16") || has("fphp");
+  const ProcessorTraits processor = processor_traits();
+  host.profile.fma = processor.fma;
+  host.profile.f16 = processor.f16;
   host.profile.f64 = double{v[11]} + 0x1p-52 != 1;
   for (std::int64_t i = 0; i < host.results.size(); ++i) {
     host.results.writable<float>()[i] =
@@ -207,7 +196,5 @@ FloatProfile advertised_by(const OpenclDevice& device) {
           .f16 = device.has("cl_khr_fp16"),
           .f64 = device.has("cl_khr_fp64")};
 }
-
-std::string host_name() { return processor_fact("model name"); }
 
 }  // namespace whydiff

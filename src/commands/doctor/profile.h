@@ -24,9 +24,6 @@ Measurement measure_host();
 
 FloatProfile advertised_by(const OpenclDevice& device);
 
-/// The processor's model, if the system tells it.
-std::string host_name();
-
 /// What will make their results differ. Those without results are compared by their profiles alone.
 Facts differences_between(const std::vector<Measurement>& measurements);
 

@@ -1,12 +1,13 @@
 #include "commands/doctor/stack_worker.h"
 
 #include "commands/doctor/codes.h"
-#include "runtime/opencl_worker.h"
+#include "core/error.h"
+#include "runtime/installation.h"
 
 namespace whydiff {
 
 StackWorker::StackWorker(Layer layer, double timeout, const Environment& environment)
-    : layer_(layer), timeout_(timeout), process_(worker_named("stack"), {}, {}, environment) {
+    : layer_(layer), timeout_(timeout), process_({worker_program("stack"), {}, environment}) {
   call({"open", {{"protocol", protocol::kVersion}}}, "starting");
 }
 

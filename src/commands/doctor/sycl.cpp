@@ -1,7 +1,4 @@
-#include <unistd.h>
-
 #include <algorithm>
-#include <filesystem>
 
 #include "commands/doctor/codes.h"
 #include "commands/doctor/layers.h"
@@ -9,19 +6,6 @@
 
 namespace whydiff {
 namespace {
-
-constexpr const char* kProgram = "sycl-ls";
-
-std::string find_program() {
-  for (const std::filesystem::path folder : split(environment_variable("PATH"), ':')) {
-    const std::filesystem::path path = folder / kProgram;
-    std::error_code unreadable;
-    // An empty entry means the current folder, whose files the user has not chosen to run.
-    if (!folder.empty() && std::filesystem::is_regular_file(path, unreadable) && access(path.c_str(), X_OK) == 0)
-      return path;
-  }
-  return "";
-}
 
 /// "[opencl:cpu:0] ..." or "[level_zero:gpu][level_zero:0] ...".
 bool is_device_line(const std::string& line) {
@@ -57,10 +41,10 @@ std::optional<ProbeFailure> judge(int status, const std::string& output, bool ha
 }  // namespace
 
 LayerProbe probe_sycl(const LayerContext& context) {
-  LayerProbe probe{{Layer::sycl, Health::not_installed, find_program()}};
+  LayerProbe probe{{Layer::sycl, Health::not_installed, find_program("sycl-ls")}};
   if (probe.layer.library.empty()) return probe;
   probe.layer.health = Health::works;
-  Process process(probe.layer.library, {});
+  Process process({probe.layer.library});
   int status = 0;
   auto failure = attempt(ProbeStep::run_sycl_ls, [&] { status = process.wait(context.timeout, "listing devices"); });
   const std::string output = process.output();

@@ -21,7 +21,7 @@ struct Driver {
   /// Alone.
   VulkanListing listing;
 
-  std::string label() const { return std::filesystem::path(manifest.path).filename(); }
+  std::string label() const { return std::filesystem::path(manifest.path).filename().string(); }
   /// A loader's parser may forgive what whydiff's does not.
   bool has_broken_manifest() const { return manifest.problem && listing.devices.empty(); }
 };
@@ -30,7 +30,8 @@ Finding finding_of(Cause cause, LoaderFact fact) { return {.cause = cause, .fact
 
 std::optional<VulkanLoader> find_loader(double timeout, LayerProbe& layer) {
   StackWorker worker(Layer::vulkan, timeout);
-  if (!layer.load({library_of_programs("libvulkan.so.1")}, [&](const std::string& name) { return worker.load(name); }))
+  if (!layer.load({library_of_programs(kOnWindows ? "vulkan-1.dll" : "libvulkan.so.1")},
+                  [&](const std::string& name) { return worker.load(name); }))
     return std::nullopt;
   VulkanLoader loader{layer.layer.library, {}, timeout};
   const auto failure = worker.step(ProbeStep::initialise, [&] {

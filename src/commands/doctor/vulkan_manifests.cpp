@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <climits>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "commands/doctor/failure.h"
+#include "platform/devices.h"
 
 namespace whydiff {
 namespace {
@@ -25,7 +25,7 @@ std::string text_in(const nlohmann::json& object, const char* key) {
 
 /// Nothing if it is for programs of another word size.
 std::optional<VulkanManifest> read_manifest(const fs::path& path, const std::string& variable) {
-  const auto broken = [&](ManifestProblem problem) { return VulkanManifest{path, variable, "", problem}; };
+  const auto broken = [&](ManifestProblem problem) { return VulkanManifest{path.string(), variable, "", problem}; };
   std::error_code error;
   if (!fs::exists(path, error)) return broken(ManifestProblem::absent);
   std::ifstream file;
@@ -42,7 +42,8 @@ std::optional<VulkanManifest> read_manifest(const fs::path& path, const std::str
   if (library.empty()) return broken(ManifestProblem::no_library);
   if (text_in(driver, "api_version").empty()) return broken(ManifestProblem::no_api_version);
   if (text_in(driver, "library_arch") == (sizeof(void*) * CHAR_BIT == 64 ? "32" : "64")) return std::nullopt;
-  return VulkanManifest{path, variable, library.has_parent_path() ? path.parent_path() / library : library};
+  return VulkanManifest{path.string(), variable,
+                        (library.has_parent_path() ? path.parent_path() / library : library).string()};
 }
 
 /// `place` is a manifest or a folder of them.
@@ -61,7 +62,7 @@ void add_manifests(const fs::path& place, const std::string& variable, std::vect
 }
 
 void add_named(const char* variable, std::vector<VulkanManifest>& manifests) {
-  for (const std::string& place : split(environment_variable(variable), ':')) add_manifests(place, variable, manifests);
+  for (const std::string& place : list_in_variable(variable)) add_manifests(place, variable, manifests);
 }
 
 Names standard_folders(const fs::path& prefix) {
@@ -70,7 +71,7 @@ Names standard_folders(const fs::path& prefix) {
   };
   const std::string home = environment_variable("HOME");
   return split(joined({chosen("XDG_CONFIG_HOME", home + "/.config"), chosen("XDG_CONFIG_DIRS", "/etc/xdg"),
-                       prefix / "etc", "/etc", chosen("XDG_DATA_HOME", home + "/.local/share"),
+                       (prefix / "etc").string(), "/etc", chosen("XDG_DATA_HOME", home + "/.local/share"),
                        chosen("XDG_DATA_DIRS", "/usr/local/share:/usr/share")},
                       ":"),
                ':');
@@ -99,15 +100,17 @@ bool is_filtered_out(const VulkanManifest& manifest) {
 VulkanRegistry find_vulkan_manifests(const std::string& loader, VulkanVersion version) {
   VulkanRegistry registry;
   const bool has_driver_files = !version.is_before(kWithDriverFiles);
-  const char* choice =
-      has_driver_files && std::getenv("VK_DRIVER_FILES") != nullptr ? "VK_DRIVER_FILES" : "VK_ICD_FILENAMES";
-  if (std::getenv(choice) != nullptr) {
+  const char* choice = has_driver_files && find_variable("VK_DRIVER_FILES") ? "VK_DRIVER_FILES" : "VK_ICD_FILENAMES";
+  if (find_variable(choice)) {
     registry.variable = choice;
     add_named(choice, registry.manifests);
   } else {
     if (has_driver_files) add_named("VK_ADD_DRIVER_FILES", registry.manifests);
     const fs::path prefix = fs::absolute(loader).parent_path().parent_path();
-    for (const fs::path folder : standard_folders(prefix)) {
+    for (const DriverEntry& entry : drivers_in_registry(DriverApi::vulkan)) {
+      if (entry.is_enabled) add_manifests(entry.file, "", registry.manifests);
+    }
+    for (const fs::path folder : kOnWindows ? Names{} : standard_folders(prefix)) {
       if (!folder.empty()) add_manifests(folder / "vulkan/icd.d", "", registry.manifests);
     }
     registry.overlooked = registry.manifests;

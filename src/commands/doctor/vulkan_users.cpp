@@ -68,9 +68,8 @@ std::vector<bool> found_by_llama_cpp(const std::vector<VulkanDevice>& devices) {
 }  // namespace
 
 void predict_uses(std::vector<VulkanDevice>& devices, VulkanVersion loader) {
-  const char* named = std::getenv("GGML_VK_VISIBLE_DEVICES");
-  const std::vector<bool> is_taken =
-      named != nullptr ? named_for_llama_cpp(named, devices.size()) : found_by_llama_cpp(devices);
+  const std::optional<std::string> named = find_variable("GGML_VK_VISIBLE_DEVICES");
+  const std::vector<bool> is_taken = named ? named_for_llama_cpp(*named, devices.size()) : found_by_llama_cpp(devices);
   for (std::size_t i = 0; i < devices.size(); ++i) {
     VulkanDevice& device = devices[i];
     device.webgpu = use_of(device, loader, kLeastForDawn, needs_of_dawn(device));
@@ -79,10 +78,10 @@ void predict_uses(std::vector<VulkanDevice>& devices, VulkanVersion loader) {
       device.webgpu.kind = Use::software;
 
     VulkanUse& use = device.llama_cpp = use_of(device, loader, kLeastForLlamaCpp, {kHalfStorage});
-    use.f16 &= std::getenv("GGML_VK_DISABLE_F16") == nullptr;
+    use.f16 &= !find_variable("GGML_VK_DISABLE_F16");
     if (use.kind != Use::used) continue;
     if (!is_taken[i]) use.kind = device.is_software() ? Use::software : Use::passed_over;
-    for (std::size_t other = 0; other < devices.size() && named == nullptr; ++other) {
+    for (std::size_t other = 0; other < devices.size() && !named; ++other) {
       if (other != i && is_taken[i] && is_taken[other] && devices[other].uuid == device.uuid)
         use.kind = Use::one_of_several;
     }

@@ -70,7 +70,7 @@ class Repair {
     Revision revision = mixer_.mixed(selection.kept(), &results->clamped);
     mark(revision);
     StagedOutput output(request_.output);
-    const std::string name = fs::weakly_canonical(request_.output).filename();
+    const std::string name = fs::weakly_canonical(request_.output).filename().string();
     const Model written = read_model(write_revision(model_, revision, output, name));
     const TrialResult worst = trials_.verify(written);
     const std::optional<Names> runtimes = loaders_.load(written);

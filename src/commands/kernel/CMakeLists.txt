@@ -1,3 +1,1 @@
-whydiff_find(tomlplusplus libtomlplusplus-dev)
-
-whydiff_library(kernel USES judge PRIVATE whydiff_protocol tomlplusplus::tomlplusplus)
+whydiff_library(kernel USES judge PRIVATE whydiff_protocol whydiff::toml)

@@ -29,7 +29,8 @@ OpenclProgram compile(Device& device, const Program& program, const SourceWords&
     options.emplace_back(edits.real == DType::f64 ? "-DREAL=double" : "-DREAL=float");
   options.emplace_back("-cl-kernel-arg-info");
   if (words.has("include")) {
-    device.worker->call({"enter", {{"folder", std::filesystem::absolute(program.path).parent_path()}}}, "starting");
+    device.worker->call({"enter", {{"folder", std::filesystem::absolute(program.path).parent_path().string()}}},
+                        "starting");
     options.emplace_back("-I .");
   }
   try {

@@ -86,7 +86,7 @@ class CaseReader {
   }
 
   std::string path(const toml::node& node, std::string_view key) const {
-    return std::filesystem::path(path_).parent_path() / text(node, key);
+    return (std::filesystem::path(path_).parent_path() / text(node, key)).string();
   }
 
   std::int64_t whole(const toml::node& node, std::string_view key, std::int64_t least, std::int64_t most) const {

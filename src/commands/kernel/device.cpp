@@ -65,7 +65,7 @@ struct Survey {
       failure = died;
     }
     if (candidates.size() > before) return;
-    if (contains(driver.label(), "rusticl") && std::getenv("RUSTICL_ENABLE") == nullptr) {
+    if (contains(driver.label(), "rusticl") && !find_variable("RUSTICL_ENABLE")) {
       problem += " (set RUSTICL_ENABLE, for example to llvmpipe)";
     }
     problems.push_back(driver.label() + " " + problem);

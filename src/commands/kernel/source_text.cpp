@@ -99,7 +99,7 @@ std::string loosen(std::vector<std::string_view>& pieces, DType real, std::map<s
 }  // namespace
 
 SourceWords::SourceWords(const std::string& source, const std::string& path) {
-  add(source, fs::path(path).parent_path());
+  add(source, fs::path(path).parent_path().string());
 }
 
 void SourceWords::add(const std::string& source, const std::string& folder) {
@@ -108,9 +108,9 @@ void SourceWords::add(const std::string& source, const std::string& folder) {
       words_.emplace_back(piece);
     if (piece[0] != '"' || words_.empty() || words_.back() != "include") continue;
     std::error_code absent;
-    const fs::path included = fs::canonical(fs::path(folder) / piece.substr(1, piece.size() - 2), absent);
+    const std::string included = fs::canonical(fs::path(folder) / piece.substr(1, piece.size() - 2), absent).string();
     if (fs::is_regular_file(included, absent) && included_.insert(included).second) {
-      add(File::open(included).read_all(), included.parent_path());
+      add(File::open(included).read_all(), fs::path(included).parent_path().string());
     }
   }
 }
@@ -160,7 +160,7 @@ std::string edited_source(const std::string& source, const std::string& path, co
       if (pieces[i] == "FP_CONTRACT" && (pieces[i + 2] == "ON" || pieces[i + 2] == "DEFAULT")) pieces[i + 2] = "OFF";
     }
   }
-  std::string name = fs::path(path).filename();
+  std::string name = fs::path(path).filename().string();
   std::ranges::replace_if(
       name, [](char letter) { return !is_word_letter(letter) && letter != '.' && letter != '-'; }, '_');
   text += fmt::format("#line 1 \"{}\"\n", name);

@@ -24,49 +24,49 @@ Tensor bytes_of(const std::vector<T>& items) {
 }
 
 /// A device that takes only static shapes needs the model once for each size of sample.
-void keep_each_shape(WorkerSession& worker, const Workload& workload, protocol::Message request) {
+void keep_each_shape(WorkerSession& session, const Workload& workload, protocol::Message request) {
   std::multimap<InputShapes, const Case*> by_shapes;
-  for (const Case& its : workload.cases) by_shapes.emplace(worker.bound_shapes(its.inputs), &its);
+  for (const Case& its : workload.cases) by_shapes.emplace(session.bound_shapes(its.inputs), &its);
   std::set<InputShapes> kept;
   for (const auto& [shapes, its] : by_shapes) {
-    if (!worker.bind(its->inputs)) continue;
+    if (!session.bind(its->inputs)) continue;
     if (!kept.insert(shapes).second) {
       throw Error("the sizes inside {} depend on its inputs' values, and {} needs static ones. Leave out opt=none.",
-                  workload.path, worker.identity().label);
+                  workload.path, session.identity().label);
     }
     request.tensors.clear();
-    for (const std::string& name : worker.inputs()) request.tensors.push_back({name, 0, its->inputs.at(name).shape()});
-    worker.call(request, "preparing " + workload.path, "");
+    for (const std::string& name : session.inputs()) request.tensors.push_back({name, 0, its->inputs.at(name).shape()});
+    session.call(request, "preparing " + workload.path, "");
   }
 }
 
-void stage_model(WorkerSession& worker, const Workload& workload, bool asynchronous) {
-  worker.load(workload.model);
+void stage_model(WorkerSession& session, const Workload& workload, bool asynchronous) {
+  session.load(workload.model);
   protocol::Message request{"stage",
-                            {{"inputs", std::to_string(worker.inputs().size())},
+                            {{"inputs", std::to_string(session.inputs().size())},
                              {"samples", std::to_string(workload.cases.size())},
                              {"asynchronous", asynchronous ? "yes" : ""}},
                             {},
                             names_of(workload.model.graph.outputs)};
-  keep_each_shape(worker, workload, {"keep", request.settings, {}, request.names});
+  keep_each_shape(session, workload, {"keep", request.settings, {}, request.names});
   for (const Case& its : workload.cases) {
     std::vector<ledger::Allowance> allowances(its.tolerances.size());
     std::ranges::transform(its.tolerances, allowances.begin(), &ValueLimits::allowance);
-    request.tensors.push_back(worker.put("", bytes_of(allowances)));
-    for (const std::string& name : worker.inputs()) request.tensors.push_back(worker.put(name, its.inputs.at(name)));
+    request.tensors.push_back(session.put("", bytes_of(allowances)));
+    for (const std::string& name : session.inputs()) request.tensors.push_back(session.put(name, its.inputs.at(name)));
     for (std::size_t i = 0; i < its.expected.size(); ++i) {
-      request.tensors.push_back(worker.put(workload.outputs[i], its.expected[i]));
+      request.tensors.push_back(session.put(workload.outputs[i], its.expected[i]));
     }
     for (const ValueLimits& tolerance : its.tolerances)
-      request.tensors.push_back(worker.put("", bytes_of(tolerance.limits)));
+      request.tensors.push_back(session.put("", bytes_of(tolerance.limits)));
   }
-  worker.call(request, "preparing " + workload.path, "");
+  session.call(request, "preparing " + workload.path, "");
 }
 
-void follow_stream(WorkerSession& worker, const ledger::Plan& plan, const std::string& stage, StreamTrial& trial) {
+void follow_stream(WorkerSession& session, const ledger::Plan& plan, const std::string& stage, StreamTrial& trial) {
   const std::string doing = "running requests";
-  protocol::Message message = worker.call({"stream"}, doing, "");
-  for (; message.verb == "beat"; message = worker.listen(doing)) {
+  protocol::Message message = session.call({"stream"}, doing, "");
+  for (; message.verb == "beat"; message = session.listen(doing)) {
     report_progress(stage, std::stoll(message.settings["finished"]), plan.iterations);
     if (message.settings.contains("stalled")) {
       throw WorkerFailure(Cause::hang, fmt::format("gave no answer for {:g} s while {}", plan.timeout, doing), {});
@@ -115,26 +115,26 @@ StreamTrial run_trial(std::span<const Workload> workloads, const Spec& target, l
   const auto start = std::chrono::steady_clock::now();
   StreamTrial trial{std::make_unique<ledger::Ledger>()};
   ledger::Ledger& ledger = *trial.ledger;
-  WorkerSession worker(target, timeout, WorkerSession::Heap::usual);
-  worker.tensor_file().write(0, &ledger, sizeof ledger);
+  WorkerSession session(target, timeout, WorkerHeap::usual);
+  session.worker().write_tensors(0, &ledger, sizeof ledger);
   for (const Workload& workload : workloads) {
-    stage_model(worker, workload, plan.asynchronous);
-    trial.has_requests = trial.has_requests && worker.has_requests();
+    stage_model(session, workload, plan.asynchronous);
+    trial.has_requests = trial.has_requests && session.has_requests();
   }
   // Nothing promises that a runner's one function may be called from several threads.
   if (plan.requests == 0)
     plan.requests = plan.asynchronous && trial.has_requests ? soak_thresholds::kDefaultRequests : 1;
   ledger.plan = plan;
-  worker.tensor_file().write(0, &ledger, sizeof ledger);
+  session.worker().write_tensors(0, &ledger, sizeof ledger);
   try {
-    follow_stream(worker, plan, stage, trial);
+    follow_stream(session, plan, stage, trial);
   } catch (const WorkerFailure& failure) {
     trial.failure = failure;
   }
-  worker.stop();
-  trial.identity = worker.identity();
+  session.worker().stop();
+  trial.identity = session.identity();
   trial.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  worker.tensor_file().read(0, &ledger, sizeof ledger);
+  session.worker().read_tensors(0, &ledger, sizeof ledger);
   ledger.plan = plan;
   require_sound(ledger, workloads);
 
@@ -143,7 +143,7 @@ StreamTrial run_trial(std::span<const Workload> workloads, const Spec& target, l
   for (const ledger::Fault& fault : trial.faults) {
     if (fault.offset == 0) continue;
     const Shape shape(fault.shape.begin(), fault.shape.begin() + fault.rank);
-    if (auto values = worker.get({"", fault.type, shape, fault.offset})) trial.exhibits[fault.request] = *values;
+    if (auto values = session.get({"", fault.type, shape, fault.offset})) trial.exhibits[fault.request] = *values;
   }
   return trial;
 }

@@ -1,14 +1,16 @@
 #include "ir/onnx/reader.h"
 
-#include <google/protobuf/unknown_field_set.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/error.h"
 #include "ir/onnx/editing.h"
 #include "ir/onnx/labels.h"
 #include "ir/onnx/tensor_proto.h"
+#include "ir/onnx/wire.h"
 #include "ir/ordering.h"
 
 namespace whydiff {
@@ -17,9 +19,28 @@ namespace {
 template <typename T>
 using Repeated = google::protobuf::RepeatedPtrField<T>;
 
+class FileReader final : public google::protobuf::io::CopyingInputStream {
+ public:
+  explicit FileReader(const File& file) : file_(file), size_(file.size()) {}
+
+  int Read(void* room, int most) override {
+    const auto count = static_cast<int>(std::min<std::int64_t>(most, size_ - done_));
+    file_.read(std::exchange(done_, done_ + count), room, count);
+    return count;
+  }
+
+ private:
+  const File& file_;
+  std::int64_t size_;
+  std::int64_t done_ = 0;
+};
+
 bool parse(const std::string& path, google::protobuf::MessageLite& message) {
+  constexpr int kBufferBytes = 1 << 16;
   const File file = File::open(path);
-  return file.size() <= std::numeric_limits<int>::max() && message.ParseFromFileDescriptor(file.descriptor());
+  FileReader reader(file);
+  google::protobuf::io::CopyingInputStreamAdaptor stream(&reader, kBufferBytes);
+  return file.size() <= std::numeric_limits<int>::max() && message.ParseFromZeroCopyStream(&stream);
 }
 
 std::string domain_of(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
@@ -93,16 +114,13 @@ class Converter {
     for (const auto& stored : proto.node()) function.body.nodes.push_back(node(stored));
     sort_nodes(function.body.nodes, context_.path);
     // Defaults (field 11) are newer than Debian's schema, so they are picked from the wire form.
-    google::protobuf::UnknownFieldSet fields;
-    fields.ParseFromString(proto.SerializeAsString());
-    for (int i = 0; i < fields.field_count(); ++i) {
-      const auto& field = fields.field(i);
+    constexpr int kDefaultsField = 11;
+    for_each_field(proto.SerializeAsString(), context_.path, [&](const Field& field) {
       const auto stored = std::make_shared<onnx::AttributeProto>();
-      if (field.number() == 11 && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED &&
-          stored->ParseFromString(std::string(field.length_delimited()))) {
+      if (field.number == kDefaultsField && !field.is_varint && stored->ParseFromString(std::string(field.bytes))) {
         function.defaults[stored->name()] = Converter({context_.path, stored}).attribute(*stored);
       }
-    }
+    });
     return function;
   }
 

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "ir/onnx/packing.h"
 #include "platform/file.h"
+#include "platform/folders.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
@@ -49,12 +50,12 @@ std::string external_file(const std::string& location, const ProtoContext& conte
   if (location.find('\0') != std::string::npos) {
     throw Error("{} has a NUL in the path of its weights. Export it again.", context.path);
   }
-  const fs::path folder = fs::canonical(fs::absolute(context.path).parent_path());
+  const fs::path folder = resolved_path(fs::absolute(context.path).parent_path().string());
   std::error_code missing;
-  const fs::path file = fs::weakly_canonical(folder / location, missing);
+  const fs::path file = resolved_path((folder / location).string());
   const bool is_linked_within =
-      lies_within(file, folder) || lies_within(file, fs::canonical(context.path).parent_path());
-  if (!lies_within((folder / location).lexically_normal(), folder) || (!missing && !is_linked_within)) {
+      lies_within(file, folder) || lies_within(file, resolved_path(context.path).parent_path());
+  if (!lies_within((folder / location).lexically_normal(), folder) || !is_linked_within) {
     throw Error("{} keeps weights in \"{}\", outside its own folder. Save the model with its weights beside it.",
                 context.path, location);
   }
@@ -62,7 +63,7 @@ std::string external_file(const std::string& location, const ProtoContext& conte
     throw Error("{} keeps its weights in \"{}\", which is missing. Copy that file into the model's folder.",
                 context.path, location);
   }
-  return file;
+  return file.string();
 }
 
 std::shared_ptr<const std::byte> external_bytes(const onnx::TensorProto& proto, const ProtoContext& context,

@@ -171,7 +171,7 @@ Model read_openvino_ir(const std::string& xml_path) {
 }
 
 std::string weights_path(const std::string& xml_path) {
-  return std::filesystem::absolute(xml_path).replace_extension(".bin");
+  return std::filesystem::absolute(xml_path).replace_extension(".bin").string();
 }
 
 bool prepares_weights(const Node& node) { return node.attributes.contains(kWeightsMark); }

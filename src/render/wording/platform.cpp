@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "platform/facts.h"
+#include "platform/folders.h"
 #include "render/wording/families.h"
 
 namespace whydiff {
@@ -9,10 +10,10 @@ namespace {
 using namespace platform_facts;
 
 void word(const TemporaryFolderUnusable& fact, Wording& wording) {
-  wording.summary =
-      fmt::format("The temporary folder {} cannot be used: {}. {}", fact.folder, fact.reason,
-                  fact.substitute.empty() ? "Set TMPDIR to another."
-                                          : fact.substitute + " was used instead. TMPDIR chooses the folder.");
+  wording.summary = fmt::format("The temporary folder {} cannot be used: {}. {}", fact.folder, fact.reason,
+                                fact.substitute.empty() ? fmt::format("Set {} to another.", kTemporaryVariable)
+                                                        : fmt::format("{} was used instead. {} chooses the folder.",
+                                                                      fact.substitute, kTemporaryVariable));
 }
 
 void word(const SpillFailed& fact, Wording& wording) {

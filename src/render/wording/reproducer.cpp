@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "platform/folders.h"
 #include "render/wording/families.h"
 
 namespace whydiff {
@@ -22,7 +23,7 @@ std::string reason_of(const NotWritten& fact) {
 
 std::string reason_of(const Failed& fact) {
   if (fact.unwritable.empty()) return fact.message;
-  return fmt::format("cannot write {}, or its trials in TMPDIR: {}", fact.unwritable, fact.message);
+  return fmt::format("cannot write {}, or its trials in {}: {}", fact.unwritable, kTemporaryVariable, fact.message);
 }
 
 }  // namespace

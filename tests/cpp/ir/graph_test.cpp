@@ -7,13 +7,20 @@
 #include "ir/onnx/packing.h"
 #include "ir/ordering.h"
 #include "ir/read_model.h"
+#include "platform/output.h"
+#include "platform/scratch_folder.h"
 
 namespace whydiff {
 namespace {
 
 const std::string kCases = WHYDIFF_SOURCE_DIR "/tests/data/runtime-bugs/";
 
-Model read_back(const File& file) { return read_model("/proc/self/fd/" + std::to_string(file.descriptor())); }
+Model read_back(const File& file) {
+  const ScratchFolder folder(0);
+  const std::string path = (folder.path() / "model.onnx").string();
+  write_file(path, file.read_all());
+  return read_model(path);
+}
 
 TEST(Excerpt, KeepsOnlyTheNodesAndWeightsBetweenItsCutsAndOutputs) {
   const Model model = read_model(kCases + "pad-maxpool/model.onnx");

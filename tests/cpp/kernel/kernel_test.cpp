@@ -28,7 +28,7 @@ class LogisticMap : public InScratchFolder {
   }
 
   Report diagnose(const std::string& target, const std::string& target_gain) const {
-    setenv("RUSTICL_ENABLE", "llvmpipe", 1);
+    set_variable("RUSTICL_ENABLE", "llvmpipe");
     save("x.npy", {4}, {0.3, 0.3, 0.3, 0.3});
     save("r.npy", {4}, kRates);
     std::ofstream(path("k.cl")) << R"(
@@ -61,7 +61,7 @@ class LogisticMap : public InScratchFolder {
 class ScaledCopy : public InScratchFolder {
  protected:
   Report diagnose(const std::string& type, const std::string& reference, const std::string& target_options) const {
-    setenv("RUSTICL_ENABLE", "llvmpipe", 1);
+    set_variable("RUSTICL_ENABLE", "llvmpipe");
     formats::write_npy(File::create(path("x.npy")), Tensor::from_doubles(DType::f32, {4}, kRates));
     formats::write_npy(File::create(path("r.npy")), Tensor::from_doubles(DType::f64, {4}, kRates));
     std::ofstream(path("k.cl")) << "typedef " << type << R"( T;

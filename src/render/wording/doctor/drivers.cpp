@@ -12,6 +12,7 @@ namespace {
 
 /// How to take it off the loader's list.
 std::string removal_of(const OpenclDriver& driver) {
+  if (!driver.key.empty()) return fmt::format("take it out of {} in the registry", driver.key);
   return driver.icd.empty() ? fmt::format("take {} out of OCL_ICD_VENDORS or OCL_ICD_FILENAMES", driver.library)
                             : fmt::format("move {} out of its folder", driver.icd);
 }
@@ -23,6 +24,7 @@ void add_unless_empty(const char* key, const std::string& value, Wording& wordin
 void add_driver(const OpenclDriver& driver, Wording& wording) {
   add_unless_empty("driver", driver.label(), wording);
   add_unless_empty("icd", driver.icd, wording);
+  add_unless_empty("registry_key", driver.key, wording);
 }
 
 void add_failed_load(const ProbeFailure& failure, Wording& wording) {
@@ -32,7 +34,8 @@ void add_failed_load(const ProbeFailure& failure, Wording& wording) {
 
 std::string remedy_for(const ProbeFailure& failure) {
   if (failure.cause == Cause::hang)
-    return "If the machine is only busy, raise --timeout. Else check the kernel's log (dmesg).";
+    return fmt::format("If the machine is only busy, raise --timeout. Else check {}.",
+                       kOnWindows ? "the Event Viewer" : "the kernel's log (dmesg)");
   if (failure.step == ProbeStep::build && !failure.ended_worker()) {
     return "The kernel is valid, so check the driver's compiler packages, and that its cache folder can be written.";
   }
@@ -50,10 +53,13 @@ std::string remedy_for(const ProbeFailure& failure) {
 void word(const NoDriver& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format("No OpenCL driver is registered: {}{} {}.", fact.place.empty() ? "\"\"" : fact.place,
                                 fact.variable.empty() ? "" : fmt::format(", which {} names,", fact.variable),
-                                fact.exists ? "has no readable .icd file" : "does not exist");
+                                kOnWindows    ? "names none, and nor does any adapter"
+                                : fact.exists ? "has no readable .icd file"
+                                              : "does not exist");
   add_layer(Layer::opencl, wording);
   wording.evidence.push_back({"place", fact.place});
-  wording.advice = fact.variable.empty()
+  wording.advice = kOnWindows ? "Install your GPU's driver from its maker."
+                   : fact.variable.empty()
                        ? "Install the OpenCL driver for your GPU or, for the CPU, PoCL (pocl-opencl-icd)."
                        : fmt::format("Correct or unset {}.", fact.variable);
 }

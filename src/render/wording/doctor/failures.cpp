@@ -1,4 +1,5 @@
 #include "render/wording/doctor/failures.h"
+#include "platform/library.h"
 
 #include <fmt/core.h>
 
@@ -38,17 +39,27 @@ std::string text_of(const IcdProblem& problem, Cause /*cause*/) { return "the fi
 
 std::string text_of(const LoadProblem& problem, Cause /*cause*/) { return reason_of(problem); }
 
+bool is_part_of_visual_cpp(const std::string& library) {
+  const std::string name = lower_case(file_name_of(library));
+  return name.starts_with("vcruntime") || name.starts_with("msvcp");
+}
+
 std::string remedy_for(const LoadProblem& problem) {
   switch (problem.kind) {
     case Load::absent: return "Install it again, or correct its path.";
     case Load::missing_dependency:
-      return fmt::format("Install the package that has {}, or add its folder to LD_LIBRARY_PATH.", problem.dependency);
+      return fmt::format("Install {}, or add its folder to {}.",
+                         is_part_of_visual_cpp(problem.dependency) ? "Microsoft's Visual C++ Redistributable"
+                                                                   : "the package that has " + problem.dependency,
+                         kLibraryPathVariable);
     case Load::unreadable: return "Let every user read the file and the folders above it.";
-    case Load::not_elf: return "Install it again.";
+    case Load::not_a_library: return "Install it again.";
     case Load::wrong_architecture: return fmt::format("Install its {} build.", problem.own_architecture);
     case Load::mismatched_libraries:
-      return "It was built against other libraries than it finds. Look for an old copy on LD_LIBRARY_PATH, or install "
-             "the build that is meant for this system.";
+      return fmt::format(
+          "It was built against other libraries than it finds. Look for an old copy on {}, or install "
+          "the build that is meant for this system.",
+          kLibraryPathVariable);
     case Load::other: break;
   }
   return "Check that it is the right file, and install it again.";
@@ -73,14 +84,16 @@ std::string reason_of(const IcdProblem& problem) {
 std::string reason_of(const LoadProblem& problem) {
   const std::string& path = problem.path;
   switch (problem.kind) {
-    case Load::absent:
-      return path + (path.find('/') == std::string::npos ? " is not on the library path" : " does not exist");
+    case Load::absent: return path + (file_name_of(path) == path ? " is not on the library path" : " does not exist");
     case Load::missing_dependency:
       return fmt::format("{} needs {}, which {}", path, problem.dependency,
-                         problem.architecture.empty() ? "the dynamic linker cannot find"
-                                                      : "is installed only for " + problem.architecture);
+                         problem.architecture.empty()
+                             ? (kOnWindows ? "Windows cannot find" : "the dynamic linker cannot find")
+                             : "is installed only for " + problem.architecture);
     case Load::unreadable: return fmt::format("{} cannot be read: {}", path, problem.message);
-    case Load::not_elf: return path + " is not a shared library: it has no ELF header";
+    case Load::not_a_library:
+      return path +
+             (kOnWindows ? " is not a DLL: it has no PE header" : " is not a shared library: it has no ELF header");
     case Load::wrong_architecture:
       return fmt::format("{} has the wrong architecture: it is built for {}, and programs here are {}", path,
                          problem.architecture, problem.own_architecture);
@@ -138,7 +151,8 @@ void add_unreachable_gpu(const UnreachableGpu& gpu, const std::string& subject, 
                                 : gpu.vendor == Vendor::intel ? "Intel"
                                                               : "NVIDIA");
   if (gpu.has_device_files) {
-    wording.advice = "Check that this release of the driver supports that GPU and matches the kernel's module.";
+    wording.advice = fmt::format("Check that this release of the driver supports that GPU{}.",
+                                 kOnWindows ? "" : " and matches the kernel's module");
   } else {
     wording.details.emplace_back("There is no device file for any GPU in /dev.");
     wording.advice = "Load the GPU's kernel module or, in a container, pass the device in.";

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "platform/system.h"
 #include "render/wording/doctor/failures.h"
 #include "render/wording/doctor/loader_words.h"
 
@@ -19,9 +20,12 @@ Reason reason_for(const OverlookedDriver& overlooked, const HiddenDriver& fact) 
     case Kind::no_slash: return {"no-slash", "It needs a slash at the end of OCL_ICD_VENDORS."};
     case Kind::empty_variable:
       return {"empty-variable", "OCL_ICD_VENDORS is set and empty, which it takes for a folder's name."};
+    case Kind::disabled:
+      return {"disabled", fmt::format("It skips a value under {} that is not the DWORD 0.", overlooked.driver.key)};
     case Kind::no_loader: break;
   }
-  return {"no-loader", "That library only takes a loader's place, and reads no .icd file."};
+  return {"no-loader", fmt::format("That library only takes a loader's place, and reads no {}.",
+                                   kOnWindows ? "registry" : ".icd file")};
 }
 
 Reason reason_for(const DriverDefect& defect, const HiddenDriver& /*fact*/) {
@@ -40,11 +44,6 @@ Reason reason_for(const DriverDefect& defect, const HiddenDriver& /*fact*/) {
                                            : "It printed: " + defect.detail};
 }
 
-std::string for_shell(const std::string& value) {
-  if (value.find_first_of(" \t\n'\"\\$`~*?&;|<>()#!") == std::string::npos) return value;
-  return "'" + joined(split(value, '\''), "'\\''") + "'";
-}
-
 }  // namespace
 
 std::string add_remedy(const TriedRemedy& remedy, Wording& wording) {
@@ -52,7 +51,7 @@ std::string add_remedy(const TriedRemedy& remedy, Wording& wording) {
   Names quoted;
   for (const auto& [name, value] : remedy) {
     plain.push_back(fmt::format("{}={}", name, value));
-    quoted.push_back(fmt::format("{}={}", name, for_shell(value)));
+    quoted.push_back(fmt::format("{}={}", name, shell_word(value)));
   }
   if (!plain.empty()) wording.evidence.push_back({"remedy", plain});
   return joined(quoted, " ");
@@ -93,8 +92,11 @@ void word(const LatentConflict& fact, const Finding& /*finding*/, Wording& wordi
 }
 
 void word(const NoOpenclLoader& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "No libOpenCL.so.1 is installed, so only a program that brings its own can reach the devices.";
-  wording.advice = "Install an ICD loader: ocl-icd-libopencl1 on Debian and Ubuntu, or ocl-icd from conda-forge.";
+  wording.summary =
+      fmt::format("No {} is installed, so only a program that brings its own can reach the devices.", kOpenclLoader);
+  wording.advice = kOnWindows
+                       ? "Install the GPU's driver again, which brings it."
+                       : "Install an ICD loader: ocl-icd-libopencl1 on Debian and Ubuntu, or ocl-icd from conda-forge.";
   add_layer(Layer::icd_loader, wording);
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "platform/system.h"
 #include "render/wording/doctor/code_meanings.h"
 #include "render/wording/doctor/failures.h"
 #include "render/wording/doctor/words.h"
@@ -33,7 +34,8 @@ std::string remedy_for(const LayerFailure& fact) {
 
 const char* text_of(Unused::Reason reason) {
   switch (reason) {
-    case Unused::Reason::no_loader: return "OpenCL programs need a libOpenCL.so.1";
+    case Unused::Reason::no_loader:
+      return kOnWindows ? "OpenCL programs need an OpenCL.dll" : "OpenCL programs need a libOpenCL.so.1";
     case Unused::Reason::no_driver: return "no driver is installed for it";
     case Unused::Reason::driver_finds_nothing: return "its driver finds no device";
     case Unused::Reason::no_gpu: return "this machine has no GPU for it";

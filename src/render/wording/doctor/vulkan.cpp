@@ -10,7 +10,9 @@ namespace {
 
 using Use = VulkanUse::Kind;
 
-std::string label_of(const VulkanManifest& manifest) { return std::filesystem::path(manifest.path).filename(); }
+std::string label_of(const VulkanManifest& manifest) {
+  return std::filesystem::path(manifest.path).filename().string();
+}
 
 void add_manifest(const VulkanManifest& manifest, Wording& wording) {
   wording.evidence.push_back({"driver", label_of(manifest)});

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/ranges.h"
-#include "core/shell_word.h"
+#include "platform/system.h"
 #include "render/wording/onset/words.h"
 
 namespace whydiff::onset_facts {

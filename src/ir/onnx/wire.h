@@ -6,7 +6,7 @@
 #include <string_view>
 
 // Protocol Buffers' wire form, read in place. The library would copy each tensor, and stops at 2 GiB.
-namespace whydiff::formats {
+namespace whydiff {
 
 struct Field {
   std::uint64_t number = 0;
@@ -27,4 +27,4 @@ void for_each_field(std::string_view message, const std::string& origin,
 /// The numbers of a repeated integer field, packed or not.
 void for_each_varint(const Field& field, const std::string& origin, const std::function<void(std::uint64_t)>& visit);
 
-}  // namespace whydiff::formats
+}  // namespace whydiff

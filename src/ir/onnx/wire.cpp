@@ -1,8 +1,8 @@
-#include "formats/wire.h"
+#include "ir/onnx/wire.h"
 
 #include "core/error.h"
 
-namespace whydiff::formats {
+namespace whydiff {
 namespace {
 
 std::uint64_t take_varint(std::string_view& rest, const std::string& origin) {
@@ -54,4 +54,4 @@ void for_each_varint(const Field& field, const std::string& origin, const std::f
   for (std::string_view rest = field.bytes; !rest.empty();) visit(take_varint(rest, origin));
 }
 
-}  // namespace whydiff::formats
+}  // namespace whydiff

@@ -1,0 +1,36 @@
+macro(whydiff_find name package)
+  find_package(${name} QUIET)
+  whydiff_require("${${name}_FOUND}" ${package})
+endmacro()
+
+# Debian's CMake files for these refer to programs and libraries from other packages.
+function(whydiff_find_module name module package)
+  pkg_check_modules(${name} QUIET IMPORTED_TARGET GLOBAL ${module})
+  whydiff_require("${${name}_FOUND}" ${package})
+  whydiff_dependency(${name} PkgConfig::${name})
+endfunction()
+
+whydiff_find(PkgConfig pkg-config)
+whydiff_find(fmt libfmt-dev)
+whydiff_find(Protobuf libprotobuf-dev)
+whydiff_find(pugixml libpugixml-dev)
+whydiff_dependency(fmt fmt::fmt)
+whydiff_dependency(pugixml pugixml::pugixml)
+whydiff_find_module(highway libhwy libhwy-dev)
+whydiff_find_module(stb stb libstb-dev)
+whydiff_find_module(toml tomlplusplus libtomlplusplus-dev)
+whydiff_find_module(zip libzip libzip-dev)
+
+find_library(CSV_LIBRARY csv)
+whydiff_require("${CSV_LIBRARY}" libcsv-dev)
+whydiff_dependency(csv ${CSV_LIBRARY})
+
+find_library(ONNX_PROTO_LIBRARY onnx_proto)
+whydiff_require("${ONNX_PROTO_LIBRARY}" libonnx-dev)
+whydiff_headers(onnx libonnx-dev onnx/onnx-ml.pb.h)
+target_link_libraries(whydiff::onnx INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+
+if(WHYDIFF_TESTS)
+  find_package(GTest REQUIRED)
+  find_package(rapidcheck REQUIRED)
+endif()

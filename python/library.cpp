@@ -1,0 +1,129 @@
+// The library that the package calls through ctypes, in `_library.py`. It uses nothing of Python's, so one build serves
+// every release of it.
+
+#include <atomic>
+
+#include "arguments.h"
+#include "commands/compare/shards.h"
+#include "core/cancel.h"
+#include "formats/dump_folder.h"
+#include "platform/export.h"
+#include "platform/storage.h"
+#include "render/bug_report.h"
+#include "render/html.h"
+#include "render/json.h"
+#include "render/text.h"
+#include "reproducer/commit.h"
+#include "runtime/locate.h"
+#include "runtime/remote/link.h"
+
+namespace whydiff::python {
+namespace {
+
+enum class Status : std::uint8_t { done, error, out_of_memory };
+
+/// The part of an Outcome that Python reads.
+struct Header {
+  std::int64_t status = 0;
+  const char* data = nullptr;
+  std::int64_t size = 0;
+};
+
+struct Outcome : Header {
+  std::string text;
+  std::optional<Report> report;
+  std::optional<DumpWriter> writer;
+};
+
+/// A runner's traceback has several lines.
+std::string shown(const std::exception& error) {
+  Names lines = split(error.what(), '\n');
+  for (std::string& line : lines) line = printable(line);
+  return joined(lines, "\n");
+}
+
+Report diagnosis(const std::string& verb, const Arguments& arguments, const Options& options) {
+  if (verb == "run") return run(arguments.run_request(), options);
+  if (verb == "compare") return compare(arguments.compare_request(), options);
+  const Names shards = arguments.texts("shards");
+  return merge_shards(arguments.compare_request(), options, {shards.begin(), shards.end()});
+}
+
+void command(const std::string& verb, const Arguments& arguments, Outcome& outcome) {
+  const Options options = arguments.options();
+  // Runtimes are found where `import` would find them now.
+  set_host_python(arguments.text("python").value_or(""), arguments.texts("module_folders"));
+  if (verb == "compare_shard") {
+    const Shard shard{arguments.count("index"), arguments.count("count"), arguments.text("folder").value()};
+    outcome.text = compare_shard(arguments.compare_request(), options, shard);
+    return;
+  }
+  check_reproducer_folder(options);
+  if (verb == "count_shards") {
+    outcome.text = std::to_string(count_shards(arguments.compare_request(), arguments.count("most")));
+    return;
+  }
+  const KeptLinks links;
+  Report& report = outcome.report.emplace(diagnosis(verb, arguments, options));
+  add_storage_notes(report.notes);
+  commit_reproducer(report, render_bug_report);
+}
+
+std::string rendering(const std::string& verb, const Report& report) {
+  if (verb == "verdict") return std::string(name_of(report.verdict()));
+  if (verb == "json") return render_json(report);
+  return verb == "html" ? render_html(report) : render_text(report, {.verbose = verb == "verbose"});
+}
+
+void write(const std::string& verb, const Arguments& arguments, DumpWriter& writer) {
+  if (verb == "commit") return writer.commit(arguments.text("producer").value(), std::nullopt);
+  const formats::Array array = arguments.only_array();
+  const Role role = verb == "input" ? Role::input : verb == "output" ? Role::output : Role::intermediate;
+  writer.add(*array.name, writer.size(), role, formats::open_array(array, '"' + *array.name + '"')->load());
+}
+
+void answer(const std::string& verb, Outcome* subject, const Arguments& arguments, Outcome& outcome) {
+  if (subject != nullptr && subject->report) {
+    outcome.text = rendering(verb, *subject->report);
+  } else if (subject != nullptr) {
+    write(verb, arguments, subject->writer.value());
+  } else if (verb == "version") {
+    outcome.text = WHYDIFF_VERSION;
+  } else if (verb == "open_dump") {
+    outcome.writer.emplace(arguments.text("folder").value(), DumpWriter::Appears::tensor_by_tensor);
+  } else {
+    command(verb, arguments, outcome);
+  }
+}
+
+}  // namespace
+}  // namespace whydiff::python
+
+extern "C" {
+
+/// `subject` is null, or an earlier outcome that holds a report or a dump. Another thread may set `is_cancelled`.
+WHYDIFF_EXPORT void* whydiff_call(const char* verb, void* subject, const whydiff::python::Setting* settings,
+                                  std::size_t setting_count, const whydiff::python::ArrayView* arrays,
+                                  std::size_t array_count, bool* is_cancelled) {
+  using namespace whydiff::python;
+  auto* outcome = new Outcome;
+  try {
+    const whydiff::CancelWhen cancel([&] { return std::atomic_ref(*is_cancelled).load(); });
+    answer(verb, static_cast<Outcome*>(static_cast<Header*>(subject)),
+           {{settings, setting_count}, {arrays, array_count}}, *outcome);
+  } catch (const std::bad_alloc&) {
+    outcome->status = static_cast<int>(Status::out_of_memory);
+  } catch (const std::exception& error) {
+    outcome->status = static_cast<int>(Status::error);
+    outcome->text = shown(error);
+  }
+  outcome->data = outcome->text.data();
+  outcome->size = std::ssize(outcome->text);
+  return static_cast<Header*>(outcome);
+}
+
+WHYDIFF_EXPORT void whydiff_free(void* outcome) {
+  using namespace whydiff::python;
+  delete static_cast<Outcome*>(static_cast<Header*>(outcome));
+}
+}

@@ -1,0 +1,1 @@
+whydiff_library(machine SOURCES ${WHYDIFF_SYSTEM}.cpp)

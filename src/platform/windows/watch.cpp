@@ -1,0 +1,17 @@
+// Windows reports changes to a file, but not that it is read. So only a file with nothing to lose passes for watched.
+
+#include "platform/watch.h"
+
+namespace whydiff {
+
+OpeningWatch::~OpeningWatch() = default;
+
+std::optional<int> OpeningWatch::add(const std::filesystem::path& file, std::error_code& error) {
+  if (std::filesystem::file_size(file, error) == 0) return ++events_;
+  error = make_error_code(std::errc::not_supported);
+  return std::nullopt;
+}
+
+std::vector<int> OpeningWatch::take_opened() const { return {}; }
+
+}  // namespace whydiff
