@@ -80,6 +80,8 @@ Arguments parse_arguments(const Names& words) {
   CLI::App app("Why does this device give a different answer from that one?", "whydiff");
   app.set_version_flag("--version", "whydiff " WHYDIFF_VERSION);
   app.require_subcommand(0, 1);
+  // Else a path that starts with a slash would be an option there.
+  app.allow_windows_style_options(false);
   app.get_formatter()->column_width(34);
   std::vector<Arguments> choices;
   Names names;

@@ -10,6 +10,12 @@ namespace {
 /// Enough to show a pattern, and few enough for one screen.
 constexpr std::size_t kPlaces = 5;
 
+/// So that the same places tie in any block.
+Wide as_vectors_round(const Wide& error) {
+  const auto rounded = static_cast<double>(error);
+  return std::isinf(rounded) ? error : rounded;
+}
+
 }  // namespace
 
 Wide WorstPlaces::threshold() const { return places_.size() < kPlaces ? 0 : places_.back().error; }
@@ -17,7 +23,8 @@ Wide WorstPlaces::threshold() const { return places_.size() < kPlaces ? 0 : plac
 void WorstPlaces::offer(std::int64_t position, Wide expected, Wide got) {
   if (expected == got || (expected.is_nan() && got.is_nan())) return;
   const bool finite = expected.is_finite() && got.is_finite();
-  keep({finite ? abs(got - expected) : HUGE_VAL, position, static_cast<double>(expected), static_cast<double>(got)});
+  keep({finite ? as_vectors_round(abs(got - expected)) : HUGE_VAL, position, static_cast<double>(expected),
+        static_cast<double>(got)});
 }
 
 void WorstPlaces::merge(const WorstPlaces& later) {

@@ -49,7 +49,7 @@ def test_every_folder_is_a_target():
     assert {folder_of(name) for _, name in sources()} == set(ORDER)
     for folder in set(ORDER) - {"python"}:
         recipe = (ROOT / "src" / folder / "CMakeLists.txt").read_text()
-        assert re.search(r"^(whydiff_library|add_library|add_executable)\(", recipe, re.MULTILINE), folder
+        assert re.search(r"^(whydiff_library|add_library|whydiff_program)\(", recipe, re.MULTILINE), folder
 
 
 def test_includes_point_downwards():

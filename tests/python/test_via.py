@@ -61,7 +61,7 @@ def test_a_fault_on_the_board_is_diagnosed_as_it_is_here(tmp_path, board):
     assert not any((tmp_path / "board/tmp").iterdir())
     assert "ssh" not in (tmp_path / "repro/report.md").read_text()
     done = subprocess.run([sys.executable, tmp_path / "repro/reproduce.py"], capture_output=True, text=True)
-    assert (done.returncode, "FAIL: " in done.stdout) == (1, True)
+    assert (done.returncode, "FAIL: " in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(

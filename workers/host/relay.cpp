@@ -160,7 +160,7 @@ int work_or_relay(int argc, char** argv, void (*work)()) {
   } else if (words[1] == protocol::kRelayFlag) {
     relay(work);
   } else {
-    std::cout << "A worker of whydiff " << protocol::release() << ". whydiff starts it.\n";
+    std::cout << "A worker of whydiff " << protocol::release() << ". whydiff starts it.\n" << std::flush;
   }
   return 0;
 }

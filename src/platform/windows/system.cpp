@@ -5,7 +5,8 @@
 #include <io.h>
 
 #include <clocale>
-#include <cstdlib>
+#include <iostream>
+#include <sstream>
 
 #include "platform/windows/api.h"
 // These need windows.h first.
@@ -32,11 +33,26 @@ void allow_long_paths() {
   if (auto* block = reinterpret_cast<unsigned char*>(process.PebBaseAddress)) block[kFlagsOffset] |= kIsLongPathAware;
 }
 
-/// The console belongs to the shell, which gets its own code page back.
-void print_in_utf8() {
-  static const UINT former = GetConsoleOutputCP();
-  if (former == 0 || SetConsoleOutputCP(CP_UTF8) == 0) return;
-  std::atexit([] { SetConsoleOutputCP(former); });
+/// A console takes UTF-16 whatever its code page. It is written a whole text at a time, so no letter is cut in two.
+class ConsoleBuffer final : public std::stringbuf {
+ public:
+  explicit ConsoleBuffer(HANDLE console) : console_(console) {}
+
+ protected:
+  int sync() override {
+    const std::wstring text = wide(view());
+    str("");
+    DWORD written = 0;
+    return text.empty() || WriteConsoleW(console_, text.data(), text.size(), &written, nullptr) != 0 ? 0 : -1;
+  }
+
+ private:
+  HANDLE console_;
+};
+
+void print_in_unicode(std::ostream& stream, HANDLE handle) {
+  // It is flushed after every static object is gone.
+  if (DWORD mode = 0; GetConsoleMode(handle, &mode) != 0) stream.rdbuf(new ConsoleBuffer(handle));
 }
 
 std::string setting_of_machine(const wchar_t* key, const wchar_t* name) {
@@ -77,7 +93,8 @@ Names start_program(int /*argc*/, char** /*argv*/) {
   std::setlocale(LC_CTYPE, ".UTF8");
 #endif
   for (std::FILE* stream : {stdin, stdout, stderr}) _setmode(_fileno(stream), _O_BINARY);
-  print_in_utf8();
+  print_in_unicode(std::cout, handle_of(StandardStream::output));
+  print_in_unicode(std::cerr, handle_of(StandardStream::error));
   int count = 0;
   wchar_t** words = CommandLineToArgvW(GetCommandLineW(), &count);
   Names arguments;

@@ -53,7 +53,8 @@ Launch launch_of(const Spec& spec, const std::string& folder) {
   if (!is_runnable(launch.program)) {
     throw LinkError(fmt::format("in \"{}\", there is no program {}. Install it, or give its path.", spec.text, name));
   }
-  launch.arguments.push_back(fmt::format("{}/{}-worker", folder, worker_name(spec)));
+  const bool has_drive = folder.find(':') == 1;
+  launch.arguments.push_back(fmt::format("{}/{}-worker{}", folder, worker_name(spec), has_drive ? ".exe" : ""));
   launch.arguments.emplace_back(protocol::kRelayFlag);
   return launch;
 }

@@ -151,7 +151,7 @@ TEST_F(Doctor, SaysWhyAnIcdFileGivesNoDriver) {
   const auto problem_of = [&](const std::string& line) {
     return fact_in<UnloadableDriver>(facts_of_icd(line)).problem.value();
   };
-  EXPECT_EQ(problem_of(path("bad.icd")).kind, LoadProblem::Kind::not_elf);
+  EXPECT_EQ(problem_of(path("bad.icd")).kind, LoadProblem::Kind::not_a_library);
   EXPECT_EQ(problem_of(path("libgone.so")).kind, LoadProblem::Kind::absent);
   EXPECT_THAT(problem_of("libm.so.6").message, testing::HasSubstr("clIcdGetPlatformIDsKHR"));
 }

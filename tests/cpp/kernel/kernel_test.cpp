@@ -10,6 +10,7 @@
 #include "commands/kernel/trajectories.h"
 #include "findings/facts/kernel.h"
 #include "formats/npy.h"
+#include "platform/system.h"
 
 namespace whydiff {
 namespace {
