@@ -99,8 +99,10 @@ test_port() {
   local port=$1
   shift
   build_wheel "$port"
-  configure_port "$port"
-  build "$ports/$port/check" cpp_tests
+  if [[ $port != x86_64 ]]; then
+    configure_port "$port"
+    build "$ports/$port/check" cpp_tests
+  fi
   case $port in
     windows)
       fetch_windows

@@ -90,6 +90,8 @@ def as_array(name: str | None, value: Any) -> Array:
             value = value.astype(value.dtype.newbyteorder("="), order="C")
         if value.dtype.name in _AS_BITS:
             return Array(name, value.view(f"u{value.itemsize}"), value.dtype.name)
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise Error(f"{name or value} is an integer of more than 64 bits. Give it as a float.")
     if isinstance(value, (int, float)):
         return Array(name, array.array("q" if isinstance(value, int) else "d", [value]))
     return Array(name, value)

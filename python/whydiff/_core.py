@@ -49,7 +49,7 @@ def _add(call: Call, key: str, spell: Callable[[Any], bytes], *values: object) -
     for value in values:
         try:
             call.add(key, spell(value))
-        except TypeError:
+        except (TypeError, OverflowError, UnicodeError):
             raise TypeError(f"{key} cannot be {value!r}.") from None
 
 

@@ -82,7 +82,7 @@ class Call:
         self._settings += [_Setting(key.encode(), value, len(value)) for value in values]
 
     def add_array(self, key: str, label: str, name: str | None, dtype: str, view: View) -> None:
-        spelled = None if name is None else name.encode(errors="surrogateescape")
+        spelled = None if name is None else name.encode(errors="backslashreplace")
         axes = c_int64 * len(view.shape)
         names = key.encode(), label.encode(), spelled, len(spelled or b""), dtype.encode()
         self._arrays.append(_ArrayView(*names, len(view.shape), axes(*view.shape), axes(*view.strides), view.address))

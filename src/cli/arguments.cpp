@@ -20,7 +20,7 @@ Exit status: 0 pass, 1 fail, 2 inconclusive or an error.)";
 /// CLI11 quotes the arguments that it does not expect.
 std::string with_specs_shown(std::string message, const Names& words) {
   for (const std::string& word : words) {
-    if (word.find(kConfigPrefix) == std::string::npos && word.find(",via=") == std::string::npos) continue;
+    if (word.find(kConfigPrefix) == std::string::npos && word.find("via=") == std::string::npos) continue;
     // A value may be quoted without its `--flag=`.
     const std::string spec = word.starts_with("--") ? cut_at('=', word).second : word;
     const std::string shown = shown_spec(spec);

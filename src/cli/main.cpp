@@ -25,7 +25,7 @@ void require_writable(const Output& output, bool makes_folder) {
   const std::string& path = output.path;
   if (path.empty() || is_standard_stream(path) || is_pipe_or_device(path)) return;
   std::error_code error;
-  if (makes_folder) std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
+  if (makes_folder) std::filesystem::create_directories(absolute_path(path).parent_path(), error);
   if (error) throw Error("cannot write {}: {}. Give {} another folder.", path, error.message(), output.flag);
   const StagedOutput writable(path);
 }

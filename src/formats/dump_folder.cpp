@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/npy.h"
+#include "platform/folders.h"
 
 namespace whydiff {
 namespace {
@@ -27,7 +28,7 @@ std::string sanitised(std::string name) {
 
 DumpWriter::DumpWriter(const std::string& folder, Appears appears) {
   if (folder.empty()) throw Error("the dump's folder is an empty path. Give it a name.");
-  folder_ = std::filesystem::absolute(folder).string();
+  folder_ = absolute_path(folder).string();
   require_unused(folder);
   std::error_code error;
   if (appears == Appears::whole) {

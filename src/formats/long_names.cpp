@@ -7,6 +7,7 @@
 #include "formats/bounds.h"
 #include "formats/spreadsheet.h"
 #include "platform/encoding.h"
+#include "platform/folders.h"
 #include "platform/guard.h"
 #include "platform/system.h"
 
@@ -53,7 +54,7 @@ NameMap read_lists(const std::string& file) {
   std::error_code absent;
   const fs::path own = fs::path(file).replace_filename(kLongNamesFile);
   if (fs::is_regular_file(own, absent)) read_list(own.string(), names);
-  fs::path folder = fs::absolute(file, absent).lexically_normal().parent_path();
+  fs::path folder = normal_path(file).parent_path();
   for (int up = 0; up < kFoldersAbove && folder.has_relative_path(); ++up) {
     folder = folder.parent_path();
     try {

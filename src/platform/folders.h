@@ -22,6 +22,11 @@ std::error_code list_folder(const std::string& folder, const std::function<void(
 /// Why no file can be made in the folder, if that is plain beforehand.
 std::error_code obstacle_to_writing(const std::string& folder);
 
+/// Links are not followed. MinGW's std::filesystem takes a network's path for one on the current drive.
+std::filesystem::path absolute_path(const std::filesystem::path& path);
+/// The same without `.` and `..`.
+std::filesystem::path normal_path(const std::filesystem::path& path);
+
 /// Where writing to the path leads, through every link, even one whose target is yet to be made.
 std::filesystem::path resolved_path(const std::string& path);
 

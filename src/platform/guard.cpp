@@ -101,7 +101,7 @@ void Guard::watch(Claim& claim) {
   if (claim.watch) return;
   throw Error(
       "cannot tell whether this command reads {}, which {} would replace: {}. Remove it, or choose another path.",
-      claim.output.path, claim.output.flag, error.message());
+      claim.output.path, claim.output.flag, kOnWindows ? "Windows does not report that" : error.message());
 }
 
 void Guard::take_events() {

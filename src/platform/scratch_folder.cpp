@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "platform/folders.h"
 #include "platform/storage.h"
 
 namespace whydiff {
@@ -17,7 +18,7 @@ std::string unique_name() {
 ScratchFolder::ScratchFolder(std::int64_t bytes) : on_interrupt_([this] { remove(); }) {
   const auto lock = hold_off_interrupts();
   std::error_code error;
-  const fs::path folder = fs::absolute(temporary_folder(bytes)) / unique_name();
+  const fs::path folder = absolute_path(temporary_folder(bytes)) / unique_name();
   if (!fs::create_directory(folder, error)) throw WriteError(folder.string(), error);
   path_ = folder;
   fs::permissions(folder, fs::perms::owner_all, error);

@@ -119,7 +119,7 @@ std::string environment(const BugReport& bug) {
                                      : side.device.empty() ? "not reported"
                                                            : side.device));
     if (!setup->settings.empty()) lines.push_back("Settings:  " + joined(setup->settings, ", "));
-    lines.push_back("Host:      " + setup->host);
+    if (!setup->host.empty()) lines.push_back("Host:      " + setup->host);
   } else {
     lines = {"Runtime:   (fill in its name and version: a dump does not record them)", "Device:    (fill in)"};
   }

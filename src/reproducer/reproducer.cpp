@@ -43,7 +43,7 @@ std::string python_for(const Scene& scene) {
   if (spec.runtime == RuntimeKind::python) return find_python(spec);
   // PACKAGES/PACKAGE/FOLDER/LIBRARY
   const fs::path library = find_library(spec.is_built_in() ? parse_spec("ort") : spec);
-  const fs::path packages = library.lexically_normal().parent_path().parent_path().parent_path();
+  const fs::path packages = normal_path(library).parent_path().parent_path().parent_path();
   for (fs::path prefix = packages; prefix.has_relative_path(); prefix = prefix.parent_path()) {
     if (packages.filename() == "site-packages" && std::ranges::count(package_folders(prefix), packages) > 0)
       return python_of(prefix).string();

@@ -1,4 +1,5 @@
 #include "runtime/edited_copy.h"
+#include "platform/folders.h"
 
 #include <filesystem>
 
@@ -11,7 +12,7 @@ EditedCopy::EditedCopy(const File& content, const std::string& extension, const 
   const std::string name = unique_name() + extension;
   const auto lock = hold_off_interrupts();
   path_ = (beside.empty() ? folder_.emplace(content.size()).path() / name
-                          : fs::absolute(beside).parent_path() / ("." + name))
+                          : absolute_path(beside).parent_path() / ("." + name))
               .string();
   try {
     File::create(path_).write(0, content.map(0, content.size()).get(), content.size());

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "platform/binary_file.h"
+#include "platform/folders.h"
 #include "platform/library.h"
 #include "platform/python_layout.h"
 #include "runtime/installation.h"
@@ -126,7 +127,7 @@ std::string find_library(const Spec& spec) {
   const Package package = package_of(spec);
   const auto chosen = spec.options.find("lib");
   const bool is_chosen = chosen != spec.options.end();
-  if (is_chosen && fs::is_regular_file(chosen->second)) return fs::absolute(chosen->second).string();
+  if (is_chosen && fs::is_regular_file(chosen->second)) return absolute_path(chosen->second).string();
   for (const fs::path& folder : is_chosen ? folders_below(chosen->second, package) : default_folders(package)) {
     Paths libraries = entries_of(folder, package.library);
     // The system's folders include those of other architectures.
@@ -152,7 +153,7 @@ std::string find_python(const Spec& spec) {
   const bool is_chosen = chosen != spec.options.end();
   const Paths candidates = is_chosen ? Paths{chosen->second, python_of(chosen->second)} : default_pythons();
   for (const fs::path& python : candidates) {
-    if (is_runnable(python.string())) return fs::absolute(python).string();
+    if (is_runnable(python.string())) return absolute_path(python).string();
   }
   if (is_chosen) {
     throw Error("in \"{}\", there is no Python at {}. Give the path of an interpreter or of its environment.",

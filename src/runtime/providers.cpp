@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "platform/file.h"
+#include "platform/folders.h"
 #include "platform/library.h"
 #include "runtime/locate.h"
 
@@ -35,7 +36,7 @@ PluginLibrary plugin_at(const fs::path& file) {
   std::string name = file.filename().string();
   name.erase(0, name.starts_with(kFilePrefix) ? kFilePrefix.size() : 0);
   name.resize(std::min({name.find('.'), name.find("_plugin"), name.size()}));
-  return {spelt(name), fs::absolute(file).lexically_normal().string()};
+  return {spelt(name), normal_path(file).string()};
 }
 
 /// Such a library is a part of one build of the runtime, and crashes another.
@@ -146,7 +147,7 @@ Environment provider_environment(const Spec& spec) {
     if (!entries_of(place / "torch/lib", kOnWindows ? "cu" : "libcu").empty())
       candidates.push_back(place / "torch/lib");
     for (const fs::path& folder : candidates) {
-      const std::string path = fs::absolute(folder).lexically_normal().string();
+      const std::string path = normal_path(folder).string();
       const bool has_libraries = !entries_of(folder, kOnWindows ? "" : "lib").empty();
       if (has_libraries && std::ranges::count(folders, path) == 0) folders.push_back(path);
     }

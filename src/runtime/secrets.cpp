@@ -20,6 +20,7 @@ bool is_secret(std::string_view runtime, std::string_view key, const std::string
 
 /// `config.` is all but mistyped there: the setting follows a colon, or stands alone.
 std::string shown_start(const std::string& start) {
+  if (const std::size_t via = start.find("via="); via != std::string::npos) return start.substr(0, via) + "via=***";
   const std::size_t value = start.find('=', start.find(kConfigPrefix));
   return value == std::string::npos ? start : start.substr(0, value) + "=***";
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "core/error.h"
@@ -11,6 +12,7 @@
 #include "ir/onnx/packing.h"
 #include "ir/onnx/writer.h"
 #include "ir/openvino/reader.h"
+#include "platform/folders.h"
 #include "protocol/protocol.h"
 #include "runtime/local_worker.h"
 #include "runtime/providers.h"
@@ -154,14 +156,14 @@ std::optional<Tensor> WorkerSession::get(const protocol::TensorRecord& record) c
 }
 
 ModelFiles WorkerSession::files_of(const Model& model, const std::string& path, bool external_weights) const {
-  ModelFiles files{std::filesystem::absolute(path.empty() ? "." : path).parent_path()};
+  ModelFiles files{absolute_path(path.empty() ? "." : path).parent_path()};
   const bool is_read = worker_->model_file().size() == 0;
   Names& own = path == model.path ? files.lasting : files.passing;
   if (is_read) own.emplace_back(file_name_of(path));
   if (model.format == ModelFormat::openvino_ir && std::filesystem::exists(weights_path(path)))
     own.emplace_back(file_name_of(weights_path(path)));
   // An edited copy lies beside the model only if it needs those.
-  if (external_weights || (is_read && files.folder == std::filesystem::absolute(model.path).parent_path())) {
+  if (external_weights || (is_read && files.folder == absolute_path(model.path).parent_path())) {
     std::ranges::copy(external_files(model), std::back_inserter(files.lasting));
   }
   return files;
@@ -242,9 +244,9 @@ void WorkerSession::run(const TensorMap& inputs, const TensorSink& sink) {
   for (const std::string& name : inputs_) request.tensors.push_back(put(name, inputs.at(name)));
   const protocol::Message reply = call(request, "running " + model_path_,
                                        " Check the inputs' shapes and values: give them with --input or --shape.");
-  const NameSet asked(outputs_.begin(), outputs_.end());
+  std::multiset<std::string> asked(outputs_.begin(), outputs_.end());
   for (const protocol::TensorRecord& record : reply.tensors) {
-    if (!asked.contains(record.name)) throw garbage_while("running " + model_path_);
+    if (!asked.extract(record.name)) throw garbage_while("running " + model_path_);
     if (const std::optional<Tensor> tensor = get(record)) sink(record.name, *tensor);
   }
   worker_->clear_tensors();

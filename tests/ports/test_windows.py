@@ -123,6 +123,23 @@ def test_unicode_and_long_paths(tmp_path, form):
     assert not list(folder.glob(".whydiff*"))
 
 
+@pytest.mark.smoke
+@pytest.mark.parametrize("start", ["\\\\server\\share", "//server/share", "\\\\?\\{}", "\\\\.\\{}"])
+def test_shares_and_prefixed_paths(tmp_path, start):
+    share = PORT / "wine/dosdevices/unc/server/share"
+    share.parent.mkdir(parents=True, exist_ok=True)
+    share.unlink(missing_ok=True)
+    share.symlink_to(tmp_path)
+    graph = GraphBuilder()
+    model = graph.model(graph.node("MatMul", graph.input("x", [2, 64]), graph.weight(np.eye(64))))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="w")
+    there = start.format(on_drive(tmp_path)) + ("/" if "/" in start else "\\")
+    assert call("dump", f"{there}m.onnx", "--on", "exact", "-o", f"{there}dump").returncode == 0
+    assert load_dump(tmp_path / "dump")
+    assert report("run", f"{there}m.onnx", "--target", "openvino,precision=f32")["verdict"] == "pass"
+    assert "would" in error("run", tmp_path / "m.onnx", "--html", f"{there}w")
+
+
 def test_a_spec_takes_drive_letters_and_backslashes(tiny_model, venv):
     library = on_drive(PORT / "packages/onnxruntime/capi/onnxruntime.dll")
     assert report("run", tiny_model, "--target", f"ort:cpu,lib={library}")["verdict"] == "pass"

@@ -1,14 +1,12 @@
 """The wheel and the archive for x86-64 Linux."""
 
-import os
 import shutil
-import tarfile
 import zipfile
 from pathlib import Path
 
 import onnxruntime
 import pytest
-from port_suite import BUG, PORTS, ROOT, USE_PACKAGE, built, check, cpp_tests, run_command_tests, script
+from port_suite import BUG, PORTS, ROOT, USE_PACKAGE, built, check, run_command_tests, script
 from support import causes, report
 
 TAG = "manylinux_2_28_x86_64"
@@ -49,21 +47,16 @@ def test_the_archive_runs_on_glibc_2_28(unpacked):
         check(*start.split(), worker, "--version")
 
 
-def test_every_listed_package_has_its_notice():
+def test_every_listed_package_has_its_notice(unpacked):
     rows = [
         line.split("|")[-2].strip(" `")
         for line in (ROOT / "THIRD_PARTY.md").read_text().splitlines()
         if line.endswith("` |")
     ]
-    for names in (zipfile.ZipFile(built(f"*-{TAG}.whl")).namelist(), tarfile.open(built(f"*-{TAG}.tar.gz")).getnames()):
+    for names in (zipfile.ZipFile(built(f"*-{TAG}.whl")).namelist(), (unpacked / "licenses").rglob("*")):
         assert {"LICENSE", "THIRD_PARTY.md", *(f"{package}.txt" for package in rows)} <= {
             Path(name).name for name in names
         }
-
-
-@pytest.mark.parametrize("program", cpp_tests("x86_64"), ids=lambda path: path.stem)
-def test_cpp(program):
-    check(program, "--gtest_brief=1", env={**os.environ, "RC_PARAMS": "seed=1"})
 
 
 def test_the_commands(unpacked):

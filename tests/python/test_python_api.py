@@ -166,6 +166,8 @@ def test_no_array_is_copied():
         ([np.ones(2)] * 2, {"model": ""}, whydiff.Error, "model is an empty path"),
         ([np.ones(2)], {}, TypeError, "target is missing"),
         ([np.ones(2)] * 2, {"atol": float("nan")}, whydiff.Error, "atol is nan"),
+        ([{"a": 2**63}, {"a": 1}], {}, whydiff.Error, "more than 64 bits"),
+        ([np.ones(2)] * 2, {"atol": 10**400}, TypeError, "atol cannot be"),
         ([np.ones(2)] * 2, {"atol": "1"}, TypeError, "atol cannot be '1'"),
         ([np.ones(2)] * 2, {"precision": "i8"}, whydiff.Error, "precision"),
         ([np.ones(2)] * 2, {"inputs": np.ones(2)}, whydiff.Error, "only with the model"),

@@ -51,6 +51,7 @@ def test_only_platform_knows_the_system():
     system = re.compile(
         r"#include <(sys/\w+|windows|unistd|fcntl|dlfcn|dirent|link|poll|pthread|sched|strings|elf)\.h>"
         r'|\b(getenv|long double|__builtin_\w+|_WIN32)\b|"/(proc|sys)/'
+        r"|\b(fs|filesystem)::(absolute|canonical|weakly_canonical)\b"
     )
     files = [path for top in ("src", "workers", "python") for path in (SOURCE.parent / top).rglob("*.[ch]*")]
     found = {

@@ -16,7 +16,7 @@ import pytest
 import sshd
 import whydiff
 from graph_builder import GraphBuilder
-from support import ROOT, call, causes, dump, error, report, root
+from support import PYTHON_ENV, ROOT, call, causes, dump, error, report, root
 
 WORKERS = ROOT / "build/dev/libexec/whydiff"
 ORT = f"ort,lib={Path(onnxruntime.__file__).parent}"
@@ -204,3 +204,26 @@ def test_a_password_stays_out_of_the_report(tmp_path, tiny_model):
     script(tmp_path / "sshpass", 'shift 2; exec "$@"')
     done = call("run", tiny_model, "--target", f"ort,via={tmp_path}/sshpass -p hunter2 env", "--json", "-")
     assert (done.returncode, "hunter2" in done.stdout + done.stderr) == (0, False)
+    for spec in ("ort:via=sshpass -p hunter2", "via=sshpass -p hunter2"):
+        assert "hunter2" not in error("run", tiny_model, "--target", spec)
+    script(tmp_path / "talker", "echo hunter2 >&2")
+    assert "printed: ***" in error("run", tiny_model, "--target", f"ort,config.token=hunter2,via={tmp_path}/talker")
+
+
+def test_a_forked_python_opens_a_link_of_its_own(tmp_path, tiny_model):
+    (tmp_path / "runner.py").write_text(
+        "import pathlib, time\ndef load(path, options):\n"
+        "    pathlib.Path(__file__).with_name('started').touch(); time.sleep(600)\n"
+    )
+    code = f"""
+import os, signal, threading, time, whydiff
+slow = {{"target": "python:{tmp_path}/runner.py,via=env"}}
+threading.Thread(target=whydiff.run, args=["{tiny_model}"], kwargs=slow, daemon=True).start()
+while not os.path.exists("{tmp_path}/started"):
+    time.sleep(0.01)
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(whydiff.run("{tiny_model}", target="ort,via=env").verdict != "pass")
+os._exit(os.wait()[1] != 0)
+"""
+    assert subprocess.run([sys.executable, "-c", code], env=PYTHON_ENV).returncode == 0

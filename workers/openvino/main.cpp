@@ -72,8 +72,9 @@ class OpenVino final : public Runtime {
     };
     if (edited.empty()) return from_file(setting(request, "path"));
     // Only a model read from memory seeks its external weights in the current folder.
-    const bool needs_memory = !setting(request, "external_weights").empty() || model_file().own_path().empty();
-    if (!needs_memory || !api_->has("ov_core_read_model_from_memory_buffer")) return from_file(model_file().own_path());
+    const bool needs_memory =
+        !setting(request, "external_weights").empty() && api_->has("ov_core_read_model_from_memory_buffer");
+    if (const std::string path = model_file().own_path(); !path.empty() && !needs_memory) return from_file(path);
     const Handle weights = weights_path.empty() ? nullptr : weights_in(weights_path);
     return api_->create("ov_core_read_model_from_memory_buffer", "ov_model_free", core_.get(), edited.data(),
                         edited.size(), weights.get());

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "commands/doctor/icd_loader.h"
+#include "platform/folders.h"
 
 namespace whydiff {
 namespace {
@@ -45,7 +46,7 @@ DriverDefect defect_of(const DriverProbe& probe, const OpenclLoader& loader, dou
 std::vector<Environment> places_for(const DriverProbe& probe, const OpenclLoader& loader) {
   std::vector<Environment> places;
   if (!probe.driver.icd.empty() && loader.reads_vendors)
-    places.push_back({{"OCL_ICD_VENDORS", std::filesystem::absolute(probe.driver.icd).remove_filename().string()}});
+    places.push_back({{"OCL_ICD_VENDORS", absolute_path(probe.driver.icd).remove_filename().string()}});
   if (loader.kind == Kind::ocl_icd) places.push_back({{"OCL_ICD_VENDORS", probe.path}});
   if (loader.reads_filenames) places.push_back({{"OCL_ICD_FILENAMES", probe.path}});
   return places;

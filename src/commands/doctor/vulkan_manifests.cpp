@@ -8,6 +8,7 @@
 
 #include "commands/doctor/failure.h"
 #include "platform/devices.h"
+#include "platform/folders.h"
 
 namespace whydiff {
 namespace {
@@ -106,7 +107,7 @@ VulkanRegistry find_vulkan_manifests(const std::string& loader, VulkanVersion ve
     add_named(choice, registry.manifests);
   } else {
     if (has_driver_files) add_named("VK_ADD_DRIVER_FILES", registry.manifests);
-    const fs::path prefix = fs::absolute(loader).parent_path().parent_path();
+    const fs::path prefix = absolute_path(loader).parent_path().parent_path();
     for (const DriverEntry& entry : drivers_in_registry(DriverApi::vulkan)) {
       if (entry.is_enabled) add_manifests(entry.file, "", registry.manifests);
     }

@@ -15,6 +15,7 @@
 #include "findings/verdict.h"
 #include "ir/read_model.h"
 #include "metrics/metrics.h"
+#include "platform/folders.h"
 #include "platform/output.h"
 #include "runtime/emulation.h"
 #include "trace/domains.h"
@@ -70,7 +71,7 @@ class Repair {
     Revision revision = mixer_.mixed(selection.kept(), &results->clamped);
     mark(revision);
     StagedOutput output(request_.output);
-    const std::string name = fs::weakly_canonical(request_.output).filename().string();
+    const std::string name = resolved_path(request_.output).filename().string();
     const Model written = read_model(write_revision(model_, revision, output, name));
     const TrialResult worst = trials_.verify(written);
     const std::optional<Names> runtimes = loaders_.load(written);

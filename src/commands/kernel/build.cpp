@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <numeric>
 
+#include "platform/folders.h"
 #include "protocol/protocol.h"
 #include "runtime/session.h"
 
@@ -29,8 +30,7 @@ OpenclProgram compile(Device& device, const Program& program, const SourceWords&
     options.emplace_back(edits.real == DType::f64 ? "-DREAL=double" : "-DREAL=float");
   options.emplace_back("-cl-kernel-arg-info");
   if (words.has("include")) {
-    device.worker->call({"enter", {{"folder", std::filesystem::absolute(program.path).parent_path().string()}}},
-                        "starting");
+    device.worker->call({"enter", {{"folder", absolute_path(program.path).parent_path().string()}}}, "starting");
     options.emplace_back("-I .");
   }
   try {

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "platform/file.h"
+#include "platform/folders.h"
 
 namespace whydiff::kernel {
 namespace {
@@ -108,7 +109,8 @@ void SourceWords::add(const std::string& source, const std::string& folder) {
       words_.emplace_back(piece);
     if (piece[0] != '"' || words_.empty() || words_.back() != "include") continue;
     std::error_code absent;
-    const std::string included = fs::canonical(fs::path(folder) / piece.substr(1, piece.size() - 2), absent).string();
+    const std::string included =
+        resolved_path((fs::path(folder) / piece.substr(1, piece.size() - 2)).string()).string();
     if (fs::is_regular_file(included, absent) && included_.insert(included).second) {
       add(File::open(included).read_all(), fs::path(included).parent_path().string());
     }

@@ -50,12 +50,12 @@ std::string external_file(const std::string& location, const ProtoContext& conte
   if (location.find('\0') != std::string::npos) {
     throw Error("{} has a NUL in the path of its weights. Export it again.", context.path);
   }
-  const fs::path folder = resolved_path(fs::absolute(context.path).parent_path().string());
+  const fs::path folder = resolved_path(absolute_path(context.path).parent_path().string());
   std::error_code missing;
   const fs::path file = resolved_path((folder / location).string());
   const bool is_linked_within =
       lies_within(file, folder) || lies_within(file, resolved_path(context.path).parent_path());
-  if (!lies_within((folder / location).lexically_normal(), folder) || !is_linked_within) {
+  if (!lies_within((folder / location).lexically_normal(), folder.lexically_normal()) || !is_linked_within) {
     throw Error("{} keeps weights in \"{}\", outside its own folder. Save the model with its weights beside it.",
                 context.path, location);
   }

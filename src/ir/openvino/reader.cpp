@@ -6,6 +6,7 @@
 #include "ir/openvino/document.h"
 #include "ir/openvino/layers.h"
 #include "ir/ordering.h"
+#include "platform/folders.h"
 #include "platform/guard.h"
 
 namespace whydiff {
@@ -171,7 +172,7 @@ Model read_openvino_ir(const std::string& xml_path) {
 }
 
 std::string weights_path(const std::string& xml_path) {
-  return std::filesystem::absolute(xml_path).replace_extension(".bin").string();
+  return absolute_path(xml_path).replace_extension(".bin").string();
 }
 
 bool prepares_weights(const Node& node) { return node.attributes.contains(kWeightsMark); }

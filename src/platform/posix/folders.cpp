@@ -21,6 +21,10 @@ std::error_code obstacle_to_writing(const std::string& folder) {
   return access((folder + "/").c_str(), W_OK | X_OK) == 0 ? std::error_code() : last_error();
 }
 
+fs::path absolute_path(const fs::path& path) { return fs::absolute(path); }
+
+fs::path normal_path(const fs::path& path) { return fs::absolute(path).lexically_normal(); }
+
 fs::path resolved_path(const std::string& path) {
   // Linux's own limit.
   constexpr int kMostLinks = 40;

@@ -1,5 +1,7 @@
 #include "platform/windows/api.h"
 
+#include "core/text.h"
+
 namespace whydiff::windows {
 
 std::wstring wide(std::string_view text) {
@@ -15,14 +17,17 @@ std::string narrow(std::wstring_view text) {
   return result;
 }
 
+std::string without_prefix(const std::string& path) {
+  if (!path.starts_with(R"(\\?\)") && !path.starts_with(R"(\\.\)")) return path;
+  const std::string rest = path.substr(4);
+  if (lower_case(rest).starts_with(R"(unc\)")) return R"(\)" + rest.substr(3);
+  return rest.find(R"(:\)") == 1 ? rest : path;
+}
+
 std::string path_of(HANDLE file) {
   if (GetFileType(file) != FILE_TYPE_DISK) return "";
-  const std::string path =
-      text_from([&](wchar_t* text, DWORD length) { return GetFinalPathNameByHandleW(file, text, length, 0); });
-  constexpr std::string_view kPrefix = R"(\\?\)";
-  constexpr std::string_view kSharePrefix = R"(\\?\UNC\)";
-  if (path.starts_with(kSharePrefix)) return R"(\\)" + path.substr(kSharePrefix.size());
-  return path.substr(path.starts_with(kPrefix) ? kPrefix.size() : 0);
+  return without_prefix(
+      text_from([&](wchar_t* text, DWORD length) { return GetFinalPathNameByHandleW(file, text, length, 0); }));
 }
 
 std::string path_of(HMODULE module) {

@@ -40,6 +40,8 @@ std::string text_from(const Call& call) {
   return narrow(text);
 }
 
+/// A drive's or a share's path as people write it, where it starts with `\\?\` or `\\.\`.
+std::string without_prefix(const std::string& path);
 /// After every link. Empty if it is no file on a disk.
 std::string path_of(HANDLE file);
 std::string path_of(HMODULE module);

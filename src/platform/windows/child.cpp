@@ -231,6 +231,13 @@ bool Child::has_ended() const { return WaitForSingleObject(state_->process.get()
 Ending Child::stop() {
   TerminateJobObject(state_->job.get(), 1);
   WaitForSingleObject(state_->process.get(), INFINITE);
+  // What it started may hold files a moment longer.
+  constexpr int kMostMilliseconds = 2000;
+  JOBOBJECT_BASIC_ACCOUNTING_INFORMATION job{};
+  for (int waited = 0; waited < kMostMilliseconds; ++waited, Sleep(1)) {
+    QueryInformationJobObject(state_->job.get(), JobObjectBasicAccountingInformation, &job, sizeof job, nullptr);
+    if (job.ActiveProcesses == 0) break;
+  }
   DWORD status = 0;
   GetExitCodeProcess(state_->process.get(), &status);
   return {static_cast<int>(status), death_by(status)};

@@ -32,20 +32,30 @@ std::error_code obstacle_to_writing(const std::string& folder) {
   return is_folder ? std::error_code() : make_error_code(std::errc::not_a_directory);
 }
 
+fs::path absolute_path(const fs::path& path) {
+  const auto whole = [&](wchar_t* text, DWORD size) { return GetFullPathNameW(path.c_str(), size, text, nullptr); };
+  return wide(without_prefix(text_from(whole)));
+}
+
+// Windows itself drops `..` before it looks at any link.
+fs::path normal_path(const fs::path& path) { return absolute_path(path); }
+
 fs::path resolved_path(const std::string& path) {
-  fs::path place = fs::absolute(wide(path));
+  fs::path place = absolute_path(wide(path));
   if (!place.has_filename()) place = place.parent_path();
   const Handle handle(CreateFileW(place.c_str(), 0, 0, nullptr, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr));
   if (const std::string found = path_of(handle.get()); !found.empty()) return wide(found);
-  return place.has_relative_path() ? resolved_path(narrow(place.parent_path().native())) / place.filename() : place;
+  // Above a share there is only its server.
+  const bool is_share = place.native().starts_with(LR"(\\)") && std::distance(place.begin(), place.end()) <= 3;
+  return is_share || !place.has_relative_path()
+             ? place
+             : resolved_path(narrow(place.parent_path().native())) / place.filename();
 }
 
 bool is_pipe_or_device(const std::string& path) {
   // NUL and CON are made whole as \\.\NUL and \\.\CON. Opening a pipe to ask would use up its reader's one connection.
-  const auto whole = [&](wchar_t* text, DWORD size) {
-    return GetFullPathNameW(wide(path).c_str(), size, text, nullptr);
-  };
-  return text_from(whole).starts_with(R"(\\.\)");
+  const std::string name = lower_case(narrow(absolute_path(wide(path)).native()));
+  return name == R"(\\.\nul)" || name == R"(\\.\con)" || name.starts_with(R"(\\.\pipe\)");
 }
 
 std::error_code move_onto(const fs::path& source, const fs::path& destination) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "platform/binary_file.h"
+#include "platform/folders.h"
 #include "platform/windows/api.h"
 
 namespace whydiff {
@@ -60,7 +61,7 @@ std::string complaint_about(const std::string& name, const fs::path& first_folde
 
 Library::Library(const std::string& name, Binding binding) : name_(name), binding_(binding) {
   const bool is_path = file_name_of(name) != name;
-  const fs::path path = is_path ? fs::absolute(wide_path(name)) : fs::path(wide(name));
+  const fs::path path = is_path ? absolute_path(wide_path(name)) : fs::path(wide(name));
   handle_ = LoadLibraryExW(path.c_str(), nullptr, is_path ? LOAD_WITH_ALTERED_SEARCH_PATH : 0);
   if (handle_ != nullptr) return;
   const std::error_code error = last_error();

@@ -121,8 +121,9 @@ bool is_runnable(const std::string& path) {
 }
 
 std::string shell_word(const std::string& word) {
-  // What cmd and PowerShell both take. No path holds a double quote.
   if (word.find_first_of(" \t\n\"'$`&|;,<>(){}^#@") == std::string::npos) return word;
+  // cmd and PowerShell both take double quotes, but PowerShell expands these within them.
+  if (word.find_first_of("$`") != std::string::npos) return "'" + joined(split(word, '\''), "''") + "'";
   return '"' + joined(split(word, '"'), R"("")") + (word.ends_with('\\') ? R"(\")" : R"(")");
 }
 

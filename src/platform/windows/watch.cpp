@@ -2,13 +2,15 @@
 
 #include "platform/watch.h"
 
+#include <windows.h>
+
 namespace whydiff {
 
 OpeningWatch::~OpeningWatch() = default;
 
 std::optional<int> OpeningWatch::add(const std::filesystem::path& file, std::error_code& error) {
   if (std::filesystem::file_size(file, error) == 0) return ++events_;
-  error = make_error_code(std::errc::not_supported);
+  error = {ERROR_NOT_SUPPORTED, std::system_category()};
   return std::nullopt;
 }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "findings/facts/fix.h"
+#include "platform/system.h"
 #include "render/wording/families.h"
 #include "render/wording/metrics.h"
 #include "runtime/emulation.h"
@@ -70,7 +71,7 @@ void word(const Converted& fact, const Finding& finding, Wording& wording) {
     wording.details.push_back(fmt::format("It loads on {}.", joined(fact.loaded_by, " and ")));
   wording.evidence.insert(wording.evidence.end(), {{"relative_l2", fact.level}, {"margin", fact.margin}});
   wording.advice = fmt::format("Check it on the device with `whydiff run {} --target-model {} --target SPEC`.",
-                               fact.original, fact.written);
+                               shell_word(fact.original), shell_word(fact.written));
 }
 
 void word(const UnnamedNodes& fact, const Finding& /*finding*/, Wording& wording) {

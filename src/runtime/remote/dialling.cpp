@@ -11,6 +11,7 @@
 #include "runtime/installation.h"
 #include "runtime/locate.h"
 #include "runtime/remote/via.h"
+#include "runtime/secrets.h"
 
 namespace whydiff {
 namespace {
@@ -46,7 +47,8 @@ std::string what_to_copy(const Spec& spec) {
 Launch launch_of(const Spec& spec, const std::string& folder) {
   const Names words = words_of_via(spec.options.at("via"), spec.text);
   const std::string& name = words[0];
-  Launch launch{.program = file_name_of(name) == name ? find_program(name) : name,
+  const std::string path = is_runnable(name) ? name : name + kProgramSuffix;
+  Launch launch{.program = file_name_of(name) == name ? find_program(name) : path,
                 .arguments = {words.begin() + 1, words.end()},
                 .environment = {kNoTelemetry.begin(), kNoTelemetry.end()},
                 .wiring = Wiring::link};
@@ -88,8 +90,9 @@ void check_greeting(const Spec& spec, const std::string& folder, const std::stri
 }  // namespace
 
 std::string account_of(const Spec& spec, const Connection::Broken& broken, const Names& printed) {
-  return fmt::format("`{}` {}.{}", command_of(spec), broken.reason,
-                     printed.empty() ? "" : " It printed: " + as_sentence(printed.back()));
+  return fmt::format(
+      "`{}` {}.{}", command_of(spec), broken.reason,
+      printed.empty() ? "" : " It printed: " + as_sentence(without_secrets(printed.back(), secrets_in(spec))));
 }
 
 std::unique_ptr<Connection> dial(const Spec& spec, double timeout) {

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "core/cancel.h"
 #include "core/progress.h"
+#include "platform/machine/machine.h"
 #include "protocol/relay.h"
 #include "runtime/locate.h"
 #include "runtime/remote/dialling.h"
@@ -21,14 +23,17 @@ constexpr double kLeastPatience = 10;
 constexpr std::uint64_t kLongestReply = std::uint64_t{1} << 28;
 
 struct Registry {
+  std::int64_t process = process_id();
   std::mutex mutex;
   std::map<Names, std::weak_ptr<Link>> open;
   int keepers = 0;
   std::vector<std::shared_ptr<Link>> kept;
 };
 
+/// A process that was forked must not talk over its parent's links.
 Registry& registry() {
-  static auto* instance = new Registry;
+  static std::atomic<Registry*> instance = new Registry;
+  if (instance.load()->process != process_id()) instance = new Registry;
   return *instance;
 }
 
@@ -50,6 +55,8 @@ std::shared_ptr<Link> Link::to(const Spec& spec, double timeout) {
   std::weak_ptr<Link>& open = registry().open[{spec.options.at("via"), workers, worker_name(spec)}];
   if (std::shared_ptr<Link> link = open.lock()) {
     const std::lock_guard its_lock(link->mutex_);
+    // Its messages hide the secrets of every SPEC that uses it.
+    link->spec_.config.insert(spec.config.begin(), spec.config.end());
     if (link->loss_.empty()) return link;
   }
   auto link = std::make_shared<Link>(spec, timeout);

@@ -59,15 +59,13 @@ bool is_plain_word(const std::string& word) {
 }
 
 std::string shown_via(const std::string& command) {
-  const std::vector<Word> words = parsed(command).words;
-  bool follows_sshpass = false;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const std::string& word = words[i].text;
-    if (word.starts_with("SSHPASS=") || (follows_sshpass && word.starts_with("-p"))) {
-      const std::size_t end = words[word == "-p" && i + 1 < words.size() ? i + 1 : i].end;
-      return command.substr(0, words[i].start) + (word[0] == '-' ? "-p ***" : "SSHPASS=***") + command.substr(end);
-    }
-    follows_sshpass = word.ends_with("sshpass") || (follows_sshpass && word.starts_with('-'));
+  // Where sshpass's or plink's password stands depends on their other options, so all that follows is hidden.
+  for (const Word& word : parsed(command).words) {
+    const std::string lower = lower_case(word.text);
+    const std::size_t value = lower.find('=');
+    if (word.text.starts_with("-pw") ||
+        lower.substr(0, value).find(value == std::string::npos ? "sshpass" : "pass") != std::string::npos)
+      return command.substr(0, word.start) + (word.text[0] == '-' ? "" : word.text.substr(0, value) + " ") + "***";
   }
   return command;
 }

@@ -58,9 +58,10 @@ TEST(Via, IsSplitWithoutAShell) {
 
 TEST(Via, HidesOnlyAPassword) {
   EXPECT_EQ(shown_via("ssh -p 22 board"), "ssh -p 22 board");
-  EXPECT_EQ(shown_via("sshpass -v -p 'a b' ssh -p 22 board"), "sshpass -v -p *** ssh -p 22 board");
-  EXPECT_EQ(shown_via("sshpass -e ssh -p 22 board"), "sshpass -e ssh -p 22 board");
-  EXPECT_EQ(shown_via("env SSHPASS=a sshpass -e ssh board"), "env SSHPASS=*** sshpass -e ssh board");
+  EXPECT_EQ(shown_via("ssh -oPort=22 passenger@board"), "ssh -oPort=22 passenger@board");
+  EXPECT_EQ(shown_via("./SshPass.exe -P x -vp 'a b' ssh board"), "./SshPass.exe ***");
+  EXPECT_EQ(shown_via("env SSHPASS=a sshpass -e ssh board"), "env SSHPASS ***");
+  EXPECT_EQ(shown_via("plink -pw a board"), "plink ***");
 }
 
 }  // namespace
