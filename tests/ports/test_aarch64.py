@@ -34,7 +34,8 @@ def qemu(tmp_path_factory):
     # Debian 12's QEMU shows the host's file, on which ONNX Runtime crashes, unless the guest's root has its own.
     (root / "proc").mkdir()
     (root / "proc/cpuinfo").write_text("".join(map(CPUINFO.format, range(os.cpu_count()))))
-    return f"qemu-aarch64 -cpu neoverse-n1 -L {root} -E LD_LIBRARY_PATH={system}/lib64:{system}/lib"
+    cpp_library = next(PORT.glob("toolchain/lib/gcc/*/*/libstdc++.so.6")).parent
+    return f"qemu-aarch64 -cpu neoverse-n1 -L {root} -E LD_LIBRARY_PATH={cpp_library}"
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "host/host.h"
+#include "platform/orderly_end.h"
 #include "platform/worker_failure.h"
 #include "protocol/relay.h"
 #include "runtime/local_worker.h"
@@ -142,7 +143,7 @@ class Relay {
 };
 
 void relay(void (*work)()) {
-  clean_up_on_interrupt();
+  end_input_on_interrupt();
   const ParentChannel channel(Wiring::link);
   channel.send(fmt::format("{}{}{}", protocol::kGreetingStart, protocol::release(), protocol::kGreetingEnd));
   Relay relay(work);
