@@ -67,7 +67,7 @@ def test_true_f16_is_told_from_a_fault(tmp_path, board):
     x = graph.input("x", [16, 256], np.float16)
     for _ in range(4):
         x = graph.node("Relu", graph.node("MatMul", x, graph.weight(rng.normal(size=(256, 256)) / 12, np.float16)))
-    result = report("run", graph.save(tmp_path / "m.onnx", x), "--target", f"{ORT},{board}")
+    result = report("run", graph.save(tmp_path / "m.onnx", x), "--target", f"openvino,lib={PORT}/packages,{board}")
     assert (result["verdict"], result["target"]["arithmetic"]["accumulator"]) == ("pass", "f16")
 
 

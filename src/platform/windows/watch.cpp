@@ -6,7 +6,7 @@
 
 namespace whydiff {
 
-OpeningWatch::~OpeningWatch() = default;
+OpeningWatch::~OpeningWatch() {}
 
 std::optional<int> OpeningWatch::add(const std::filesystem::path& file, std::error_code& error) {
   if (std::filesystem::file_size(file, error) == 0) return ++events_;
