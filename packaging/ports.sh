@@ -111,6 +111,7 @@ test_port() {
       ;;
     aarch64)
       fetch_aarch64
+      whole "$ports/aarch64/newer" conda_create "$ports/aarch64/newer" sysroot_linux-aarch64=2.39
       whole "$ports/aarch64/python" conda_create "$ports/aarch64/python" --platform linux-aarch64 python=3.12 pip
       ;;
     x86_64)

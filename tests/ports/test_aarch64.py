@@ -24,18 +24,26 @@ ORT = f"ort,lib={PORT}/packages"
 INPUTS = ["--input", BUG / "inputs.npz"]
 
 
-@pytest.fixture(scope="module")
-def qemu(tmp_path_factory):
+def emulator(root, system):
     """The command that runs a program on a Neoverse N1, the oldest core that computes in f16."""
-    root = tmp_path_factory.mktemp("root")
-    system = PORT / "toolchain/aarch64-conda-linux-gnu"
     for name in ("lib", "lib64"):
-        (root / name).symlink_to(system / "sysroot/lib64")
+        (root / name).symlink_to(PORT / system / "aarch64-conda-linux-gnu/sysroot/lib64")
     # Debian 12's QEMU shows the host's file, on which ONNX Runtime crashes, unless the guest's root has its own.
     (root / "proc").mkdir()
     (root / "proc/cpuinfo").write_text("".join(map(CPUINFO.format, range(os.cpu_count()))))
     cpp_library = next(PORT.glob("toolchain/lib/gcc/*/*/libstdc++.so.6")).parent
     return f"qemu-aarch64 -cpu neoverse-n1 -L {root} -E LD_LIBRARY_PATH={cpp_library}"
+
+
+@pytest.fixture
+def qemu(tmp_path_factory):
+    return emulator(tmp_path_factory.mktemp("root"), "toolchain")
+
+
+@pytest.fixture
+def newer_qemu(tmp_path_factory):
+    """OpenVINO's wheel needs glibc 2.35."""
+    return emulator(tmp_path_factory.mktemp("root"), "newer")
 
 
 @pytest.fixture
@@ -61,13 +69,14 @@ def test_a_worker_of_another_architecture_is_said_to_be(qemu):
     assert "built for the device" in message
 
 
-def test_true_f16_is_told_from_a_fault(tmp_path, board):
+def test_true_f16_is_told_from_a_fault(tmp_path, newer_qemu):
     rng = np.random.default_rng(0)
     graph = GraphBuilder()
     x = graph.input("x", [16, 256], np.float16)
     for _ in range(4):
         x = graph.node("Relu", graph.node("MatMul", x, graph.weight(rng.normal(size=(256, 256)) / 12, np.float16)))
-    result = report("run", graph.save(tmp_path / "m.onnx", x), "--target", f"openvino,lib={PORT}/packages,{board}")
+    spec = f"openvino,lib={PORT}/packages,via={newer_qemu},workers={PORT}/check/libexec/whydiff"
+    result = report("run", graph.save(tmp_path / "m.onnx", x), "--target", spec)
     assert (result["verdict"], result["target"]["arithmetic"]["accumulator"]) == ("pass", "f16")
 
 
@@ -77,12 +86,12 @@ def test_soak_runs_there(board):
 
 
 @pytest.mark.parametrize("program", cpp_tests("aarch64"), ids=lambda path: path.stem)
-def test_cpp(tmp_path, qemu, program):
+def test_cpp(tmp_path, newer_qemu, program):
     shutil.copytree(PORT / "check/libexec", tmp_path / "libexec")
-    emulate_workers(tmp_path, qemu)
+    emulate_workers(tmp_path, newer_qemu)
     (tmp_path / "tests").mkdir()
     env = {**os.environ, "RC_PARAMS": "seed=1", "PYTHONPATH": str(PORT / "packages")}
-    check(*qemu.split(), shutil.copy(program, tmp_path / "tests"), "--gtest_brief=1", env=env)
+    check(*newer_qemu.split(), shutil.copy(program, tmp_path / "tests"), "--gtest_brief=1", env=env)
 
 
 def test_the_wheel_installs_and_runs(tmp_path, qemu):
