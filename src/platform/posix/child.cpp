@@ -10,7 +10,6 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <utility>
 
 #include "core/error.h"
 
@@ -82,9 +81,17 @@ std::optional<std::size_t> when_ready(int socket, short event, Child::Wait wait,
 }  // namespace
 
 struct Child::State {
+  void kill_all() {
+    if (id <= 0) return;
+    kill(-id, SIGKILL);
+    kill(id, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(id, &status, 0));
+    id = 0;
+  }
+
   File socket;
   pid_t id = 0;
-  Ending ending = {};
+  int status = 0;
 };
 
 Child::Child(const Launch& launch, const File& log) {
@@ -111,7 +118,7 @@ Child::Child(const Launch& launch, const File& log) {
   if (state_->id < 0) throw Error("cannot start a worker: {}", last_error().message());
 }
 
-Child::~Child() { stop(); }
+Child::~Child() { state_->kill_all(); }
 
 std::optional<std::size_t> Child::send(std::span<const char> bytes, Wait wait) {
   const int socket = static_cast<int>(state_->socket.native());
@@ -132,14 +139,9 @@ bool Child::has_ended() const {
 }
 
 Ending Child::stop() {
-  if (const pid_t id = std::exchange(state_->id, 0)) {
-    kill(-id, SIGKILL);
-    kill(id, SIGKILL);
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(id, &status, 0));
-    state_->ending = WIFSIGNALED(status) ? Ending{0, death_by(WTERMSIG(status))} : Ending{WEXITSTATUS(status)};
-  }
-  return state_->ending;
+  state_->kill_all();
+  const int status = state_->status;
+  return WIFSIGNALED(status) ? Ending{0, death_by(WTERMSIG(status))} : Ending{WEXITSTATUS(status)};
 }
 
 ParentChannel::ParentChannel(Wiring wiring)
