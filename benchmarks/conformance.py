@@ -23,8 +23,7 @@ from tool import whydiff
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 # A value that should be zero beside large ones misses that tolerance by rounding alone. Such cases count apart.
 ROUNDING = 1e-5
-PROVIDERS = {"ort": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-SPECS = {"ort": "ort", "cuda": "ort:cuda", "openvino": "openvino,precision=f32"}
+SPECS = {"ort": "ort", "openvino": "openvino,precision=f32"}
 
 
 def read_tensors(case: Path, kind: str, declared: Any) -> dict[str, NDArray[Any]] | None:
@@ -40,11 +39,11 @@ def read_tensors(case: Path, kind: str, declared: Any) -> dict[str, NDArray[Any]
 
 def run_natively(runtime: str, model: Path, inputs: dict[str, NDArray[Any]]) -> list[NDArray[Any]] | None:
     try:
-        if runtime in PROVIDERS:
+        if runtime == "ort":
             import onnxruntime
 
             onnxruntime.set_default_logger_severity(4)
-            return list(onnxruntime.InferenceSession(model, providers=[PROVIDERS[runtime]]).run(None, inputs))
+            return list(onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, inputs))
         import openvino
 
         compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})

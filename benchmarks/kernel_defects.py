@@ -13,7 +13,9 @@ from kernel_cases import DEFECTS, SKIPPED_ITEM, Case, cases
 from tool import whydiff
 
 LORENZ = Path(__file__).resolve().parents[1] / "examples/lorenz/lorenz.toml"
+CONTRACTION = ("opencl:pocl,contract=off", "opencl:pocl,contract=on")
 TWO_DEVICES = ("opencl:pocl", "opencl:rusticl")
+HEALTHY_PAIRS = [CONTRACTION, TWO_DEVICES, TWO_DEVICES[::-1]]
 MOST_SECONDS = 10
 
 
@@ -31,15 +33,15 @@ def is_found(case: Case, defect: str, report: dict[str, Any]) -> bool:
     return outcome(report) == "wrong-result"
 
 
-def measure(case: Case, folder: Path, pairs: list[tuple[str, str]]) -> tuple[list[bool], list[bool]]:
+def measure(case: Case, folder: Path, with_rusticl: bool) -> tuple[list[bool], list[bool]]:
     """Whether each healthy run passed, and whether each defect was found."""
     passed, found = [], []
-    for pair in [*pairs, TWO_DEVICES[::-1]] if TWO_DEVICES in pairs else pairs:
+    for pair in HEALTHY_PAIRS if with_rusticl else [CONTRACTION]:
         report = run(case.write(folder), pair)
         passed.append(report["verdict"] == "pass")
         score = max(float(item["score"]) for item in report.get("kernel", {"items": [{"score": "nan"}]})["items"])
         print(f"{case.name:13} {pair[1]:24} {'healthy':28} {outcome(report):17} score {score:.2g}", flush=True)
-    for pair in pairs:
+    for pair in [CONTRACTION, TWO_DEVICES] if with_rusticl else [CONTRACTION]:
         for defect, options in DEFECTS.items():
             if defect in case.unfit:
                 continue
@@ -72,23 +74,21 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernels", nargs="*", help="only these; `lorenz` is the timing")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--device", metavar="WORD", help="only this one, against itself with other contraction")
+    parser.add_argument("--pocl-only", action="store_true")
     arguments = parser.parse_args()
     os.environ.setdefault("RUSTICL_ENABLE", "llvmpipe")
-    device = f"opencl:{arguments.device or 'pocl'}"
-    pairs = [(f"{device},contract=off", f"{device},contract=on"), *([] if arguments.device else [TWO_DEVICES])]
     passed: list[bool] = []
     found: list[bool] = []
     with tempfile.TemporaryDirectory() as folder:
         for case in cases(arguments.seed).values():
             if case.name in (arguments.kernels or [case.name]):
-                healthy, planted = measure(case, Path(folder), pairs)
+                healthy, planted = measure(case, Path(folder), not arguments.pocl_only)
                 passed += healthy
                 found += planted
     print(
         f"{passed.count(False)} false alarms in {len(passed)} healthy runs; {sum(found)} of {len(found)} defects found"
     )
-    timed = [time_lorenz(pair) for pair in pairs if "lorenz" in (arguments.kernels or ["lorenz"])]
+    timed = [time_lorenz(pair) for pair in (CONTRACTION, TWO_DEVICES) if "lorenz" in (arguments.kernels or ["lorenz"])]
     return 0 if all(passed + found + timed) else 1
 
 

@@ -32,7 +32,6 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default="", metavar="REGEX", help="the rows whose names hold this")
     parser.add_argument("--qualcomm", action="store_true", help="also Qualcomm's stack, under its own licence")
-    parser.add_argument("--cuda", action="store_true", help="also CUDA, which needs an NVIDIA GPU")
     parser.add_argument("--part", action="append", choices=PARTS, help="may be repeated (all three)")
     parser.add_argument("--model", action="append", metavar="NAME", help=f"instead of {', '.join(MODELS)}")
     parser.add_argument("--seed", type=int, default=0, help="another gives other faults")
@@ -81,8 +80,8 @@ def main() -> None:
         print("\n".join(row.name for row in chosen))
         return
     for row in [] if options.table else chosen:
-        if row.stack.needs and not (getattr(options, row.stack.needs) or options.judge_again):
-            print(f"{row.name} needs --{row.stack.needs}", file=sys.stderr)
+        if row.stack.is_qualcomms and not (options.qualcomm or options.judge_again):
+            print(f"{row.name} needs --qualcomm", file=sys.stderr)
             continue
         print(row.name, file=sys.stderr)
         measure(row, options)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import bugs
-from .launches import cuda, example, htp, on_arm, webgpu
+from .launches import example, htp, on_arm, webgpu
 from .stack import Stack, Stated
 
 F16_FILE = Stated("f16", "the model's own types")
@@ -43,14 +43,12 @@ if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
 IREE = {"storage": Stated("f16", "IREE's --iree-input-demote-f32-to-f16")}
 LITERT_F32 = {"storage": Stated("f32", "the converted model's own types")}
 LITERT_INT8 = dict.fromkeys(["storage", "weights"], Stated("i8", "LiteRT's 8-bit quantization specification"))
-CUDA_F32 = dict.fromkeys(["storage", "accumulator"], Stated("f32", "cuBLAS's manual: f32 and TF32 products sum in f32"))
-CUDA_TF32 = CUDA_F32 | {"operands": Stated("tf32", "the CUDA provider's use_tf32 is 1 by default")}
 
 
 STACKS = [
     Stack("webgpu-f16", "f16", webgpu, WEBGPU),
-    Stack("htp-f16", "f32", htp, HTP, needs="qualcomm", bugs=bugs.HTP),
-    Stack("htp-uint8", "uint8", htp, QUANTIZED_FILE, in_integers=True, needs="qualcomm"),
+    Stack("htp-f16", "f32", htp, HTP, is_qualcomms=True, bugs=bugs.HTP),
+    Stack("htp-uint8", "uint8", htp, QUANTIZED_FILE, in_integers=True, is_qualcomms=True),
     Stack("rknn-f16", "f32", example("rknn", "precision=f16"), RKNN_F16),
     Stack("rknn-int8", "f32", example("rknn", "precision=int8"), RKNN_INT8, in_integers=True),
     Stack("openvino-arm-f16", "f32", on_arm("openvino"), OPENVINO_ON_ARM),
@@ -68,7 +66,4 @@ STACKS = [
     Stack(
         "litert-int8", "f32", example("litert", "precision=int8"), LITERT_INT8, in_integers=True, bugs=bugs.LITERT_INT8
     ),
-    Stack("cuda-tf32", "f32", cuda(), CUDA_TF32, needs="cuda"),
-    Stack("cuda-f32", "f32", cuda("use_tf32=0"), CUDA_F32, needs="cuda"),
-    Stack("cuda-f16", "f16", cuda(), {"storage": F16_FILE}, needs="cuda"),
 ]

@@ -42,18 +42,6 @@ def htp(stacks: Path) -> Launch:
     return Launch(f"ort:qnn,lib={ort},plugin={qnn}/libonnxruntime_providers_qnn.so,{options}", environment)
 
 
-def cuda(*settings: str) -> Callable[[Path], Launch]:
-    """NVIDIA's libraries come from the environment, where PyTorch may have put them."""
-
-    def launch(stacks: Path) -> Launch:
-        ort = wheels(stacks, "cuda")
-        return Launch(
-            ",".join([f"ort:cuda,lib={ort}", *(f"config.{one}" for one in settings)]), {"PYTHONPATH": str(ort)}
-        )
-
-    return launch
-
-
 def on_arm(runtime: str) -> Callable[[Path], Launch]:
     def launch(stacks: Path) -> Launch:
         python = installed(stacks / "arm", install_arm) / "python"

@@ -51,6 +51,5 @@ class Stack:
     arithmetic: Mapping[str, Stated]
     # Whether activations have 8 bits, so that a fault must be larger.
     in_integers: bool = False
-    # The option without which it is not run: for its licence, or for its hardware.
-    needs: str = ""
+    is_qualcomms: bool = False
     bugs: Sequence[Bug] = ()
