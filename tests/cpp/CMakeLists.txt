@@ -25,4 +25,5 @@ foreach(folder ${folders})
 endforeach()
 
 target_link_libraries(exact_test PRIVATE whydiff::highway)
+target_link_libraries(metrics_test PRIVATE whydiff::highway)
 target_link_libraries(runtime_test PRIVATE whydiff_protocol)

@@ -62,7 +62,7 @@ std::string difference(const Value& got, const Tensor& expected, double slack) {
 
 Tensor read_value(const fs::path& data_set, std::string_view role, std::size_t number, const ValueInfo& declared) {
   const auto tensor =
-      declared.dtype ? read_tensor_proto(data_set / fmt::format("{}_{}.pb", role, number)) : std::nullopt;
+      declared.dtype ? read_tensor_proto((data_set / fmt::format("{}_{}.pb", role, number)).string()) : std::nullopt;
   if (!tensor) throw Unsupported("an input or output is not a tensor of a type that whydiff holds");
   return *tensor;
 }
@@ -111,7 +111,7 @@ std::string false_trait(const Model& model, const Node& node, const Lookup& look
 
 /// Empty if the case passes.
 std::string run_case(const fs::path& folder, const Hooks& hooks = {}) {
-  const Model model = read_onnx(folder / "model.onnx");
+  const Model model = read_onnx((folder / "model.onnx").string());
   const Graph& graph = model.graph;
   const fs::path data_set = folder / "test_data_set_0";
   std::map<std::string, Value> values;
@@ -128,7 +128,7 @@ std::string run_case(const fs::path& folder, const Hooks& hooks = {}) {
       if (const auto& output = outputs[i]) values[node.outputs[i]] = *output;
     }
   }
-  const double slack = kFourDecimals.contains(folder.filename()) ? 1e-4 : 0;
+  const double slack = kFourDecimals.contains(folder.filename().string()) ? 1e-4 : 0;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     const Tensor expected = read_value(data_set, "output", i, graph.outputs[i]);
     const std::string problem = difference(values.at(graph.outputs[i].name), expected, slack);
@@ -149,7 +149,7 @@ int run_suite(const std::string& suite) {
   int refused = 0;
   std::map<std::string, Names> refusals;
   for (const fs::path& folder : fs::directory_iterator(fs::path(root) / suite)) {
-    const std::string name = folder.filename();
+    const std::string name = folder.filename().string();
     try {
       std::string problem = run_case(folder);
       // Where a case contradicts the specification's text, it has the second answer.

@@ -85,12 +85,12 @@ TEST(DamagedCases, NeverCrash) {
   Damage damage;
   int errors = 0;
   for (const fs::path& folder : folders) {
-    const Model model = read_onnx(folder / "model.onnx");
+    const Model model = read_onnx((folder / "model.onnx").string());
     if (model.graph.nodes.size() != 1) continue;
     std::map<std::string, Value> inputs;
     for (std::size_t i = 0; i < model.graph.inputs.size(); ++i) {
       if (!model.graph.inputs[i].dtype) continue;
-      if (const auto tensor = read_tensor_proto(folder / fmt::format("test_data_set_0/input_{}.pb", i)))
+      if (const auto tensor = read_tensor_proto((folder / fmt::format("test_data_set_0/input_{}.pb", i)).string()))
         inputs[model.graph.inputs[i].name] = Value(*tensor);
     }
     for (int trial = 0; trial < kTrialsPerCase; ++trial) {
