@@ -52,12 +52,13 @@ def measure(model: Path, release: str, rounds: int, scratch: Path) -> None:
         [sys.executable, "-c", FETCH_ALL, model, inputs],
         [*polygraphy, "--load-inputs", scratch / "inputs.json", "--onnx-outputs", "mark", "all"],
     ]
-    # The release cannot judge every model.
-    if subprocess.run(diagnosis(release, model), capture_output=True, check=False).returncode == 0:
-        commands.append(diagnosis(release, model))
     times = [[seconds(command) for command in commands] for _ in range(rounds)]
-    ours, script, peer, *before = (median(column) for column in zip(*times, strict=True))
-    against_release = f"{before[0]:.1f} | {before[0] / ours:.1f}" if before else "no pass |"
+    ours, script, peer = (median(column) for column in zip(*times, strict=True))
+    try:
+        before = min(seconds(diagnosis(release, model)) for _ in range(2))
+        against_release = f"{before:.1f} | {before / ours:.1f}"
+    except subprocess.CalledProcessError:
+        against_release = "no pass |"
     peak, limit = peak_bytes(commands[0]), 1.5 * model.stat().st_size + DEFAULT_MEMORY
     print(
         f"| {model.stem} | {ours:.2f} | {against_release} | {script:.2f} | {ours / script:.1f} | {peer:.1f} "

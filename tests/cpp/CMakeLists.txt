@@ -12,6 +12,10 @@ foreach(folder ${folders})
     # They need this machine's OpenCL drivers.
     continue()
   endif()
+  if(WHYDIFF_PORT_SOURCES AND NOT WIN32 AND folder STREQUAL api)
+    # A wheel has no C++ library, whose exceptions could not pass between two static copies of libgcc.
+    continue()
+  endif()
   whydiff_program(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE whydiff_${folder} GTest::gmock GTest::gtest_main rapidcheck)
   target_compile_definitions(${folder}_test PRIVATE WHYDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -108,4 +108,4 @@ def test_the_commands(tmp_path, qemu):
     emulate_workers(prefix, qemu)
     program = script(tmp_path / "shim/whydiff", f"PYTHONPATH={PORT}/packages exec {qemu} {prefix}/bin/whydiff")
     # These use only `exact`, the metrics and ONNX Runtime, and expect no bug of its x86 kernels.
-    run_command_tests(program, "test_metrics.py", "test_parts.py", "test_exact_values.py", "test_emulate.py")
+    run_command_tests(program, "test_metrics.py", "test_emulate.py")

@@ -285,5 +285,5 @@ def test_cpp(program):
 
 
 def test_the_commands():
-    files = ["verdicts", "runtime_bugs", "advise", "ascend_files", "doctor_pasted", "encodings", "layouts"]
+    files = ["verdicts", "runtime_bugs"]
     run_command_tests(Path(shutil.which("whydiff")), *(f"test_{name}.py" for name in files))

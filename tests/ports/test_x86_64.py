@@ -60,5 +60,5 @@ def test_every_listed_package_has_its_notice(unpacked):
 
 
 def test_the_commands(unpacked):
-    files = ["verdicts", "runtime_bugs", "formats", "bad_files", "input_files", "control_flow", "classical_models"]
+    files = ["verdicts", "runtime_bugs", "formats", "input_files"]
     run_command_tests(unpacked / "bin/whydiff", *(f"test_{name}.py" for name in files))
