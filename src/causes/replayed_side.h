@@ -80,7 +80,4 @@ struct ReplayedSide {
   Requirement requirement;
 };
 
-/// "output "y"" or "outputs "a", "b"".
-std::string outputs_text(const Names& outputs);
-
 }  // namespace whydiff
