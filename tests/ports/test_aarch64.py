@@ -7,32 +7,24 @@ import numpy as np
 import pytest
 from graph_builder import GraphBuilder
 from port_suite import BUG, PORTS, USE_PACKAGE, built, check, cpp_tests, run_command_tests, script
+from stacks.installs import ARM_CORE, ARM_CPUINFO
 from support import causes, error, report
 
 PORT = PORTS / "aarch64"
 TAG = "manylinux_2_28_aarch64"
-CPUINFO = """processor\t: {}
-Features\t: fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp
-CPU implementer\t: 0x41
-CPU architecture: 8
-CPU variant\t: 0x4
-CPU part\t: 0xd0c
-CPU revision\t: 1
-
-"""
 ORT = f"ort,lib={PORT}/packages"
 INPUTS = ["--input", BUG / "inputs.npz"]
 
 
 def emulator(root, system):
-    """The command that runs a program on a Neoverse N1, the oldest core that computes in f16."""
+    """The command that runs a program on an Arm core that computes in f16."""
     for name in ("lib", "lib64"):
         (root / name).symlink_to(PORT / system / "aarch64-conda-linux-gnu/sysroot/lib64")
     # Debian 12's QEMU shows the host's file, on which ONNX Runtime crashes, unless the guest's root has its own.
     (root / "proc").mkdir()
-    (root / "proc/cpuinfo").write_text("".join(map(CPUINFO.format, range(os.cpu_count()))))
+    (root / "proc/cpuinfo").write_text("".join(ARM_CPUINFO.format(number=core) for core in range(os.cpu_count())))
     cpp_library = next(PORT.glob("toolchain/lib/gcc/*/*/libstdc++.so.6")).parent
-    return f"qemu-aarch64 -cpu neoverse-n1 -L {root} -E LD_LIBRARY_PATH={cpp_library}"
+    return f"qemu-aarch64 -cpu {ARM_CORE} -L {root} -E LD_LIBRARY_PATH={cpp_library}"
 
 
 @pytest.fixture
