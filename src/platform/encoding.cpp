@@ -37,7 +37,10 @@ Decoded decoded(std::string_view bytes, std::string& storage) {
   return {storage, true, is_valid && stream.Tell() == bytes.size() && bytes.size() % 2 == 0};
 }
 
-/// Up to the first NUL, or the first byte that is not UTF-8.
+std::int64_t last_line_of(std::string_view text) { return std::ranges::count(text, '\n') + 1; }
+
+}  // namespace
+
 std::string_view valid_start(std::string_view text) {
   const auto is_ascii = [](char byte) { return static_cast<signed char>(byte) > 0; };
   for (std::size_t at = 0;;) {
@@ -48,10 +51,6 @@ std::string_view valid_start(std::string_view text) {
     at += rest.Tell();
   }
 }
-
-std::int64_t last_line_of(std::string_view text) { return std::ranges::count(text, '\n') + 1; }
-
-}  // namespace
 
 std::string_view decode_text(std::string_view bytes, const std::string& origin, std::string& storage) {
   const auto [text, was_utf16, is_whole] = decoded(bytes, storage);

@@ -16,6 +16,9 @@ std::string_view decode_text(std::string_view bytes, const std::string& origin, 
 /// first flaw.
 std::string_view skim_text(std::string_view bytes, std::string& storage);
 
+/// Up to the first NUL, or the first byte that is not UTF-8.
+std::string_view valid_start(std::string_view text);
+
 /// A whole file, decoded.
 std::string read_text(const File& file);
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "platform/encoding.h"
+
 namespace whydiff {
 namespace {
 
@@ -17,17 +19,18 @@ constexpr std::array<std::string_view, 6> kEscapes{"", "\033[1m", "\033[2m", "\0
 
 std::string printable(std::string_view text) {
   std::string result;
-  // The bytes that the last lead byte still expects.
-  int continuing = 0;
+  // Where the stretch of UTF-8 ends that `i` is in.
+  std::size_t valid_end = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
+    if (i >= valid_end) valid_end = i + valid_start(text.substr(i)).size();
     const auto byte = static_cast<unsigned char>(text[i]);
-    const bool is_continuation = (byte & 0xc0) == 0x80;
-    const bool starts_c1 = byte == 0xc2 && i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) < 0xa0;
-    const bool is_control = byte < 0x20 || byte == 0x7f || starts_c1 || (is_continuation && continuing == 0);
-    result += is_control ? fmt::format("\\x{:02x}", byte) : std::string(1, text[i]);
-    continuing = is_control        ? 0
-                 : is_continuation ? continuing - 1
-                                   : int{byte >= 0xc0} + int{byte >= 0xe0} + int{byte >= 0xf0};
+    const bool starts_c1 = byte == 0xc2 && i < valid_end && static_cast<unsigned char>(text[i + 1]) < 0xa0;
+    if (i < valid_end && byte >= 0x20 && byte != 0x7f && !starts_c1) {
+      result += text[i];
+      continue;
+    }
+    result += fmt::format("\\x{:02x}", byte);
+    if (starts_c1) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[++i]));
   }
   return result;
 }

@@ -37,7 +37,7 @@ class Page {
   bool coloured_;
 };
 
-/// With control characters, C1 ones included, written as \xNN.
+/// With control characters, C1 ones included, and bytes that are not UTF-8 written as \xNN.
 std::string printable(std::string_view text);
 
 }  // namespace whydiff

@@ -13,6 +13,7 @@ namespace {
 TEST(Printable, EscapesControlsAndKeepsOtherText) {
   EXPECT_EQ(printable("a\033[2J\n"), "a\\x1b[2J\\x0a");
   EXPECT_EQ(printable("\xc2\x9b|\x9b"), "\\xc2\\x9b|\\x9b");
+  EXPECT_EQ(printable("lib\xea.so \xe5\xb1"), "lib\\xea.so \\xe5\\xb1");
   EXPECT_EQ(printable("größe 层 😀"), "größe 层 😀");
 }
 
