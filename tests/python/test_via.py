@@ -210,6 +210,12 @@ def test_a_password_stays_out_of_the_report(tmp_path, tiny_model):
     assert "printed: ***" in error("run", tiny_model, "--target", f"ort,config.token=hunter2,via={tmp_path}/talker")
 
 
+def test_a_lost_link_hides_the_secrets_of_both_sides(tmp_path, tiny_model):
+    script(tmp_path / "talker", f'{middleman(tmp_path, "cut", 1500)} "$@"; echo first-key second-word >&2')
+    reference, target = (f"ort,config.token={word},via={tmp_path}/talker" for word in ("first-key", "second-word"))
+    assert "printed: *** ***" in error("run", tiny_model, "--reference", reference, "--target", target)
+
+
 def test_a_forked_python_opens_a_link_of_its_own(tmp_path, tiny_model):
     (tmp_path / "runner.py").write_text(
         "import pathlib, time\ndef load(path, options):\n"

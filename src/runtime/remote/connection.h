@@ -37,13 +37,13 @@ class Connection {
 
   /// These throw Broken if the command ends, or moves no byte for `patience` seconds.
   void send(std::string_view bytes, double patience);
-  std::size_t receive_some(std::span<char> room, double patience);
   std::string receive(std::size_t bytes, double patience);
 
   /// The end of what the command printed as errors.
   Names complaints() const;
 
  private:
+  std::size_t receive_some(std::span<char> room, double patience);
   template <typename Move>
   std::size_t move_some(double patience, const Move& move);
   /// Gives it a moment to end by itself.

@@ -55,8 +55,7 @@ std::shared_ptr<Link> Link::to(const Spec& spec, double timeout) {
   std::weak_ptr<Link>& open = registry().open[{spec.options.at("via"), workers, worker_name(spec)}];
   if (std::shared_ptr<Link> link = open.lock()) {
     const std::lock_guard its_lock(link->mutex_);
-    // Its messages hide the secrets of every SPEC that uses it.
-    link->spec_.config.insert(spec.config.begin(), spec.config.end());
+    link->secrets_.insert(secrets_in(spec));
     if (link->loss_.empty()) return link;
   }
   auto link = std::make_shared<Link>(spec, timeout);
@@ -66,7 +65,10 @@ std::shared_ptr<Link> Link::to(const Spec& spec, double timeout) {
 }
 
 Link::Link(const Spec& spec, double timeout)
-    : spec_(spec), patience_(std::max(timeout, kLeastPatience)), connection_(dial(spec, timeout)) {}
+    : spec_(spec),
+      secrets_{secrets_in(spec)},
+      patience_(std::max(timeout, kLeastPatience)),
+      connection_(dial(spec, timeout)) {}
 
 template <typename Action>
 auto Link::guarded(const Action& action) {
@@ -81,7 +83,11 @@ auto Link::guarded(const Action& action) {
   try {
     return action();
   } catch (const Connection::Broken& broken) {
-    lose(account_of(spec_, broken, connection_->complaints()));
+    Names printed = connection_->complaints();
+    for (const Secrets& secrets : secrets_) {
+      for (std::string& line : printed) line = without_secrets(line, secrets);
+    }
+    lose(account_of(spec_, broken, printed));
   } catch (const protocol::Garbage&) {
     refuse_garbage();
   } catch (const Cancelled&) {

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <mutex>
+#include <set>
 
 #include "runtime/remote/connection.h"
 #include "runtime/remote/pieces.h"
+#include "runtime/secrets.h"
 
 namespace whydiff {
 
@@ -40,6 +42,8 @@ class Link {
   std::string number_of(const std::filesystem::path& folder);
 
   Spec spec_;
+  /// Those of every SPEC that uses it.
+  std::set<Secrets> secrets_;
   double patience_;
   std::recursive_mutex mutex_;
   std::unique_ptr<Connection> connection_;
