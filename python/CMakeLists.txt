@@ -1,5 +1,5 @@
 add_library(whydiff_python MODULE library.cpp arguments.cpp)
-target_link_libraries(whydiff_python PRIVATE whydiff_run whydiff_compare whydiff_dump whydiff_render)
+target_link_libraries(whydiff_python PRIVATE whydiff_run whydiff_generate whydiff_compare whydiff_dump whydiff_render)
 target_compile_definitions(whydiff_python PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 whydiff_hide_libraries(whydiff_python)
 add_dependencies(whydiff_python workers)

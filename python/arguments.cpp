@@ -95,6 +95,15 @@ RunRequest Arguments::run_request() const {
   return request;
 }
 
+GenerateRequest Arguments::generate_request() const {
+  GenerateRequest request{path("model"), path("target_model"), text("reference"), text("target"), text("prompt")};
+  if (text("has_prompt_ids")) request.prompt_ids.emplace();
+  for (const std::string& id : texts("prompt_ids")) request.prompt_ids.value().push_back(number_in<std::int64_t>(id));
+  request.tokens = static_cast<std::int64_t>(count("tokens"));
+  request.max_kl = real("max_kl");
+  return request;
+}
+
 Options Arguments::options() const {
   Options options{.requirement = {real("min_cosine"), real("max_relative_l2"), real("max_mismatch"), real("atol")},
                   .precision = dtype("precision"),

@@ -43,13 +43,13 @@ class Arrays:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    precision: str | None
-    min_cosine: float
-    max_relative_l2: float
-    max_mismatch: float
-    atol: float
-    input_nodes: list[str]
-    output_nodes: list[str]
+    precision: str | None = None
+    min_cosine: float = 0.99
+    max_relative_l2: float = 0.05
+    max_mismatch: float = 0.0
+    atol: float = 0.0
+    input_nodes: Sequence[str] = ()
+    output_nodes: Sequence[str] = ()
     repro: StrPath | None
     timeout: float
     memory_mib: int
@@ -64,6 +64,19 @@ class CompareCall:
     inputs: list[str | Arrays]
     map_file: StrPath | None
     dtype: str | None
+    options: Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateCall:
+    model: StrPath
+    reference: str | None
+    target: str | None
+    target_model: StrPath | None
+    prompt: str | None
+    prompt_ids: list[int] | None
+    tokens: int
+    max_kl: float
     options: Options
 
 

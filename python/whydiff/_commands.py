@@ -1,10 +1,21 @@
-"""`compare` and `run`."""
+"""`compare`, `run` and `generate`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 
 from . import _core
-from ._arguments import CompareCall, Inputs, Options, RunCall, StrPath, Tensors, as_inputs, as_names, as_tensors
+from ._arguments import (
+    CompareCall,
+    GenerateCall,
+    Inputs,
+    Options,
+    RunCall,
+    StrPath,
+    Tensors,
+    as_inputs,
+    as_names,
+    as_tensors,
+)
 from ._report import Report
 from ._shards import compare_in_shards
 
@@ -118,3 +129,36 @@ def run(
         ),
     )
     return Report(_core.run(call))
+
+
+def generate(
+    model: StrPath,
+    prompt: str | None = None,
+    *,
+    prompt_ids: Iterable[int] | None = None,
+    reference: str | None = None,
+    target: str | None = None,
+    target_model: StrPath | None = None,
+    tokens: int = 64,
+    max_kl: float = 0.1,
+    repro: StrPath | None = None,
+    timeout: float = 300.0,
+    memory_mib: int = 1024,
+) -> Report:
+    """Says why a language model writes different text on two backends, as `whydiff generate` does.
+
+    `model` is an ONNX decoder or a GGUF file. The reference chooses `tokens` tokens after `prompt` or `prompt_ids`, and
+    the target is fed the same ones. `Report.generation` has the texts and each step's KL divergence.
+    """
+    call = GenerateCall(
+        model=model,
+        reference=reference,
+        target=target,
+        target_model=target_model,
+        prompt=prompt,
+        prompt_ids=None if prompt_ids is None else list(prompt_ids),
+        tokens=tokens,
+        max_kl=max_kl,
+        options=Options(repro=repro, timeout=timeout, memory_mib=memory_mib),
+    )
+    return Report(_core.generate(call))

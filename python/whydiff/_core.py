@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from ._arguments import Array, Arrays, CompareCall, Options, RunCall, StrPath
+from ._arguments import Array, Arrays, CompareCall, GenerateCall, Options, RunCall, StrPath
 from ._library import Call, Outcome
 from ._views import view_of
 
@@ -84,13 +84,20 @@ def _add_options(call: Call, options: Options) -> None:
     _add_optional(call, options, _path, "repro")
 
 
-def _command(verb: str, given: CompareCall | RunCall) -> Call:
+def _command(verb: str, given: CompareCall | RunCall | GenerateCall) -> Call:
     call = Call(verb)
     _add_options(call, given.options)
     _add_optional(call, given, _path, "model", "target_model")
-    for sample in given.inputs:
+    for sample in [] if isinstance(given, GenerateCall) else given.inputs:
         _add_tensors(call, "inputs", sample)
-    if isinstance(given, RunCall):
+    if isinstance(given, GenerateCall):
+        _add_optional(call, given, _text, "reference", "target", "prompt")
+        if given.prompt_ids is not None:
+            call.add("has_prompt_ids", b"")
+            _add(call, "prompt_ids", _count_below(1 << 63), *given.prompt_ids)
+        _add(call, "tokens", _count_below(1 << 63), given.tokens)
+        _add(call, "max_kl", _real, given.max_kl)
+    elif isinstance(given, RunCall):
         _add_optional(call, given, _text, "reference", "target")
         _add(call, "shapes", _text, *given.shapes)
         _add(call, "seed", _count_below(1 << 64), given.seed)
@@ -126,6 +133,10 @@ class Report:
 
 def run(given: RunCall) -> Report:
     return Report(_command("run", given))
+
+
+def generate(given: GenerateCall) -> Report:
+    return Report(_command("generate", given))
 
 
 def compare(given: CompareCall) -> Report:

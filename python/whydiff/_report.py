@@ -24,6 +24,7 @@ class Finding:
     details: list[str]
     evidence: dict[str, Any]
     advice: str
+    step: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +99,7 @@ class _Rendered:
 
 
 class Report:
-    """What `compare` or `run` found. It is true only for a pass, and prints as the command's output does."""
+    """What a command found. It is true only for a pass, and prints as the command's output does."""
 
     def __init__(self, source: _core.Report) -> None:
         self._source: _core.Report | _Rendered = source
@@ -125,6 +126,11 @@ class Report:
     def unpaired(self) -> dict[str, list[str]]:
         """Under "reference" and "target", the tensors that only that side has."""
         return dict(self._document["unpaired"])
+
+    @cached_property
+    def generation(self) -> dict[str, Any] | None:
+        """Of `generate`: the tokens, the texts and each step's divergence, under the JSON's keys."""
+        return cast(dict[str, Any] | None, self._document.get("generation"))
 
     def to_text(self, *, verbose: bool = False) -> str:
         return self._source.text(verbose)

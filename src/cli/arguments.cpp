@@ -85,8 +85,8 @@ Arguments parse_arguments(const Names& words) {
   app.get_formatter()->column_width(34);
   std::vector<Arguments> choices;
   Names names;
-  for (const auto make : {run_command, compare_command, dump_command, inspect_command, advise_command, fix_command,
-                          soak_command, doctor_command, kernel_command}) {
+  for (const auto make : {run_command, compare_command, generate_command, dump_command, inspect_command, advise_command,
+                          fix_command, soak_command, doctor_command, kernel_command}) {
     Arguments choice{make()};
     choice.command->declare(Syntax(app.add_subcommand(choice.command->name, choice.command->summary)),
                             *choice.settings);

@@ -51,6 +51,7 @@ class Command {
 };
 
 std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> generate_command();
 std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> dump_command();
 std::unique_ptr<Command> inspect_command();

@@ -9,7 +9,7 @@ class InspectCommand final : public Command {
   InspectCommand() : Command("inspect", "List the tensors of a dump or a model") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
-    syntax.add("PATH", "", "A dump, or an .onnx or .xml file", &path_).required();
+    syntax.add("PATH", "", "A dump, or an .onnx, .xml or .gguf file", &path_).required();
     add_listing_flags(syntax, settings);
     syntax.footer("Examples:\n  whydiff inspect npu/\n  whydiff inspect model.onnx");
   }

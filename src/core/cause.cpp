@@ -54,6 +54,8 @@ std::string_view name_of(Cause cause) {
     case Cause::wrong_result: return "wrong-result";
     case Cause::fast_math: return "fast-math";
     case Cause::conversion: return "conversion";
+    case Cause::near_tie: return "near-tie";
+    case Cause::cache_error: return "cache-error";
     case Cause::unmeasured: break;
   }
   return "unmeasured";
@@ -67,6 +69,7 @@ Verdict verdict_of(Cause cause) {
     case Cause::duplicate_device:
     case Cause::emulator:
     case Cause::idle_driver:
+    case Cause::near_tie:
     case Cause::chaotic: return Verdict::pass;
     case Cause::unmeasured: return Verdict::inconclusive;
     default: return Verdict::fail;

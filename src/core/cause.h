@@ -48,6 +48,8 @@ enum class Cause : std::uint8_t {
   fast_math,
   conversion,
   approximation,
+  near_tie,
+  cache_error,
 };
 
 enum class WrongSide : std::uint8_t { target, reference, both };

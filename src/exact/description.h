@@ -32,6 +32,8 @@ enum Property : std::uint32_t {
   kIntegerOperands = 1U << 16,
   kQuantizesOperands = 1U << 17,
   kMayDraw = 1U << 18,
+  kMayWorkInHalf = 1U << 19,
+  kMaySumInHalf = 1U << 20,
 };
 
 /// Some of an operator's inputs, by position.

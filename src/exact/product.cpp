@@ -15,6 +15,8 @@ namespace {
 /// Each tile packs its part of b anew, which pays from about this many rows.
 constexpr Index kLeastTileRows = 64;
 constexpr Index kMostTileRows = 768;
+/// So many columns of a large layer's weights fit in a core's cache as f64.
+constexpr Index kPanelColumns = 64;
 /// Roughly how many multiplications take as long as one element of an elementwise operator.
 constexpr Index kProductsPerElement = 32;
 
@@ -136,6 +138,19 @@ void multiply(const Matrix& a, const Matrix& b, double* product, Index stride, c
   in_tiles(a, b, product, stride,
            is_exact(sums) || a.columns == 0 ? Multiplier(multiply_tile)
                                             : std::bind_front(multiply_tile_as, std::cref(sums)));
+}
+
+void multiply(const Matrix& a, Index columns, const ColumnReader& read, double* product, const Sums& sums) {
+  const Index depth = a.columns;
+  in_ranges(ceil_div(columns, kPanelColumns), kPanelColumns * depth, [&](Index first, Index last) {
+    Reals panel = Reals::uninitialized({std::min(kPanelColumns, columns), depth});
+    for (Index column = first * kPanelColumns; column < std::min(last * kPanelColumns, columns);
+         column += kPanelColumns) {
+      const Index count = std::min(kPanelColumns, columns - column);
+      for (Index i = 0; i < count; ++i) read(column + i, panel.row(i, depth));
+      multiply(a, Matrix(panel.tensor(), 0, count, depth).transposed(), product + column, columns, sums);
+    }
+  });
 }
 
 Multiplier multiplier(const Sums& sums) {

@@ -32,6 +32,11 @@ struct Matrix {
 /// Writes a · b in f64, with `stride` elements from one row to the next. The operands are widened a panel at a time.
 void multiply(const Matrix& a, const Matrix& b, double* product, Index stride, const Sums& sums);
 
+/// Writes one column of packed weights.
+using ColumnReader = std::function<void(Index column, std::span<double> weights)>;
+/// The same for a `b` that is unpacked a panel at a time. The product's rows lie one after another.
+void multiply(const Matrix& a, Index columns, const ColumnReader& read, double* product, const Sums& sums);
+
 /// `multiply`, or another function of each row of a and column of b.
 using Multiplier = std::function<void(const Matrix& a, const Matrix& b, double* product, Index stride)>;
 Multiplier multiplier(const Sums& sums);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "exact/operators/counting.h"
+#include "exact/operators/ggml/families.h"
 #include "exact/operators/microsoft/float_families.h"
 #include "exact/operators/microsoft/quantized_families.h"
 #include "exact/operators/ml/families.h"
@@ -89,6 +90,12 @@ constexpr DomainFamily kFamilies[] = {
     {kClassical, ml_linear_operators},
     {kClassical, ml_svm_operators},
     {kClassical, ml_tree_operators},
+
+    {"ggml", ggml::elementwise_operators},
+    {"ggml", ggml::movement_operators},
+    {"ggml", ggml::product_operators},
+    {"ggml", ggml::row_operators},
+    {"ggml", ggml::sequence_operators},
 
     {"openvino", openvino::elementwise_layers},
     {"openvino", openvino::indexing_layers},

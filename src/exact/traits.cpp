@@ -134,6 +134,10 @@ bool has_absolute_error(const Node& node) { return is_opaque(node) || has_any(no
 
 bool has_formula(const Node& node) { return is_approximated(node) || normalizes(node) || blends(node); }
 
+bool may_work_in_half(const Node& node) { return has_any(node, kMayWorkInHalf); }
+
+bool may_sum_in_half(const Node& node) { return has_any(node, kMaySumInHalf); }
+
 bool rounds_coordinates(const Node& node) { return has_any(node, kRoundsCoordinates); }
 
 double terms_summed(const Node& node, const std::vector<Tensor>& inputs, const Shape& output, std::int64_t opset) {

@@ -110,6 +110,10 @@ bool is_approximated(const Node& node);
 /// Whether such an approximation has an absolute error, as of a number near 1, however small the result is. Assumed
 /// likewise.
 bool has_absolute_error(const Node& node);
+/// Whether its library lets kernels hold its values in f16, whatever their type.
+bool may_work_in_half(const Node& node);
+/// The same for its running sums.
+bool may_sum_in_half(const Node& node);
 /// Whether each result takes several operations, apart from those of a sum, which a kernel may round one by one.
 bool has_formula(const Node& node);
 /// Whether it computes a coordinate or an angle, whose rounding moves the result in proportion to the axis's length.

@@ -56,6 +56,8 @@ struct Finding {
   Facts facts;
   /// Of `unmeasured`.
   std::optional<Gap> gap;
+  /// Of `generate`: the first step at which it shows. The prompt's is 0.
+  std::optional<std::int64_t> step;
 };
 
 }  // namespace whydiff

@@ -20,6 +20,7 @@ struct AscendMetrics;
 struct Closeup;
 struct DoctorResults;
 struct FixResults;
+struct GenerationResults;
 struct KernelResults;
 struct Reproducer;
 struct SoakResults;
@@ -88,6 +89,7 @@ struct Report {
   std::shared_ptr<const SoakResults> soak;
   std::shared_ptr<const DoctorResults> doctor;
   std::shared_ptr<const KernelResults> kernel;
+  std::shared_ptr<const GenerationResults> generation;
 
   /// As `decide` left it. A report with no finding is never a pass.
   Verdict verdict() const;

@@ -57,6 +57,8 @@ struct BugReport {
   double timeout = 0;
   Identity side;
   std::optional<Setup> setup;
+  /// Whether the node is ggml's, which the script builds in place of reading a model.
+  bool is_ggml = false;
 };
 
 /// What `--repro` wrote.

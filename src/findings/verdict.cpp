@@ -22,7 +22,8 @@ int rank_of(const Finding& finding) {
 
 /// Other passing causes, such as `repaired` and `chaotic`, say what was done or found, and stay true.
 bool claims_that_all_is_well(const Finding& finding) {
-  return finding.cause == Cause::consistent || finding.cause == Cause::recovered_dip;
+  return finding.cause == Cause::consistent || finding.cause == Cause::recovered_dip ||
+         finding.cause == Cause::near_tie;
 }
 
 }  // namespace

@@ -108,7 +108,7 @@ struct Function {
 /// The file's own structure, kept so that an edit loses nothing that Graph leaves out.
 class ModelDocument;
 
-enum class ModelFormat : std::uint8_t { onnx, openvino_ir };
+enum class ModelFormat : std::uint8_t { onnx, openvino_ir, ggml };
 
 struct Model {
   std::string path;

@@ -35,10 +35,10 @@ void note_sensitivity(const ReplayedSide& replayed, Facts& notes) {
 }
 
 void note_permissions(const ReplayedSide& replayed, Facts& notes) {
-  std::map<std::pair<std::int64_t, bool>, Names> products;
+  std::map<std::pair<std::int64_t, Grant>, Names> products;
   for (const Check& check : replayed.checks) {
     if (!check.permission) continue;
-    Names& names = products[{check.permission->level, check.permission->is_attribute}];
+    Names& names = products[{check.permission->level, check.permission->grant}];
     for (const std::size_t position : check.nodes) {
       const Node& node = replayed.truth.node(position);
       if (widest_narrowing(replayed.truth, {position}, check.permission->level).permission)

@@ -143,24 +143,26 @@ std::string render_bug_report(const Reproducer& reproducer) {
     text += fmt::format("\nTurning off {} cured it there.\n", code(joined(finding.passes, ";")));
   const bool is_random =
       reproducer.survives_random_values && reproducer.original_tensors.empty() && reproducer.original_nodes.empty();
-  return text + fmt::format(R"(
+  return text +
+         fmt::format(R"(
 ## To reproduce
 
 ```sh
-python reproduce.py
+python reproduce.py{}
 ```
 
-It prints FAIL and exits with 1 for as long as the fault is there. `test_data_set_0` has ONNX's test-data layout.
+It prints FAIL and exits with 1 for as long as the fault is there. {}
 {}{}
 
 ## Environment
 
 {})",
-                            reproducer.reproduced
-                                ? "This model was run, and showed the fault."
-                                : "**This model was not rerun on the device.** `device_output_*.pb` is "
-                                  "what the device gave inside the whole model.",
-                            is_random ? " Its weights and inputs are random." : "", environment(bug));
+                     bug.is_ggml ? " path/to/llama.cpp/build/bin" : "",
+                     bug.is_ggml ? "`case.json` describes the node." : "`test_data_set_0` has ONNX's test-data layout.",
+                     reproducer.reproduced ? "This model was run, and showed the fault."
+                                           : "**This model was not rerun on the device.** `device_output` is "
+                                             "what the device gave inside the whole model.",
+                     is_random ? " Its weights and inputs are random." : "", environment(bug));
 }
 
 }  // namespace whydiff

@@ -10,6 +10,7 @@ std::string command_headline(const Report& report) {
 
   if (report.command == "fix") return fix_headline(report);
 
+  if (report.generation) return generation_headline(report);
   if (report.doctor) return doctor_headline(*report.doctor);
   if (report.command == "kernel") return kernel_headline(report);
   if (report.kernel) return trajectories_headline(report);

@@ -56,6 +56,7 @@ Json finding_json(const Finding& finding) {
   if (finding.index) object["index"] = *finding.index;
   set_unless_empty(object, "items", finding.items);
   if (finding.request) object["request"] = *finding.request;
+  if (finding.step) object["step"] = *finding.step;
   set_unless_empty(object, "passes", finding.passes);
   if (finding.wrong_side) object["wrong_side"] = name_of(*finding.wrong_side);
   if (finding.confirmed) object["confirmed"] = *finding.confirmed;
@@ -213,7 +214,7 @@ std::string render_json(const Report& report) {
     document["weakly_checked"] = list_of(report.weakly_checked, unchecked_json);
   }
   for_each_section(report, [&](const auto& section) { add_json(section, document); });
-  if (command_headline(report).empty() || !report.tensors.empty()) {
+  if (command_headline(report).empty() || !report.tensors.empty() || report.generation) {
     document["unpaired"]["reference"] = report.unpaired_reference;
     document["unpaired"]["target"] = report.unpaired_target;
     if (!report.tensors.empty()) return text_with_rows(document, report.tensors);

@@ -33,11 +33,16 @@ std::string trajectories_headline(const Report& report);
 void add_json(const KernelResults& kernel, nlohmann::ordered_json& document);
 void add_text(const KernelResults& kernel, const TextStyle& style, Page& page);
 
+std::string generation_headline(const Report& report);
+void add_json(const GenerationResults& generation, nlohmann::ordered_json& document);
+void add_text(const GenerationResults& generation, const TextStyle& style, Page& page);
+
 /// What follows the verdict, for a command that does not compare the tensors of two sides. Otherwise empty.
 std::string command_headline(const Report& report);
 
 template <typename Visit>
 void for_each_section(const Report& report, const Visit& visit) {
+  if (report.generation) visit(*report.generation);
   if (report.reproducer) visit(*report.reproducer);
   if (report.fix) visit(*report.fix);
   if (report.ascend) visit(*report.ascend);

@@ -65,6 +65,7 @@ void add_title(const Finding& finding, Page& page) {
     page.add("  ").add(finding.index ? fmt::format("#{} {}", *finding.index, place) : place, Tone::strong);
   if (!finding.items.empty()) page.add("  ").add(ranges_text("item", finding.items), Tone::strong);
   if (finding.request) page.add("  ").add("from request " + with_commas(*finding.request), Tone::strong);
+  if (finding.step) page.add("  ").add("at step " + with_commas(*finding.step), Tone::strong);
   if (finding.wrong_side == WrongSide::reference) page.add("  (in the reference)");
   if (finding.wrong_side == WrongSide::both) page.add("  (on both sides)");
   page.end_line();

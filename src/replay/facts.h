@@ -90,13 +90,22 @@ struct HiddenStorage {
   DType type = DType::f16;
 };
 
-/// Products that were judged with the narrower activations that `accuracy_level` permits.
+/// What lets a product round its activations.
+enum class Grant : std::uint8_t {
+  /// ONNX Runtime does so for weights that the model dequantizes.
+  runtime_default,
+  /// `accuracy_level`.
+  attribute,
+  /// ggml pairs each type of weights with one for the activations.
+  type_of_weights,
+};
+
+/// Products that were judged with the narrower activations that they are permitted.
 struct PermittedRounding {
   WrongSide side = WrongSide::target;
   Names nodes;
   std::int64_t level = 0;
-  /// False if the level is a runtime's default for weights that the model dequantizes.
-  bool is_attribute = true;
+  Grant grant = Grant::attribute;
 };
 
 struct WideTensors {

@@ -7,11 +7,14 @@
 #include "core/small_types.h"
 #include "device/rounding.h"
 #include "exact/traits.h"
+#include "ir/ggml/types.h"
 #include "ir/operators.h"
 #include "replay/expectation.h"
 
 namespace whydiff {
 namespace {
+
+using replay_facts::Grant;
 
 /// What ONNX Runtime gives to weights that have no blocks of their own.
 constexpr std::int64_t kDefaultBlock = 32;
@@ -51,8 +54,18 @@ const Node* dequantizer_of_weights(const Truth& truth, const Node& node) {
   return !is_float(type) && bits_of(type) <= 8 && shape.size() == 2 ? source : nullptr;
 }
 
+std::optional<Permission> permission_of(const ggml::Type* weights) {
+  if (weights == nullptr || weights->plain == DType::f32) return std::nullopt;
+  if (weights->plain)
+    return Permission{weights->plain == DType::f16 ? 2 : 3, number_of(*weights->plain), kDefaultBlock,
+                      Grant::type_of_weights};
+  return Permission{4, Number::i8, weights->block, Grant::type_of_weights,
+                    weights->block == kDefaultBlock ? DType::f16 : DType::f64};
+}
+
 std::optional<Permission> permission_of(const Truth& truth, const Node& node, std::int64_t default_level) {
   if (!traits::multiplies(node)) return std::nullopt;
+  if (const auto* type = node.find<std::string>(ggml::kWeightsType)) return permission_of(ggml::type_named(*type));
   const Node* source = default_level > 1 ? dequantizer_of_weights(truth, node) : nullptr;
   const std::int64_t level = source != nullptr ? default_level : node.get<std::int64_t>("accuracy_level", 0);
   if (level < 2 || level > 4) return std::nullopt;
@@ -61,13 +74,13 @@ std::optional<Permission> permission_of(const Truth& truth, const Node& node, st
                     level == 2   ? Number::f16
                     : level == 3 ? Number::bf16
                                  : Number::i8,
-                    block > 0 ? block : kDefaultBlock, source == nullptr};
+                    block > 0 ? block : kDefaultBlock, source == nullptr ? Grant::attribute : Grant::runtime_default};
 }
 
 /// Keeps the coarsest, and of those one that the model itself states.
 void find_permission(const Truth& truth, const Node& node, Narrowing& narrowing) {
   const std::optional<Permission> own = permission_of(truth, node, narrowing.default_level);
-  const auto rank = [](const Permission& it) { return std::pair(it.level, it.is_attribute); };
+  const auto rank = [](const Permission& it) { return std::pair(it.level, it.grant); };
   if (own && (!narrowing.permission || rank(*own) > rank(*narrowing.permission))) narrowing.permission = own;
   for (const Graph* graph : subgraphs_of(node)) {
     for (const Node& inner : graph->nodes) find_permission(truth, inner, narrowing);
@@ -94,12 +107,15 @@ exact::Value rounded_input(const Truth& truth, const Narrowing& narrowing, const
     round_values(after, permission->operands, {});
     double peak = 0;
     for (const double x : before) peak = std::isfinite(x) ? std::max(peak, std::abs(x)) : peak;
+    const double scale = peak / kLargestLevel;
+    const double scale_error = scale > 0 ? round_to(permission->scale_type, scale) / scale : 1;
     for (std::int64_t i = 0; i < count; ++i) {
+      after[i] *= scale_error;
       // The permission is for fewer digits. A value that overflows through it is the device's own doing.
       if (!std::isfinite(after[i])) after[i] = before[i];
       if (disturbance && std::isfinite(before[i]))
         after[i] +=
-            disturbance(before[i], after[i], is_grid ? peak / kLargestLevel : 2 * roundoff * std::abs(before[i]));
+            disturbance(before[i], after[i] / scale_error, is_grid ? scale : 2 * roundoff * std::abs(before[i]));
     }
   }
   return {result, value.type};

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "device/device_model.h"
+#include "replay/facts.h"
 #include "trace/truth.h"
 
 // A model may let a product round its activations. That is a permission: a device may use it, in the specified way or
@@ -20,8 +21,9 @@ struct Permission {
   Number operands = Number::i8;
   /// How many consecutive values of a row share an integer's scale.
   std::int64_t block = 0;
-  /// False if it is a runtime's default for weights that the model dequantizes.
-  bool is_attribute = true;
+  replay_facts::Grant grant = replay_facts::Grant::attribute;
+  /// Of a block's scale.
+  DType scale_type = DType::f64;
 };
 
 /// How a step uses the permissions of its nodes.

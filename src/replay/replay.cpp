@@ -93,6 +93,8 @@ Scenario Replayer::scenario(const std::string& tensor) const {
   // A runtime may skip a Cast to a narrow type and back, so what follows one is only as precise as that type.
   for (const std::size_t position : scenario.nodes) {
     if (traits::dequantizes(truth_->node(position))) continue;
+    if (traits::may_work_in_half(truth_->node(position)))
+      scenario.arithmetic.least_precise = coarser(scenario.arithmetic.least_precise, DType::f16);
     for (const std::string& name : truth_->node(position).inputs) {
       const auto facts = truth_->facts.find(name);
       if (facts == truth_->facts.end() || !is_float(facts->second.type) || truth_->edges.is_constant(name)) continue;

@@ -18,19 +18,6 @@ std::string machine_of(const Spec& spec) {
   return system_name() + (processor.empty() ? "" : ", " + processor);
 }
 
-BugReport::Setup setup_of(const Spec& spec) {
-  Names settings;
-  for (const auto& [key, value] : spec.options) {
-    const Names kOfOneMachine{"lib", "plugin", "python", "via", "workers"};
-    if (std::ranges::count(kOfOneMachine, key) == 0) settings.push_back(fmt::format("{}={}", key, value));
-  }
-  const Secrets secrets = secrets_in(spec);
-  for (const auto& [key, value] : spec.config) {
-    settings.push_back(fmt::format("{}={}", key, secrets.contains(key) ? "$" + variable_for(key) : value));
-  }
-  return {spec.is_built_in(), settings, !secrets.empty(), machine_of(spec)};
-}
-
 BugReport::WrongOutput wrong_output(const Scene& scene, const Sighting& sighting) {
   const Tensor& expected = sighting.expected.at(sighting.output);
   const auto is_borrowed = [&](std::size_t position) { return scene.truth.interpreter.borrowed().contains(position); };
@@ -44,6 +31,19 @@ BugReport::WrongOutput wrong_output(const Scene& scene, const Sighting& sighting
 }
 
 }  // namespace
+
+BugReport::Setup setup_of(const Spec& spec) {
+  Names settings;
+  for (const auto& [key, value] : spec.options) {
+    const Names kOfOneMachine{"lib", "plugin", "python", "via", "workers"};
+    if (std::ranges::count(kOfOneMachine, key) == 0) settings.push_back(fmt::format("{}={}", key, value));
+  }
+  const Secrets secrets = secrets_in(spec);
+  for (const auto& [key, value] : spec.config) {
+    settings.push_back(fmt::format("{}={}", key, secrets.contains(key) ? "$" + variable_for(key) : value));
+  }
+  return {spec.is_built_in(), settings, !secrets.empty(), machine_of(spec)};
+}
 
 BugReport bug_report_for(const Scene& scene, const Sighting& sighting) {
   const Specimen& specimen = sighting.specimen;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "protocol/llama.h"
 #include "runtime/secrets.h"
 
 namespace whydiff {
@@ -59,6 +60,8 @@ bool has(std::string_view list, std::string_view key) { return std::ranges::coun
 
 bool is_harmless_setting(std::string_view runtime, std::string_view key) {
   if (runtime == "ort") return has(kOnnxRuntimeSession, key) || has(kOnnxRuntimeProviders, key);
+  // Its worker takes only numbers, switches and the names of types.
+  if (runtime == "llama") return has(protocol::kLlamaSettings, key);
   return runtime == "openvino" && has(kOpenVino, key);
 }
 

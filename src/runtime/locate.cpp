@@ -40,6 +40,7 @@ struct Package {
 
 Package package_of(const Spec& spec) {
   if (spec.runtime == RuntimeKind::openvino) return {"OpenVINO", "openvino", library_file("openvino_c"), "libs"};
+  if (spec.runtime == RuntimeKind::llama) return {"llama.cpp", "llama", library_file("llama"), "bin"};
   return {"ONNX Runtime", "onnxruntime", library_file("onnxruntime"), "capi"};
 }
 
@@ -144,6 +145,10 @@ std::string find_library(const Spec& spec) {
                     ? " OpenVINO's 2023 wheels lack it: use its archive, or conda-forge's libopenvino."
                     : "");
   }
+  if (spec.runtime == RuntimeKind::llama) {
+    throw Error("llama.cpp's {} was not found. Give its folder, such as build/bin, as {},lib=PATH.", package.library,
+                spec.text);
+  }
   throw Error("{} is not installed. Run `pip install {}`, or give its library as {},lib=PATH.", package.title,
               package.name, spec.text);
 }
@@ -161,6 +166,8 @@ std::string find_python(const Spec& spec) {
   }
   throw Error("no Python was found. Activate the runner's environment, or give it as {},python=PATH.", spec.text);
 }
+
+std::string runtime_title(const Spec& spec) { return std::string(package_of(spec).title); }
 
 std::string worker_name(const Spec& spec) { return std::string(package_of(spec).name); }
 

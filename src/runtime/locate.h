@@ -27,6 +27,9 @@ std::string find_library(const Spec& spec);
 /// active. Throws if there is none.
 std::string find_python(const Spec& spec);
 
+/// "ONNX Runtime", for a runtime that has a C library.
+std::string runtime_title(const Spec& spec);
+
 /// Of the worker program for the runtime. A runner needs one only as a relay, which any of them is.
 std::string worker_name(const Spec& spec);
 

@@ -8,6 +8,8 @@ namespace whydiff {
 
 /// Throws if the runtime does not read the model's format.
 inline void require_runnable(const Model& model, const Spec& spec) {
+  if (spec.runtime == RuntimeKind::llama)
+    throw Error("{} runs only GGUF files, in `whydiff generate`. For {}, use ort or openvino.", spec.text, model.path);
   if (model.format != ModelFormat::openvino_ir || spec.runtime != RuntimeKind::onnxruntime) return;
   throw Error(
       "{} is an OpenVINO IR model, which {} cannot run. Use openvino, exact or emulate, or give the ONNX model.",

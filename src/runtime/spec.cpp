@@ -21,6 +21,7 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
       {"emulate", {RuntimeKind::emulate, {}}},
       {"ort", {RuntimeKind::onnxruntime, {"lib", "plugin", "opt", "threads", "reuse", "via", "workers", "config.KEY"}}},
       {"openvino", {RuntimeKind::openvino, {"lib", "precision", "threads", "via", "workers", "config.KEY"}}},
+      {"llama", {RuntimeKind::llama, {"lib", "threads", "via", "workers", "config.KEY"}}},
       {"python", {RuntimeKind::python, {"python", "via", "workers", "config.KEY"}}},
   };
   if (runtime == "opencl") {
@@ -28,8 +29,9 @@ const Syntax& syntax_of(const std::string& runtime, const std::string& text) {
   }
   const auto found = kSyntax.find(runtime);
   if (found == kSyntax.end()) {
-    throw Error("\"{}\" names no runtime. Use exact, ort, openvino, emulate:f16, emulate:bf16 or python:runner.py.",
-                text);
+    throw Error(
+        "\"{}\" names no runtime. Use exact, ort, openvino, emulate:f16, emulate:bf16, python:runner.py or llama.",
+        text);
   }
   return found->second;
 }

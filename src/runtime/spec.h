@@ -6,7 +6,7 @@
 
 namespace whydiff {
 
-enum class RuntimeKind : std::uint8_t { exact, emulate, onnxruntime, openvino, python };
+enum class RuntimeKind : std::uint8_t { exact, emulate, onnxruntime, openvino, python, llama };
 
 /// A recipe for running a model: `runtime[:device][,key=value...]`.
 struct Spec {

@@ -15,6 +15,7 @@
 #include "platform/folders.h"
 #include "protocol/protocol.h"
 #include "runtime/local_worker.h"
+#include "runtime/locate.h"
 #include "runtime/providers.h"
 #include "runtime/remote/remote_worker.h"
 #include "runtime/runner_session.h"
@@ -46,7 +47,7 @@ Identity identity_of(const Spec& spec, protocol::Settings found) {
   if (spec.runtime == RuntimeKind::python)
     return {spec.text, std::string(file_name_of(spec.device)), "", found["library"]};
   return {.label = spec.text,
-          .runtime = spec.runtime == RuntimeKind::openvino ? "OpenVINO" : "ONNX Runtime",
+          .runtime = runtime_title(spec),
           .library = found["library"],
           .asked_precision = asked_precision_of(spec),
           .plugin = found["plugin_library"]};
@@ -185,6 +186,15 @@ void WorkerSession::load_file(const Model& model, const std::string& path, bool 
   worker_->model_file().clear();
   has_requests_ = !reply.settings.contains("no_requests");
   logged_passes_ = std::move(reply.names);
+}
+
+protocol::Message WorkerSession::load_as_it_is(const std::string& path, const Names& beside,
+                                               protocol::Settings settings) {
+  ModelFiles files{absolute_path(path).parent_path(), beside};
+  files.lasting.emplace_back(file_name_of(path));
+  settings["path"] = fmt::format("{}/{}", worker_->deliver(files), file_name_of(path));
+  model_path_ = path;
+  return call({"load", std::move(settings)}, "loading " + path, " Check that this build supports the model.");
 }
 
 void WorkerSession::load(const Model& model) {

@@ -60,6 +60,9 @@ class WorkerSession final : public Session {
   protocol::Message call(const protocol::Message& request, const std::string& doing, std::string_view remedy);
   /// Waits for the next message of a call that sends several.
   protocol::Message listen(const std::string& doing);
+  /// Loads a file that is no model of whydiff's, with the others in its folder that it needs.
+  protocol::Message load_as_it_is(const std::string& path, const Names& beside,
+                                  std::map<std::string, std::string> settings);
   Worker& worker() const { return *worker_; }
   /// Copies a tensor to the end of the tensor file.
   protocol::TensorRecord put(const std::string& name, const Tensor& tensor);

@@ -3,7 +3,7 @@ target_include_directories(faulty_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLU
 target_link_libraries(faulty_onnxruntime PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(faulty_onnxruntime PROPERTIES CXX_VISIBILITY_PRESET default)
 
-foreach(fake fake_plugin static_openvino)
+foreach(fake fake_plugin faulty_ggml static_openvino)
   add_library(${fake} MODULE ${fake}.cpp)
   target_link_libraries(${fake} PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(${fake} PROPERTIES CXX_VISIBILITY_PRESET default)

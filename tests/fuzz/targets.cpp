@@ -19,6 +19,7 @@
 #include "formats/open.h"
 #include "formats/result_table.h"
 #include "formats/untyped.h"
+#include "ir/ggml/gguf.h"
 #include "ir/read_model.h"
 #include "platform/file.h"
 #include "runtime/spec.h"
@@ -190,6 +191,7 @@ const std::vector<Target>& targets() {
       {"device_spec", "spec.txt", read_device_spec},
       {"kernel_case", "case.toml", read_kernel_case},
       {"clinfo", "clinfo.txt", read_clinfo},
+      {"gguf", "model.gguf", [](const std::string& path) { ggml::read_gguf(path); }},
       {"onnx_model", "model.onnx", read_any_model},
       {"openvino_model", "model.xml", read_any_model},
   };

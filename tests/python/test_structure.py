@@ -7,7 +7,7 @@ import onnx.defs
 
 SOURCE = Path(__file__).parents[2] / "src"
 # The evaluator's tables and the importers.
-MAY_NAME_OPERATORS = ("exact/", "ir/onnx/", "ir/openvino/")
+MAY_NAME_OPERATORS = ("exact/", "ir/ggml/", "ir/onnx/", "ir/openvino/")
 # A heading of Ascend's tables.
 HEADINGS = {"Shape": ("formats/result_table.cpp", "render/csv.cpp")}
 TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|(?<!\w)'(?:\\.|[^'\\])+'|"((?:\\.|[^"\\])*)\"""", re.S)

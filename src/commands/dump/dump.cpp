@@ -11,6 +11,7 @@
 #include "formats/dump_folder.h"
 #include "formats/open.h"
 #include "formats/untyped.h"
+#include "ir/ggml/gguf.h"
 #include "ir/read_model.h"
 #include "metrics/alike.h"
 #include "runtime/built_in_session.h"
@@ -47,6 +48,15 @@ Listing list_model(const std::string& path) {
     listing.tensors.push_back(
         {std::ssize(listing.tensors), name, role_in(edges, name), info.dtype ? std::string(name_of(*info.dtype)) : "",
          info.dimensions ? declared_shape(info) : "", producer ? model.graph.nodes[*producer].name : ""});
+  }
+  return listing;
+}
+
+Listing list_weights(const std::string& path) {
+  Listing listing{"inspect", path};
+  for (const ggml::Weight& weight : ggml::read_gguf(path).weights) {
+    listing.tensors.push_back({std::ssize(listing.tensors), weight.name, Role::unknown, std::string(weight.type->name),
+                               shape_text(weight.shape)});
   }
   return listing;
 }
@@ -231,6 +241,7 @@ Listing dump(const DumpRequest& request, const Options& options) {
 
 Listing inspect(const std::string& path) {
   const std::string extension = lower_case(std::filesystem::path(path).extension().string());
+  if (ggml::is_gguf(path)) return list_weights(path);
   if (extension == ".onnx" || extension == ".xml") return list_model(path);
   return list_dump(path);
 }

@@ -1,22 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include "findings/options.h"
-#include "findings/report.h"
-#include "inputs/inputs.h"
+#include "judge/live_run.h"
 
 namespace whydiff {
-
-struct RunRequest {
-  std::string model;
-  /// The quantized or converted twin that the target runs, if any.
-  std::string target_model;
-  /// By default `exact` and `ort`. For IR the target is OpenVINO, and so is the reference if exact lacks a layer.
-  std::optional<std::string> reference;
-  std::optional<std::string> target;
-  InputRequest inputs;
-};
 
 Report run(const RunRequest& request, const Options& options);
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <chrono>
 
-#include "commands/run/samples.h"
 #include "core/deadline.h"
 #include "core/error.h"
 #include "core/progress.h"
@@ -13,6 +12,7 @@
 #include "ir/operators.h"
 #include "ir/read_model.h"
 #include "judge/live_side.h"
+#include "judge/samples.h"
 #include "trace/domains.h"
 
 namespace whydiff {

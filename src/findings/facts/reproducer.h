@@ -16,6 +16,8 @@ enum class Obstacle : std::uint8_t {
   different_inputs,
   fault_in_conversion,
   shows_in_no_part,
+  /// No one call shows it, or no one node of ggml's.
+  in_no_one_call,
 };
 
 /// There is nothing to write.

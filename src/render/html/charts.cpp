@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "findings/closeup.h"
+#include "findings/generation_results.h"
 #include "findings/kernel_results.h"
 #include "findings/soak_results.h"
 #include "render/html/figures.h"
@@ -21,6 +22,9 @@ constexpr std::size_t kLongestName = 160;
 constexpr double kLeastSeparation = 1e-17;
 /// A nearly exact operator would otherwise squeeze all that matters into the top of the chart.
 constexpr double kLeastScore = 0.01;
+/// Identical sides would otherwise have nothing to draw.
+constexpr double kLeastKl = 1e-12;
+constexpr std::size_t kMostLayersDrawn = 8;
 constexpr std::int64_t kTimelineBars = 200;
 
 /// An element that report.js fills in. No `<` is left in its data, which could otherwise end the script element.
@@ -191,6 +195,59 @@ std::string request_charts(const Report& report) {
   if (memory.size() > 1)
     body += chart("request", "MB", "", {series("the worker's memory", "line", "sound", memory)}, {rule("y", 0, "")});
   return section("Timeline of requests", fmt::format("Each bar is {}.", counted(width, "request")), body);
+}
+
+std::string generation_charts(const Report& report) {
+  if (!report.generation || report.generation->steps.empty()) return "";
+  const GenerationResults& generation = *report.generation;
+  const std::vector<StepResult>& steps = generation.steps;
+  // Of neighbours that would share a pixel, the largest stands for all.
+  const auto over_steps = [&](const auto& value_of) {
+    Json points = Json::array();
+    const std::size_t stride = steps.size() / kMostPoints + 1;
+    for (std::size_t first = 0; first < steps.size(); first += stride) {
+      const auto worst =
+          std::ranges::max_element(&steps[first], steps.data() + std::min(first + stride, steps.size()), {}, value_of);
+      if (value_of(*worst) >= 0) points.push_back({{"x", worst - steps.data()}, {"y", short_number(value_of(*worst))}});
+    }
+    return points;
+  };
+  const auto kl_where = [&](bool agree) {
+    return over_steps(
+        [=](const StepResult& step) { return (step.reference_token == step.target_token) == agree ? step.kl : -1; });
+  };
+  std::vector<Json> rules;
+  if (const Finding& root = report.findings.front(); root.step)
+    rules.push_back(rule("x", static_cast<double>(*root.step), std::string(name_of(root.cause))));
+  std::vector<Json> with_limit = rules;
+  if (generation.max_kl > 0) with_limit.push_back(rule("y", generation.max_kl, "limit"));
+  std::string body = chart("step", "KL divergence", "y",
+                           {series("same top token", "dots", "sound", kl_where(true)),
+                            series("another top token", "dots", "blamed", kl_where(false))},
+                           with_limit, kLeastKl);
+  const std::vector<float>& shown =
+      steps[std::min<std::size_t>(generation.shown_step.value_or(0), steps.size() - 1)].layer_errors;
+  if (shown.empty()) return section("Divergence over tokens", "", body);
+
+  std::vector<Json> lines;
+  const std::size_t count = std::min(shown.size(), kMostLayersDrawn);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t layer = i * (shown.size() - 1) / std::max<std::size_t>(count - 1, 1);
+    lines.push_back(series(fmt::format("layer {}", layer), "line", "", over_steps([=](const StepResult& step) {
+                             return layer < step.layer_errors.size() ? double{step.layer_errors[layer]} : -1;
+                           })));
+  }
+  body += chart("step", "relative L2 error", "y", lines, rules, kLeastKl);
+  Json layers = Json::array();
+  for (const float error : shown) layers.push_back({{"x", layers.size()}, {"y", short_number(error)}});
+  body +=
+      chart("layer", "relative L2 error", "y",
+            {series(fmt::format("step {}", generation.shown_step.value_or(0)), "dots", "sound", layers)}, {}, kLeastKl);
+  return section(
+      "Divergence over tokens and layers",
+      "The target against the reference, fed the same tokens. A layer's error is that of its new keys and values in "
+      "an ONNX model, and of its result in llama.cpp.",
+      body);
 }
 
 std::string tensor_table(const Report& report) {

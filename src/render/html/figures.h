@@ -16,6 +16,7 @@ std::string error_charts(const Report& report);
 std::string magnitude_chart(const Report& report);
 std::string separation_chart(const Report& report);
 std::string request_charts(const Report& report);
+std::string generation_charts(const Report& report);
 std::string tensor_table(const Report& report);
 
 }  // namespace whydiff::html

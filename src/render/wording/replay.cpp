@@ -65,7 +65,11 @@ std::string words_for(const HiddenStorage& fact) {
 std::string words_for(const PermittedRounding& fact) {
   const std::string_view type = fact.level == 2 ? "f16" : fact.level == 3 ? "bf16" : "8-bit integers in blocks";
   const std::string nodes = listed(fact.nodes, 2);
-  if (fact.is_attribute) {
+  if (fact.grant == Grant::type_of_weights) {
+    return fmt::format("The {} may round the activations of {} to {}, as ggml does for such weights. That is no fault.",
+                       name_of(fact.side), nodes, type);
+  }
+  if (fact.grant == Grant::attribute) {
     return fmt::format(
         "With accuracy_level={}, the model lets the {} round the activations of {} to {}. That is no fault.",
         fact.level, name_of(fact.side), nodes, type);

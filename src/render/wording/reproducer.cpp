@@ -16,6 +16,8 @@ std::string reason_of(const NotWritten& fact) {
     case Obstacle::no_fault: return "no fault was found";
     case Obstacle::different_inputs: return "the sides were given different inputs";
     case Obstacle::fault_in_conversion: return "the fault is in the conversion, not in a runtime";
+    case Obstacle::in_no_one_call:
+      return "the fault is in no one node that can be run by itself. This command shows it again";
     case Obstacle::shows_in_no_part: break;
   }
   return "the fault did not show in any part of the model by itself";

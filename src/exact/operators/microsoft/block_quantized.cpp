@@ -13,8 +13,6 @@
 namespace whydiff::exact::microsoft {
 namespace {
 
-/// So many columns of a large layer's weights fit in a core's cache as f64.
-constexpr Index kPanelColumns = 64;
 /// No extent comes near this, and two of them can be multiplied.
 constexpr Index kLargestExtent = INT32_MAX;
 
@@ -35,9 +33,6 @@ std::span<const std::uint8_t> bytes_of(const Call& call, Index position, Index s
   return call.tensor(position).values<std::uint8_t>();
 }
 
-/// Writes one column of the weights.
-using ColumnReader = std::function<void(Index column, std::span<double> weights)>;
-
 /// Input 0 times weights that are widened a panel at a time.
 Reals times_columns(const Call& call, Index depth, Index columns, const ColumnReader& read) {
   const Shape& shape = call.shape_of_rank_at_least(0, 1);
@@ -45,16 +40,7 @@ Reals times_columns(const Call& call, Index depth, Index columns, const ColumnRe
   const Reals a = call.reals(0);
   Reals y = Reals::uninitialized(with_extent(shape, call.rank(0) - 1, columns));
   if (y.size() == 0) return y;
-  in_ranges(ceil_div(columns, kPanelColumns), kPanelColumns * depth, [&](Index first, Index last) {
-    Reals panel = Reals::uninitialized({std::min(kPanelColumns, columns), depth});
-    for (Index column = first * kPanelColumns; column < std::min(last * kPanelColumns, columns);
-         column += kPanelColumns) {
-      const Index count = std::min(kPanelColumns, columns - column);
-      for (Index i = 0; i < count; ++i) read(column + i, panel.row(i, depth));
-      multiply({a.tensor(), 0, a.size() / depth, depth}, Matrix(panel.tensor(), 0, count, depth).transposed(),
-               &y[column], columns, call.sums());
-    }
-  });
+  multiply({a.tensor(), 0, a.size() / depth, depth}, columns, read, y.begin(), call.sums());
   return y;
 }
 

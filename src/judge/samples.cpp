@@ -1,4 +1,4 @@
-#include "commands/run/samples.h"
+#include "judge/samples.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,1 @@
+whydiff_library(generate USES judge PRIVATE whydiff_protocol whydiff::json)

@@ -1,0 +1,228 @@
+#include "commands/generate/gguf/twin.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "causes/shares.h"
+#include "commands/generate/logits.h"
+#include "core/progress.h"
+#include "exact/elementwise.h"
+#include "exact/summation.h"
+#include "findings/facts/generation.h"
+
+namespace whydiff::generation {
+namespace {
+
+using namespace generation_facts;
+
+/// Outliers, and an importance matrix, make a trained tensor's error larger than a normal one's, and a row's more so.
+constexpr double kBeyondTypical = 3;
+constexpr double kBeyondTypicalInRow = 8;
+/// Less is what a converter's own arithmetic leaves.
+constexpr double kLeastTypicalError = 1e-4;
+
+/// Keys that bound what the model is used for, or repeat a shape.
+constexpr std::string_view kHarmlessKeys[] = {"context_length", "vocab_size", "rope.scaling.finetuned"};
+/// What llama.cpp takes for a key that is left out. Other keys count only if both files have them.
+const std::map<std::string, ggml::Metadatum> kDefaults{{"rope.freq_base", 10000.0},  {"rope.scaling.factor", 1.0},
+                                                       {"rope.scale_linear", 1.0},   {"rope.scaling.attn_factor", 1.0},
+                                                       {"attention.clamp_kqv", 0.0}, {"attention.max_alibi_bias", 0.0}};
+
+std::string text_of(const ggml::Metadatum& value) {
+  if (const auto* number = std::get_if<double>(&value)) return fmt::format("{:.7g}", *number);
+  if (const auto* numbers = std::get_if<std::vector<double>>(&value))
+    return fmt::format("[{:.7g}]", fmt::join(*numbers, ", "));
+  const auto* text = std::get_if<std::string>(&value);
+  return text != nullptr ? *text : counted(std::get<ggml::TextList>(value).length, "text");
+}
+
+Finding conversion_at(const std::string& name, GenerationFact fact) {
+  return {.cause = Cause::conversion,
+          .tensor = name,
+          .wrong_side = WrongSide::target,
+          .facts = {std::move(fact)},
+          .step = 0};
+}
+
+std::vector<Finding> changed_keys(const ggml::Gguf& original, const ggml::Gguf& twin) {
+  const std::string prefix = original.text("general.architecture") + ".";
+  NameSet keys;
+  for (const ggml::Gguf* file : {&original, &twin}) {
+    for (const auto& [key, value] : file->metadata) {
+      if (key.starts_with(prefix) && std::ranges::count(kHarmlessKeys, key.substr(prefix.size())) == 0)
+        keys.insert(key);
+    }
+  }
+  std::vector<Finding> findings;
+  for (const std::string& key : keys) {
+    const auto usual = kDefaults.find(key.substr(prefix.size()));
+    const auto value_in = [&](const ggml::Gguf& file) {
+      return file.metadata.contains(key) ? text_of(file.metadata.at(key))
+             : usual != kDefaults.end()  ? text_of(usual->second)
+                                         : "";
+    };
+    const std::string ours = value_in(original);
+    const std::string theirs = value_in(twin);
+    if (ours != theirs && !ours.empty() && !theirs.empty())
+      findings.push_back(conversion_at(key, ChangedKey{twin.path, theirs, ours}));
+  }
+  return findings;
+}
+
+struct RowError {
+  double signal = 0;
+  double noise = 0;
+};
+
+/// `row_in_twin` says which of the twin's rows answers to each of the original's.
+std::vector<RowError> row_errors(const ggml::Weight& original, const ggml::Weight& twin,
+                                 const std::function<std::int64_t(std::int64_t)>& row_in_twin) {
+  const std::int64_t length = original.shape.back();
+  std::vector<RowError> rows(element_count(original.shape) / length);
+  exact::in_ranges(std::ssize(rows), length, [&](std::int64_t first, std::int64_t last) {
+    std::vector<double> ours(length);
+    std::vector<double> theirs(length);
+    for (std::int64_t row = first; row < last; ++row) {
+      original.type->unpack(original.bytes.data() + row * original.type->bytes_for(length), ours);
+      twin.type->unpack(twin.bytes.data() + row_in_twin(row) * twin.type->bytes_for(length), theirs);
+      rows[row].signal = exact::sum_of_squares(ours, {});
+      std::ranges::transform(theirs, ours, theirs.begin(), std::minus());
+      rows[row].noise = exact::sum_of_squares(theirs, {});
+    }
+  });
+  return rows;
+}
+
+RowError total_of(const std::vector<RowError>& rows) {
+  RowError total;
+  for (const RowError& row : rows) total = {total.signal + row.signal, total.noise + row.noise};
+  return total;
+}
+
+double relative(double noise, double signal) {
+  return noise == 0 ? 0 : std::isnan(noise) ? HUGE_VAL : std::sqrt(noise / signal);
+}
+
+/// Hugging Face turns a head's two halves against each other, and llama.cpp its neighbours.
+bool has_other_rotary_order(const ggml::Weight& original, const ggml::Weight& twin, double limit) {
+  constexpr std::int64_t kLargestHead = 512;
+  const std::int64_t rows = element_count(original.shape) / original.shape.back();
+  for (std::int64_t head = 4; head <= kLargestHead && original.name.find(".attn_") != std::string::npos; head += 2) {
+    if (rows % head != 0) continue;
+    const auto in_halves = [=](std::int64_t row) { return row - row % head + row % 2 * head / 2 + row % head / 2; };
+    for (const RowError& total :
+         {total_of(row_errors(original, twin, in_halves)), total_of(row_errors(twin, original, in_halves))}) {
+      if (relative(total.noise, total.signal) < limit) return true;
+    }
+  }
+  return false;
+}
+
+std::optional<ChangedWeight> change_in(const ggml::Weight& original, const ggml::Weight* twin) {
+  if (twin == nullptr || twin->bytes.size() / twin->type->bytes * twin->type->block != element_count(original.shape) ||
+      twin->shape.back() != original.shape.back()) {
+    return ChangedWeight{.error = HUGE_VAL};
+  }
+  if (!original.type->is_readable() || !twin->type->is_readable() || original.bytes.size() == 0) return std::nullopt;
+  const double typical =
+      std::max(std::hypot(original.type->typical_error, twin->type->typical_error), kLeastTypicalError);
+  const std::vector<RowError> rows = row_errors(original, *twin, std::identity());
+  const RowError total = total_of(rows);
+  ChangedWeight change{"", std::string(twin->type->name), relative(total.noise, total.signal), typical};
+  if (change.error > kBeyondTypical * typical) return change;
+  // A block's scale is an f16, which may lose a row that is far smaller than the others.
+  const double usual_signal = total.signal / static_cast<double>(rows.size());
+  const auto error_of = [&](const RowError& row) { return relative(row.noise, std::max(row.signal, usual_signal)); };
+  const auto worst = std::ranges::max_element(rows, {}, error_of);
+  std::tie(change.error, change.row) = std::pair(error_of(*worst), worst - rows.begin());
+  return change.error > kBeyondTypicalInRow * typical ? std::optional(change) : std::nullopt;
+}
+
+const ggml::Weight* weight_named(const ggml::Gguf& file, const std::string& name) {
+  const auto found = std::ranges::find(file.weights, name, &ggml::Weight::name);
+  if (found != file.weights.end()) return &*found;
+  // Without its own, the last layer uses the embedding.
+  return name == "output.weight" ? weight_named(file, "token_embd.weight") : nullptr;
+}
+
+/// "attn_q.weight" of "blk.3.attn_q.weight".
+std::string kind_of(const std::string& name) {
+  return name.starts_with("blk.") ? cut_at('.', name.substr(4)).second : name;
+}
+
+}  // namespace
+
+std::vector<Finding> find_conversion_faults(const ggml::Gguf& original, const ggml::Gguf& twin) {
+  std::vector<Finding> findings = changed_keys(original, twin);
+  // A converter's mistake is the same in every layer.
+  std::vector<std::pair<std::string, ChangedWeight>> changes;
+  for (const ggml::Weight& weight : original.weights) {
+    report_progress("comparing the weights", &weight - original.weights.data(), std::ssize(original.weights));
+    const ggml::Weight* theirs = weight_named(twin, weight.name);
+    std::optional<ChangedWeight> change = change_in(weight, theirs);
+    if (!change) continue;
+    const auto like =
+        std::ranges::find(changes, kind_of(weight.name), [](const auto& known) { return kind_of(known.first); });
+    if (like != changes.end()) {
+      like->second.others.push_back(weight.name);
+      continue;
+    }
+    change->twin = twin.path;
+    change->is_reordered = std::isfinite(change->error) && !change->row &&
+                           has_other_rotary_order(weight, *theirs, kBeyondTypical * change->typical_error);
+    changes.emplace_back(weight.name, *change);
+  }
+  for (const auto& [name, change] : changes) findings.push_back(conversion_at(name, change));
+  return findings;
+}
+
+std::optional<Finding> find_costly_weights(RecordedRun& original, const ggml::Gguf& twin, double least_error) {
+  const Model& model = original.imported.model;
+  Alterations errors;
+  std::map<std::string, const ggml::Weight*> weights;
+  for (Node node : model.graph.nodes) {
+    const auto input =
+        std::ranges::find_if(node.inputs, [&](const auto& name) { return model.graph.initializers.contains(name); });
+    const ggml::Weight* theirs = input == node.inputs.end() ? nullptr : weight_named(twin, *input);
+    if (theirs == nullptr || !theirs->type->is_readable() || node.get<std::string>(ggml::kWeightsType, "").empty())
+      continue;
+    const Tensor& ours = model.graph.initializers.at(*input);
+    const Tensor bytes = theirs->bytes.reshaped(exact::with_extent(ours.shape(), 3, theirs->bytes.shape().back()));
+    if (identical(ours, bytes)) continue;
+    node.attributes[ggml::kWeightsType] = std::string(theirs->type->name);
+    Recording operands{{*input, entry_of(*input, bytes)}};
+    for (const std::string& name : node.inputs) {
+      if (original.truth.tensors.contains(name)) operands.emplace(name, original.truth.tensors.at(name));
+    }
+    const std::string& result = node.outputs[0];
+    const Tensor error =
+        exact::combined<double>(evaluate_on(model, node, operands), load(original.truth.tensors, result), std::minus())
+            .tensor();
+    errors[result] = [error](const Tensor& computed) {
+      return exact::combined<double>(computed, error, std::plus()).tensor();
+    };
+    weights[result] = theirs;
+  }
+  const std::string& logits = original.logits();
+  const std::optional<TensorMap> altered = errors.empty() ? std::nullopt : original.truth.simulate(errors, {logits});
+  const auto distribution = [](const Tensor& row) { return Distribution(row.reshaped({1, row.size()})); };
+  if (!altered || compare(distribution(load(original.truth.tensors, logits)), distribution(altered->at(logits))).error <
+                      least_error)
+    return std::nullopt;
+
+  Finding finding{.cause = Cause::quantization, .wrong_side = WrongSide::target, .confirmed = true};
+  std::vector<Share> shares = largest_shares(original.truth, errors, {logits});
+  place_shares(
+      original.truth, [&](const std::string& name) { return NodeList{original.truth.edges.producer(name).value()}; },
+      shares, finding);
+  WeightCosts fact{twin.path};
+  for (const Share& share : shares)
+    fact.weights.push_back({share, weights.at(share.tensor)->name, std::string(weights.at(share.tensor)->type->name)});
+  if (!shares.empty()) finding.tensor = fact.weights[0].weight;
+  finding.facts.emplace_back(GenerationFact{std::move(fact)});
+  return finding;
+}
+
+}  // namespace whydiff::generation

@@ -1,0 +1,200 @@
+#include "findings/facts/generation.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "render/wording/families.h"
+#include "render/wording/share.h"
+
+namespace whydiff {
+namespace {
+
+using namespace generation_facts;
+
+void add_evidence(Wording& wording, const Evidence& items) {
+  wording.evidence.insert(wording.evidence.end(), items.begin(), items.end());
+}
+
+std::string convert_again(const std::string& twin) {
+  return fmt::format("Convert the model again: the fault is in {} itself, on any runtime.", twin);
+}
+
+void word(const SameText& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("Both sides choose the same token in each of {}, and the replayed operators are right.",
+                                counted(fact.steps, "step"));
+  add_evidence(wording, {{"max_kl", fact.largest_kl}});
+  wording.advice = "Nothing. If the trouble comes later or with another prompt, try that with --tokens and --prompt.";
+}
+
+void word(const NearTie& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "The texts differ, and nothing is wrong. They part where the reference itself could hardly choose: it gives "
+      "{:.3g}% to "
+      "its own token, and {:.3g}% to the target's.",
+      100 * fact.own, 100 * fact.other);
+  wording.details.push_back(fmt::format(
+      "Fed the same tokens, the two agree at every step: the KL divergence is at most {:.2g}, and the limit is {:g}.",
+      fact.largest_kl, fact.limit));
+  add_evidence(
+      wording,
+      {{"reference_probability", fact.own}, {"target_token_probability", fact.other}, {"max_kl", fact.largest_kl}});
+  wording.advice =
+      "Nothing. Any change in rounding can tip such a choice, so compare probabilities in your tests, not texts.";
+}
+
+void word(const OverLimit& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.details.push_back(fmt::format("At step {} the KL divergence is {:.3g}, and the limit is {:g} (--max-kl).",
+                                        fact.step, fact.kl, fact.limit));
+  add_evidence(wording, {{"kl", fact.kl}, {"max_kl", fact.limit}});
+}
+
+void word(const Unexplained& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      "The sides' probabilities differ. No replayed operator is wrong, and neither the cache nor rounding explains it.";
+  wording.advice = "Check that both sides have the same model and settings. --html shows the layer in which they part.";
+}
+
+void word(const BatchDisagrees& fact, const Finding& finding, Wording& wording) {
+  wording.summary = fmt::format(
+      "Token by token, {} disagrees with its own run of the same tokens in one batch: the logits differ by {:.2g}, "
+      "where "
+      "rounding explains {:.2g}.",
+      fact.spec, fact.error, fact.allowed);
+  add_evidence(wording, {{"spec", fact.spec}, {"relative_l2", fact.error}, {"kl", fact.kl}});
+  if (finding.wrong_side == WrongSide::both) {
+    wording.details.emplace_back("So does the reference, which points to the model and not to a runtime.");
+    wording.advice =
+        "Check how the export gets its positions and its mask from the length of the past, and export it again.";
+  } else {
+    wording.advice = "Check the positions, the mask, and the layout and type in which this side keeps its cache.";
+  }
+}
+
+void word(const OnlyWhenFused& fact, const Finding& finding, Wording& wording) {
+  add_evidence(wording, {{"error_together", fact.together}, {"error_apart", fact.apart}});
+  if (finding.cause == Cause::nondeterministic) {
+    wording.summary = fmt::format(
+        "While generating, the logits were off by {:.2g}. Fed the same tokens again, they are off by {:.2g}.",
+        fact.together, fact.apart);
+    wording.advice = "Run it again with threads=1, and report it to llama.cpp if the result still varies.";
+    return;
+  }
+  wording.summary =
+      fmt::format("Each node is right by itself, but run together they put the logits off by {:.2g}, against {:.2g}.",
+                  fact.together, fact.apart);
+  wording.details.emplace_back(
+      "Confirmed: the logits are right if the nodes up to here run one by one, and wrong with one fewer.");
+  wording.advice =
+      "Turn off the backend's fusion, as with GGML_VK_DISABLE_FUSION=1 or GGML_CUDA_DISABLE_FUSION=1, and report it.";
+}
+
+void word(const CuredBySettings& fact, const Finding& finding, Wording& wording) {
+  const bool is_cache = finding.cause == Cause::quantization;
+  const std::string settings = joined(fact.settings, " and ");
+  wording.summary =
+      is_cache ? "The type of the cache costs too much." : "The sides were given different rotary settings.";
+  wording.details.push_back(
+      fmt::format("Confirmed: with the reference's {}, the target's KL divergence is {:.2g}.", settings, fact.kl));
+  add_evidence(wording, {{"settings", fact.settings}});
+  wording.advice = is_cache
+                       ? "Keep the cache wider, such as in q8_0 or f16. The keys mostly matter more than the values."
+                       : "Give both sides the same " + settings + ".";
+}
+
+void word(const ChangedKey& fact, const Finding& finding, Wording& wording) {
+  wording.summary = fmt::format("The constant \"{}\" is {} in the twin, and {} in the original.", finding.tensor,
+                                fact.value, fact.original_value);
+  add_evidence(wording, {{"value", fact.value}, {"original_value", fact.original_value}});
+  wording.advice = convert_again(fact.twin);
+}
+
+void word(const ChangedWeight& fact, const Finding& finding, Wording& wording) {
+  Names weights{finding.tensor};
+  weights.insert(weights.end(), fact.others.begin(), fact.others.end());
+  add_evidence(wording, {{"weights", weights}, {"relative_l2", fact.error}});
+  wording.summary = fact.type.empty()
+                        ? fmt::format("The twin lacks the weight \"{}\", or has it in another shape.", finding.tensor)
+                        : fmt::format("{} weight \"{}\" differs in the twin by {:.2g}, where {} explains about {:.2g}.",
+                                      fact.row ? fmt::format("Row {} of the", *fact.row) : "The", finding.tensor,
+                                      fact.error, fact.type, fact.typical_error);
+  if (fact.is_reordered) {
+    wording.details.emplace_back(
+        "Its rows are right, but in the order of the other rotary convention: they were not permuted, or twice.");
+    add_evidence(wording, {{"reordered", true}});
+  }
+  if (!fact.others.empty()) wording.details.push_back(fmt::format("The same goes for {}.", listed(fact.others, 3)));
+  wording.advice = convert_again(fact.twin);
+}
+
+void word(const WeightCosts& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "Quantizing the weights costs too much. Those that cost most:";
+  std::vector<Evidence> shares;
+  Names weights;
+  for (const auto& [share, weight, type] : fact.weights) {
+    wording.details.push_back(
+        fmt::format("{:3.0f}%  {} in {} ({:.2g} alone)", 100 * share.fraction, weight, type, share.error));
+    Evidence& evidence = shares.emplace_back(share_evidence(share));
+    evidence.insert(evidence.end(), {{"weight", weight}, {"type", type}});
+    if (std::ranges::count(weights, weight) == 0) weights.push_back(weight);
+  }
+  add_evidence(wording, {{"shares", shares}, {"keep_wider", weights}});
+  wording.details.push_back(
+      fmt::format("Confirmed: the weights of {} move the original's logits as far on exact.", fact.twin));
+  wording.advice =
+      fmt::format("Keep these wider, as with `llama-quantize --tensor-type {}=q8_0`, or use an importance matrix.",
+                  weights.empty() ? "NAME" : weights[0]);
+}
+
+void word(const LayerErrors& fact, const Finding& finding, Wording& wording) {
+  const bool is_wrong = finding.cause == Cause::conversion;
+  wording.summary =
+      is_wrong ? "The twin's keys and values jump away from the original's, by more than quantizing explains:"
+               : "The twin is quantized, and its keys and values drift from the original's. They drift most in:";
+  std::vector<Evidence> layers;
+  for (const auto& [layer, error] : fact.layers) {
+    wording.details.push_back(fmt::format("layer {}, to an error of {:.2g}", layer, error));
+    layers.push_back({{"layer", layer}, {"relative_l2", error}});
+  }
+  add_evidence(wording, {{"layers", layers}});
+  wording.details.emplace_back(
+      "The twin is another export, so its weights and constants could not be held against the original's.");
+  wording.advice = is_wrong ? convert_again(fact.twin)
+                            : "Keep those layers and the ones before them wider. To rank single weights, give the same "
+                              "export in f32 as MODEL.";
+}
+
+void word(const NotReplayed& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary =
+      fmt::format("exact cannot replay {}, and both sides ran that on one device, so their agreement shows nothing.",
+                  listed(fact.operators));
+  wording.details.push_back(as_sentence(fact.reason));
+  add_evidence(wording, {{"op_types", fact.operators}});
+  wording.advice = "Compare two devices, such as llama:CPU and llama:Vulkan0.";
+}
+
+void word(const MadeUpPrompt& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("The prompt was made up. Give the one that goes wrong with {}.",
+                                fact.is_text ? "--prompt" : "--prompt-ids");
+}
+
+void word(const NoBatch& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "On {}, the model has no other way to the same logits, so its cache was not held against one batch.", fact.spec);
+}
+
+void word(const NoTexts& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "Tokens are shown as ids: " + fact.reason;
+}
+
+void word(const RowsAgainstExact& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "The tensors are held against exact's run of the same graph, from the same cache.";
+}
+
+}  // namespace
+
+bool word_generation_fact(const Fact& fact, const Finding& finding, Wording& wording) {
+  return visit_in<GenerationFact>(fact, [&](const auto& kind) { word(kind, finding, wording); });
+}
+
+}  // namespace whydiff

@@ -1,0 +1,28 @@
+"""Encodes and decodes text with Hugging Face's `tokenizers`: tokenizer_worker.py TOKENIZER FILE.
+
+FILE holds the request as JSON, and gets the reply in its place.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+
+def main() -> None:
+    tokenizer = Tokenizer.from_file(sys.argv[1])
+    # A prompt must arrive whole, and with nothing after it.
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    file = Path(sys.argv[2])
+    request = json.loads(file.read_bytes())
+    if isinstance(request, str):
+        reply = tokenizer.encode(request).ids
+    else:
+        reply = tokenizer.decode_batch(request, skip_special_tokens=False)
+    file.write_bytes(json.dumps(reply).encode())
+
+
+if __name__ == "__main__":
+    main()
