@@ -17,9 +17,13 @@ def llama(*settings: str, device: str = "CPU", build: int = NEWEST) -> str:
 
 
 def with_vulkan() -> dict[str, str]:
-    """Mesa's software Vulkan, which llama.cpp passes over unless it is named."""
+    """Mesa's software Vulkan, which llama.cpp passes over unless it is named.
+
+    With its cooperative matrices, a product with very few rows is really wrong.
+    """
     driver = next((BUILD / "runtimes/vulkan").glob("share/vulkan/icd.d/lvp_icd*.json"))
-    return {**os.environ, "VK_DRIVER_FILES": str(driver), "GGML_VK_VISIBLE_DEVICES": "0"}
+    plain = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
+    return {**os.environ, "VK_DRIVER_FILES": str(driver), "GGML_VK_VISIBLE_DEVICES": "0", **plain}
 
 
 def with_fault(fault: str, node: str, operation: str = "", position: int = 0) -> str:

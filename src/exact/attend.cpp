@@ -113,8 +113,15 @@ Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
       }
     }
   });
-  const Tensor result =
-      matrix_product(weights.tensor(), for_each_query_head(values, shape[1]), DType::f64, multiplier(sums));
+  const auto weighted = [&](const Reals& by) {
+    return matrix_product(by.tensor(), for_each_query_head(values, shape[1]), DType::f64, multiplier(sums));
+  };
+  if (!scoring.normalizes_last || is_exact(sums)) return {scaled, capped, biased, weights, weighted(weights), keyless};
+  Reals peaks = Reals::uninitialized(keyless.shape());
+  // Until a kernel has met the largest score, it divides by less.
+  for (Index i = 0; i < peaks.size(); ++i) peaks[i] = keyless[i] == 1 ? 1 : maximum_of(weights.row(i, length)) / 2;
+  const Tensor total = weighted(combined<double>(weights.tensor(), peaks.tensor(), std::divides()));
+  const Tensor result = combined<double>(total, peaks.tensor(), std::multiplies()).tensor();
   return {scaled, capped, biased, weights, result, keyless};
 }
 

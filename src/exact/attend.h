@@ -36,6 +36,8 @@ struct Scoring {
   std::function<KeyRange(Index sample, Index query)> visible;
   /// For each head, the score of one more key, whose value is zero.
   std::optional<Reals> sinks;
+  /// Whether the values are summed before the weights are scaled to a sum of 1, which gives far larger running sums.
+  bool normalizes_last = false;
 };
 
 struct Attended {

@@ -95,9 +95,10 @@ class Run {
   std::optional<Edit> attempt() {
     const Spec reference_spec = parse_spec(reference_spec_);
     const Spec target_spec = parse_spec(target_spec_);
-    Model model = read_model(request_.model);
-    std::optional<Model> twin =
-        request_.target_model.empty() ? std::nullopt : std::optional(read_model(request_.target_model));
+    Model model = request_.read_model != nullptr ? *request_.read_model : read_model(request_.model);
+    std::optional<Model> twin;
+    if (!request_.target_model.empty())
+      twin = request_.read_twin != nullptr ? *request_.read_twin : read_model(request_.target_model);
     const Model& target_model = twin ? *twin : model;
     if (samples_.empty()) samples_ = usable_samples(model, request_.inputs, options_.timeout, report_.notes);
     unjudged_ = report_;

@@ -16,6 +16,9 @@ struct RunRequest {
   std::optional<std::string> reference;
   std::optional<std::string> target;
   InputRequest inputs;
+  /// Set by a caller that has read the two already.
+  const Model* read_model = nullptr;
+  const Model* read_twin = nullptr;
 };
 
 /// Runs a model on the SPECs that the report's sides have as labels, and completes the report. Without `samples`, it

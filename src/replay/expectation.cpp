@@ -267,11 +267,12 @@ void Expectation::refine() {
   while (has_arithmetic_ && runs_ < kCarefulRuns) add_noisy_run();
 }
 
-void Expectation::add_noisy_run() {
+void Expectation::add_noisy_run(bool spares_weights) {
   // Ahead of a step, runs come in opposite pairs, so that each value is pushed both ways.
   const auto run = static_cast<std::uint64_t>(runs_);
-  std::vector<double> change = noisy_change(
-      work_.has_steps ? Noise::Run{run / 2, run % 2 == 0 ? kStepAmplitude : -kStepAmplitude} : Noise::Run{run});
+  std::vector<double> change =
+      noisy_change(work_.has_steps ? Noise::Run{run / 2, run % 2 == 0 ? kStepAmplitude : -kStepAmplitude}
+                                   : Noise::Run{run, 1, spares_weights});
   ++runs_;
   spread_.resize(value().size());
   unstable_ = unstable_ || change.size() != spread_.size();

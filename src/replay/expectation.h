@@ -76,7 +76,8 @@ class Expectation {
 
   /// Until that run, the budget is only the last node's own, which is less than the whole.
   bool awaits_noise() const { return has_arithmetic_ && runs_ == 0; }
-  void add_noisy_run();
+  /// Sparing the weights is far quicker, and gives less than the whole budget.
+  void add_noisy_run(bool spares_weights = false);
   /// Steadies the budget with further noisy runs.
   void refine();
   /// Widens the budget by what errors that all point one way can do: those of a sum that takes one term at a time, of

@@ -7,6 +7,23 @@
 #include "metrics/requirement.h"
 
 namespace whydiff {
+namespace {
+
+/// What f32 gathers in a deep model. A baseline that is further from the truth may have a fault of its own.
+constexpr double kMostGathered = 1e-5;
+
+/// Deriving a tensor's noise runs all that lies behind it, and a decoder has dozens of outputs. The baseline's own
+/// error shows for free how far two runs may lie apart.
+bool is_within_own_error(const Truth& truth, const std::string& name, const Tensor& baseline,
+                         const std::vector<Metrics>& groups) {
+  if (!truth.edges.is_output(name) || !truth.tensors.contains(name)) return false;
+  const std::optional<Metrics> own = measure_alike(load(truth.tensors, name), baseline);
+  return own && error_level(*own) <= kMostGathered && std::ranges::all_of(groups, [&](const Metrics& group) {
+           return error_level(group) <= 2 * error_level(*own) && group.max_abs <= 2 * own->max_abs;
+         });
+}
+
+}  // namespace
 
 bool RunComparison::differs(const std::string& name, const Tensor& baseline, const Tensor& other) {
   const std::vector<Metrics> groups = measure_by_scale(baseline, other);
@@ -18,6 +35,7 @@ bool RunComparison::differs(const std::string& name, const Tensor& baseline, con
   };
   if (groups[0].unequal_count == 0 || (is_float(baseline.dtype()) && std::ranges::all_of(groups, is_close)))
     return false;
+  if (is_float(baseline.dtype()) && is_within_own_error(replayer_.truth(), name, baseline, groups)) return false;
   try {
     Scenario scenario = replayer_.scenario(name);
     scenario.arithmetic.requantizes = false;

@@ -183,9 +183,17 @@ std::optional<Assessment> screen(const Expectation& expectation, const Tensor& g
       !expectation.latitude().undefined.empty()) {
     return std::nullopt;
   }
-  Assessment assessment = assess(expectation, expectation.value(), got);
-  const bool is_clear = assessment.acceptable() && assessment.score <= kClearScore;
-  return is_clear && assessment.count(Mark::overflowed) == 0 ? std::optional(std::move(assessment)) : std::nullopt;
+  const auto if_clear = [&](const Expectation& partial) {
+    Assessment assessment = assess(partial, partial.value(), got);
+    const bool is_clear = assessment.acceptable() && assessment.score <= kClearScore;
+    return is_clear && assessment.count(Mark::overflowed) == 0 ? std::optional(std::move(assessment)) : std::nullopt;
+  };
+  std::optional<Assessment> clear = if_clear(expectation);
+  if (clear || !expectation.work().multiplies) return clear;
+  // With few rows, disturbing a product's weights takes many times as long as the product.
+  Expectation with_calm_weights = expectation;
+  with_calm_weights.add_noisy_run(true);
+  return if_clear(with_calm_weights);
 }
 
 }  // namespace

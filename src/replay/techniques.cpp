@@ -127,6 +127,21 @@ std::optional<Check> check_with_other_grid(Truth& truth, const Failure& failure)
   return check();
 }
 
+/// Where its library allows that, a kernel may sum in f16 although its like do not: they are chosen by shape.
+std::optional<Check> check_with_half_sums(Truth& truth, const Failure& failure) {
+  Scenario scenario = failure.expectation.scenario();
+  if (scenario.arithmetic.device.accumulator == Number::f16 || !traits::may_sum_in_half(failure.expectation.last()))
+    return std::nullopt;
+  scenario.arithmetic.device.accumulator = Number::f16;
+  Expectation expectation(truth, scenario);
+  const Assessment assessment = assess(expectation, failure.got);
+  if (!assessment.acceptable()) return std::nullopt;
+  Check check = check_of(expectation, assessment, failure.got);
+  check.shown.accumulator = Number::f16;
+  check.roundings.reset();
+  return check;
+}
+
 /// The allowance for tiles follows a node's own errors, so only its like show when those are too large.
 NameSet rougher_than_like_tiles(const std::vector<Check>& checks) {
   NameSet rough;
@@ -148,6 +163,7 @@ std::optional<Check> check_by_technique(Truth& truth, const Failure& failure, co
   if (!failure.assessment.same_shape || known.refused.contains(failure.expectation.scenario().tensor))
     return std::nullopt;
   if (std::optional<Check> check = check_as_tiled(truth, failure, known.tiles)) return check;
+  if (std::optional<Check> check = check_with_half_sums(truth, failure)) return check;
   if (std::optional<Check> check = check_as_approximated(truth, failure)) return check;
   if (std::optional<Check> check = check_with_other_grid(truth, failure)) return check;
   return check_with_signed_factor(truth, failure);

@@ -150,7 +150,7 @@ def unpermuted(weights):
     keys[:] = keys.reshape(2, 2, 8, -1).swapaxes(1, 2).reshape(keys.shape)
 
 
-@pytest.mark.parametrize("change", [{"rope_theta": 500.0}, {"rms_norm_eps": 0.05}, {"edit": unpermuted}], ids=str)
+@pytest.mark.parametrize("change", [{"rope_theta": 500.0}, {"rms_norm_eps": 0.05}, {"edit": unpermuted}], ids=min)
 @pytest.mark.parametrize("form", ["optimum", "genai"])
 def test_a_twin_that_was_converted_wrongly(tmp_path, form, change):
     twin = decoder(tmp_path, form, "twin", **change)

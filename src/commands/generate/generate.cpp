@@ -13,6 +13,7 @@
 #include "findings/verdict.h"
 #include "ir/ggml/gguf.h"
 #include "judge/live_side.h"
+#include "runtime/runnable.h"
 #include "runtime/worker_session.h"
 
 namespace whydiff {
@@ -52,7 +53,10 @@ class Generation {
       blame_worker(failure);
     } catch (const Refusal& refusal) {
       if (results_.prompt.empty() || is_written_) throw;
-      blame_refusal(refusal);
+      if (!shows_fault_of_runtime()) throw with_step(refusal);
+    } catch (const BeyondExact& error) {
+      if (is_written_) throw;
+      throw with_step(error);
     }
     return finish();
   }
@@ -224,17 +228,20 @@ class Generation {
     }
   }
 
-  /// It is a finding only if the runtime is shown to be at fault.
-  void blame_refusal(const Refusal& refusal) {
+  /// A refusal is a finding only if the runtime is shown to be at fault.
+  bool shows_fault_of_runtime() {
     try {
-      if (examine_failed_step()) return;
+      return examine_failed_step();
     } catch (const Error&) {
-      // The first refusal is the one that users would meet.
+      return false;
     }
-    if (transcript_.steps.empty()) throw refusal;
-    throw Error("at step {}, with {} in the cache: {} If that is more than the model takes, lower --tokens.",
-                transcript_.steps.size(),
-                counted(std::ssize(results_.prompt) + std::ssize(transcript_.steps) - 1, "token"), refusal.what());
+  }
+
+  Error with_step(const Error& error) const {
+    const std::int64_t step = std::ssize(transcript_.steps);
+    if (step == 0) return error;
+    return Error("at step {}, with {} in the cache: {} If that is more than the model takes, lower --tokens.", step,
+                 counted(std::ssize(results_.prompt) + step - 1, "token"), error.what());
   }
 
   Report finish() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "core/cancel.h"
 #include "core/error.h"
@@ -13,6 +14,8 @@ namespace {
 
 /// Enough to tell other words from garbage.
 constexpr std::int64_t kTokensAfterParting = 32;
+/// A runtime's threads spin for a while after each call, and slow the other side. So each takes so many steps in a row.
+constexpr std::int64_t kStepsInTurn = 16;
 
 std::vector<float> layer_errors(const Prediction& expected, const Prediction& got) {
   std::vector<float> errors;
@@ -28,6 +31,18 @@ Prediction predict(Pair& pair, WrongSide side, std::int64_t step, Transcript& tr
   Decoder& decoder = pair.decoder(transcript.active = side);
   if (step == 0) decoder.forget();
   return decoder.feed(transcript.script.fed_at(step), Decoder::Logits::last);
+}
+
+void add_step(const Prediction& expected, const Distribution& reference, const Prediction& got,
+              Transcript& transcript) {
+  if (expected.logits.shape() != got.logits.shape()) {
+    throw Error("the reference chooses among {} tokens, and the target among {}. A twin needs the same vocabulary.",
+                expected.logits.size(), got.logits.size());
+  }
+  const Distribution target(got.logits);
+  transcript.steps.emplace_back(compare(reference, target)).layer_errors = layer_errors(expected, got);
+  transcript.sketches[static_cast<std::size_t>(WrongSide::reference)].emplace_back(reference);
+  transcript.sketches[static_cast<std::size_t>(WrongSide::target)].emplace_back(target);
 }
 
 template <typename Test>
@@ -56,22 +71,31 @@ std::optional<std::int64_t> Transcript::first_different_token() const {
 }
 
 void write_steps(Pair& pair, std::int64_t count, Transcript& transcript) {
+  std::deque<std::pair<Prediction, Distribution>> ahead;
+  const auto reference_step = [&] {
+    Prediction expected = predict(pair, WrongSide::reference, std::ssize(transcript.script.chosen), transcript);
+    const Distribution reference(expected.logits);
+    transcript.script.chosen.push_back(reference.choice());
+    if (!reference.is_valid()) count = std::ssize(transcript.script.chosen);
+    ahead.emplace_back(std::move(expected), reference);
+  };
+  // It is thrown once the target has caught up.
+  std::exception_ptr reference_failure;
   for (std::int64_t step = 0; step < count; ++step) {
     report_progress("generating", step, count);
     stop_if_cancelled();
-    const Prediction expected = predict(pair, WrongSide::reference, step, transcript);
-    const Prediction got = predict(pair, WrongSide::target, step, transcript);
-    if (expected.logits.shape() != got.logits.shape()) {
-      throw Error("the reference chooses among {} tokens, and the target among {}. A twin needs the same vocabulary.",
-                  expected.logits.size(), got.logits.size());
+    // The first turn is one step, so that a target that cannot run says so soon.
+    const std::int64_t turn_end = ahead.empty() && !reference_failure ? step + (step == 0 ? 1 : kStepsInTurn) : 0;
+    try {
+      while (std::ssize(transcript.script.chosen) < std::min(turn_end, count)) reference_step();
+    } catch (const std::runtime_error&) {
+      reference_failure = std::current_exception();
     }
-    const Distribution reference(expected.logits);
-    const Distribution target(got.logits);
-    transcript.steps.emplace_back(compare(reference, target)).layer_errors = layer_errors(expected, got);
-    transcript.sketches[static_cast<std::size_t>(WrongSide::reference)].emplace_back(reference);
-    transcript.sketches[static_cast<std::size_t>(WrongSide::target)].emplace_back(target);
-    transcript.script.chosen.push_back(reference.choice());
-    if (!reference.is_valid()) break;
+    transcript.active = WrongSide::reference;
+    if (ahead.empty()) std::rethrow_exception(reference_failure);
+    const auto& [expected, reference] = ahead.front();
+    add_step(expected, reference, predict(pair, WrongSide::target, step, transcript), transcript);
+    ahead.pop_front();
   }
 }
 

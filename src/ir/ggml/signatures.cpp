@@ -65,6 +65,7 @@ std::map<std::string, Attribute> attributes_of(const Record& kernel) {
       attributes[names[i].empty() ? fmt::format("parameter_{}", i) : names[i]] = std::int64_t{value};
     }
   }
+  if (attributes.contains("precision") && kernel.device != "CPU") attributes["_on_gpu"] = std::int64_t{1};
   if (signature.needs_shape) attributes["shape"] = kernel.shape;
   if (signature.needs_type) attributes["to"] = static_cast<std::int64_t>(kernel.type->plain.value_or(DType::f32));
   if (!kernel.type->plain) attributes["blocks"] = std::string(kernel.type->name);

@@ -40,7 +40,8 @@ void OnnxDecoder::forget() {
 }
 
 TensorMap OnnxDecoder::prepare(const Tokens& tokens) {
-  if (ports_.caches().empty()) return ports_.inputs_for(exact::followed_by(fed_, tokens), 0, {});
+  if (ports_.caches().empty() || (ports_.is_merged() && tokens.size() > 1))
+    return ports_.inputs_for(exact::followed_by(fed_, tokens), 0, {});
   if (!ports_.takes_one_token()) return ports_.inputs_for(tokens, std::ssize(fed_), cache_);
   for (std::size_t i = 0; i + 1 < tokens.size(); ++i) feed({tokens[i]}, Logits::last);
   return ports_.inputs_for({tokens.back()}, std::ssize(fed_), cache_);

@@ -45,14 +45,18 @@ class OnnxPair final : public Pair {
       feed_until(decoder, transcript.script, step);
       return decoder.prepare(transcript.script.fed_at(step));
     };
-    if (!is_other_export())
-      return run_on(inputs_of(target_), {request_.model, request_.target_model}, reference_spec_, options);
-    Report report = run_on(inputs_of(target_), {request_.target_model}, "exact", options);
+    // Logits that are the very same were made in the same way.
+    const bool is_same = step < std::ssize(transcript.steps) && transcript.steps[step].error == 0;
+    const bool shares_call = !is_same && !is_other_export();
+    Report report =
+        shares_call ? run_both(inputs_of(target_), options)
+                    : run_live(twin_ ? *twin_ : model_, nullptr, inputs_of(target_), {"exact", target_spec_}, options);
+    if (shares_call) return report;
     report.reference = reference_.identity();
     report.notes.emplace_back(GenerationFact{generation_facts::RowsAgainstExact{}});
-    if (parse_spec(reference_spec_).runtime == RuntimeKind::exact || report.verdict() == Verdict::fail) return report;
-    Report original = run_live({request_.model}, options, inputs_of(reference_), reference_spec_, "exact");
-    reference_.close();
+    if (is_same || parse_spec(reference_spec_).runtime == RuntimeKind::exact || report.verdict() == Verdict::fail)
+      return report;
+    Report original = run_live(model_, nullptr, inputs_of(reference_), {reference_spec_, "exact"}, options);
     report.reference = original.reference;
     original.target = report.target;
     return original.verdict() == Verdict::pass ? report : original;
@@ -80,7 +84,7 @@ class OnnxPair final : public Pair {
     const Tokens tokens = transcript.script.through(step);
     if (step == 0 || tokens.size() > kLongestExplainedBatch || !target_.takes_batches()) return std::nullopt;
     target_.forget();
-    Report report = run_on(target_.prepare(tokens), {request_.model, request_.target_model}, reference_spec_, options);
+    Report report = run_both(target_.prepare(tokens), options);
     return report.verdict() == Verdict::fail ? std::optional(std::move(report.findings.front())) : std::nullopt;
   }
 
@@ -97,21 +101,27 @@ class OnnxPair final : public Pair {
            (shared <= std::ssize(model_.graph.outputs) && shared < std::ssize(computed));
   }
 
-  static Report run_live(const RunRequest& request, const Options& options, const TensorMap& inputs,
-                         const std::string& reference, const std::string& target) {
-    std::vector<Sample> samples(1);
-    for (const auto& [name, tensor] : inputs) samples[0].entries[name] = entry_of(name, tensor);
-    return whydiff::run_live(request, options, samples, {"generate", request.model, {reference}, {target}});
-  }
-
-  Report run_on(const TensorMap& inputs, const RunRequest& request, const std::string& reference, Options options) {
+  Report run_live(const Model& model, const Model* twin, const TensorMap& inputs,
+                  const std::array<std::string, 2>& specs, Options options) {
     std::int64_t weights = 0;
-    for (const auto& [name, tensor] : model_.graph.initializers)
+    for (const auto& [name, tensor] : model.graph.initializers)
       weights += static_cast<std::int64_t>(tensor.byte_size());
     // The replay loads the model again.
     if (weights > options.memory) target_.close();
+    reference_.close();
     if (std::isfinite(options.requirement.max_relative_l2)) options.output_nodes = {target_.ports().logits()};
-    return run_live(request, options, inputs, reference, target_spec_);
+    std::vector<Sample> samples(1);
+    for (const auto& [name, tensor] : inputs) samples[0].entries[name] = entry_of(name, tensor);
+    const RunRequest request{.model = model.path,
+                             .target_model = twin != nullptr ? twin->path : "",
+                             .read_model = &model,
+                             .read_twin = twin};
+    return whydiff::run_live(request, options, samples, {"generate", model.path, {specs[0]}, {specs[1]}});
+  }
+
+  /// Both sides start from the target's cache.
+  Report run_both(const TensorMap& inputs, const Options& options) {
+    return run_live(model_, twin_ ? &*twin_ : nullptr, inputs, {reference_spec_, target_spec_}, options);
   }
 
   std::optional<Finding> explain_by_layers(const StepResult& step) const {

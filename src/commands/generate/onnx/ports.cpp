@@ -9,6 +9,7 @@
 #include "inputs/inputs.h"
 #include "ir/edges.h"
 #include "platform/encoding.h"
+#include "platform/system.h"
 
 namespace whydiff::generation {
 namespace {
@@ -112,7 +113,9 @@ Ports::Ports(const Model& model) : model_(model), tokens_("input_ids") {
   const std::vector<Dimension> axes = ids->dimensions.value_or(std::vector<Dimension>(2));
   if (axes.empty() || axes.back().extent > 1 || axes.front().extent > 1)
     refuse(model, fmt::format("input_ids has the fixed shape {}", declared_shape(*ids)));
-  takes_one_token_ = axes.back().extent == 1;
+  // Optimum traced that file with one token, and so without a causal mask, but left its length open.
+  takes_one_token_ = axes.back().extent == 1 || file_name_of(model.path).starts_with("decoder_with_past_model");
+  is_merged_ = std::ranges::count(graph.inputs, "use_cache_branch", &ValueInfo::name) > 0;
 
   std::map<std::string, std::string> presents;
   for (const ValueInfo& output : graph.outputs) {

@@ -29,6 +29,8 @@ class Ports {
   const std::string& logits() const { return logits_; }
   const std::vector<Cache>& caches() const { return caches_; }
   bool takes_one_token() const { return takes_one_token_; }
+  /// Such a model takes several tokens only without a past.
+  bool is_merged() const { return is_merged_; }
   std::optional<std::int64_t> vocabulary() const { return vocabulary_; }
 
  private:
@@ -37,6 +39,7 @@ class Ports {
   std::string logits_;
   std::vector<Cache> caches_;
   bool takes_one_token_ = false;
+  bool is_merged_ = false;
   std::optional<std::int64_t> vocabulary_;
 };
 

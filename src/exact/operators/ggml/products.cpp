@@ -62,6 +62,7 @@ Outputs mul_mat_by_id(const Call& call) {
 Outputs flash_attention(const Call& call) {
   const Shape& queries = call.shape_of_rank(0, 4);
   Scoring scoring{call.float_attribute("scale", 1), call.float_attribute("logit_softcap", 0)};
+  scoring.normalizes_last = true;
   if (call.has(3)) scoring.biases = {mask_for(call, 3, with_extent(queries, 3, call.shape_of_rank(1, 4)[2]))};
   if (call.has(4)) scoring.sinks = Reals(call.reals(4, {1, 1, 1, queries[1]}).tensor().reshaped({queries[1]}));
   const Attended attended = attend(call.tensor(0), call.tensor(1), call.tensor(2), scoring, call.sums());
@@ -73,8 +74,10 @@ double keys_or_size(const terms::Use& use) {
   return has_keys ? static_cast<double>(std::max(use.inputs[1].shape()[2], use.inputs[1].shape()[3])) : 0;
 }
 
-/// `precision` is 0 unless the graph asks for sums in f32.
+/// ggml lets a GPU multiply in f16, and sum in it unless `precision` asks for f32.
 void with_precision(const Node& node, Description& description) {
+  if (!node.attributes.contains("_on_gpu")) return;
+  description.properties |= kMayWorkInHalf;
   if (node.get<Index>("precision", 0) == 0) description.properties |= kMaySumInHalf;
 }
 
