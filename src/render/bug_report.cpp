@@ -160,7 +160,7 @@ It prints FAIL and exits with 1 for as long as the fault is there. {}
                      bug.is_ggml ? " path/to/llama.cpp/build/bin" : "",
                      bug.is_ggml ? "`case.json` describes the node." : "`test_data_set_0` has ONNX's test-data layout.",
                      reproducer.reproduced ? "This model was run, and showed the fault."
-                                           : "**This model was not rerun on the device.** `device_output` is "
+                                           : "**This model was not rerun on the device.** `device_output*` is "
                                              "what the device gave inside the whole model.",
                      is_random ? " Its weights and inputs are random." : "", environment(bug));
 }

@@ -10,6 +10,9 @@ import demo
 import numpy as np
 import openvino
 import pytest
+from decoders.builds import prefix, with_vulkan
+from decoders.gguf_models import write_tiny
+from decoders.onnx_models import four_bit, tiny_llama, write_decoder, write_tokenizer
 from graph_builder import GraphBuilder
 from manual import PAGES, blocks
 from onnxruntime.quantization import quantize_dynamic
@@ -75,6 +78,13 @@ def files(tmp_path_factory):
     (folder / "forest.onnx").write_bytes(to_onnx(forest, rows[:1]).SerializeToString())
     np.save(folder / "rows.npy", rows)
 
+    four_bit(write_decoder(folder / "decoder.onnx", *tiny_llama(), "optimum"), folder / "decoder-q4.onnx")
+    write_tokenizer(folder)
+    for name, weights in (("model", "F16"), ("model-q4", "Q4_K")):
+        write_tiny(folder / f"{name}.gguf", "llama", prefix() / "lib", weights, layers=1)
+    (folder / "llama.cpp/build").mkdir(parents=True)
+    (folder / "llama.cpp/build/bin").symlink_to(prefix() / "lib")
+
     (folder / "samples").mkdir()
     for name in ("x", "inputs", "samples/first", "samples/second"):
         np.savez(folder / f"{name}.npz", x=rng.normal(size=(1, 3, 8, 8)).astype("f4"))
@@ -117,7 +127,7 @@ def test_command(request, workspace, line):
         line = line.replace(shown, here)
     if "/opt/openvino_2023.1" in line:
         line = line.replace("openvino,lib=/opt/openvino_2023.1", request.getfixturevalue("old_openvino"))
-    spec, env = request.getfixturevalue("webgpu") if "ort:webgpu" in line else ("", None)
+    spec, env = request.getfixturevalue("webgpu") if "ort:webgpu" in line else ("", with_vulkan() if "Vulkan0" in line else None)
     done = in_shell(line.replace("ort:webgpu", spec), workspace, env)
     # Pasted output is never a pass, since nothing was run.
     is_inconclusive = "doctor --from" in line or "doctor --explain" in line
