@@ -44,7 +44,9 @@ def spoiling_nodes(fault: str, healthy: str, result: str, opset: int) -> list[on
     else:
         flat = add("Reshape", healthy, index(-1))
         rest, last = add("Slice", flat, index(0), index(-1)), add("Slice", flat, index(-1), index(2**62))
-        add("Reshape", add("Concat", rest, add(op_type, last, operand), axis=0), add("Shape", healthy))
+        error = add("Concat", add("Sub", rest, rest), add(op_type, add("Sub", last, last), operand), axis=0)
+        # As a sum, the result keeps the extents that shape inference knows.
+        add("Add", healthy, add("Reshape", error, add("Shape", healthy)))
     nodes[-1].output[0] = result
     return nodes
 

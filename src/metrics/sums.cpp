@@ -93,10 +93,12 @@ void SideSums::merge(const SideSums& later) {
   inf_count += later.inf_count;
   if (later.finite_count == 0) return;
   // Chan's update: it never subtracts two large sums of squares.
-  const Wide share = static_cast<Wide>(later.finite_count) / (finite_count + later.finite_count);
+  const auto count = static_cast<double>(finite_count);
   const Wide step = later.mean - mean;
-  squared_deviations += later.squared_deviations + step * step * share * finite_count;
-  mean += step * share;
+  const Wide moved =
+      step * (static_cast<double>(later.finite_count) / static_cast<double>(finite_count + later.finite_count));
+  squared_deviations += later.squared_deviations + step * moved * count;
+  mean += moved;
   finite_count += later.finite_count;
   min = std::min(min, later.min);
   max = std::max(max, later.max);

@@ -127,7 +127,11 @@ def test_command(request, workspace, line):
         line = line.replace(shown, here)
     if "/opt/openvino_2023.1" in line:
         line = line.replace("openvino,lib=/opt/openvino_2023.1", request.getfixturevalue("old_openvino"))
-    spec, env = request.getfixturevalue("webgpu") if "ort:webgpu" in line else ("", with_vulkan() if "Vulkan0" in line else None)
+    spec, env = (
+        request.getfixturevalue("webgpu")
+        if "ort:webgpu" in line
+        else ("", with_vulkan() if "Vulkan0" in line else None)
+    )
     done = in_shell(line.replace("ort:webgpu", spec), workspace, env)
     # Pasted output is never a pass, since nothing was run.
     is_inconclusive = "doctor --from" in line or "doctor --explain" in line

@@ -14,7 +14,6 @@ import numpy as np
 HERE = Path(__file__).parent
 TYPES = {"f32": "f4", "f16": "f2", "i32": "i4", "i64": "i8", "i16": "i2", "i8": "i1", "f64": "f8", "bf16": "u2"}
 POINTER, SIZE, INT, LONG = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int64
-OWNING_OPERATIONS = {"UNARY": "ggml_unary_op_name", "GLU": "ggml_glu_op_name"}
 MOST_OPERATIONS = 256
 
 
@@ -61,16 +60,13 @@ class Ggml:
 
     def set_operation(self, node: Tensor, name: str) -> None:
         """Their numbers differ between builds."""
-        for number in range(MOST_OPERATIONS):
-            node.op = number
-            family = self.call("ggml_op_name", ctypes.c_char_p, number).decode()
-            if family == name:
+        family = "GLU" if "GLU" in name else "UNARY"
+        for node.op in range(MOST_OPERATIONS):
+            own = self.call("ggml_op_name", ctypes.c_char_p, node.op).decode()
+            if own == family:
+                own = self.call("ggml_op_desc", ctypes.c_char_p, ctypes.byref(node)).decode()
+            if own == name:
                 return
-            if family in OWNING_OPERATIONS and name.endswith(("GLU", "GLU_OAI", "GLU_ERF", "GLU_QUICK")) == (
-                family == "GLU"
-            ):
-                if self.call("ggml_op_desc", ctypes.c_char_p, ctypes.byref(node)).decode() == name:
-                    return
 
     def rows(self, tensor: Tensor, memory: Any) -> Any:
         """The tensor's bytes within its memory, with a block or a value on the last axis."""

@@ -17,6 +17,7 @@ def main() -> None:
     tokenizer.no_padding()
     file = Path(sys.argv[2])
     request = json.loads(file.read_bytes())
+    reply: list[int] | list[str]
     if isinstance(request, str):
         reply = tokenizer.encode(request).ids
     else:
