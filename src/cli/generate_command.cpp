@@ -46,8 +46,7 @@ class GenerateCommand final : public Command {
                                  [&](const std::string& prompt) { request_.prompt = prompt; });
     syntax.add("--prompt-ids", "1,2,3", "The same as tokens", [&](const std::string& ids) { ids_ = ids; })
         .excludes(text);
-    syntax.add("--tokens", "N", fmt::format("How many to generate ({})", request_.tokens), &request_.tokens)
-        .between(1, 1 << 20);
+    syntax.add("--tokens", "N", fmt::format("How many to generate ({})", request_.tokens), &request_.tokens);
     syntax
         .add("--max-kl", "X", fmt::format("Largest KL divergence at any step, in nats ({})", request_.max_kl),
              &request_.max_kl)

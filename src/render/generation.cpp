@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "findings/facts/generation.h"
 #include "findings/generation_results.h"
 #include "render/json_values.h"
 #include "render/sections.h"
@@ -95,7 +96,10 @@ std::string generation_headline(const Report& report) {
                        report.verdict() == Verdict::pass ? ", and nothing is wrong" : "");
   }
   return fmt::format("{} writes the same text as {}{}", target, reference,
-                     report.verdict() == Verdict::pass ? "" : ", but there is a fault");
+                     report.verdict() == Verdict::pass ? ""
+                     : find_fact<GenerationFact, generation_facts::OverLimit>(root.facts) != nullptr
+                         ? ", but with other probabilities"
+                         : ", but there is a fault");
 }
 
 void add_json(const GenerationResults& generation, Json& document) {

@@ -3,9 +3,11 @@
 import subprocess
 import sys
 
+import gguf
+import numpy as np
 import pytest
 from decoders.builds import BUILDS, llama, prefix, with_fault, with_vulkan
-from decoders.gguf_models import ARCHITECTURES, write_tiny
+from decoders.gguf_models import ARCHITECTURES, finish, write_tiny
 from support import causes, error, report, root
 
 PROMPT = [1, 50, 90, 170, 201, 33]
@@ -178,6 +180,11 @@ def one_row_lost(name, weight):
             "value",
         ),
         ({"edit": unpermuted}, "blk.0.attn_k.weight", "reordered"),
+        (
+            {"edit": lambda name, weight: weight * (1.1 if "ffn_down" in name else 1)},
+            "blk.0.ffn_down.weight",
+            "weights",
+        ),
         ({"edit": one_row_lost}, "blk.1.ffn_up.weight", "weights"),
     ],
 )
@@ -188,6 +195,41 @@ def test_a_quantized_twin_that_was_converted_wrongly(tmp_path, change, tensor, e
         tensor,
         True,
     )
+
+
+@pytest.mark.parametrize("lacking", ["model", "twin"])
+def test_a_key_that_one_file_lacks_counts_if_it_changes_the_logits(tmp_path, lacking):
+    def twins(architecture, key):
+        return [
+            tiny(tmp_path, architecture, name=name, metadata={key: None} if name == lacking else {})
+            for name in ("model", "twin")
+        ]
+
+    model, twin = twins("gemma2", "gemma2.attention.sliding_window")
+    result = generate(model, llama(), "--target-model", twin, tokens=20)
+    assert (causes(result), root(result)["tensor"]) == (["conversion"], "gemma2.attention.sliding_window")
+    model, twin = twins("llama", "llama.attention.key_length")
+    assert causes(generate(model, llama(), "--target-model", twin)) == ["consistent"]
+
+
+def test_a_weight_that_only_the_twin_has(tmp_path):
+    model, twin = tiny(tmp_path), tmp_path / "twin.gguf"
+    for factor, cause in ((1, "consistent"), (1.1, "conversion")):
+        writer = gguf.GGUFWriter(twin, "llama")
+        reader = gguf.GGUFReader(model)
+        for field in reader.fields.values():
+            if not field.name.startswith(("GGUF.", "general.architecture")):
+                writer.add_key_value(field.name, field.contents(), *field.types[:2])
+        for tensor in reader.tensors:
+            writer.add_tensor(tensor.name, tensor.data)
+        writer.add_tensor("rope_freqs.weight", np.full(32, factor, "f4"))
+        finish(writer)
+        assert causes(generate(model, llama(), "--target-model", twin)) == [cause]
+
+
+def test_nan_in_the_weights_blames_no_runtime(tmp_path):
+    model = tiny(tmp_path, edit=lambda name, weight: weight * np.nan if name == "blk.1.ffn_up.weight" else weight)
+    assert causes(generate(model, llama())) == ["unmeasured"]
 
 
 def test_a_narrow_cache_is_told_from_other_rotary_settings(tmp_path):

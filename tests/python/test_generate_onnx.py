@@ -143,6 +143,8 @@ def test_a_twin_from_another_exporter_is_compared_by_its_caches(tmp_path):
     arguments = ("generate", decoder(tmp_path), *IDS, "--tokens", 16, "--target-model")
     assert causes(report(*arguments, tmp_path / "genai.onnx")) == ["consistent"]
     assert causes(report(*arguments, twin, "--max-kl", 0.01)) == ["quantization"]
+    wrong = report(*arguments, decoder(tmp_path, "genai", "wrong", rope_theta=9000.0))
+    assert (causes(wrong), wrong["generation"]["kl"]["max"] < 0.1) == (["conversion"], True)
 
 
 def unpermuted(weights):

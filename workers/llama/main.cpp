@@ -51,12 +51,15 @@ class Llama final : public Runtime {
     return {{}, {{"version", api_->version()}, {"shapes", "any"}}};
   }
 
-  /// The setting `weights` has a line for each tensor of the file.
+  /// The setting `weights` has a line for each tensor of the file. `key`, `kind` and `value` override its metadata.
   Message load(const Message& request, std::string_view /*edited*/) override {
     const Names weights = split(setting(request, "weights"), '\n');
     weights_ = {weights.begin(), weights.end()};
-    model_ = checked(api_->call<void*>("llama_model_load_from_file", setting(request, "path").c_str(),
-                                       model_parameters(*api_, is_chosen_ ? devices_.data() : nullptr, config_)));
+    const std::array<Override, 2> overrides{
+        override_of(setting(request, "key"), setting(request, "kind"), setting(request, "value"))};
+    model_ = checked(
+        api_->call<void*>("llama_model_load_from_file", setting(request, "path").c_str(),
+                          model_parameters(*api_, is_chosen_ ? devices_.data() : nullptr, overrides.data(), config_)));
     vocabulary_ = api_->call<void*>("llama_model_get_vocab", model_);
     return {{}, {{"vocabulary", std::to_string(api_->call<Token>("llama_vocab_n_tokens", vocabulary_))}}};
   }

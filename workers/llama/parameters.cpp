@@ -15,6 +15,9 @@ struct ModelStart {
   std::int32_t gpu_layers;
   std::int32_t split_mode;
   std::int32_t main_gpu;
+  /// The split of tensors, and a callback for progress.
+  std::array<void*, 3> unused;
+  const Override* overrides;
 };
 
 /// The whole numbers that llama_context_params starts with.
@@ -88,14 +91,35 @@ std::int32_t count_setting(const protocol::Settings& config, const std::string& 
   return number_setting(config, key, otherwise);
 }
 
-Parameters model_parameters(const LlamaApi& api, void** devices, const protocol::Settings& config) {
+Override override_of(const std::string& key, const std::string& kind, const std::string& value) {
+  constexpr std::array<std::string_view, 4> kKinds{"int", "float", "bool", "text"};
+  Override made{static_cast<std::int32_t>(std::ranges::find(kKinds, kind) - kKinds.begin())};
+  key.copy(made.key.data(), made.key.size() - 1);
+  const auto store = [&](auto number) {
+    std::from_chars(value.data(), value.data() + value.size(), number);
+    std::memcpy(made.value.data(), &number, sizeof number);
+  };
+  if (kind == "text") {
+    value.copy(made.value.data(), made.value.size() - 1);
+  } else if (kind == "float") {
+    store(0.0);
+  } else {
+    store(std::int64_t{0});
+  }
+  return made;
+}
+
+Parameters model_parameters(const LlamaApi& api, void** devices, const Override* overrides,
+                            const protocol::Settings& config) {
   auto parameters = api.call<Parameters>("llama_model_default_params");
   auto start = read<ModelStart>(parameters, 0);
-  if (start.devices != nullptr || start.buffer_overrides != nullptr || start.split_mode != 1 || start.main_gpu != 0)
+  if (start.devices != nullptr || start.buffer_overrides != nullptr || start.split_mode != 1 || start.main_gpu != 0 ||
+      start.unused != decltype(start.unused){} || start.overrides != nullptr)
     refuse_build("llama_model_params has other fields");
   start.devices = devices;
   start.gpu_layers = devices != nullptr && *devices == nullptr ? 0 : count_setting(config, "n_gpu_layers", kAllLayers);
-  write(parameters, 0, start, offsetof(ModelStart, split_mode));
+  start.overrides = overrides;
+  write(parameters, 0, start);
   return parameters;
 }
 

@@ -23,8 +23,19 @@ struct ContextNeeds {
   void* listener = nullptr;
 };
 
-/// `devices` ends with a null. Without it, llama.cpp chooses.
-Parameters model_parameters(const LlamaApi& api, void** devices, const protocol::Settings& config);
+/// A value that takes the place of one in the file's metadata.
+struct Override {
+  std::int32_t kind = 0;
+  std::array<char, 128> key{};
+  alignas(8) std::array<char, 128> value{};
+};
+
+/// `kind` is "int", "float", "bool" or "text".
+Override override_of(const std::string& key, const std::string& kind, const std::string& value);
+
+/// `devices` ends with a null; without it, llama.cpp chooses. `overrides` ends with one that has no key.
+Parameters model_parameters(const LlamaApi& api, void** devices, const Override* overrides,
+                            const protocol::Settings& config);
 Parameters context_parameters(const LlamaApi& api, const ContextNeeds& needs, const protocol::Settings& config);
 
 /// The setting, which must be a whole number from 0 up.

@@ -47,9 +47,11 @@ std::vector<Disagreement> compare_with_batch(Decoder& decoder, WrongSide side, c
   return steps;
 }
 
+double rounding_in_logits(double roundoff) { return std::max(kRoundoffsBetweenKernels * roundoff, kLeastTellingError); }
+
 std::optional<Finding> find_cache_error(const std::vector<Disagreement>& steps, const Identity& side, double roundoff,
                                         double max_kl) {
-  const double rounding = std::max(kRoundoffsBetweenKernels * roundoff, kLeastTellingError);
+  const double rounding = rounding_in_logits(roundoff);
   const double allowed = std::max(rounding, kLeastError);
   const auto is_wrong = [&](const Disagreement& step) {
     if (step.kl > max_kl) return step.error > rounding;

@@ -15,6 +15,9 @@ struct Disagreement {
 /// For each step. Empty if the decoder takes no batches.
 std::vector<Disagreement> compare_with_batch(Decoder& decoder, WrongSide side, const Transcript& transcript);
 
+/// The relative error of logits that rounding explains, given that of the narrowest numbers.
+double rounding_in_logits(double roundoff);
+
 /// `roundoff` is that of the side's narrowest numbers.
 std::optional<Finding> find_cache_error(const std::vector<Disagreement>& steps, const Identity& side, double roundoff,
                                         double max_kl);

@@ -72,8 +72,9 @@ class Pair {
   virtual Report examine(const Transcript& transcript, std::int64_t step, const Options& options) = 0;
   /// Whether a finding of `examine` is about the cache's content, the positions or the mask.
   virtual bool concerns_cache(const Finding& /*finding*/) const { return false; }
-  /// What is wrong in the twin's file, and `examine` does not see.
-  virtual std::vector<Finding> compare_files() { return {}; }
+  /// What is wrong in the twin, and `examine` does not see. `rounding` is the error that the sides' arithmetic
+  /// explains.
+  virtual std::vector<Finding> find_twin_faults(const Transcript& transcript, double rounding) = 0;
   /// Why the step is over the limit, although no operator is wrong. It comes before what `examine` says of rounding.
   virtual std::optional<Finding> explain(const Transcript& transcript, std::int64_t step, const Options& options) = 0;
 };

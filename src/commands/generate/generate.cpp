@@ -132,12 +132,20 @@ class Generation {
     has_tried_reproducer_ = true;
   }
 
+  const Identity& shown(WrongSide side) const { return side == WrongSide::target ? report_.target : report_.reference; }
+  double roundoff(WrongSide side) const {
+    return std::max(pair_.decoder(side).roundoff(), roundoff_shown(shown(side)));
+  }
+
+  std::vector<Finding> twin_faults() {
+    return pair_.find_twin_faults(
+        transcript_, rounding_in_logits(std::max(roundoff(WrongSide::target), roundoff(WrongSide::reference))));
+  }
+
   std::optional<Finding> cache_error() {
     std::optional<Finding> found;
     for (const WrongSide side : kSides) {
-      const Identity& identity = side == WrongSide::target ? report_.target : report_.reference;
-      const double roundoff = std::max(pair_.decoder(side).roundoff(), roundoff_shown(identity));
-      std::optional<Finding> own = find_cache_error(batches_[side], identity, roundoff, request_.max_kl);
+      std::optional<Finding> own = find_cache_error(batches_[side], shown(side), roundoff(side), request_.max_kl);
       if (!own) continue;
       own->wrong_side = found ? WrongSide::both : side;
       if (found) found->wrong_side = WrongSide::both;
@@ -147,27 +155,32 @@ class Generation {
   }
 
   void conclude() {
-    std::vector<Finding> in_files = pair_.compare_files();
     std::vector<Finding>& findings = report_.findings;
     if (const std::optional<std::int64_t> step = search_.find_first_fault()) {
       conclude_from_fault(*step);
-    } else {
-      // Any step's gap is one of the whole.
-      const auto doubt = std::ranges::find_if(search_.reports(), [](const auto& examined) {
-        return std::ranges::count(examined.second.findings, Cause::unmeasured, &Finding::cause) > 0;
-      });
-      const std::int64_t shown = transcript_.first_over_limit().value_or(
-          doubt == search_.reports().end() ? search_.reports().rbegin()->first : doubt->first);
-      show(shown, search_.report_on(shown));
-      std::optional<Finding> cache = cache_error();
-      if (cache || !in_files.empty() || !transcript_.first_over_limit()) {
-        std::erase_if(findings, fails);
-        if (cache) findings.push_back(std::move(*cache));
-      } else {
-        explain_drift(shown);
-      }
+      return;
     }
-    findings.insert(findings.end(), in_files.begin(), in_files.end());
+    // Any step's gap is one of the whole.
+    const auto doubt = std::ranges::find_if(search_.reports(), [](const auto& examined) {
+      return std::ranges::count(examined.second.findings, Cause::unmeasured, &Finding::cause) > 0;
+    });
+    const std::int64_t last = std::ssize(transcript_.steps) - 1;
+    const std::int64_t step =
+        transcript_.first_over_limit().value_or(doubt == search_.reports().end() ? last : doubt->first);
+    show(step, search_.report_on(step));
+    const std::optional<Finding> cache = cache_error();
+    // A wrong cache also takes a twin away from its original.
+    const std::vector<Finding> faults = cache ? std::vector{*cache} : twin_faults();
+    if (faults.empty() && transcript_.first_over_limit()) {
+      explain_drift(step);
+      return;
+    }
+    std::erase_if(findings, fails);
+    if (std::isnan(transcript_.steps[last].kl)) {
+      findings = {unmeasured_finding(Gap::inputs, "", GenerationFact{NoChoice{}})};
+      findings[0].step = last;
+    }
+    findings.insert(findings.begin(), faults.begin(), faults.end());
     if (findings.empty()) findings.push_back(passing_finding());
   }
 

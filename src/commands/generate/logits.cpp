@@ -23,7 +23,11 @@ std::vector<double> probabilities_of(Logarithms logarithms) {
   return values;
 }
 
+/// Then neither is further from anything than the other.
+bool are_both_nan(Logarithms reference, Logarithms target) { return std::isnan(reference[0]) && std::isnan(target[0]); }
+
 double divergence(Logarithms reference, Logarithms target) {
+  if (are_both_nan(reference, target)) return NAN;
   const std::vector<double> probabilities = probabilities_of(reference);
   double sum = 0;
   for (std::size_t i = 0; i < reference.size(); ++i)
@@ -32,6 +36,7 @@ double divergence(Logarithms reference, Logarithms target) {
 }
 
 double centred_error(Logarithms reference, Logarithms target) {
+  if (are_both_nan(reference, target)) return 0;
   double count = 0;
   double mean = 0;
   double mean_error = 0;
@@ -67,11 +72,11 @@ Distribution::Distribution(const Tensor& logits, std::optional<std::int64_t> row
   convert_elements(logits.dtype(), logits.data() + first * size_of(logits.dtype()), DType::f64,
                    reinterpret_cast<std::byte*>(logarithms_.data()), std::ssize(logarithms_));
   exact::log_softmax_in_place(logarithms_, {});
+  if (std::ranges::any_of(logarithms_, [](double value) { return std::isnan(value); }))
+    std::ranges::fill(logarithms_, NAN);
 }
 
-bool Distribution::is_valid() const {
-  return std::ranges::none_of(logarithms_, [](double value) { return std::isnan(value); });
-}
+bool Distribution::is_valid() const { return !std::isnan(logarithms_[0]); }
 
 std::int64_t Distribution::choice() const { return std::ranges::max_element(logarithms_) - logarithms_.begin(); }
 

@@ -48,19 +48,22 @@ struct CuredBySettings {
   double kl = 0;
 };
 
-/// A key of a GGUF twin's metadata. A side that lacks it has "".
+/// A key of a GGUF twin's metadata. A side may lack it.
 struct ChangedKey {
   std::string twin;
-  std::string value;
-  std::string original_value;
+  std::optional<std::string> value;
+  std::optional<std::string> original_value;
 };
 struct ChangedWeight {
   std::string twin;
   std::string type;
-  /// Relative, of the tensor or of one row. Inf if the twin lacks it, or has another shape.
+  /// Relative, of the tensor or of one row. Inf if a side lacks it, or their shapes differ.
   double error = 0;
   double typical_error = 0;
   std::optional<std::int64_t> row;
+  /// Set if only that shows it to be wrong.
+  std::optional<double> gain;
+  bool is_extra = false;
   /// Whether the rows are right, but in the order that another rotary convention needs.
   bool is_reordered = false;
   /// Further weights that are wrong.
@@ -73,16 +76,21 @@ struct WeightCost {
 };
 struct WeightCosts {
   std::string twin;
+  /// Of the logits, through all of them.
+  double error = 0;
   /// The costliest first.
   std::vector<WeightCost> weights;
 };
 /// Of a twin whose graph is another export's, so that only the caches can be compared.
 struct LayerErrors {
   std::string twin;
-  /// The layers at which the error grows most, and to what.
+  /// The layers at which the error grows most, and to what. The logits count as the one after the last.
   std::vector<std::pair<std::int64_t, double>> layers;
+  std::int64_t layer_count = 0;
 };
 
+/// The logits are NaN on both sides.
+struct NoChoice {};
 /// Operators that exact lacks, and that no other device ran.
 struct NotReplayed {
   Names operators;
@@ -109,6 +117,6 @@ using GenerationFact =
                  generation_facts::CuredBySettings, generation_facts::ChangedKey, generation_facts::ChangedWeight,
                  generation_facts::WeightCosts, generation_facts::LayerErrors, generation_facts::NotReplayed,
                  generation_facts::MadeUpPrompt, generation_facts::NoBatch, generation_facts::NoTexts,
-                 generation_facts::RowsAgainstExact>;
+                 generation_facts::RowsAgainstExact, generation_facts::NoChoice>;
 
 }  // namespace whydiff

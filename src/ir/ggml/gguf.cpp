@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <filesystem>
 #include <set>
@@ -21,12 +22,13 @@ constexpr std::uint64_t kMostListed = 1 << 24;
 constexpr std::uint64_t kLongestName = 1 << 16;
 constexpr std::uint64_t kLongestText = 1 << 26;
 constexpr std::uint64_t kMostAxes = 4;
-constexpr double kUsualAlignment = 32;
-constexpr double kWidestAlignment = 1 << 30;
+constexpr std::int64_t kUsualAlignment = 32;
+constexpr std::int64_t kWidestAlignment = 1 << 30;
 
+constexpr std::uint32_t kTruth = 7;
 constexpr std::uint32_t kText = 8;
 constexpr std::uint32_t kList = 9;
-/// By their numbers in the file. The two above have none.
+/// By their numbers in the file. A text and a list have none.
 constexpr std::array<std::optional<DType>, 13> kNumberTypes{
     DType::u8, DType::i8,    DType::u16,   DType::i16, DType::u32, DType::i32, DType::f32,
     DType::u8, std::nullopt, std::nullopt, DType::u64, DType::i64, DType::f64};
@@ -103,7 +105,12 @@ class Reader {
   Metadatum metadatum() {
     const auto kind = number<std::uint32_t>();
     if (kind == kText) return std::string(text(kLongestText));
-    if (kind != kList) return numbers(kind, 1)[0];
+    if (kind != kList) {
+      const double value = numbers(kind, 1)[0];
+      if (kind == kTruth) return value != 0;
+      return is_float(*kNumberTypes.at(kind)) || std::abs(value) > 0x1p53 ? Metadatum(value)
+                                                                          : static_cast<std::int64_t>(value);
+    }
     const auto item = number<std::uint32_t>();
     const auto count = number<std::uint64_t>();
     listed_ = within(listed_ + std::min(count, UINT64_MAX - listed_), kMostListed, "items in lists");
@@ -130,7 +137,8 @@ class Reader {
 
   std::uint64_t alignment_in(const Gguf& file) const {
     const auto stated = file.metadata.find("general.alignment");
-    const double* alignment = stated == file.metadata.end() ? &kUsualAlignment : std::get_if<double>(&stated->second);
+    const auto* alignment =
+        stated == file.metadata.end() ? &kUsualAlignment : std::get_if<std::int64_t>(&stated->second);
     if (alignment == nullptr || !(*alignment >= 8 && *alignment <= kWidestAlignment) ||
         !std::has_single_bit(static_cast<std::uint64_t>(*alignment))) {
       refuse("its alignment is no power of two from 8 up");
@@ -178,9 +186,9 @@ bool is_gguf(const std::string& path) {
 Gguf read_gguf(const std::string& path) {
   Gguf file = Reader(path).read();
   const auto stated = file.metadata.find("split.count");
-  const double* parts = stated == file.metadata.end() ? nullptr : std::get_if<double>(&stated->second);
+  const auto* parts = stated == file.metadata.end() ? nullptr : std::get_if<std::int64_t>(&stated->second);
   if (parts == nullptr) return file;
-  const auto ending = [&](int part) { return fmt::format("-{:05}-of-{:05.0f}.gguf", part, *parts); };
+  const auto ending = [&](int part) { return fmt::format("-{:05}-of-{:05}.gguf", part, *parts); };
   for (int part = 2; part <= *parts && path.ends_with(ending(1)); ++part) {
     const std::string other = path.substr(0, path.size() - ending(1).size()) + ending(part);
     std::ranges::move(Reader(other).read().weights, std::back_inserter(file.weights));

@@ -25,7 +25,7 @@ struct TextList {
   bool operator==(const TextList&) const = default;
 };
 
-using Metadatum = std::variant<double, std::string, std::vector<double>, TextList>;
+using Metadatum = std::variant<bool, std::int64_t, double, std::string, std::vector<double>, TextList>;
 
 struct Gguf {
   std::string path;

@@ -103,9 +103,13 @@ void word(const CuredBySettings& fact, const Finding& finding, Wording& wording)
 }
 
 void word(const ChangedKey& fact, const Finding& finding, Wording& wording) {
-  wording.summary = fmt::format("The constant \"{}\" is {} in the twin, and {} in the original.", finding.tensor,
-                                fact.value, fact.original_value);
-  add_evidence(wording, {{"value", fact.value}, {"original_value", fact.original_value}});
+  const std::string value = fact.value.value_or("left out");
+  const std::string original = fact.original_value.value_or("left out");
+  wording.summary =
+      fmt::format("The constant \"{}\" is {} in the twin, and {} in the original.", finding.tensor, value, original);
+  if (!fact.value || !fact.original_value)
+    wording.details.emplace_back("Confirmed: given to the file that lacks it, it changes the logits.");
+  add_evidence(wording, {{"value", value}, {"original_value", original}});
   wording.advice = convert_again(fact.twin);
 }
 
@@ -118,6 +122,11 @@ void word(const ChangedWeight& fact, const Finding& finding, Wording& wording) {
                         : fmt::format("{} weight \"{}\" differs in the twin by {:.2g}, where {} explains about {:.2g}.",
                                       fact.row ? fmt::format("Row {} of the", *fact.row) : "The", finding.tensor,
                                       fact.error, fact.type, fact.typical_error);
+  if (fact.is_extra)
+    wording.summary = fmt::format("The twin has a weight \"{}\", which the original lacks.", finding.tensor);
+  if (fact.gain)
+    wording.summary =
+        fmt::format("The weight \"{}\" is {:.4g} times the original's in the twin.", finding.tensor, *fact.gain);
   if (fact.is_reordered) {
     wording.details.emplace_back(
         "Its rows are right, but in the order of the other rotary convention: they were not permuted, or twice.");
@@ -132,15 +141,16 @@ void word(const WeightCosts& fact, const Finding& /*finding*/, Wording& wording)
   std::vector<Evidence> shares;
   Names weights;
   for (const auto& [share, weight, type] : fact.weights) {
-    wording.details.push_back(
-        fmt::format("{:3.0f}%  {} in {} ({:.2g} alone)", 100 * share.fraction, weight, type, share.error));
+    wording.details.push_back(fmt::format("{:3.0f}%  {} in {}, at {} ({:.2g} alone)", 100 * share.fraction, weight,
+                                          type, listed(share.nodes), share.error));
     Evidence& evidence = shares.emplace_back(share_evidence(share));
     evidence.insert(evidence.end(), {{"weight", weight}, {"type", type}});
     if (std::ranges::count(weights, weight) == 0) weights.push_back(weight);
   }
   add_evidence(wording, {{"shares", shares}, {"keep_wider", weights}});
   wording.details.push_back(
-      fmt::format("Confirmed: the weights of {} move the original's logits as far on exact.", fact.twin));
+      fmt::format("Confirmed: put into the original on exact, the weights of {} move the logits by {:.2g}.", fact.twin,
+                  fact.error));
   wording.advice =
       fmt::format("Keep these wider, as with `llama-quantize --tensor-type {}=q8_0`, or use an importance matrix.",
                   weights.empty() ? "NAME" : weights[0]);
@@ -149,11 +159,12 @@ void word(const WeightCosts& fact, const Finding& /*finding*/, Wording& wording)
 void word(const LayerErrors& fact, const Finding& finding, Wording& wording) {
   const bool is_wrong = finding.cause == Cause::conversion;
   wording.summary =
-      is_wrong ? "The twin's keys and values jump away from the original's, by more than quantizing explains:"
+      is_wrong ? "The twin parts from the original by more than its types explain. That first shows in:"
                : "The twin is quantized, and its keys and values drift from the original's. They drift most in:";
   std::vector<Evidence> layers;
   for (const auto& [layer, error] : fact.layers) {
-    wording.details.push_back(fmt::format("layer {}, to an error of {:.2g}", layer, error));
+    wording.details.push_back(fmt::format(
+        "{}, to an error of {:.2g}", layer == fact.layer_count ? "the logits" : fmt::format("layer {}", layer), error));
     layers.push_back({{"layer", layer}, {"relative_l2", error}});
   }
   add_evidence(wording, {{"layers", layers}});
@@ -162,6 +173,11 @@ void word(const LayerErrors& fact, const Finding& finding, Wording& wording) {
   wording.advice = is_wrong ? convert_again(fact.twin)
                             : "Keep those layers and the ones before them wider. To rank single weights, give the same "
                               "export in f32 as MODEL.";
+}
+
+void word(const NoChoice& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "The logits are NaN on both sides, so there is no text to compare.";
+  wording.advice = "Look for NaN in the model's weights. --verbose shows the first tensor that has it.";
 }
 
 void word(const NotReplayed& fact, const Finding& /*finding*/, Wording& wording) {

@@ -80,7 +80,8 @@ WorkerSession& LlamaDecoder::session() {
   identity_ = session->identity();
   Names weights(file_.weights.size());
   std::ranges::transform(file_.weights, weights.begin(), &ggml::Weight::name);
-  const protocol::Message reply = session->load_as_it_is(file_.path, file_.parts, {{"weights", joined(weights, "\n")}});
+  load_settings_["weights"] = joined(weights, "\n");
+  const protocol::Message reply = session->load_as_it_is(file_.path, file_.parts, load_settings_);
   vocabulary_ = protocol::count_in(reply.settings, "vocabulary");
   identity_ = session->identity();
   return *(session_ = std::move(session));
@@ -96,6 +97,16 @@ void LlamaDecoder::reserve(std::int64_t tokens) {
   if (context_ < tokens - 1)
     throw Error("in \"{}\", n_ctx is too small for {} tokens. Raise it, or lower --tokens.", spec_.text, tokens);
   at_once_ = std::min(at_once_, context_);
+}
+
+void LlamaDecoder::override_key(const std::string& key, const ggml::Metadatum& value) {
+  const auto set = [&](const char* kind, std::string text) {
+    load_settings_ = {{"key", key}, {"kind", kind}, {"value", std::move(text)}};
+  };
+  if (const auto* truth = std::get_if<bool>(&value)) set("bool", *truth ? "1" : "0");
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) set("int", std::to_string(*whole));
+  if (const auto* real = std::get_if<double>(&value)) set("float", fmt::format("{}", *real));
+  if (const auto* text = std::get_if<std::string>(&value)) set("text", *text);
 }
 
 double LlamaDecoder::roundoff() const {

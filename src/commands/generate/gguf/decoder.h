@@ -23,6 +23,8 @@ class LlamaDecoder final : public Decoder {
   const Spec& spec() const { return spec_; }
   /// Throws if the SPEC asks for a smaller cache.
   void reserve(std::int64_t tokens);
+  /// For the next load. The value must be a single one.
+  void override_key(const std::string& key, const ggml::Metadatum& value);
   void keep_layers(bool keeps) { keeps_layers_ = keeps; }
   Tokens tokenize(const std::string& text);
   std::string spell(const Tokens& tokens);
@@ -47,6 +49,7 @@ class LlamaDecoder final : public Decoder {
   double timeout_;
   Identity identity_;
   std::unique_ptr<WorkerSession> session_;
+  std::map<std::string, std::string> load_settings_;
   std::int64_t vocabulary_ = 0;
   std::int64_t context_ = 0;
   std::int64_t at_once_;

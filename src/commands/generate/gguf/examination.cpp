@@ -11,9 +11,8 @@
 namespace whydiff::generation {
 namespace {
 
-/// Kernels that run together round otherwise, but not this many times worse.
-constexpr double kBeyondOwnRounding = 4;
-constexpr double kLeastTellingError = 1e-4;
+/// Two runs that round otherwise lie 1.4 times as far apart as each does from the truth.
+constexpr double kBeyondOwnRounding = 3;
 
 class Examination {
  public:
@@ -55,10 +54,12 @@ class Examination {
     if (step_ >= std::ssize(transcript_.steps)) return;
     const auto distribution = [](const Tensor& row) { return Distribution(row.reshaped({1, row.size()})); };
     const Distribution truth = distribution(load(run.truth.tensors, run.logits()));
-    const double apart = Sketch(distribution(load(run.tensors, run.logits()))).error_of(truth);
-    const double together = transcript_.sketch(side_, step_).error_of(truth);
-    const double limit = std::max({kBeyondOwnRounding * apart, decoder_.roundoff(), kLeastTellingError});
-    if (!(together > limit)) return;
+    const Distribution recorded = distribution(load(run.tensors, run.logits()));
+    const Sketch& untouched = transcript_.sketch(side_, step_);
+    const double apart = Sketch(recorded).error_of(truth);
+    const double together = untouched.error_of(truth);
+    const double limit = std::max(kBeyondOwnRounding * apart, decoder_.roundoff());
+    if (!(untouched.error_of(recorded) > limit && together > apart)) return;
 
     std::vector<const Node*> kernels;
     for (const Node& node : run.imported.model.graph.nodes) {
@@ -66,7 +67,7 @@ class Examination {
     }
     const auto is_wrong_with = [&](std::int64_t count) {
       rewind(pieces_.size() - 1);
-      return Sketch(Distribution(decoder_.feed_apart(pieces_.back(), count))).error_of(truth) > limit;
+      return Sketch(Distribution(decoder_.feed_apart(pieces_.back(), count))).error_of(recorded) > limit;
     };
     Finding finding{.cause = Cause::nondeterministic,
                     .wrong_side = WrongSide::target,

@@ -8,6 +8,7 @@
 #include "exact/layout.h"
 #include "findings/facts/generation.h"
 #include "findings/verdict.h"
+#include "metrics/alike.h"
 
 namespace whydiff::generation {
 namespace {
@@ -16,13 +17,16 @@ using namespace generation_facts;
 
 /// The twin's weights are tried on so many of the last tokens, some fifty times over.
 constexpr std::int64_t kTokensTried = 16;
+/// Of a key on the logits. Less may be the order of a GPU's sums.
+constexpr double kLeastEffect = 1e-4;
 /// Settings cure a step if they leave at most this share of its KL.
 constexpr double kShareLeft = 0.25;
 
 class GgufPair final : public Pair {
  public:
   GgufPair(const GenerateRequest& request, const Options& options)
-      : file_(ggml::read_gguf(request.model)),
+      : timeout_(options.timeout),
+        file_(ggml::read_gguf(request.model)),
         twin_(request.target_model.empty() ? std::nullopt : std::optional(ggml::read_gguf(request.target_model))),
         reference_(file_, reference_spec(request), options.timeout),
         target_(twin_ ? *twin_ : file_, parse_spec(request.target.value_or("llama")), options.timeout) {}
@@ -50,14 +54,36 @@ class GgufPair final : public Pair {
     // Logits that are the very same were made in the same way.
     const bool is_same = step < std::ssize(transcript.steps) && transcript.steps[step].error == 0;
     if (!is_same && std::ranges::none_of(report.findings, is_fault)) add_reference(transcript, step, options, report);
+    for (Finding& finding : report.findings) {
+      if (is_same && finding.wrong_side) finding.wrong_side = WrongSide::both;
+    }
     add_unreplayed(report);
     report.notes.emplace_back(GenerationFact{RowsAgainstExact{}});
     decide(report);
     return report;
   }
 
-  std::vector<Finding> compare_files() override {
-    return twin_ ? find_conversion_faults(file_, *twin_) : std::vector<Finding>();
+  std::vector<Finding> find_twin_faults(const Transcript& transcript, double /*rounding*/) override {
+    if (!twin_) return {};
+    const Tokens tokens = transcript.script.through(std::ssize(transcript.steps) - 1);
+    const auto logits_of = [&](const ggml::Gguf& file, const std::string& key, const ggml::Metadatum* value) {
+      LlamaDecoder trial(file, reference_.spec(), timeout_);
+      if (value != nullptr) trial.override_key(key, *value);
+      trial.reserve(tokens_);
+      trial.forget();
+      return trial.feed(tokens, Decoder::Logits::last).logits;
+    };
+    std::map<const ggml::Gguf*, Tensor> plain;
+    return find_conversion_faults(
+        file_, *twin_, [&](const ggml::Gguf& file, const std::string& key, const ggml::Metadatum& value) {
+          if (!plain.contains(&file)) plain[&file] = logits_of(file, key, nullptr);
+          try {
+            return level_between(plain.at(&file), logits_of(file, key, &value)) > kLeastEffect;
+          } catch (const Refusal&) {
+            // The other file loads with it, so the two differ in what it describes.
+            return true;
+          }
+        });
   }
 
   std::optional<Finding> explain(const Transcript& transcript, std::int64_t step, const Options& options) override {
@@ -144,6 +170,7 @@ class GgufPair final : public Pair {
     return std::nullopt;
   }
 
+  double timeout_;
   ggml::Gguf file_;
   std::optional<ggml::Gguf> twin_;
   LlamaDecoder reference_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "causes/shares.h"
 #include "commands/generate/logits.h"
@@ -20,17 +21,17 @@ using namespace generation_facts;
 /// Outliers, and an importance matrix, make a trained tensor's error larger than a normal one's, and a row's more so.
 constexpr double kBeyondTypical = 3;
 constexpr double kBeyondTypicalInRow = 8;
+/// In typical errors. Clipping, and a scale of least squares, shrink the values a little.
+constexpr double kLargestLegalGain = 0.5;
 /// Less is what a converter's own arithmetic leaves.
 constexpr double kLeastTypicalError = 1e-4;
 
 /// Keys that bound what the model is used for, or repeat a shape.
 constexpr std::string_view kHarmlessKeys[] = {"context_length", "vocab_size", "rope.scaling.finetuned"};
-/// What llama.cpp takes for a key that is left out. Other keys count only if both files have them.
-const std::map<std::string, ggml::Metadatum> kDefaults{{"rope.freq_base", 10000.0},  {"rope.scaling.factor", 1.0},
-                                                       {"rope.scale_linear", 1.0},   {"rope.scaling.attn_factor", 1.0},
-                                                       {"attention.clamp_kqv", 0.0}, {"attention.max_alibi_bias", 0.0}};
 
 std::string text_of(const ggml::Metadatum& value) {
+  if (const auto* truth = std::get_if<bool>(&value)) return *truth ? "true" : "false";
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return std::to_string(*whole);
   if (const auto* number = std::get_if<double>(&value)) return fmt::format("{:.7g}", *number);
   if (const auto* numbers = std::get_if<std::vector<double>>(&value))
     return fmt::format("[{:.7g}]", fmt::join(*numbers, ", "));
@@ -46,7 +47,7 @@ Finding conversion_at(const std::string& name, GenerationFact fact) {
           .step = 0};
 }
 
-std::vector<Finding> changed_keys(const ggml::Gguf& original, const ggml::Gguf& twin) {
+std::vector<Finding> changed_keys(const ggml::Gguf& original, const ggml::Gguf& twin, const KeyTest& matters) {
   const std::string prefix = original.text("general.architecture") + ".";
   NameSet keys;
   for (const ggml::Gguf* file : {&original, &twin}) {
@@ -57,16 +58,14 @@ std::vector<Finding> changed_keys(const ggml::Gguf& original, const ggml::Gguf& 
   }
   std::vector<Finding> findings;
   for (const std::string& key : keys) {
-    const auto usual = kDefaults.find(key.substr(prefix.size()));
     const auto value_in = [&](const ggml::Gguf& file) {
-      return file.metadata.contains(key) ? text_of(file.metadata.at(key))
-             : usual != kDefaults.end()  ? text_of(usual->second)
-                                         : "";
+      return file.metadata.contains(key) ? std::optional(text_of(file.metadata.at(key))) : std::nullopt;
     };
-    const std::string ours = value_in(original);
-    const std::string theirs = value_in(twin);
-    if (ours != theirs && !ours.empty() && !theirs.empty())
-      findings.push_back(conversion_at(key, ChangedKey{twin.path, theirs, ours}));
+    const ChangedKey change{twin.path, value_in(twin), value_in(original)};
+    const bool differs = !change.value            ? matters(twin, key, original.metadata.at(key))
+                         : !change.original_value ? matters(original, key, twin.metadata.at(key))
+                                                  : change.value != change.original_value;
+    if (differs) findings.push_back(conversion_at(key, change));
   }
   return findings;
 }
@@ -74,6 +73,8 @@ std::vector<Finding> changed_keys(const ggml::Gguf& original, const ggml::Gguf& 
 struct RowError {
   double signal = 0;
   double noise = 0;
+  /// The sum of each value times its error.
+  double along = 0;
 };
 
 /// `row_in_twin` says which of the twin's rows answers to each of the original's.
@@ -90,6 +91,7 @@ std::vector<RowError> row_errors(const ggml::Weight& original, const ggml::Weigh
       rows[row].signal = exact::sum_of_squares(ours, {});
       std::ranges::transform(theirs, ours, theirs.begin(), std::minus());
       rows[row].noise = exact::sum_of_squares(theirs, {});
+      rows[row].along = std::transform_reduce(ours.begin(), ours.end(), theirs.begin(), 0.0);
     }
   });
   return rows;
@@ -97,7 +99,8 @@ std::vector<RowError> row_errors(const ggml::Weight& original, const ggml::Weigh
 
 RowError total_of(const std::vector<RowError>& rows) {
   RowError total;
-  for (const RowError& row : rows) total = {total.signal + row.signal, total.noise + row.noise};
+  for (const RowError& row : rows)
+    total = {total.signal + row.signal, total.noise + row.noise, total.along + row.along};
   return total;
 }
 
@@ -120,11 +123,22 @@ bool has_other_rotary_order(const ggml::Weight& original, const ggml::Weight& tw
   return false;
 }
 
-std::optional<ChangedWeight> change_in(const ggml::Weight& original, const ggml::Weight* twin) {
-  if (twin == nullptr || twin->bytes.size() / twin->type->bytes * twin->type->block != element_count(original.shape) ||
-      twin->shape.back() != original.shape.back()) {
-    return ChangedWeight{.error = HUGE_VAL};
+/// A bias of zeros, or factors of one, are the same as none.
+bool is_neutral(const ggml::Weight& weight) {
+  const double neutral = weight.name.ends_with(".bias") ? 0 : 1;
+  return weight.type->plain && std::ranges::all_of(exact::Reals(weight.type->unpacked(weight.bytes)),
+                                                   [=](double value) { return value == neutral; });
+}
+
+/// At most one of the two is null.
+std::optional<ChangedWeight> change_in(const ggml::Weight* ours, const ggml::Weight* twin) {
+  if (ours == nullptr || twin == nullptr) {
+    const ChangedWeight change{.error = HUGE_VAL, .is_extra = ours == nullptr};
+    return is_neutral(ours == nullptr ? *twin : *ours) ? std::nullopt : std::optional(change);
   }
+  const ggml::Weight& original = *ours;
+  if (element_count(twin->shape) != element_count(original.shape) || twin->shape.back() != original.shape.back())
+    return ChangedWeight{.error = HUGE_VAL};
   if (!original.type->is_readable() || !twin->type->is_readable() || original.bytes.size() == 0) return std::nullopt;
   const double typical =
       std::max(std::hypot(original.type->typical_error, twin->type->typical_error), kLeastTypicalError);
@@ -132,6 +146,13 @@ std::optional<ChangedWeight> change_in(const ggml::Weight& original, const ggml:
   const RowError total = total_of(rows);
   ChangedWeight change{"", std::string(twin->type->name), relative(total.noise, total.signal), typical};
   if (change.error > kBeyondTypical * typical) return change;
+  // Rounding errors point every way, so even a small gain stands out among many values.
+  const double gain = total.signal > 0 ? total.along / total.signal : 0;
+  const double by_chance = kBeyondTypicalInRow / std::sqrt(static_cast<double>(element_count(original.shape)));
+  if (std::abs(gain) > (kLargestLegalGain + by_chance) * typical) {
+    change.gain = 1 + gain;
+    return change;
+  }
   // A block's scale is an f16, which may lose a row that is far smaller than the others.
   const double usual_signal = total.signal / static_cast<double>(rows.size());
   const auto error_of = [&](const RowError& row) { return relative(row.noise, std::max(row.signal, usual_signal)); };
@@ -154,25 +175,33 @@ std::string kind_of(const std::string& name) {
 
 }  // namespace
 
-std::vector<Finding> find_conversion_faults(const ggml::Gguf& original, const ggml::Gguf& twin) {
-  std::vector<Finding> findings = changed_keys(original, twin);
+std::vector<Finding> find_conversion_faults(const ggml::Gguf& original, const ggml::Gguf& twin,
+                                            const KeyTest& matters) {
+  std::vector<Finding> findings = changed_keys(original, twin, matters);
+  Names names;
+  NameSet seen;
+  for (const ggml::Gguf* file : {&original, &twin}) {
+    for (const ggml::Weight& weight : file->weights) {
+      if (seen.insert(weight.name).second) names.push_back(weight.name);
+    }
+  }
   // A converter's mistake is the same in every layer.
   std::vector<std::pair<std::string, ChangedWeight>> changes;
-  for (const ggml::Weight& weight : original.weights) {
-    report_progress("comparing the weights", &weight - original.weights.data(), std::ssize(original.weights));
-    const ggml::Weight* theirs = weight_named(twin, weight.name);
-    std::optional<ChangedWeight> change = change_in(weight, theirs);
+  for (const std::string& name : names) {
+    report_progress("comparing the weights", &name - names.data(), std::ssize(names));
+    const ggml::Weight* ours = weight_named(original, name);
+    const ggml::Weight* theirs = weight_named(twin, name);
+    std::optional<ChangedWeight> change = change_in(ours, theirs);
     if (!change) continue;
-    const auto like =
-        std::ranges::find(changes, kind_of(weight.name), [](const auto& known) { return kind_of(known.first); });
+    const auto like = std::ranges::find(changes, kind_of(name), [](const auto& known) { return kind_of(known.first); });
     if (like != changes.end()) {
-      like->second.others.push_back(weight.name);
+      like->second.others.push_back(name);
       continue;
     }
     change->twin = twin.path;
-    change->is_reordered = std::isfinite(change->error) && !change->row &&
-                           has_other_rotary_order(weight, *theirs, kBeyondTypical * change->typical_error);
-    changes.emplace_back(weight.name, *change);
+    change->is_reordered = std::isfinite(change->error) && !change->row && !change->gain &&
+                           has_other_rotary_order(*ours, *theirs, kBeyondTypical * change->typical_error);
+    changes.emplace_back(name, *change);
   }
   for (const auto& [name, change] : changes) findings.push_back(conversion_at(name, change));
   return findings;
@@ -208,16 +237,17 @@ std::optional<Finding> find_costly_weights(RecordedRun& original, const ggml::Gg
   const std::string& logits = original.logits();
   const std::optional<TensorMap> altered = errors.empty() ? std::nullopt : original.truth.simulate(errors, {logits});
   const auto distribution = [](const Tensor& row) { return Distribution(row.reshaped({1, row.size()})); };
-  if (!altered || compare(distribution(load(original.truth.tensors, logits)), distribution(altered->at(logits))).error <
-                      least_error)
-    return std::nullopt;
+  const double error =
+      altered ? compare(distribution(load(original.truth.tensors, logits)), distribution(altered->at(logits))).error
+              : 0;
+  if (!altered || error < least_error) return std::nullopt;
 
   Finding finding{.cause = Cause::quantization, .wrong_side = WrongSide::target, .confirmed = true};
   std::vector<Share> shares = largest_shares(original.truth, errors, {logits});
   place_shares(
       original.truth, [&](const std::string& name) { return NodeList{original.truth.edges.producer(name).value()}; },
       shares, finding);
-  WeightCosts fact{twin.path};
+  WeightCosts fact{twin.path, error};
   for (const Share& share : shares)
     fact.weights.push_back({share, weights.at(share.tensor)->name, std::string(weights.at(share.tensor)->type->name)});
   if (!shares.empty()) finding.tensor = fact.weights[0].weight;

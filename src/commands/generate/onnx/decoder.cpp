@@ -11,13 +11,6 @@
 namespace whydiff::generation {
 namespace {
 
-bool any_node(const Graph& graph, bool (*test)(const Node&)) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return test(node) ||
-           std::ranges::any_of(subgraphs_of(node), [&](const Graph* inner) { return any_node(*inner, test); });
-  });
-}
-
 /// Its grid then depends on which other tokens are in the call.
 bool quantizes_whole_batch(const Node& node) {
   return traits::quantizes_operands(node) || (traits::quantizes(node) && node.inputs.size() == 1);
@@ -28,6 +21,13 @@ bool rounds_to_8_bits(const Node& node) {
 }
 
 }  // namespace
+
+bool any_node(const Graph& graph, bool (*test)(const Node&)) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return test(node) ||
+           std::ranges::any_of(subgraphs_of(node), [&](const Graph* inner) { return any_node(*inner, test); });
+  });
+}
 
 OnnxDecoder::OnnxDecoder(const Model& model, const std::string& spec, double timeout)
     : model_(model), ports_(model), spec_(parse_spec(spec)), timeout_(timeout), identity_{spec_.text} {

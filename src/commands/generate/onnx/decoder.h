@@ -6,6 +6,9 @@
 
 namespace whydiff::generation {
 
+/// Those inside branches too.
+bool any_node(const Graph& graph, bool (*test)(const Node&));
+
 /// A decoder whose cache goes in and out with each call, on any Session. The model must outlive it.
 class OnnxDecoder final : public Decoder {
  public:

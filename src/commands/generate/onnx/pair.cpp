@@ -18,7 +18,7 @@ namespace {
 
 /// A longer batch takes too long to run many times over.
 constexpr std::size_t kLongestExplainedBatch = 256;
-/// Even 4-bit weights leave a layer's keys and values nearer than this.
+/// Even 4-bit weights add less than this in one layer.
 constexpr double kImplausibleLayerError = 0.5;
 constexpr std::size_t kLayersListed = 3;
 
@@ -78,6 +78,25 @@ class OnnxPair final : public Pair {
     return Edges(graph).producer(finding.tensor) && !of_tokens.contains(finding.tensor);
   }
 
+  /// One of the same export is held against the original in `examine`.
+  std::vector<Finding> find_twin_faults(const Transcript& transcript, double rounding) override {
+    if (!is_other_export()) return {};
+    const double limit = is_quantized() ? kImplausibleLayerError : rounding;
+    for (std::int64_t step = 0; step < std::ssize(transcript.steps); ++step) {
+      const std::vector<double> errors = errors_by_layer(transcript.steps[step]);
+      // Quantization gathers from layer to layer, and rounding stays within its bound.
+      const auto is_wrong = [&](const double& error) {
+        return error - (is_quantized() && &error != errors.data() ? *(&error - 1) : 0) > limit;
+      };
+      const auto first = std::ranges::find_if(errors, is_wrong);
+      if (first == errors.end()) continue;
+      Finding finding = finding_at(Cause::conversion, {first - errors.begin()}, errors);
+      finding.step = step;
+      return {finding};
+    }
+    return {};
+  }
+
   /// One call shows only its own share of an error that the cache has gathered. A batch has it all.
   std::optional<Finding> explain(const Transcript& transcript, std::int64_t step, const Options& options) override {
     if (is_other_export()) return explain_by_layers(transcript.steps[step]);
@@ -124,22 +143,31 @@ class OnnxPair final : public Pair {
     return run_live(model_, twin_ ? &*twin_ : nullptr, inputs, {reference_spec_, target_spec_}, options);
   }
 
-  std::optional<Finding> explain_by_layers(const StepResult& step) const {
-    const std::vector<float>& errors = step.layer_errors;
-    if (errors.empty()) return std::nullopt;
-    std::vector<std::int64_t> layers(errors.size());
-    std::iota(layers.begin(), layers.end(), 0);
-    const auto growth = [&](std::int64_t layer) { return errors[layer] - (layer == 0 ? 0 : errors[layer - 1]); };
-    std::ranges::stable_sort(layers, std::greater(), growth);
-    const bool is_quantized = std::ranges::any_of(twin_->graph.nodes, traits::is_quantized);
-    const bool is_wrong = growth(layers[0]) > kImplausibleLayerError;
-    if (!is_quantized && !is_wrong) return std::nullopt;
-    generation_facts::LayerErrors fact{twin_->path};
-    layers.resize(std::min(layers.size(), is_wrong ? 1 : kLayersListed));
+  bool is_quantized() const {
+    return any_node(model_.graph, traits::is_quantized) || any_node(twin_->graph, traits::is_quantized);
+  }
+
+  static std::vector<double> errors_by_layer(const StepResult& step) {
+    std::vector<double> errors(step.layer_errors.begin(), step.layer_errors.end());
+    errors.push_back(step.error);
+    return errors;
+  }
+
+  Finding finding_at(Cause cause, const Shape& layers, const std::vector<double>& errors) const {
+    generation_facts::LayerErrors fact{twin_->path, {}, std::ssize(errors) - 1};
     for (const std::int64_t layer : layers) fact.layers.emplace_back(layer, errors[layer]);
-    return Finding{.cause = is_wrong ? Cause::conversion : Cause::quantization,
-                   .wrong_side = WrongSide::target,
-                   .facts = {GenerationFact{fact}}};
+    return {.cause = cause, .wrong_side = WrongSide::target, .facts = {GenerationFact{fact}}};
+  }
+
+  std::optional<Finding> explain_by_layers(const StepResult& step) const {
+    if (!is_quantized()) return std::nullopt;
+    const std::vector<double> errors = errors_by_layer(step);
+    Shape layers(errors.size());
+    std::iota(layers.begin(), layers.end(), 0);
+    std::ranges::stable_sort(layers, std::greater(),
+                             [&](std::int64_t layer) { return errors[layer] - (layer == 0 ? 0 : errors[layer - 1]); });
+    layers.resize(std::min(layers.size(), kLayersListed));
+    return finding_at(Cause::quantization, layers, errors);
   }
 
   const GenerateRequest& request_;
