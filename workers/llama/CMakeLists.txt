@@ -1,2 +1,2 @@
 whydiff_worker(llama)
-target_link_libraries(llama-worker PRIVATE whydiff_machine)
+target_sources(llama-worker PRIVATE ${src}/platform/machine/${WHYDIFF_SYSTEM}.cpp)

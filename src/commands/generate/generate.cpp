@@ -91,7 +91,11 @@ class Generation {
   void use_both_sides() {
     for (const WrongSide side : kSides) {
       Decoder& decoder = pair_.decoder(transcript_.active = side);
-      batches_[side] = compare_with_batch(decoder, side, transcript_);
+      try {
+        batches_[side] = compare_with_batch(decoder, side, transcript_);
+      } catch (const Refusal&) {
+        // Users never ask it for several tokens after a past.
+      }
       if (batches_[side].empty()) notes_.emplace_back(GenerationFact{NoBatch{decoder.identity().label}});
     }
     results_.target_tokens = own_tokens(pair_.decoder(transcript_.active = WrongSide::target), transcript_);

@@ -195,8 +195,7 @@ void word(const MadeUpPrompt& fact, const Finding& /*finding*/, Wording& wording
 }
 
 void word(const NoBatch& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format(
-      "On {}, the model has no other way to the same logits, so its cache was not held against one batch.", fact.spec);
+  wording.summary = fmt::format("On {}, the model gives no logits for a batch to hold its cache against.", fact.spec);
 }
 
 void word(const NoTexts& fact, const Finding& /*finding*/, Wording& wording) {
