@@ -119,7 +119,8 @@ std::atomic<std::int64_t> last_position = kNoPosition;
 
 bool is_due(void* graph) {
   if (setting("FAULT").empty()) return false;
-  if (const char* from = std::getenv("FAULT_FROM"); from && last_position < std::atoll(from)) return false;
+  if (const char* from = std::getenv("FAULT_FROM"); from && last_position < std::strtoll(from, nullptr, 10))
+    return false;
   if (setting("FAULT") != "fused") return true;
   int computing = 0;
   for (int i = 0; i < node_count(graph); ++i) computing += computes(node_at(graph, i));

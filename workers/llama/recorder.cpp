@@ -18,7 +18,7 @@ GraphTensor::Word word_of(std::string_view text) {
   return word;
 }
 
-const GgmlTensor& owner_of(const GgmlTensor& tensor) { return tensor.owner != nullptr ? *tensor.owner : tensor; }
+const GgmlTensor* owner_of(const GgmlTensor* tensor) { return tensor->owner != nullptr ? tensor->owner : tensor; }
 
 }  // namespace
 
@@ -61,8 +61,9 @@ void Recorder::keep_overwritten(const GgmlTensor& node) {
   if (node.owner != nullptr) row_of(*node.owner);
   for (const GgmlTensor* source : node.sources) {
     if (source == nullptr || source == &node) continue;
-    const GgmlTensor& owner = owner_of(*source);
-    if (owner.buffer == owner_of(node).buffer && owner.data < end_of(node) && node.data < end_of(owner)) row_of(owner);
+    const GgmlTensor& owner = *owner_of(source);
+    if (owner.buffer == owner_of(&node)->buffer && owner.data < end_of(node) && node.data < end_of(owner))
+      row_of(owner);
   }
 }
 
@@ -105,7 +106,7 @@ bool Recorder::is_weight(const GgmlTensor& tensor) const {
 }
 
 std::string Recorder::device_of(const GgmlTensor& tensor) const {
-  void* buffer = owner_of(tensor).buffer;
+  void* buffer = owner_of(&tensor)->buffer;
   // Beside a GPU, the CPU works in pinned memory that belongs to that.
   if (std::string_view(api_.call<const char*>("ggml_backend_buffer_name", buffer)).ends_with("_Host")) return "CPU";
   void* device =

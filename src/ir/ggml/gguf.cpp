@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <filesystem>
 #include <set>
 
@@ -85,7 +84,7 @@ class Reader {
   template <typename T>
   T number() {
     T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    std::ranges::copy(take(sizeof value), reinterpret_cast<char*>(&value));
     return value;
   }
 

@@ -106,7 +106,7 @@ class GgufPair final : public Pair {
     if (request.reference) return parse_spec(*request.reference);
     Spec spec = parse_spec("llama:CPU");
     for (const auto& [key, value] : parse_spec(request.target.value_or("llama")).options)
-      spec = spec.with(key + "=" + value);
+      spec = spec.with(fmt::format("{}={}", key, value));
     return spec;
   }
 
