@@ -8,6 +8,7 @@
 #include "ir/origin.h"
 #include "metrics/alike.h"
 #include "metrics/metrics.h"
+#include "twins/packed_weights.h"
 
 namespace whydiff {
 namespace {
@@ -165,6 +166,9 @@ std::vector<TwinChange> find_changes(const Twin& twin, const Truth& original, co
       } else if (other != nullptr && is_float(values->dtype())) {
         // A bias that is left out is zero.
         weight = {Tensor(values->dtype(), values->shape())};
+      }
+      if (other == nullptr && input == 1 && traits::is_factor(node, input) && is_float(values->dtype())) {
+        if (const auto wrong = unpacked_if_wrong(converted, node.outputs[0], *values)) weight = {*wrong};
       }
       if (!weight) weight = integer_weight(converted, name, *values);
       if (!weight) weight = twin_weight(converted, name);

@@ -6,7 +6,7 @@ import sys
 import gguf
 import numpy as np
 import pytest
-from decoders.builds import BUILDS, llama, prefix, with_fault, with_vulkan
+from decoders.builds import BUILDS, NEWEST, llama, prefix, with_fault, with_vulkan
 from decoders.gguf_models import ARCHITECTURES, finish, write_tiny
 from support import causes, error, report, root
 
@@ -37,6 +37,16 @@ def tiny(folder, architecture="llama", weights="F32", name="model", **options):
 def generate(model, target, *flags, tokens=6, prompt=PROMPT, **options):
     ids = ",".join(map(str, prompt))
     return report("generate", model, "--target", target, "--prompt-ids", ids, "--tokens", tokens, *flags, **options)
+
+
+def changed_library(folder, code, build=NEWEST):
+    """A real libllama, behind one with these functions of its own."""
+    real, library = prefix(build) / "lib", folder / f"libllama.so.{build}"
+    link = ["-Wl,--no-as-needed", real / "libllama.so", real / "libggml-base.so", f"-Wl,-rpath,{real}"]
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", "-o", library, "-xc", "-", "-xnone", *link], input=code.encode(), check=True
+    )
+    return library
 
 
 def assert_all_replayed(result):
@@ -100,6 +110,20 @@ def test_the_scan_that_tiles_its_groups_is_found_and_reproduced(tmp_path):
     assert result["reproducer"]["script_fails"]
     script = [sys.executable, tmp_path / "repro/reproduce.py"]
     assert [subprocess.run([*script, prefix(build) / "lib"]).returncode for build in BUILDS] == [1, 0, 0]
+
+
+def test_the_scale_that_misplaces_its_bias_is_found_in_the_old_build_only(tmp_path):
+    # No model of that time asks for a bias that shows it.
+    code = """void* ggml_scale_bias(void*, void*, float, float);
+        void* ggml_scale(void* context, void* x, float scale) { return ggml_scale_bias(context, x, scale, 0.25f); }"""
+    model = tiny(tmp_path, "gemma")
+    old, new = (generate(model, f"llama,lib={changed_library(tmp_path, code, build)}") for build in (6441, 9222))
+    assert (causes(old), root(old)["evidence"]["op_type"], root(old)["wrong_side"]) == (
+        ["wrong-operator"],
+        "SCALE",
+        "both",
+    )
+    assert_all_replayed(new)
 
 
 def test_flash_attention_that_sums_in_f16_overflows_in_the_old_build_only(tmp_path):
@@ -269,9 +293,5 @@ def test_bad_requests_say_what_to_do(tmp_path, tiny_model):
     ],
 )
 def test_a_build_with_other_structures_is_refused(tmp_path, change):
-    real, library = prefix() / "lib", tmp_path / "libllama.so"
-    link = ["-Wl,--no-as-needed", real / "libllama.so", f"-Wl,-rpath,{real}"]
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", "-o", library, "-xc", "-", "-xnone", *link], input=change.encode(), check=True
-    )
+    library = changed_library(tmp_path, change)
     assert "is not supported" in error("generate", tiny(tmp_path), "--target", f"llama,lib={library}")

@@ -160,6 +160,15 @@ def test_a_twin_that_was_converted_wrongly(tmp_path, form, change):
     assert (root(result)["cause"], root(result)["step"]) == ("conversion", 0)
 
 
+@pytest.mark.parametrize("change", [{"rms_norm_eps": 0.05}, {"edit": unpermuted}], ids=min)
+def test_quantization_does_not_excuse_a_wrong_conversion(tmp_path, change):
+    twin = four_bit(decoder(tmp_path, name="twin", **change), tmp_path / "q4.onnx")
+    assert (
+        root(report("generate", decoder(tmp_path), "--target-model", twin, *IDS, "--tokens", 6))["cause"]
+        == "conversion"
+    )
+
+
 def test_a_reproducer_is_cut_from_the_step(tmp_path):
     target = runner(node=PRODUCT, fault="gain", start=length_at(3))
     result = report("generate", decoder(tmp_path), "--target", target, *IDS, "--tokens", 6, "--repro", tmp_path / "r")

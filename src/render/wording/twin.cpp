@@ -116,6 +116,12 @@ void word(const QuantizationCost& fact, const Finding& /*finding*/, Wording& wor
   wording.advice =
       "Where clipping dominates, calibrate on data like this input. Where weights do, quantize them per channel. "
       "Where rounding does, narrow the range or keep the layer in float.";
+  Names nodes;
+  for (const Layer& layer : fact.layers) nodes.insert(nodes.end(), layer.share.nodes.begin(), layer.share.nodes.end());
+  wording.evidence.push_back({"keep_wider", nodes});
+  // Their results are floats, so there is no range to calibrate.
+  if (!nodes.empty() && std::ranges::none_of(fact.layers, [](const Layer& layer) { return layer.losses.has_value(); }))
+    wording.advice = fmt::format("Keep the weights of {} wider, or give them smaller blocks.", listed(nodes, 3));
 }
 
 void word(const InTwinItself& fact, const Finding& finding, Wording& wording) {
