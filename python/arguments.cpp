@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "core/error.h"
@@ -24,6 +25,18 @@ formats::Array array_of(const ArrayView& view) {
 }
 
 }  // namespace
+
+std::string name_in(const ArrayView& view) { return array_of(view).name.value_or(""); }
+
+Tensor view_of(const ArrayView& view) { return formats::open_array(array_of(view), name_in(view))->load(); }
+
+Tensor copy_of(const ArrayView& view) {
+  const Tensor tensor = view_of(view);
+  if (tensor.data() != view.data) return tensor;
+  Tensor copy = Tensor::uninitialized(tensor.dtype(), tensor.shape());
+  std::copy_n(tensor.data(), tensor.byte_size(), copy.writable_data());
+  return copy;
+}
 
 Arguments::Arguments(std::span<const Setting> settings, std::span<const ArrayView> arrays) : arrays_(arrays) {
   for (const Setting& setting : settings) settings_[setting.key].emplace_back(setting.value, setting.size);

@@ -33,6 +33,11 @@ struct ArrayView {
   const void* data;
 };
 
+std::string name_in(const ArrayView& view);
+/// It lasts only as long as the caller's array.
+Tensor view_of(const ArrayView& view);
+Tensor copy_of(const ArrayView& view);
+
 /// A call's arguments, whose types Python has checked. A list is a key that repeats, and None one that is absent.
 class Arguments {
  public:
@@ -41,6 +46,8 @@ class Arguments {
   std::optional<std::string> text(const std::string& key) const;
   Names texts(const std::string& key) const;
   std::uint64_t count(const std::string& key) const;
+  std::optional<DType> dtype(const std::string& key) const;
+  std::span<const ArrayView> arrays() const { return arrays_; }
 
   CompareRequest compare_request() const;
   RunRequest run_request() const;
@@ -51,7 +58,6 @@ class Arguments {
  private:
   double real(const std::string& key) const;
   std::string path(const std::string& key) const;
-  std::optional<DType> dtype(const std::string& key) const;
   std::vector<TensorSource> sources(std::string_view key) const;
   std::string side(const std::string& key, std::optional<TensorSource>& in_memory) const;
   InputRequest inputs() const;

@@ -9,6 +9,7 @@
 #include "formats/dump_folder.h"
 #include "platform/export.h"
 #include "platform/storage.h"
+#include "pytorch_session.h"
 #include "render/bug_report.h"
 #include "render/html.h"
 #include "render/json.h"
@@ -33,6 +34,7 @@ struct Outcome : Header {
   std::string text;
   std::optional<Report> report;
   std::optional<DumpWriter> writer;
+  std::optional<PyTorchSession> session;
 };
 
 /// A runner's traceback has several lines.
@@ -50,10 +52,19 @@ Report diagnosis(const std::string& verb, const Arguments& arguments, const Opti
   return merge_shards(arguments.compare_request(), options, {shards.begin(), shards.end()});
 }
 
+void find_runtimes_as_python_would(const Arguments& arguments) {
+  set_host_python(arguments.text("python").value_or(""), arguments.texts("module_folders"));
+}
+
+void hand_over(Report report, Outcome& outcome) {
+  add_storage_notes(report.notes);
+  commit_reproducer(report, render_bug_report);
+  outcome.report = std::move(report);
+}
+
 void command(const std::string& verb, const Arguments& arguments, Outcome& outcome) {
   const Options options = arguments.options();
-  // Runtimes are found where `import` would find them now.
-  set_host_python(arguments.text("python").value_or(""), arguments.texts("module_folders"));
+  find_runtimes_as_python_would(arguments);
   if (verb == "compare_shard") {
     const Shard shard{arguments.count("index"), arguments.count("count"), arguments.text("folder").value()};
     outcome.text = compare_shard(arguments.compare_request(), options, shard);
@@ -65,9 +76,14 @@ void command(const std::string& verb, const Arguments& arguments, Outcome& outco
     return;
   }
   const KeptLinks links;
-  Report& report = outcome.report.emplace(diagnosis(verb, arguments, options));
-  add_storage_notes(report.notes);
-  commit_reproducer(report, render_bug_report);
+  hand_over(diagnosis(verb, arguments, options), outcome);
+}
+
+void ask(const std::string& verb, const Arguments& arguments, PyTorchSession& session, Outcome& outcome) {
+  if (verb == "finish") return hand_over(session.finish(), outcome);
+  if (arguments.text("python")) find_runtimes_as_python_would(arguments);
+  const KeptLinks links;
+  outcome.text = session.answer(verb, arguments);
 }
 
 std::string rendering(const std::string& verb, const Report& report) {
@@ -86,10 +102,14 @@ void write(const std::string& verb, const Arguments& arguments, DumpWriter& writ
 void answer(const std::string& verb, Outcome* subject, const Arguments& arguments, Outcome& outcome) {
   if (subject != nullptr && subject->report) {
     outcome.text = rendering(verb, *subject->report);
+  } else if (subject != nullptr && subject->session) {
+    ask(verb, arguments, *subject->session, outcome);
   } else if (subject != nullptr) {
     write(verb, arguments, subject->writer.value());
   } else if (verb == "version") {
     outcome.text = WHYDIFF_VERSION;
+  } else if (verb == "open_trace") {
+    outcome.session.emplace(arguments);
   } else if (verb == "open_dump") {
     outcome.writer.emplace(arguments.text("folder").value(), DumpWriter::Appears::tensor_by_tensor);
   } else {
@@ -102,7 +122,8 @@ void answer(const std::string& verb, Outcome* subject, const Arguments& argument
 
 extern "C" {
 
-/// `subject` is null, or an earlier outcome that holds a report or a dump. Another thread may set `is_cancelled`.
+/// `subject` is null, or an earlier outcome that holds a report, a dump or a trace. Another thread may set
+/// `is_cancelled`.
 WHYDIFF_EXPORT void* whydiff_call(const char* verb, void* subject, const whydiff::python::Setting* settings,
                                   std::size_t setting_count, const whydiff::python::ArrayView* arrays,
                                   std::size_t array_count, bool* is_cancelled) {

@@ -74,7 +74,7 @@ def _add_tensors(call: Call, key: str, given: str | Arrays | None) -> None:
             _add_array(call, key, given.label, array, origin)
 
 
-def _add_options(call: Call, options: Options) -> None:
+def add_options(call: Call, options: Options) -> None:
     for key in ("min_cosine", "max_relative_l2", "max_mismatch", "atol", "timeout"):
         _add(call, key, _real, getattr(options, key))
     _add(call, "memory_mib", _count_below(1 << 32), options.memory_mib)
@@ -84,9 +84,15 @@ def _add_options(call: Call, options: Options) -> None:
     _add_optional(call, options, _path, "repro")
 
 
+def add_host(call: Call) -> None:
+    """So that runtimes are found where `import` would find them now."""
+    call.add("python", os.fsencode(sys.executable or ""))
+    call.add("module_folders", *(os.fsencode(folder) for folder in sys.path if isinstance(folder, (str, os.PathLike))))
+
+
 def _command(verb: str, given: CompareCall | RunCall | GenerateCall) -> Call:
     call = Call(verb)
-    _add_options(call, given.options)
+    add_options(call, given.options)
     _add_optional(call, given, _path, "model", "target_model")
     for sample in [] if isinstance(given, GenerateCall) else given.inputs:
         _add_tensors(call, "inputs", sample)
@@ -106,8 +112,7 @@ def _command(verb: str, given: CompareCall | RunCall | GenerateCall) -> Call:
         _add_optional(call, given, _text, "dtype")
         _add_tensors(call, "reference", given.reference)
         _add_tensors(call, "target", given.target)
-    call.add("python", os.fsencode(sys.executable or ""))
-    call.add("module_folders", *(os.fsencode(folder) for folder in sys.path if isinstance(folder, (str, os.PathLike))))
+    add_host(call)
     return call
 
 

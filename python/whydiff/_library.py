@@ -20,7 +20,7 @@ class _Setting(ctypes.Structure):
     _fields_ = (("key", c_char_p), ("value", c_char_p), ("size", c_int64))
 
 
-class _ArrayView(ctypes.Structure):
+class ArrayView(ctypes.Structure):
     _fields_ = (
         ("key", c_char_p),
         ("label", c_char_p),
@@ -32,6 +32,13 @@ class _ArrayView(ctypes.Structure):
         ("strides", POINTER(c_int64)),
         ("data", c_void_p),
     )
+
+
+def array_view(key: str, label: str, name: str | None, dtype: str, view: View) -> ArrayView:
+    spelled = None if name is None else name.encode(errors="backslashreplace")
+    axes = c_int64 * len(view.shape)
+    names = key.encode(), label.encode(), spelled, len(spelled or b""), dtype.encode()
+    return ArrayView(*names, len(view.shape), axes(*view.shape), axes(*view.strides), view.address)
 
 
 class _Header(ctypes.Structure):
@@ -48,7 +55,7 @@ _LIBRARY.whydiff_free.argtypes = (c_void_p,)
 
 
 class Outcome:
-    """Some bytes, a report or a dump."""
+    """Some bytes, a report, a dump or a trace."""
 
     def __init__(self, address: int) -> None:
         self.address = address
@@ -74,7 +81,7 @@ class Call:
         self._verb = verb
         self._subject = subject
         self._settings: list[_Setting] = []
-        self._arrays: list[_ArrayView] = []
+        self._arrays: list[ArrayView] = []
         self._views: list[View] = []
         self._is_cancelled = c_bool(False)
 
@@ -82,15 +89,12 @@ class Call:
         self._settings += [_Setting(key.encode(), value, len(value)) for value in values]
 
     def add_array(self, key: str, label: str, name: str | None, dtype: str, view: View) -> None:
-        spelled = None if name is None else name.encode(errors="backslashreplace")
-        axes = c_int64 * len(view.shape)
-        names = key.encode(), label.encode(), spelled, len(spelled or b""), dtype.encode()
-        self._arrays.append(_ArrayView(*names, len(view.shape), axes(*view.shape), axes(*view.strides), view.address))
+        self._arrays.append(array_view(key, label, name, dtype, view))
         self._views.append(view)
 
     def make(self) -> Outcome:
         settings = (_Setting * len(self._settings))(*self._settings)
-        arrays = (_ArrayView * len(self._arrays))(*self._arrays)
+        arrays = (ArrayView * len(self._arrays))(*self._arrays)
         subject = self._subject and self._subject.address
         given = settings, len(settings), arrays, len(arrays), self._is_cancelled
         outcome = Outcome(_LIBRARY.whydiff_call(self._verb.encode(), subject, *given))

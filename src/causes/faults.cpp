@@ -149,7 +149,7 @@ WrongStep Faults::describe(const Check& check, Replayer& replayer, Family& famil
   const Assessment assessment = assess(expectation, got);
   const Shape& due = expectation.value().shape();
   // Only a dump may drop axes of extent 1.
-  const bool differs_in_axes = assessment.same_shape && replayed_.side.spec && got.shape() != due;
+  const bool differs_in_axes = assessment.same_shape && !replayer.rules().is_dump && got.shape() != due;
   if (assessment.same_shape && !differs_in_axes) {
     describe_values(expectation, assessment, got, step);
   } else {

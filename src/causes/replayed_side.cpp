@@ -53,6 +53,13 @@ std::map<std::string, Check> checks_that_hold(const Replayer& replayer, const Cl
 
 Replayer::Rules rules_for(const Truth& truth, const Side& side, const Options& options) {
   const Identity& identity = side.identity;
+  if (side.is_as_declared) {
+    return {.device = {number_of(identity.precision.value_or(DType::f32))},
+            .storage_given = true,
+            .is_dump = false,
+            .keeps_wide_types = true,
+            .may_have_habits = side.may_have_habits};
+  }
   Replayer::Rules rules{.device = running(truth.model, identity.arithmetic.value_or(DeviceModel{})),
                         .storage_given = options.precision && side.which == WrongSide::target,
                         .is_dump = !side.spec,

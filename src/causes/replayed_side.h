@@ -46,6 +46,9 @@ struct Side {
   Names assumed_inputs;
   /// False for a converted model that is judged as a device. Its nodes go wrong one by one.
   bool runs_kernels = true;
+  /// Whether each tensor has just the type and the shape that the graph gives it, as in PyTorch.
+  bool is_as_declared = false;
+  bool may_have_habits = true;
 
   /// Whether its values were printed or quantized too roughly to judge its operators by.
   bool is_coarse = false;

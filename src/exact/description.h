@@ -49,6 +49,7 @@ class InputSet {
     return set;
   }
 
+  constexpr void add(unsigned position) { bits_ |= 1U << (position < kLast ? position : kLast); }
   constexpr bool contains(std::size_t position) const {
     return ((bits_ >> (position < kLast ? position : kLast)) & 1U) != 0;
   }

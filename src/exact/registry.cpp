@@ -5,6 +5,7 @@
 
 #include "exact/operators/counting.h"
 #include "exact/operators/ggml/families.h"
+#include "exact/operators/hosted.h"
 #include "exact/operators/microsoft/float_families.h"
 #include "exact/operators/microsoft/quantized_families.h"
 #include "exact/operators/ml/families.h"
@@ -133,7 +134,9 @@ const Operator* find_row(std::string_view domain, std::string_view op_type) {
 
 }  // namespace
 
-const Operator* row_of(const Node& node) { return find_row(node.domain, node.op_type); }
+const Operator* row_of(const Node& node) {
+  return node.host ? &hosted_operator() : find_row(node.domain, node.op_type);
+}
 
 bool has_operator(const Node& node) {
   const Operator* row = row_of(node);

@@ -57,8 +57,9 @@ struct BugReport {
   double timeout = 0;
   Identity side;
   std::optional<Setup> setup;
-  /// Whether the node is ggml's, which the script builds in place of reading a model.
-  bool is_ggml = false;
+  /// What the script runs: a file, a node of ggml's that it builds, or its own calls of PyTorch.
+  enum class Form : std::uint8_t { model, ggml, pytorch };
+  Form form = Form::model;
 };
 
 /// What `--repro` wrote.

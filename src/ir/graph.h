@@ -13,6 +13,7 @@
 namespace whydiff {
 
 struct Graph;
+struct HostCall;
 
 /// An attribute that refers to one of its enclosing function's.
 struct AttributeReference {
@@ -51,6 +52,8 @@ struct Node {
   Names captures;
   std::map<std::string, Attribute> attributes;
   Origin origin;
+  /// Set if the program that called whydiff evaluates it.
+  std::shared_ptr<const HostCall> host;
 
   /// Null if the attribute is absent or of another kind.
   template <typename T>
@@ -108,7 +111,7 @@ struct Function {
 /// The file's own structure, kept so that an edit loses nothing that Graph leaves out.
 class ModelDocument;
 
-enum class ModelFormat : std::uint8_t { onnx, openvino_ir, ggml };
+enum class ModelFormat : std::uint8_t { onnx, openvino_ir, ggml, hosted };
 
 struct Model {
   std::string path;

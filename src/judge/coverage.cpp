@@ -68,7 +68,7 @@ void note_techniques(const ReplayedSide& replayed, Facts& notes) {
 void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   const Side& side = replayed.side;
   const Replayer& replayer = replayed.replayer;
-  if (replayer.rules().keeps_wide_types) note_wide_tensors(replayed.truth, side, notes);
+  if (replayer.rules().keeps_wide_types && !side.is_as_declared) note_wide_tensors(replayed.truth, side, notes);
   if (size_of(replayer.precision()) < size_of(dtype_of(replayer.rules().device.storage))) {
     notes.emplace_back(ReplayFact{HiddenStorage{side.which, replayer.precision()}});
   }

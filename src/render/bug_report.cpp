@@ -103,11 +103,20 @@ std::string what_happens(const BugReport& bug) {
   return fmt::format(
       "{}\nThe expected values come from {}.\n{}\nIn the model that this was cut from, whydiff found {}:\n\n{}",
       block(difference_lines(*bug.output)),
-      bug.output->has_borrowed_truth ? "ONNX Runtime's CPU provider, with optimisations off"
-                                     : "evaluating the operators in float64, as they are specified",
+      bug.output->has_borrowed_truth         ? "ONNX Runtime's CPU provider, with optimisations off"
+      : bug.form == BugReport::Form::pytorch ? "the same calls in float64 on the CPU"
+                                             : "evaluating the operators in float64, as they are specified",
       bug.output->is_only_inaccurate ? "No operator was shown to be wrong: this is a limit of the number format.\n"
                                      : "",
       code(std::string(name_of(bug.finding.cause))), block({wording_of(bug.finding).summary}));
+}
+
+std::string_view files_text(BugReport::Form form) {
+  switch (form) {
+    case BugReport::Form::ggml: return "`case.json` describes the node.";
+    case BugReport::Form::pytorch: return "`tensors.pt` has the inputs' memory, and the results of float64.";
+    default: return "`test_data_set_0` has ONNX's test-data layout.";
+  }
 }
 
 std::string environment(const BugReport& bug) {
@@ -143,8 +152,7 @@ std::string render_bug_report(const Reproducer& reproducer) {
     text += fmt::format("\nTurning off {} cured it there.\n", code(joined(finding.passes, ";")));
   const bool is_random =
       reproducer.survives_random_values && reproducer.original_tensors.empty() && reproducer.original_nodes.empty();
-  return text +
-         fmt::format(R"(
+  return text + fmt::format(R"(
 ## To reproduce
 
 ```sh
@@ -157,12 +165,14 @@ It prints FAIL and exits with 1 for as long as the fault is there. {}
 ## Environment
 
 {})",
-                     bug.is_ggml ? " path/to/llama.cpp/build/bin" : "",
-                     bug.is_ggml ? "`case.json` describes the node." : "`test_data_set_0` has ONNX's test-data layout.",
-                     reproducer.reproduced ? "This model was run, and showed the fault."
-                                           : "**This model was not rerun on the device.** `device_output*` is "
-                                             "what the device gave inside the whole model.",
-                     is_random ? " Its weights and inputs are random." : "", environment(bug));
+                            bug.form == BugReport::Form::ggml ? " path/to/llama.cpp/build/bin" : "",
+                            files_text(bug.form),
+                            reproducer.reproduced ? "This model was run, and showed the fault."
+                            : bug.form == BugReport::Form::pytorch
+                                ? "**The script did not show the fault when it was run.**"
+                                : "**This model was not rerun on the device.** `device_output*` is "
+                                  "what the device gave inside the whole model.",
+                            is_random ? " Its weights and inputs are random." : "", environment(bug));
 }
 
 }  // namespace whydiff

@@ -35,7 +35,7 @@ std::string run_remark(const Reproducer& reproducer) {
   const BugReport& bug = reproducer.bug;
   if (reproducer.reproduced)
     return fmt::format("Run on {}: it shows the fault. {}", bug.side.label, script_remark(reproducer.script));
-  if (bug.is_ggml) return script_remark(reproducer.script);
+  if (bug.form != BugReport::Form::model) return script_remark(reproducer.script);
   return fmt::format("{} it holds the device's recorded output beside the expected one.",
                      bug.setup ? "The fault did not show again in these nodes alone:" : "It was not rerun:");
 }

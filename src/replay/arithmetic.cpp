@@ -58,6 +58,7 @@ exact::Value Arithmetic::as_read(const Truth& truth, const Node& node, std::size
   if (only_saves_space && traits::multiplies(node) && !traits::is_factor(node, position)) return value;
   const Number number = is_converted ? *device.weights : number_of(storage_of(value.type));
   if (whydiff::roundoff_of(number) == kLeastRoundoff || value.tensor.size() == 0) return value;
+  if (!is_converted && number != Number::i8 && value.tensor.dtype() == dtype_of(number)) return value;
   if (number == Number::i8) {
     const auto axis = traits::output_channel_axis(node, position, value.tensor.shape().size());
     return axis ? exact::Value(on_grid(value.tensor, *axis, weight_grid, nudge), value.type) : value;

@@ -370,7 +370,7 @@ class Fit {
 
 bool fit_habits(const Replayer& replayer, const std::vector<Check>& checks, Habits& habits) {
   const std::size_t before = habits.adopted.size();
-  Fit(replayer, checks, habits).run();
+  if (replayer.rules().may_have_habits) Fit(replayer, checks, habits).run();
   return habits.adopted.size() > before;
 }
 

@@ -8,6 +8,7 @@
 #include "core/parallel.h"
 #include "core/progress.h"
 #include "core/thresholds.h"
+#include "exact/host.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "metrics/masks.h"
@@ -60,9 +61,14 @@ const Replayer::Partition* Replayer::partition_of(const NodeList& nodes) const {
   return found == others_.end() ? nullptr : &*found;
 }
 
-const DeviceModel& Replayer::stated(const NodeList& nodes) const {
+DeviceModel Replayer::stated(const NodeList& nodes) const {
   const Partition* other = partition_of(nodes);
-  return other == nullptr ? rules_.device : other->device;
+  DeviceModel device = other == nullptr ? rules_.device : other->device;
+  for (const std::size_t position : nodes) {
+    if (!truth_->node(position).host) continue;
+    for (const auto& [field, word] : truth_->node(position).host->arithmetic) set_field(device, field, word);
+  }
+  return device;
 }
 
 const Habits& Replayer::habits_of(const NodeList& nodes) const {
@@ -232,14 +238,15 @@ Check Replayer::test(const std::string& tensor, const Habits& habits, Care care)
   }
   if (const Fact reason = why_no_proof(expectation, assessment); !reason.empty()) return unchecked(reason);
   const Failure failure{expectation, assessment, got};
-  if (std::optional<Check> legal = check_by_technique(*truth_, failure, habits.techniques)) {
+  if (auto legal = rules_.may_have_habits ? check_by_technique(*truth_, failure, habits.techniques) : std::nullopt) {
     legal->tile = check.tile;
     return *legal;
   }
   if (care == Care::quick) return check;
   if (assessment.same_shape) {
     if (std::optional<Check> stored = check_with_all_stored(*truth_, failure)) return *stored;
-    if (std::optional<Check> fused = check_as_fused(*this, failure)) return *fused;
+    // A host's calls were seen one by one as they ran.
+    if (auto fused = expectation.last().host ? std::nullopt : check_as_fused(*this, failure)) return *fused;
   }
   if (const Fact reason = why_open(expectation); !reason.empty()) return unchecked(reason);
   const bool reads_nan = std::ranges::any_of(leaves_of(check.nodes), [&](const std::string& name) {

@@ -26,6 +26,8 @@ class Replayer {
     bool storage_known = true;
     /// The `accuracy_level` of products whose weights the model dequantizes. Nothing if the runtime does not say.
     std::optional<std::int64_t> default_level;
+    /// False if all of its arithmetic is stated.
+    bool may_have_habits = true;
   };
 
   /// The part of a mixed run that fell to another provider, which has its own arithmetic.
@@ -68,7 +70,7 @@ class Replayer {
   /// Null if the device that was asked for ran any of them, or if that is unknown.
   const Partition* partition_of(const NodeList& nodes) const;
   /// What is stated of whatever ran them.
-  const DeviceModel& stated(const NodeList& nodes) const;
+  DeviceModel stated(const NodeList& nodes) const;
   /// Without the habits that only some operators have.
   Arithmetic arithmetic() const;
   DType precision() const { return dtype_of(arithmetic().device.storage); }

@@ -66,7 +66,8 @@ def test_the_divergence_is_that_of_the_reference_against_the_target(tmp_path):
 
 
 def test_texts_that_part_by_rounding_are_a_near_tie(tmp_path):
-    write_tokenizer(tmp_path)
+    tokenizer = write_tokenizer(tmp_path)
+    tokenizer.write_text(tokenizer.read_text(), "utf-8-sig", newline="\r\n")
     result = report("generate", decoder(tmp_path), "--target", "emulate:bf16", "--prompt", "Grüße", "--tokens", 80)
     generation, step = result["generation"], root(result)["step"]
     assert (result["verdict"], causes(result), generation["first_different_token"]) == ("pass", ["near-tie"], step)

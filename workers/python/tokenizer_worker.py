@@ -11,7 +11,8 @@ from tokenizers import Tokenizer
 
 
 def main() -> None:
-    tokenizer = Tokenizer.from_file(sys.argv[1])
+    # Unlike the library, `json` reads a file that an editor gave a byte order mark.
+    tokenizer = Tokenizer.from_str(json.dumps(json.loads(Path(sys.argv[1]).read_bytes())))
     # A prompt must arrive whole, and with nothing after it.
     tokenizer.no_truncation()
     tokenizer.no_padding()

@@ -68,7 +68,7 @@ std::vector<double> with_rest(std::vector<double> logarithms) {
 }  // namespace
 
 Distribution::Distribution(const Tensor& logits, std::optional<std::int64_t> row) : logarithms_(logits.shape().back()) {
-  const std::int64_t first = row.value_or(logits.shape()[0] - 1) * std::ssize(logarithms_);
+  const std::int64_t first = row.value_or(logits.size() / std::ssize(logarithms_) - 1) * std::ssize(logarithms_);
   convert_elements(logits.dtype(), logits.data() + first * size_of(logits.dtype()), DType::f64,
                    reinterpret_cast<std::byte*>(logarithms_.data()), std::ssize(logarithms_));
   exact::log_softmax_in_place(logarithms_, {});

@@ -11,7 +11,7 @@ namespace whydiff::generation {
 /// One step's probabilities.
 class Distribution {
  public:
-  /// A row of [tokens, vocabulary], by default the last.
+  /// A row of logits, by default the last.
   explicit Distribution(const Tensor& logits, std::optional<std::int64_t> row = std::nullopt);
 
   /// False if a logit is NaN or +Inf, so that no token can be chosen.

@@ -26,6 +26,7 @@ bool word_fix_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_soak_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_doctor_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_kernel_fact(const Fact& fact, const Finding& finding, Wording& wording);
+bool word_pytorch_fact(const Fact& fact, const Finding& finding, Wording& wording);
 bool word_generation_fact(const Fact& fact, const Finding& finding, Wording& wording);
 
 template <typename Family, typename Visitor>

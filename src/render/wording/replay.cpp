@@ -18,7 +18,7 @@ std::string words_for(const Unjudged& fact) {
     case Reason::input_poisoned: return "an input already holds NaN, Inf or garbage";
     case Reason::unstable_shape: return "rounding can change the shape of its output";
     case Reason::reads_undefined: return "it reads values that ONNX leaves undefined";
-    case Reason::own_nan: return "it treats NaN in its own way, which ONNX leaves open";
+    case Reason::own_nan: return "it treats NaN in its own way, which the specification leaves open";
     case Reason::borrowed: return "in exact, " + fact.detail;
     case Reason::unsettled:
       return "it differs from ONNX Runtime, but exact does not settle which is right: " + fact.detail;

@@ -10,12 +10,12 @@
 namespace whydiff {
 namespace {
 
-constexpr std::array kFamilies{word_platform_fact,  word_format_fact, word_align_fact,   word_input_fact,
-                               word_runtime_fact,   word_replay_fact, word_cause_fact,   word_twin_fact,
-                               word_onset_fact,     word_judge_fact,  word_compare_fact, word_reproducer_fact,
-                               word_fix_fact,       word_soak_fact,   word_doctor_fact,  word_kernel_fact,
-                               word_mechanism_fact, word_flow_fact,   word_open_fact,    word_search_fact,
-                               word_generation_fact};
+constexpr std::array kFamilies{word_platform_fact,   word_format_fact, word_align_fact,   word_input_fact,
+                               word_runtime_fact,    word_replay_fact, word_cause_fact,   word_twin_fact,
+                               word_onset_fact,      word_judge_fact,  word_compare_fact, word_reproducer_fact,
+                               word_fix_fact,        word_soak_fact,   word_doctor_fact,  word_kernel_fact,
+                               word_mechanism_fact,  word_flow_fact,   word_open_fact,    word_search_fact,
+                               word_generation_fact, word_pytorch_fact};
 
 void add_words(const Fact& fact, const Finding& finding, Wording& wording) {
   if (std::ranges::none_of(kFamilies, [&](const auto word) { return word(fact, finding, wording); })) {

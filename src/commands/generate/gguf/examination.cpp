@@ -52,9 +52,8 @@ class Examination {
   /// A backend fuses only nodes that it is given together, which it is not while they are recorded.
   void add_fault_of_fusion(const RecordedRun& run, Report& report) {
     if (step_ >= std::ssize(transcript_.steps)) return;
-    const auto distribution = [](const Tensor& row) { return Distribution(row.reshaped({1, row.size()})); };
-    const Distribution truth = distribution(load(run.truth.tensors, run.logits()));
-    const Distribution recorded = distribution(load(run.tensors, run.logits()));
+    const Distribution truth = Distribution(load(run.truth.tensors, run.logits()));
+    const Distribution recorded = Distribution(load(run.tensors, run.logits()));
     const Sketch& untouched = transcript_.sketch(side_, step_);
     const double apart = Sketch(recorded).error_of(truth);
     const double together = untouched.error_of(truth);

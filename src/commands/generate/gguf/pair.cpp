@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "commands/generate/gguf/conversion.h"
 #include "commands/generate/gguf/examination.h"
-#include "commands/generate/gguf/twin.h"
+#include "commands/generate/gguf/weight_costs.h"
 #include "commands/generate/step_search.h"
 #include "exact/layout.h"
 #include "findings/facts/generation.h"

@@ -68,7 +68,7 @@ class Package {
     bug.output = {node_.outputs[0], got.dtype(), expected.shape(), got.shape(), measure_alike(expected, got)};
     bug.side = report.target;
     bug.setup = setup_of(spec);
-    bug.is_ggml = true;
+    bug.form = BugReport::Form::ggml;
     account_.script = try_script(script, spec, report.target.library, options.timeout);
     account_.reproduced = account_.script.outcome == Reproducer::ScriptRun::Outcome::fails;
     account_.staged = folder_;

@@ -5,6 +5,10 @@
 
 namespace whydiff::cause_facts {
 
+/// `is_group`: whether to say at which node.
+std::string pattern_text(const Pattern& pattern, bool is_group);
+void add_pattern(const Pattern& pattern, Evidence& evidence);
+
 void word(const WrongOperator& fact, const Finding& finding, Wording& wording);
 void word(const Effect& fact, const Finding& finding, Wording& wording);
 void word(const OptimiserTried& fact, const Finding& finding, Wording& wording);

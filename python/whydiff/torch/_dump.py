@@ -1,36 +1,18 @@
-"""Records a PyTorch module's activations as a dump. Only this module needs PyTorch."""
+"""Records a PyTorch module's activations as a dump."""
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import fields, is_dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
-from ._arguments import StrPath, as_array
-from ._core import DumpWriter, Role
-from ._error import Error
-
-__all__ = ["record"]
-
-
-def _members(value: Any) -> Iterable[tuple[object, object]] | None:
-    if isinstance(value, Mapping):
-        return value.items()
-    if isinstance(value, (tuple, list)):
-        return enumerate(value)
-    return [(field.name, getattr(value, field.name)) for field in fields(value)] if is_dataclass(value) else None
-
-
-def _dense(tensor: torch.Tensor) -> torch.Tensor:
-    tensor = tensor.detach()
-    if tensor.is_nested:
-        tensor = torch.nested.to_padded_tensor(tensor, 0)
-    tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
-    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+from .._arguments import StrPath, as_array
+from .._core import DumpWriter, Role
+from .._error import Error
+from ._tensors import dense, members
 
 
 def _submodules(module: torch.nn.Module) -> Iterator[tuple[str, torch.nn.Module]]:
@@ -52,13 +34,13 @@ class _Recorder:
         self.has_output = False
 
     def save(self, name: str, value: object, role: Role) -> None:
-        if (members := _members(value)) is not None:
-            for key, member in members:
+        if (parts := members(value)) is not None:
+            for key, member in parts:
                 self.save(f"{name}.{key}", member, role)
         elif isinstance(value, torch.Tensor) or (role == "output" and isinstance(value, (int, float))):
             self.uses[name] += 1
             unique = name if self.uses[name] == 1 else f"{name} (call {self.uses[name]})"
-            self.writer.add(as_array(unique, _dense(value) if isinstance(value, torch.Tensor) else value), role)
+            self.writer.add(as_array(unique, dense(value) if isinstance(value, torch.Tensor) else value), role)
             self.has_output = self.has_output or role == "output"
         elif role == "output" and not isinstance(value, str | None):
             warnings.warn(f"{name} is a {type(value).__name__}, and is left out of the dump.", stacklevel=1)

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "commands/generate/gguf/recorded_run.h"
+#include <functional>
+
+#include "findings/finding.h"
+#include "ir/ggml/gguf.h"
 
 namespace whydiff::generation {
 
@@ -10,7 +13,7 @@ using KeyTest = std::function<bool(const ggml::Gguf& file, const std::string& ke
 /// The constants and weights that a twin has otherwise than its original, by more than their types explain.
 std::vector<Finding> find_conversion_faults(const ggml::Gguf& original, const ggml::Gguf& twin, const KeyTest& matters);
 
-/// Puts the twin's weights into a run of the original. Nothing unless they give the logits at least this error.
-std::optional<Finding> find_costly_weights(RecordedRun& original, const ggml::Gguf& twin, double least_error);
+/// Null if the file has none that serves as that.
+const ggml::Weight* weight_named(const ggml::Gguf& file, const std::string& name);
 
 }  // namespace whydiff::generation

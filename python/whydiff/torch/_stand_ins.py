@@ -1,0 +1,59 @@
+"""Float64 on the CPU for operators that only a device, or only a narrower type, has a kernel for."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+Arguments = dict[str, Any]
+aten = torch.ops.aten
+
+
+def _attention_options(given: Arguments) -> Arguments:
+    mask = given.get("attn_mask", given.get("attn_bias"))
+    if mask is not None and mask.dtype == torch.bool:
+        mask = torch.zeros_like(mask, dtype=torch.float64).masked_fill(~mask, -torch.inf)
+    return {"dropout_p": 0.0, "is_causal": given["is_causal"], "attn_mask": mask, "scale": given["scale"]}
+
+
+def _attention(given: Arguments) -> Any:
+    query, key, value = (given[name] for name in ("query", "key", "value"))
+    options = _attention_options(given)
+    return torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, **options, enable_gqa=query.size(-3) != key.size(-3)
+    )
+
+
+def _attention_backward(given: Arguments) -> Any:
+    """From the inputs alone, since each kernel keeps its own form of the forward pass's statistics."""
+    inputs = [given[name] for name in ("query", "key", "value")]
+    options = _attention_options(given)
+    forward = aten._scaled_dot_product_flash_attention_for_cpu(*inputs, **options)
+    gradient = given.get("grad_out", given.get("grad_out_"))
+    return aten._scaled_dot_product_flash_attention_for_cpu_backward(gradient, *inputs, *forward, **options)
+
+
+def _batch_norm(given: Arguments) -> Any:
+    names = "input", "weight", "bias", "running_mean", "running_var", "training", "exponential_average_factor"
+    return aten.native_batch_norm(*(given[name] for name in names), given["epsilon"])
+
+
+def _lstm_layer(given: Arguments) -> Any:
+    weights = [given[f"weight{number}"] for number in range(4 if given["has_biases"] else 2)]
+    steps = given["input"].flip(0) if given["reverse"] else given["input"]
+    state = [given[name].reshape(1, -1, given["hidden_size"]) for name in ("hx_", "cx_")]
+    output, hidden, cell = torch.lstm(steps, state, weights, given["has_biases"], 1, 0.0, False, False, False)
+    return output.flip(0) if given["reverse"] else output, hidden.view_as(given["hx_"]), cell.view_as(given["cx_"])
+
+
+_STAND_INS: dict[str, Callable[[Arguments], Any]] = {
+    r"_scaled_dot_product\w+_backward": _attention_backward,
+    r"_scaled_dot_product\w+": _attention,
+    r"(cudnn|miopen)_batch_norm": _batch_norm,
+    r"mkldnn_rnn_layer": _lstm_layer,
+}
+
+
+def stand_in_for(name: str) -> Callable[[Arguments], Any] | None:
+    return next((function for names, function in _STAND_INS.items() if re.fullmatch(names, name)), None)

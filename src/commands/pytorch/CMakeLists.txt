@@ -1,0 +1,1 @@
+whydiff_library(pytorch USES judge)

@@ -1,0 +1,72 @@
+"""What a diagnosis leaves as it was, and what it refuses."""
+
+import copy
+import random
+
+import pytest
+import torch
+import whydiff
+from helpers import Broken, Net, aten, convnet, ids
+from torch import nn
+from whydiff.torch import diagnose
+
+
+class Restless(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = convnet().train()
+        self.gain = nn.Parameter(torch.ones(()))
+        self.calls, self.seen = 0, []
+
+    def forward(self, x):
+        self.calls += 1
+        self.seen.append(x.mean())
+        self.gain.data.mul_(1.5)
+        return nn.functional.dropout(self.net(x.clamp_(-1, 1) * self.gain), 0.2) * (1 + random.random())
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+@pytest.mark.parametrize("target", [{}, {"dtype": torch.bfloat16}, {"backward": True}, {"compile": "eager"}], ids=str)
+def test_nothing_changes(target, is_broken):
+    model, x = Restless(), torch.randn(8, 3, 16, 16)
+    weights, kept, parameters = copy.deepcopy(model.state_dict()), x.clone(), list(model.parameters())
+    states = torch.get_rng_state(), random.getstate()
+    if is_broken:
+        with Broken(aten.leaky_relu, lambda y, *_: y * 2):
+            assert not diagnose(model, (x,), **target)
+    else:
+        assert diagnose(model, (x,), **target)
+    torch.testing.assert_close((model.state_dict(), x), (weights, kept), rtol=0, atol=0)
+    assert all(now is then and now.grad is None for now, then in zip(model.parameters(), parameters, strict=True))
+    assert (model.calls, model.seen, model.training, x.requires_grad) == (0, [], True, False)
+    assert torch.equal(torch.get_rng_state(), states[0]) and random.getstate() == states[1]
+
+
+def test_the_callers_own_mistake_is_raised_and_changes_nothing():
+    model = Net()
+    with pytest.raises(IndexError):
+        diagnose(model, (torch.tensor([[99]]),), dtype=torch.float16)
+    assert model.head.weight.dtype == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"device": "xpu"}, "xpu cannot be used"),
+        ({"dtype": torch.int8}, "Give a float type"),
+        ({"autocast": torch.float64}, "autocast is"),
+        ({"compile": "fastest"}, 'no backend "fastest"'),
+    ],
+)
+def test_a_target_that_cannot_be(options, message):
+    with pytest.raises(whydiff.Error, match=message):
+        diagnose(Net(), ids(), **options)
+
+
+def test_nothing_to_judge():
+    with pytest.raises(whydiff.Error, match="holds no tensor"):
+        diagnose(lambda x: None, (torch.ones(2),))
+    with pytest.raises(whydiff.Error, match="no output has a gradient"):
+        diagnose(lambda x: x.argmax(), (torch.ones(2),), backward=True)
+    with pytest.raises(TypeError, match="named arguments as kwargs"):
+        diagnose(Net(), {"ids": ids()[0]})
