@@ -221,6 +221,7 @@ struct PyTorchSession::State {
                                                       : Parted::Why::frozen_branch;
       explain_parting(report, why, request.at("confirmed"), request.value("source", ""),
                       request.value("file_trains", false));
+      if (const Place place = request.value("place", Place{}); !place.op_type.empty()) move_parting(report, place);
     }
     return {};
   }

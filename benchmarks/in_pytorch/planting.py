@@ -51,9 +51,12 @@ class Planter(TorchDispatchMode):
         self._hooks = []
         for name, module in self._model.named_modules():
             self._hooks.append(module.register_forward_pre_hook(lambda *_, name=name: self._open.append(name)))
-            self._hooks.append(module.register_forward_hook(lambda *_: self._open.pop() and None, always_call=True))
+            self._hooks.append(module.register_forward_hook(self._close, always_call=True))
         super().__enter__()
         return self
+
+    def _close(self, *_: object) -> None:
+        self._open.pop()
 
     def __exit__(self, *details: Any) -> None:
         for hook in self._hooks:

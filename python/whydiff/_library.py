@@ -3,8 +3,8 @@
 import ctypes
 import os
 import threading
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from ctypes import POINTER, c_bool, c_char_p, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
@@ -105,27 +105,20 @@ class Call:
             raise Error(outcome.text())
         return outcome
 
-    def make_interruptibly(self) -> Outcome:
-        """Python handles signals only on its main thread, and only between its own steps."""
+    def make_interruptibly(self, thread: ThreadPoolExecutor | None = None) -> Outcome:
+        """Python handles signals only on its main thread, and only between its own steps.
+
+        A worker dies with the thread that started it, so give a `thread` if the subject keeps its workers.
+        """
         if threading.current_thread() is not threading.main_thread():
             return self.make()
-        result: Future[Outcome] = Future()
-
-        def work() -> None:
+        with nullcontext(thread) if thread else ThreadPoolExecutor(1, "whydiff") as executor:
             try:
-                result.set_result(self.make())
-            except BaseException as error:
-                result.set_exception(error)
-
-        thread = threading.Thread(target=work, name="whydiff", daemon=True)
-        try:
-            thread.start()
-            while not result.done():
-                wait([result], _SECONDS_BETWEEN_SIGNALS)
-        except BaseException:
-            self._is_cancelled.value = True
-            # It may not have started.
-            with suppress(RuntimeError):
-                thread.join()
-            raise
+                result = executor.submit(self.make)
+                while not result.done():
+                    wait([result], _SECONDS_BETWEEN_SIGNALS)
+            except BaseException:
+                self._is_cancelled.value = True
+                executor.shutdown()
+                raise
         return result.result()

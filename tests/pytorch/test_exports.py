@@ -99,7 +99,7 @@ def test_a_module_in_training_mode(export):
 def test_a_file_in_training_mode(tmp_path):
     model, args = nn.Sequential(nn.Linear(8, 8), nn.Dropout(0.5), nn.Linear(8, 2)), (torch.randn(4, 8),)
     path = trace(model, args, tmp_path, training=torch.onnx.TrainingMode.TRAINING, do_constant_folding=False)
-    assert parting(check_export(model.eval(), args, path))[0] == "training-mode"
+    assert parting(check_export(model.eval(), args, path)) == ("training-mode", "1")
 
 
 class Gate(nn.Module):

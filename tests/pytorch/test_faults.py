@@ -157,8 +157,8 @@ def test_a_mask_that_overflows_leaves_nan():
 
 
 def test_nan_of_the_models_own_is_no_pass():
-    report = diagnose(lambda x: x.log() + 1, (torch.randn(16),))
-    assert (report.verdict, report.findings[0].evidence["op_type"]) == ("inconclusive", "aten.log"), report
+    report = diagnose(lambda x: x.masked_fill(x < 9, -torch.inf).softmax(0) + 1, (torch.randn(16),))
+    assert (report.verdict, report.findings[0].evidence["op_type"]) == ("inconclusive", "aten._softmax"), report
 
 
 def test_a_path_that_only_one_type_takes():

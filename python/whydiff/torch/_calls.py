@@ -140,6 +140,9 @@ class Call:
                 tensors.append(torch.zeros(shape, dtype=dtype, device="cpu"))
                 continue
             tensor = given[slot]
+            # Backward kernels trust their shapes, and would write out of bounds.
+            if tensor.shape[: tensor.dim() - slot.dtype.is_complex] != slot.shape:
+                raise Unreplayable("its inputs have other shapes in float64")
             dtype = tensor.dtype if keeps_type else torch.float64 if makes_floats else wide_type(tensor.dtype)
             # Kernels go wrong on other layouts, but turning a weight costs more than multiplying by it.
             is_turned = slot.parameter in operator.factors and tensor.dim() == 2 and tensor.t().is_contiguous()

@@ -11,8 +11,10 @@ import torch
 
 from .._arguments import Options, StrPath
 from .._report import Report
+from ._calls import Call
 from ._export_inputs import feed_for
 from ._export_recorder import Decider, ExportRecorder, Reach
+from ._places import Place
 from ._reference import Promoter, run_wide
 from ._request import subject_of
 from ._subject import Model, Subject, Target, tensors_in
@@ -33,6 +35,27 @@ def _in_mode(subject: Subject, trains: bool) -> Iterator[None]:
     finally:
         for module, trained in before.items():
             module.training = trained
+
+
+class _Calls(Watcher):
+    def __init__(self) -> None:
+        super().__init__()
+        self.made: list[tuple[Place, object]] = []
+
+    def after(self, call: Call, noted: Any, results: Sequence[torch.Tensor]) -> None:
+        if results[0].is_floating_point():
+            self.made.append((self.place(call), call.get("training")))
+
+
+def _first_call_of_training(subject: Subject) -> Place:
+    """The first that the module makes only in training mode."""
+    in_training, in_evaluation = _Calls(), _Calls()
+    for calls in (in_training, in_evaluation):
+        with _in_mode(subject, calls is in_training), suppress(Exception):
+            subject.run(calls)
+    shared = set(in_evaluation.made)
+    own = [place for place, trains in in_training.made if (place, trains) not in shared]
+    return next((place for place in own if "empty" not in place.op_type), Place())
 
 
 def _lines_frozen_by_tracing(subject: Subject) -> list[tuple[str, int, bool]]:
@@ -89,12 +112,14 @@ class _ExportCheck:
         for trains in (mode for mode in (False, True) if modes - {mode}):
             with _in_mode(self._subject, trains):
                 if self._agrees():
-                    self._trace.ask("training_mode", {"confirmed": True, "file_trains": trains})
-                    return True
+                    return self._report_training_mode(confirmed=True, file_trains=trains)
         if file_draws != self._watcher.draws and (file_draws or True in modes):
-            self._trace.ask("training_mode", {"confirmed": False, "file_trains": file_draws})
-            return True
+            return self._report_training_mode(confirmed=False, file_trains=file_draws)
         return False
+
+    def _report_training_mode(self, **facts: bool) -> bool:
+        self._trace.ask("training_mode", {"place": _first_call_of_training(self._subject).fields(), **facts})
+        return True
 
     def _blame_branch(self, recorder: ExportRecorder, reaches: Sequence[Reach]) -> bool:
         def is_on_the_way(number: int) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from ._calls import Unreplayable
 from ._tensors import Geometry, as_real, real_view, storage_of
 
 
@@ -28,6 +29,8 @@ class Operand:
     is_negated: bool = False
 
     def assemble(self, values: Sequence[torch.Tensor]) -> torch.Tensor:
+        if any(value.shape != piece.geometry.shape for piece, value in zip(self.pieces, values, strict=True)):
+            raise Unreplayable("its inputs have other shapes in float64")
         first = self.pieces[0].geometry
         if len(values) == 1 and first == self.geometry:
             tensor = values[0]
@@ -40,7 +43,7 @@ class Operand:
             memory = torch.zeros(end - start, dtype=dtype, device="cpu")
             for piece, value in zip(self.pieces, values, strict=True):
                 once = tuple(slice(0, 1 if stride == 0 else None) for stride in piece.geometry.strides)
-                piece.geometry.view(memory, start)[once] = value.view(piece.geometry.shape)[once]
+                piece.geometry.view(memory, start)[once] = value[once]
             tensor = self.geometry.view(memory, start)
         if self.is_conjugated:
             tensor = as_real(torch.view_as_complex(tensor.double().contiguous()).conj())

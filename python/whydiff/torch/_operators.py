@@ -64,7 +64,7 @@ _ADDS_IN_PLACE = re.compile(
 # Later results are a kernel's own notes for its backward pass.
 _KEPT_RESULTS = {
     re.compile(r"_scaled_dot_product\w+_backward|mkldnn_rnn_layer"): 3,
-    re.compile(r"_linalg_slogdet"): 2,
+    re.compile(r"_linalg_slogdet|(_cudnn|miopen)_rnn"): 2,
     re.compile(r"_scaled_dot_product\w+|_embedding_bag\w*|_linalg_(det|solve_ex)|_?\w*ctc_loss|\w+_forward"): 1,
 }
 

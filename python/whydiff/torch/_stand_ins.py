@@ -6,8 +6,12 @@ from typing import Any
 
 import torch
 
+from ._tensors import with_autograd
+
 Arguments = dict[str, Any]
 aten = torch.ops.aten
+
+_RNN_GRADIENTS = "grad_output", "grad_hy", "grad_cy"
 
 
 def _attention_options(given: Arguments) -> Arguments:
@@ -47,11 +51,33 @@ def _lstm_layer(given: Arguments) -> Any:
     return output.flip(0) if given["reverse"] else output, hidden.view_as(given["hx_"]), cell.view_as(given["cx_"])
 
 
+def _lstm_layer_backward(given: Arguments) -> Any:
+    names = "input", "weight1", "weight2", "weight3", "weight4", "hx_", "cx_tmp"
+    with with_autograd():
+        inputs = [given[name].detach().requires_grad_() for name in names]
+        renamed = zip(("input", "weight0", "weight1", "weight2", "weight3", "hx_", "cx_"), inputs, strict=True)
+        results = zip(_lstm_layer(given | dict(renamed) | {"has_biases": True}), _RNN_GRADIENTS, strict=True)
+        loss = sum((result * given[name]).sum() for result, name in results if given[name] is not None)
+        return torch.autograd.grad(loss, inputs)
+
+
+def _whole_rnn(given: Arguments) -> Any:
+    network = (torch.rnn_relu, torch.rnn_tanh, torch.lstm, torch.gru)[given["mode"]]
+    state = given["hx"] if given["cx"] is None else (given["hx"], given["cx"])
+    has_biases = any(weight.dim() == 1 for weight in given["weight"])
+    rest = state, given["weight"], has_biases, given["num_layers"], 0.0, False, given["bidirectional"]
+    if given["batch_sizes"]:
+        return network(given["input"], torch.tensor(given["batch_sizes"], device="cpu"), *rest)
+    return network(given["input"], *rest, given["batch_first"])
+
+
 _STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     r"_scaled_dot_product\w+_backward": _attention_backward,
     r"_scaled_dot_product\w+": _attention,
     r"(cudnn|miopen)_batch_norm": _batch_norm,
     r"mkldnn_rnn_layer": _lstm_layer,
+    r"mkldnn_rnn_layer_backward": _lstm_layer_backward,
+    r"(_cudnn|miopen)_rnn": _whole_rnn,
 }
 
 

@@ -72,6 +72,7 @@ class Run:
         self.places = Places(subject.modules, subject.target.backward)
         self.outputs: Outputs = {}
         """Where they lie, once the model has returned."""
+        self.autocasts_on_cpu = bool(subject.target.autocast) and subject.device.type == "cpu" and not wide_roles
         self._subject = subject
         self._wide_roles = wide_roles
         self._kept = tuple(f"{name}." for name in kept)

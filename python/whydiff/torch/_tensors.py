@@ -1,7 +1,7 @@
 """Where a tensor's values lie, and how they get to the CPU."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -31,6 +31,17 @@ _SMALL = 1 << 20
 def aside() -> Iterator[None]:
     """For whydiff's own calls, which no mode of the user's may see or change."""
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+        yield
+
+
+@contextmanager
+def with_autograd() -> Iterator[None]:
+    """A mode runs beneath autograd."""
+    keys = torch._C.DispatchKey
+    with ExitStack() as stack:
+        stack.enter_context(torch.enable_grad())
+        for key in (keys.AutogradFunctionality, keys.AutogradOther, keys.ADInplaceOrView):
+            stack.enter_context(torch._C._SetExcludeDispatchKeyGuard(key, False))
         yield
 
 

@@ -5,6 +5,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_size_t, c_void_p
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -41,6 +42,8 @@ class Setting:
 
 
 def first_line(error: BaseException) -> str:
+    # Dynamo wraps a backend's exception.
+    error = getattr(error, "inner_exception", error)
     return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)[:300]
 
 
@@ -81,6 +84,7 @@ class Trace:
     def __init__(self, setting: Setting) -> None:
         self._evaluators: list[Evaluator] = []
         self._interrupts: list[BaseException] = []
+        self._thread = ThreadPoolExecutor(1, "whydiff")
         self._callback = _callback(self._evaluators, self._interrupts)
         call = Call("open_trace")
         _core.add_options(call, setting.options)
@@ -112,7 +116,7 @@ class Trace:
         """For a question that may take long."""
         call = self._call(verb, request, ())
         _core.add_host(call)
-        return json.loads(call.make_interruptibly().text())
+        return json.loads(call.make_interruptibly(self._thread).text())
 
     def add(self, role: Role, tensors: Tensors) -> None:
         self._call("add", None, ((role, name, tensor) for name, tensor in tensors.items())).make()

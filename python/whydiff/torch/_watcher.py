@@ -17,6 +17,7 @@ from ._trace import first_line
 
 # These give Python a value or a property, or only guard and measure.
 _ASKS = {"_local_scalar_dense", "is_same_size", "is_pinned", "_assert_async", "_assert_tensor_metadata"}
+_WHOLE_LAYERS = {"_transformer_encoder_layer_fwd", "_native_multi_head_attention"}
 
 
 class Mode(TorchDispatchMode):
@@ -65,6 +66,11 @@ class Mode(TorchDispatchMode):
             # Inference mode skips autograd, which would have taken it apart.
             with self:
                 return func.decompose(*args, **kwargs or {})
+        if operator.name in _WHOLE_LAYERS and self.run.autocasts_on_cpu and is_plain(args[0]):
+            # Autocast acts on the calls that such a kernel makes.
+            keys = torch._C.DispatchKey
+            with self, torch._C._SetExcludeDispatchKeyGuard(keys.AutocastCPU, False):
+                return func._op_dk(keys.CPU, *args, **kwargs or {})
         return self.dispatch(operator, args, kwargs or {})
 
 

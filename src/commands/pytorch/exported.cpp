@@ -184,4 +184,9 @@ void explain_parting(Report& report, Parted::Why why, bool is_confirmed, const s
   finding.confirmed = is_confirmed ? std::optional(true) : std::nullopt;
 }
 
+void move_parting(Report& report, const Place& place) {
+  Facts& facts = report.findings.at(0).facts;
+  facts = {facts.front(), PyTorchFact{Called{{place}}}};
+}
+
 }  // namespace whydiff::pytorch

@@ -47,5 +47,7 @@ class Exported {
 /// What an experiment on the module showed of the report's first finding, which is a parting.
 void explain_parting(Report& report, pytorch_facts::Parted::Why why, bool is_confirmed,
                      const std::string& frozen_source, bool file_trains);
+/// Names another call in that finding.
+void move_parting(Report& report, const Place& place);
 
 }  // namespace whydiff::pytorch
