@@ -38,7 +38,8 @@ def load(name: str, given: argparse.Namespace) -> Network:
 def show(title: str, make: Callable[[], whydiff.Report]) -> None:
     start = time.perf_counter()
     report = make()
-    counts = json.loads(report.to_json()).get("operators", {})
+    document = json.loads(report.to_json())
+    counts = f"{document.get('healthy_operators', 0)} replayed, {len(document.get('unchecked', []))} not,"
     print(f"{title:32} {report.verdict:5} {report.findings[0].cause:16} {counts} {time.perf_counter() - start:.1f} s")
     if not report:
         print(report)

@@ -11,7 +11,8 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from whydiff.torch import diagnose
 
-OF_A_KERNEL = {"wrong-operator", "non-finite", "nondeterministic", "divergence", "runtime-error"}
+# These give garbage or no tensor, or compile CUDA code.
+LEFT_OUT = re.compile("empty|broadcast_shapes|jiterator")
 
 
 def main() -> None:
@@ -25,14 +26,10 @@ def main() -> None:
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     outcomes: Counter[str] = Counter()
-    for operator, dtype in itertools.product(op_db, (getattr(torch, name) for name in given.types)):
+    chosen = [one for one in op_db if re.search(given.names, one.full_name) and not LEFT_OUT.search(one.name)]
+    for operator, dtype in itertools.product(chosen, (getattr(torch, name) for name in given.types)):
         types = operator.supported_backward_dtypes if given.backward else operator.supported_dtypes
-        # What `empty` gives is anything at all.
-        if (
-            dtype not in types(given.device)
-            or not re.search(given.names, operator.full_name)
-            or "empty" in operator.name
-        ):
+        if dtype not in types(given.device) or (given.backward and not operator.supports_autograd):
             continue
         torch.manual_seed(0)
         samples = list(operator.sample_inputs(given.device, dtype, requires_grad=given.backward))
@@ -46,7 +43,7 @@ def main() -> None:
             cause = report.findings[0].cause
             outcomes["pass" if report else f"{report.verdict}: {cause}"] += 1
             outcomes["with unchecked calls"] += bool(json.loads(report.to_json()).get("unchecked"))
-            if not report and (cause in OF_A_KERNEL or given.verbose):
+            if not report:
                 print(operator.full_name, dtype, cause, report if given.verbose else report.findings[0].summary)
     print(dict(outcomes))
 

@@ -97,6 +97,10 @@ class Call:
         is_off = any(self.get(name) in (0, False) for name in ("dropout_p", "dropout", "train", "training"))
         return self.operator.is_seeded and not is_off
 
+    @property
+    def has_many_answers(self) -> bool:
+        return bool(_NOT_UNIQUE.fullmatch(self.operator.name))
+
     def split(self, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         names = list(arguments)
         return [arguments[n] for n in names[: self._positional]], {n: arguments[n] for n in names[self._positional :]}
@@ -173,7 +177,7 @@ class Call:
     def evaluate(self, operands: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """The judged results for these tensors in the places of `read`, as real numbers."""
         operator = self.operator
-        if _NOT_UNIQUE.fullmatch(operator.name):
+        if self.has_many_answers:
             raise Unreplayable("more than one result is right")
         if self.draws and operator.kind == "product":
             raise Unreplayable("it draws random numbers inside")

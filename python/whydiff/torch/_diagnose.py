@@ -38,12 +38,11 @@ class _Diagnosis:
     def __init__(self, subject: Subject, setting: Setting, backend: Any) -> None:
         self._subject, self._setting, self._backend = subject, setting, backend
         self._screener = Screener(setting)
-        self._why_no_reference = "it draws random numbers"
+        self._why_no_reference = "it would draw other random numbers"
         self._has_failure = False
 
     @cached_property
     def _expected(self) -> Outputs | None:
-        """Float64 would draw other random numbers."""
         try:
             return None if self._screener.draws else run_wide(self._subject)
         except Exception as error:
@@ -135,6 +134,8 @@ class _Diagnosis:
             trace.add("expected", self._expected)
             if not trace.ask("failing_outputs"):
                 return self._report_on_outputs(baseline, outputs, trace)
+        if self._screener.chooses:
+            self._expected, self._why_no_reference = None, "it may choose other factors of a matrix"
         return self._judge_graph(outputs)
 
     def _judge_graph(self, outputs: Outputs) -> Trace:
@@ -198,10 +199,8 @@ class _Diagnosis:
 
 def _is_same(a: torch.Tensor, b: torch.Tensor) -> bool:
     """In every bit."""
-    is_alike = a.shape == b.shape and a.dtype == b.dtype
-    return is_alike and torch.equal(
-        a.flatten().contiguous().view(torch.uint8), b.flatten().contiguous().view(torch.uint8)
-    )
+    bits = [one.new_empty(one.numel()).copy_(one.flatten()).view(torch.uint8) for one in (a, b)]
+    return a.shape == b.shape and a.dtype == b.dtype and torch.equal(*bits)
 
 
 def _label(subject: Subject, backend: Any) -> str:

@@ -46,6 +46,7 @@ _ROWS: list[tuple[str, tuple[str, ...], str]] = [
     ("product", ("approximated",), r"_(scaled_dot_product|native_multi_head|transformer_encoder)\w+|\w+_rnn\w*"),
     ("normalization", ("approximated",), r"_(safe_)?softmax|\w*(batch|layer|group|rms)_norm(_legit\w*|_with_update)?"),
     ("normalization", ("absolute_error",), r"_log_softmax"),
+    ("interpolation", ("steps",), r"grid_sampler_\w+_backward"),
     ("interpolation", (), r"_?upsample_\w+|grid_sampler_\w+"),
     ("reduction", ("keeps_integers", "cancels"), r"sum|cumsum"),
     ("reduction", ("cancels",), r"mean|_?(adaptive_)?avg_pool\w+|\w+_norm_backward|_\w*softmax_backward_data"),

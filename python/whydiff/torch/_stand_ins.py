@@ -30,10 +30,10 @@ def _attention(given: Arguments) -> Any:
 
 
 def _attention_backward(given: Arguments) -> Any:
-    """From the inputs alone, since each kernel keeps its own form of the forward pass's statistics."""
+    """Each kernel keeps its own form of the forward pass's statistics, so those are made anew."""
     inputs = [given[name] for name in ("query", "key", "value")]
     options = _attention_options(given)
-    forward = aten._scaled_dot_product_flash_attention_for_cpu(*inputs, **options)
+    forward = given["out"], aten._scaled_dot_product_flash_attention_for_cpu(*inputs, **options)[1]
     gradient = given.get("grad_out", given.get("grad_out_"))
     return aten._scaled_dot_product_flash_attention_for_cpu_backward(gradient, *inputs, *forward, **options)
 

@@ -99,6 +99,8 @@ class Watcher(Mode):
         """Of the calls so far. The same model makes the same calls under any watcher."""
         self.views = 0
         self.draws = False
+        self.chooses = False
+        """Whether a call chose one of many right answers."""
         self.unchecked: list[tuple[Place, str]] = []
         self.raised_at = Place()
 
@@ -140,6 +142,7 @@ class Watcher(Mode):
             noted = self.before(call, tensors) if call.written and is_replayable else None
         returned = self._invoke(operator, args, kwargs)
         self.draws = self.draws or call.draws
+        self.chooses = self.chooses or call.has_many_answers
         with aside():
             if operator.only_allocates:
                 # Garbage would differ from run to run, and could hide behind its own NaN.

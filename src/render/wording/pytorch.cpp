@@ -203,7 +203,7 @@ std::pair<std::string, std::string> words_for(const Unjudgeable& fact) {
   using enum Unjudgeable::Reason;
   switch (fact.reason) {
     case unchecked_calls:
-      return {as_sentence("Some calls could not be replayed, and the model does not run in float64: " + fact.detail),
+      return {as_sentence("Some calls could not be replayed, and no run in float64 can stand in: " + fact.detail),
               "Give these operators a kernel for float64 on the CPU, or diagnose the parts around them."};
     case nothing_compiled:
       return {"torch.compile captured no graph, so the model ran in eager mode.",
