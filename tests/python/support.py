@@ -12,6 +12,10 @@ PYTHON_ENV = {**os.environ, "PYTHONPATH": str(ROOT / "build/dev/python")}
 EXIT = {"pass": 0, "fail": 1, "inconclusive": 2}
 
 
+def python_with_pytorch(release="2.13.0"):
+    return ROOT / f"build/runtimes/torch-{release}/bin/python"
+
+
 def call(*args, **options):
     return subprocess.run(["whydiff", *map(str, args)], capture_output=True, text=True, timeout=300, **options)
 

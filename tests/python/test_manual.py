@@ -20,7 +20,7 @@ from PIL import Image
 from polygraphy.comparator import RunResults
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
-from support import PYTHON_ENV, ROOT, call, dump, save_dump
+from support import PYTHON_ENV, ROOT, call, dump, python_with_pytorch, save_dump
 
 # These build or install. test_install.py, test_request_pool.py and CI itself run their like.
 BUILDING = (
@@ -150,7 +150,7 @@ def test_shown_output_is_real(workspace, block):
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_python(workspace, name):
     calls = "".join(f"{test}()\n" for test in re.findall(r"^def (test_\w+)", SCRIPTS[name], re.MULTILINE))
-    command = ["/usr/bin/python3" if name.endswith("-torch") else sys.executable, "-c", SCRIPTS[name] + calls]
+    command = [python_with_pytorch() if name.endswith("-torch") else sys.executable, "-c", SCRIPTS[name] + calls]
     done = subprocess.run(command, cwd=workspace, env=PYTHON_ENV, capture_output=True, text=True)
     assert (done.returncode, bool(done.stdout)) == (0, True), done.stderr
 

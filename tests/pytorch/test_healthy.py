@@ -83,6 +83,20 @@ def test_functions(name, dtype):
     assert_healthy(diagnose(FUNCTIONS[name], (torch.randn(8, 8).to(dtype),)))
 
 
+@pytest.mark.parametrize("is_turned", [False, True])
+@pytest.mark.parametrize("beta", [0, 0.5])
+def test_a_weight_that_is_widened_in_blocks(is_turned, beta):
+    weight = torch.randn(901, 600).t() if is_turned else torch.randn(600, 901)
+    bias = torch.randn(901) if beta else torch.full((901,), torch.nan)
+
+    def function(x):
+        return x @ weight, torch.addmm(bias, x, weight, beta=beta, alpha=2)
+
+    report = diagnose(function, (torch.randn(5, 600),), max_relative_l2=1e-5)
+    assert_healthy(report)
+    assert all(tensor.metrics.relative_l2 > 0 for tensor in report.tensors)
+
+
 def test_arguments_that_are_nested_or_no_tensors():
     def function(batch, scale, *, mode, extra=None):
         return {"y": [batch["pair"][0] * scale + batch["pair"][1]], "mode": mode, "extra": extra}

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ._operators import Operator
+from ._products import product, takes_narrow
 from ._stand_ins import stand_in_for
 from ._tensors import TYPE_NAMES, as_real, wide_type
 
@@ -147,6 +148,9 @@ class Call:
             # Backward kernels trust their shapes, and would write out of bounds.
             if tensor.shape[: tensor.dim() - slot.dtype.is_complex] != slot.shape:
                 raise Unreplayable("its inputs have other shapes in float64")
+            if takes_narrow(operator.function, slot.parameter, tensor):
+                tensors.append(tensor)
+                continue
             dtype = tensor.dtype if keeps_type else torch.float64 if makes_floats else wide_type(tensor.dtype)
             # Kernels go wrong on other layouts, but turning a weight costs more than multiplying by it.
             is_turned = slot.parameter in operator.factors and tensor.dim() == 2 and tensor.t().is_contiguous()
@@ -164,6 +168,8 @@ class Call:
         operator = self.operator
         if stand_in := stand_in_for(operator.name):
             return stand_in(operator.defaults | arguments)
+        if takes_narrow(operator.function, "mat2", arguments.get("mat2")):
+            return product(arguments)
         args, kwargs = self.split(arguments)
         try:
             return operator.function(*args, **kwargs)

@@ -200,7 +200,7 @@ class _Diagnosis:
 def _is_same(a: torch.Tensor, b: torch.Tensor) -> bool:
     """In every bit."""
     bits = [one.new_empty(one.numel()).copy_(one.flatten()).view(torch.uint8) for one in (a, b)]
-    return a.shape == b.shape and a.dtype == b.dtype and torch.equal(*bits)
+    return bool(a.shape == b.shape and a.dtype == b.dtype and torch.equal(*bits))
 
 
 def _label(subject: Subject, backend: Any) -> str:

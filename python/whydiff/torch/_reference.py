@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from .._error import Error
 from ._calls import Unreplayable, leaves, mapped, require_wide, wide_setting
 from ._operators import Operator
+from ._products import product, takes_narrow
 from ._state import Role
 from ._subject import Outputs, Subject
 from ._tensors import wide_type
@@ -47,6 +48,9 @@ class Promoter(Mode):
         if operator.only_reshapes_in_place or (function.is_view and operator.name != "lift_fresh"):
             return function(*args, **kwargs)
         given = dict(zip(operator.parameters, args, strict=False)) | kwargs
+        if takes_narrow(function, "mat2", given.get("mat2")):
+            others = {name: mapped(value, torch.Tensor, _widened) for name, value in given.items() if name != "mat2"}
+            return product(given | others)
         wide = {
             name: value if operator.name in _LOOKUPS and not operator.written else mapped(value, torch.Tensor, _widened)
             for name, value in given.items()

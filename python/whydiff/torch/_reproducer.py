@@ -134,7 +134,7 @@ def _only_what_is_read(specimen: Specimen, randomised: bool) -> Specimen:
 
 
 def _is_randomised(tensor: torch.Tensor) -> bool:
-    return tensor.is_floating_point() and tensor.numel() > 0
+    return bool(tensor.is_floating_point() and tensor.numel())
 
 
 def _run_script(script: bytes, tensors: bytes, seconds: float) -> dict[str, Any]:

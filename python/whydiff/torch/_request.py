@@ -40,7 +40,7 @@ def type_of(keyword: str, given: Any) -> torch.dtype | None:
     dtype = by_name.get(given, given) if isinstance(given, str) else given
     if dtype is not None and dtype not in _FLOATS:
         raise Error(f"{keyword} is {given!r}. Give a float type, such as torch.float16 or torch.bfloat16.")
-    return dtype  # type: ignore[return-value]
+    return dtype
 
 
 def autocast_type(device: torch.device, given: Any) -> torch.dtype:

@@ -1,5 +1,6 @@
 """A few calls that were cut out of a model, with their inputs as they lay in memory."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -115,7 +116,7 @@ class SingleCall:
 
 def largest_error(sighting: Sighting) -> float:
     if sighting.expected.shape != sighting.got.shape:
-        return torch.inf
+        return math.inf
     expected, got = sighting.expected.double(), sighting.got.double()
     errors = (got - expected).abs().nan_to_num(torch.inf, torch.inf)
     errors[(got == expected) | (got.isnan() & expected.isnan())] = 0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -81,5 +82,6 @@ _STAND_INS: dict[str, Callable[[Arguments], Any]] = {
 }
 
 
+@cache
 def stand_in_for(name: str) -> Callable[[Arguments], Any] | None:
     return next((function for names, function in _STAND_INS.items() if re.fullmatch(names, name)), None)

@@ -100,7 +100,8 @@ class Run:
             # Weights are large and seldom written to, so they are copied only then.
             lent = tensor.data
         else:
-            lent = copy_with_strides(tensor, device, dtype, self._copies).data
+            is_steady = role == "parameter" and not self._wide_roles and not self._subject.written
+            lent = copy_with_strides(tensor, device, dtype, self._subject.weights if is_steady else self._copies).data
         wants_gradient = self._subject.wants_gradient(tensor, role)
         if isinstance(tensor, torch.nn.Parameter) and is_plain(tensor):
             lent = torch.Tensor._make_subclass(type(tensor), lent, wants_gradient)
@@ -156,6 +157,8 @@ class Subject:
         self.model, self.args, self.kwargs, self.target = model, tuple(args), dict(kwargs), target
         self.written: set[str] = set()
         """The user's tensors that the model writes to, as far as a watcher has seen."""
+        self.weights: dict[Any, torch.Tensor] = {}
+        """Their memory on the target, which runs share while nothing is written to."""
         self.needs_autograd = target.backward
         found: list[torch.Tensor] = []
 
@@ -174,7 +177,7 @@ class Subject:
         devices = [tensor.device for tensor in found if not tensor.is_cpu]
         self.device = target.device or next(iter(devices), torch.device("cpu"))
         types = [target.autocast, target.dtype, *(tensor.dtype for tensor in found if not target.dtype)]
-        floats = [dtype for dtype in types if dtype in TYPE_NAMES and dtype.is_floating_point and dtype.itemsize > 1]
+        floats = [dtype for dtype in TYPE_NAMES if dtype in types and dtype.is_floating_point and dtype.itemsize > 1]
         self.narrowest = min(floats, key=lambda dtype: dtype.itemsize, default=torch.float32)
 
     def cast_automatically(self, dtype: torch.dtype) -> None:

@@ -1,5 +1,6 @@
 """Where a tensor's values lie, and how they get to the CPU."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, is_dataclass
@@ -57,7 +58,7 @@ class Geometry:
 
     @property
     def size(self) -> int:
-        return torch.Size(self.shape).numel()
+        return math.prod(self.shape)
 
     @property
     def end(self) -> int:
