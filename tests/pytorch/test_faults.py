@@ -29,7 +29,7 @@ def test_a_plain_function_of_a_module():
         report = diagnose(Net(), ids())
     assert place(report) == ("wrong-operator", "aten.div", "blocks.0", "scores = q @ k.transpose(-1, -2) / 6")
     assert len(report.findings) == 1
-    with pytest.raises(AssertionError, match=r"aten\.div in blocks\.0"):
+    with pytest.raises(AssertionError, match=r"aten\.div in module blocks\.0"):
         assert_agrees(report)
     assert "blocks.0" in report._repr_html_()
     assert pickle.loads(pickle.dumps(report)).findings == report.findings

@@ -22,7 +22,7 @@ constexpr std::size_t kPlacesListed = 6;
 std::string place_text(const Place& place) {
   std::string text = place.op_type;
   if (place.is_backward) text += ", for the gradient of the call";
-  if (!place.module.empty()) text += " in " + place.module;
+  if (!place.module.empty()) text += " in module " + place.module;
   return place.source.empty() ? text : text + " at " + place.source;
 }
 
@@ -69,7 +69,7 @@ void word(const KeptInF32& fact, const Finding& /*finding*/, Wording& wording) {
     wording.advice = "Compute this line, and what reads its result, in f32. Or use bf16, which has f32's range.";
     return;
   }
-  const std::string modules = listed(fact.modules, kPlacesListed);
+  const std::string modules = (fact.modules.size() == 1 ? "module " : "modules ") + listed(fact.modules, kPlacesListed);
   wording.details.push_back(fmt::format("Tried: with {} in f32, the outputs pass.", modules));
   wording.evidence.insert(wording.evidence.end(), {{"keep_in_f32", fact.modules}, {"cast_back", fact.casts_back}});
   wording.advice =
