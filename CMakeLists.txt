@@ -51,8 +51,8 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(workers)
 # Each uses only those before it.
-set(folders platform/machine core platform ir exact formats metrics align inputs device runtime trace replay findings causes twins onset
-    reproducer judge commands/run commands/generate commands/compare commands/dump commands/fix commands/soak commands/doctor
+set(folders platform/machine core platform ir exact formats metrics align inputs device runtime trace replay findings decoders causes
+    twins onset reproducer judge commands/run commands/generate commands/compare commands/dump commands/fix commands/soak commands/doctor
     commands/kernel commands/pytorch render cli)
 foreach(folder ${folders})
   add_subdirectory(src/${folder})

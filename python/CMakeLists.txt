@@ -1,6 +1,6 @@
 add_library(whydiff_python MODULE library.cpp arguments.cpp pytorch_session.cpp)
-target_link_libraries(whydiff_python PRIVATE whydiff_run whydiff_generate whydiff_compare whydiff_dump whydiff_pytorch
-                                             whydiff_render whydiff::json)
+target_link_libraries(whydiff_python PRIVATE whydiff_run whydiff_generate whydiff_compare whydiff_dump whydiff_fix
+                                             whydiff_pytorch whydiff_render whydiff::json)
 target_compile_definitions(whydiff_python PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 whydiff_hide_libraries(whydiff_python)
 add_dependencies(whydiff_python workers)

@@ -117,6 +117,20 @@ GenerateRequest Arguments::generate_request() const {
   return request;
 }
 
+FixRequest Arguments::fix_request() const {
+  const RunRequest shared = run_request();
+  return {.model = shared.model,
+          .output = path("output"),
+          .inputs = shared.inputs,
+          .precision = dtype("precision"),
+          .like = text("like"),
+          .target_model = shared.target_model,
+          .remedies = texts("remedies"),
+          .target = text("target"),
+          .prompts = texts("prompts"),
+          .max_kl = text("max_kl") ? std::optional(real("max_kl")) : std::nullopt};
+}
+
 Options Arguments::options() const {
   Options options{.requirement = {real("min_cosine"), real("max_relative_l2"), real("max_mismatch"), real("atol")},
                   .precision = dtype("precision"),

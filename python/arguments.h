@@ -4,6 +4,7 @@
 #include <span>
 
 #include "commands/compare/compare.h"
+#include "commands/fix/fix.h"
 #include "commands/generate/generate.h"
 #include "commands/run/run.h"
 #include "formats/memory.h"
@@ -52,6 +53,7 @@ class Arguments {
   CompareRequest compare_request() const;
   RunRequest run_request() const;
   GenerateRequest generate_request() const;
+  FixRequest fix_request() const;
   Options options() const;
   formats::Array only_array() const;
 

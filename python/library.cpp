@@ -47,6 +47,7 @@ std::string shown(const std::exception& error) {
 Report diagnosis(const std::string& verb, const Arguments& arguments, const Options& options) {
   if (verb == "run") return run(arguments.run_request(), options);
   if (verb == "generate") return generate(arguments.generate_request(), options);
+  if (verb == "fix") return fix(arguments.fix_request(), options);
   if (verb == "compare") return compare(arguments.compare_request(), options);
   const Names shards = arguments.texts("shards");
   return merge_shards(arguments.compare_request(), options, {shards.begin(), shards.end()});

@@ -1,17 +1,17 @@
 """Why does this device give a different answer from that one?
 
-`compare` diagnoses two sets of tensors, `run` runs a model on two backends, and `generate` has a language model write
-on both. Each returns a `Report`.
+`compare` diagnoses two sets of tensors, `run` runs a model on two backends, `generate` has a language model write on
+both, and `fix` repairs a model. Each returns a `Report`.
 """
 
 from . import testing
-from ._commands import compare, generate, run
+from ._commands import compare, fix, generate, run
 from ._core import VERSION
 from ._error import Error
 from ._report import ComparedTensor, Finding, Metrics, Report
 
 __version__ = VERSION
-__all__ = ["ComparedTensor", "Error", "Finding", "Metrics", "Report", "compare", "generate", "run", "testing"]
+__all__ = ["ComparedTensor", "Error", "Finding", "Metrics", "Report", "compare", "fix", "generate", "run", "testing"]
 del VERSION
 
 # Pickles then name no private module.

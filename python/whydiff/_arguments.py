@@ -92,6 +92,15 @@ class RunCall:
     options: Options
 
 
+@dataclass(frozen=True, kw_only=True)
+class FixCall(RunCall):
+    output: StrPath
+    like: StrPath | None
+    remedies: list[str]
+    prompts: list[str]
+    max_kl: float | None
+
+
 def as_array(name: str | None, value: Any) -> Array:
     """Copies only what DLPack cannot describe, or is on another device. Neither library is imported for this."""
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")

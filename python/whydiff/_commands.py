@@ -1,4 +1,4 @@
-"""`compare`, `run` and `generate`."""
+"""`compare`, `run`, `generate` and `fix`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from . import _core
 from ._arguments import (
     CompareCall,
+    FixCall,
     GenerateCall,
     Inputs,
     Options,
@@ -18,6 +19,10 @@ from ._arguments import (
 )
 from ._report import Report
 from ._shards import compare_in_shards
+
+
+def _spelled(shapes: Mapping[str, Sequence[int]] | None) -> list[str]:
+    return [f"{name}={'x'.join(map(str, shape))}" for name, shape in (shapes or {}).items()]
 
 
 def compare(
@@ -113,7 +118,7 @@ def run(
         target=target,
         target_model=target_model,
         inputs=as_inputs(inputs),
-        shapes=[f"{name}={'x'.join(map(str, shape))}" for name, shape in (shapes or {}).items()],
+        shapes=_spelled(shapes),
         seed=seed,
         options=Options(
             precision=precision,
@@ -162,3 +167,55 @@ def generate(
         options=Options(repro=repro, timeout=timeout, memory_mib=memory_mib),
     )
     return Report(_core.generate(call))
+
+
+def fix(
+    model: StrPath,
+    output: StrPath,
+    *,
+    inputs: Inputs | None = None,
+    precision: str | None = None,
+    like: StrPath | None = None,
+    target_model: StrPath | None = None,
+    remedies: str | Sequence[str] = (),
+    target: str | None = None,
+    prompts: str | Sequence[str] = (),
+    max_kl: float | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    min_cosine: float = 0.99,
+    max_relative_l2: float = 0.05,
+    max_mismatch: float = 0.0,
+    atol: float = 0.0,
+    timeout: float = 300.0,
+    memory_mib: int = 1024,
+) -> Report:
+    """Writes a version of the model that meets the requirement to `output`, as `whydiff fix` does.
+
+    That is the model in f16 or bf16, or else the cheapest repair of its quantized twin `target_model`. Give several
+    `inputs`, as to `run`, so that some can be held back. `report.fix` says what was changed.
+    """
+    call = FixCall(
+        model=model,
+        output=output,
+        reference=None,
+        target=target,
+        target_model=target_model,
+        inputs=as_inputs(inputs),
+        shapes=_spelled(shapes),
+        seed=seed,
+        like=like,
+        remedies=as_names(remedies),
+        prompts=as_names(prompts),
+        max_kl=max_kl,
+        options=Options(
+            precision=precision,
+            min_cosine=min_cosine,
+            max_relative_l2=max_relative_l2,
+            max_mismatch=max_mismatch,
+            atol=atol,
+            timeout=timeout,
+            memory_mib=memory_mib,
+        ),
+    )
+    return Report(_core.fix(call))

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from ._arguments import Array, Arrays, CompareCall, GenerateCall, Options, RunCall, StrPath
+from ._arguments import Array, Arrays, CompareCall, FixCall, GenerateCall, Options, RunCall, StrPath
 from ._library import Call, Outcome
 from ._views import view_of
 
@@ -142,6 +142,16 @@ def run(given: RunCall) -> Report:
 
 def generate(given: GenerateCall) -> Report:
     return Report(_command("generate", given))
+
+
+def fix(given: FixCall) -> Report:
+    call = _command("fix", given)
+    _add(call, "output", _path, given.output)
+    _add_optional(call, given, _path, "like")
+    _add(call, "remedies", _text, *given.remedies)
+    _add(call, "prompts", _text, *given.prompts)
+    _add_optional(call, given, _real, "max_kl")
+    return Report(call)
 
 
 def compare(given: CompareCall) -> Report:

@@ -132,6 +132,11 @@ class Report:
         """Of `generate`: the tokens, the texts and each step's divergence, under the JSON's keys."""
         return cast(dict[str, Any] | None, self._document.get("generation"))
 
+    @cached_property
+    def fix(self) -> dict[str, Any] | None:
+        """Of `fix`: what was written and what changed, under the JSON's keys."""
+        return cast(dict[str, Any] | None, self._document.get("fix"))
+
     def to_text(self, *, verbose: bool = False) -> str:
         return self._source.text(verbose)
 

@@ -1,1 +1,1 @@
-whydiff_library(causes USES findings)
+whydiff_library(causes USES findings decoders)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "causes/ranking.h"
 #include "core/progress.h"
 #include "findings/options.h"
 #include "metrics/alike.h"
@@ -24,6 +25,8 @@ struct Group {
   double error = 0;
 };
 
+}  // namespace
+
 Names float_goals(const Truth& truth, const Names& goals) {
   const auto is_float_tensor = [&](const std::string& name) {
     return truth.facts.contains(name) && is_float(truth.facts.at(name).type) && !truth.edges.is_constant(name);
@@ -35,8 +38,6 @@ Names float_goals(const Truth& truth, const Names& goals) {
   std::erase_if(candidates, std::not_fn(is_float_tensor));
   return candidates.empty() ? goals : candidates;
 }
-
-}  // namespace
 
 std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const Names& goals) {
   Names measured = float_goals(truth, goals);
@@ -89,6 +90,28 @@ std::vector<Share> largest_shares(Truth& truth, const Alterations& errors, const
     if (shares.empty() || fraction >= kLeastShare) shares.push_back({group.tensors[0], group.error, fraction});
   }
   return shares;
+}
+
+std::vector<Share> all_shares(Truth& truth, const Alterations& errors, const Names& goals) {
+  Names ordered = activations_of(truth.model.graph);
+  std::erase_if(ordered, [&](const std::string& name) { return !errors.contains(name); });
+  std::vector<Alterations> places;
+  for (const std::string& name : ordered) places.push_back({{name, errors.at(name)}});
+  const std::vector<Cost> costs = costs_of(truth, places, goals);
+  double total = 0;
+  for (const Cost& cost : costs) total += cost.square;
+  std::vector<Share> shares;
+  for (std::size_t i = 0; i < costs.size(); ++i) {
+    if (costs[i].square > 0) shares.push_back({ordered[i], std::sqrt(costs[i].square), costs[i].square / total});
+  }
+  std::ranges::stable_sort(shares, std::greater(), &Share::fraction);
+  return shares;
+}
+
+std::vector<Share> worth_listing(std::vector<Share> ranked) {
+  ranked.resize(std::min(ranked.size(), kSharesListed));
+  while (ranked.size() > 1 && ranked.back().fraction < kLeastShare) ranked.pop_back();
+  return ranked;
 }
 
 void place_shares(const Truth& truth, const std::function<NodeList(const std::string&)>& nodes_of,

@@ -1,4 +1,8 @@
+#include <fmt/core.h>
+
 #include "commands/fix/fix.h"
+#include "decoders/vocabulary.h"
+#include "findings/requantization.h"
 #include "input_flags.h"
 #include "platform/folders.h"
 #include "shared_flags.h"
@@ -9,17 +13,34 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   whydiff fix model.onnx --precision f16 --input samples/ -o model.f16.onnx
   whydiff fix model.onnx --like board.json --input samples/ -o model.f16.onnx
-  whydiff fix model.onnx --precision f16 --input inputs.npz --max-relative-l2 0.002 -o model.f16.onnx)";
+  whydiff fix model.onnx --precision f16 --input inputs.npz --max-relative-l2 0.002 -o model.f16.onnx
+  whydiff fix model.onnx --target-model model.int8.onnx --input samples/ -o repaired.onnx
+  whydiff fix model.onnx --target-model model.int8.onnx --remedies range,per-channel,float --input samples/ -o repaired.onnx)";
 
 class FixCommand final : public Command {
  public:
-  FixCommand() : Command("fix", "Convert a model to f16, keeping in f32 the nodes that need it") {}
+  FixCommand() : Command("fix", "Convert a model to f16 or bf16 without losing accuracy, or repair a quantized one") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "An ONNX file, in f32 or f16", &request_.model).required();
-    syntax.add("--precision", "", "The type to convert to (f16)", [](const std::string&) {}).one_of({"f16"});
+    syntax
+        .add("--precision", "", "The type to convert to (f16)",
+             [&](const std::string& name) { request_.precision = dtype_named(name); })
+        .one_of({"f16", "bf16"});
     syntax.add("--like", "REPORT", "Check it with the arithmetic of this JSON report's target",
                [&](const std::string& path) { request_.like = path; });
+    syntax.add("--target-model", "FILE", "A quantized twin of MODEL to repair", &request_.target_model);
+    syntax
+        .add("--remedies", "A,B", "The changes to it that the device supports (all): " + joined(remedy_names(), ", "),
+             &request_.remedies)
+        .split_at(',');
+    syntax.add("--target", "SPEC", "A runtime on which the repair must meet the requirement too",
+               [&](const std::string& spec) { request_.target = spec; });
+    syntax.add("--prompt", "TEXT", "A sample for a quantized language model; may be repeated", &request_.prompts);
+    syntax
+        .add("--max-kl", "X",
+             fmt::format("Its largest KL divergence at any token, in nats ({})", generation::kUsualMaxKl), &max_kl_)
+        .between(0, 1e6);
     syntax.add("-o,--output", "FILE", "The model to write", &request_.output).required();
     add_input_flags(syntax, request_.inputs);
     add_requirement_flags(syntax, settings);
@@ -29,7 +50,9 @@ class FixCommand final : public Command {
   }
 
   Names inputs() const override {
-    return followed_by({request_.model, request_.like.value_or("")}, paths_in(request_.inputs));
+    return followed_by(
+        followed_by({request_.model, request_.target_model, request_.like.value_or("")}, paths_in(request_.inputs)),
+        paths_in_specs({request_.target.value_or("")}));
   }
 
   std::vector<Output> outputs() const override {
@@ -37,10 +60,14 @@ class FixCommand final : public Command {
     return {{"-o", request_.output}, {"-o", resolved_path(request_.output).string() + ".data"}};
   }
 
-  CommandResult execute(const Settings& settings) override { return fix(request_, settings.options); }
+  CommandResult execute(const Settings& settings) override {
+    if (max_kl_ >= 0) request_.max_kl = max_kl_;
+    return fix(request_, settings.options);
+  }
 
  private:
   FixRequest request_;
+  double max_kl_ = -1;
 };
 
 }  // namespace

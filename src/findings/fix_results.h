@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -68,9 +69,19 @@ struct ClampedConstant {
   double to = 0;
 };
 
+struct SampleCounts {
+  std::int64_t fitted = 0;
+  /// The search never saw these.
+  std::int64_t held_back = 0;
+};
+
+struct Requantization;
+
 /// What `fix` wrote.
 struct FixResults {
+  /// Empty if a quantized model could not be repaired.
   std::string path;
+  DType precision = DType::f16;
   /// In execution order.
   std::vector<KeptNode> kept;
   /// The kept nodes and what only prepares their inputs, for ONNX Runtime's converter.
@@ -85,6 +96,9 @@ struct FixResults {
   Names loaded_by;
   /// The device that it was checked on, if a report gave one.
   std::optional<DeviceModel> like;
+  SampleCounts samples;
+  /// Set for a quantized model, which has no kept nodes.
+  std::shared_ptr<const Requantization> quantized;
 };
 
 }  // namespace whydiff

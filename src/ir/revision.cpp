@@ -47,6 +47,13 @@ void add_functions(const onnx::ModelProto& from, const onnx::NodeProto& node, on
   }
 }
 
+void import_domain(const std::string& domain, onnx::ModelProto& model) {
+  if (domain.empty() || std::ranges::count(model.opset_import(), domain, &onnx::OperatorSetIdProto::domain) > 0) return;
+  onnx::OperatorSetIdProto& opset = *model.add_opset_import();
+  opset.set_domain(domain);
+  opset.set_version(1);
+}
+
 class RevisionWriter {
  public:
   RevisionWriter(const Model& original, const Revision& revision, const File* weights)
@@ -67,6 +74,7 @@ class RevisionWriter {
     for (std::size_t i = 0; i < revision_.graph.nodes.size(); ++i) {
       add_node(revision_.graph.nodes[i], revision_.origins[i], *graph.add_node());
       add_functions(document_.frame, graph.node(static_cast<int>(i)), model);
+      if (!revision_.origins[i]) import_domain(revision_.graph.nodes[i].domain, model);
     }
     add_initializers(graph);
     revision_.is_whole ? copy_declarations(graph) : add_declarations(graph);

@@ -15,7 +15,7 @@ constexpr std::size_t kNodesListed = 12;
 Json kept_json(const KeptNode& kept) {
   Json object{
       {"node", kept.node}, {"op_type", kept.op_type}, {"reason", name_of(kept.reason)}, {"why", why_kept(kept)}};
-  set_unless_empty(object, "otherwise", outcome_in_f16(kept));
+  set_unless_empty(object, "otherwise", outcome_if_narrow(kept));
   return object;
 }
 
@@ -29,7 +29,8 @@ void add_needed(const FixResults& fix, const TextStyle& style, Page& page) {
     if (!kept.is_chosen() || (++count > kNodesListed && !style.verbose)) continue;
     if (count == 1) page.add("Kept in f32:", Tone::strong).end_line();
     const bool shows_outcome = kept.otherwise && (style.verbose || kept.reason == KeptFor::rounding);
-    const std::string outcome = shows_outcome ? "; in f16, " + outcome_in_f16(kept) : "";
+    const std::string outcome =
+        shows_outcome ? fmt::format("; in {}, {}", name_of(fix.precision), outcome_if_narrow(kept)) : "";
     page.paragraph(fmt::format("{}  {}: {}{}", kept.node, name_of(kept.reason), why_kept(kept), outcome), 2);
   }
   if (count > kNodesListed && !style.verbose)
@@ -49,31 +50,37 @@ void add_unconverted(const FixResults& fix, const TextStyle& style, Page& page) 
 }  // namespace
 
 void add_json(const FixResults& fix, Json& document) {
-  document["fix"] = {{"path", fix.path},
-                     {"precision", "f16"},
-                     {"kept", list_of(fix.kept, kept_json)},
-                     {"node_block_list", fix.node_block_list},
-                     {"clamped", list_of(fix.clamped, clamped_json)},
-                     {"f16_nodes", fix.narrow_nodes},
-                     {"f16_work_share", number(fix.narrow_work)},
-                     {"casts", fix.casts},
-                     {"trials", fix.trials},
-                     {"loaded_by", fix.loaded_by}};
+  Json& section = document["fix"] = Json::object();
+  set_unless_empty(section, "path", fix.path);
+  section.update({{"samples", {{"fitted", fix.samples.fitted}, {"held_back", fix.samples.held_back}}},
+                  {"trials", fix.trials},
+                  {"loaded_by", fix.loaded_by}});
+  if (fix.quantized) return add_json(*fix.quantized, section);
+  const std::string type(name_of(fix.precision));
+  section.update({{"precision", type},
+                  {"kept", list_of(fix.kept, kept_json)},
+                  {"node_block_list", fix.node_block_list},
+                  {"clamped", list_of(fix.clamped, clamped_json)},
+                  {type + "_nodes", fix.narrow_nodes},
+                  {type + "_work_share", number(fix.narrow_work)},
+                  {"casts", fix.casts}});
   if (!fix.like) return;
-  for (const auto& [field, word] : fields_of(*fix.like)) document["fix"]["arithmetic"][field] = word;
+  for (const auto& [field, word] : fields_of(*fix.like)) section["arithmetic"][field] = word;
 }
 
 void add_text(const FixResults& fix, const TextStyle& style, Page& page) {
+  if (fix.quantized) return add_text(*fix.quantized, !fix.path.empty(), style, page);
   add_needed(fix, style, page.end_line());
   add_unconverted(fix, style, page);
   Names clamped;
   for (const auto& [tensor, from, to] : fix.clamped)
     clamped.push_back(fmt::format("{} ({:.3g} to {:.5g})", tensor, from, to));
   if (!clamped.empty()) {
-    page.paragraph(
-        fmt::format("Constants moved into f16's range: {}.", listed(clamped, style.verbose ? clamped.size() : 3)), 0);
+    page.paragraph(fmt::format("Constants moved into {}'s range: {}.", name_of(fix.precision),
+                               listed(clamped, style.verbose ? clamped.size() : 3)),
+                   0);
   }
-  if (fix.node_block_list.empty()) return;
+  if (fix.node_block_list.empty() || fix.precision != DType::f16) return;
   // A JSON list of strings is a Python one too.
   const std::string list = Json(fix.node_block_list).dump(-1, ' ', false, Json::error_handler_t::replace);
   page.end_line().add("For ONNX Runtime's convert_float_to_float16:", Tone::strong).end_line();

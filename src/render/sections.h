@@ -10,11 +10,17 @@
 /// findings, and starts with an empty line.
 namespace whydiff {
 
+struct Requantization;
+
 void add_json(const Reproducer& reproducer, nlohmann::ordered_json& document);
 void add_text(const Reproducer& reproducer, const TextStyle& style, Page& page);
 
 void add_json(const FixResults& fix, nlohmann::ordered_json& document);
 void add_text(const FixResults& fix, const TextStyle& style, Page& page);
+
+/// This one adds to the object `fix`.
+void add_json(const Requantization& repair, nlohmann::ordered_json& fix);
+void add_text(const Requantization& repair, bool is_written, const TextStyle& style, Page& page);
 
 std::string table_headline(const Report& report);
 void add_json(const AscendAdvice& ascend, nlohmann::ordered_json& document);

@@ -6,6 +6,7 @@
 #include "causes/causes.h"
 #include "causes/shares.h"
 #include "core/loss.h"
+#include "decoders/vocabulary.h"
 #include "exact/traits.h"
 #include "metrics/alike.h"
 #include "replay/precision.h"
@@ -90,11 +91,16 @@ std::optional<Finding> explain_quantization(const Twin& twin, Truth& original, c
   Finding finding{Cause::quantization};
   finding.wrong_side = WrongSide::target;
   finding.confirmed = true;
-  std::vector<Share> shares = largest_shares(original, errors, goals);
+  std::vector<Share> shares = all_shares(original, errors, goals);
   place_shares(
       original, [&](const std::string& name) { return replayer.scenario(name).nodes; }, shares, finding);
-  twin_facts::QuantizationCost cost{converted.model.path, goals};
-  for (const Share& share : shares) {
+  twin_facts::QuantizationCost cost{original.model.path,
+                                    converted.model.path,
+                                    goals,
+                                    {},
+                                    shares,
+                                    generation::token_logits_of(original.model.graph).has_value()};
+  for (const Share& share : worth_listing(shares)) {
     const std::string& name = share.tensor;
     cost.layers.push_back({share, losses_on_grid(twin.counterpart(name), converted, due(name), load(tensors, name))});
   }

@@ -1,1 +1,1 @@
-whydiff_library(fix USES causes)
+whydiff_library(fix USES twins)

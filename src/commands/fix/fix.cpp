@@ -1,224 +1,83 @@
 #include "commands/fix/fix.h"
 
-#include <algorithm>
-#include <filesystem>
+#include <cmath>
 
-#include "commands/fix/loading.h"
-#include "commands/fix/own_casts.h"
-#include "commands/fix/pieces.h"
-#include "commands/fix/ranking.h"
-#include "commands/fix/selection.h"
+#include "commands/fix/narrowing.h"
+#include "commands/fix/quantized/repair.h"
 #include "core/error.h"
-#include "device/mixed_types.h"
-#include "exact/traits.h"
 #include "findings/facts/fix.h"
 #include "findings/verdict.h"
 #include "ir/read_model.h"
-#include "metrics/metrics.h"
+#include "ir/revision.h"
 #include "platform/folders.h"
 #include "platform/output.h"
-#include "runtime/emulation.h"
 #include "trace/domains.h"
 
 namespace whydiff {
 namespace {
 
-namespace fs = std::filesystem;
-
-/// The written model must hold its constants in range by itself, so no toolchain is relied on to clamp them.
-DeviceModel without_help(DeviceModel device) {
-  device.constants = LargeConstants::overflow;
-  // Nor can the device keep digits of a weight that the file does not have.
-  if (device.weights == Number::f32 || device.weights == Number::f64) device.weights.reset();
-  return device;
+void check(const FixRequest& request) {
+  const bool has_twin = !request.target_model.empty();
+  if (has_twin && (request.precision || request.like))
+    throw Error("--precision and --like convert a float model, and --target-model repairs a quantized one. Give one.");
+  if (!has_twin && (!request.remedies.empty() || request.target || !request.prompts.empty() || request.max_kl))
+    throw Error("--remedies, --target, --prompt and --max-kl are for a quantized model. Give it as --target-model.");
+  if (!request.prompts.empty() && request.inputs.gives_any())
+    throw Error("give the samples as --prompt or as --input.");
+  if (request.precision && request.precision != DType::f16 && request.precision != DType::bf16)
+    throw Error("fix converts to f16 or bf16, not to {}.", name_of(*request.precision));
+  if (request.max_kl && !(*request.max_kl >= 0 && std::isfinite(*request.max_kl)))
+    throw Error("the limit on the KL divergence must be a number from 0 up, not {}.", *request.max_kl);
+  remedies_named(request.remedies);
+  const StagedOutput writable(request.output);
 }
 
-std::optional<DeviceModel> device_like(const std::optional<std::string>& report) {
-  if (!report) return std::nullopt;
-  const DeviceModel device = device_in_report(*report);
-  if (device.storage == Number::f16) return device;
-  throw Error(
-      "the target in {} stores {}, and fix converts only to f16. Give the report of a run in f16, or leave out --like.",
-      *report, name_of(device.storage));
+Model read_onnx(const std::string& path, const std::string& output) {
+  Model model = read_model(path);
+  if (model.format != ModelFormat::onnx)
+    throw Error("{} is not an ONNX model. Give the one that it was made from.", model.path);
+  Names files = weight_files(model);
+  files.push_back(path);
+  for (const std::string& file : files) {
+    for (const std::string& written : {output, resolved_path(output).string() + ".data"}) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(file, written, absent))
+        throw Error("writing {} would replace {}. Choose another path.", output, file);
+    }
+  }
+  return model;
 }
-
-class Repair {
- public:
-  Repair(const FixRequest& request, const std::optional<DeviceModel>& like, const Options& options, const Model& model,
-         Report& report)
-      : request_(request),
-        like_(like),
-        options_(options),
-        model_(model),
-        report_(report),
-        samples_(usable_samples(model, request.inputs, options.timeout, report.notes)),
-        first_(run_exactly(0)),
-        mixer_(*first_, without_help(like.value_or(DeviceModel{Number::f16}))),
-        ranges_(mixer_, *first_),
-        trials_(model, mixer_.device(), options),
-        loaders_(model, options.timeout, report.notes) {}
-
-  Finding run() {
-    if (std::optional<Finding> obstacle = study_samples()) return *obstacle;
-    loaders_.find_unsupported(mixer_);
-    Selection selection(model_.graph, mixer_, ranges_, trials_, [&](std::size_t sample) { return truth_of(sample); });
-    if (const TrialResult best = selection.search(); !best.passes()) {
-      Finding finding{Cause::unrepairable, {}, best.error.tensor};
-      finding.facts.emplace_back(FixFact{fix_facts::Unrepairable{best.error}});
-      return finding;
-    }
-    auto results = std::make_shared<FixResults>(FixResults{request_.output});
-    Revision revision = mixer_.mixed(selection.kept(), &results->clamped);
-    mark(revision);
-    StagedOutput output(request_.output);
-    const std::string name = resolved_path(request_.output).filename().string();
-    const Model written = read_model(write_revision(model_, revision, output, name));
-    const TrialResult worst = trials_.verify(written);
-    const std::optional<Names> runtimes = loaders_.load(written);
-    if (!worst.passes() || !runtimes) {
-      throw Error("the converted model failed its last check, so nothing was written. {}",
-                  worst.passes() ? loaders_.refusal()
-                                 : fmt::format("It misses the requirement on \"{}\".", worst.error.tensor));
-    }
-    results->loaded_by = *runtimes;
-    results->like = like_;
-    describe(selection, revision, *results);
-    output.commit_members();
-    report_.fix = results;
-    if (is_made_up())
-      report_.findings.push_back(unmeasured_finding(Gap::inputs, "", FixFact{fix_facts::ChosenOnMadeUpInput{}}));
-    return repaired(selection, worst, *results);
-  }
-
- private:
-  std::shared_ptr<const Truth> truth_of(std::size_t sample) const { return sample == 0 ? first_ : run_exactly(sample); }
-
-  std::shared_ptr<const Truth> run_exactly(std::size_t sample) const {
-    Spill spill(options_.memory / 2);
-    auto truth = std::make_shared<Truth>(model_, samples_[sample].load(model_), Recording{}, spill, options_.timeout);
-    for (const std::size_t position : truth->edges.nodes_behind(names_of(model_.graph.outputs))) {
-      if (!truth->failures.contains(position)) continue;
-      throw Error("exact cannot run node \"{}\" of {}, so a conversion cannot be verified: {}",
-                  truth->node(position).name, model_.path, as_sentence(truth->failures.at(position)));
-    }
-    return truth;
-  }
-
-  /// Gives a finding if the outputs cannot show whether a conversion is right.
-  std::optional<Finding> study_samples() {
-    for (std::size_t sample = 0; sample < samples_.size(); ++sample) {
-      const std::shared_ptr<const Truth> truth = truth_of(sample);
-      TensorMap expected;
-      for (const std::string& name : names_of(model_.graph.outputs)) {
-        using Why = fix_facts::UnusableOutput::Why;
-        const auto unusable = [&](Why why) {
-          return unmeasured_finding(Gap::reference, name, FixFact{fix_facts::UnusableOutput{why}});
-        };
-        if (truth->random_tensors.contains(name)) return unusable(Why::random);
-        if (!truth->tensors.contains(name)) return unusable(Why::not_a_tensor);
-        const Tensor& tensor = expected[name] = load(truth->tensors, name);
-        if (tensor.size() > 0 && measure(tensor, tensor).finite_count == 0) return unusable(Why::not_finite);
-      }
-      ranges_.add_sample(*truth, options_.timeout);
-      expected.merge(pieces_of_outputs(mixer_, *truth));
-      trials_.add_sample(samples_[sample], std::move(expected));
-    }
-    const Names casts = harmful_casts(*first_, ranges_, trials_);
-    if (casts.empty()) return std::nullopt;
-    Finding finding = unmeasured_finding(Gap::reference, "", FixFact{fix_facts::HarmfulCasts{}});
-    finding.nodes = casts;
-    return finding;
-  }
-
-  /// If little arithmetic is left in f16, only a mark tells the result from a plain f32 model.
-  void mark(Revision& revision) const {
-    if (!has_metadata(model_, kChosenTypesKey)) revision.marks.emplace_back(kChosenTypesKey);
-  }
-
-  /// The node, after the constants and casts that feed it, which a converter must leave in f32 too.
-  void block(std::size_t position, NodeSet& blocked) const {
-    blocked.insert(position);
-    for (const std::string& name : first_->node(position).inputs) {
-      const std::optional<std::size_t> producer = first_->edges.producer(name);
-      if (producer && mixer_.is_supplier(*producer)) block(*producer, blocked);
-    }
-  }
-
-  void describe(Selection& selection, const Revision& revision, FixResults& results) {
-    std::map<std::size_t, KeptNode> kept = mixer_.unconverted();
-    kept.merge(selection.accounts());
-    NodeSet blocked;
-    double wide_work = 0;
-    for (const auto& [position, account] : kept) {
-      results.kept.push_back(account);
-      block(position, blocked);
-      wide_work += work_of(*first_, first_->node(position));
-    }
-    Names unnamed;
-    for (const std::size_t position : blocked) {
-      const Node& node = first_->node(position);
-      results.node_block_list.push_back(node.name);
-      if (node.name == node.op_type + ":" + node.outputs[0]) unnamed.push_back(node.name);
-    }
-    if (!unnamed.empty()) report_.notes.emplace_back(FixFact{fix_facts::UnnamedNodes{unnamed}});
-    NodeList narrow = mixer_.choices();
-    std::erase_if(narrow, [&](std::size_t position) { return kept.contains(position); });
-    double narrow_work = 0;
-    for (const std::size_t position : narrow) narrow_work += work_of(*first_, first_->node(position));
-    results.narrow_nodes = std::ssize(narrow);
-    results.narrow_work = narrow_work > 0 ? narrow_work / (narrow_work + wide_work) : 0;
-    results.casts = std::ranges::count_if(revision.graph.nodes,
-                                          [](const Node& node) { return traits::cast_type(node).has_value(); });
-    results.trials = trials_.count();
-    if (const auto cramped = ranges_.without_room()) report_.notes.emplace_back(FixFact{*cramped});
-  }
-
-  Finding repaired(const Selection& selection, const TrialResult& worst, const FixResults& results) {
-    Finding finding{selection.kept().empty() && results.clamped.empty() ? Cause::consistent : Cause::repaired};
-    for (const std::size_t position : selection.kept()) finding.nodes.push_back(first_->node(position).name);
-    fix_facts::Converted converted{.original = model_.path,
-                                   .written = request_.output,
-                                   .input_count = is_made_up() ? 0 : std::ssize(samples_),
-                                   .like = like_,
-                                   .worst = worst.error,
-                                   .level = worst.level,
-                                   .margin = worst.margin,
-                                   .has_full_margin = worst.margin >= trials_.full_margin(),
-                                   .loaded_by = results.loaded_by};
-    if (!selection.kept().empty()) {
-      // The control: without the kept nodes, does it fail?
-      converted.all_narrow = selection.plain().error;
-      if (!selection.plain().passes()) finding.confirmed = true;
-    }
-    finding.facts.emplace_back(FixFact{converted});
-    return finding;
-  }
-
-  bool is_made_up() const { return !request_.inputs.gives_any() && !model_.graph.inputs.empty(); }
-
-  const FixRequest& request_;
-  const std::optional<DeviceModel> like_;
-  const Options& options_;
-  const Model& model_;
-  Report& report_;
-  const std::vector<Sample> samples_;
-  std::shared_ptr<const Truth> first_;
-  Mixer mixer_;
-  Ranges ranges_;
-  Trials trials_;
-  Loaders loaders_;
-};
 
 }  // namespace
 
 Report fix(const FixRequest& request, const Options& options) {
-  const Model model = read_model(request.model);
-  if (model.format != ModelFormat::onnx)
-    throw Error("{} is not an ONNX model. Give the one that it was made from.", model.path);
-  { const StagedOutput writable(request.output); }
-  Report report{"fix", request.model};
-  Finding outcome = Repair(request, device_like(request.like), options, model, report).run();
-  report.findings.push_back(std::move(outcome));
+  check(request);
+  const Model model = read_onnx(request.model, request.output);
+  const std::optional<Model> twin =
+      request.target_model.empty() ? std::nullopt : std::optional(read_onnx(request.target_model, request.output));
+  Report start{.command = "fix", .model = request.model, .target_model = request.target_model};
+  const std::vector<Sample> samples = twin ? requantize::samples_for(request, model, options, start.notes)
+                                           : usable_samples(model, request.inputs, options.timeout, start.notes);
+  Report report;
+  std::optional<OutputError> last_miss;
+  for (const Split& split : splits_of(samples.size())) {
+    report = start;
+    const std::optional<OutputError> miss =
+        twin ? requantize::repair(request, model, *twin, samples, split, options, report)
+             : narrow(request, model, samples, split, options, report);
+    if (!miss) break;
+    last_miss = miss;
+  }
+  if (report.fix && !report.fix->path.empty()) {
+    const auto add_gap = [&](const FixFact& fact) {
+      report.findings.push_back(unmeasured_finding(Gap::inputs, "", fact));
+    };
+    if (!request.inputs.gives_any() && request.prompts.empty() && !model.graph.inputs.empty())
+      add_gap(fix_facts::ChosenOnMadeUpInput{});
+    if (last_miss && report.fix->samples.held_back == 0) add_gap(fix_facts::NeedsEverySample{*last_miss});
+    if (last_miss && report.fix->samples.held_back > 0)
+      report.notes.emplace_back(FixFact{fix_facts::SecondFit{*last_miss}});
+  }
   decide(report);
   return report;
 }

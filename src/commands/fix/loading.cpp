@@ -52,6 +52,16 @@ std::optional<Names> Loaders::load(const Model& model) {
   return runtimes;
 }
 
+Names Loaders::load_where_possible(const Model& model) {
+  Names runtimes;
+  for (const std::string& spec : specs_) {
+    const std::string runtime = load_on(spec, model);
+    if (runtime.empty()) notes_.emplace_back(FixFact{fix_facts::NoKernels{spec, refusal_}});
+    if (!runtime.empty()) runtimes.push_back(runtime);
+  }
+  return runtimes;
+}
+
 void Loaders::find_unsupported(Mixer& mixer) {
   const auto op_type = [&](std::size_t position) { return original_.graph.nodes[position].op_type; };
   const auto nodes_of_kinds = [&](const Names& kinds) {

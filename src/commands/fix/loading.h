@@ -13,6 +13,8 @@ class Loaders {
 
   /// The runtimes' names and versions, if all load it. One that refuses the original too is dropped, with a note.
   std::optional<Names> load(const Model& model);
+  /// The same, but a refusal is only noted.
+  Names load_where_possible(const Model& model);
   /// Leaves unconverted the kinds of operator that a runtime refuses in f16.
   void find_unsupported(Mixer& mixer);
   /// The last refusal.

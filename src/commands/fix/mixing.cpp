@@ -7,6 +7,7 @@
 
 #include "core/loss.h"
 #include "exact/traits.h"
+#include "ir/onnx/bf16_operators.h"
 #include "ir/onnx/nodes.h"
 #include "ir/operators.h"
 #include "metrics/alike.h"
@@ -21,22 +22,22 @@ bool takes_any_type(const Node& node) { return traits::reads_only_shape(node) ||
 
 std::pair<Tensor, std::optional<ClampedConstant>> narrowed(const std::string& name, const Tensor& tensor,
                                                            const DeviceModel& device) {
-  const Tensor moved = moved_into_f16(tensor, device);
+  const Tensor moved = moved_into_range(tensor, device);
   std::optional<ClampedConstant> change;
   for (std::int64_t i = 0; moved.data() != tensor.data() && i < tensor.size(); ++i) {
     const double from = tensor.at(i);
     if (std::isfinite(from) && (!change || std::abs(from) > std::abs(change->from))) change = {name, from, moved.at(i)};
   }
-  return {converted(moved, DType::f16), change};
+  return {converted(moved, dtype_of(device.storage)), change};
 }
 
 }  // namespace
 
-Tensor moved_into_f16(const Tensor& constant, const DeviceModel& device) {
-  const FloatFormat& format = format_of(DType::f16);
+Tensor moved_into_range(const Tensor& constant, const DeviceModel& device) {
+  const FloatFormat& format = format_of(device.storage);
   const double peak = peak_of(constant);
   const double least = device.subnormals == Subnormals::flushed ? format.smallest_normal : format.smallest_subnormal;
-  const bool vanishes = peak > 0 && round_to(DType::f16, peak) < least;
+  const bool vanishes = peak > 0 && round_to(dtype_of(device.storage), peak) < least;
   if (!vanishes && range_of(peak, format) != Range::too_large) return constant;
   Tensor values = rounded_to(constant, DType::f64);
   for (double& value : values.writable<double>()) {
@@ -63,7 +64,7 @@ class Mixer::Builder {
     for (std::size_t position = 0; position < original_.nodes.size(); ++position) {
       const Kind kind = mixer.kinds_[position];
       if (kind == Kind::unchanged) add_node(position, std::nullopt);
-      if (kind == Kind::choice) add_node(position, kept.contains(position) ? DType::f32 : DType::f16);
+      if (kind == Kind::choice) add_node(position, kept.contains(position) ? DType::f32 : mixer.narrow());
     }
     for (const ValueInfo& output : original_.outputs) provide_as_declared(output.name);
   }
@@ -88,7 +89,7 @@ class Mixer::Builder {
   }
 
   Tensor constant_in(const std::string& name, const Tensor& values, DType type) {
-    if (type != DType::f16 || values.dtype() == type) return converted(values, type);
+    if (type != mixer_.narrow() || values.dtype() == type) return converted(values, type);
     if (!mixer_.narrowed_.contains(name)) mixer_.narrowed_[name] = narrowed(name, values, mixer_.device_);
     const auto& [tensor, change] = mixer_.narrowed_.at(name);
     if (change) clamped.push_back(*change);
@@ -177,7 +178,7 @@ class Mixer::Builder {
 Mixer::Mixer(const Truth& truth, const DeviceModel& device) : truth_(truth), device_(device) {
   const Graph& graph = truth.model.graph;
   const auto declare = [&](const std::string& name, DType type) {
-    if (type == DType::f32 || type == DType::f16) declared_[name] = type;
+    if (type == DType::f32 || type == DType::f16 || type == narrow()) declared_[name] = type;
   };
   for (const auto& [name, facts] : truth.facts) declare(name, facts.type);
   for (const auto& [name, tensor] : graph.initializers) {
@@ -217,7 +218,9 @@ std::optional<Obstacle> Mixer::obstacle_to(const Node& node) const {
   if (!subgraphs_of(node).empty()) return Obstacle::subgraphs;
   if (std::ranges::any_of(node.inputs, is_sequence) || std::ranges::any_of(node.outputs, is_sequence))
     return Obstacle::sequences;
-  if (!traits::can_run_in_f16(node, truth_.model.opsets.at(""))) return Obstacle::fixed_types;
+  const std::int64_t opset = truth_.model.opsets.at("");
+  if (!traits::can_run_in_f16(node, opset) || (narrow() == DType::bf16 && !takes_bf16(node, opset)))
+    return Obstacle::fixed_types;
   if (truth_.folded.contains(node.outputs[0])) return Obstacle::folded;
   return std::nullopt;
 }

@@ -13,7 +13,7 @@ using NodeSet = std::set<std::size_t>;
 
 /// As ONNX Runtime's converter does, this keeps a mask finite and an epsilon above zero, even on a device that flushes.
 /// Tiny weights beside larger ones are left to be rounded. A constant that fits is given back itself.
-Tensor moved_into_f16(const Tensor& constant, const DeviceModel& device);
+Tensor moved_into_range(const Tensor& constant, const DeviceModel& device);
 
 /// Makes mixed-precision versions of a model, with the same inputs and outputs.
 class Mixer {
@@ -22,6 +22,8 @@ class Mixer {
   Mixer(const Truth& truth, const DeviceModel& device);
 
   const DeviceModel& device() const { return device_; }
+  /// What the device stores: f16 or bf16. Comments say f16 for both.
+  DType narrow() const { return dtype_of(device_.storage); }
 
   /// The nodes that can run in f16 or in f32, in execution order.
   NodeList choices() const;

@@ -17,8 +17,6 @@ namespace {
 /// A padding mask and a causal one may be added, and then the scores.
 constexpr double kMaskGrowth = 2.1;
 
-bool lacks_room(double size) { return size * kRangeHeadroom > format_of(DType::f16).largest; }
-
 /// Its outputs, then its inputs.
 Names tensors_of(const Node& node) {
   Names names = node.outputs;
@@ -53,18 +51,18 @@ NodeSet angle_nodes(const Mixer& mixer, const Truth& truth) {
 }
 
 /// Whether its typical value does, with its typical error.
-bool underflows_in_f16(const Tensor& tensor) {
-  const Metrics metrics = measure(tensor, converted(tensor, DType::f16));
+bool underflows_in(DType type, const Tensor& tensor) {
+  const Metrics metrics = measure(tensor, converted(tensor, type));
   const double size = std::hypot(metrics.reference.mean, metrics.reference.deviation);
-  return loss_of(size, size - metrics.rms, format_of(DType::f16), 0) == Loss::underflow;
+  return loss_of(size, size - metrics.rms, format_of(type), 0) == Loss::underflow;
 }
 
-Tensor in_range_of_f16(const Tensor& tensor, const DeviceModel& device) {
-  const FloatFormat& format = format_of(DType::f16);
+Tensor in_range(const Tensor& tensor, const DeviceModel& device) {
+  const FloatFormat& format = format_of(device.storage);
   Tensor result = rounded_to(tensor, DType::f64);
   for (double& value : result.writable<double>()) {
     if (range_of(value, format) != Range::fits)
-      round_values({&value, 1}, Number::f16, {.subnormals = device.subnormals});
+      round_values({&value, 1}, device.storage, {.subnormals = device.subnormals});
   }
   return result;
 }
@@ -77,6 +75,8 @@ Ranges::Ranges(const Mixer& mixer, const Truth& truth)
     if (mixer_.is_adjustable(name)) add(name, tensor, {}, weight_masks_);
   }
 }
+
+bool Ranges::lacks_room(double size) const { return size * kRangeHeadroom > format_of(mixer_.narrow()).largest; }
 
 bool Ranges::is_constant(const std::string& name) const {
   const std::optional<std::size_t> producer = truth_.edges.producer(name);
@@ -98,9 +98,9 @@ void Ranges::add(const std::string& name, const Tensor& tensor, const Mask& inhe
       holds_masks(values) && !lacks_room(values.max) && (is_fixed || peak <= kMaskGrowth * inherited.size);
   if (is_mask) masks[name] = is_fixed && inherited.size == 0 ? Mask{name, peak} : inherited;
   const bool varies = !is_fixed && !is_mask;
-  const Range range = range_of(peak, format_of(DType::f16));
-  const bool underflows =
-      range == Range::too_small && (mixer_.device().subnormals == Subnormals::flushed || underflows_in_f16(tensor));
+  const Range range = range_of(peak, format_of(mixer_.narrow()));
+  const bool underflows = range == Range::too_small &&
+                          (mixer_.device().subnormals == Subnormals::flushed || underflows_in(mixer_.narrow(), tensor));
   const Trouble trouble = range == Range::too_large    ? Trouble::overflow
                           : underflows                 ? Trouble::underflow
                           : varies && lacks_room(peak) ? Trouble::headroom
@@ -191,7 +191,7 @@ exact::Hooks Ranges::limiting(const NodeSet& nodes) const {
     if (node.outputs.empty() || !chosen->contains(node.outputs[0]) || strain_on(name).trouble == Trouble::none)
       return value;
     return exact::Value(
-        in_range_of_f16(is_clamped ? moved_into_f16(value.tensor, mixer_.device()) : value.tensor, mixer_.device()),
+        in_range(is_clamped ? moved_into_range(value.tensor, mixer_.device()) : value.tensor, mixer_.device()),
         value.type);
   };
   exact::Hooks hooks;
@@ -212,11 +212,11 @@ std::optional<fix_facts::LittleHeadroom> Ranges::without_room() const {
   std::pair<double, std::string> largest;
   for (const std::string& name : fixed) {
     const Strain& strain = strain_on(name);
-    if (strain.varies && lacks_room(strain.peak) && truth_.facts.at(name).type == DType::f16)
+    if (strain.varies && lacks_room(strain.peak) && truth_.facts.at(name).type == mixer_.narrow())
       largest = std::max(largest, {strain.peak, name});
   }
   if (largest.second.empty()) return std::nullopt;
-  return fix_facts::LittleHeadroom{largest.second, largest.first};
+  return fix_facts::LittleHeadroom{largest.second, largest.first, mixer_.narrow()};
 }
 
 }  // namespace whydiff

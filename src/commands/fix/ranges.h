@@ -43,6 +43,7 @@ class Ranges {
 
   void add(const std::string& name, const Tensor& tensor, const Mask& inherited, Masks& masks);
   void add_sums(const Truth& truth, double timeout);
+  bool lacks_room(double size) const;
   bool is_constant(const std::string& name) const;
   const Strain& strain_on(const std::string& name) const;
 

@@ -105,6 +105,7 @@ TrialResult Selection::search() {
   TrialResult in_range = kept_.empty() ? plain_ : attempt(kept_, 1);
   if (in_range.margin >= aim_) return in_range;
   TrialResult at_best = attempt(with({}, mixer_.choices()), 1);
+  has_full_margin_ = at_best.margin >= aim_;
   if (at_best.margin <= in_range.margin) return in_range.passes() ? in_range : at_best;
   aim_ = at_best.margin;
   keep_for_precision(in_range.sample);

@@ -19,6 +19,7 @@ class Selection {
   std::map<std::size_t, KeptNode> accounts();
 
   const NodeSet& kept() const { return kept_; }
+  bool has_full_margin() const { return has_full_margin_; }
   /// The result with nothing kept.
   const TrialResult& plain() const { return plain_; }
 
@@ -41,6 +42,7 @@ class Selection {
   /// Kept for their digits, and not for their range.
   NodeSet precise_;
   TrialResult plain_;
+  bool has_full_margin_ = true;
 };
 
 }  // namespace whydiff

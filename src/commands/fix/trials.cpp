@@ -19,12 +19,6 @@ constexpr double kWidestMargin = 4;
 constexpr double kSteadyError = 0x1p-10;
 constexpr double kNarrowestMargin = 1.25;
 
-Requirement stricter(const Requirement& given, double margin) {
-  // The cosine falls with the square of the error.
-  return {1 - (1 - given.min_cosine) / (margin * margin), given.max_relative_l2 / margin, given.max_mismatch / margin,
-          given.atol / margin};
-}
-
 using Signatures = std::unordered_map<std::string, std::size_t>;
 
 /// Equal for two tensors, of any versions of one model, that are computed in the same way.
@@ -44,6 +38,12 @@ Signatures signatures_of(const Graph& graph) {
 }
 
 }  // namespace
+
+Requirement stricter(const Requirement& given, double margin) {
+  // The cosine falls with the square of the error.
+  return {1 - (1 - given.min_cosine) / (margin * margin), given.max_relative_l2 / margin, given.max_mismatch / margin,
+          given.atol / margin};
+}
 
 void Trials::add_sample(const Sample& sample, TensorMap expected) { cases_.push_back({&sample, std::move(expected)}); }
 
@@ -110,7 +110,7 @@ TrialResult Trials::judge(std::size_t sample, const TensorMap& outputs) const {
     TrialResult result{metrics ? margin_of(*metrics) : 0,
                        sample,
                        metrics ? error_level(*metrics) : HUGE_VAL,
-                       {name, !is_output, cases_.size() > 1 ? cases_[sample].sample->name : "", metrics}};
+                       {name, !is_output, names_samples_ ? cases_[sample].sample->name : "", metrics}};
     if (result.is_worse_than(worst)) worst = std::move(result);
   }
   return worst;

@@ -9,6 +9,9 @@
 
 namespace whydiff {
 
+/// With every limit this many times nearer to no error.
+Requirement stricter(const Requirement& given, double margin);
+
 /// An output that misses the requirement, or else the one that comes closest to that.
 struct TrialResult {
   /// How many times stricter the requirement could be, in steps up to the full margin. 0 if it is missed.
@@ -28,8 +31,12 @@ class Trials {
  public:
   using Observer = std::function<void(std::size_t node, exact::Values& outputs)>;
 
-  Trials(const Model& original, const DeviceModel& device, const Options& options)
-      : original_(original), device_(device), edges_(original.graph), options_(options) {}
+  Trials(const Model& original, const DeviceModel& device, const Options& options, bool names_samples)
+      : original_(original),
+        device_(device),
+        edges_(original.graph),
+        options_(options),
+        names_samples_(names_samples) {}
 
   /// `expected` has the outputs, and any other tensors that are held to the requirement.
   void add_sample(const Sample& sample, TensorMap expected);
@@ -72,6 +79,7 @@ class Trials {
   const DeviceModel device_;
   const Edges edges_;
   const Options& options_;
+  bool names_samples_;
   std::vector<Case> cases_;
   std::size_t last_failing_ = 0;
   bool has_passed_ = false;

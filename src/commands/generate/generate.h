@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "decoders/vocabulary.h"
 #include "findings/generation_results.h"
 #include "findings/options.h"
 #include "findings/report.h"
@@ -20,7 +21,7 @@ struct GenerateRequest {
   std::optional<Tokens> prompt_ids;
   std::int64_t tokens = 64;
   /// In nats, at each step. Rounding to 8 bits stays under it, and rounding weights to 4 bits mostly does not.
-  double max_kl = 0.1;
+  double max_kl = generation::kUsualMaxKl;
 };
 
 Report generate(const GenerateRequest& request, const Options& options);

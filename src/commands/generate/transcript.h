@@ -3,7 +3,7 @@
 #include <array>
 
 #include "commands/generate/decoder.h"
-#include "commands/generate/logits.h"
+#include "decoders/logits.h"
 
 namespace whydiff::generation {
 

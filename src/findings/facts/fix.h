@@ -2,7 +2,7 @@
 
 #include <variant>
 #include "core/fact.h"
-#include "findings/fix_results.h"
+#include "findings/requantization.h"
 
 namespace whydiff {
 
@@ -19,6 +19,25 @@ struct HarmfulCasts {};
 
 struct ChosenOnMadeUpInput {};
 
+/// Whichever samples were held back failed, so the written model was fitted to all.
+struct NeedsEverySample {
+  OutputError last_miss;
+};
+
+/// No runtime that was tried meets the requirement with the written model.
+struct RightOnlyOnExact {};
+
+struct Requantized {
+  enum class Outcome : std::uint8_t { written, out_of_reach, misses_on_target };
+  Outcome outcome = Outcome::written;
+  std::string original;
+  std::string twin;
+  std::string written;
+  std::shared_ptr<const Requantization> result;
+  SampleCounts samples;
+  bool may_use_float = true;
+};
+
 struct Unrepairable {
   /// With every node in f32.
   OutputError best;
@@ -27,9 +46,11 @@ struct Unrepairable {
 struct Converted {
   std::string original;
   std::string written;
-  /// 0 if the input was made up.
-  std::int64_t input_count = 0;
+  DType precision = DType::f16;
+  /// None if the input was made up.
+  SampleCounts samples;
   std::optional<DeviceModel> like;
+  /// Of the samples that were held back, if any were.
   OutputError worst;
   double level = 0;
   /// How many times stricter a requirement was met, and whether that is all that was aimed for.
@@ -51,6 +72,27 @@ struct UnnamedNodes {
 struct LittleHeadroom {
   std::string tensor;
   double peak = 0;
+  DType type = DType::f16;
+};
+
+/// The first fit missed a sample that was held back, so others were held back instead.
+struct SecondFit {
+  OutputError miss;
+};
+
+/// A runtime does not load the model in bf16.
+struct NoKernels {
+  std::string spec;
+  std::string refusal;
+};
+
+struct WeightsNotInOriginal {
+  Names weights;
+};
+
+/// They are quantized in a form that `fix` cannot change.
+struct FixedNodes {
+  Names nodes;
 };
 
 struct RuntimeNotTried {
@@ -63,6 +105,8 @@ struct RuntimeNotTried {
 
 using FixFact = std::variant<fix_facts::UnusableOutput, fix_facts::HarmfulCasts, fix_facts::ChosenOnMadeUpInput,
                              fix_facts::Unrepairable, fix_facts::Converted, fix_facts::UnnamedNodes,
-                             fix_facts::LittleHeadroom, fix_facts::RuntimeNotTried>;
+                             fix_facts::LittleHeadroom, fix_facts::RuntimeNotTried, fix_facts::NeedsEverySample,
+                             fix_facts::RightOnlyOnExact, fix_facts::Requantized, fix_facts::SecondFit,
+                             fix_facts::NoKernels, fix_facts::WeightsNotInOriginal, fix_facts::FixedNodes>;
 
 }  // namespace whydiff

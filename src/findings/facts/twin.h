@@ -65,11 +65,16 @@ struct Layer {
   std::optional<Losses> losses;
 };
 struct QuantizationCost {
+  std::string original;
   std::string twin;
   /// Those that fail.
   Names outputs;
   /// The costliest first.
   std::vector<Layer> layers;
+  /// Of all layers.
+  std::vector<Share> ranking;
+  /// Whether their errors are roots of the mean KL of a decoder's logits.
+  bool is_of_tokens = false;
 };
 
 /// Follows the facts of a fault that was found by judging the twin as a device.

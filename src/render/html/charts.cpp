@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "findings/closeup.h"
+#include "findings/facts/twin.h"
 #include "findings/generation_results.h"
 #include "findings/kernel_results.h"
+#include "findings/requantization.h"
 #include "findings/soak_results.h"
 #include "render/html/figures.h"
 #include "render/html/markup.h"
@@ -24,6 +26,8 @@ constexpr double kLeastSeparation = 1e-17;
 constexpr double kLeastScore = 0.01;
 /// Identical sides would otherwise have nothing to draw.
 constexpr double kLeastKl = 1e-12;
+/// A quantizer that costs nothing would otherwise have no place on the chart.
+constexpr double kLeastPercent = 1e-4;
 constexpr std::size_t kMostLayersDrawn = 8;
 constexpr std::int64_t kTimelineBars = 200;
 
@@ -78,6 +82,24 @@ Json points_of(const std::vector<TensorRow>& rows, const ValueOf& value_of) {
   return points;
 }
 
+/// A twin that has it shows as a finding.
+bool concerns_f16(const Report& report) {
+  const auto is_of_range = [](const Finding& finding) {
+    return finding.cause == Cause::overflow || finding.cause == Cause::underflow;
+  };
+  if (std::ranges::any_of(report.findings, is_of_range)) return true;
+  return report.findings.front().cause != Cause::quantization &&
+         (report.target_model.empty() || report.target.precision == DType::f16);
+}
+
+Json share_point(std::size_t rank, double fraction, const std::string& name) {
+  return {{"x", rank + 1}, {"y", short_number(100 * fraction)}, {"name", short_name(name)}};
+}
+
+std::string share_chart(const std::string& caption, const std::vector<Json>& all) {
+  return section("Each layer's share of the error", caption, chart("rank", "share, %", "y", all, {}, kLeastPercent));
+}
+
 }  // namespace
 
 std::string error_charts(const Report& report) {
@@ -111,7 +133,8 @@ std::string error_charts(const Report& report) {
                             series("misses the requirement", "dots", "spoiled", spoiled)},
                            rules);
   std::string caption = "All of each tensor's error, inherited or its own. Equal tensors are left out.";
-  if (report.healthy_operators) {
+  if (report.healthy_operators && !(scores(false).empty() && scores(true).empty()) &&
+      root.cause != Cause::quantization) {
     rules.push_back(rule("y", 1, "rounding budget"));
     body +=
         chart("tensor", "introduced error, in budgets", "y",
@@ -123,7 +146,7 @@ std::string error_charts(const Report& report) {
 }
 
 std::string magnitude_chart(const Report& report) {
-  if (!report.closeup || report.closeup->maps.empty()) return "";
+  if (!report.closeup || report.closeup->maps.empty() || !concerns_f16(report)) return "";
   const auto bars = [](const Magnitudes& magnitudes) {
     Json points = Json::array();
     for (int bin = 0; bin < std::ssize(magnitudes.counts); ++bin) {
@@ -149,6 +172,46 @@ std::string magnitude_chart(const Report& report) {
             {rule("x", f16.smallest_subnormal, "zero below"), rule("x", f16.smallest_normal, "loses digits below"),
              rule("x", f16.largest, "overflows above")},
             0.5));
+}
+
+std::string quantization_charts(const Report& report) {
+  for (const Finding& finding : report.findings) {
+    const auto* cost = find_fact<TwinFact, twin_facts::QuantizationCost>(finding.facts);
+    if (cost == nullptr || cost->ranking.empty()) continue;
+    Json points = Json::array();
+    for (const Share& share : std::span(cost->ranking).first(std::min(cost->ranking.size(), kMostPoints)))
+      points.push_back(
+          share_point(points.size(), share.fraction, share.nodes.empty() ? share.tensor : share.nodes.back()));
+    return share_chart("Of the squared error, the costliest first.", {series("layer", "dots", "spoiled", points)});
+  }
+  if (!report.fix || !report.fix->quantized) return "";
+  const Requantization& repair = *report.fix->quantized;
+  std::array<Json, 2> shares{Json::array(), Json::array()};
+  for (std::size_t rank = 0; rank < std::min(repair.ranking.size(), kMostPoints); ++rank) {
+    const QuantizerRow& row = repair.ranking[rank];
+    shares.at(row.remedies.empty() ? 0 : 1).push_back(share_point(rank, row.fraction, row.tensor));
+  }
+  std::array<Json, 3> variants{Json::array(), Json::array(), Json::array()};
+  for (const TriedVariant& variant : repair.tried) {
+    variants.at(variant.is_chosen ? 2
+                : variant.passes  ? 1
+                                  : 0)
+        .push_back({{"x", short_number(100 * variant.cost)}, {"y", short_number(variant.level)}});
+  }
+  const std::string against_cost =
+      repair.tried.size() < 2
+          ? ""
+          : section("Error against cost",
+                    "Each variant that was run, on its worst sample. The cost is the growth in size plus that in work, "
+                    "of which 16 bits count twice and float four times.",
+                    chart("cost, %", repair.after.mean_kl ? "largest KL divergence" : "relative L2 error", "y",
+                          {series("misses the requirement", "dots", "spoiled", variants[0]),
+                           series("meets it", "dots", "sound", variants[1]),
+                           series(report.fix->path.empty() ? "nearest" : "written", "dots", "blamed", variants[2])},
+                          repair.limit > 0 ? std::vector{rule("y", repair.limit, "limit")} : std::vector<Json>{}));
+  return against_cost + share_chart("Of the quantized model's squared error, the costliest quantizer first.",
+                                    {series("left as it was", "dots", "sound", shares[0]),
+                                     series("changed", "dots", "spoiled", shares[1])});
 }
 
 std::string separation_chart(const Report& report) {

@@ -17,12 +17,6 @@ namespace {
 
 using namespace fix_facts;
 
-std::string text_of(const OutputError& error) {
-  return fmt::format("{} \"{}\"{}: {}", error.is_piece ? "the output's piece" : "output", error.tensor,
-                     error.sample.empty() ? "" : " of " + error.sample,
-                     error.metrics ? error_text(*error.metrics) : "missing, or of another shape");
-}
-
 void word(const UnusableOutput& fact, const Finding& finding, Wording& wording) {
   constexpr std::array kProblems{"it depends on random numbers", "it is not a numeric tensor",
                                  "it is all NaN or Inf in f64"};
@@ -38,8 +32,25 @@ void word(const HarmfulCasts& /*fact*/, const Finding& /*finding*/, Wording& wor
 }
 
 void word(const ChosenOnMadeUpInput& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "The nodes were chosen on a made-up input. Real ones may be far larger, and overflow.";
+  wording.summary = "It was fitted to a made-up input. Real ones may be far larger, and overflow or be clipped.";
   wording.advice = "Convert it again with real inputs, and several: --input FILE or --input FOLDER.";
+}
+
+void word(const NeedsEverySample& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "Twice, inputs that were held back needed more than the others did, last {}. So the file was fitted to all, "
+      "and nothing shows that it holds for further ones.",
+      text_of(fact.last_miss));
+  wording.advice = "Give more inputs, of every kind that the model will meet.";
+}
+
+void word(const RightOnlyOnExact& /*fact*/, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = "The written file meets the requirement on exact, but on none of the runtimes that were tried.";
+  wording.advice = "Name the one that you use with --target, so that saturation there is repaired too.";
+}
+
+void word(const Requantized& fact, const Finding& finding, Wording& wording) {
+  word_requantized(fact, finding, wording);
 }
 
 void word(const Unrepairable& fact, const Finding& /*finding*/, Wording& wording) {
@@ -51,22 +62,23 @@ void word(const Unrepairable& fact, const Finding& /*finding*/, Wording& wording
 }
 
 void word(const Converted& fact, const Finding& finding, Wording& wording) {
-  wording.summary =
-      fmt::format("{}, the written file meets the requirement on {}. At worst, {}.",
-                  fact.like ? "On " + spec_for(*fact.like) : "With true f16 storage",
-                  fact.input_count == 0 ? "a made-up input" : counted(fact.input_count, "input"), text_of(fact.worst));
+  const std::string_view type = name_of(fact.precision);
+  wording.summary = fmt::format("{}, the written file meets the requirement on {}. At worst, {}.",
+                                fact.like ? "On " + spec_for(*fact.like) : fmt::format("With true {} storage", type),
+                                samples_text(fact.samples), text_of(fact.worst));
   if (fact.all_narrow) {
     const std::string error = text_of(*fact.all_narrow);
     wording.details.push_back(
         finding.confirmed
-            ? fmt::format("All in f16, it fails on {}.", error)
+            ? fmt::format("All in {}, it fails on {}.", type, error)
             : fmt::format(
-                  "All in f16, it meets the requirement too, with {}. The nodes are kept for the sake of other inputs.",
-                  error));
+                  "All in {}, it meets the requirement too, with {}. The nodes are kept for the sake of other inputs.",
+                  type, error));
   }
   if (!fact.has_full_margin)
     wording.details.emplace_back(
         "Even with every node in f32 it comes near the requirement, so other inputs may miss it.");
+  add_doubt_of_one_sample(fact.samples, wording);
   if (!fact.loaded_by.empty())
     wording.details.push_back(fmt::format("It loads on {}.", joined(fact.loaded_by, " and ")));
   wording.evidence.insert(wording.evidence.end(), {{"relative_l2", fact.level}, {"margin", fact.margin}});
@@ -81,8 +93,31 @@ void word(const UnnamedNodes& fact, const Finding& /*finding*/, Wording& wording
 
 void word(const LittleHeadroom& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("\"{}\" must stay f16, which ends at {:.0f}, and reaches {:.0f}. Other inputs may overflow it.",
-                  fact.tensor, format_of(DType::f16).largest, fact.peak);
+      fmt::format("\"{}\" must stay {}, which ends at {:.0f}, and reaches {:.0f}. Other inputs may overflow it.",
+                  fact.tensor, name_of(fact.type), format_of(fact.type).largest, fact.peak);
+}
+
+void word(const SecondFit& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "A first fit was not enough for an input that was held back ({}), so this one learnt from that and held back "
+      "others.",
+      text_of(fact.miss));
+}
+
+void word(const NoKernels& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("On the CPU, {} does not load it in bf16: {}", fact.spec, fact.refusal);
+}
+
+void word(const WeightsNotInOriginal& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "The original has no weights like {}, so they stay as they are. Give the very model that was quantized, after "
+      "any "
+      "preprocessing.",
+      listed(fact.weights, 3));
+}
+
+void word(const FixedNodes& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("These are quantized in a form that fix cannot change: {}.", listed(fact.nodes, 3));
 }
 
 void word(const RuntimeNotTried& fact, const Finding& /*finding*/, Wording& wording) {
@@ -93,17 +128,39 @@ void word(const RuntimeNotTried& fact, const Finding& /*finding*/, Wording& word
 
 }  // namespace
 
+std::string text_of(const OutputError& error) {
+  return fmt::format("{} \"{}\"{}: {}", error.is_piece ? "the output's piece" : "output", error.tensor,
+                     error.sample.empty() ? "" : " of " + error.sample,
+                     error.metrics ? error_text(*error.metrics) : "missing, or of another shape");
+}
+
+std::string samples_text(const SampleCounts& samples) {
+  if (samples.held_back == 0) return samples.fitted == 0 ? "a made-up input" : counted(samples.fitted, "input");
+  return fmt::format("{} that the search never saw, and on the {} that it did", counted(samples.held_back, "input"),
+                     samples.fitted);
+}
+
+void add_doubt_of_one_sample(const SampleCounts& samples, Wording& wording) {
+  if (samples.fitted != 1 || samples.held_back > 0) return;
+  wording.details.emplace_back(
+      "It was fitted to that one input, which shows little about others. Given several, fix holds some back to check.");
+}
+
 std::string fix_headline(const Report& report) {
   if (!report.fix) {
     return report.verdict() == Verdict::fail ? "no choice of nodes meets the requirement, so nothing was written"
                                              : "nothing was written";
   }
   const FixResults& fix = *report.fix;
-  const bool is_made_up = std::ranges::count(report.findings, Gap::inputs, &Finding::gap) > 0;
+  const bool is_made_up = std::ranges::any_of(report.findings, [](const Finding& finding) {
+    return find_fact<FixFact, ChosenOnMadeUpInput>(finding.facts) != nullptr;
+  });
+  const std::string doubt = is_made_up ? ", but no real input has checked it" : "";
+  if (fix.quantized) return requantization_headline(fix) + doubt;
   // Rounded down, so that 100% means all of it.
-  return fmt::format("wrote {}, with {} kept in f32 and {:g}% of the work in f16{}", fix.path,
+  return fmt::format("wrote {}, with {} kept in f32 and {:g}% of the work in {}{}", fix.path,
                      counted(std::ranges::count_if(fix.kept, &KeptNode::is_chosen), "node"),
-                     std::floor(fix.narrow_work * 1000) / 10, is_made_up ? ", but no real input has checked it" : "");
+                     std::floor(fix.narrow_work * 1000) / 10, name_of(fix.precision), doubt);
 }
 
 std::string_view name_of(KeptFor reason) {
@@ -132,7 +189,7 @@ std::string why_kept(const KeptNode& kept) {
   return "";
 }
 
-std::string outcome_in_f16(const KeptNode& kept) {
+std::string outcome_if_narrow(const KeptNode& kept) {
   if (!kept.otherwise) return "";
   return (kept.is_tried_alone ? "" : "together with the other kept nodes, ") + text_of(*kept.otherwise);
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "metrics/requirement.h"
+#include "platform/system.h"
 #include "render/wording/families.h"
 #include "render/wording/metrics.h"
 #include "render/wording/outputs.h"
@@ -107,21 +108,17 @@ void word(const QuantizationCost& fact, const Finding& /*finding*/, Wording& wor
       fmt::format("Quantization alone makes {} fail. The layers that cost most:", outputs_text(fact.outputs));
   std::vector<Evidence> shares;
   for (const auto& [share, losses] : fact.layers) {
-    wording.details.push_back(share_line(share));
-    shares.push_back(share_evidence(share));
+    wording.details.push_back(share_line(share, fact.is_of_tokens));
+    shares.push_back(share_evidence(share, fact.is_of_tokens));
     if (losses) add_losses(*losses, wording.details.back(), shares.back());
   }
   wording.evidence.push_back({"shares", shares});
   wording.details.push_back(fmt::format("Confirmed: {} fails on exact too.", fact.twin));
-  wording.advice =
-      "Where clipping dominates, calibrate on data like this input. Where weights do, quantize them per channel. "
-      "Where rounding does, narrow the range or keep the layer in float.";
+  wording.advice = fmt::format("Repair it with `whydiff fix {} --target-model {} --input SAMPLES -o OUT.onnx`.",
+                               shell_word(fact.original), shell_word(fact.twin));
   Names nodes;
   for (const Layer& layer : fact.layers) nodes.insert(nodes.end(), layer.share.nodes.begin(), layer.share.nodes.end());
   wording.evidence.push_back({"keep_wider", nodes});
-  // Their results are floats, so there is no range to calibrate.
-  if (!nodes.empty() && std::ranges::none_of(fact.layers, [](const Layer& layer) { return layer.losses.has_value(); }))
-    wording.advice = fmt::format("Keep the weights of {} wider, or give them smaller blocks.", listed(nodes, 3));
 }
 
 void word(const InTwinItself& fact, const Finding& finding, Wording& wording) {

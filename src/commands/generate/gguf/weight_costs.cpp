@@ -4,7 +4,7 @@
 
 #include "causes/shares.h"
 #include "commands/generate/gguf/conversion.h"
-#include "commands/generate/logits.h"
+#include "decoders/logits.h"
 #include "exact/elementwise.h"
 #include "findings/facts/generation.h"
 
@@ -45,7 +45,7 @@ std::optional<Finding> find_costly_weights(RecordedRun& original, const ggml::Gg
   if (!altered || error < least_error) return std::nullopt;
 
   Finding finding{.cause = Cause::quantization, .wrong_side = WrongSide::target, .confirmed = true};
-  std::vector<Share> shares = largest_shares(original.truth, errors, {logits});
+  std::vector<Share> shares = worth_listing(all_shares(original.truth, errors, {logits}));
   place_shares(
       original.truth, [&](const std::string& name) { return NodeList{original.truth.edges.producer(name).value()}; },
       shares, finding);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "commands/generate/decoder.h"
-#include "commands/generate/onnx/ports.h"
+#include "decoders/ports.h"
 #include "runtime/session.h"
 
 namespace whydiff::generation {

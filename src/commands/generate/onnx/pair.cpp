@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "commands/generate/onnx/decoder.h"
-#include "commands/generate/onnx/tokenizer.h"
 #include "commands/generate/step_search.h"
+#include "decoders/tokenizer.h"
 #include "exact/traits.h"
 #include "findings/facts/generation.h"
 #include "ir/edges.h"

@@ -1,4 +1,4 @@
-#include "commands/generate/logits.h"
+#include "decoders/logits.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "commands/generate/onnx/tokenizer.h"
+#include "decoders/tokenizer.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "commands/generate/onnx/ports.h"
+#include "decoders/ports.h"
 
 #include <algorithm>
 #include <filesystem>

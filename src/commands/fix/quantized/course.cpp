@@ -1,0 +1,134 @@
+#include "commands/fix/quantized/course.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "causes/ranking.h"
+#include "core/progress.h"
+#include "decoders/vocabulary.h"
+#include "exact/elementwise.h"
+
+namespace whydiff::requantize {
+namespace {
+
+Alterations adding(const TensorMap& errors, Spill& spill) {
+  Alterations alterations;
+  for (const auto& [name, error] : errors) {
+    alterations[name] = [entry = spill.keep(name, error)](const Tensor& values) {
+      const Tensor kept = entry.open()->load();
+      // Another error may have changed a shape.
+      return kept.shape() == values.shape() ? exact::combined<double>(values, kept, std::plus()).tensor() : values;
+    };
+  }
+  return alterations;
+}
+
+/// Each further bit of a weight halves its error, which spares a run of its layer.
+double loss_with(const Quantizer& quantizer, const Setting& setting, double loss_as_it_is, const CleanRun& clean) {
+  const bool widens = setting.has(Remedy::eight_bits) || setting.has(Remedy::sixteen_bits);
+  if (!widens || quantizer.bytes({}) == 0) return quantizer.loss(setting, clean);
+  return std::ldexp(loss_as_it_is,
+                    static_cast<int>(2 * (quantizer.describe({}).bits - quantizer.describe(setting).bits)));
+}
+
+}  // namespace
+
+Course::Course(const Scheme& scheme, const TensorMap& inputs, const Remedies& allowed,
+               const std::set<std::size_t>& saturate, bool must_be_narrow, double timeout, std::int64_t memory)
+    : scheme_(scheme), ladders_(scheme.quantizers.size()) {
+  Spill spill(memory);
+  Truth truth(scheme.clean_model, inputs, {}, spill, timeout);
+  const CleanRun clean{scheme.clean, truth};
+  std::vector<Alterations> places;
+  std::vector<double> losses;
+  for (std::size_t i = 0; i < ladders_.size(); ++i) {
+    report_progress("trying each remedy", static_cast<std::int64_t>(i), std::ssize(ladders_));
+    const Quantizer& quantizer = *scheme.quantizers[i];
+    const TensorMap errors = quantizer.errors({}, clean);
+    places.push_back(adding(errors, spill));
+    const double loss =
+        losses.emplace_back(quantizer.bytes({}) > 0 ? sum_of_squares(errors) : quantizer.loss({}, clean));
+    const bool narrows =
+        must_be_narrow && allowed.contains(Remedy::narrow_weights) && !quantizer.signed_products.empty();
+    const Setting start = narrows ? Setting{{Remedy::narrow_weights}} : Setting{};
+    std::vector<Rung>& rungs = ladders_[i].rungs = {{{}, std::max(loss, quantizer.clipping())}};
+    if (quantizer.clipping() > loss / 2) ladders_[i].harm = Harm::clipping;
+    if (saturate.contains(i)) ladders_[i].harm = Harm::saturation;
+    if (saturate.contains(i) && narrows && !quantizer.lacks_original)
+      rungs.push_back({start, quantizer.loss(start, clean)});
+    for (const Setting& setting : quantizer.ladder(allowed, start))
+      rungs.push_back({setting, loss_with(quantizer, setting, loss, clean)});
+  }
+  // An error is taken to reach the outputs in proportion to its size.
+  const std::vector<Cost> costs = costs_of(truth, places, names_of(scheme.clean_model.graph.outputs));
+  for (std::size_t i = 0; i < ladders_.size(); ++i) {
+    ladders_[i].is_measured_alone = costs[i].is_measured_alone;
+    for (Rung& rung : ladders_[i].rungs) rung.square = losses[i] > 0 ? rung.square / losses[i] * costs[i].square : 0;
+    first_square_ += ladders_[i].rungs[0].square;
+  }
+  order_steps(prices_.emplace(scheme, truth));
+}
+
+void Course::order_steps(Prices prices) {
+  std::vector<std::size_t> reached(ladders_.size());
+  const auto take = [&](std::size_t quantizer, std::size_t rung) {
+    const Setting& setting = ladders_[quantizer].rungs[rung].setting;
+    const double so_far = cost(size()) + prices.cost_of(quantizer, setting);
+    prices.change(quantizer, setting);
+    reached[quantizer] = rung;
+    double square = 0;
+    for (std::size_t i = 0; i < ladders_.size(); ++i) square += ladders_[i].rungs[reached[i]].square;
+    steps_.push_back({quantizer, setting, square, so_far});
+  };
+  for (std::size_t i = 0; i < ladders_.size(); ++i) {
+    const std::vector<Rung>& rungs = ladders_[i].rungs;
+    if (rungs.size() > 1 && rungs[1].setting.remedies == Remedies{Remedy::narrow_weights}) take(i, 1);
+  }
+  for (;;) {
+    std::optional<std::pair<std::size_t, std::size_t>> best;
+    double best_worth = -1;
+    for (std::size_t i = 0; i < ladders_.size(); ++i) {
+      const std::vector<Rung>& rungs = ladders_[i].rungs;
+      for (std::size_t rung = reached[i] + 1; rung < rungs.size(); ++rung) {
+        const double gain = rungs[reached[i]].square - rungs[rung].square;
+        // What cost nothing on this sample may on others, so the course ends with every quantizer at its best.
+        const bool is_last_resort = rung + 1 == rungs.size() && gain == 0;
+        const double worth = gain > 0 || is_last_resort ? gain / prices.cost_of(i, rungs[rung].setting) : -1;
+        if (worth > best_worth) std::tie(best_worth, best) = std::pair(worth, std::pair(i, rung));
+      }
+    }
+    if (!best) return;
+    take(best->first, best->second);
+  }
+}
+
+Plan Course::plan(std::size_t steps) const {
+  Plan plan(ladders_.size());
+  for (const Step& step : std::span(steps_).first(steps)) plan[step.quantizer] = step.setting;
+  return plan;
+}
+
+Footprint Course::footprint(std::size_t steps) const {
+  Prices prices = prices_.value();
+  for (const Step& step : std::span(steps_).first(steps)) prices.change(step.quantizer, step.setting);
+  return prices.footprint();
+}
+
+std::vector<QuantizerRow> Course::ranking(std::size_t steps) const {
+  const Plan settings = plan(steps);
+  const bool is_kl = generation::token_logits_of(scheme_.clean_model.graph).has_value();
+  std::vector<QuantizerRow> rows;
+  for (std::size_t i = 0; i < ladders_.size(); ++i) {
+    QuantizerRow& row = rows.emplace_back(scheme_.quantizers[i]->describe(settings[i]));
+    const double square = ladders_[i].rungs[0].square;
+    row.error = is_kl ? square : std::sqrt(square);
+    row.fraction = first_square_ > 0 ? square / first_square_ : 0;
+    row.is_measured_alone = ladders_[i].is_measured_alone;
+    row.harm = ladders_[i].harm.value_or(row.harm);
+    row.remedies = settings[i].remedies;
+  }
+  std::ranges::stable_sort(rows, std::greater(), &QuantizerRow::error);
+  return rows;
+}
+
+}  // namespace whydiff::requantize

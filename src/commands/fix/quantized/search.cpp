@@ -1,0 +1,110 @@
+#include "commands/fix/quantized/search.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/progress.h"
+
+namespace whydiff::requantize {
+namespace {
+
+/// The worst of a few samples is seldom further than this from the next one's error.
+constexpr double kMargin = 1.25;
+/// One or two samples may all be easy ones.
+constexpr double kMarginOfFewSamples = 1.5;
+constexpr std::size_t kFewSamples = 2;
+/// The others are run only on a variant that these pass.
+constexpr std::size_t kSamplesWatched = 2;
+/// A saving of less, in the twin's size or work, is not worth another trial.
+constexpr double kLeastSaving = 0.005;
+
+}  // namespace
+
+Search::Search(const Scheme& scheme, const Course& course, Yardstick& yardstick, std::vector<std::size_t> samples,
+               const exact::Hooks& hooks, const Accuracy& as_it_is)
+    : scheme_(scheme), course_(course), yardstick_(yardstick), samples_(std::move(samples)), hooks_(hooks) {
+  results_[0][samples_[0]] = as_it_is;
+}
+
+Accuracy Search::accuracy(std::size_t steps) const {
+  Accuracy all;
+  for (const auto& [sample, one] : results_.at(steps)) all.add(one);
+  return all;
+}
+
+bool Search::meets(std::size_t steps, double aim, std::size_t sample_count) {
+  std::map<std::size_t, Accuracy>& known = results_[steps];
+  std::optional<Model> model;
+  for (auto sample = samples_.begin(); sample != samples_.end() && sample - samples_.begin() < sample_count; ++sample) {
+    if (!known.contains(*sample)) {
+      report_progress(fmt::format("trial {}, with {}", results_.size() - 1, counted(steps, "change")));
+      if (!model) model = with_graph(scheme_.models.twin, scheme_.variant(course_.plan(steps)).revision.graph);
+      known[*sample] = yardstick_.judge(*sample, yardstick_.run(*model, *sample, hooks_));
+    }
+    if (known.at(*sample).strain <= aim) continue;
+    std::rotate(samples_.begin(), sample, sample + 1);
+    return false;
+  }
+  return true;
+}
+
+std::size_t Search::guess_from(std::size_t steps, double aim) const {
+  const double wanted = course_.expected_square(steps) * std::pow(aim / accuracy(steps).strain, 2);
+  std::size_t guess = 0;
+  while (guess < course_.size() && course_.expected_square(guess) > wanted) ++guess;
+  return guess;
+}
+
+std::optional<std::size_t> Search::fewest_steps(double aim) {
+  std::size_t too_few = 0;
+  std::size_t last = 0;
+  // Those that the watched samples pass, the fewest last.
+  std::vector<std::size_t> enough;
+  // Where guesses keep falling short, they go ever further.
+  std::size_t least_stride = 1;
+  while (too_few < course_.size()) {
+    const std::size_t gap = enough.empty() ? 0 : enough.back() - too_few;
+    const bool is_settled = !enough.empty() && (gap == 1 || course_.cost(enough.back()) - course_.cost(too_few) <
+                                                                (gap > 4 ? kLeastSaving : 0));
+    if (is_settled) {
+      if (meets(enough.back(), aim, samples_.size())) return enough.back();
+      last = too_few = enough.back();
+      enough.pop_back();
+      continue;
+    }
+    const std::size_t inset = std::max<std::size_t>(gap / 4, 1);
+    last = enough.empty() ? std::min(std::max(guess_from(last, aim), too_few + least_stride), course_.size())
+                          : std::clamp(guess_from(last, aim), too_few + inset, enough.back() - inset);
+    if (meets(last, aim, kSamplesWatched)) {
+      enough.push_back(last);
+    } else {
+      too_few = last;
+      least_stride *= 2;
+    }
+  }
+  return std::nullopt;
+}
+
+std::size_t Search::run() {
+  const double margin = samples_.size() <= kFewSamples ? kMarginOfFewSamples : kMargin;
+  if (const std::optional<std::size_t> steps = fewest_steps(1 / margin)) return *steps;
+  // Without that room, as much as there is.
+  const auto strain_of = [&](const auto& entry) { return accuracy(entry.first).strain; };
+  for (;;) {
+    const auto& [steps, known] = *std::ranges::min_element(results_, {}, strain_of);
+    if (known.size() == samples_.size()) return steps;
+    meets(steps, HUGE_VAL, samples_.size());
+  }
+}
+
+std::vector<TriedVariant> Search::tried(std::size_t chosen) const {
+  std::vector<TriedVariant> all;
+  all.reserve(results_.size());
+  for (const auto& [steps, known] : results_)
+    all.push_back({course_.cost(steps), accuracy(steps).level, accuracy(steps).passes(), steps == chosen});
+  return all;
+}
+
+}  // namespace whydiff::requantize

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "commands/fix/quantized/course.h"
+#include "commands/fix/quantized/yardstick.h"
+
+namespace whydiff::requantize {
+
+/// Finds how much of a course is needed, by running the variants along it on exact.
+class Search {
+ public:
+  /// The first of the `samples` is the hardest known.
+  Search(const Scheme& scheme, const Course& course, Yardstick& yardstick, std::vector<std::size_t> samples,
+         const exact::Hooks& hooks, const Accuracy& as_it_is);
+
+  /// The fewest steps that meet the requirement on every sample, with room for other inputs if that can be had. If
+  /// none do, those that came nearest.
+  std::size_t run();
+  /// On the samples that it was tried on.
+  Accuracy accuracy(std::size_t steps) const;
+  std::vector<TriedVariant> tried(std::size_t chosen) const;
+
+ private:
+  std::optional<std::size_t> fewest_steps(double aim);
+  /// Stops at the first sample that misses the aim, which is then tried first.
+  bool meets(std::size_t steps, double aim, std::size_t sample_count);
+  std::size_t guess_from(std::size_t steps, double aim) const;
+
+  const Scheme& scheme_;
+  const Course& course_;
+  Yardstick& yardstick_;
+  std::vector<std::size_t> samples_;
+  const exact::Hooks& hooks_;
+  /// By the steps, and then by the sample.
+  std::map<std::size_t, std::map<std::size_t, Accuracy>> results_;
+};
+
+}  // namespace whydiff::requantize

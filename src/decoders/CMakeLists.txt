@@ -1,0 +1,1 @@
+whydiff_library(decoders USES findings PRIVATE whydiff::json)
