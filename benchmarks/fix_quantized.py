@@ -66,7 +66,9 @@ def texts(tokenizer: Tokenizer) -> list[Array]:
     """Paragraphs of Python's manual, in a seeded order."""
     tokenizer.no_padding()
     paragraphs = {" ".join(one.split()) for topic in pydoc_data.topics.topics.values() for one in topic.split("\n\n")}
-    chosen = np.random.default_rng(0).permutation(sorted(one for one in paragraphs if len(one) > 400 and ">>>" not in one))
+    chosen = np.random.default_rng(0).permutation(
+        sorted(one for one in paragraphs if len(one) > 400 and ">>>" not in one)
+    )
     return [np.array([tokenizer.encode(str(one)).ids[:TOKENS]]) for one in chosen[: 2 * SAMPLES]]
 
 

@@ -99,6 +99,7 @@ def speed(given: argparse.Namespace) -> None:
     print("| Model | Float64, s | " + " | ".join(given.targets) + " |")
     for name in given.models:
         model, inputs = load(name, given)
+        inputs = {key: x.repeat(1, given.count) if key.endswith("input_ids") else x for key, x in inputs.items()}
         wide = {key: x.double() if x.is_floating_point() else x for key, x in inputs.items()}
         with torch.no_grad():
             forward = least_seconds(partial(copy.deepcopy(model).double(), **wide))
@@ -129,7 +130,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--tf32", action="store_true", help="allow TF32 in CUDA's products and convolutions")
     parser.add_argument("--seeded", action="store_true", help="use seeded weights, and download nothing")
-    parser.add_argument("--count", type=int, default=8)
+    parser.add_argument("--count", type=int, default=8, help="faults for each model, or times that a text is repeated")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     warnings.simplefilter("ignore")

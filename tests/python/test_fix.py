@@ -413,11 +413,11 @@ def test_no_toolchain_is_relied_on_to_clamp_a_mask(tmp_path, rng):
     assert [constant["to"] for constant in result["fix"]["clamped"]] == [-65504]
 
 
-def test_a_report_must_be_of_f16_and_is_never_replaced(tmp_path, normed):
+def test_a_report_must_be_of_the_precision_and_is_never_replaced(tmp_path, normed):
     arguments = ["fix", normed[0], "--like", tmp_path / "board.json", "-o"]
-    for storage in ("f32", "bf16", "i8"):
+    for storage, options in (("f32", []), ("bf16", ["--precision", "f16"]), ("i8", [])):
         written = board(tmp_path, storage=storage).read_text()
-        assert f"stores {storage}" in error(*arguments, tmp_path / "fixed.onnx")
+        assert f"stores {storage}" in error(*arguments, tmp_path / "fixed.onnx", *options)
     assert "Choose another path" in error(*arguments, tmp_path / "board.json")
     assert (tmp_path / "board.json").read_text() == written
     assert not (tmp_path / "fixed.onnx").exists()

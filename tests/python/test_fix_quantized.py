@@ -41,9 +41,9 @@ def dense(graph, x, name, rng, gains=1):
     return graph.node("Gemm", x, graph.weight(matrix, name=f"{name}.weight"), bias, out=name)
 
 
-def network(path, rng, kind):
+def network(path, rng, kind, opset=17):
     """Each kind has one trouble, at the tensor `middle`."""
-    graph = GraphBuilder()
+    graph = GraphBuilder(opset)
     x = graph.input("x", [32, WIDTH])
     spike = np.where(np.arange(WIDTH) == 5, 60.0, 1.0)
     if kind == "outliers":
@@ -135,20 +135,23 @@ def test_clipping_gets_a_wider_range_and_nothing_dearer(tmp_path, rng):
     unseen = draw(rng, 4)
     assert worst_error(model, out, unseen) < 0.05 < worst_error(model, twin, unseen)
     assert_whole_groups(out)
-    assert worst_error(model, static(model, calibration, "again.onnx", **settings_of(result)["settings"]), unseen) < 0.05
+    assert (
+        worst_error(model, static(model, calibration, "again.onnx", **settings_of(result)["settings"]), unseen) < 0.05
+    )
 
 
 @pytest.mark.parametrize("opset", [13, 21])
 def test_rounding_gets_16_bits_in_whole_groups(tmp_path, rng, opset):
-    model = network(tmp_path / "m.onnx", rng, "rounding")
-    onnx.save(onnx.version_converter.convert_version(onnx.load(model), opset), model)
+    model = network(tmp_path / "m.onnx", rng, "rounding", opset)
     calibration, unseen = draw(rng, 8), draw(rng, 4)
     twin = static(model, calibration)
     result, out = fix(model, twin, draw(rng, 8))
     assert remedies(result) == {"middle": ["16-bit"], "first.weight": ["per-channel"]}
     assert worst_error(model, out, unseen) < 0.05 < worst_error(model, twin, unseen)
     assert_whole_groups(out)
-    assert worst_error(model, static(model, calibration, "again.onnx", **settings_of(result)["settings"]), unseen) < 0.05
+    assert (
+        worst_error(model, static(model, calibration, "again.onnx", **settings_of(result)["settings"]), unseen) < 0.05
+    )
 
 
 @pytest.mark.parametrize("activation", [QuantType.QInt8, QuantType.QUInt8])
@@ -211,30 +214,38 @@ def test_the_samples_that_are_held_back_decide(tmp_path, rng):
 def test_convolutions_get_a_scale_for_each_channel(tmp_path, rng, quantize):
     graph = GraphBuilder()
     gains = np.array([1, 100, 1, 1, 1, 1, 1, 1.0]).reshape(8, 1, 1, 1)
-    weights = graph.weight(rng.normal(size=(8, 4, 3, 3)) * gains / 6, name="filter"), graph.weight(rng.normal(size=8))
+    # The channel that sets the scale is dead.
+    bias = graph.weight(np.where(gains.ravel() > 1, -1e3, 0.5))
+    weights = graph.weight(rng.normal(size=(8, 4, 3, 3)) * gains / 6, name="filter"), bias
     x = graph.node("Conv", graph.input("x", [1, 4, 12, 12]), *weights, pads=[1] * 4, out="wide")
     x = graph.node("MaxPool", graph.node("Clip", x, graph.weight(0), graph.weight(6)), kernel_shape=[2, 2])
     model = typed(graph, tmp_path / "m.onnx", graph.node("Flatten", x, out="y"))
     samples, twin = draw(rng, 16, (1, 4, 12, 12)), tmp_path / "twin.onnx"
     static(model, samples[:8]) if quantize == "static" else quantize_dynamic(model, twin, weight_type=QuantType.QUInt8)
     result, out = fix(model, twin, samples[:8], "--max-relative-l2", 0.04)
-    assert "per-channel" in remedies(result)["filter"]
+    assert remedies(result) == {"filter": ["per-channel"]}
     assert worst_error(model, out, samples[8:]) < 0.05 < worst_error(model, twin, samples[8:])
+    result, out = fix(model, twin, samples[:8], "--remedies", "float")
+    assert (result["verdict"], worst_error(model, out, samples[8:]) < 0.05) == ("pass", True)
 
 
-@pytest.mark.parametrize(("allowed", "last"), [("per-channel,move-outliers", "move-outliers"), ("per-channel,float", "float")])
+@pytest.mark.parametrize(
+    ("allowed", "last"), [("per-channel,move-outliers", "move-outliers"), ("per-channel,float", "float")]
+)
 def test_dynamic_quantization(tmp_path, rng, allowed, last):
     model, twin = network(tmp_path / "m.onnx", rng, "outliers"), tmp_path / "twin.onnx"
     quantize_dynamic(model, twin)
     result, out = fix(model, twin, draw(rng, 8), "--remedies", allowed)
     assert remedies(result)["last.weight"][-1] == last
-    assert out.stat().st_size < 1.5 * twin.stat().st_size
+    assert (out.stat().st_size < 1.5 * twin.stat().st_size) == (last == "move-outliers")
     assert worst_error(model, out, draw(rng, 4)) < 0.05 < worst_error(model, twin, draw(rng, 4))
 
 
 def test_weights_are_narrowed_where_the_target_saturates(tmp_path, rng):
     graph = GraphBuilder()
-    x = graph.node("MatMul", graph.input("x", [32, WIDTH]), graph.weight(rng.uniform(-1, 1, (WIDTH, WIDTH)), name="full"))
+    x = graph.node(
+        "MatMul", graph.input("x", [32, WIDTH]), graph.weight(rng.uniform(-1, 1, (WIDTH, WIDTH)), name="full")
+    )
     peaked = rng.normal(size=(WIDTH, WIDTH)) / 10 + np.eye(WIDTH)[:, ::-1] * 1.5
     peaked[0::2] = np.where(abs(peaked[1::2]) > 1, 0, peaked[0::2])
     peaked[1::2] = np.where(abs(peaked[0::2]) > 1, 0, peaked[1::2])
@@ -378,7 +389,9 @@ def test_bf16(tmp_path, rng, opset):
     samples = draw(rng, 4, (1, 4, 8, 8))
     result = whydiff.fix(model, out, precision="bf16", inputs=samples)
     kept = {node["node"]: node["reason"] for node in result.fix["kept"]}
-    assert kept == {"raised_Add": "rounding", "lowered_Sub": "rounding"} | ({"mixed_Conv": "unsupported"} if opset < 22 else {})
+    assert kept == {"raised_Add": "rounding", "lowered_Sub": "rounding"} | (
+        {"mixed_Conv": "unsupported"} if opset < 22 else {}
+    )
     assert (result.verdict, result.fix["bf16_work_share"] > 0.4) == ("pass", True)
     onnx.checker.check_model(out, full_check=True)
     assert TensorProto.BFLOAT16 in [tensor.data_type for tensor in onnx.load(out).graph.initializer]

@@ -43,7 +43,9 @@ void add_places(const std::vector<Place>& places, const Place& main, Wording& wo
 }
 
 void word(const Called& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.details.insert(wording.details.begin(), fmt::format("The call is {}.", place_text(fact.places.front())));
+  // A list that the summary announces comes first.
+  wording.details.insert(wording.summary.ends_with(':') ? wording.details.end() : wording.details.begin(),
+                         fmt::format("The call is {}.", place_text(fact.places.front())));
   add_places(fact.places, fact.places.front(), wording);
 }
 

@@ -11,6 +11,9 @@
 namespace whydiff::requantize {
 namespace {
 
+/// Of a quantizer's squared error, what a remedy may leave.
+constexpr double kWorthATrial = 0.75;
+
 Alterations adding(const TensorMap& errors, Spill& spill) {
   Alterations alterations;
   for (const auto& [name, error] : errors) {
@@ -29,6 +32,19 @@ double loss_with(const Quantizer& quantizer, const Setting& setting, double loss
   if (!widens || quantizer.bytes({}) == 0) return quantizer.loss(setting, clean);
   return std::ldexp(loss_as_it_is,
                     static_cast<int>(2 * (quantizer.describe({}).bits - quantizer.describe(setting).bits)));
+}
+
+/// A runtime quantizes a float weight again if its node lies between Q/DQ pairs, so those must go with its own.
+std::vector<std::size_t> activations_around(const Scheme& scheme, std::size_t weight) {
+  std::vector<std::size_t> found;
+  if (scheme.quantizers[weight]->describe({}).kind != QuantizerKind::weight) return found;
+  const NodeList& readers = scheme.quantizers[weight]->nodes;
+  for (std::size_t i = 0; i < scheme.quantizers.size(); ++i) {
+    const Quantizer& other = *scheme.quantizers[i];
+    if (other.bytes({}) == 0 && std::ranges::find_first_of(other.nodes, readers) != other.nodes.end())
+      found.push_back(i);
+  }
+  return found;
 }
 
 }  // namespace
@@ -51,7 +67,8 @@ Course::Course(const Scheme& scheme, const TensorMap& inputs, const Remedies& al
     const bool narrows =
         must_be_narrow && allowed.contains(Remedy::narrow_weights) && !quantizer.signed_products.empty();
     const Setting start = narrows ? Setting{{Remedy::narrow_weights}} : Setting{};
-    std::vector<Rung>& rungs = ladders_[i].rungs = {{{}, std::max(loss, quantizer.clipping())}};
+    std::vector<Rung>& rungs = ladders_[i].rungs;
+    rungs.emplace_back().square = std::max(loss, quantizer.clipping());
     if (quantizer.clipping() > loss / 2) ladders_[i].harm = Harm::clipping;
     if (saturate.contains(i)) ladders_[i].harm = Harm::saturation;
     if (saturate.contains(i) && narrows && !quantizer.lacks_original)
@@ -98,7 +115,18 @@ void Course::order_steps(Prices prices) {
       }
     }
     if (!best) return;
-    take(best->first, best->second);
+    // A cheaper rung on the way may be all that is still needed.
+    const auto [quantizer, aim] = *best;
+    const std::vector<Rung>& rungs = ladders_[quantizer].rungs;
+    for (std::size_t rung = reached[quantizer] + 1; rung <= aim; ++rung) {
+      if (rung != aim && rungs[rung].square >= kWorthATrial * rungs[reached[quantizer]].square) continue;
+      if (rungs[rung].setting.has(Remedy::in_float)) {
+        for (const std::size_t other : activations_around(scheme_, quantizer)) {
+          if (reached[other] + 1 < ladders_[other].rungs.size()) take(other, ladders_[other].rungs.size() - 1);
+        }
+      }
+      take(quantizer, rung);
+    }
   }
 }
 

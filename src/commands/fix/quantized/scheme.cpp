@@ -80,7 +80,9 @@ Prices::Prices(const Scheme& scheme, const Truth& truth)
       factors_(work_.size(), kFactorOfFloat) {
   for (std::size_t position = 0; position < scheme.clean.places.size(); ++position) {
     const Node& node = truth.node(position);
-    if (!traits::only_moves(node) && !truth.edges.is_constant(node.outputs[0]))
+    // That is a clamp which only the clean variant has.
+    const bool is_restored = traits::is_quantizer(scheme.models.node(scheme.clean.places[position]));
+    if (!traits::only_moves(node) && !truth.edges.is_constant(node.outputs[0]) && !is_restored)
       work_[scheme.clean.places[position]] += work_of(truth, node);
   }
   for (const auto& quantizer : scheme.quantizers) {

@@ -19,6 +19,8 @@ constexpr std::size_t kFewSamples = 2;
 constexpr std::size_t kSamplesWatched = 2;
 /// A saving of less, in the twin's size or work, is not worth another trial.
 constexpr double kLeastSaving = 0.005;
+/// What a scale for each channel adds to a small layer.
+constexpr double kNextToNothing = 0.06;
 
 }  // namespace
 
@@ -64,6 +66,9 @@ std::optional<std::size_t> Search::fewest_steps(double aim) {
   std::vector<std::size_t> enough;
   // Where guesses keep falling short, they go ever further.
   std::size_t least_stride = 1;
+  std::size_t free_steps = 0;
+  while (free_steps < course_.size() && course_.cost(free_steps + 1) - course_.cost(free_steps) < kNextToNothing)
+    ++free_steps;
   while (too_few < course_.size()) {
     const std::size_t gap = enough.empty() ? 0 : enough.back() - too_few;
     const bool is_settled = !enough.empty() && (gap == 1 || course_.cost(enough.back()) - course_.cost(too_few) <
@@ -77,6 +82,8 @@ std::optional<std::size_t> Search::fewest_steps(double aim) {
     const std::size_t inset = std::max<std::size_t>(gap / 4, 1);
     last = enough.empty() ? std::min(std::max(guess_from(last, aim), too_few + least_stride), course_.size())
                           : std::clamp(guess_from(last, aim), too_few + inset, enough.back() - inset);
+    // Remedies may help each other beyond what is expected, so all that cost next to nothing are tried first.
+    if (enough.empty() && too_few < free_steps) last = std::min(last, free_steps);
     if (meets(last, aim, kSamplesWatched)) {
       enough.push_back(last);
     } else {
