@@ -13,6 +13,8 @@ namespace {
 
 /// Of a quantizer's squared error, what a remedy may leave.
 constexpr double kWorthATrial = 0.75;
+/// Shares that were measured beside errors of over so many times their square are too rough to keep.
+constexpr double kStillInView = 16;
 
 Alterations adding(const TensorMap& errors, Spill& spill) {
   Alterations alterations;
@@ -50,10 +52,10 @@ std::vector<std::size_t> activations_around(const Scheme& scheme, std::size_t we
 }  // namespace
 
 Course::Course(const Scheme& scheme, const TensorMap& inputs, const Remedies& allowed,
-               const std::set<std::size_t>& saturate, bool must_be_narrow, double timeout, std::int64_t memory)
-    : scheme_(scheme), ladders_(scheme.quantizers.size()) {
-  Spill spill(memory);
-  Truth truth(scheme.clean_model, inputs, {}, spill, timeout);
+               const std::set<std::size_t>& saturate, bool must_be_narrow, const Options& options)
+    : scheme_(scheme), options_(options), ladders_(scheme.quantizers.size()) {
+  Spill spill(options.memory);
+  Truth truth(scheme.clean_model, inputs, {}, spill, options.timeout);
   const CleanRun clean{scheme.clean, truth};
   std::vector<Alterations> places;
   std::vector<double> losses;
@@ -79,27 +81,71 @@ Course::Course(const Scheme& scheme, const TensorMap& inputs, const Remedies& al
   // An error is taken to reach the outputs in proportion to its size.
   const std::vector<Cost> costs = costs_of(truth, places, names_of(scheme.clean_model.graph.outputs));
   for (std::size_t i = 0; i < ladders_.size(); ++i) {
-    ladders_[i].is_measured_alone = costs[i].is_measured_alone;
     for (Rung& rung : ladders_[i].rungs) rung.square = losses[i] > 0 ? rung.square / losses[i] * costs[i].square : 0;
-    first_square_ += ladders_[i].rungs[0].square;
+    ladders_[i].cost = {ladders_[i].rungs[0].square, costs[i].is_measured_alone};
   }
-  order_steps(prices_.emplace(scheme, truth));
+  prices_.emplace(scheme, truth);
+  add_steps();
 }
 
-void Course::order_steps(Prices prices) {
+void Course::refine(std::size_t steps, const TensorMap& inputs) {
+  const std::vector<std::size_t> reached = rungs_after(steps);
+  Spill spill(options_.memory);
+  Truth truth(scheme_.clean_model, inputs, {}, spill, options_.timeout);
+  std::vector<std::size_t> open;
+  std::vector<Alterations> places;
+  for (std::size_t i = 0; i < ladders_.size(); ++i) {
+    const Setting& setting = ladders_[i].rungs[reached[i]].setting;
+    if (setting.has(Remedy::in_float) && !setting.keeps_weights) continue;
+    open.push_back(i);
+    places.push_back(adding(scheme_.quantizers[i]->errors(setting, {scheme_.clean, truth}), spill));
+  }
+  const std::vector<Cost> costs = costs_of(truth, places, names_of(scheme_.clean_model.graph.outputs));
+  const double memory = expected_square(steps) * kStillInView < expected_square(last_refined_) ? 0 : 0.5;
+  for (std::size_t place = 0; place < open.size(); ++place) {
+    const std::span<Rung> rungs = std::span(ladders_[open[place]].rungs).subspan(reached[open[place]]);
+    const double old = rungs[0].square;
+    const double now = std::lerp(costs[place].square, old, memory);
+    for (Rung& rung : rungs) rung.square = old > 0 ? rung.square / old * now : 0;
+    rungs[0].square = now;
+  }
+  steps_.resize(last_refined_ = steps);
+  add_steps();
+}
+
+std::vector<std::size_t> Course::rungs_after(std::size_t steps) const {
   std::vector<std::size_t> reached(ladders_.size());
+  for (const Step& step : std::span(steps_).first(steps)) reached[step.quantizer] = step.rung;
+  return reached;
+}
+
+Prices Course::prices_after(std::size_t steps) const {
+  Prices prices = prices_.value();
+  for (const Step& step : std::span(steps_).first(steps))
+    prices.change(step.quantizer, ladders_[step.quantizer].rungs[step.rung].setting);
+  return prices;
+}
+
+double Course::expected_square(std::size_t steps) const {
+  const std::vector<std::size_t> reached = rungs_after(steps);
+  double square = 0;
+  for (std::size_t i = 0; i < ladders_.size(); ++i) square += ladders_[i].rungs[reached[i]].square;
+  return square;
+}
+
+void Course::add_steps() {
+  std::vector<std::size_t> reached = rungs_after(size());
+  Prices prices = prices_after(size());
   const auto take = [&](std::size_t quantizer, std::size_t rung) {
     const Setting& setting = ladders_[quantizer].rungs[rung].setting;
-    const double so_far = cost(size()) + prices.cost_of(quantizer, setting);
+    steps_.push_back({quantizer, rung, cost(size()) + prices.cost_of(quantizer, setting)});
     prices.change(quantizer, setting);
     reached[quantizer] = rung;
-    double square = 0;
-    for (std::size_t i = 0; i < ladders_.size(); ++i) square += ladders_[i].rungs[reached[i]].square;
-    steps_.push_back({quantizer, setting, square, so_far});
   };
   for (std::size_t i = 0; i < ladders_.size(); ++i) {
     const std::vector<Rung>& rungs = ladders_[i].rungs;
-    if (rungs.size() > 1 && rungs[1].setting.remedies == Remedies{Remedy::narrow_weights}) take(i, 1);
+    if (reached[i] == 0 && rungs.size() > 1 && rungs[1].setting.remedies == Remedies{Remedy::narrow_weights})
+      take(i, 1);
   }
   for (;;) {
     std::optional<std::pair<std::size_t, std::size_t>> best;
@@ -130,28 +176,34 @@ void Course::order_steps(Prices prices) {
   }
 }
 
+std::size_t Course::free_steps() const {
+  const auto widens = [&](const Step& step) {
+    return *ladders_[step.quantizer].rungs[step.rung].setting.remedies.rbegin() > Remedy::narrow_weights;
+  };
+  return std::ranges::find_if(steps_, widens) - steps_.begin();
+}
+
 Plan Course::plan(std::size_t steps) const {
+  const std::vector<std::size_t> reached = rungs_after(steps);
   Plan plan(ladders_.size());
-  for (const Step& step : std::span(steps_).first(steps)) plan[step.quantizer] = step.setting;
+  for (std::size_t i = 0; i < plan.size(); ++i) plan[i] = ladders_[i].rungs[reached[i]].setting;
   return plan;
 }
 
-Footprint Course::footprint(std::size_t steps) const {
-  Prices prices = prices_.value();
-  for (const Step& step : std::span(steps_).first(steps)) prices.change(step.quantizer, step.setting);
-  return prices.footprint();
-}
+Footprint Course::footprint(std::size_t steps) const { return prices_after(steps).footprint(); }
 
 std::vector<QuantizerRow> Course::ranking(std::size_t steps) const {
   const Plan settings = plan(steps);
   const bool is_kl = generation::token_logits_of(scheme_.clean_model.graph).has_value();
+  double total = 0;
+  for (const Ladder& ladder : ladders_) total += ladder.cost.square;
   std::vector<QuantizerRow> rows;
   for (std::size_t i = 0; i < ladders_.size(); ++i) {
     QuantizerRow& row = rows.emplace_back(scheme_.quantizers[i]->describe(settings[i]));
-    const double square = ladders_[i].rungs[0].square;
+    const double square = ladders_[i].cost.square;
     row.error = is_kl ? square : std::sqrt(square);
-    row.fraction = first_square_ > 0 ? square / first_square_ : 0;
-    row.is_measured_alone = ladders_[i].is_measured_alone;
+    row.fraction = total > 0 ? square / total : 0;
+    row.is_measured_alone = ladders_[i].cost.is_measured_alone;
     row.harm = ladders_[i].harm.value_or(row.harm);
     row.remedies = settings[i].remedies;
   }

@@ -58,8 +58,8 @@ class Repair {
       report_progress("finding the true ranges", static_cast<std::int64_t>(i), std::ssize(fitted_));
       scheme_.observe(yardstick_.inputs(fitted_[i]), options_.timeout);
     }
-    const Course course(scheme_, yardstick_.inputs(fitted_[0]), allowed_, saturating(), hooks_.sums.saturates_pairs,
-                        options_.timeout, options_.memory * 3 / 4);
+    Course course(scheme_, yardstick_.inputs(fitted_[0]), allowed_, saturating(), hooks_.sums.saturates_pairs,
+                  options_);
     Search search(scheme_, course, yardstick_, fitted_, hooks_, as_it_is);
     const std::size_t steps = as_it_is.passes() ? 0 : search.run();
     Requantization result{.ranking = course.ranking(steps),

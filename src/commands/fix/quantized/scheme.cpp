@@ -13,6 +13,8 @@ namespace {
 /// A vector holds half as many values of 16 bits as of 8, and a quarter as many floats.
 constexpr double kFactorOf16Bits = 2;
 constexpr double kFactorOfFloat = 4;
+/// Doubling a model's size is as bad as all of it in float, since that is what quantizing saved.
+constexpr double kWeightOfSize = 4;
 /// A change that costs nothing is still made only for a reason.
 constexpr double kCostOfAnyChange = 1e-4;
 
@@ -101,7 +103,7 @@ double Prices::cost_of(std::size_t quantizer, const Setting& setting) const {
   double work = 0;
   for (const std::size_t node : changed.nodes) work += work_[node] * std::max(factor_of(setting) - factors_[node], 0.0);
   const double bytes = std::max(changed.bytes(setting) - changed.bytes(plan_[quantizer]), 0.0);
-  return bytes / first_bytes_ + work / first_work_ + kCostOfAnyChange * factor_of(setting);
+  return kWeightOfSize * bytes / first_bytes_ + work / first_work_ + kCostOfAnyChange * factor_of(setting);
 }
 
 void Prices::change(std::size_t quantizer, const Setting& setting) {

@@ -9,7 +9,7 @@ namespace whydiff::requantize {
 class Search {
  public:
   /// The first of the `samples` is the hardest known.
-  Search(const Scheme& scheme, const Course& course, Yardstick& yardstick, std::vector<std::size_t> samples,
+  Search(const Scheme& scheme, Course& course, Yardstick& yardstick, std::vector<std::size_t> samples,
          const exact::Hooks& hooks, const Accuracy& as_it_is);
 
   /// The fewest steps that meet the requirement on every sample, with room for other inputs if that can be had. If
@@ -20,16 +20,22 @@ class Search {
   std::vector<TriedVariant> tried(std::size_t chosen) const;
 
  private:
+  /// Gives steps that are too few.
+  std::size_t approach(double aim);
   std::optional<std::size_t> fewest_steps(double aim);
   /// Stops at the first sample that misses the aim, which is then tried first.
   bool meets(std::size_t steps, double aim, std::size_t sample_count);
+  void refine(std::size_t steps);
   std::size_t guess_from(std::size_t steps, double aim) const;
 
   const Scheme& scheme_;
-  const Course& course_;
+  Course& course_;
   Yardstick& yardstick_;
   std::vector<std::size_t> samples_;
   const exact::Hooks& hooks_;
+  int refinements_ = 0;
+  /// Those of a course that has changed since.
+  std::vector<TriedVariant> abandoned_;
   /// By the steps, and then by the sample.
   std::map<std::size_t, std::map<std::size_t, Accuracy>> results_;
 };

@@ -34,7 +34,8 @@ WeightForm WeightForm::with(const Setting& setting) const {
   if (setting.has(Remedy::smaller_blocks)) form.sharing.block = setting.block;
   if (setting.has(Remedy::narrow_weights) && levels.type == DType::i8)
     std::tie(form.levels.low, form.levels.high) = std::pair(-kNarrowLevels, kNarrowLevels);
-  if (setting.has(Remedy::eight_bits)) form.levels = Levels::of(with_bits(levels.type, 8), levels.is_symmetric);
+  if (setting.has(Remedy::eight_bits) || setting.keeps_weights)
+    form.levels = Levels::of(with_bits(levels.type, 8), levels.is_symmetric);
   if (setting.has(Remedy::sixteen_bits)) form.levels = Levels::of(with_bits(levels.type, 16), levels.is_symmetric);
   return form;
 }
