@@ -97,6 +97,15 @@ def test_a_weight_that_is_widened_in_blocks(is_turned, beta):
     assert all(tensor.metrics.relative_l2 > 0 for tensor in report.tensors)
 
 
+@pytest.mark.parametrize("name", ["transformer", "convnet"])
+def test_no_wide_copy_of_the_weights_is_held(name):
+    model, args = MODELS[name]()
+    seen = set()
+    model.register_forward_hook(lambda *_: seen.update(one.dtype for one in model.parameters() if one.dim() > 1))
+    assert_healthy(diagnose(model, args))
+    assert seen == {torch.float32}
+
+
 def test_arguments_that_are_nested_or_no_tensors():
     def function(batch, scale, *, mode, extra=None):
         return {"y": [batch["pair"][0] * scale + batch["pair"][1]], "mode": mode, "extra": extra}

@@ -82,7 +82,8 @@ class Run:
 
     def _type_for(self, tensor: torch.Tensor, name: str, role: Role) -> torch.dtype:
         if self._wide_roles:
-            is_wide = role in self._wide_roles or name in self._subject.written
+            # A convolution checks its bias's type before any mode sees it.
+            is_wide = role in self._wide_roles or name in self._subject.written or tensor.dim() <= 1
             return wide_type(tensor.dtype) if is_wide and is_plain(tensor) else tensor.dtype
         if not tensor.is_floating_point() or role == "attribute":
             return tensor.dtype
