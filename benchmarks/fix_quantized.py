@@ -53,7 +53,7 @@ def crops(seed: int) -> list[Inputs]:
     random = np.random.default_rng(seed)
     samples = []
     for name in random.permutation(PHOTOGRAPHS * (SAMPLES // len(PHOTOGRAPHS))):
-        picture = skimage.img_as_float(getattr(skimage.data, name)())
+        picture = skimage.util.img_as_float(getattr(skimage.data, name)())
         picture = skimage.color.gray2rgb(picture) if picture.ndim == 2 else picture
         size = int(random.uniform(0.4, 0.9) * min(picture.shape[:2]))
         top, left = (random.integers(extent - size) for extent in picture.shape[:2])

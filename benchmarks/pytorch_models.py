@@ -78,11 +78,18 @@ def exports(given: argparse.Namespace) -> None:
     for name in given.models:
         model, inputs = load(name, given)
         model.config.use_cache = False
+        if name == "gpt2":
+            # Without it, the model makes a call that the tracing exporter lacks.
+            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
         module, args = Logits(model, list(inputs)).eval(), tuple(inputs.values())
         for dynamo in (False, True):
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "model.onnx")
-                torch.onnx.export(module, args, path, dynamo=dynamo, verbose=False)
+                try:
+                    torch.onnx.export(module, args, path, dynamo=dynamo, verbose=False)
+                except torch.onnx.errors.UnsupportedOperatorError as refusal:
+                    print(f"{name} dynamo={dynamo} cannot be exported: {refusal}")
+                    continue
                 show(f"{name} dynamo={dynamo}", partial(check_export, module, args, path))
 
 

@@ -96,6 +96,7 @@ Unjudgeable gap_in(const Json& request) {
   using enum Unjudgeable::Reason;
   static const std::map<std::string, Unjudgeable::Reason> kReasons{{"unchecked_calls", unchecked_calls},
                                                                    {"nothing_compiled", nothing_compiled},
+                                                                   {"hidden_state", hidden_state},
                                                                    {"random_while_compiled", random_while_compiled}};
   return {kReasons.at(request.at("reason")), request.value("detail", "")};
 }

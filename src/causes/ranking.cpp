@@ -16,8 +16,6 @@ namespace {
 
 /// Up to this many, running each alone takes no longer, as a run starts only where its error does.
 constexpr std::size_t kMostRunAlone = 48;
-constexpr std::size_t kCostliestConfirmed = 6;
-constexpr std::size_t kMostConfirmations = 12;
 /// Stands for the error of a goal that is ruined.
 constexpr double kRuined = 10;
 constexpr int kFittingRounds = 20;
@@ -185,18 +183,21 @@ std::vector<Cost> crossed_costs(const Truth& truth, const std::vector<Alteration
 
 }  // namespace
 
-std::vector<Cost> costs_of(Truth& truth, const std::vector<Alterations>& places, const Names& goals) {
+std::vector<Cost> costs_of(Truth& truth, const std::vector<Alterations>& places, const Names& goals,
+                           std::size_t confirmed) {
+  // Some turn out cheaper than they seemed.
+  const std::size_t most_confirmations = 2 * confirmed;
   const bool are_few = places.size() <= kMostRunAlone;
   const auto width = static_cast<std::size_t>(std::ceil(std::sqrt(static_cast<double>(places.size()))));
-  Runs runs(truth, places, goals, are_few ? places.size() : 2 * width + kMostConfirmations);
+  Runs runs(truth, places, goals, are_few ? places.size() : 2 * width + most_confirmations);
   std::vector<Cost> costs = are_few ? std::vector<Cost>(places.size()) : crossed_costs(truth, places, width, runs);
   std::vector<std::size_t> order(places.size());
   std::iota(order.begin(), order.end(), 0);
-  for (std::size_t run = 0; run < (are_few ? places.size() : kMostConfirmations); ++run) {
+  for (std::size_t run = 0; run < (are_few ? places.size() : most_confirmations); ++run) {
     std::ranges::stable_sort(order, std::greater(), [&](std::size_t place) { return costs[place].square; });
     const auto next =
         std::ranges::find(order, false, [&](std::size_t place) { return costs[place].is_measured_alone; });
-    if (!are_few && next - order.begin() >= kCostliestConfirmed) break;
+    if (!are_few && next - order.begin() >= confirmed) break;
     const Change change = runs.change_with({*next});
     costs[*next] = {inner_product(change, change), true};
   }

@@ -46,6 +46,7 @@ struct QuantizerRow {
   DType type = DType::u8;
   std::int64_t bits = 8;
   bool is_symmetric = false;
+  bool is_filter = false;
   std::optional<std::int64_t> axis;
   std::int64_t block = 0;
   double low = 0;
@@ -76,7 +77,7 @@ struct Footprint {
 };
 
 struct TriedVariant {
-  /// The growth in size plus that in work, of which 16 bits count twice and float four times.
+  /// Four times the growth in size, plus that in work, of which 16 bits count twice and float four times.
   double cost = 0;
   double level = 0;
   bool passes = false;

@@ -22,7 +22,9 @@ bool has(const Rows& rows, Remedy remedy) {
 std::string excluded(const Rows& rows) {
   NameSet nodes;
   for (const QuantizerRow* row : rows) {
-    if (row->remedies.contains(Remedy::in_float)) nodes.insert(row->nodes.begin(), row->nodes.end());
+    // quantize_dynamic gives a filter one scale, whatever it is asked.
+    const bool lacks_setting = row->kind == QuantizerKind::dynamic_layer && row->is_filter && row->axis;
+    if (row->remedies.contains(Remedy::in_float) || lacks_setting) nodes.insert(row->nodes.begin(), row->nodes.end());
   }
   return fmt::format("nodes_to_exclude={}", literal(nodes));
 }
@@ -44,8 +46,11 @@ std::string overrides_of(const QuantizerRow& row) {
 void add_static(const Rows& rows, Names& lines) {
   lines.insert(lines.end(), {"# For quantize_static, beside your own settings.", "overrides = {"});
   for (const QuantizerRow* row : rows) {
-    if (!row->remedies.contains(Remedy::in_float) && !row->remedies.contains(Remedy::move_outliers))
-      lines.push_back(fmt::format("    {}: [{{{}}}],", literal(row->tensor), overrides_of(*row)));
+    if (row->remedies.contains(Remedy::in_float) || row->remedies.contains(Remedy::move_outliers)) continue;
+    Names tensors = row->followers;
+    tensors.insert(tensors.begin(), row->tensor);
+    for (const std::string& tensor : tensors)
+      lines.push_back(fmt::format("    {}: [{{{}}}],", literal(tensor), overrides_of(*row)));
   }
   lines.insert(
       lines.end(),
@@ -87,7 +92,8 @@ Names recipe_of(const Requantization& repair) {
   Rows all;
   for (const QuantizerRow& row : repair.ranking) {
     if (row.remedies.empty()) continue;
-    by_tool[row.kind == QuantizerKind::weight ? QuantizerKind::activation : row.kind].push_back(&row);
+    const QuantizerKind like_weight = row.block > 0 ? QuantizerKind::packed_layer : QuantizerKind::activation;
+    by_tool[row.kind == QuantizerKind::weight ? like_weight : row.kind].push_back(&row);
     all.push_back(&row);
   }
   Names lines;

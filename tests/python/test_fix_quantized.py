@@ -21,6 +21,8 @@ from test_fix import typed
 from test_html import HOSTILE, in_browser
 
 WIDTH = 64
+# Some processors saturate otherwise, and the remedies would depend on the machine.
+ORT = "ort,config.session.x64quantprecision=1"
 
 
 class Samples(CalibrationDataReader):
@@ -65,7 +67,6 @@ def static(model, samples, name="twin.onnx", **settings):
 
 def outputs(model, sample):
     options = onnxruntime.SessionOptions()
-    # Some processors saturate otherwise.
     options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model, options).run(None, sample)[0]
 
@@ -85,6 +86,7 @@ def folder_of(model, samples):
 
 def fix(model, twin, samples, *options):
     out = model.with_name("out.onnx")
+    options += () if "--target" in options else ("--target", ORT)
     result = report("fix", model, "--target-model", twin, "--input", folder_of(model, samples), "-o", out, *options)
     assert "error" not in result, result
     if result["verdict"] == "pass":
@@ -188,6 +190,48 @@ def test_a_twin_of_other_weights_is_not_called_repaired(tmp_path, rng):
     assert "The original has no weights like" in "".join(result["notes"])
 
 
+def test_the_recipe_covers_the_tensors_that_share_a_grid(tmp_path, rng):
+    graph = GraphBuilder()
+    pooled = graph.node("MaxPool", graph.input("x", [32, 16, 4, 4]), kernel_shape=[2, 2], strides=[2, 2])
+    model = typed(graph, tmp_path / "m.onnx", dense(graph, graph.node("Flatten", pooled), "y", rng))
+    quiet, samples = draw(rng, 4, (32, 16, 4, 4), 0.3), draw(rng, 12, (32, 16, 4, 4))
+    result, out = fix(model, static(model, quiet), samples[:8])
+    again = static(model, quiet, "again.onnx", **settings_of(result)["settings"])
+    assert max(worst_error(model, one, samples[8:]) for one in (out, again)) < 0.05
+
+
+@pytest.mark.parametrize(("dtype", "levels", "remedy"), [("f2", "UINT8", "range"), ("f4", "UINT4", "8-bit")])
+def test_pairs_of_other_types(tmp_path, rng, dtype, levels, remedy):
+    def write(name, is_quantized):
+        graph = GraphBuilder(21)
+        x = graph.node("Abs", graph.input("x", [32, WIDTH], dtype), out="middle")
+        if is_quantized:
+            zero = graph.weight(0, onnx.helper.tensor_dtype_to_np_dtype(getattr(TensorProto, levels)))
+            grid = graph.weight(0.004 if levels == "UINT8" else 0.3, dtype), zero
+            x = graph.node("DequantizeLinear", graph.node("QuantizeLinear", x, *grid), *grid)
+        return typed(graph, tmp_path / name, graph.node("Neg", x, out="y"))
+
+    samples = [{"x": sample["x"].astype(dtype)} for sample in draw(rng, 8)]
+    model = write("m.onnx", False)
+    result, out = fix(model, write("twin.onnx", True), samples[:4])
+    assert (remedies(result), worst_error(model, out, samples[4:]) < 0.05) == ({"middle": [remedy]}, True)
+
+
+def test_a_remedy_that_the_target_lacks_is_left_out(tmp_path, rng):
+    model = network(tmp_path / "m.onnx", rng, "rounding")
+    (tmp_path / "runner.py").write_text(
+        "import onnx, onnxruntime\n"
+        "def load(path, options):\n"
+        "    assert onnx.TensorProto.UINT16 not in [one.data_type for one in onnx.load(path).graph.initializer]\n"
+        "    session = onnxruntime.InferenceSession(path)\n"
+        "    return lambda inputs: {'last': session.run(None, inputs)[0]}\n"
+    )
+    twin = static(model, draw(rng, 8), activation_type=QuantType.QUInt8, weight_type=QuantType.QUInt8)
+    result, _ = fix(model, twin, draw(rng, 8), "--target", f"python:{tmp_path}/runner.py")
+    assert (result["verdict"], remedies(result)["middle"]) == ("pass", ["float"])
+    assert "the remedy 16-bit was right on exact" in "".join(result["notes"])
+
+
 def test_a_good_twin_is_left_as_it_is(tmp_path, rng):
     model = network(tmp_path / "m.onnx", rng, "plain")
     twin = static(model, draw(rng, 8))
@@ -206,12 +250,16 @@ def test_the_samples_that_are_held_back_decide(tmp_path, rng):
 
     result, _ = fix(model, twin, [{"x": -abs(loud[0]["x"])}, *draw(rng, 2), {"x": abs(loud[0]["x"])}])
     assert (causes(result), result["fix"]["samples"]["held_back"]) == (["unmeasured", "repaired"], 0)
-    alone = call("fix", model, "--target-model", twin, "--input", tmp_path / "samples/00.npz", "-o", out)
+    alone = call(
+        "fix", model, "--target-model", twin, "--target", ORT, "--input", tmp_path / "samples/00.npz", "-o", out
+    )
     assert "shows little about others" in " ".join(alone.stdout.split())
 
 
-@pytest.mark.parametrize("quantize", ["static", "dynamic"])
-def test_convolutions_get_a_scale_for_each_channel(tmp_path, rng, quantize):
+@pytest.mark.parametrize(
+    ("quantize", "weight_type"), [("static", "QInt8"), ("static", "QUInt8"), ("dynamic", "QUInt8")]
+)
+def test_convolutions_get_a_scale_for_each_channel(tmp_path, rng, quantize, weight_type):
     graph = GraphBuilder()
     gains = np.array([1, 100, 1, 1, 1, 1, 1, 1.0]).reshape(8, 1, 1, 1)
     # The channel that sets the scale is dead.
@@ -221,7 +269,10 @@ def test_convolutions_get_a_scale_for_each_channel(tmp_path, rng, quantize):
     x = graph.node("MaxPool", graph.node("Clip", x, graph.weight(0), graph.weight(6)), kernel_shape=[2, 2])
     model = typed(graph, tmp_path / "m.onnx", graph.node("Flatten", x, out="y"))
     samples, twin = draw(rng, 16, (1, 4, 12, 12)), tmp_path / "twin.onnx"
-    static(model, samples[:8]) if quantize == "static" else quantize_dynamic(model, twin, weight_type=QuantType.QUInt8)
+    if quantize == "static":
+        static(model, samples[:8], weight_type=QuantType[weight_type], activation_type=QuantType.QUInt8)
+    else:
+        quantize_dynamic(model, twin, weight_type=QuantType[weight_type])
     result, out = fix(model, twin, samples[:8], "--max-relative-l2", 0.04)
     assert remedies(result) == {"filter": ["per-channel"]}
     assert worst_error(model, out, samples[8:]) < 0.05 < worst_error(model, twin, samples[8:])
@@ -352,7 +403,18 @@ def test_the_pages_plot_cost_and_shares_and_nothing_beside_the_point(tmp_path, r
     assert variants["written"][0][0] > 0 and variants["written"][0][1] < 0.05 < variants["misses the requirement"][0][1]
     assert sum(share for points in shares.values() for _, share in points) == pytest.approx(100, abs=0.01)
 
-    report("run", model, "--target-model", twin, "--input", tmp_path / "samples/00.npz", "--html", page)
+    report(
+        "run",
+        model,
+        "--target-model",
+        twin,
+        "--target",
+        "exact",
+        "--input",
+        tmp_path / "samples/00.npz",
+        "--html",
+        page,
+    )
     charts = in_browser(page, "return charts()")
     assert [list(chart)[-1] for chart in charts] == ["layer", "misses the requirement"]
 

@@ -83,3 +83,18 @@ def test_a_backend_that_raises():
 
     finding = diagnose(chain, (torch.randn(8),), compile=refuses).findings[0]
     assert (finding.cause, "no such kernel" in finding.summary) == ("runtime-error", True)
+
+
+def test_the_module_is_named_after_a_graph_break():
+    class Steps(torch.nn.Module):
+        def forward(self, x):
+            return torch.floor(x * 4 if x.sum() > -1e9 else x)
+
+    def truncates(graph_module, _examples):
+        for node in graph_module.graph.nodes:
+            node.target = torch.trunc if node.target is torch.floor else node.target
+        graph_module.recompile()
+        return graph_module.forward
+
+    report = diagnose(torch.nn.Sequential(torch.nn.Linear(8, 8), Steps()), (torch.randn(6, 8),), compile=truncates)
+    assert report.findings[0].evidence["module"] == "1"

@@ -158,3 +158,15 @@ def test_bad_input(tmp_path):
         check_export(Net(), ids(), tmp_path / "missing.onnx")
     with pytest.raises(whydiff.Error, match="no argument fits"):
         check_export(nn.Identity(), (torch.randn(3),), trace(Net(), ids(), tmp_path))
+
+
+class Rows(nn.Module):
+    def forward(self, x, y):
+        return [x[i] - y for i in range(x.shape[0])]
+
+
+def test_outputs_that_the_file_lacks_and_names_that_mislead(tmp_path):
+    y = torch.randn(1, 4)
+    path = trace(Rows(), (torch.randn(2, 4), y), tmp_path, input_names=["input", "x"], dynamic_axes={"input": [0]})
+    assert check_export(Rows(), (torch.randn(2, 4), y), path)
+    assert check_export(Rows(), (torch.randn(5, 4), y), path).verdict == "inconclusive"

@@ -185,3 +185,19 @@ def test_a_fault_that_comes_once():
 
     with Broken(aten.sin, once):
         assert place(diagnose(lambda x: x.sin(), (torch.randn(16),)))[:2] == ("nondeterministic", "aten.sin")
+
+
+@pytest.mark.filterwarnings("ignore:.*overrid")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_kernel_that_only_moves_values_is_not_its_own_judge(dtype):
+    def flip(x, axes):
+        turned = x.index_select(axes[0], torch.arange(x.size(axes[0]) - 1, -1, -1))
+        return turned if x.dtype == torch.float64 else turned.index_fill(0, torch.tensor([0]), 0)
+
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("flip", flip, "CPU")
+    try:
+        report = diagnose(lambda x: x.flip(0).sum(), (torch.rand(4096),), dtype=dtype)
+    finally:
+        library._destroy()
+    assert place(report)[:2] == ("wrong-operator", "aten.flip")

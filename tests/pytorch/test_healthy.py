@@ -5,6 +5,7 @@ import torch
 from helpers import Net, assert_healthy, convnet, ids
 from torch import nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 from whydiff.testing import assert_agrees
 from whydiff.torch import diagnose
 
@@ -127,3 +128,17 @@ def test_a_model_that_takes_its_own_gradients():
         return torch.autograd.grad(x.pow(3).sum(), x)[0]
 
     assert_healthy(diagnose(force, (torch.randn(6, requires_grad=True),)))
+
+
+def test_distances_by_their_expanded_square():
+    assert_healthy(diagnose(lambda x: torch.cdist(x, x), (torch.randn(40, 3),)))
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_checkpoints(use_reentrant):
+    model = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8))
+    report = diagnose(
+        lambda x: checkpoint(model[1:], model[0](x), use_reentrant=use_reentrant), (torch.randn(4, 8),), backward=True
+    )
+    assert_healthy(report)
+    assert (len(report.tensors), model[2].weight.grad) == (5, None)

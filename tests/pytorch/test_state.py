@@ -1,8 +1,11 @@
 """What a diagnosis leaves as it was, and what it refuses."""
 
+import collections
 import copy
+import dataclasses
 import random
 
+import numpy as np
 import pytest
 import torch
 import whydiff
@@ -70,3 +73,40 @@ def test_nothing_to_judge():
         diagnose(lambda x: x.argmax(), (torch.ones(2),), backward=True)
     with pytest.raises(TypeError, match="named arguments as kwargs"):
         diagnose(Net(), {"ids": ids()[0]})
+
+
+@dataclasses.dataclass(slots=True)
+class Cache:
+    values: torch.Tensor
+    length: int = 0
+
+
+class Streaming(nn.Module):
+    calls = 0
+
+    def __init__(self):
+        super().__init__()
+        self.recent, self.noise = collections.deque([torch.ones(4)], 3), np.random.default_rng(0)
+
+    def forward(self, x, cache):
+        self.recent.append(x)
+        cache.values[cache.length] = x
+        cache.length += 1
+        return sum(self.recent) + cache.values.sum(0) + self.noise.normal()
+
+
+def test_state_in_deques_slots_and_generators():
+    model, cache = Streaming(), Cache(torch.zeros(9, 4))
+    assert diagnose(model, (torch.randn(4), cache))
+    assert (len(model.recent), cache.length, bool(cache.values.any())) == (1, 0, False)
+    assert model.noise.normal() == np.random.default_rng(0).normal()
+
+
+@pytest.mark.parametrize("target", [{}, {"compile": "eager"}], ids=str)
+def test_state_out_of_reach_is_not_blamed_on_the_target(target):
+    def counting(x):
+        Streaming.calls += 1
+        return x * Streaming.calls
+
+    report = diagnose(counting, (torch.randn(4),), **target)
+    assert (report.verdict, "another answer each time" in report.findings[0].summary) == ("inconclusive", True)

@@ -10,7 +10,7 @@ import torch
 
 from ._operators import Operator
 from ._products import product, takes_narrow
-from ._stand_ins import stand_in_for
+from ._stand_ins import is_table, stand_in_for
 from ._tensors import TYPE_NAMES, as_real, wide_type
 
 _WIDENED = {torch.float16, torch.bfloat16, torch.float32, torch.complex32, torch.complex64}
@@ -133,8 +133,6 @@ class Call:
     def _wide_operands(self, operands: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         operator = self.operator
         floats = {operand.dtype for operand in operands if operand.is_floating_point()}
-        # A lookup in a large table should not cost a copy of the table.
-        keeps_type = operator.kind == "move" and len(floats) == 1 and not self.written
         makes_floats = not floats and operator.kind in ("arithmetic", "function") and self._makes_floats
         given = dict(zip(self.read, operands, strict=True))
         tensors = []
@@ -148,10 +146,10 @@ class Call:
             # Backward kernels trust their shapes, and would write out of bounds.
             if tensor.shape[: tensor.dim() - slot.dtype.is_complex] != slot.shape:
                 raise Unreplayable("its inputs have other shapes in float64")
-            if takes_narrow(operator.function, slot.parameter, tensor):
+            if takes_narrow(operator.function, slot.parameter, tensor) or is_table(operator.name, slot.parameter):
                 tensors.append(tensor)
                 continue
-            dtype = tensor.dtype if keeps_type else torch.float64 if makes_floats else wide_type(tensor.dtype)
+            dtype = torch.float64 if makes_floats else wide_type(tensor.dtype)
             # Kernels go wrong on other layouts, but turning a weight costs more than multiplying by it.
             is_turned = slot.parameter in operator.factors and tensor.dim() == 2 and tensor.t().is_contiguous()
             layout = torch.preserve_format if is_turned and not slot.dtype.is_complex else torch.contiguous_format

@@ -34,6 +34,10 @@ def _add_coverage(trace: Trace, watcher: Watcher, healthy: int) -> None:
     trace.ask("coverage", {"healthy": healthy + watcher.views, "unchecked": unchecked})
 
 
+class _Unsteady(Exception):
+    """The model keeps state where it cannot be put back."""
+
+
 class _Diagnosis:
     def __init__(self, subject: Subject, setting: Setting, backend: Any) -> None:
         self._subject, self._setting, self._backend = subject, setting, backend
@@ -75,8 +79,23 @@ class _Diagnosis:
         except Exception as error:
             return self._report_exception(error, self._screener.raised_at).finish()
         baseline = Baseline(self._subject, self._setting, self._trusted_reference() or watched, watched)
-        trace = self._judge_eager(baseline) if self._backend is None else self._judge_compiled(baseline)
+        try:
+            trace = self._judge_eager(baseline) if self._backend is None else self._judge_compiled(baseline)
+        except _Unsteady:
+            trace = self._report_on_outputs(baseline, watched)
+            trace.ask("gap", {"reason": "hidden_state"})
         return trace.finish()
+
+    def _require_same_state(self) -> None:
+        """Before runs that differ are blamed on the target. Float64 on the CPU gives the same each time."""
+        if self._expected is None:
+            return
+        again = run_wide(self._subject)
+        if again.keys() != self._expected.keys() or not all(
+            one.shape == again[name].shape and torch.allclose(one.double(), again[name].double(), 1e-9, 1e-12, True)
+            for name, one in self._expected.items()
+        ):
+            raise _Unsteady
 
     def _trusted_reference(self) -> Outputs | None:
         """A kernel that is wrong in every type is wrong there too."""
@@ -89,6 +108,8 @@ class _Diagnosis:
         wrong = None if is_same else baseline.first_wrong(outputs)
         if wrong is None:
             return self._judge(baseline, watched | outputs)
+        if self._screener.doubt is None:
+            self._require_same_state()
         trace = self._judge(baseline, watched)
         if not self._has_failure:
             trace = self._report_on_outputs(baseline, outputs)
@@ -107,6 +128,7 @@ class _Diagnosis:
         wrong = baseline.first_wrong(outputs)
         is_better = Baseline(self._subject, self._setting, baseline.expected, outputs).suspects(baseline.rounded)
         if wrong is not None:
+            self._require_same_state()
             trace = self._report_on_outputs(baseline, outputs)
             if screener.draws:
                 trace.ask("gap", {"reason": "random_while_compiled"})
@@ -134,6 +156,7 @@ class _Diagnosis:
             trace.add("expected", self._expected)
             if not trace.ask("failing_outputs"):
                 return self._report_on_outputs(baseline, outputs, trace)
+            self._require_same_state()
         if self._screener.chooses:
             self._expected, self._why_no_reference = None, "it may choose other factors of a matrix"
         return self._judge_graph(outputs)

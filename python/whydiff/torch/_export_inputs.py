@@ -43,7 +43,11 @@ def feed_for(inputs: Sequence[Mapping[str, Any]], subject: Subject, path: str) -
     if len(tensors) < len(inputs):
         tensors = {name: torch.as_tensor(value) for name, value in given.items()}
     left = {name: output_on_host(tensor) for name, tensor in tensors.items()}
-    feed = {one["name"]: left.pop(one["name"]) for one in inputs if one["name"] in left}
+    named = [one["name"] for one in inputs if one["name"] in left]
+    # With `input_names`, a name may be another argument's by chance. Exporters keep the order.
+    if len(inputs) == len(left) > len(named) and all(map(_fits, inputs, left.values())):
+        return {one["name"]: tensor for one, tensor in zip(inputs, left.values(), strict=True)}
+    feed = {name: left.pop(name) for name in named}
     unnamed = [one for one in inputs if one["name"] not in feed]
     for number, declared in enumerate(unnamed):
         names = list(left)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ._tensors import with_autograd
+from ._tensors import wide_type, with_autograd
 
 Arguments = dict[str, Any]
 aten = torch.ops.aten
@@ -72,10 +72,22 @@ def _whole_rnn(given: Arguments) -> Any:
     return network(given["input"], *rest, given["batch_first"])
 
 
+def is_table(name: str, parameter: str) -> bool:
+    """Whether the stand-in widens only what it picks from this argument."""
+    return (name, parameter) == ("embedding", "weight")
+
+
+def _embedding(given: Arguments) -> Any:
+    """By another kernel, since the target's own would agree with itself."""
+    rows = given["weight"][given["indices"].reshape(-1)]
+    return rows.to(wide_type(rows.dtype)).reshape(*given["indices"].shape, *rows.shape[1:])
+
+
 _STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     r"_scaled_dot_product\w+_backward": _attention_backward,
     r"_scaled_dot_product\w+": _attention,
     r"(cudnn|miopen)_batch_norm": _batch_norm,
+    r"embedding": _embedding,
     r"mkldnn_rnn_layer": _lstm_layer,
     r"mkldnn_rnn_layer_backward": _lstm_layer_backward,
     r"(_cudnn|miopen)_rnn": _whole_rnn,

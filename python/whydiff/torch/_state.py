@@ -2,10 +2,11 @@
 
 import random
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from functools import cache, partial
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, Literal
 
 import torch
@@ -19,9 +20,25 @@ _OF_EVERY_MODULE = frozenset(vars(torch.nn.Module()))
 _DEEPEST_OBJECT = 3
 
 
+@cache
+def _is_standard(kind: type) -> bool:
+    package = kind.__module__.partition(".")[0]
+    return package in sys.stdlib_module_names and package != "__main__"
+
+
 def has_own_fields(value: object) -> bool:
-    is_standard = type(value).__module__.partition(".")[0] in sys.stdlib_module_names - {"__main__"}
-    return hasattr(value, "__dict__") and (not is_standard or isinstance(value, SimpleNamespace))
+    return hasattr(value, "__dict__") and (not _is_standard(type(value)) or isinstance(value, SimpleNamespace))
+
+
+def _slots_of(value: object) -> list[str]:
+    kinds = [kind for kind in type(value).__mro__ if not _is_standard(kind) and "__slots__" in vars(kind)]
+    names = [name for kind in kinds for name, member in vars(kind).items() if isinstance(member, MemberDescriptorType)]
+    return [name for name in names if hasattr(value, name)]
+
+
+def _restore_items(items: deque[Any] | set[Any], before: list[Any]) -> None:
+    items.clear()
+    items.extend(before) if isinstance(items, deque) else items.update(before)
 
 
 def _join(name: str, key: object) -> str:
@@ -79,12 +96,30 @@ class Loan:
             value[:] = [self.visit(item, _join(name, i), role, depth) for i, item in enumerate(value)]
         elif isinstance(value, torch.Generator):
             self._undo.callback(value.set_state, value.get_state())
+        elif isinstance(value, (deque, set)):
+            self._undo.callback(_restore_items, value, list(value))
+            if isinstance(value, deque):
+                _restore_items(value, [self.visit(item, _join(name, i), role, depth) for i, item in enumerate(value)])
+        elif type(value) is random.Random:
+            self._undo.callback(value.setstate, value.getstate())
+        elif type(value).__module__.startswith("numpy.random") and hasattr(value, "bit_generator"):
+            self._undo.callback(setattr, value.bit_generator, "state", value.bit_generator.state)
+        elif type(value).__module__.startswith("numpy.random") and hasattr(value, "get_state"):
+            self._undo.callback(value.set_state, value.get_state())
         elif isinstance(value, MethodType):
             self.visit(value.__self__, name, role, depth)
         elif depth < _DEEPEST_OBJECT and isinstance(value, FunctionType):
             self._visit_function(value, role, depth + 1)
-        elif depth < _DEEPEST_OBJECT and has_own_fields(value):
-            self._visit_entries(vars(value), name, role, depth + 1)
+        elif depth < _DEEPEST_OBJECT:
+            self._visit_fields(value, name, role, depth + 1)
+
+    def _visit_fields(self, value: Any, name: str, role: Role, depth: int) -> None:
+        if has_own_fields(value):
+            self._visit_entries(vars(value), name, role, depth)
+        for slot in _slots_of(value):
+            # A frozen dataclass refuses `setattr`.
+            self._undo.callback(object.__setattr__, value, slot, getattr(value, slot))
+            object.__setattr__(value, slot, self.visit(getattr(value, slot), _join(name, slot), role, depth))
 
     def _visit_entries(
         self, entries: dict[Any, Any], name: str, role: Role, depth: int, skipped: frozenset[str] = frozenset()

@@ -101,9 +101,18 @@ class CapturedGraph:
         frames = _FRAME.findall(node.meta.get("stack_trace") or "")
         path, line = next((frame for frame in reversed(frames) if is_users(frame[0])), (frames or [("", "")])[-1])
         stack = [path for path, _kind in node.meta.get("nn_module_stack", {}).values()]
-        return Place(
-            f"aten.{aten}" if aten else name, self._module_at(stack[-1]) if stack else "", path and f"{path}:{line}"
-        )
+        module = self._module_at(stack[-1]) if stack else self._module_with_line(path, int(line or 0))
+        return Place(f"aten.{aten}" if aten else name, module, path and f"{path}:{line}")
+
+    def _module_with_line(self, path: str, line: int) -> str:
+        """After a graph break, a submodule's `forward` may be the frame that is compiled."""
+        codes = {name: getattr(type(one).forward, "__code__", None) for name, one in self._subject.modules.items()}
+        found = [
+            name
+            for name, code in codes.items()
+            if code and code.co_filename == path and any(number == line for *_span, number in code.co_lines())
+        ]
+        return found[0] if len(found) == 1 else ""
 
     def _module_at(self, expression: str) -> str:
         """Dynamo names a module by an expression, such as L['self']._modules['blocks'][0], in some frame."""

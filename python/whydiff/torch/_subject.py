@@ -64,6 +64,27 @@ def cotangent(name: str, output: torch.Tensor) -> torch.Tensor:
     return values.bfloat16().to(output.device, output.dtype)
 
 
+def _reenters_autograd(losses: Sequence[torch.Tensor]) -> bool:
+    """As a checkpoint with `use_reentrant` does."""
+    seen: set[Any] = {None}
+    pending = [loss.grad_fn for loss in losses]
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending += [earlier for earlier, _number in node.next_functions]
+    return any("Checkpoint" in type(node).__name__ for node in seen)
+
+
+def _gradients_of(
+    losses: list[torch.Tensor], leaves: list[torch.Tensor], seeds: list[torch.Tensor]
+) -> Sequence[torch.Tensor | None]:
+    if not _reenters_autograd(losses):
+        found: Sequence[torch.Tensor | None] = torch.autograd.grad(losses, leaves, seeds, allow_unused=True)
+        return found
+    torch.autograd.backward(losses, seeds)
+    return [leaf.grad for leaf in leaves]
+
+
 class Run:
     """What a watcher may know of the run that it is in."""
 
@@ -133,7 +154,7 @@ class Run:
             raise Error("no output has a gradient, so there is no backward pass. Leave backward=True out.")
         with aside():
             seeds = [cotangent(name, output) for name, output in losses.items()]
-        found = torch.autograd.grad(list(losses.values()), [leaf.lent for leaf in wanted], seeds, allow_unused=True)
+        found = _gradients_of(list(losses.values()), [leaf.lent for leaf in wanted], seeds)
         return {GRADIENT + leaf.name: one for leaf, one in zip(wanted, found, strict=True) if one is not None}
 
 

@@ -71,6 +71,10 @@ class Mode(TorchDispatchMode):
             keys = torch._C.DispatchKey
             with self, torch._C._SetExcludeDispatchKeyGuard(keys.AutocastCPU, False):
                 return func._op_dk(keys.CPU, *args, **kwargs or {})
+        if operator.name == "_euclidean_dist" and is_plain(args[0]):
+            # It expands the square, and only the calls of that formula show the digits that it may lose.
+            with self:
+                return func._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs or {})
         return self.dispatch(operator, args, kwargs or {})
 
 

@@ -27,6 +27,7 @@ Gap gap_for(Unjudgeable::Reason reason) {
   switch (reason) {
     case nothing_compiled: return Gap::device;
     case random_while_compiled:
+    case hidden_state:
     case random_in_export: return Gap::reference;
     case outputs_unpaired: return Gap::tensors;
     default: return Gap::replay;

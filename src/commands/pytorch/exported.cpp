@@ -87,6 +87,10 @@ void Exported::pair_outputs(const Names& outputs) {
   }
   if (outputs_.empty()) pair_where([](const Output&) { return true; });
   unpaired_ = in_file;
+  // Exports often leave the cache out.
+  std::ranges::copy_if(in_module, std::back_inserter(unpaired_), [](const std::string& name) {
+    return name.find("past_key_values") == std::string::npos && name.find("cache") == std::string::npos;
+  });
 }
 
 bool Exported::agrees(const Output& output, const Tensor& due) const {

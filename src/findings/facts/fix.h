@@ -24,9 +24,6 @@ struct NeedsEverySample {
   OutputError last_miss;
 };
 
-/// No runtime that was tried meets the requirement with the written model.
-struct RightOnlyOnExact {};
-
 struct Requantized {
   enum class Outcome : std::uint8_t { written, out_of_reach, misses_on_target };
   Outcome outcome = Outcome::written;
@@ -86,6 +83,12 @@ struct NoKernels {
   std::string refusal;
 };
 
+/// The target missed the requirement with a variant that had it.
+struct RemedyDropped {
+  Remedy remedy = Remedy::sixteen_bits;
+  std::string runtime;
+};
+
 struct WeightsNotInOriginal {
   Names weights;
 };
@@ -106,7 +109,7 @@ struct RuntimeNotTried {
 using FixFact = std::variant<fix_facts::UnusableOutput, fix_facts::HarmfulCasts, fix_facts::ChosenOnMadeUpInput,
                              fix_facts::Unrepairable, fix_facts::Converted, fix_facts::UnnamedNodes,
                              fix_facts::LittleHeadroom, fix_facts::RuntimeNotTried, fix_facts::NeedsEverySample,
-                             fix_facts::RightOnlyOnExact, fix_facts::Requantized, fix_facts::SecondFit,
+                             fix_facts::RemedyDropped, fix_facts::Requantized, fix_facts::SecondFit,
                              fix_facts::NoKernels, fix_facts::WeightsNotInOriginal, fix_facts::FixedNodes>;
 
 }  // namespace whydiff

@@ -126,6 +126,8 @@ struct Unjudgeable {
     nothing_compiled,
     random_while_compiled,
     random_in_export,
+    /// Two runs in float64 differ.
+    hidden_state,
     /// `detail` names them.
     outputs_unpaired,
     /// `detail` is exact's refusal.

@@ -202,8 +202,8 @@ std::string quantization_charts(const Report& report) {
       repair.tried.size() < 2
           ? ""
           : section("Error against cost",
-                    "Each variant that was run, on its worst sample. The cost is the growth in size plus that in work, "
-                    "of which 16 bits count twice and float four times.",
+                    "Each variant that was run, on its worst sample. The cost is four times the growth in size, plus "
+                    "that in work, of which 16 bits count twice and float four times.",
                     chart("cost, %", repair.after.mean_kl ? "largest KL divergence" : "relative L2 error", "y",
                           {series("misses the requirement", "dots", "spoiled", variants[0]),
                            series("meets it", "dots", "sound", variants[1]),

@@ -44,9 +44,9 @@ void word(const NeedsEverySample& fact, const Finding& /*finding*/, Wording& wor
   wording.advice = "Give more inputs, of every kind that the model will meet.";
 }
 
-void word(const RightOnlyOnExact& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "The written file meets the requirement on exact, but on none of the runtimes that were tried.";
-  wording.advice = "Name the one that you use with --target, so that saturation there is repaired too.";
+void word(const RemedyDropped& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format("A variant with the remedy {} was right on exact but not on {}, so that was left out.",
+                                name_of(fact.remedy), fact.runtime);
 }
 
 void word(const Requantized& fact, const Finding& finding, Wording& wording) {

@@ -213,12 +213,18 @@ std::pair<std::string, std::string> words_for(const Unjudgeable& fact) {
     case random_while_compiled:
       return {"The compiled run differs, but the model draws random numbers, and the compiler may draw others.",
               "Call model.eval(), or pass the random tensors as arguments."};
+    case hidden_state:
+      return {
+          "The model gives another answer each time, even in float64 on the CPU. It keeps state that whydiff could not "
+          "put back, such as a class's attribute.",
+          "Reset that state at the start of a function that calls the model, and diagnose the function."};
     case random_in_export:
       return {"The module and the file each draw their own random numbers, so their outputs cannot be compared.",
               "Pass the random tensors as arguments, and export again."};
     case outputs_unpaired:
       return {fmt::format("These outputs have no partner on the other side: {}.", fact.detail),
-              "Wrap the module in one that returns just the file's outputs, in their order."};
+              "If the export should have them, export again: a trace freezes the length of a list. Otherwise wrap the "
+              "module in one that returns just the file's outputs, in their order."};
     case file_not_evaluated: break;
   }
   return {as_sentence("The file could not be evaluated: " + fact.detail),

@@ -14,7 +14,7 @@ using Outcome = fix_facts::Requantized::Outcome;
 
 std::string text_of(const Accuracy& accuracy) {
   if (!accuracy.mean_kl) return text_of(accuracy.worst);
-  return fmt::format("the KL divergence is {:.2g} in the mean, and {:.2g} at its worst token", *accuracy.mean_kl,
+  return fmt::format("the KL divergence is {:.3g} in the mean, and {:.3g} at its worst token", *accuracy.mean_kl,
                      accuracy.level);
 }
 
@@ -66,6 +66,9 @@ void word_written(const fix_facts::Requantized& fact, const Finding& finding, Wo
   wording.advice =
       fmt::format("Check it on the device with `whydiff {} {} --target-model {} --target SPEC`.",
                   result.after.mean_kl ? "generate" : "run", shell_word(fact.original), shell_word(fact.written));
+  if (const auto missed = std::ranges::find(result.runtimes, false, &RuntimeCheck::passes);
+      missed != result.runtimes.end())
+    wording.advice += fmt::format(" For {}, repair it again with --target {}.", missed->runtime, missed->spec);
 }
 
 }  // namespace
@@ -91,11 +94,13 @@ std::string change_line(const QuantizerRow& row) {
 }
 
 std::string requantization_headline(const FixResults& fix) {
-  if (fix.path.empty()) return "no variant of the quantized model meets the requirement, so nothing was written";
+  if (fix.path.empty()) return "no variant that was tried meets the requirement, so nothing was written";
+  const auto missed = std::ranges::find(fix.quantized->runtimes, false, &RuntimeCheck::passes);
   const std::vector<QuantizerRow>& rows = fix.quantized->ranking;
-  return fmt::format("wrote {}, with {} of {} changed", fix.path,
+  return fmt::format("wrote {}, with {} of {} changed{}", fix.path,
                      std::ranges::count_if(rows, [](const QuantizerRow& row) { return !row.remedies.empty(); }),
-                     counted(std::ssize(rows), "quantizer"));
+                     counted(std::ssize(rows), "quantizer"),
+                     missed == fix.quantized->runtimes.end() ? "" : ", but not for " + missed->runtime);
 }
 
 void word_requantized(const fix_facts::Requantized& fact, const Finding& finding, Wording& wording) {
@@ -116,9 +121,8 @@ void word_requantized(const fix_facts::Requantized& fact, const Finding& finding
       break;
     case Outcome::misses_on_target:
       wording.summary = "The repair meets the requirement on exact, but not on the target.";
-      wording.advice =
-          fmt::format("Leave out the --remedies that the target lacks, or find its fault with {} --target {}`.",
-                      diagnosis, shell_word(result.runtimes.front().spec));
+      wording.advice = fmt::format("Find the target's fault with {} --target {}`, or name another.", diagnosis,
+                                   shell_word(result.runtimes.front().spec));
       break;
   }
   for (const RuntimeCheck& check : result.runtimes) wording.details.push_back(text_of(check));

@@ -83,7 +83,8 @@ class Activation final : public Quantizer {
     };
     offer(Remedy::range, grid_for({{Remedy::range}}) != grid_);
     offer(Remedy::move_outliers, has_outliers());
-    offer(Remedy::sixteen_bits, !has_16_bits(grid_.type));
+    offer(Remedy::eight_bits, bits_of(grid_.type) < 8);
+    offer(Remedy::sixteen_bits, !has_16_bits(grid_.type) && grid_.scale_type == DType::f32);
     offer(Remedy::in_float, true);
     return rungs;
   }
@@ -153,7 +154,7 @@ class Activation final : public Quantizer {
     if (clamp != Bounds{0, format_of(DType::f32).largest}) {
       for (const auto& [end, value] : {std::pair("_low", clamp.first), {"_high", clamp.second}}) {
         bounds.push_back(models_.fresh(source_ + end));
-        fragment.constants[bounds.back()] = Tensor::from_doubles(DType::f32, {}, {&value, 1});
+        fragment.constants[bounds.back()] = Tensor::from_doubles(grid_.scale_type, {}, {&value, 1});
       }
     }
     fragment.add(clamping_node(root().name, source_, bounds, root().outputs[0]));
@@ -162,12 +163,14 @@ class Activation final : public Quantizer {
 
   Grid grid_for(const Setting& setting) const {
     if (setting.remedies.empty()) return grid_;
-    const DType type = setting.has(Remedy::sixteen_bits) ? with_bits(grid_.type, 16) : grid_.type;
+    const DType type = setting.has(Remedy::sixteen_bits) ? with_bits(grid_.type, 16)
+                       : setting.has(Remedy::eight_bits) ? with_bits(grid_.type, 8)
+                                                         : grid_.type;
     const Levels levels = Levels::of(type, grid_.is_symmetric());
     const Room room = has_16_bits(type) ? kRoomIn16Bits : kRoomIn8Bits;
     if (setting.has(Remedy::move_outliers)) {
       const double peak = room.least * balanced_peak();
-      return Grid::spanning(-peak, peak, levels);
+      return Grid::spanning(-peak, peak, levels, grid_.scale_type);
     }
     const auto end_for = [&](double old, double seen) {
       if (seen > old + grid_.scale / 2 || (has_16_bits(type) && room.least * seen > old)) return room.least * seen;
@@ -178,7 +181,7 @@ class Activation final : public Quantizer {
     double high = end_for(grid_.high(), seen_.second);
     if (clamp_) std::tie(low, high) = std::pair(std::max(low, clamp_->first), std::min(high, clamp_->second));
     const bool stays = type == grid_.type && low == grid_.low() && high == grid_.high();
-    return stays ? grid_ : Grid::spanning(low, high, levels);
+    return stays ? grid_ : Grid::spanning(low, high, levels, grid_.scale_type);
   }
 
   /// Outliers can move if a gain for each channel makes the tensor, and only products with weights read it.
@@ -247,7 +250,7 @@ class Activation final : public Quantizer {
       } else {
         const Tensor values = scaled_along(models_.constant(name).value(), 0, inverted(gains()));
         name = models_.fresh(name.append("_balanced"));
-        fragment.constants[name] = values;
+        fragment.constants[name] = converted(values, grid_.scale_type);
       }
     }
     fragment.add(std::move(maker), position);

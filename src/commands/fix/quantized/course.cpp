@@ -15,6 +15,8 @@ namespace {
 constexpr double kWorthATrial = 0.75;
 /// Shares that were measured beside errors of over so many times their square are too rough to keep.
 constexpr double kStillInView = 16;
+/// All the changed quantizers that are not measured again have less than this of the error that is left.
+constexpr double kNegligibleShare = 0.02;
 
 Alterations adding(const TensorMap& errors, Spill& spill) {
   Alterations alterations;
@@ -92,15 +94,16 @@ void Course::refine(std::size_t steps, const TensorMap& inputs) {
   const std::vector<std::size_t> reached = rungs_after(steps);
   Spill spill(options_.memory);
   Truth truth(scheme_.clean_model, inputs, {}, spill, options_.timeout);
+  const double negligible = kNegligibleShare * expected_square(steps) / static_cast<double>(ladders_.size());
   std::vector<std::size_t> open;
   std::vector<Alterations> places;
   for (std::size_t i = 0; i < ladders_.size(); ++i) {
     const Setting& setting = ladders_[i].rungs[reached[i]].setting;
-    if (setting.has(Remedy::in_float) && !setting.keeps_weights) continue;
+    if (reached[i] > 0 && ladders_[i].rungs[reached[i]].square <= negligible) continue;
     open.push_back(i);
     places.push_back(adding(scheme_.quantizers[i]->errors(setting, {scheme_.clean, truth}), spill));
   }
-  const std::vector<Cost> costs = costs_of(truth, places, names_of(scheme_.clean_model.graph.outputs));
+  const std::vector<Cost> costs = costs_of(truth, places, names_of(scheme_.clean_model.graph.outputs), 0);
   const double memory = expected_square(steps) * kStillInView < expected_square(last_refined_) ? 0 : 0.5;
   for (std::size_t place = 0; place < open.size(); ++place) {
     const std::span<Rung> rungs = std::span(ladders_[open[place]].rungs).subspan(reached[open[place]]);

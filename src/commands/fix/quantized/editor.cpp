@@ -39,10 +39,10 @@ std::optional<Grid> grid_of(const Models& models, const Node& node) {
   const std::optional<Tensor> zero =
       has_zero ? models.constant(node.inputs[2])
                : Tensor(dtype_from_onnx(quantizer->get<std::int64_t>("output_dtype", 0)).value_or(DType::u8), {});
-  if (!scale || !zero || scale->size() != 1 || zero->size() != 1 || scale->dtype() != DType::f32) return std::nullopt;
+  if (!scale || !zero || scale->size() != 1 || zero->size() != 1 || !is_float(scale->dtype())) return std::nullopt;
   const DType type = zero->dtype();
-  if (!(scale->at(0) > 0) || (type != DType::u8 && type != DType::i8 && !has_16_bits(type))) return std::nullopt;
-  return Grid{type, scale->at(0), zero->at(0)};
+  if (!(scale->at(0) > 0) || is_float(type) || size_of(type) > 2) return std::nullopt;
+  return Grid{type, scale->at(0), zero->at(0), scale->dtype()};
 }
 
 void Editor::replace(std::size_t position, Fragment fragment) { replaced_[position] = std::move(fragment); }
@@ -67,7 +67,7 @@ void Editor::set_grid(const NodeList& quantizers, const std::optional<Grid>& gri
   GridInputs inputs;
   if (grid) {
     inputs = shared.add_grid(models_, models_.node(quantizers[0]).outputs[0],
-                             Tensor::from_doubles(DType::f32, {}, {&grid->scale, 1}),
+                             Tensor::from_doubles(grid->scale_type, {}, {&grid->scale, 1}),
                              Tensor::from_doubles(grid->type, {}, {&grid->zero, 1}));
   }
   const auto convert = [&](std::size_t position, auto make) {
@@ -78,7 +78,7 @@ void Editor::set_grid(const NodeList& quantizers, const std::optional<Grid>& gri
   for (const std::size_t quantizer : quantizers) {
     const Node& node = models_.node(quantizer);
     grid ? convert(quantizer, quantizer_node) : bypass(quantizer, node.inputs[0]);
-    retype(node.outputs[0], grid ? grid->type : DType::f32);
+    retype(node.outputs[0], grid ? grid->type : grid_of(models_, node).value().scale_type);
     for (const std::size_t dequantizer : models_.edges.consumers(node.outputs[0])) {
       grid ? convert(dequantizer, dequantizer_node) : bypass(dequantizer, node.outputs[0]);
       grids_[models_.node(dequantizer).outputs[0]] = grid;

@@ -32,7 +32,7 @@ struct Variant {
   std::string name_of(std::string tensor) const;
 };
 
-/// The grid of a quantizer or a dequantizer, if it is one constant grid of 8 or 16 bits.
+/// The grid of a quantizer or a dequantizer, if it is one constant grid of integers of up to 16 bits.
 std::optional<Grid> grid_of(const Models& models, const Node& node);
 
 /// Gathers changes to the twin.

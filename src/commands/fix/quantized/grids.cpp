@@ -60,12 +60,15 @@ DType with_bits(DType levels, std::int64_t bits) {
   return bits == 16 ? is_signed ? DType::i16 : DType::u16 : is_signed ? DType::i8 : DType::u8;
 }
 
-Grid Grid::spanning(double low, double high, const Levels& levels) {
+Grid Grid::spanning(double low, double high, const Levels& levels, DType scale_type) {
   std::tie(low, high) = std::pair(std::min(low, 0.0), std::max(high, 0.0));
   const double step = levels.is_symmetric ? std::max(-low, high) / (levels.high - levels.middle())
                                           : (high - low) / (levels.high - levels.low);
-  const double scale = step < format_of(DType::f32).smallest_normal ? 1 : round_to(DType::f32, step);
-  return {levels.type, scale, levels.is_symmetric ? levels.middle() : nearest(levels.low - low / scale)};
+  const double scale = step < format_of(DType::f32).smallest_normal
+                           ? 1
+                           : std::max(round_to(scale_type, step), format_of(scale_type).smallest_subnormal);
+  return {levels.type, scale,
+          levels.is_symmetric ? levels.middle() : std::min(nearest(levels.low - low / scale), levels.high), scale_type};
 }
 
 double Grid::low() const { return (Levels::of(type, true).low - zero) * scale; }

@@ -31,9 +31,10 @@ struct Grid {
   DType type = DType::u8;
   double scale = 1;
   double zero = 0;
+  DType scale_type = DType::f32;
 
   /// The finest that holds zero and this range.
-  static Grid spanning(double low, double high, const Levels& levels);
+  static Grid spanning(double low, double high, const Levels& levels, DType scale_type = DType::f32);
   double low() const;
   double high() const;
   bool is_symmetric() const;

@@ -97,8 +97,6 @@ class DynamicLayer final : public Layer {
                                  stored.step())),
         chain_(chain) {
     form_.channel_axis = traits::output_channel_axis(product(), 1, std::ssize(form_.shape));
-    // ONNX Runtime's integer convolution takes only one zero point.
-    if (convolves()) form_.levels.is_symmetric = true;
     if (form_.levels.type == DType::i8) signed_products = {chain.product};
   }
 

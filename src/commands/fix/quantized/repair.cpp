@@ -12,7 +12,6 @@
 #include "decoders/tokenizer.h"
 #include "decoders/vocabulary.h"
 #include "findings/facts/fix.h"
-#include "findings/verdict.h"
 #include "ir/read_model.h"
 #include "platform/folders.h"
 #include "trace/domains.h"
@@ -22,6 +21,8 @@ namespace {
 
 /// Among so many, one is taken as hard enough to rank the quantizers on.
 constexpr std::size_t kSamplesSurveyed = 3;
+/// A target that misses the requirement by less than this factor may only round in its own way.
+constexpr double kOwnRounding = 1.5;
 
 std::int64_t bytes_on_disk(const Model& model) {
   std::uintmax_t bytes = std::filesystem::file_size(model.path);
@@ -58,26 +59,56 @@ class Repair {
       report_progress("finding the true ranges", static_cast<std::int64_t>(i), std::ssize(fitted_));
       scheme_.observe(yardstick_.inputs(fitted_[i]), options_.timeout);
     }
-    Course course(scheme_, yardstick_.inputs(fitted_[0]), allowed_, saturating(), hooks_.sums.saturates_pairs,
-                  options_);
+    const std::set<std::size_t> saturate = saturating();
+    do {
+      attempt(as_it_is, saturate);
+    } while (missed_on_target_ && !held_back_miss_ && change_course());
+    if (missed_on_target_ && !held_back_miss_ && !report_.fix)
+      conclude(Cause::unrepairable, Outcome::misses_on_target, *missed_on_target_, "");
+    return held_back_miss_;
+  }
+
+ private:
+  using Outcome = fix_facts::Requantized::Outcome;
+
+  void attempt(const Accuracy& as_it_is, const std::set<std::size_t>& saturate) {
+    Course course(scheme_, yardstick_.inputs(fitted_[0]), allowed_, saturate, hooks_.sums.saturates_pairs, options_);
     Search search(scheme_, course, yardstick_, fitted_, hooks_, as_it_is);
-    const std::size_t steps = as_it_is.passes() ? 0 : search.run();
+    const bool is_good = as_it_is.passes() && !missed_on_target_;
+    const std::size_t steps = is_good ? 0 : search.run(most_strain_);
     Requantization result{.ranking = course.ranking(steps),
-                          .before = surveyed_,
-                          .fitted = as_it_is.passes() ? surveyed_ : search.accuracy(steps),
+                          .fitted = is_good ? surveyed_ : search.accuracy(steps),
                           .limit = yardstick_.limit(),
                           .given = course.footprint(0),
                           .repaired = course.footprint(steps),
                           .tried = search.tried(steps)};
     result.after = result.fitted;
-    if (!result.fitted.passes()) {
-      conclude(Cause::unrepairable, fix_facts::Requantized::Outcome::out_of_reach, std::move(result), "");
-      return std::nullopt;
-    }
-    return write(scheme_.variant(course.plan(steps)).revision, steps, std::move(result));
+    result.before = steps == 0 ? result.fitted : surveyed_;
+    if (result.fitted.passes()) return write(scheme_.variant(course.plan(steps)).revision, steps, std::move(result));
+    is_exhausted_ = true;
+    if (!missed_on_target_) conclude(Cause::unrepairable, Outcome::out_of_reach, std::move(result), "");
   }
 
- private:
+  /// After a miss on the target: its own rounding needs more room, or else it lacks one of the remedies.
+  bool change_course() {
+    if (is_exhausted_ || report_.fix) return false;
+    const Requantization& missed = missed_on_target_.value();
+    const RuntimeCheck& check = missed.runtimes.front();
+    if (check.accuracy && check.accuracy->strain < kOwnRounding && most_strain_ == 1) {
+      most_strain_ = missed.after.strain / kOwnRounding;
+      return true;
+    }
+    for (const Remedy remedy :
+         {Remedy::sixteen_bits, Remedy::per_channel, Remedy::eight_bits, Remedy::smaller_blocks}) {
+      const auto has = [&](const QuantizerRow& row) { return row.remedies.contains(remedy); };
+      if (std::ranges::none_of(missed.ranking, has)) continue;
+      allowed_.erase(remedy);
+      report_.notes.emplace_back(FixFact{fix_facts::RemedyDropped{remedy, check.runtime}});
+      return true;
+    }
+    return false;
+  }
+
   void note_what_cannot_change() {
     Names lost;
     for (const auto& quantizer : scheme_.quantizers) {
@@ -103,8 +134,8 @@ class Repair {
   /// fails.
   Accuracy survey() {
     yardstick_.expected(fitted_[0]);
-    hooks_.sums.saturates_pairs =
-        request_.target && saturates_on(*request_.target, models_.twin, yardstick_, fitted_[0], options_.timeout);
+    target_ = target_for(request_.target, models_.twin, yardstick_, fitted_[0], options_.timeout);
+    hooks_.sums.saturates_pairs = target_ && target_->saturates;
     Accuracy hardest;
     for (std::size_t i = 0; i < fitted_.size() && (i < kSamplesSurveyed || surveyed_.passes()); ++i) {
       report_progress("running the quantized model");
@@ -124,8 +155,7 @@ class Repair {
     return found;
   }
 
-  std::optional<OutputError> write(const Revision& revision, std::size_t steps, Requantization result) {
-    using Outcome = fix_facts::Requantized::Outcome;
+  void write(const Revision& revision, std::size_t steps, Requantization result) {
     StagedOutput output(request_.output);
     const std::string name = resolved_path(request_.output).filename().string();
     const Model written = read_model(
@@ -133,7 +163,10 @@ class Repair {
     report_progress("verifying the written model");
     const std::vector<std::size_t>& checked = split_.held_back.empty() ? fitted_ : split_.held_back;
     result.after = accuracy_of(written, checked);
-    if (!result.after.passes() && !split_.held_back.empty()) return result.after.worst;
+    if (!result.after.passes() && !split_.held_back.empty()) {
+      held_back_miss_ = result.after.worst;
+      return;
+    }
     if (!result.after.passes()) {
       throw Error("the repaired model failed its last check on \"{}\", so nothing was written.",
                   result.after.worst.tensor);
@@ -141,19 +174,16 @@ class Repair {
     result.before = steps == 0 ? result.after : accuracy_of(models_.twin, checked);
     result.given.bytes = bytes_on_disk(models_.twin);
     result.repaired.bytes = bytes_on_disk(written);
-    result.runtimes = check_on_runtimes(written, request_.target, yardstick_, checked, options_.timeout, report_.notes);
-    if (request_.target && !result.runtimes.front().passes()) {
-      conclude(Cause::unrepairable, Outcome::misses_on_target, std::move(result), "");
-      return std::nullopt;
+    result.runtimes = check_on_runtimes(written, target_, yardstick_, checked, options_.timeout, report_.notes);
+    if (target_ && !result.runtimes.front().passes()) {
+      missed_on_target_ = std::move(result);
+      return;
     }
     output.commit_members();
-    if (!result.runtimes.empty() && std::ranges::none_of(result.runtimes, &RuntimeCheck::passes))
-      report_.findings.push_back(unmeasured_finding(Gap::device, "", FixFact{fix_facts::RightOnlyOnExact{}}));
     conclude(steps == 0 ? Cause::consistent : Cause::repaired, Outcome::written, std::move(result), request_.output);
-    return std::nullopt;
   }
 
-  void conclude(Cause cause, fix_facts::Requantized::Outcome outcome, Requantization result, const std::string& path) {
+  void conclude(Cause cause, Outcome outcome, Requantization result, const std::string& path) {
     Finding finding{cause};
     NameSet seen;
     for (const QuantizerRow& row : result.ranking) {
@@ -179,13 +209,19 @@ class Repair {
   const Split& split_;
   const Options& options_;
   Report& report_;
-  const Remedies allowed_;
+  Remedies allowed_;
   Yardstick yardstick_;
   const Models models_;
   Scheme scheme_;
   std::vector<std::size_t> fitted_;
   exact::Hooks hooks_;
   Accuracy surveyed_;
+  std::optional<Target> target_;
+  /// What the attempts so far have shown.
+  std::optional<OutputError> held_back_miss_;
+  std::optional<Requantization> missed_on_target_;
+  double most_strain_ = 1;
+  bool is_exhausted_ = false;
 };
 
 }  // namespace

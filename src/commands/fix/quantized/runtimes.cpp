@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "exact/traits.h"
 #include "findings/facts/fix.h"
 #include "metrics/alike.h"
 #include "runtime/locate.h"
@@ -17,6 +18,8 @@ constexpr double kNearer = 0.7;
 /// Less is f64's own rounding.
 constexpr double kLeastSaturation = 1e-9;
 
+/// OpenVINO would compute the float parts in bf16 on some processors.
+const Names kUsualRuntimes{"ort", "openvino,precision=f32"};
 const exact::Hooks kSaturating{.sums = {.saturates_pairs = true}};
 
 double distance_between(const TensorMap& simulated, const TensorMap& outputs) {
@@ -49,19 +52,29 @@ RuntimeCheck check_on(const std::string& spec_text, const Model& model, Yardstic
 
 }  // namespace
 
-bool saturates_on(const std::string& target, const Model& twin, const Yardstick& yardstick, std::size_t sample,
-                  double timeout) {
-  const Spec spec = parse_spec(target);
-  TensorMap outputs;
-  try {
-    const std::unique_ptr<Session> session = open_session(spec, timeout);
-    session->load(twin);
-    outputs = session->infer(yardstick.inputs(sample));
-  } catch (const WorkerFailure& failure) {
-    throw Error("{} {} on {}. Find out why with `whydiff run`.", spec.text, failure.what(), twin.path);
+std::optional<Target> target_for(const std::optional<std::string>& asked, const Model& twin, const Yardstick& yardstick,
+                                 std::size_t sample, double timeout) {
+  const TensorMap inputs = yardstick.inputs(sample);
+  for (const std::string& text : asked ? Names{*asked} : kUsualRuntimes) {
+    const Spec spec = parse_spec(text);
+    TensorMap outputs;
+    try {
+      const std::unique_ptr<Session> session = open_session(spec, timeout);
+      session->load(twin);
+      outputs = session->infer(inputs);
+    } catch (const Error&) {
+      if (asked) throw;
+      continue;
+    } catch (const WorkerFailure& failure) {
+      if (asked) throw Error("{} {} on {}. Find out why with `whydiff run`.", spec.text, failure.what(), twin.path);
+      continue;
+    }
+    const bool has_integer_kernels = std::ranges::any_of(twin.graph.nodes, traits::quantizes);
+    return Target{text,
+                  has_integer_kernels && distance_between(yardstick.run(twin, sample, kSaturating), outputs) <
+                                             kNearer * distance_between(yardstick.run(twin, sample, {}), outputs)};
   }
-  return distance_between(yardstick.run(twin, sample, kSaturating), outputs) <
-         kNearer * distance_between(yardstick.run(twin, sample, {}), outputs);
+  return std::nullopt;
 }
 
 void add_saturating(const Scheme& scheme, const TensorMap& inputs, const Options& options,
@@ -78,20 +91,19 @@ void add_saturating(const Scheme& scheme, const TensorMap& inputs, const Options
   }
 }
 
-std::vector<RuntimeCheck> check_on_runtimes(const Model& model, const std::optional<std::string>& target,
+std::vector<RuntimeCheck> check_on_runtimes(const Model& model, const std::optional<Target>& target,
                                             Yardstick& yardstick, const std::vector<std::size_t>& samples,
                                             double timeout, Facts& notes) {
   std::vector<RuntimeCheck> checks;
-  if (target) checks.push_back(check_on(*target, model, yardstick, samples, timeout));
-  // OpenVINO would compute the float parts in bf16 on some processors.
-  for (const std::string spec : {"ort", "openvino,precision=f32"}) {
+  if (target) checks.push_back(check_on(target->spec, model, yardstick, samples, timeout));
+  for (const std::string& spec : kUsualRuntimes) {
     try {
       find_library(parse_spec(spec));
     } catch (const Error&) {
       notes.emplace_back(FixFact{fix_facts::RuntimeNotTried{cut_at(',', spec).first}});
       continue;
     }
-    if (spec != target) checks.push_back(check_on(spec, model, yardstick, samples, timeout));
+    if (!target || spec != target->spec) checks.push_back(check_on(spec, model, yardstick, samples, timeout));
   }
   return checks;
 }

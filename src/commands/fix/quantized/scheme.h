@@ -31,7 +31,7 @@ class Prices {
   /// `truth` is of the clean variant.
   Prices(const Scheme& scheme, const Truth& truth);
 
-  /// Of changing one quantizer now. 1 is the twin's size, or its work.
+  /// Of changing one quantizer now. 1 is the twin's work, or a quarter of its size.
   double cost_of(std::size_t quantizer, const Setting& setting) const;
   void change(std::size_t quantizer, const Setting& setting);
   /// Of the changes so far.

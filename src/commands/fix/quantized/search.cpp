@@ -12,6 +12,9 @@ namespace {
 
 /// The worst of a few samples is seldom further than this from the next one's error.
 constexpr double kMargin = 1.25;
+/// A rare input is further off, so up to this share of the cost is spent on a wider margin.
+constexpr double kSpentOnRoom = 0.1;
+constexpr double kWidestMargin = 2;
 /// One or two samples may all be easy ones.
 constexpr double kMarginOfFewSamples = 1.5;
 constexpr std::size_t kFewSamples = 2;
@@ -63,6 +66,13 @@ std::size_t Search::guess_from(std::size_t steps, double aim) const {
   return guess;
 }
 
+std::size_t Search::with_cheap_room(std::size_t steps) const {
+  const std::size_t most = guess_from(steps, 1 / kWidestMargin);
+  const double budget = (1 + kSpentOnRoom) * course_.cost(steps);
+  while (steps < most && course_.cost(steps + 1) <= budget) ++steps;
+  return steps;
+}
+
 void Search::refine(std::size_t steps) {
   ++refinements_;
   for (auto later = results_.upper_bound(steps); later != results_.end(); later = results_.erase(later))
@@ -102,9 +112,11 @@ std::optional<std::size_t> Search::fewest_steps(double aim) {
     const bool is_settled = gap == 1 || (gap > 4 && course_.cost(enough.back()) - course_.cost(too_few) <
                                                         kLeastSaving * (1 + course_.cost(too_few)));
     if (is_settled) {
-      if (meets(enough.back(), aim, samples_.size())) return enough.back();
-      last = too_few = enough.back();
-      enough.pop_back();
+      const std::size_t roomy = with_cheap_room(enough.back());
+      const std::size_t chosen = meets(roomy, aim, kSamplesWatched) ? roomy : enough.back();
+      if (meets(chosen, aim, samples_.size())) return chosen;
+      last = too_few = chosen;
+      std::erase_if(enough, [&](std::size_t steps) { return steps <= chosen; });
       // The sample that failed has troubles of its own.
       if (refinements_ <= kMostRefinements && too_few < course_.size()) {
         refine(too_few);
@@ -126,9 +138,9 @@ std::optional<std::size_t> Search::fewest_steps(double aim) {
   return std::nullopt;
 }
 
-std::size_t Search::run() {
+std::size_t Search::run(double most_strain) {
   const double margin = samples_.size() <= kFewSamples ? kMarginOfFewSamples : kMargin;
-  if (const std::optional<std::size_t> steps = fewest_steps(1 / margin)) return *steps;
+  if (const std::optional<std::size_t> steps = fewest_steps(std::min(1 / margin, most_strain))) return *steps;
   // Without that room, as much as there is.
   const auto strain_of = [&](const auto& entry) { return accuracy(entry.first).strain; };
   for (;;) {

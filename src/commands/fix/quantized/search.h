@@ -14,7 +14,7 @@ class Search {
 
   /// The fewest steps that meet the requirement on every sample, with room for other inputs if that can be had. If
   /// none do, those that came nearest.
-  std::size_t run();
+  std::size_t run(double most_strain);
   /// On the samples that it was tried on.
   Accuracy accuracy(std::size_t steps) const;
   std::vector<TriedVariant> tried(std::size_t chosen) const;
@@ -25,6 +25,7 @@ class Search {
   std::optional<std::size_t> fewest_steps(double aim);
   /// Stops at the first sample that misses the aim, which is then tried first.
   bool meets(std::size_t steps, double aim, std::size_t sample_count);
+  std::size_t with_cheap_room(std::size_t steps) const;
   void refine(std::size_t steps);
   std::size_t guess_from(std::size_t steps, double aim) const;
 

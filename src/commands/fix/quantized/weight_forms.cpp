@@ -31,12 +31,14 @@ std::int64_t WeightForm::bits() const { return std::ilogb(levels.high - levels.l
 WeightForm WeightForm::with(const Setting& setting) const {
   WeightForm form = *this;
   if (setting.has(Remedy::per_channel)) form.sharing = {channel_axis};
+  // Integer convolutions take one zero point for all channels.
+  if (form.sharing.axis && shape.size() > 2) form.levels.is_symmetric = true;
   if (setting.has(Remedy::smaller_blocks)) form.sharing.block = setting.block;
   if (setting.has(Remedy::narrow_weights) && levels.type == DType::i8)
     std::tie(form.levels.low, form.levels.high) = std::pair(-kNarrowLevels, kNarrowLevels);
   if (setting.has(Remedy::eight_bits) || setting.keeps_weights)
-    form.levels = Levels::of(with_bits(levels.type, 8), levels.is_symmetric);
-  if (setting.has(Remedy::sixteen_bits)) form.levels = Levels::of(with_bits(levels.type, 16), levels.is_symmetric);
+    form.levels = Levels::of(with_bits(levels.type, 8), form.levels.is_symmetric);
+  if (setting.has(Remedy::sixteen_bits)) form.levels = Levels::of(with_bits(levels.type, 16), form.levels.is_symmetric);
   return form;
 }
 
@@ -70,7 +72,8 @@ QuantizerRow WeightForm::describe(QuantizerKind kind, const Setting& setting) co
           .harm = Harm::weights,
           .type = form.levels.type,
           .bits = form.bits(),
-          .is_symmetric = levels.is_symmetric,
+          .is_symmetric = form.levels.is_symmetric,
+          .is_filter = shape.size() > 2,
           .axis = form.sharing.axis,
           .block = form.sharing.block};
 }

@@ -96,7 +96,8 @@ class Weight final : public Quantizer {
       fragment.add_weight(models_, name_, weight);
       editor.replace(dequantizer_, std::move(fragment));
       if (!followers.empty())
-        editor.set_grid(followers, Grid{weight.levels.dtype(), weight.scales.at(0), weight.zeros.at(0)});
+        editor.set_grid(followers,
+                        Grid{weight.levels.dtype(), weight.scales.at(0), weight.zeros.at(0), form_.scale_type});
     }
     for (const Bias& bias : biases) {
       if (!stays || editor.grid_of_result(bias.input) != bias.input_grid || editor.gains.contains(bias.name))
@@ -147,11 +148,11 @@ class Weight final : public Quantizer {
 
   /// With which every bias fits its type.
   std::vector<double> least_scales(const Sharing& sharing, const Editor& editor) const {
-    if (biases.empty() || sharing.block > 0) return {};
+    if (biases.empty() || sharing.block > 0 || form_.scale_type != DType::f32) return {};
     std::vector<double> least(sharing.axis ? form_.shape[*sharing.axis] : 1);
     for (const Bias& bias : biases) {
       const std::optional<Grid> input = editor.grid_of_result(bias.input);
-      if (!input || (input == bias.input_grid && sharing.axis == stored_.sharing.axis && form_.bits() > 8)) continue;
+      if (!input) continue;
       for (std::size_t i = 0; i < least.size(); ++i) {
         const bool has_own = least.size() > 1 && bias.values.size() == std::ssize(least);
         const double size = has_own ? std::abs(bias.values.at(static_cast<std::int64_t>(i))) : peak_of(bias.values);
@@ -179,7 +180,9 @@ class Weight final : public Quantizer {
     const std::optional<Grid> input = editor.grid_of_result(bias.input);
     const std::int64_t channels = weight == nullptr ? 0 : weight->scales.size();
     Fragment fragment;
-    if (!input || (channels != 1 && (channels != values.size() || channels != values.shape().back()))) {
+    // The product of two scales is too small for f16.
+    if (!input || form_.scale_type != DType::f32 ||
+        (channels != 1 && (channels != values.size() || channels != values.shape().back()))) {
       fragment.constants[bias.name] = converted(values, form_.scale_type);
       return editor.replace(bias.dequantizer, std::move(fragment));
     }

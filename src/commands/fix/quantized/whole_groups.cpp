@@ -38,8 +38,9 @@ class Widener {
 
   void add_pair(const std::string& stem, const std::string& from, const std::string& to, const Grid& grid) {
     Fragment fragment;
-    const GridInputs inputs = fragment.add_grid(models_, stem, Tensor::from_doubles(DType::f32, {}, {&grid.scale, 1}),
-                                                Tensor::from_doubles(with_bits(grid.type, 16), {}, {&grid.zero, 1}));
+    const GridInputs inputs =
+        fragment.add_grid(models_, stem, Tensor::from_doubles(grid.scale_type, {}, {&grid.scale, 1}),
+                          Tensor::from_doubles(with_bits(grid.type, 16), {}, {&grid.zero, 1}));
     result_.graph.initializers.merge(fragment.constants);
     const std::string levels = models_.fresh(stem + "_levels");
     result_.add(quantizer_node(models_.fresh(stem + "_quantizer"), from, levels, inputs, model_.opsets));
