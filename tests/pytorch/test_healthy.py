@@ -142,3 +142,16 @@ def test_checkpoints(use_reentrant):
     )
     assert_healthy(report)
     assert (len(report.tensors), model[2].weight.grad) == (5, None)
+
+
+def test_gradients_of_a_norm_over_many_rows():
+    assert_healthy(
+        diagnose(
+            nn.LayerNorm(64),
+            (torch.randn(2000, 64),),
+            dtype=torch.bfloat16,
+            backward=True,
+            max_relative_l2=0.3,
+            min_cosine=0.9,
+        )
+    )

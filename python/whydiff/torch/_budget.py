@@ -72,7 +72,9 @@ def _f32_precision(call: Call, device: str) -> str:
 
 def _arithmetic(call: Call, device: str) -> dict[str, str]:
     dtype = call.result_types[0]
-    if call.operator.adds_in_place and dtype in (torch.float16, torch.bfloat16):
+    # The CPU's kernel adds up the rows of its weights' gradients in their own type.
+    adds_rows = device == "cpu" and call.operator.name == "native_layer_norm_backward"
+    if (call.operator.adds_in_place or adds_rows) and dtype in (torch.float16, torch.bfloat16):
         return {"accumulator": TYPE_NAMES[dtype]}
     if call.operator.kind != "product":
         return {}
