@@ -124,11 +124,14 @@ test_port() {
 }
 
 # What fits into CI: the Windows wheel under Wine, and the Arm workers under QEMU.
-smoke_ports() {
+# Arm's tests need only its workers, and Windows' a whole build.
+smoke_port() {
   build build/dev whydiff
-  (set_up_port aarch64 && configure_port aarch64 && build "$ports/aarch64/check" workers)
-  fetch_aarch64
-  (build_wheel windows)
-  fetch_windows
-  pytest -q -m smoke tests/ports/test_aarch64.py tests/ports/test_windows.py
+  if [[ $1 == aarch64 ]]; then
+    (set_up_port aarch64 && configure_port aarch64 && build "$ports/aarch64/check" workers)
+  else
+    (build_wheel "$1")
+  fi
+  "fetch_$1"
+  pytest -q -m smoke "tests/ports/test_$1.py"
 }
