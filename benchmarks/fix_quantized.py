@@ -116,6 +116,7 @@ CASES: dict[str, Callable[[str, Path], Case]] = {
     "minilm-dynamic": minilm_case,
     "vit": image_case,
     "smollm2": decoder_case,
+    "smollm2-halved": decoder_case,
 }
 
 
@@ -142,11 +143,13 @@ def repair(name: str, case: Case, folder: Path) -> None:
     samples.mkdir(exist_ok=True)
     for number, sample in enumerate(case.seen):
         np.savez(samples / f"{number:02}.npz", allow_pickle=False, **sample)
-    measure = mean_kl if name == "smollm2" else relative_l2
+    measure = mean_kl if name.startswith("smollm2") else relative_l2
     due = results(case.model, case.unseen)
-    show(f"{name}, as quantized", list(map(measure, due, results(case.twin, case.unseen))), 1)
+    errors = list(map(measure, due, results(case.twin, case.unseen)))
+    show(f"{name}, as quantized", errors, 1)
+    halved = ["--max-mean-kl", str(np.mean(errors) / 2)] if name == "smollm2-halved" else []
     start = time.perf_counter()
-    report = whydiff("fix", case.model, "--target-model", case.twin, "--input", samples, "-o", out)
+    report = whydiff("fix", case.model, "--target-model", case.twin, "--input", samples, "-o", out, *halved)
     seconds = time.perf_counter() - start
     if "path" not in report.get("fix", {}):
         print(name, report.get("error"), report["findings"])

@@ -87,8 +87,8 @@ def exports(given: argparse.Namespace) -> None:
                 path = Path(folder, "model.onnx")
                 try:
                     torch.onnx.export(module, args, path, dynamo=dynamo, verbose=False)
-                except torch.onnx.errors.UnsupportedOperatorError as refusal:
-                    print(f"{name} dynamo={dynamo} cannot be exported: {refusal}")
+                except torch.onnx.OnnxExporterError as refusal:
+                    print(f"{name} dynamo={dynamo} cannot be exported: {type(refusal).__name__}")
                     continue
                 show(f"{name} dynamo={dynamo}", partial(check_export, module, args, path))
 

@@ -128,7 +128,8 @@ FixRequest Arguments::fix_request() const {
           .remedies = texts("remedies"),
           .target = text("target"),
           .prompts = texts("prompts"),
-          .max_kl = text("max_kl") ? std::optional(real("max_kl")) : std::nullopt};
+          .max_kl = text("max_kl") ? std::optional(real("max_kl")) : std::nullopt,
+          .max_mean_kl = text("max_mean_kl") ? std::optional(real("max_mean_kl")) : std::nullopt};
 }
 
 Options Arguments::options() const {

@@ -99,6 +99,7 @@ class FixCall(RunCall):
     remedies: list[str]
     prompts: list[str]
     max_kl: float | None
+    max_mean_kl: float | None
 
 
 def as_array(name: str | None, value: Any) -> Array:

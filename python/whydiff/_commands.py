@@ -181,6 +181,7 @@ def fix(
     target: str | None = None,
     prompts: str | Sequence[str] = (),
     max_kl: float | None = None,
+    max_mean_kl: float | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     seed: int = 0,
     min_cosine: float = 0.99,
@@ -207,6 +208,7 @@ def fix(
         like=like,
         remedies=as_names(remedies),
         prompts=as_names(prompts),
+        max_mean_kl=max_mean_kl,
         max_kl=max_kl,
         options=Options(
             precision=precision,

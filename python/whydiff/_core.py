@@ -150,7 +150,7 @@ def fix(given: FixCall) -> Report:
     _add_optional(call, given, _path, "like")
     _add(call, "remedies", _text, *given.remedies)
     _add(call, "prompts", _text, *given.prompts)
-    _add_optional(call, given, _real, "max_kl")
+    _add_optional(call, given, _real, "max_kl", "max_mean_kl")
     return Report(call)
 
 

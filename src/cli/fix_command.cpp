@@ -41,6 +41,8 @@ class FixCommand final : public Command {
         .add("--max-kl", "X",
              fmt::format("Its largest KL divergence at any token, in nats ({})", generation::kUsualMaxKl), &max_kl_)
         .between(0, 1e6);
+    syntax.add("--max-mean-kl", "X", "In its place, the largest mean over a sample's tokens", &max_mean_kl_)
+        .between(0, 1e6);
     syntax.add("-o,--output", "FILE", "The model to write", &request_.output).required();
     add_input_flags(syntax, request_.inputs);
     add_requirement_flags(syntax, settings);
@@ -62,12 +64,14 @@ class FixCommand final : public Command {
 
   CommandResult execute(const Settings& settings) override {
     if (max_kl_ >= 0) request_.max_kl = max_kl_;
+    if (max_mean_kl_ >= 0) request_.max_mean_kl = max_mean_kl_;
     return fix(request_, settings.options);
   }
 
  private:
   FixRequest request_;
   double max_kl_ = -1;
+  double max_mean_kl_ = -1;
 };
 
 }  // namespace

@@ -355,6 +355,16 @@ def test_a_decoder_is_held_to_its_logits(decoder, rng, is_symmetric):
     assert divergences(decoder, twin, unseen).mean() < 2 * divergences(decoder, out, unseen).mean()
 
 
+def test_a_limit_on_the_mean_costs_less(decoder, rng):
+    twin = decoder.with_name("twin.onnx")
+    onnx.save(four_bits(onnx.load(decoder)), twin)
+    samples = [{"input_ids": rng.integers(256, size=(1, 48))} for _ in range(8)]
+    limit = divergences(decoder, twin, samples[0]["input_ids"]).mean() / 2
+    sizes = [fix(decoder, twin, samples, flag, limit)[1].stat().st_size for flag in ("--max-kl", "--max-mean-kl")]
+    assert twin.stat().st_size < sizes[1] < sizes[0]
+    assert divergences(decoder, decoder.with_name("out.onnx"), samples[3]["input_ids"]).mean() < limit
+
+
 def test_smaller_blocks_and_prompts(decoder):
     twin, out = decoder.with_name("twin.onnx"), decoder.with_name("out.onnx")
     onnx.save(four_bits(onnx.load(decoder)), twin)

@@ -20,14 +20,17 @@ void check(const FixRequest& request) {
   const bool has_twin = !request.target_model.empty();
   if (has_twin && (request.precision || request.like))
     throw Error("--precision and --like convert a float model, and --target-model repairs a quantized one. Give one.");
-  if (!has_twin && (!request.remedies.empty() || request.target || !request.prompts.empty() || request.max_kl))
+  if (!has_twin && (!request.remedies.empty() || request.target || !request.prompts.empty() || request.max_kl ||
+                    request.max_mean_kl))
     throw Error("--remedies, --target, --prompt and --max-kl are for a quantized model. Give it as --target-model.");
   if (!request.prompts.empty() && request.inputs.gives_any())
     throw Error("give the samples as --prompt or as --input.");
   if (request.precision && request.precision != DType::f16 && request.precision != DType::bf16)
     throw Error("fix converts to f16 or bf16, not to {}.", name_of(*request.precision));
-  if (request.max_kl && !(*request.max_kl >= 0 && std::isfinite(*request.max_kl)))
-    throw Error("the limit on the KL divergence must be a number from 0 up, not {}.", *request.max_kl);
+  if (request.max_kl && request.max_mean_kl) throw Error("give --max-kl or --max-mean-kl.");
+  if (const double limit = request.max_kl.value_or(request.max_mean_kl.value_or(0));
+      !(limit >= 0 && std::isfinite(limit)))
+    throw Error("the limit on the KL divergence must be a number from 0 up, not {}.", limit);
   remedies_named(request.remedies);
   const StagedOutput writable(request.output);
 }

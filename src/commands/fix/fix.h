@@ -25,6 +25,8 @@ struct FixRequest {
   /// Samples for a decoder, and its requirement.
   Names prompts;
   std::optional<double> max_kl;
+  /// Of each sample. It replaces the limit at each token.
+  std::optional<double> max_mean_kl;
 };
 
 /// Writes the model in 16 bits but for the nodes that need f32, or the cheapest repair of its quantized twin. Only a

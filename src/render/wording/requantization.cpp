@@ -110,7 +110,7 @@ void word_requantized(const fix_facts::Requantized& fact, const Finding& finding
   switch (fact.outcome) {
     case Outcome::written: word_written(fact, finding, wording); break;
     case Outcome::out_of_reach:
-      wording.summary = fmt::format("At its nearest to the limit of {:g}, {}.", result.limit, text_of(result.after));
+      wording.summary = fmt::format("At its nearest, {}.", text_of(result.after));
       wording.details.push_back(fmt::format("As it was given, {}.", text_of(result.before)));
       wording.advice = fact.may_use_float
                            ? fmt::format(

@@ -47,7 +47,10 @@ class Repair {
         options_(options),
         report_(report),
         allowed_(remedies_named(request.remedies)),
-        yardstick_(original, twin, samples, request.max_kl.value_or(generation::kUsualMaxKl), options),
+        yardstick_(original, twin, samples,
+                   {request.max_mean_kl.value_or(request.max_kl.value_or(generation::kUsualMaxKl)),
+                    request.max_mean_kl.has_value()},
+                   options),
         models_(original, twin),
         scheme_(models_),
         fitted_(split.fitted) {}
@@ -228,7 +231,7 @@ class Repair {
 
 std::vector<Sample> samples_for(const FixRequest& request, const Model& model, const Options& options, Facts& notes) {
   if (!generation::token_logits_of(model.graph)) {
-    if (!request.prompts.empty() || request.max_kl) {
+    if (!request.prompts.empty() || request.max_kl || request.max_mean_kl) {
       throw Error(
           "--prompt and --max-kl are for a language model, with the input input_ids and the output logits. "
           "Give {} its samples with --input.",

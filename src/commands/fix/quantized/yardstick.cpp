@@ -39,7 +39,7 @@ TensorMap outputs_of(const Model& model, const Names& goals, Walk walk, double t
 
 }  // namespace
 
-Yardstick::Yardstick(const Model& original, const Model& twin, const std::vector<Sample>& samples, double max_kl,
+Yardstick::Yardstick(const Model& original, const Model& twin, const std::vector<Sample>& samples, KlLimit max_kl,
                      const Options& options)
     : original_(original), samples_(samples), max_kl_(max_kl), options_(options), spill_(options.memory / 4) {
   const Twin names(original.graph, twin.graph);
@@ -110,11 +110,10 @@ Accuracy Yardstick::judge_logits(const Tensor& due, const Tensor& got, std::size
     largest = std::max(largest, kl);
     sum += kl;
   }
+  const double mean = sum / std::max(static_cast<double>(std::ranges::count(counts, true)), 1.0);
+  const double limited = max_kl_.is_of_mean ? mean : largest;
   // The divergence grows with the square of an error.
-  return {largest == 0 ? 0 : std::min(std::sqrt(largest / max_kl_), kLargestStrain),
-          largest,
-          {},
-          sum / std::max(static_cast<double>(std::ranges::count(counts, true)), 1.0)};
+  return {limited == 0 ? 0 : std::min(std::sqrt(limited / max_kl_.nats), kLargestStrain), largest, {}, mean};
 }
 
 Accuracy Yardstick::judge(std::size_t sample, const TensorMap& outputs) {
