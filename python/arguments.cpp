@@ -31,7 +31,7 @@ std::string name_in(const ArrayView& view) { return array_of(view).name.value_or
 Tensor view_of(const ArrayView& view) { return formats::open_array(array_of(view), name_in(view))->load(); }
 
 Tensor copy_of(const ArrayView& view) {
-  const Tensor tensor = view_of(view);
+  Tensor tensor = view_of(view);
   if (tensor.data() != view.data) return tensor;
   Tensor copy = Tensor::uninitialized(tensor.dtype(), tensor.shape());
   std::copy_n(tensor.data(), tensor.byte_size(), copy.writable_data());

@@ -26,7 +26,7 @@ Remedies remedies_named(const Names& names);
 
 enum class QuantizerKind : std::uint8_t { activation, weight, dynamic_layer, packed_layer };
 /// What most of a quantizer's error is. `outliers` is rounding on a grid that a few channels have stretched.
-enum class Harm : std::uint8_t { clipping, rounding, outliers, weights, saturation };
+enum class QuantizerHarm : std::uint8_t { clipping, rounding, outliers, weights, saturation };
 
 struct QuantizerRow {
   QuantizerKind kind = QuantizerKind::activation;
@@ -40,7 +40,7 @@ struct QuantizerRow {
   double fraction = 0;
   /// Otherwise it was estimated from runs that it shared with others.
   bool is_measured_alone = false;
-  Harm harm = Harm::rounding;
+  QuantizerHarm harm = QuantizerHarm::rounding;
   Remedies remedies;
   /// What it became.
   DType type = DType::u8;

@@ -78,11 +78,11 @@ void add_packed(const Rows& rows, Names& lines) {
     const auto& [bits, block, is_symmetric] = form;
     lines.push_back(fmt::format("    ({}, {}, {}, {}),", bits, block, is_symmetric ? "True" : "False", literal(nodes)));
   }
-  lines.insert(lines.end(), {"]:", "    others = [node.name for node in model.graph.node if node.name not in nodes]",
-                             "    wider = MatMulNBitsQuantizer(model, bits=bits, block_size=block, "
-                             "is_symmetric=symmetric, nodes_to_exclude=others)",
-                             "    wider.process()", "    model = wider.model.model",
-                             fmt::format("settings = dict({})", excluded(rows))});
+  lines.insert(lines.end(),
+               {"]:", "    others = [node.name for node in model.graph.node if node.name not in nodes]",
+                "    form = dict(bits=bits, block_size=block, is_symmetric=symmetric)",
+                "    wider = MatMulNBitsQuantizer(model, nodes_to_exclude=others, **form)", "    wider.process()",
+                "    model = wider.model.model", fmt::format("settings = dict({})", excluded(rows))});
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ std::string outcome_if_narrow(const KeptNode& kept);
 std::string requantization_headline(const FixResults& fix);
 void word_requantized(const fix_facts::Requantized& fact, const Finding& finding, Wording& wording);
 std::string_view name_of(QuantizerKind kind);
-std::string_view name_of(Harm harm);
+std::string_view name_of(QuantizerHarm harm);
 /// " 42%  conv3: its values were clipped, so the range is now 0 to 12".
 std::string change_line(const QuantizerRow& row);
 

@@ -78,7 +78,7 @@ std::string_view name_of(QuantizerKind kind) {
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
-std::string_view name_of(Harm harm) {
+std::string_view name_of(QuantizerHarm harm) {
   constexpr std::array kNames{"clipping", "rounding", "outliers", "weights", "saturation"};
   return kNames.at(static_cast<std::size_t>(harm));
 }

@@ -119,7 +119,7 @@ class Activation final : public Quantizer {
     const Grid grid = grid_for(setting);
     QuantizerRow row{.kind = QuantizerKind::activation,
                      .tensor = name_in_original(quantizers_[0]),
-                     .harm = has_outliers() ? Harm::outliers : Harm::rounding,
+                     .harm = has_outliers() ? QuantizerHarm::outliers : QuantizerHarm::rounding,
                      .type = grid.type,
                      .bits = bits_of(grid.type),
                      .is_symmetric = grid.is_symmetric(),

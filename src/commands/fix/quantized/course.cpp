@@ -73,8 +73,8 @@ Course::Course(const Scheme& scheme, const TensorMap& inputs, const Remedies& al
     const Setting start = narrows ? Setting{{Remedy::narrow_weights}} : Setting{};
     std::vector<Rung>& rungs = ladders_[i].rungs;
     rungs.emplace_back().square = std::max(loss, quantizer.clipping());
-    if (quantizer.clipping() > loss / 2) ladders_[i].harm = Harm::clipping;
-    if (saturate.contains(i)) ladders_[i].harm = Harm::saturation;
+    if (quantizer.clipping() > loss / 2) ladders_[i].harm = QuantizerHarm::clipping;
+    if (saturate.contains(i)) ladders_[i].harm = QuantizerHarm::saturation;
     if (saturate.contains(i) && narrows && !quantizer.lacks_original)
       rungs.push_back({start, quantizer.loss(start, clean)});
     for (const Setting& setting : quantizer.ladder(allowed, start))

@@ -40,7 +40,7 @@ class Course {
     std::vector<Rung> rungs;
     /// As it is, on the first sample.
     Cost cost;
-    std::optional<Harm> harm;
+    std::optional<QuantizerHarm> harm;
   };
   struct Step {
     std::size_t quantizer;

@@ -124,7 +124,9 @@ class DynamicLayer final : public Layer {
   QuantizerRow describe(const Setting& setting) const override {
     QuantizerRow row = row_for(QuantizerKind::dynamic_layer, setting);
     const bool is_cured_by_weights = setting.remedies == Remedies{Remedy::per_channel};
-    row.harm = is_cured_by_weights ? Harm::weights : has_outliers() ? Harm::outliers : Harm::rounding;
+    row.harm = is_cured_by_weights ? QuantizerHarm::weights
+               : has_outliers()    ? QuantizerHarm::outliers
+                                   : QuantizerHarm::rounding;
     return row;
   }
 

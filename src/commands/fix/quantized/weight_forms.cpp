@@ -69,7 +69,7 @@ double WeightForm::bytes(const Setting& setting) const {
 QuantizerRow WeightForm::describe(QuantizerKind kind, const Setting& setting) const {
   const WeightForm form = with(setting);
   return {.kind = kind,
-          .harm = Harm::weights,
+          .harm = QuantizerHarm::weights,
           .type = form.levels.type,
           .bits = form.bits(),
           .is_symmetric = form.levels.is_symmetric,

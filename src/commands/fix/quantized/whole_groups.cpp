@@ -50,6 +50,7 @@ class Widener {
   void add(std::size_t position) {
     Node node = given_.graph.nodes[position];
     std::vector<std::optional<Grid>> grids;
+    grids.reserve(node.inputs.size() + node.outputs.size());
     for (std::size_t i = 0; i < node.inputs.size(); ++i) grids.push_back(grid_of_input(node, i));
     const bool reads_integers = std::ranges::any_of(grids, [](const auto& grid) { return grid.has_value(); });
     for (const std::string& name : node.outputs) grids.push_back(grid_of_output(name));
