@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, Literal
 
@@ -20,7 +20,6 @@ _OF_EVERY_MODULE = frozenset(vars(torch.nn.Module()))
 _DEEPEST_OBJECT = 3
 
 
-@cache
 def _is_standard(kind: type) -> bool:
     package = kind.__module__.partition(".")[0]
     return package in sys.stdlib_module_names and package != "__main__"
