@@ -14,7 +14,7 @@ namespace whydiff::requantize {
 namespace {
 
 /// Later roundings amplify any difference, so a target comes only so much nearer to the right simulation.
-constexpr double kNearer = 0.7;
+constexpr double kNearer = 0.5;
 /// Less is f64's own rounding.
 constexpr double kLeastSaturation = 1e-9;
 
@@ -25,7 +25,10 @@ const exact::Hooks kSaturating{.sums = {.saturates_pairs = true}};
 double distance_between(const TensorMap& simulated, const TensorMap& outputs) {
   double largest = 0;
   for (const auto& [name, tensor] : simulated) {
-    if (outputs.contains(name)) largest = std::max(largest, level_between(tensor, outputs.at(name)));
+    // Of the whole tensor, since one tipped step can ruin a small part.
+    const std::optional<Metrics> metrics =
+        outputs.contains(name) ? measure_alike(tensor, outputs.at(name)) : std::nullopt;
+    if (metrics) largest = std::max(largest, metrics->relative_l2);
   }
   return largest;
 }
