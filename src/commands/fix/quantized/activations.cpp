@@ -19,8 +19,6 @@ struct Room {
 };
 constexpr Room kRoomIn8Bits{1.1, 3};
 constexpr Room kRoomIn16Bits{2, 16};
-/// Outliers are worth moving if the grid then becomes this many times finer.
-constexpr double kLeastGainOfBalance = 2;
 
 using Bounds = std::pair<double, double>;
 
@@ -71,9 +69,7 @@ class Activation final : public Quantizer {
     }
     ++samples_;
     if (weight_peaks_.empty() || values.shape().back() != std::ssize(weight_peaks_)) return;
-    const std::vector<double> peaks = peaks_along(values, std::ssize(values.shape()) - 1);
-    peaks_.resize(peaks.size());
-    std::ranges::transform(peaks, peaks_, peaks_.begin(), [](double a, double b) { return std::max(a, b); });
+    raise_peaks(peaks_, values, std::ssize(values.shape()) - 1);
   }
 
   std::vector<Setting> ladder(const Remedies& allowed, const Setting& /*start*/) const override {
@@ -218,9 +214,7 @@ class Activation final : public Quantizer {
     }
     const std::optional<Tensor> values = models_.constant(weight);
     if (!values || values->shape().size() != 2) return false;
-    const std::vector<double> own = peaks_along(*values, 1 - *channels);
-    peaks.resize(own.size());
-    std::ranges::transform(own, peaks, peaks.begin(), [](double a, double b) { return std::max(a, b); });
+    raise_peaks(peaks, *values, 1 - *channels);
     balanced_weights_[weight] = -1 - *channels;
     return true;
   }

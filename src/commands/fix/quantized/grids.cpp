@@ -149,12 +149,11 @@ Tensor scaled_along(const Tensor& values, std::int64_t axis, std::span<const dou
   return result;
 }
 
-std::vector<double> peaks_along(const Tensor& values, std::int64_t axis) {
+void raise_peaks(std::vector<double>& peaks, const Tensor& values, std::int64_t axis) {
   const exact::Reals reals(values);
-  std::vector<double> peaks(values.shape()[axis]);
+  peaks.resize(values.shape()[axis]);
   for_each_value(values.shape(), {axis},
                  [&](Index i, Index place) { peaks[place] = std::max(peaks[place], std::abs(reals[i])); });
-  return peaks;
 }
 
 std::vector<double> balancing_gains(std::span<const double> activation_peaks, std::span<const double> weight_peaks) {

@@ -9,6 +9,8 @@ namespace whydiff::requantize {
 
 /// A tensor's values below this only mask others, so that their own error does no harm.
 constexpr double kMask = -5e3;
+/// Outliers are worth moving if the activation's grid then becomes this many times finer.
+constexpr double kLeastGainOfBalance = 2;
 
 struct Levels {
   DType type = DType::i8;
@@ -68,8 +70,8 @@ QuantizedWeight quantized(const Tensor& values, const Levels& levels, const Shar
 
 /// With each place along the axis multiplied by its gain.
 Tensor scaled_along(const Tensor& values, std::int64_t axis, std::span<const double> gains);
-/// The largest size at each place along the axis.
-std::vector<double> peaks_along(const Tensor& values, std::int64_t axis);
+/// To the largest size at each place along the axis, where that is more.
+void raise_peaks(std::vector<double>& peaks, const Tensor& values, std::int64_t axis);
 /// To divide an activation's channels by, and multiply its weights' by, so that both share the outliers evenly.
 std::vector<double> balancing_gains(std::span<const double> activation_peaks, std::span<const double> weight_peaks);
 std::vector<double> inverted(std::vector<double> gains);

@@ -11,8 +11,6 @@
 namespace whydiff::requantize {
 namespace {
 
-/// Outliers are worth moving if the activation's grid then becomes this many times finer.
-constexpr double kLeastGainOfBalance = 2;
 /// So many of a packed weight's rows are unpacked, to find the original's by.
 constexpr std::int64_t kRowsUnpacked = 4;
 
@@ -102,11 +100,7 @@ class DynamicLayer final : public Layer {
 
   std::string observed() const override { return form_.shape.size() == 2 && !lacks_original ? input_ : ""; }
 
-  void observe(const Tensor& values) override {
-    const std::vector<double> peaks = peaks_along(values, std::ssize(values.shape()) - 1);
-    peaks_.resize(peaks.size());
-    std::ranges::transform(peaks, peaks_, peaks_.begin(), [](double a, double b) { return std::max(a, b); });
-  }
+  void observe(const Tensor& values) override { raise_peaks(peaks_, values, std::ssize(values.shape()) - 1); }
 
   std::vector<Setting> ladder(const Remedies& allowed, const Setting& start) const override {
     if (lacks_original) return {};
@@ -133,7 +127,12 @@ class DynamicLayer final : public Layer {
  private:
   const Node& product() const { return models_.node(chain_.product); }
   bool convolves() const { return form_.channel_axis == 0 && form_.shape.size() > 2; }
-  std::vector<double> gains() const { return balancing_gains(peaks_, peaks_along(source_.values, 0)); }
+
+  std::vector<double> gains() const {
+    std::vector<double> weight_peaks;
+    raise_peaks(weight_peaks, source_.values, 0);
+    return balancing_gains(peaks_, weight_peaks);
+  }
 
   bool has_outliers() const {
     if (peaks_.empty()) return false;
