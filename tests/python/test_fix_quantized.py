@@ -446,6 +446,9 @@ def test_bad_requests(tmp_path, rng):
     assert "Choose another path" in error("fix", model, "--target-model", twin, "-o", twin)
     with pytest.raises(whydiff.Error, match="Choose another path"):
         whydiff.fix(model, twin, target_model=twin)
+    sample = folder_of(model, draw(rng, 1)) / "00.npz"
+    with pytest.raises(whydiff.Error, match="Choose another path"):
+        whydiff.fix(model, sample, inputs=sample)
     assert (twin.read_bytes(), out.exists()) == (before, False)
     assert causes(report("fix", model, "--target-model", twin, "-o", out))[0] == "unmeasured"
 

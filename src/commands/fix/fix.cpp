@@ -16,7 +16,20 @@
 namespace whydiff {
 namespace {
 
+/// The program's guard does this too, but Python has none.
+void refuse_to_replace(const Names& files, const std::string& output) {
+  for (const std::string& file : files) {
+    for (const std::string& written : {output, resolved_path(output).string() + ".data"}) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(file, written, absent))
+        throw Error("writing {} would replace {}. Choose another path.", output, file);
+    }
+  }
+}
+
 void check(const FixRequest& request) {
+  refuse_to_replace(request.inputs.inputs, request.output);
+  if (request.like) refuse_to_replace({*request.like}, request.output);
   const bool has_twin = !request.target_model.empty();
   if (has_twin && (request.precision || request.like))
     throw Error("--precision and --like convert a float model, and --target-model repairs a quantized one. Give one.");
@@ -41,13 +54,7 @@ Model read_onnx(const std::string& path, const std::string& output) {
     throw Error("{} is not an ONNX model. Give the one that it was made from.", model.path);
   Names files = weight_files(model);
   files.push_back(path);
-  for (const std::string& file : files) {
-    for (const std::string& written : {output, resolved_path(output).string() + ".data"}) {
-      std::error_code absent;
-      if (std::filesystem::equivalent(file, written, absent))
-        throw Error("writing {} would replace {}. Choose another path.", output, file);
-    }
-  }
+  refuse_to_replace(files, output);
   return model;
 }
 
