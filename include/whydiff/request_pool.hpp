@@ -1,4 +1,4 @@
-// A fixed pool of inference requests, for any runtime. It needs only C++17 and threads. See docs/requests.md.
+// A fixed pool of inference requests, for any runtime. It needs only C++17 and threads. See docs/soak.md.
 #pragma once
 
 #include <condition_variable>

@@ -14,7 +14,7 @@ from decoders.builds import prefix, with_vulkan
 from decoders.gguf_models import write_tiny
 from decoders.onnx_models import four_bit, tiny_llama, write_decoder, write_tokenizer
 from graph_builder import GraphBuilder
-from manual import PAGES, blocks
+from manual import GUIDES, PAGES, blocks
 from onnxruntime.quantization import quantize_dynamic
 from PIL import Image
 from polygraphy.comparator import RunResults
@@ -107,7 +107,7 @@ def files(tmp_path_factory):
 
     (folder / "clinfo.txt").write_bytes(subprocess.check_output(["clinfo"]))
     (folder / "vendor.py").write_text(VENDOR)
-    (folder / "runner.py").write_text(next(filter(is_runner, blocks("docs/runners.md", "python"))))
+    (folder / "runner.py").write_text(next(filter(is_runner, blocks("docs/backends.md", "python"))))
     (folder / "examples").symlink_to(ROOT / "examples")
     return folder
 
@@ -160,7 +160,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "THIRD_PARTY.md"], ids=os.path.basename)
+@pytest.mark.parametrize("page", [*PAGES, *GUIDES, ROOT / "CHANGELOG.md", ROOT / "THIRD_PARTY.md"], ids=os.path.basename)
 def test_links_lead_somewhere_and_no_command_escapes_these_tests(page):
     assert not [block for block in blocks(page, "", "text") if re.search("^(\\$ )?whydiff ", block, re.MULTILINE)]
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
