@@ -21,7 +21,9 @@ NUMBER = re.compile(r"-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
 STAND_INS = [
     (re.compile(re.escape(str(ROOT)) + r"/\S*?/site-packages"), "/venv"),
     (re.compile(re.escape(str(ROOT))), "/whydiff"),
-    (re.compile(r"pthread-[\w-]+[^\n,]*?(?=  |,|\n|\))"), "pthread-cpu"),
+    # PoCL names its device after the processor. In a table, the name keeps its column's width.
+    (re.compile(r"pthread-[^\n,]*?(?=  +CPU  )"), lambda name: "pthread-cpu".ljust(len(name[0]))),
+    (re.compile(r"pthread-(?!cpu )[^\n,]*"), "pthread-cpu"),
 ]
 
 
