@@ -17,6 +17,15 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# For the demo: the least time to compile, however slow the program.
+set(CMAKE_CXX_FLAGS_QUICK "-O0 -DNDEBUG -w")
+# Most of a file's time goes to its headers, so the files of a folder are compiled together.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several sources as one")
+if(CMAKE_BUILD_TYPE STREQUAL Quick)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+else()
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The program, the library and the Python package are linked from the same objects, and export only their interfaces.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

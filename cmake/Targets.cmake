@@ -16,11 +16,11 @@ function(whydiff_library name)
   target_include_directories(whydiff_${name} PUBLIC ${root})
   list(TRANSFORM arg_USES PREPEND whydiff_)
   target_link_libraries(whydiff_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
-  if(WHYDIFF_SANITIZE AND NOT name STREQUAL machine)
-    # Without optimisation, most of a file's time goes to reading these.
-    target_precompile_headers(whydiff_${name} PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory>
-                              <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
-  endif()
+endfunction()
+
+# whydiff_vector_sources(FILE...) names the files that Highway includes again for each instruction set.
+function(whydiff_vector_sources)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 function(whydiff_program name)

@@ -2,11 +2,12 @@
 # shellcheck shell=bash
 ports=$root/build/ports
 
+# With a micromamba of its own, so that the machine needs no conda.
 conda_create() {
-  local conda prefix=$1
+  local prefix=$1
   shift
-  conda=$(command -v micromamba mamba conda | head -n 1) || true
-  "${conda:?this needs micromamba, mamba or conda on PATH}" create --yes --quiet --prefix "$prefix" \
+  whole "$root/build/micromamba" python packaging/conda_fetch.py "$root/build/micromamba" 'micromamba 2.9.*'
+  "$root/build/micromamba/bin/micromamba" create --yes --quiet --prefix "$prefix" \
     --override-channels --channel conda-forge "$@"
 }
 

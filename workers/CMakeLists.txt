@@ -17,8 +17,6 @@ foreach(file core/cancel core/deadline core/name_patterns core/text runtime/inst
         runtime/locate runtime/providers)
   list(APPEND borrowed ${src}/${file}.cpp)
 endforeach()
-# They only wait for the system.
-set_source_files_properties(${borrowed} PROPERTIES COMPILE_OPTIONS -O1)
 
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.cpp)
 add_library(whydiff_worker_host STATIC ${host_sources} ${borrowed})

@@ -17,9 +17,9 @@ dense = graph.node("MatMul", graph.input("x", [4, 64]), graph.weight(rng.normal(
 normed = graph.layer_norm(graph.node("Add", dense, graph.weight(bias), out="hidden"))
 head = graph.node("MatMul", normed, graph.weight(rng.normal(size=(64, 10))), out="head")
 length = graph.node("ReduceL2", head, out="length", axes=[-1])
-graph.save(Path("model.onnx"), graph.node("Div", head, length, out="embedding"))
+graph.save(Path("layernorm.onnx"), graph.node("Div", head, length, out="embedding"))
 
 Path("samples").mkdir(exist_ok=True)
 for number in range(8):
     np.savez(f"samples/{number}.npz", x=rng.normal(size=(4, 64)).astype(np.float32))
-print("Wrote model.onnx and 8 inputs in samples/")
+print("Wrote layernorm.onnx and 8 inputs in samples/")

@@ -13,9 +13,9 @@ namespace {
 constexpr std::size_t kDigitsOfAnId = 4;
 
 /// One way to trim one side.
-class Candidate {
+class TrimmedNames {
  public:
-  Candidate(const Naming& naming, const Trim& trim) : naming_(&naming), trim_(trim) {}
+  TrimmedNames(const Naming& naming, const Trim& trim) : naming_(&naming), trim_(trim) {}
 
   const Trim& trim() const { return trim_; }
   std::size_t length() const { return trim_.prefix + trim_.suffix; }
@@ -31,7 +31,7 @@ class Candidate {
   }
 
   /// Whether the removed words can be this side's mark, and not part of what its tensors are called.
-  bool marks_side(const Candidate& other) const {
+  bool marks_side(const TrimmedNames& other) const {
     return marks_side(removed(false), other, false) && marks_side(removed(true), other, true);
   }
 
@@ -41,7 +41,7 @@ class Candidate {
     return {words.begin(), words.begin() + (at_end ? trim_.suffix : trim_.prefix)};
   }
 
-  bool marks_side(Names words, const Candidate& other, bool at_end) const {
+  bool marks_side(Names words, const TrimmedNames& other, bool at_end) const {
     if (words.empty()) return true;
     const std::string innermost = words.back();
     for (const std::string& shared : other.removed(at_end)) std::erase(words, shared);
@@ -82,11 +82,11 @@ std::size_t leading_devices(const Names& words) {
 }
 
 /// Known device words always go. Other words that both sides share are part of the names.
-std::vector<Candidate> candidates_for(const Naming& side, const Naming& other) {
+std::vector<TrimmedNames> candidates_for(const Naming& side, const Naming& other) {
   const auto allowed = [](std::size_t count, const Names& words, const Names& others) {
     return count == leading_devices(words) || (count > leading_devices(words) && words != others);
   };
-  std::vector<Candidate> candidates;
+  std::vector<TrimmedNames> candidates;
   for (const Trim& trim : side.trims()) {
     if (allowed(trim.prefix, side.prefix(), other.prefix()) && allowed(trim.suffix, side.suffix(), other.suffix())) {
       candidates.emplace_back(side, trim);
@@ -95,7 +95,7 @@ std::vector<Candidate> candidates_for(const Naming& side, const Naming& other) {
   return candidates;
 }
 
-std::size_t agreeing(Candidate& a, Candidate& b) {
+std::size_t agreeing(TrimmedNames& a, TrimmedNames& b) {
   std::vector<std::size_t> common;
   std::ranges::set_intersection(a.keys(), b.keys(), std::back_inserter(common));
   return common.size();
@@ -104,11 +104,11 @@ std::size_t agreeing(Candidate& a, Candidate& b) {
 }  // namespace
 
 std::pair<Trim, Trim> trim_device_words(const Naming& reference, const Naming& target) {
-  std::vector<Candidate> references = candidates_for(reference, target);
-  std::vector<Candidate> targets = candidates_for(target, reference);
-  std::vector<std::pair<Candidate*, Candidate*>> choices;
-  for (Candidate& a : references) {
-    for (Candidate& b : targets) choices.emplace_back(&a, &b);
+  std::vector<TrimmedNames> references = candidates_for(reference, target);
+  std::vector<TrimmedNames> targets = candidates_for(target, reference);
+  std::vector<std::pair<TrimmedNames*, TrimmedNames*>> choices;
+  for (TrimmedNames& a : references) {
+    for (TrimmedNames& b : targets) choices.emplace_back(&a, &b);
   }
   std::ranges::stable_sort(choices, {}, [](const auto& both) { return both.first->length() + both.second->length(); });
 

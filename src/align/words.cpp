@@ -13,8 +13,6 @@ namespace {
 
 constexpr std::size_t kMaxDigits = 18;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }

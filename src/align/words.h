@@ -9,8 +9,6 @@
 // Names as runs of letters and digits, which is what survives sanitising.
 namespace whydiff::align {
 
-constexpr std::string_view kDigits = "0123456789";
-
 /// Bytes beyond ASCII count as letters.
 bool is_separator(char c);
 bool is_number(std::string_view text);

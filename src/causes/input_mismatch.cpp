@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "causes/input_slips.h"
+#include "causes/misreadings.h"
 #include "core/loss.h"
 #include "findings/facts/onset.h"
 #include "findings/region.h"
@@ -29,10 +30,6 @@ struct Guess {
   Tensor tensor;
   InputChanged change;
 };
-
-std::int64_t stride_of(const Shape& shape, std::size_t axis) {
-  return element_count({shape.begin() + axis + 1, shape.end()});
-}
 
 std::vector<Guess> layouts(const Shape& shape, const Tensor& target) {
   std::vector<Guess> guesses;

@@ -17,11 +17,6 @@ constexpr std::array<std::int64_t, 8> kWidths{2, 4, 8, 16, 32, 64, 128, 256};
 
 std::int64_t rounded_up(std::int64_t count, std::int64_t width) { return (count + width - 1) / width * width; }
 
-/// The stride of an axis, without the checks and the copy of `count_from`.
-std::int64_t stride_of(const Shape& shape, std::size_t axis) {
-  return std::reduce(shape.begin() + axis + 1, shape.end(), std::int64_t{1}, std::multiplies());
-}
-
 Shape long_axes(const Shape& shape) {
   Shape axes;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -68,6 +63,10 @@ std::int64_t source_in_order(const Misreading& reading, std::int64_t place) {
 }
 
 }  // namespace
+
+std::int64_t stride_of(const Shape& shape, std::size_t axis) {
+  return std::reduce(shape.begin() + axis + 1, shape.end(), std::int64_t{1}, std::multiplies());
+}
 
 std::vector<Misreading> misreadings_of(const Shape& shape) {
   std::vector<Misreading> readings;

@@ -7,6 +7,9 @@
 
 namespace whydiff {
 
+/// How many values lie between neighbours along an axis.
+std::int64_t stride_of(const Shape& shape, std::size_t axis);
+
 /// The slips with layouts and strides that code makes with a tensor of this shape.
 std::vector<Misreading> misreadings_of(const Shape& shape);
 /// The ends of its axes that a vectorised loop may leave out.

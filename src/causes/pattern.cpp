@@ -11,7 +11,6 @@ namespace whydiff {
 namespace {
 
 using cause_facts::Pattern;
-using Kind = Pattern::Kind;
 
 /// A rule fitted to fewer values than this proves nothing.
 constexpr std::int64_t kLeastValuesPerParameter = 4;
@@ -20,9 +19,9 @@ constexpr double kExplainedScore = 2;
 
 /// One kernel's gain may depend on the length of its sum, but a small fault must not stand for a large one.
 constexpr double kSameSize = 8;
-constexpr double kUnexplainedShare = 0.01;
+constexpr double kShareLeftByPattern = 0.01;
 /// Of the squared error, what rounding to bf16 or to 8 bits leaves when values are put in their places.
-constexpr double kSquaresLeft = 1e-3;
+constexpr double kSquaresLeftByRounding = 1e-3;
 
 /// How far a value may be from the one that it is taken for.
 double tolerance_of(const Expectation& expectation) {
@@ -48,7 +47,7 @@ std::optional<Pattern> other_length(const Expectation& expectation, const Tensor
                                         : got.at(i) == got.at(due_row);
     if (!fits) return std::nullopt;
   }
-  return row > due_row ? Pattern{Kind::padded, "", got.at(due_row)} : Pattern{Kind::cut_short};
+  return row > due_row ? Pattern{Pattern::Kind::padded, "", got.at(due_row)} : Pattern{Pattern::Kind::cut_short};
 }
 
 /// For a result that has the right values, and its axes in another order.
@@ -63,7 +62,7 @@ std::optional<Pattern> other_axes(const Expectation& expectation, const Tensor& 
     bool fits = same_extents(shape, got.shape());
     for (std::int64_t i = 0; fits && i < got.size(); ++i)
       fits = std::abs(got.at(i) - due.at(source_of(reading, i).value())) <= tolerance;
-    if (fits) return Pattern{.kind = Kind::permutation, .reading = reading};
+    if (fits) return Pattern{.kind = Pattern::Kind::permutation, .reading = reading};
   }
   return std::nullopt;
 }
@@ -89,7 +88,7 @@ class Fitter {
     if (!value || !std::isfinite(*value) || (*value != 0 && std::count(wrong_.begin(), wrong_.end(), true) < 2)) {
       return std::nullopt;
     }
-    return Pattern{*value == 0 ? Kind::zeros : Kind::constant, "", *value};
+    return Pattern{*value == 0 ? Pattern::Kind::zeros : Pattern::Kind::constant, "", *value};
   }
 
   std::optional<Pattern> factor() const {
@@ -102,7 +101,7 @@ class Fitter {
     }
     const double factor = products / squares;
     if (!(score_after(1, [&](std::size_t i) { return got_[i] / factor; }) <= kExplainedScore)) return std::nullopt;
-    return Pattern{Kind::constant_factor, "", factor};
+    return Pattern{Pattern::Kind::constant_factor, "", factor};
   }
 
   /// An offset that depends only on the coordinate along `axis`, or on nothing if that is the rank.
@@ -116,9 +115,9 @@ class Fitter {
     for (double& offset : offsets) offset /= static_cast<double>(got_.size()) / groups;
     const double left = score_after(groups, [&](std::size_t i) { return got_[i] - offsets[i / stride % groups]; });
     // A value that a large offset moved was rounded at its new size, for which there is no budget.
-    if (!(left <= kExplainedScore || left < kUnexplainedShare * score_)) return std::nullopt;
-    return uniform ? Pattern{Kind::constant_offset, "", offsets[0]}
-                   : Pattern{Kind::offset_per_channel, "", static_cast<std::int64_t>(axis)};
+    if (!(left <= kExplainedScore || left < kShareLeftByPattern * score_)) return std::nullopt;
+    return uniform ? Pattern{Pattern::Kind::constant_offset, "", offsets[0]}
+                   : Pattern{Pattern::Kind::offset_per_channel, "", static_cast<std::int64_t>(axis)};
   }
 
   std::optional<Pattern> permutation() const {
@@ -138,13 +137,13 @@ class Fitter {
       squares += std::pow(expected_[i] - got_[i], 2);
     }
     if (sorted_squares > 1e-4 * squares) return std::nullopt;
-    return Pattern{Kind::permutation};
+    return Pattern{Pattern::Kind::permutation};
   }
 
   std::optional<Pattern> misplacement() const {
     const double tolerance = tolerance_of(expectation_);
     for (const Misreading& reading : misreadings_of(wide_expected_.shape())) {
-      if (is_placed_by(reading, tolerance)) return Pattern{.kind = Kind::permutation, .reading = reading};
+      if (is_placed_by(reading, tolerance)) return Pattern{.kind = Pattern::Kind::permutation, .reading = reading};
     }
     return std::nullopt;
   }
@@ -157,7 +156,7 @@ class Fitter {
       while (i < got_.size() && (got_[i] == to_whole_number(expected_[i] - budget[i], rounding) ||
                                  got_[i] == to_whole_number(expected_[i] + budget[i], rounding)))
         ++i;
-      if (i == got_.size()) return Pattern{.kind = Kind::other_rounding, .rounding = rounding};
+      if (i == got_.size()) return Pattern{.kind = Pattern::Kind::other_rounding, .rounding = rounding};
     }
     return std::nullopt;
   }
@@ -171,7 +170,7 @@ class Fitter {
                         std::abs(got_[i] - expected_[i]) <= error * std::abs(expected_[i]);
       if (wrong_[i] && !fits) return std::nullopt;
     }
-    return Pattern{Kind::through_float, std::string(name_of(DType::f32))};
+    return Pattern{Pattern::Kind::through_float, std::string(name_of(DType::f32))};
   }
 
   std::optional<Pattern> narrowing() const {
@@ -179,7 +178,7 @@ class Fitter {
     for (std::size_t i = 0; i < got_.size(); ++i) {
       if (wrong_[i] && (std::abs(expected_[i]) < 0x1p31 || std::abs(got_[i]) > 0x1p32)) return std::nullopt;
     }
-    return Pattern{Kind::narrowed_integers};
+    return Pattern{Pattern::Kind::narrowed_integers};
   }
 
  private:
@@ -197,7 +196,7 @@ class Fitter {
       squares += std::pow(got_[i] - expected_[i], 2);
     }
     return explained >= kLeastTellingValues && 2 * explained >= std::ranges::count(wrong_, true) &&
-           left < kSquaresLeft * squares;
+           left < kSquaresLeftByRounding * squares;
   }
 
   /// The score once the rule is undone; Inf if that cannot tell.
@@ -224,13 +223,13 @@ class Fitter {
 
 bool is_same_kind(const Pattern& a, const Pattern& b) {
   // Each node has its own name for an input.
-  return a.kind == b.kind && (a.name == b.name || a.kind == Kind::omitted_input || a.kind == Kind::misread_input ||
-                              a.kind == Kind::late_cap);
+  return a.kind == b.kind && (a.name == b.name || a.kind == Pattern::Kind::omitted_input ||
+                              a.kind == Pattern::Kind::misread_input || a.kind == Pattern::Kind::late_cap);
 }
 
 bool is_same_mistake(const Pattern& a, const Pattern& b) {
   if (a.reading && b.reading && a.reading->kind != b.reading->kind) return false;
-  if (!is_same_kind(a, b) || a.kind != Kind::constant_factor) return is_same_kind(a, b);
+  if (!is_same_kind(a, b) || a.kind != Pattern::Kind::constant_factor) return is_same_kind(a, b);
   const double ratio = (std::get<double>(a.value) - 1) / (std::get<double>(b.value) - 1);
   return ratio > 1 / kSameSize && ratio < kSameSize;
 }
@@ -269,17 +268,18 @@ std::optional<Pattern> find_pattern(const Expectation& expectation, const Assess
   const Fitter fitter(expectation, assessment, got);
   const std::size_t rank = expectation.value().shape().size();
   std::optional<Pattern> pattern;
-  const auto is_next = [&](Kind kind) { return !pattern && is_wanted({kind}); };
-  if (is_next(Kind::narrowed_integers)) pattern = fitter.narrowing();
-  if (is_next(Kind::through_float)) pattern = fitter.through_float();
+  const auto is_next = [&](Pattern::Kind kind) { return !pattern && is_wanted({kind}); };
+  if (is_next(Pattern::Kind::narrowed_integers)) pattern = fitter.narrowing();
+  if (is_next(Pattern::Kind::through_float)) pattern = fitter.through_float();
   if (const std::optional<Pattern> constant = fitter.constant(); constant && is_next(constant->kind))
     pattern = constant;
-  if (is_next(Kind::constant_factor)) pattern = fitter.factor();
-  if (is_next(Kind::constant_offset)) pattern = fitter.offset(rank);
-  if (is_next(Kind::other_rounding)) pattern = fitter.whole_numbers();
-  if (is_next(Kind::permutation)) pattern = fitter.misplacement();
-  if (is_next(Kind::permutation)) pattern = fitter.permutation();
-  for (std::size_t axis = 0; axis < rank && is_next(Kind::offset_per_channel); ++axis) pattern = fitter.offset(axis);
+  if (is_next(Pattern::Kind::constant_factor)) pattern = fitter.factor();
+  if (is_next(Pattern::Kind::constant_offset)) pattern = fitter.offset(rank);
+  if (is_next(Pattern::Kind::other_rounding)) pattern = fitter.whole_numbers();
+  if (is_next(Pattern::Kind::permutation)) pattern = fitter.misplacement();
+  if (is_next(Pattern::Kind::permutation)) pattern = fitter.permutation();
+  for (std::size_t axis = 0; axis < rank && is_next(Pattern::Kind::offset_per_channel); ++axis)
+    pattern = fitter.offset(axis);
   return pattern;
 }
 

@@ -22,9 +22,9 @@ constexpr int kFittingRounds = 20;
 /// An estimate is noisy and may come out below zero, which no place costs.
 constexpr double kLeastShareOfGuess = 0.1;
 
-using Change = std::vector<float>;
+using OutputChange = std::vector<float>;
 
-double inner_product(const Change& a, const Change& b) {
+double inner_product(const OutputChange& a, const OutputChange& b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0, std::plus(),
                                [](double x, double y) { return x * y; });
 }
@@ -42,12 +42,12 @@ class Runs {
     std::iota(all.begin(), all.end(), 0);
     if (!logits_ && goals_ != goals) {
       // The errors may all come after the last float tensors.
-      const Change whole = change_with(all);
+      const OutputChange whole = change_with(all);
       if (inner_product(whole, whole) == 0) goals_ = goals;
     }
   }
 
-  Change change_with(const std::vector<std::size_t>& chosen) {
+  OutputChange change_with(const std::vector<std::size_t>& chosen) {
     report_progress("measuring each layer's share", static_cast<std::int64_t>(std::min(++count_, expected_)),
                     static_cast<std::int64_t>(expected_));
     Alterations joined;
@@ -58,7 +58,7 @@ class Runs {
       }
     }
     const TensorMap outputs = truth_.simulate(joined, goals_).value_or(TensorMap{});
-    Change change;
+    OutputChange change;
     for (const std::string& goal : goals_) {
       const Tensor due = load(truth_.tensors, goal);
       const std::size_t first = change.size();
@@ -134,7 +134,7 @@ void fit_to_totals(std::vector<double>& guesses, const std::vector<double>& rows
 }
 
 /// The mean squared cosine between changes that share no place.
-double crosstalk_of(const std::vector<Change>& rows, const std::vector<double>& squares) {
+double crosstalk_of(const std::vector<OutputChange>& rows, const std::vector<double>& squares) {
   double sum = 0;
   double count = 0;
   for (std::size_t i = 0; i + 1 < rows.size(); ++i) {
@@ -152,7 +152,7 @@ std::vector<Cost> crossed_costs(const Truth& truth, const std::vector<Alteration
     for (std::size_t i = first; i < std::min(end, places.size()); i += step) chosen.push_back(i);
     return runs.change_with(chosen);
   };
-  std::vector<Change> rows;
+  std::vector<OutputChange> rows;
   std::vector<double> row_squares;
   for (std::size_t first = 0; first < places.size(); first += width) {
     rows.push_back(line(first, 1, first + width));
@@ -161,7 +161,7 @@ std::vector<Cost> crossed_costs(const Truth& truth, const std::vector<Alteration
   std::vector<double> column_squares;
   std::vector<double> products(places.size());
   for (std::size_t first = 0; first < width; ++first) {
-    const Change column = line(first, width, places.size());
+    const OutputChange column = line(first, width, places.size());
     column_squares.push_back(inner_product(column, column));
     for (std::size_t i = first; i < places.size(); i += width) products[i] = inner_product(rows[i / width], column);
   }
@@ -198,7 +198,7 @@ std::vector<Cost> costs_of(Truth& truth, const std::vector<Alterations>& places,
     const auto next =
         std::ranges::find(order, false, [&](std::size_t place) { return costs[place].is_measured_alone; });
     if (!are_few && next - order.begin() >= confirmed) break;
-    const Change change = runs.change_with({*next});
+    const OutputChange change = runs.change_with({*next});
     costs[*next] = {inner_product(change, change), true};
   }
   return costs;

@@ -12,7 +12,7 @@ namespace {
 /// A factor that is fitted to a shorter row proves nothing.
 constexpr std::int64_t kLeastRow = 8;
 /// Of the squared error. The rest is that of the mean.
-constexpr double kSquaresLeft = 0.01;
+constexpr double kSquaresLeftByVariance = 0.01;
 /// Below this, the mean's square costs the variance under two digits.
 constexpr double kLeastOffsetRatio = 10;
 
@@ -77,7 +77,7 @@ std::optional<mechanism_facts::VarianceCancels> find_cancelled_variance(Truth& t
     error_squares += errors;
     squares_left += errors - products * products / squares;
   }
-  const bool fits = fact.offset_ratio >= kLeastOffsetRatio && squares_left <= kSquaresLeft * error_squares;
+  const bool fits = fact.offset_ratio >= kLeastOffsetRatio && squares_left <= kSquaresLeftByVariance * error_squares;
   return fits ? std::optional(fact) : std::nullopt;
 }
 

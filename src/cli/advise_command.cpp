@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kAdviseExamples = R"(Examples:
   whydiff advise result_20240101120000.csv
   whydiff advise result.csv --input-nodes 'input_ids;attention_mask' -o advice/)";
 
@@ -27,7 +27,7 @@ class AdviseCommand final : public Command {
     syntax.add("-o,--output", "DIR", "Write what Ascend's advisor would say to DIR/advisor_summary.txt", &folder_);
     add_requirement_flags(syntax, settings);
     add_report_flags(syntax, settings);
-    syntax.footer(kExamples);
+    syntax.footer(kAdviseExamples);
   }
 
   Names inputs() const override { return {table_}; }

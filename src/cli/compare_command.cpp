@@ -8,7 +8,7 @@
 namespace whydiff {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kCompareExamples = R"(Examples:
   whydiff compare cpu.npy npu.npy
   whydiff compare cpu/ npu/ --json report.json
   whydiff compare both_devices/
@@ -45,7 +45,7 @@ class CompareCommand final : public Command {
         .excludes(model);
     add_diagnosis_flags(syntax, settings);
     add_input_file_flags(syntax, request_.inputs);
-    syntax.footer(kExamples);
+    syntax.footer(kCompareExamples);
   }
 
   Names inputs() const override {

@@ -4,7 +4,7 @@
 namespace whydiff {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kDoctorExamples = R"(Examples:
   whydiff doctor                                 probe this machine
   OCL_ICD_VENDORS=pocl.icd whydiff doctor        probe it with one OpenCL driver
   whydiff doctor --from clinfo.txt               diagnose another machine
@@ -24,7 +24,7 @@ class DoctorCommand final : public Command {
     add_report_flags(syntax, settings);
     settings.options.timeout = kProbeTimeout;
     add_timeout_flag(syntax, settings);
-    syntax.footer(kExamples);
+    syntax.footer(kDoctorExamples);
   }
 
   Names inputs() const override { return {from_ == "-" ? "/dev/stdin" : from_.value_or("")}; }

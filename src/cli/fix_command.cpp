@@ -10,7 +10,7 @@
 namespace whydiff {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kFixExamples = R"(Examples:
   whydiff fix model.onnx --precision f16 --input samples/ -o model.f16.onnx
   whydiff fix model.onnx --like board.json --input samples/ -o model.f16.onnx
   whydiff fix model.onnx --precision f16 --input inputs.npz --max-relative-l2 0.002 -o model.f16.onnx
@@ -48,7 +48,7 @@ class FixCommand final : public Command {
     add_requirement_flags(syntax, settings);
     add_report_flags(syntax, settings);
     add_resource_flags(syntax, settings);
-    syntax.footer(kExamples);
+    syntax.footer(kFixExamples);
   }
 
   Names inputs() const override {

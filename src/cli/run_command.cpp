@@ -5,7 +5,7 @@
 namespace whydiff {
 namespace {
 
-constexpr const char* kExamples = R"(
+constexpr const char* kRunExamples = R"(
 Examples:
   whydiff run model.onnx --target emulate:f16
   whydiff run model.onnx --target openvino:GPU --input images=cat.npy --repro repro/
@@ -24,7 +24,7 @@ class RunCommand final : public Command {
     syntax.add("--target-model", "FILE", "A quantized or converted twin for the target to run", &request_.target_model);
     add_input_flags(syntax, request_.inputs);
     add_diagnosis_flags(syntax, settings);
-    syntax.footer(kSpecHelp + kExamples);
+    syntax.footer(kSpecHelp + kRunExamples);
   }
 
   Names inputs() const override {

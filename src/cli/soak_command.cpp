@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kExamples = R"(
+constexpr const char* kSoakExamples = R"(
 Examples:
   whydiff soak model.onnx --target openvino:NPU --requests 4 --duration 600
   whydiff soak model.onnx --target python:runner.py --policy fresh --input samples/
@@ -51,7 +51,7 @@ class SoakCommand final : public Command {
              [&](const std::string& size) { request_.most_growth = std::llround(std::stod(size) * (1 << 20)); })
         .between(1, 1e9)
         .group("Resources");
-    syntax.footer(kSpecHelp + kExamples);
+    syntax.footer(kSpecHelp + kSoakExamples);
   }
 
   Names inputs() const override {

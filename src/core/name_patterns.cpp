@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/text.h"
+
 namespace whydiff {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr std::size_t kNone = std::string_view::npos;
 
 /// Takes the digits at the start, and gives what orders them.

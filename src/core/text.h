@@ -10,6 +10,9 @@ namespace whydiff {
 
 using Names = std::vector<std::string>;
 
+constexpr std::string_view kDigits = "0123456789";
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 /// "65,536".
 std::string with_commas(std::int64_t number);
 /// "1 tensor", "2,000 tensors".

@@ -49,9 +49,9 @@ struct Exported {
   std::string_view values;
 };
 
-class Lister {
+class JsonLister {
  public:
-  explicit Lister(const std::string& path)
+  explicit JsonLister(const std::string& path)
       : path_(path), file_(path), json_(skim_text(file_.text(), *converted_), path_) {}
 
   std::vector<Part> list() {
@@ -231,6 +231,6 @@ class Lister {
 
 }  // namespace
 
-std::vector<Part> open_json_dump(const std::string& path) { return Lister(path).list(); }
+std::vector<Part> open_json_dump(const std::string& path) { return JsonLister(path).list(); }
 
 }  // namespace whydiff::formats

@@ -19,7 +19,7 @@ namespace {
 /// Up to this size, even a stored member is copied out, which verifies its checksum at no cost worth saving.
 constexpr std::int64_t kMaxCopiedBytes = 64 << 10;
 /// Larger members are unpacked to the temporary folder.
-constexpr std::int64_t kMaxBytesInMemory = 16 << 20;
+constexpr std::int64_t kLargestMemberInMemory = 16 << 20;
 /// The first piece holds any header.
 constexpr std::int64_t kPieceBytes = 2 * kMaxHeaderBytes;
 
@@ -82,7 +82,7 @@ class Archive {
   static std::shared_ptr<const TensorReader> unpack(const Member& member, std::int64_t size,
                                                     const std::string& origin) {
     const auto file =
-        std::make_shared<const File>(size > kMaxBytesInMemory ? File::temporary() : File::in_memory("npz"));
+        std::make_shared<const File>(size > kLargestMemberInMemory ? File::temporary() : File::in_memory("npz"));
     std::string piece(std::min(size, kPieceBytes), '\0');
     const auto copy_piece = [&](std::int64_t at) {
       const std::int64_t bytes = std::min(size - at, kPieceBytes);

@@ -110,7 +110,7 @@ std::optional<DType> sole_type(int number, unsigned among) {
   return types.size() == 1 ? std::optional(*types.begin()) : std::nullopt;
 }
 
-struct Header {
+struct BlobHeader {
   int type = 0;
   Shape shape;
   std::int64_t offset = 0;
@@ -118,7 +118,7 @@ struct Header {
   std::int64_t width = 0;
 };
 
-Header read_header(const std::string& path) {
+BlobHeader read_header(const std::string& path) {
   const std::string start = start_of(path, kHeaderBytes);
   const auto number_at = [&](std::size_t at, std::size_t bytes) {
     return little_endian(std::string_view(start).substr(at, bytes));
@@ -134,7 +134,7 @@ Header read_header(const std::string& path) {
   if (rank > kMostAxes || offset < kShortHeaderBytes) throw Error("{} has a damaged header. Write it again.", path);
   const auto length = static_cast<std::uint64_t>(File::open(path).size());
   if (offset > length || size > length - offset) throw Error("{} is truncated. Copy or write it again.", path);
-  Header header{static_cast<int>(number_at(kTypeAt, 1)), {}, static_cast<std::int64_t>(offset)};
+  BlobHeader header{static_cast<int>(number_at(kTypeAt, 1)), {}, static_cast<std::int64_t>(offset)};
   for (std::size_t i = 0; i < rank; ++i)
     header.shape.push_back(static_cast<std::int64_t>(number_at(kExtentsAt + 4 * i, 4)));
   const auto count = static_cast<std::uint64_t>(data_bytes({DType::u8, header.shape}, path));
@@ -148,7 +148,7 @@ Header read_header(const std::string& path) {
 }
 
 Reader open_binary(const std::string& path, const IebNumbering& numbering) {
-  const Header header = read_header(path);
+  const BlobHeader header = read_header(path);
   if (header.width == 0) return reader_of(Tensor(DType::f32, header.shape));
   if (numberings_with(header.type, header.width) == 0) {
     throw Error("{} has OpenVINO's element type {}, which whydiff does not read. Leave that layer out of the dump.",
@@ -163,7 +163,7 @@ Reader open_binary(const std::string& path, const IebNumbering& numbering) {
 }
 
 /// Under a line such as "f32 4D shape: 1 3 8 8 (192) by address 0x...".
-Reader open_text(const std::string& path) {
+Reader open_cpu_text(const std::string& path) {
   const ValueLines lines(path);
   Names words = split(lines.heading().substr(0, lines.heading().find('(')), ' ');
   std::erase(words, "");
@@ -195,7 +195,7 @@ std::optional<DType> IebNumbering::type_of(int number, std::int64_t width) const
     possible_ = ~0U;
     for (const std::string& path : paths_) {
       try {
-        const Header header = read_header(path);
+        const BlobHeader header = read_header(path);
         if (const unsigned its = numberings_with(header.type, header.width); its != 0) possible_ &= its;
       } catch (const Error&) {
         // Opening it says what is wrong.
@@ -208,7 +208,8 @@ std::optional<DType> IebNumbering::type_of(int number, std::int64_t width) const
 
 TensorEntry ieb_entry(std::string name, const std::string& path, const std::shared_ptr<const IebNumbering>& numbering) {
   return {std::move(name), path, [path, numbering] {
-            return kMagic.starts_with(start_of(path, kMagic.size())) ? open_binary(path, *numbering) : open_text(path);
+            return kMagic.starts_with(start_of(path, kMagic.size())) ? open_binary(path, *numbering)
+                                                                     : open_cpu_text(path);
           }};
 }
 

@@ -17,8 +17,6 @@
 namespace whydiff::formats {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
-
 /// What a file's name says.
 struct Port {
   enum class Use : std::uint8_t { output, input, internal };

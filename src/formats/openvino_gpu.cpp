@@ -18,10 +18,10 @@ namespace {
 /// Batch, features, and up to six of space, in the order of a shape.
 constexpr std::string_view kAxes = "bfvuwzyx";
 /// No format has larger blocks.
-constexpr std::int64_t kLargestBlock = 128;
+constexpr std::int64_t kLargestGpuBlock = 128;
 /// From here on f16's steps are 60 times the printing error, so that few values lie near one by chance.
 constexpr double kShowsHalves = 1.0 / 32;
-constexpr std::int64_t kValuesToShowHalves = 4;
+constexpr std::int64_t kGpuValuesToShowHalves = 4;
 
 /// One axis of a buffer: one of the tensor's, or with a size, the place within a block of it.
 struct StoredAxis {
@@ -35,7 +35,7 @@ std::vector<StoredAxis> stored_axes(const std::string& format) {
   for (const std::string& word : split(format, '_')) {
     if (word.size() > 3 && word.substr(1, 2) == "sv") {
       const std::int64_t block = shape_from(word.substr(3)).value_or(Shape{0}).front();
-      if (block < 1 || block > kLargestBlock) return {};
+      if (block < 1 || block > kLargestGpuBlock) return {};
       axes.push_back({word[0], block});
     } else {
       for (const char axis : word.size() == 2 && word[1] == 's' ? word.substr(0, 1) : word) axes.push_back({axis});
@@ -137,12 +137,12 @@ Reader in_printed_type(const Tensor& values) {
     if (!(std::abs(round_to(DType::f16, value) - value) <= kGpuPrintingError)) return coarse(single);
     telling += std::abs(value) >= kShowsHalves;
   }
-  return telling < kValuesToShowHalves ? coarse(single) : reader_of(converted(values, DType::f16));
+  return telling < kGpuValuesToShowHalves ? coarse(single) : reader_of(converted(values, DType::f16));
 }
 
 /// Under a line such as "shape: [b:1, f:8, x:5, y:4, z:1, w:1, g:1] (count: 160, original format: bfyx)". Unless that
 /// ends in "raw data", the values are in plain order, whatever the format.
-Reader open_text(const std::string& path) {
+Reader open_gpu_text(const std::string& path) {
   const ValueLines lines(path);
   const std::string_view heading = lines.heading();
   if (heading == "Empty") throw Error("{} is of a layer that had no memory. Leave that layer out of the dump.", path);
@@ -189,7 +189,7 @@ bool has_unstated_padding(const std::string& path) {
 }
 
 TensorEntry gpu_entry(std::string name, const std::string& path) {
-  return {std::move(name), path, [path] { return path.ends_with(".bin") ? open_binary(path) : open_text(path); }};
+  return {std::move(name), path, [path] { return path.ends_with(".bin") ? open_binary(path) : open_gpu_text(path); }};
 }
 
 }  // namespace whydiff::formats

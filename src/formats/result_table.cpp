@@ -65,7 +65,7 @@ bool is_missing(const std::string& cell) {
   return key.empty() || key == "nan" || key == "na" || cell.starts_with('#');
 }
 
-struct Header {
+struct TableHeader {
   char separator = ',';
   std::int64_t line = 0;
   std::size_t width = 0;
@@ -74,8 +74,8 @@ struct Header {
   bool has(std::string_view column) const { return positions.contains(column); }
 };
 
-Header header_from(const Names& cells, char separator, std::int64_t line, const std::string& origin) {
-  Header header{separator, line, cells.size()};
+TableHeader header_from(const Names& cells, char separator, std::int64_t line, const std::string& origin) {
+  TableHeader header{separator, line, cells.size()};
   bool types_share_a_name = false;
   for (std::size_t i = 0; i < cells.size(); ++i) {
     std::string_view column = column_named(cells[i]);
@@ -102,8 +102,8 @@ Header header_from(const Names& cells, char separator, std::int64_t line, const 
 }
 
 /// The first row in which some separator gives two of Ascend's column names.
-Header find_header(std::string_view text, const std::string& origin) {
-  std::optional<Header> header;
+TableHeader find_header(std::string_view text, const std::string& origin) {
+  std::optional<TableHeader> header;
   for (const char separator : {',', ';', '\t'}) {
     visit_rows(text.substr(0, kMaxPreambleBytes), separator, origin, [&](const Names& cells, std::int64_t line) {
       const auto is_known = [](const std::string& cell) { return !column_named(cell).empty(); };
@@ -127,7 +127,7 @@ Names pieces_of(std::string text, std::string_view separators) {
 
 class RowReader {
  public:
-  RowReader(const Header& header, const Names& cells, char decimal_mark, std::string place)
+  RowReader(const TableHeader& header, const Names& cells, char decimal_mark, std::string place)
       : header_(header), cells_(cells), decimal_mark_(decimal_mark), place_(std::move(place)) {}
 
   AscendRow read() const {
@@ -246,14 +246,14 @@ class RowReader {
   /// Four of the longest numbers.
   static constexpr std::size_t kMaxCompoundBytes = 2000;
 
-  const Header& header_;
+  const TableHeader& header_;
   const Names& cells_;
   char decimal_mark_;
   std::string place_;
 };
 
 /// No cosine has thousands, so any mark in one is the decimal mark. A leading zero settles it too.
-char find_decimal_mark(std::string_view text, const Header& header, const std::string& origin) {
+char find_decimal_mark(std::string_view text, const TableHeader& header, const std::string& origin) {
   char mark = '\0';
   std::size_t rows = 0;
   visit_rows(text, header.separator, origin, [&](const Names& cells, std::int64_t line) {
@@ -284,7 +284,7 @@ std::optional<std::string> without_outer_quotes(std::string_view text, const std
 }  // namespace
 
 ResultTable parse_result_table(std::string_view text, const std::string& origin) {
-  const Header header = find_header(text, origin);
+  const TableHeader header = find_header(text, origin);
   const auto unquoted = header.separator == ',' ? without_outer_quotes(text, origin) : std::nullopt;
   if (unquoted) text = *unquoted;
   const char decimal_mark = find_decimal_mark(text, header, origin);

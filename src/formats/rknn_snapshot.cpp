@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 namespace {
 
 /// From golden/npy to the snapshot.
-constexpr int kFoldersAbove = 2;
+constexpr int kFoldersToSnapshot = 2;
 constexpr std::string_view kBlanks = " \t\r";
 
 struct Listed {
@@ -28,7 +28,7 @@ struct Listed {
 std::optional<fs::path> snapshot_around(const std::string& prefix) {
   std::error_code absent;
   fs::path folder = fs::path(prefix).parent_path();
-  for (int up = 0; up <= kFoldersAbove; ++up, folder /= "..") {
+  for (int up = 0; up <= kFoldersToSnapshot; ++up, folder /= "..") {
     if (fs::is_regular_file(folder / kRknnNamesFile, absent)) return folder;
   }
   return std::nullopt;

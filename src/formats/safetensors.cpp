@@ -12,7 +12,7 @@
 namespace whydiff::formats {
 namespace {
 
-constexpr std::int64_t kLengthBytes = 8;
+constexpr std::int64_t kJsonLengthBytes = 8;
 
 struct Record {
   std::string type;
@@ -58,17 +58,17 @@ Reader open_record(const Record& record, const std::string& path, std::int64_t d
 
 TensorSource open_safetensors(const std::string& path) {
   const MappedFile file(path);
-  const std::uint64_t length = little_endian(file.text().substr(0, kLengthBytes));
+  const std::uint64_t length = little_endian(file.text().substr(0, kJsonLengthBytes));
   if (length > kMaxSafetensorsHeaderBytes) {
     throw Error("{} claims a header above the limit of {}, so it is damaged or not safetensors. Write it again.", path,
                 counted(kMaxSafetensorsHeaderBytes, "byte"));
   }
-  const std::int64_t data_at = kLengthBytes + static_cast<std::int64_t>(length);
+  const std::int64_t data_at = kJsonLengthBytes + static_cast<std::int64_t>(length);
   if (data_at > std::ssize(file.text())) throw Error("{} is truncated. Copy or write it again.", path);
 
   TensorSource source{.label = path};
   std::unordered_set<std::string> seen;
-  JsonScanner json(file.text().substr(kLengthBytes, length), path);
+  JsonScanner json(file.text().substr(kJsonLengthBytes, length), path);
   json.for_each_member([&](const std::string& name) {
     if (name == "__metadata__") return void(json.skip());
     if (!seen.insert(name).second) {

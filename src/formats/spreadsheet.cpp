@@ -11,8 +11,6 @@
 namespace whydiff::formats {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
-
 /// libcsv's callbacks fill this in, since no exception may pass through them.
 struct PendingRow {
   Names cells;

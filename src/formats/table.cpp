@@ -26,7 +26,7 @@ using Cells = std::vector<std::string_view>;
 
 /// Quotes and brackets come with spreadsheets and with Python's print.
 constexpr std::string_view kPadding = " \t\"'[]";
-constexpr std::size_t kShownBytes = 24;
+constexpr std::size_t kShownCellBytes = 24;
 /// Fewer whole numbers in a row could be values that count up by chance.
 constexpr std::int64_t kLeastToBeLabels = 4;
 
@@ -36,8 +36,6 @@ struct Labels {
   bool first_row = false;
   bool first_column = false;
 };
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_digits(std::string_view cell) { return !cell.empty() && std::ranges::all_of(cell, is_digit); }
 
@@ -230,7 +228,8 @@ class TableParser {
       } else if (!numbers_.add(with_point(cell))) {
         refuse_cell(cell, path_, line_);
       } else {
-        if (first_comma_.empty()) first_comma_ = fmt::format("\"{}\" on line {}", cell.substr(0, kShownBytes), line_);
+        if (first_comma_.empty())
+          first_comma_ = fmt::format("\"{}\" on line {}", cell.substr(0, kShownCellBytes), line_);
         commas_are_decimal_ = commas_are_decimal_ || !could_group_thousands(cell);
       }
     }

@@ -13,8 +13,6 @@
 namespace whydiff::formats {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 /// Whether the name has a number, and one of the words or none before it.
 bool counts(std::string_view folder, std::initializer_list<std::string_view> words) {
   const auto number = std::ranges::find_if(folder, is_digit);

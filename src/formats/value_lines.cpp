@@ -11,7 +11,7 @@
 namespace whydiff::formats {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\r\n";
+constexpr std::string_view kBlanksAndBreaks = " \t\r\n";
 
 }  // namespace
 
@@ -20,15 +20,15 @@ ValueLines::ValueLines(std::string path) : path_(std::move(path)), file_(path_) 
     throw Error("{} is above the limit of {} GiB for text. Dump it in binary.", path_, kMaxDecodedBytes >> 30);
   }
   std::string_view text = decode_text(file_.text(), path_, storage_);
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanksAndBreaks), text.size()));
   heading_ = text.substr(0, text.find_first_of("\r\n"));
   body_ = text.substr(heading_.size());
 }
 
 Tensor ValueLines::values(std::int64_t count, bool are_integers) const {
   PrintedNumbers numbers;
-  for (std::size_t at = 0; (at = body_.find_first_not_of(kBlanks, at)) != std::string_view::npos;) {
-    const std::string_view word = body_.substr(at, body_.find_first_of(kBlanks, at) - at);
+  for (std::size_t at = 0; (at = body_.find_first_not_of(kBlanksAndBreaks, at)) != std::string_view::npos;) {
+    const std::string_view word = body_.substr(at, body_.find_first_of(kBlanksAndBreaks, at) - at);
     if (!numbers.add(word)) refuse_cell(word, path_, 1 + std::count(body_.begin(), body_.begin() + at, '\n'));
     at += word.size();
   }

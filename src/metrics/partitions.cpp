@@ -22,7 +22,7 @@ constexpr std::int64_t kMostColumns = 1 << 16;
 constexpr std::int64_t kMostPieces = 8;
 constexpr std::int64_t kLeastPiece = 1 << 19;
 /// Both sides' doubles stay in the second-level cache.
-constexpr std::int64_t kRead = 1 << 13;
+constexpr std::int64_t kValuesPerRead = 1 << 13;
 /// Where middling values outnumber small ones by more, those are the middle of one distribution, and are not summed.
 constexpr std::int64_t kMiddlingPerSmall = 4;
 
@@ -88,13 +88,13 @@ class Piece {
   }
 
   Partitions sum(const TensorReader& reference, const TensorReader& target, std::int64_t begin, std::int64_t end) {
-    Window expected(reference, std::min(kRead, end - begin));
-    Window got(target, std::min(kRead, end - begin));
+    Window expected(reference, std::min(kValuesPerRead, end - begin));
+    Window got(target, std::min(kValuesPerRead, end - begin));
     runs_.starts = {begin};
     row_number_ = begin / matrix_.width;
     column_ = begin % matrix_.width;
-    for (std::int64_t first = begin; first < end; first += kRead) {
-      const std::int64_t count = std::min(kRead, end - first);
+    for (std::int64_t first = begin; first < end; first += kValuesPerRead) {
+      const std::int64_t count = std::min(kValuesPerRead, end - first);
       add({expected.read(first, count), got.read(first, count), count, 0, limits_.ceiling}, first);
     }
     if (column_ > 0) end_row();
@@ -170,7 +170,8 @@ void merge(Partition& total, const Partition& piece) {
 Partitions partition(const TensorReader& reference, const TensorReader& target, SizeLimits limits,
                      const std::function<void(const Partition&)>& take_runs) {
   const Matrix matrix(reference.shape());
-  const std::int64_t length = std::max(kLeastPiece, divided_up(matrix.count, kMostPieces * kRead) * kRead);
+  const std::int64_t length =
+      std::max(kLeastPiece, divided_up(matrix.count, kMostPieces * kValuesPerRead) * kValuesPerRead);
   std::vector<Partitions> pieces(divided_up(matrix.count, length));
   parallel_for(std::ssize(pieces), [&](std::int64_t i) {
     pieces[i] = Piece(reference.shape(), matrix, limits, take_runs)

@@ -78,7 +78,7 @@ std::optional<Finding> doubt_unpaired(const Pairing& pairing) {
   };
   // The order or a name may show that the output was paired. Otherwise any tensor may be one.
   // Names without a number are in order only among themselves, as a single pair always is.
-  const bool is_numbered = pairing.pairs.back().reference.name.find_first_of(align::kDigits) != std::string::npos;
+  const bool is_numbered = pairing.pairs.back().reference.name.find_first_of(kDigits) != std::string::npos;
   const bool shows_output = (pairing.ordered && is_numbered) || has_an_end;
   const bool is_mostly_unpaired = std::max(ours.size(), theirs.size()) >= pairing.pairs.size();
   const bool are_misnamed = !ours.empty() && !theirs.empty();

@@ -23,7 +23,7 @@ std::string growth_text(const KernelItem& item) {
 }
 
 template <typename T>
-void set_if_known(Json& object, const char* key, const std::optional<T>& value) {
+void set_number_if_known(Json& object, const char* key, const std::optional<T>& value) {
   if (!value) return;
   if constexpr (std::is_same_v<T, double>) {
     object[key] = number(*value);
@@ -40,18 +40,18 @@ Json item_json(const KernelItem& item) {
   set_unless_empty(object, "tensor", item.tensor);
   object["largest_separation"] = number(item.largest_separation);
   object["final_separation"] = number(item.final_separation);
-  set_if_known(object, "first_difference_step", item.first_difference_step);
-  set_if_known(object, "parting_step", item.parting_step);
-  set_if_known(object, "score", item.score);
-  set_if_known(object, "double_score", item.double_score);
-  set_if_known(object, "smallest_defect", item.smallest_defect);
-  set_if_known(object, "lyapunov_exponent", item.lyapunov_exponent);
-  set_if_known(object, "float_horizon", item.float_horizon);
-  set_if_known(object, "double_horizon", item.double_horizon);
-  set_if_known(object, "transient", item.transient);
+  set_number_if_known(object, "first_difference_step", item.first_difference_step);
+  set_number_if_known(object, "parting_step", item.parting_step);
+  set_number_if_known(object, "score", item.score);
+  set_number_if_known(object, "double_score", item.double_score);
+  set_number_if_known(object, "smallest_defect", item.smallest_defect);
+  set_number_if_known(object, "lyapunov_exponent", item.lyapunov_exponent);
+  set_number_if_known(object, "float_horizon", item.float_horizon);
+  set_number_if_known(object, "double_horizon", item.double_horizon);
+  set_number_if_known(object, "transient", item.transient);
   set_unless_empty(object, "growth", growth_text(item));
-  set_if_known(object, "jump_step", item.jump_step);
-  set_if_known(object, "variable", item.variable);
+  set_number_if_known(object, "jump_step", item.jump_step);
+  set_number_if_known(object, "variable", item.variable);
   return object;
 }
 
@@ -181,11 +181,11 @@ void add_json(const KernelResults& kernel, Json& document) {
   object["steps"] = kernel.steps;
   object["item_count"] = kernel.item_count;
   object["parting_separation"] = kernel.parting_separation;
-  set_if_known(object, "coupled", kernel.coupled);
+  set_number_if_known(object, "coupled", kernel.coupled);
   if (kernel.samples > 0) object["samples"] = kernel.samples;
   if (kernel.audited_steps > 0) object["audited_steps"] = kernel.audited_steps;
-  set_if_known(object, "smallest_defect", kernel.smallest_defect);
-  set_if_known(object, "smallest_double_defect", kernel.smallest_double_defect);
+  set_number_if_known(object, "smallest_defect", kernel.smallest_defect);
+  set_number_if_known(object, "smallest_double_defect", kernel.smallest_double_defect);
   if (kernel.first_difference) object["first_difference"] = first_difference_json(*kernel.first_difference);
   set_unless_empty(object, "skipped", sentences_of(kernel.skipped));
   object["items"] = list_of(kernel.items, item_json);

@@ -9,7 +9,7 @@
 namespace whydiff {
 namespace {
 
-using Outcome = Reproducer::ScriptRun::Outcome;
+using ScriptOutcome = Reproducer::ScriptRun::Outcome;
 
 Names original_values(const Reproducer& reproducer) {
   Names names = reproducer.original_tensors;
@@ -19,14 +19,14 @@ Names original_values(const Reproducer& reproducer) {
 
 std::string script_remark(const Reproducer::ScriptRun& script) {
   switch (script.outcome) {
-    case Outcome::no_python:
+    case ScriptOutcome::no_python:
       return "reproduce.py was not run, as the runtime is not a package of a Python environment.";
-    case Outcome::remote: return "reproduce.py was not run here. Copy the folder to the device to run it.";
-    case Outcome::could_not_run: return "reproduce.py could not be run: " + as_sentence(script.last_words);
-    case Outcome::shows_nothing:
+    case ScriptOutcome::remote: return "reproduce.py was not run here. Copy the folder to the device to run it.";
+    case ScriptOutcome::could_not_run: return "reproduce.py could not be run: " + as_sentence(script.last_words);
+    case ScriptOutcome::shows_nothing:
       return "But reproduce.py does not show it. It ended with: " +
              (script.last_words.empty() ? "nothing" : script.last_words);
-    case Outcome::fails: break;
+    case ScriptOutcome::fails: break;
   }
   return "reproduce.py was run too, and fails.";
 }
@@ -69,7 +69,7 @@ void add_json(const Reproducer& reproducer, Json& document) {
                                            {"nodes", nodes},
                                            {"bytes", reproducer.bytes},
                                            {"reproduced", reproducer.reproduced},
-                                           {"script_fails", reproducer.script.outcome == Outcome::fails}};
+                                           {"script_fails", reproducer.script.outcome == ScriptOutcome::fails}};
   if (reproducer.survives_random_values) object["survives_random_values"] = *reproducer.survives_random_values;
   object["original_tensors"] = original_values(reproducer);
   object["original_settings"] = reproducer.original_settings;

@@ -22,7 +22,6 @@ namespace {
 /// What fits on one screen.
 constexpr std::size_t kFullFindings = 2;
 constexpr std::size_t kBriefFindings = 6;
-constexpr std::size_t kNamesListed = 3;
 
 Tone tone_of(Verdict verdict) {
   return verdict == Verdict::fail ? Tone::bad : verdict == Verdict::pass ? Tone::good : Tone::doubtful;

@@ -45,7 +45,7 @@ std::string status_of(const VulkanDevice& device) {
   return device.failure ? fmt::format("fails at \"{}\"", name_of(device.failure->step)) : "opens";
 }
 
-void add_devices(const DoctorResults& doctor, const TextStyle& style, Page& page) {
+void add_vulkan_devices(const DoctorResults& doctor, const TextStyle& style, Page& page) {
   std::vector<TableRow> rows{{{"Vulkan devices", "type", "driver", ""}}};
   for (const VulkanDevice& device : doctor.vulkan_devices) {
     Names remarks{"Vulkan " + device.version.text()};
@@ -83,7 +83,7 @@ void add_claims(const std::vector<VulkanDevice>& devices, const TextStyle& style
 }  // namespace
 
 void add_vulkan_text(const DoctorResults& doctor, const TextStyle& style, Page& page) {
-  add_devices(doctor, style, page);
+  add_vulkan_devices(doctor, style, page);
   const std::vector<VulkanDevice>& devices = doctor.vulkan_devices;
   for (std::size_t i = 0; i < devices.size(); ++i) {
     if (devices[i].failure) continue;

@@ -14,7 +14,7 @@ namespace whydiff {
 namespace {
 
 /// Fewer different values show no shape.
-constexpr std::size_t kLeastValues = 32;
+constexpr std::size_t kLeastValuesForShape = 32;
 /// The standard deviation of two roundings, in roundoffs: a row's statistic, and its reciprocal.
 constexpr double kRowRounding = 0.6;
 /// In roundoffs, the mean gain of one cut toward zero.
@@ -79,7 +79,7 @@ class BiasSearch {
   }
 
   std::optional<Bias> find() {
-    if (regression_.count() < kLeastValues) return std::nullopt;
+    if (regression_.count() < kLeastValuesForShape) return std::nullopt;
     consider({Bias::Kind::gain}, values_, std::max(floor_, legal_gain(expectation_, count_cuts()) * scale_));
     // What is left of such a gain would pass for an offset or a term.
     if (!best_ && cuts(expectation_)) regression_.set_aside(values_);
@@ -228,7 +228,7 @@ class BiasSearch {
 
 bool has_shape_test(const Expectation& expectation) {
   return is_float(expectation.type()) && !expectation.work().has_steps && least_gain(expectation) > kLeastRoundoff &&
-         expectation.value().size() >= kLeastValues;
+         expectation.value().size() >= kLeastValuesForShape;
 }
 
 std::optional<Bias> find_bias(const Expectation& expectation, std::span<const double> errors) {

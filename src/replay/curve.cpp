@@ -21,7 +21,7 @@ constexpr double kOfAnotherFormula = 0x1p-10;
 /// An operator that names its formula must keep to it. A series that is cut short errs by this, and all one way.
 constexpr double kInWideTypes = 0x1p-12;
 
-constexpr std::size_t kLeastValues = 64;
+constexpr std::size_t kLeastValuesForCurve = 64;
 /// Each value's error is held against the median of this many neighbours on either side.
 constexpr std::size_t kNeighbours = 3;
 /// How many times its neighbour's error the last value's may be.
@@ -58,7 +58,7 @@ std::vector<double> curve_through(std::span<const double> arguments, std::span<c
     if (i == 0 || arguments[order[i]] != arguments[order[i - 1]]) distinct.push_back(errors[order[i]]);
     ranks[order[i]] = distinct.size() - 1;
   }
-  if (distinct.size() < kLeastValues) return {};
+  if (distinct.size() < kLeastValuesForCurve) return {};
   std::vector<double> curve(errors.size());
   for (std::size_t i = 0; i < curve.size(); ++i) {
     // A curve is steepest at its ends, where a median must still have as many on each side.

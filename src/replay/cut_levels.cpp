@@ -8,7 +8,7 @@ namespace whydiff {
 namespace {
 
 /// Cutting moves half of the values, and a scale that is held in bf16 a quarter of the largest ones.
-constexpr double kLeastShare = 1.0 / 3;
+constexpr double kLeastShareMoved = 1.0 / 3;
 /// Of the even levels, and of the odd ones. Another rule for ties moves only even ones.
 constexpr std::size_t kLeastLevels = 4;
 
@@ -33,7 +33,7 @@ bool are_cut(std::span<const std::int64_t> expected, std::span<const std::int64_
     if (got[i] < level) lowest_lowered = std::min(lowest_lowered, level);
   }
   // They all move one way, or toward one level.
-  return highest_raised < lowest_lowered && moved > kLeastShare * unclipped &&
+  return highest_raised < lowest_lowered && moved > kLeastShareMoved * unclipped &&
          std::min(levels[0].size(), levels[1].size()) >= kLeastLevels;
 }
 

@@ -17,7 +17,7 @@ namespace {
 /// Noise is this much larger ahead of a threshold or tie, so that any flip that rounding allows is seen.
 constexpr double kStepAmplitude = 4;
 /// In steps. A converter that works in f32 may round a weight this near a tie either way.
-constexpr double kNearTie = 5e-5;
+constexpr double kWeightNearTie = 5e-5;
 /// In steps of a grid, so that the limit is two levels from the nearest one.
 constexpr double kTwoRoundings = 2.5 / thresholds::kWrongScore;
 /// In levels. Kernels for 16 bits have multipliers of about 13, and tables that are hardly finer than those for 8.
@@ -69,7 +69,7 @@ exact::Hooks certain_roundings(const Truth& truth, const Scenario& scenario, con
     const bool is_inner = maker ? !truth.edges.is_constant(name) && std::ranges::binary_search(scenario.nodes, *maker)
                                 : !truth.facts.contains(name) && !truth.model.graph.initializers.contains(name);
     const double nudge =
-        run == nullptr ? 0 : std::copysign(kNearTie, run->seed % 2 == 0 ? run->amplitude : -run->amplitude);
+        run == nullptr ? 0 : std::copysign(kWeightNearTie, run->seed % 2 == 0 ? run->amplitude : -run->amplitude);
     if (!is_inner && !arithmetic.fused.contains(name)) value = arithmetic.as_read(truth, node, position, value, nudge);
     return run == nullptr
                ? narrowed(truth, arithmetic.narrowing, node, position, value)

@@ -12,12 +12,12 @@ namespace whydiff {
 namespace {
 
 /// Enough for a figure of one digit.
-constexpr std::int64_t kValuesSampled = 1024;
+constexpr std::int64_t kValuesForNoise = 1024;
 constexpr std::int64_t kLeastKept = 2;
 
 double sampled_rms(const Tensor& tensor) {
   std::vector<double> values;
-  for (const std::size_t place : spread_sample(tensor.size(), kValuesSampled)) values.push_back(tensor.at(place));
+  for (const std::size_t place : spread_sample(tensor.size(), kValuesForNoise)) values.push_back(tensor.at(place));
   return rms_of(values);
 }
 
@@ -39,7 +39,7 @@ double noise_of_product(const Expectation& expectation) {
 /// Keeps a few places along each axis that it shares with the result, other than the last.
 Tensor thinned(Tensor tensor, const Shape& result) {
   const std::int64_t row = std::max<std::int64_t>(result.empty() ? 1 : result.back(), 1);
-  std::int64_t rows_left = std::max(kValuesSampled / row, kLeastKept);
+  std::int64_t rows_left = std::max(kValuesForNoise / row, kLeastKept);
   for (std::size_t back = 2; back <= result.size(); ++back) {
     const std::int64_t extent = result[result.size() - back];
     const std::int64_t kept = std::min(extent, std::max(rows_left, kLeastKept));

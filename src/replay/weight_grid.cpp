@@ -11,15 +11,15 @@ namespace {
 using Scales = WeightGrid::Scales;
 using Span = WeightGrid::Span;
 
-constexpr double kLargestLevel = 127;
+constexpr double kLargestWeightLevel = 127;
 constexpr double kSteps = 255;
 
 double step_of(Span span, double least, double greatest) {
   const double peak = std::max(-least, greatest);
   switch (span) {
-    case Span::symmetric: return peak / kLargestLevel;
+    case Span::symmetric: return peak / kLargestWeightLevel;
     case Span::full_symmetric: return 2 * peak / kSteps;
-    case Span::power_of_two: return std::exp2(std::ceil(std::log2(peak / kLargestLevel)));
+    case Span::power_of_two: return std::exp2(std::ceil(std::log2(peak / kLargestWeightLevel)));
     case Span::zero_point: return (std::max(greatest, 0.0) - std::min(least, 0.0)) / kSteps;
     case Span::least_to_greatest: break;
   }
@@ -31,7 +31,7 @@ void round_to_levels(std::span<double> weights, Span span, double nudge) {
   const double step = step_of(span, least, greatest);
   if (!std::isnormal(step)) return;
   const double origin = span == Span::least_to_greatest ? least : 0;
-  const double highest = span == Span::full_symmetric ? kLargestLevel : HUGE_VAL;
+  const double highest = span == Span::full_symmetric ? kLargestWeightLevel : HUGE_VAL;
   for (double& weight : weights)
     weight = origin + step * std::min(std::nearbyint((weight - origin) / step + nudge), highest);
 }

@@ -12,7 +12,7 @@ namespace {
 /// A shorter value is no credential, and hiding each "1" would leave a log unreadable.
 constexpr std::size_t kShortestSecret = 4;
 /// A log may cut, wrap or escape a value, so any piece of this length is hidden. Shorter ones occur by chance.
-constexpr std::size_t kShortestPiece = 8;
+constexpr std::size_t kShortestHiddenPiece = 8;
 
 bool is_secret(std::string_view runtime, std::string_view key, const std::string& value) {
   return !value.empty() && !is_harmless_setting(runtime, key);
@@ -72,7 +72,7 @@ std::string without_secrets(std::string text, const Secrets& secrets) {
   std::vector<bool> is_hidden(text.size());
   for (const auto& [key, value] : secrets) {
     const std::string secret = lower_case(value);
-    const std::size_t length = std::min(secret.size(), kShortestPiece);
+    const std::size_t length = std::min(secret.size(), kShortestHiddenPiece);
     for (std::size_t start = 0; length >= kShortestSecret && start + length <= secret.size(); ++start) {
       for (std::size_t at = 0; (at = folded.find(&secret[start], at, length)) != std::string::npos; ++at) {
         std::fill_n(is_hidden.begin() + at, length, true);

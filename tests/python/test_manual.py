@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 
-import demo
 import numpy as np
 import openvino
 import pytest
@@ -70,7 +69,9 @@ def files(tmp_path_factory):
     model = graph.save(folder / "model.onnx", graph.node("Softmax", dense, out="y"))
     quantize_dynamic(model, folder / "model.int8.onnx")
     openvino.save_model(openvino.Core().read_model(model), folder / "model.xml", compress_to_fp16=False)
-    demo.write_layer_norm_model(folder)
+    guide = tmp_path_factory.mktemp("guide")
+    subprocess.run([sys.executable, "-m", "examples.guides.nan"], cwd=guide, env={"PYTHONPATH": ROOT}, check=True)
+    shutil.copy(guide / "layernorm.onnx", folder)
     fused = GraphBuilder()
     fused.save(folder / "fused.onnx", fused.node("FastGelu", fused.input("x", [4, 8]), domain="com.microsoft"))
     rows = rng.normal(size=(30, 4)).astype("f4")
@@ -160,7 +161,9 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [*PAGES, *GUIDES, ROOT / "CHANGELOG.md", ROOT / "THIRD_PARTY.md"], ids=os.path.basename)
+@pytest.mark.parametrize(
+    "page", [*PAGES, *GUIDES, ROOT / "CHANGELOG.md", ROOT / "THIRD_PARTY.md"], ids=os.path.basename
+)
 def test_links_lead_somewhere_and_no_command_escapes_these_tests(page):
     assert not [block for block in blocks(page, "", "text") if re.search("^(\\$ )?whydiff ", block, re.MULTILINE)]
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)

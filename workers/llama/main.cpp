@@ -13,7 +13,6 @@
 namespace whydiff::worker {
 namespace {
 
-constexpr int kFloatInOnnx = 1;
 constexpr int kIntegerInOnnx = 6;
 constexpr int kWarningLevel = 3;
 constexpr int kErrorLevel = 4;

@@ -8,7 +8,6 @@ namespace {
 using protocol::GraphTensor;
 
 constexpr int kBytesInOnnx = 2;
-constexpr int kFloatInOnnx = 1;
 constexpr std::int32_t kComputedFlag = 16;
 constexpr std::string_view kLayerResult = "l_out-";
 

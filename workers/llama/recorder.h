@@ -10,6 +10,8 @@
 
 namespace whydiff::worker {
 
+constexpr int kFloatInOnnx = 1;
+
 /// Looks at one run of a graph, through the scheduler's callback.
 class Recorder {
  public:

@@ -8,11 +8,11 @@
 #include <cereal/types/array.hpp>
 #include <cereal/types/chrono.hpp>
 #include <cereal/types/map.hpp>
-#include <cereal/types/optional.hpp>
 #include <cereal/types/set.hpp>
 #include <cereal/types/utility.hpp>
 #include <cereal/types/variant.hpp>
 #include <cereal/types/vector.hpp>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <type_traits>
@@ -127,6 +127,21 @@ void load(BinaryInputArchive& archive, std::string& text) {
   std::vector<char> characters;
   archive(characters);
   text.assign(characters.begin(), characters.end());
+}
+
+template <typename T>
+void save(BinaryOutputArchive& archive, const std::optional<T>& value) {
+  archive(value.has_value());
+  if (value) archive(*value);
+}
+
+/// cereal's own calls `emplace()`, which Clang refuses for a nested struct whose fields have defaults.
+template <typename T>
+void load(BinaryInputArchive& archive, std::optional<T>& value) {
+  bool is_present = false;
+  archive(is_present);
+  value = is_present ? std::optional(T{}) : std::nullopt;
+  if (value) archive(*value);
 }
 
 template <typename T>

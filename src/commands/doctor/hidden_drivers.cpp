@@ -9,7 +9,6 @@
 namespace whydiff {
 namespace {
 
-using Kind = OpenclLoader::Kind;
 using Defect = DriverDefect::Kind;
 
 /// What the loader's own trace says of a library that it could not open.
@@ -25,7 +24,7 @@ std::string complaint_of(const OpenclLoader& loader, const DriverProbe& probe, d
 
 /// The loader's checks, in the order in which it makes them.
 DriverDefect defect_of(const DriverProbe& probe, const OpenclLoader& loader, double timeout) {
-  const bool is_khronos = loader.kind == Kind::khronos;
+  const bool is_khronos = loader.kind == OpenclLoader::Kind::khronos;
   if (is_khronos) {
     OpenclWorker worker(timeout);
     if (const auto failure = attempt(ProbeStep::load, [&] { worker.load(probe.driver.library, true); }))
@@ -47,7 +46,7 @@ std::vector<Environment> places_for(const DriverProbe& probe, const OpenclLoader
   std::vector<Environment> places;
   if (!probe.driver.icd.empty() && loader.reads_vendors)
     places.push_back({{"OCL_ICD_VENDORS", absolute_path(probe.driver.icd).remove_filename().string()}});
-  if (loader.kind == Kind::ocl_icd) places.push_back({{"OCL_ICD_VENDORS", probe.path}});
+  if (loader.kind == OpenclLoader::Kind::ocl_icd) places.push_back({{"OCL_ICD_VENDORS", probe.path}});
   if (loader.reads_filenames) places.push_back({{"OCL_ICD_FILENAMES", probe.path}});
   return places;
 }
@@ -55,7 +54,7 @@ std::vector<Environment> places_for(const DriverProbe& probe, const OpenclLoader
 /// Ways to make the loader take the driver, or to put the system's loader in its place.
 std::vector<Environment> cures_for(const OpenclLoader& loader, double timeout) {
   std::vector<Environment> cures;
-  if (loader.kind == Kind::ocl_icd) cures.push_back({{"OCL_ICD_ASSUME_ICD_EXTENSION", "1"}});
+  if (loader.kind == OpenclLoader::Kind::ocl_icd) cures.push_back({{"OCL_ICD_ASSUME_ICD_EXTENSION", "1"}});
   if (!environment_variable("OPENCL_LAYERS").empty()) cures.push_back({{"OPENCL_LAYERS", ""}});
   OpenclWorker plain(timeout, {{"LD_LIBRARY_PATH", ""}, {"LD_PRELOAD", ""}});
   std::string system;

@@ -10,7 +10,7 @@ namespace {
 /// Rounding alone seldom makes a step this many times worse than all before it.
 constexpr double kJump = 3;
 /// Below this, the errors of f32 come and go by more than that.
-constexpr double kLeastTellingError = 1e-5;
+constexpr double kLeastTellingStepError = 1e-5;
 constexpr std::size_t kMostJumps = 4;
 /// No quantization does this to the logits, however sure of one token both sides are.
 constexpr double kRuined = 0.5;
@@ -20,7 +20,7 @@ constexpr double kShareOfOneCall = 0.25;
 std::set<std::int64_t> suspects_in(const Transcript& transcript) {
   const std::vector<StepResult>& steps = transcript.steps;
   std::set<std::int64_t> suspects;
-  double worst = std::max(steps[0].error, kLeastTellingError);
+  double worst = std::max(steps[0].error, kLeastTellingStepError);
   for (std::int64_t step = 1; step < std::ssize(steps) && suspects.size() < kMostJumps; ++step) {
     if (steps[step].error > kJump * worst) suspects.insert(step);
     worst = std::max(worst, steps[step].error);

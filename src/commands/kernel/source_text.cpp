@@ -34,8 +34,6 @@ const std::map<std::string, InexactFunction, std::less<>>& inexact_functions() {
 
 bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
 /// Of the number that the text starts with, suffix included; 0 if there is none.
 std::size_t number_length(std::string_view text) {
   if (!is_digit(text[text.size() > 1 && text[0] == '.' ? 1 : 0])) return 0;

@@ -14,7 +14,7 @@ using namespace soak_thresholds;
 
 /// A device's errors by the size of the value. An error that was seen in one value may show in any larger one, and in
 /// proportion in any smaller one. So the noise of boxes does not excuse scores, nor that of a dead channel the rest.
-class Noise {
+class RepeatNoise {
  public:
   void add(const Scales& scales, const Tensor& expected, const Tensor& got) {
     const Tensor wide_expected = converted(expected, DType::f64);
@@ -147,8 +147,8 @@ class FloatYardstick final : public Yardstick {
   std::span<const Tensor> truths_;
   std::vector<Scales> scales_;
   /// Against the truth, and between two runs.
-  Noise errors_;
-  Noise unsteadiness_;
+  RepeatNoise errors_;
+  RepeatNoise unsteadiness_;
 };
 
 }  // namespace

@@ -9,20 +9,19 @@ namespace whydiff {
 namespace {
 
 using namespace soak_thresholds;
-using ledger::Reading;
 using soak_facts::Resource;
 
 struct Gauge {
   Resource resource;
-  std::int64_t Reading::*amount;
+  std::int64_t ledger::Reading::*amount;
   bool is_memory;
 };
 
 constexpr std::array<Gauge, 4> kGauges{{
-    {Resource::descriptors, &Reading::descriptors, false},
-    {Resource::threads, &Reading::threads, false},
-    {Resource::memory, &Reading::resident_bytes, true},
-    {Resource::allocated_memory, &Reading::allocated_bytes, true},
+    {Resource::descriptors, &ledger::Reading::descriptors, false},
+    {Resource::threads, &ledger::Reading::threads, false},
+    {Resource::memory, &ledger::Reading::resident_bytes, true},
+    {Resource::allocated_memory, &ledger::Reading::allocated_bytes, true},
 }};
 
 /// Where the second half of a stream is looked at.
@@ -60,7 +59,7 @@ Growth growth_of(const ledger::Ledger& ledger, const Gauge& gauge) {
       growth.is_steady = false;
   }
   std::int64_t peak = 0;
-  for (const Reading& reading : readings.subspan(readings.size() / 4)) {
+  for (const ledger::Reading& reading : readings.subspan(readings.size() / 4)) {
     peak = std::max(peak, reading.*gauge.amount);
     if (kLeastGrowthToFall * (peak - reading.*gauge.amount) > amount) growth.is_steady = false;
   }
@@ -78,7 +77,7 @@ std::optional<soak_facts::Leak> leak(const StreamTrial& trial) {
   for (const Gauge& gauge : kGauges) {
     const Growth growth = growth_of(ledger, gauge);
     if (!growth.is_steady || growth.amount < least_leak(gauge)) continue;
-    const Reading& last = ledger.readings[ledger.reading_count - 1];
+    const ledger::Reading& last = ledger.readings[ledger.reading_count - 1];
     return soak_facts::Leak{gauge.resource,     growth.per_request, last.finished, ledger.readings[0].*gauge.amount,
                             last.*gauge.amount, ledger.outgrew};
   }

@@ -134,16 +134,16 @@ Outputs dropout(const Call& call) {
 }
 
 /// exact declines training mode, which the third input asks for.
-void with_training_mode(const Node& node, Description& description) {
+void with_dropout_mode(const Node& node, Description& description) {
   if (node.inputs.size() > 2) description.properties |= kMayDraw;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Celu", celu, {.kind = Kind::function, .properties = kAbsoluteError, .f16_since = kNoOpset}, 1, "alpha:real"},
     {"Clip", clip, {Kind::selection, kElementwise}, 3, "min max"},
     {"Dropout",
      dropout,
-     {.kind = Kind::move, .settings = InputSet::from(1), .own_types = InputSet::from(1), .amend = with_training_mode},
+     {.kind = Kind::move, .settings = InputSet::from(1), .own_types = InputSet::from(1), .amend = with_dropout_mode},
      3,
      "ratio seed"},
     {"Elu", elu, {Kind::function, kAbsoluteError}, 1, "alpha:real"},
@@ -167,6 +167,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family activation_operators() { return kOperators; }
+Family activation_operators() { return kActivationOperators; }
 
 }  // namespace whydiff::exact

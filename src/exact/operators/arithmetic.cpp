@@ -111,7 +111,7 @@ Outputs mean(const Call& call) {
   return mapped(Reals(total_of(call).tensor), [=](double x) { return x / count; }).as(type);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kArithmeticOperators[] = {
     {"Add", of_two<sum_of>, {Kind::arithmetic, kKeepsIntegers | kCancels}, 2},
     {"Div", divide, {Kind::arithmetic, kLimitedDomain}, 2},
     {"Max", of_all<larger_of>, {Kind::selection, kElementwise}, kAnyNumber},
@@ -126,6 +126,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family arithmetic_operators() { return kOperators; }
+Family arithmetic_operators() { return kArithmeticOperators; }
 
 }  // namespace whydiff::exact

@@ -167,7 +167,7 @@ Outputs linear_attention(const Call& call) {
   return {like_first_input(call, y.tensor()), states.as(call.type(call.has(3) ? 3 : 0))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention",
      attention,
      {.kind = Kind::product, .properties = kApproximated, .factors = {0, 1, 2, 4, 5}, .terms = terms::heads_or_keys},
@@ -187,6 +187,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family attention_operators() { return kOperators; }
+Family attention_operators() { return kAttentionOperators; }
 
 }  // namespace whydiff::exact

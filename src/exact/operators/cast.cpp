@@ -98,7 +98,7 @@ void with_target_type(const Node& node, Description& description) {
   if (to && !is_float(*to)) description.properties |= kSteps;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCastOperators[] = {
     {"BitCast", bit_cast, {.kind = Kind::logic, .amend = with_target_type}, 1, "to"},
     {"Cast", cast, {.kind = Kind::cast, .amend = with_target_type}, 1, "to saturate round_mode"},
     {"CastLike", cast_like, {Kind::cast}, 2, "saturate round_mode"},
@@ -106,6 +106,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family cast_operators() { return kOperators; }
+Family cast_operators() { return kCastOperators; }
 
 }  // namespace whydiff::exact

@@ -12,7 +12,7 @@ bool is_true(const Value& condition) {
   return condition.tensor.at(0) != 0;
 }
 
-Value scalar(DType type, Index value) { return Value(Tensor::from_integers(type, {}, Shape{value})); }
+Value loop_scalar(DType type, Index value) { return Value(Tensor::from_integers(type, {}, Shape{value})); }
 
 std::vector<Value> inputs_between(const Call& call, Index first, Index last) {
   std::vector<Value> values;
@@ -67,10 +67,10 @@ struct Iterations {
 Outputs loop(const Call& call) {
   const Graph& body = call.graph_attribute("body");
   const Index limit = call.has(0) ? call.integer(0) : INT64_MAX;
-  Value condition = call.has(1) ? call.input(1) : scalar(DType::boolean, 1);
+  Value condition = call.has(1) ? call.input(1) : loop_scalar(DType::boolean, 1);
   Iterations iterations(body, 1, inputs_between(call, 2, call.input_count()));
   for (Index count = 0; count < limit && is_true(condition); ++count) {
-    std::vector<Value> inputs{scalar(DType::i64, count), condition};
+    std::vector<Value> inputs{loop_scalar(DType::i64, count), condition};
     inputs.insert(inputs.end(), iterations.carried.begin(), iterations.carried.end());
     const std::vector<Value> outputs = call.scope().run(body, inputs);
     iterations.record(outputs);
@@ -127,9 +127,9 @@ Outputs optional_content(const Call& call) {
   return call.value(0);
 }
 
-Outputs has_element(const Call& call) { return scalar(DType::boolean, call.has(0) ? 1 : 0); }
+Outputs has_element(const Call& call) { return loop_scalar(DType::boolean, call.has(0) ? 1 : 0); }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"If", branch, {Kind::control}, 1, "else_branch then_branch"},
     {"Loop", loop, {Kind::control}, kAnyNumber, "body"},
     {"Optional", optional_content, {Kind::move}, 1, "type"},
@@ -144,6 +144,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family control_operators() { return kOperators; }
+Family control_operators() { return kControlOperators; }
 
 }  // namespace whydiff::exact

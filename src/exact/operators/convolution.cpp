@@ -67,7 +67,7 @@ Outputs causal_conv_with_state(const Call& call) {
   return {y.as(type), Value(sliced(history.tensor(), 2, length, taps - 1), type)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConvolutionOperators[] = {
     {"CausalConvWithState",
      causal_conv_with_state,
      {.kind = Kind::product, .factors = {0, 1}, .terms = terms::filter, .channels = terms::channels_first},
@@ -92,6 +92,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family convolution_operators() { return kOperators; }
+Family convolution_operators() { return kConvolutionOperators; }
 
 }  // namespace whydiff::exact

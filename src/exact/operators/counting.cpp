@@ -80,7 +80,7 @@ Outputs tf_idf(const Call& call) {
   return y.as(DType::f32);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCountingOperators[] = {
     {"TfIdfVectorizer",
      tf_idf,
      {.kind = Kind::reduction, .terms = terms::last_axis, .f16_since = kNoOpset},
@@ -90,6 +90,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family counting_operators() { return kOperators; }
+Family counting_operators() { return kCountingOperators; }
 
 }  // namespace whydiff::exact

@@ -233,7 +233,7 @@ Outputs non_max_suppression(const Call& call) {
   return Value(Tensor::from_integers(DType::i64, {std::ssize(selected) / 3, 3}, selected));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kDetectionOperators[] = {
     {"MaxRoiPool",
      max_roi_pool,
      {.kind = Kind::selection, .properties = kSteps, .settings = {1}},
@@ -254,6 +254,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family detection_operators() { return kOperators; }
+Family detection_operators() { return kDetectionOperators; }
 
 }  // namespace whydiff::exact

@@ -164,7 +164,7 @@ void with_operand_count(const Node& node, Description& description) {
     description = {.kind = Kind::reduction, .properties = kCancels, .terms = terms::contraction};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kEinsumOperators[] = {
     {"Einsum",
      einsum,
      {.kind = Kind::product,
@@ -178,6 +178,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family einsum_operators() { return kOperators; }
+Family einsum_operators() { return kEinsumOperators; }
 
 }  // namespace whydiff::exact

@@ -5,7 +5,7 @@
 namespace whydiff::exact {
 namespace {
 
-constexpr Operator kMicrosoft[] = {
+constexpr Operator kForeignMicrosoft[] = {
     {"BiasDropout", nullptr, {Kind::arithmetic, kMayDraw}},
     {"BitmaskBiasDropout", nullptr, {Kind::arithmetic, kMayDraw}},
     {"BitmaskDropout", nullptr, {Kind::arithmetic, kMayDraw}},
@@ -13,6 +13,6 @@ constexpr Operator kMicrosoft[] = {
 
 }  // namespace
 
-Family microsoft_operators() { return kMicrosoft; }
+Family microsoft_operators() { return kForeignMicrosoft; }
 
 }  // namespace whydiff::exact

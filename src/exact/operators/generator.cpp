@@ -80,7 +80,7 @@ Outputs range(const Call& call) {
   return y.as(type);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGeneratorOperators[] = {
     {"Constant", constant, {Kind::constant}, 0, "value sparse_value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, {Kind::fill}, 1, "value"},
     {"EyeLike", eye_like, {Kind::selection}, 1, "dtype k"},
@@ -97,6 +97,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family generator_operators() { return kOperators; }
+Family generator_operators() { return kGeneratorOperators; }
 
 }  // namespace whydiff::exact

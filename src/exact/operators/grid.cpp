@@ -19,7 +19,7 @@ namespace {
 constexpr double kFarAway = 0x1p40;
 constexpr double kCubicCoefficient = -0.75;
 
-struct Tap {
+struct GridTap {
   Index position;
   double weight;
 };
@@ -46,20 +46,20 @@ struct Sampler {
   }
 
   /// The pixels and weights that make up the value at a point.
-  std::vector<Tap> taps_at(std::span<const double> point, const Shape& image) const {
-    std::vector<Tap> taps{{0, 1}};
+  std::vector<GridTap> taps_at(std::span<const double> point, const Shape& image) const {
+    std::vector<GridTap> taps{{0, 1}};
     for (std::size_t axis = 0; axis < image.size(); ++axis) {
       if (!(std::abs(point[axis]) < kFarAway))
         throw Unsupported(fmt::format("sampling at {} is undefined", point[axis]));
       const double at = taps_per_axis == 1 ? std::nearbyint(point[axis]) : point[axis];
       const Index first = static_cast<Index>(std::floor(at)) - (taps_per_axis - 1) / 2;
-      std::vector<Tap> refined;
+      std::vector<GridTap> refined;
       for (Index pixel = first; pixel < first + taps_per_axis; ++pixel) {
         const double distance = std::abs(static_cast<double>(pixel) - at);
         const double weight = taps_per_axis == 4 ? cubic_weight(distance, kCubicCoefficient) : 1 - distance;
         const Index source = padded(pixel, image[axis]);
         if (source < 0 || weight == 0) continue;
-        for (const Tap& tap : taps) refined.push_back({tap.position * image[axis] + source, tap.weight * weight});
+        for (const GridTap& tap : taps) refined.push_back({tap.position * image[axis] + source, tap.weight * weight});
       }
       taps = std::move(refined);
     }
@@ -67,9 +67,9 @@ struct Sampler {
   }
 };
 
-double sample(std::span<const double> image, const std::vector<Tap>& taps, const Sums& sums) {
+double sample(std::span<const double> image, const std::vector<GridTap>& taps, const Sums& sums) {
   RunningSum sum(sums);
-  for (const Tap& tap : taps) sum.add(tap.weight * image[tap.position]);
+  for (const GridTap& tap : taps) sum.add(tap.weight * image[tap.position]);
   return sum.total();
 }
 
@@ -134,7 +134,7 @@ Outputs grid_sample(const Call& call) {
         point[axis] = coordinate.at;
         is_disputed = is_disputed || coordinate.is_disputed;
       }
-      const std::vector<Tap> taps = sampler.taps_at(point, image);
+      const std::vector<GridTap> taps = sampler.taps_at(point, image);
       for (Index channel = i / count * shape[1]; channel < (i / count + 1) * shape[1]; ++channel) {
         y[channel * count + i % count] = sample(x.row(channel, plane), taps, call.sums());
         disputed.writable<std::uint8_t>()[channel * count + i % count] = is_disputed ? 1 : 0;
@@ -191,7 +191,7 @@ Reals deformed_patches(const Window& window, std::span<const double> image, std:
             stop[axis] * window.strides[axis] + tap[axis] * window.dilations[axis] - window.pads_before[axis];
         point[axis] = static_cast<double>(regular) + offsets[(field * rank + axis) * stops + i];
       }
-      const std::vector<Tap> around = Sampler().taps_at(point, window.image);
+      const std::vector<GridTap> around = Sampler().taps_at(point, window.image);
       const double gain = mask.empty() ? 1 : mask[field * stops + i];
       for (Index channel = field / taps * shared; channel < (field / taps + 1) * shared; ++channel) {
         patches[(channel * taps + field % taps) * stops + i] =
@@ -237,7 +237,7 @@ void with_sampling_mode(const Node& node, Description& description) {
   if (node.get<std::string>("mode", "") == "nearest") description.properties |= kSteps;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGridOperators[] = {
     {"AffineGrid", affine_grid, {Kind::generator, kAbsoluteError}, 2, "align_corners:flag"},
     {"DeformConv",
      deform_conv,
@@ -256,6 +256,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family grid_operators() { return kOperators; }
+Family grid_operators() { return kGridOperators; }
 
 }  // namespace whydiff::exact

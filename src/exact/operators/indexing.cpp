@@ -211,7 +211,7 @@ void with_reduction(const Node& node, Description& description) {
   if (reduction == "add") description.properties |= kCancels;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Compress", compress, {Kind::move, kDiscardsNan}, 2, "axis"},
     {"Gather", gather, {Kind::move, kDiscardsNan | kLooksUp}, 2, "axis:axis"},
     {"GatherElements", gather_elements, {Kind::move, kDiscardsNan | kLooksUp}, 2, "axis:axis"},
@@ -234,6 +234,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family indexing_operators() { return kOperators; }
+Family indexing_operators() { return kIndexingOperators; }
 
 }  // namespace whydiff::exact

@@ -63,7 +63,7 @@ Outputs bit_shift(const Call& call) {
   });
 }
 
-Outputs is_nan(const Call& call) {
+Outputs where_nan(const Call& call) {
   return mapped(call.reals(0), [](double x) { return std::isnan(x); }).as(DType::boolean);
 }
 
@@ -86,7 +86,7 @@ Outputs where(const Call& call) {
   return Value(picked(candidates.tensor, positions), candidates.type);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLogicOperators[] = {
     {"And", both, {Kind::logic}, 2},
     {"BitShift", bit_shift, {Kind::logic}, 2, "direction"},
     {"BitwiseAnd", both, {Kind::logic}, 2},
@@ -101,7 +101,7 @@ constexpr Operator kOperators[] = {
      {.kind = Kind::logic, .properties = kDiscardsNan, .f16_since = 20},
      1,
      "detect_negative detect_positive"},
-    {"IsNaN", is_nan, {Kind::logic, kDiscardsNan}},
+    {"IsNaN", where_nan, {Kind::logic, kDiscardsNan}},
     {"Less", compare<kLess>, {Kind::comparison}, 2},
     {"LessOrEqual", compare<kLess | kEqual>, {Kind::comparison}, 2},
     {"Not", logical_not, {Kind::logic}},
@@ -112,6 +112,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family logic_operators() { return kOperators; }
+Family logic_operators() { return kLogicOperators; }
 
 }  // namespace whydiff::exact

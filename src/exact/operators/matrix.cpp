@@ -118,7 +118,7 @@ Outputs determinant(const Call& call) {
 constexpr Description kMatrixProduct{
     .kind = Kind::product, .factors = {0, 1}, .terms = terms::matrix_row, .channels = terms::matrix_channels};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMatrixOperators[] = {
     {"Det", determinant, {.kind = Kind::reduction, .properties = kCancels, .terms = terms::last_two_axes}},
     {"Gemm", gemm, kMatrixProduct, 3, "transA:flag transB:flag alpha:real beta:real"},
     {"MatMul", matmul, kMatrixProduct, 2},
@@ -126,6 +126,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family matrix_operators() { return kOperators; }
+Family matrix_operators() { return kMatrixOperators; }
 
 }  // namespace whydiff::exact

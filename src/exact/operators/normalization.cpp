@@ -192,7 +192,7 @@ void with_training_mode(const Node& node, Description& description) {
     description = {.kind = Kind::normalization, .properties = kCancels, .terms = terms::batch_channel};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization",
      batch_normalization,
      {.kind = Kind::arithmetic, .properties = kScalesChannels, .amend = with_training_mode},
@@ -233,6 +233,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family normalization_operators() { return kOperators; }
+Family normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace whydiff::exact

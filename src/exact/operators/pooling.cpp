@@ -13,7 +13,7 @@
 namespace whydiff::exact {
 namespace {
 
-constexpr Index kStopsPerTile = 256;
+constexpr Index kPooledStopsPerTile = 256;
 
 /// What the kernel sees of one channel at one stop.
 struct Patch {
@@ -44,10 +44,10 @@ Reals pooled(const Call& call, const Window& window, const std::function<double(
   const Index planes = count_of(x.shape(), 0, 2);
   const Index plane = element_count(window.image);
   const Index stops = element_count(window.stops);
-  in_ranges(ceil_div(stops, kStopsPerTile), kStopsPerTile * planes, [&](Index first_tile, Index last_tile) {
+  in_ranges(ceil_div(stops, kPooledStopsPerTile), kPooledStopsPerTile * planes, [&](Index first_tile, Index last_tile) {
     for (Index tile = first_tile; tile < last_tile; ++tile) {
-      const Index first = tile * kStopsPerTile;
-      const Index count = std::min(kStopsPerTile, stops - first);
+      const Index first = tile * kPooledStopsPerTile;
+      const Index count = std::min(kPooledStopsPerTile, stops - first);
       const Integers table = window.sources(first, count);
       std::vector<Shape> sources(count);
       Shape padded_counts(count);
@@ -187,7 +187,7 @@ Outputs max_unpool(const Call& call) {
   return y.as(call.type(0));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingOperators[] = {
     {"AveragePool",
      average_pool,
      {.kind = Kind::reduction, .properties = kCancels, .terms = terms::pooling_window},
@@ -213,6 +213,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family pooling_operators() { return kOperators; }
+Family pooling_operators() { return kPoolingOperators; }
 
 }  // namespace whydiff::exact

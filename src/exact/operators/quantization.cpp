@@ -74,7 +74,7 @@ Outputs quantized_conv(const Call& call) {
 
 constexpr std::string_view kConvAttributes = "auto_pad dilations group kernel_shape pads strides";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizationOperators[] = {
     {"ConvInteger",
      conv_integer,
      {.kind = Kind::product,
@@ -128,6 +128,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family quantization_operators() { return kOperators; }
+Family quantization_operators() { return kQuantizationOperators; }
 
 }  // namespace whydiff::exact

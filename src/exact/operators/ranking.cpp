@@ -11,13 +11,13 @@ namespace whydiff::exact {
 namespace {
 
 /// The keys of each row along the last axis. Where NaN sorts is not specified, so a row with one has no order.
-struct Rows {
+struct RankedRows {
   Integers keys;
   /// With one column.
   Tensor is_unordered;
 };
 
-Rows rows_of(const Tensor& x, bool largest) {
+RankedRows rows_of(const Tensor& x, bool largest) {
   Integers is_unordered = Integers::zeros(with_extent(x.shape(), std::ssize(x.shape()) - 1, 1));
   if (!is_float(x.dtype())) return {sort_keys(x), is_unordered.tensor()};
   Reals values = Reals::copy_of(x);
@@ -60,7 +60,7 @@ Outputs top_k(const Call& call) {
   const bool largest = call.flag("largest", true);
 
   const Tensor x = with_axis_moved(call.tensor(0), axis, last_axis);
-  const Rows rows = rows_of(x, largest);
+  const RankedRows rows = rows_of(x, largest);
   Integers indices = Integers::uninitialized(with_extent(x.shape(), last_axis, k));
   Integers positions = Integers::uninitialized(indices.shape());
   for (Index i = 0; i * k < indices.size(); ++i) {
@@ -117,7 +117,7 @@ Outputs unique(const Call& call) {
   return {Value(taken(x, axis, firsts), call.type(0)), index_list(firsts), index_list(inverse), index_list(counts)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRankingOperators[] = {
     {"ArgMax", arg_max, {Kind::comparison}, 1, "axis:axis select_last_index:flag keepdims"},
     {"ArgMin", arg_min, {Kind::comparison}, 1, "axis:axis select_last_index:flag keepdims"},
     {"TopK", top_k, {Kind::comparison}, 2, "axis:axis largest:flag k sorted"},
@@ -126,6 +126,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family ranking_operators() { return kOperators; }
+Family ranking_operators() { return kRankingOperators; }
 
 }  // namespace whydiff::exact

@@ -256,7 +256,7 @@ constexpr Description kRecurrent{.kind = Kind::product,
                                  .terms = terms::input_and_state,
                                  .channels = terms::channels_second};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"GRU", gru, kRecurrent, 6,
      "linear_before_reset:flag direction:forward|reverse activation_alpha activation_beta activations clip hidden_size "
      "layout"},
@@ -268,6 +268,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family recurrent_operators() { return kOperators; }
+Family recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace whydiff::exact

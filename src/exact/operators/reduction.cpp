@@ -193,7 +193,7 @@ Outputs cumulative_product(const Call& call) {
 
 constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"CumProd", cumulative_product, {.kind = Kind::reduction, .terms = terms::running}, 2, "exclusive reverse"},
     {"CumSum",
      cumulative_sum,
@@ -230,6 +230,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family reduction_operators() { return kOperators; }
+Family reduction_operators() { return kReductionOperators; }
 
 }  // namespace whydiff::exact

@@ -292,7 +292,7 @@ constexpr Description kResizing{.kind = Kind::interpolation,
                                 .terms = terms::input_coordinates,
                                 .result_shape = 3};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResizeOperators[] = {
     {"Resize", resize, kResizing, 4,
      "coordinate_transformation_mode:half_pixel|align_corners|asymmetric|pytorch_half_pixel|half_pixel_symmetric|"
      "tf_half_pixel_for_nn mode:nearest|linear|cubic|bilinear|bicubic "
@@ -303,6 +303,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family resize_operators() { return kOperators; }
+Family resize_operators() { return kResizeOperators; }
 
 }  // namespace whydiff::exact

@@ -50,7 +50,7 @@ Outputs erase(const Call& call) {
   return sequence_of(tensors, call.value(0).type);
 }
 
-Outputs concat(const Call& call) {
+Outputs concat_sequence(const Call& call) {
   const std::vector<Value>& tensors = call.sequence(0);
   require(!tensors.empty(), "the sequence is empty");
   const Index rank = std::ssize(tensors.front().tensor.shape());
@@ -59,12 +59,12 @@ Outputs concat(const Call& call) {
   return concatenated(tensors, from_front(axis, rank, "axis"));
 }
 
-Outputs split(const Call& call) {
+Outputs split_to_sequence(const Call& call) {
   const Index axis = call.axis(0);
   if (call.has(1) && call.rank(1) > 0) return sequence_of(split_into(call.input(0), axis, call.list(1)), call.type(0));
   const Index extent = call.shape(0)[axis];
   const Index piece = call.has(1) ? call.integer(1) : 1;
-  require(piece > 0, "split must be positive");
+  require(piece > 0, "split_to_sequence must be positive");
   Shape lengths(extent / piece, piece);
   if (extent % piece != 0) lengths.push_back(extent % piece);
   std::vector<Value> parts = split_into(call.input(0), axis, lengths);
@@ -95,8 +95,8 @@ Outputs map(const Call& call) {
   return sequences;
 }
 
-constexpr Operator kOperators[] = {
-    {"ConcatFromSequence", concat, {Kind::move}, 1, "axis new_axis"},
+constexpr Operator kSequenceOperators[] = {
+    {"ConcatFromSequence", concat_sequence, {Kind::move}, 1, "axis new_axis"},
     {"SequenceAt", at, {Kind::move, kDiscardsNan}, 2},
     {"SequenceConstruct", construct, {.kind = Kind::move, .data = kAllInputs}, kAnyNumber},
     {"SequenceEmpty", empty, {Kind::move}, 0, "dtype"},
@@ -104,11 +104,11 @@ constexpr Operator kOperators[] = {
     {"SequenceInsert", insert, {.kind = Kind::move, .data = {0, 1}}, 3},
     {"SequenceLength", length, {Kind::shape}},
     {"SequenceMap", map, {Kind::control}, kAnyNumber, "body"},
-    {"SplitToSequence", split, {Kind::move}, 2, "axis keepdims"},
+    {"SplitToSequence", split_to_sequence, {Kind::move}, 2, "axis keepdims"},
 };
 
 }  // namespace
 
-Family sequence_operators() { return kOperators; }
+Family sequence_operators() { return kSequenceOperators; }
 
 }  // namespace whydiff::exact

@@ -127,7 +127,7 @@ Outputs space_to_depth(const Call& call) {
   return Value(y.reshaped({x[0], x[1] * block * block, height, width}), call.type(0));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"DepthToSpace", depth_to_space, {Kind::move, kRearranges}, 1, "mode:DCR|CRD blocksize"},
     {"Expand", expand, {Kind::move}, 2},
     {"Flatten", flatten, {Kind::move, kRearranges}, 1, "axis"},
@@ -144,6 +144,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family shape_operators() { return kOperators; }
+Family shape_operators() { return kShapeOperators; }
 
 }  // namespace whydiff::exact

@@ -150,7 +150,7 @@ Outputs mel_weights(const Call& call) {
 
 constexpr Description kWindow{.kind = Kind::generator, .properties = kAbsoluteError, .f16_since = kNoOpset};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {"BlackmanWindow", blackman_window, kWindow, 1, "output_datatype periodic"},
     {"DFT",
      dft,
@@ -173,6 +173,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family signal_operators() { return kOperators; }
+Family signal_operators() { return kSignalOperators; }
 
 }  // namespace whydiff::exact

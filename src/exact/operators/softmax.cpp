@@ -114,7 +114,7 @@ Outputs cross_entropy_loss(const Call& call) {
   return {negative_log_likelihood(call, log_probabilities), log_probabilities.as(call.type(0))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSoftmaxOperators[] = {
     {"Hardmax", hardmax, {Kind::comparison}, 1, "axis:axis"},
     {"LogSoftmax",
      softmax<true>,
@@ -140,6 +140,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family softmax_operators() { return kOperators; }
+Family softmax_operators() { return kSoftmaxOperators; }
 
 }  // namespace whydiff::exact

@@ -36,7 +36,7 @@ Outputs sign(const Call& call) {
 
 double reciprocal(double x) { return 1 / x; }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kUnaryOperators[] = {
     {"Abs", absolute, {Kind::selection, kElementwise}},
     {"Acos", of_floats<std::acos>, {Kind::function, kAbsoluteError | kLimitedDomain}},
     {"Acosh", of_floats<std::acosh>, {Kind::function, kAbsoluteError | kLimitedDomain}},
@@ -64,6 +64,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family unary_operators() { return kOperators; }
+Family unary_operators() { return kUnaryOperators; }
 
 }  // namespace whydiff::exact

@@ -18,12 +18,12 @@ constexpr std::int64_t kSectionSize = 65'521;
 constexpr double kMargin = 0x1p-8;
 /// Dropout's draws lie in the middles of this many steps, which bf16 holds, so that no device rounds them past the
 /// ratio.
-constexpr double kCoarseSteps = 128;
+constexpr double kStepsOfCoarseMask = 128;
 
 // The first opsets with integer constants, with Range and CumSum, with axes as an input, and with the last two.
 constexpr std::int64_t kOpsetOfIntegers = 9;
 constexpr std::int64_t kOpsetOfRange = 11;
-constexpr std::int64_t kOpsetOfAxesAsInput = 13;
+constexpr std::int64_t kOpsetOfReducedAxesAsInput = 13;
 constexpr std::int64_t kOpsetOfAllowZero = 14;
 constexpr std::int64_t kOpsetOfCastLike = 15;
 
@@ -53,7 +53,7 @@ Tensor pool_of_draws(std::uint64_t seed) {
     const double radius = std::sqrt(-2 * std::log(uniform()));
     values[i] = radius * std::cos(2 * std::numbers::pi * uniform());
     values[kSectionSize + i] = kMargin + (1 - 2 * kMargin) * uniform();
-    values[2 * kSectionSize + i] = (std::floor(uniform() * kCoarseSteps) + 0.5) / kCoarseSteps;
+    values[2 * kSectionSize + i] = (std::floor(uniform() * kStepsOfCoarseMask) + 0.5) / kStepsOfCoarseMask;
   }
   return pool;
 }
@@ -155,7 +155,7 @@ std::string DrawingNodes::multinomial(const onnx::NodeProto& node) {
   const std::string draws = add("Mul", {draw(Section::uniform, shape, count), total});
   Names summed{cast(add("Less", {sums, draws}), DType::i32)};
   std::map<std::string, Attribute> attributes{{"keepdims", std::int64_t{0}}};
-  if (opset_ >= kOpsetOfAxesAsInput) {
+  if (opset_ >= kOpsetOfReducedAxesAsInput) {
     summed.push_back(constant(integer_list({2})));
   } else {
     attributes["axes"] = Shape{2};

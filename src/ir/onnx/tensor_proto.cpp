@@ -18,7 +18,7 @@ constexpr std::size_t kMaxRank = 64;
 /// Of a sparse weight, which is made dense in memory however few values it has.
 constexpr std::size_t kMaxDenseBytes = std::size_t{8} << 30;
 
-Error damaged(const onnx::TensorProto& proto, const ProtoContext& context, std::string_view what) {
+Error damaged_proto(const onnx::TensorProto& proto, const ProtoContext& context, std::string_view what) {
   const std::string tensor = proto.name().empty() ? "a tensor" : fmt::format("tensor \"{}\"", proto.name());
   return Error("{} is not valid ONNX: {} {}. Export it again.", context.path, tensor, what);
 }
@@ -26,16 +26,17 @@ Error damaged(const onnx::TensorProto& proto, const ProtoContext& context, std::
 Shape shape_of(const onnx::TensorProto& proto) { return {proto.dims().begin(), proto.dims().end()}; }
 
 Error misfit(const onnx::TensorProto& proto, DType dtype, const ProtoContext& context) {
-  return damaged(proto, context,
-                 fmt::format("has data that does not fit {} {}", name_of(dtype), shape_text(shape_of(proto))));
+  return damaged_proto(proto, context,
+                       fmt::format("has data that does not fit {} {}", name_of(dtype), shape_text(shape_of(proto))));
 }
 
 std::size_t checked_size(DType dtype, const Shape& shape, const onnx::TensorProto& proto, const ProtoContext& context) {
-  if (shape.size() > kMaxRank) throw damaged(proto, context, fmt::format("has more than {} dimensions", kMaxRank));
+  if (shape.size() > kMaxRank)
+    throw damaged_proto(proto, context, fmt::format("has more than {} dimensions", kMaxRank));
   try {
     return packed_size(dtype, shape);
   } catch (const Error&) {
-    throw damaged(proto, context, fmt::format("has the impossible shape {}", shape_text(shape)));
+    throw damaged_proto(proto, context, fmt::format("has the impossible shape {}", shape_text(shape)));
   }
 }
 
@@ -75,7 +76,7 @@ std::shared_ptr<const std::byte> external_bytes(const onnx::TensorProto& proto, 
     if (entry.key() == "location") location = text;
     if (entry.key() == "offset" &&
         (std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc() || offset < 0)) {
-      throw damaged(proto, context, "has a bad offset");
+      throw damaged_proto(proto, context, "has a bad offset");
     }
   }
   const File file = File::open(external_file(location, context));
@@ -136,18 +137,20 @@ std::optional<Tensor> tensor_from(const onnx::SparseTensorProto& proto, const Pr
   const Tensor indices = converted(*stored_indices, DType::i64);
   const Shape shape(proto.dims().begin(), proto.dims().end());
   if (checked_size(values->dtype(), shape, proto.values(), context) > kMaxDenseBytes) {
-    throw damaged(proto.values(), context, fmt::format("would take more than {} GiB when dense", kMaxDenseBytes >> 30));
+    throw damaged_proto(proto.values(), context,
+                        fmt::format("would take more than {} GiB when dense", kMaxDenseBytes >> 30));
   }
   Tensor dense(values->dtype(), shape);
   // Indices are positions, or rows of coordinates.
   const Shape extents = indices.shape().size() == 2 ? dense.shape() : Shape{dense.size()};
-  if (indices.size() != values->size() * extents.size()) throw damaged(proto.values(), context, "lacks indices");
+  if (indices.size() != values->size() * extents.size()) throw damaged_proto(proto.values(), context, "lacks indices");
   const std::size_t width = size_of(dense.dtype());
   for (std::int64_t i = 0; i < values->size(); ++i) {
     std::int64_t position = 0;
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       const std::int64_t index = indices.values<std::int64_t>()[i * extents.size() + axis];
-      if (index < 0 || index >= extents[axis]) throw damaged(proto.values(), context, "has an index out of range");
+      if (index < 0 || index >= extents[axis])
+        throw damaged_proto(proto.values(), context, "has an index out of range");
       position = position * extents[axis] + index;
     }
     std::memcpy(dense.writable_data() + position * width, values->data() + i * width, width);

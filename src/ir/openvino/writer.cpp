@@ -16,7 +16,7 @@ using namespace openvino;
 /// So that a mapped weight is aligned, whatever its type.
 constexpr std::int64_t kAlignment = 8;
 
-const IrDocument& document_of(const Model& model) { return dynamic_cast<const IrDocument&>(*model.document); }
+const IrDocument& ir_document_of(const Model& model) { return dynamic_cast<const IrDocument&>(*model.document); }
 
 void set(pugi::xml_node node, const char* key, const std::string& value) {
   (node.attribute(key).empty() ? node.append_attribute(key) : node.attribute(key)).set_value(value.c_str());
@@ -122,10 +122,10 @@ class Net {
   std::map<std::string, pugi::xml_node> ports_;
 };
 
-class RevisionWriter {
+class IrRevisionWriter {
  public:
-  RevisionWriter(const Model& original, const Graph& graph, File weights)
-      : document_(document_of(original)),
+  IrRevisionWriter(const Model& original, const Graph& graph, File weights)
+      : document_(ir_document_of(original)),
         graph_(graph),
         original_weights_(original.path),
         weights_(std::move(weights)),
@@ -218,12 +218,12 @@ WrittenExcerpt IrDocument::write(const Graph& graph, const Excerpt& excerpt, con
 std::string write_ir_revision(const Model& original, const Revision& revision, StagedOutput& folder,
                               const std::string& name) {
   const File file = folder.create_member(name + ".xml");
-  RevisionWriter(original, revision.graph, folder.create_member(name + ".bin")).write(revision.origins, file);
+  IrRevisionWriter(original, revision.graph, folder.create_member(name + ".bin")).write(revision.origins, file);
   return file.name();
 }
 
 Node as_in_file(const Model& model, std::size_t position) {
-  const Layer& layer = document_of(model).layers.at(position);
+  const Layer& layer = ir_document_of(model).layers.at(position);
   Node node{layer.name(), std::string(layer.type()), "", layer.inputs, layer.outputs};
   node.attributes["version"] = std::string(layer.xml.attribute("version").value());
   for (const pugi::xml_attribute attribute : layer.data().attributes()) {

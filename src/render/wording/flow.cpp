@@ -8,8 +8,6 @@ namespace {
 
 using namespace flow_facts;
 
-constexpr std::size_t kNodesListed = 3;
-
 void word(const Inside& fact, const Finding& finding, Wording& wording) {
   Names scope;
   Names places;
@@ -97,12 +95,12 @@ void word(const OtherCourse& fact, const Finding& /*finding*/, Wording& wording)
 void word(const SeededDraws& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
       "Both sides read the same seeded draws in place of {} ({}). The runtimes' own random numbers were not judged.",
-      counted(fact.nodes.size(), "random node"), listed(fact.nodes, kNodesListed));
+      counted(fact.nodes.size(), "random node"), listed(fact.nodes, kNamesListed));
 }
 
 void word(const RecordedDraws& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "The target's recorded draws were taken as given for {}.{}", listed(fact.nodes, kNodesListed),
+      "The target's recorded draws were taken as given for {}.{}", listed(fact.nodes, kNamesListed),
       fact.reference_has_others ? " The reference did not record the same ones, so what follows from them is held "
                                   "against exact."
                                 : "");

@@ -11,8 +11,6 @@ namespace {
 
 using namespace judge_facts;
 
-constexpr std::size_t kNamesListed = 3;
-
 void word(const WorkerFailed& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format("{} {}.", fact.spec, fact.message);
   if (fact.cause == Cause::runtime_error) {
@@ -59,7 +57,7 @@ void word(const RandomOutputs& fact, const Finding& /*finding*/, Wording& wordin
   wording.advice = "Export or convert the model again, in inference mode.";
 }
 
-void word(const Unexplained& fact, const Finding& /*finding*/, Wording& wording) {
+void word(const judge_facts::Unexplained& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format("The sides disagree on {}, and the cause was not found.", outputs_text(fact.outputs));
   wording.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
 }

@@ -13,7 +13,6 @@ namespace whydiff {
 namespace {
 
 using namespace mechanism_facts;
-using Kind = Misreading::Kind;
 
 std::string order_text(const Shape& order) {
   Names axes;
@@ -22,7 +21,7 @@ std::string order_text(const Shape& order) {
 }
 
 std::string reordering_text(const Misreading& reading) {
-  const bool is_stored = reading.kind == Kind::stored_in_order;
+  const bool is_stored = reading.kind == Misreading::Kind::stored_in_order;
   const std::string other = order_text(reading.order);
   std::string text = is_stored ? fmt::format("stored {}, but read as {}", other, shape_text(reading.shape))
                                : fmt::format("stored as {}, but read as if {}", shape_text(reading.shape), other);
@@ -55,9 +54,9 @@ void add_slip(const InputMisread::Types& types, Wording& wording) {
 void add_slip(const Misreading& reading, Wording& wording) {
   wording.evidence.push_back({"differences", Names{"layout"}});
   add_misreading(reading, wording.evidence);
-  if (reading.kind == Kind::reversed) {
+  if (reading.kind == Misreading::Kind::reversed) {
     wording.advice = "Look for a flip that only one side makes, then compare again.";
-  } else if (reading.kind == Kind::shifted) {
+  } else if (reading.kind == Misreading::Kind::shifted) {
     wording.advice = "Look for a start token, a crop or a border that only one side has, then compare again.";
   } else {
     wording.advice =
@@ -125,24 +124,25 @@ std::string misreading_text(const Misreading& reading) {
   const std::int64_t amount = reading.amount;
   const std::int64_t row = count_from(reading.shape, reading.axis);
   switch (reading.kind) {
-    case Kind::stored_in_order:
-    case Kind::read_in_order: return reordering_text(reading);
-    case Kind::stored_in_blocks:
+    case Misreading::Kind::stored_in_order:
+    case Misreading::Kind::read_in_order: return reordering_text(reading);
+    case Misreading::Kind::stored_in_blocks:
       return fmt::format("stored with its channels in blocks of {}, but read as plain {}", amount,
                          shape_text(reading.shape));
-    case Kind::stride:
+    case Misreading::Kind::stride:
       if (amount == 0)
         return fmt::format("read with a stride of 0 along axis {}, so that index 0 repeats", reading.axis);
       return fmt::format("read with a stride of {} along axis {}, where {} is due", amount, reading.axis,
                          count_from(reading.shape, reading.axis + 1));
-    case Kind::stored_with_pitch:
+    case Misreading::Kind::stored_with_pitch:
       return fmt::format("stored with each row of {} values padded to {}, but read as if it had no padding", row,
                          amount);
-    case Kind::read_with_pitch: return fmt::format("read as if each row of {} values were padded to {}", row, amount);
-    case Kind::reversed: return fmt::format("read backwards along axis {}", reading.axis);
-    case Kind::shifted:
+    case Misreading::Kind::read_with_pitch:
+      return fmt::format("read as if each row of {} values were padded to {}", row, amount);
+    case Misreading::Kind::reversed: return fmt::format("read backwards along axis {}", reading.axis);
+    case Misreading::Kind::shifted:
       return fmt::format("read one place too {} along axis {}", amount > 0 ? "late" : "early", reading.axis);
-    case Kind::dropped_tail: break;
+    case Misreading::Kind::dropped_tail: break;
   }
   return fmt::format("read without the last {} of its {} places along axis {}", amount, reading.shape[reading.axis],
                      reading.axis);
@@ -158,7 +158,7 @@ void add_misreading(const Misreading& reading, Evidence& evidence) {
     return;
   }
   evidence.push_back({"axis", static_cast<std::int64_t>(reading.axis)});
-  if (reading.kind != Kind::reversed) evidence.push_back({"amount", reading.amount});
+  if (reading.kind != Misreading::Kind::reversed) evidence.push_back({"amount", reading.amount});
 }
 
 bool word_mechanism_fact(const Fact& fact, const Finding& finding, Wording& wording) {

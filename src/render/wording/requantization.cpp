@@ -10,7 +10,7 @@
 namespace whydiff {
 namespace {
 
-using Outcome = fix_facts::Requantized::Outcome;
+using RepairOutcome = fix_facts::Requantized::Outcome;
 
 std::string text_of(const Accuracy& accuracy) {
   if (!accuracy.mean_kl) return text_of(accuracy.worst);
@@ -108,8 +108,8 @@ void word_requantized(const fix_facts::Requantized& fact, const Finding& finding
   const std::string diagnosis =
       fmt::format("`whydiff run {} --target-model {}", shell_word(fact.original), shell_word(fact.twin));
   switch (fact.outcome) {
-    case Outcome::written: word_written(fact, finding, wording); break;
-    case Outcome::out_of_reach:
+    case RepairOutcome::written: word_written(fact, finding, wording); break;
+    case RepairOutcome::out_of_reach:
       wording.summary = fmt::format("At its nearest, {}.", text_of(result.after));
       wording.details.push_back(fmt::format("As it was given, {}.", text_of(result.before)));
       wording.advice = fact.may_use_float
@@ -119,7 +119,7 @@ void word_requantized(const fix_facts::Requantized& fact, const Finding& finding
                                  diagnosis)
                            : "Allow more --remedies, or loosen the requirement.";
       break;
-    case Outcome::misses_on_target:
+    case RepairOutcome::misses_on_target:
       wording.summary = "The repair meets the requirement on exact, but not on the target.";
       wording.advice = fmt::format("Find the target's fault with {} --target {}`, or name another.", diagnosis,
                                    shell_word(result.runtimes.front().spec));

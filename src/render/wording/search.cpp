@@ -12,8 +12,6 @@ namespace {
 
 using namespace search_facts;
 
-constexpr std::size_t kNamesListed = 3;
-
 std::string these_nodes(const Finding& finding) { return finding.nodes.size() == 1 ? "this node" : "these nodes"; }
 
 void word(const FailurePlace& fact, const Finding& finding, Wording& wording) {
@@ -101,21 +99,21 @@ void word(const WrongUntouched& fact, const Finding& finding, Wording& wording) 
   wording.advice = "The model is sensitive to how these nodes round. Keep them in higher precision.";
 }
 
-std::string change_text(const Remedy& remedy) {
-  if (remedy.kind == Remedy::Kind::passes) return joined(remedy.names, " and ") + " off";
-  if (remedy.kind != Remedy::Kind::exposure) return remedy.setting;
+std::string change_text(const search_facts::Remedy& remedy) {
+  if (remedy.kind == search_facts::Remedy::Kind::passes) return joined(remedy.names, " and ") + " off";
+  if (remedy.kind != search_facts::Remedy::Kind::exposure) return remedy.setting;
   Names quoted;
   for (const std::string& name : remedy.names) quoted.push_back(fmt::format("\"{}\"", name));
   return listed(quoted, kNamesListed) + " among the model's outputs";
 }
 
-void word(const Remedies& fact, const Finding& /*finding*/, Wording& wording) {
+void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wording& wording) {
   constexpr std::array kNames{"optimiser", "optimiser", "memory", "threads", "arithmetic", "hidden-tensors"};
   constexpr std::array kCulprits{"the optimiser", "the optimiser",          "reused memory",
                                  "threads",       "the device's shortcuts", "fusion or reused memory"};
   Names causes;
   Names settings;
-  for (const Remedy& cure : fact.cures) {
+  for (const search_facts::Remedy& cure : fact.cures) {
     const auto kind = static_cast<std::size_t>(cure.kind);
     wording.details.push_back(
         fmt::format("Tried: with {}, the fault is gone. So it takes {}.", change_text(cure), kCulprits.at(kind)));
@@ -123,20 +121,20 @@ void word(const Remedies& fact, const Finding& /*finding*/, Wording& wording) {
     if (!cure.setting.empty()) settings.push_back(cure.setting);
   }
   Names in_vain;
-  for (const Remedy& remedy : fact.in_vain) in_vain.push_back(remedy.setting);
+  for (const search_facts::Remedy& remedy : fact.in_vain) in_vain.push_back(remedy.setting);
   if (!in_vain.empty()) wording.details.push_back(fmt::format("Tried in vain: {}.", joined(in_vain, "; ")));
   wording.evidence.insert(wording.evidence.end(),
                           {{"depends_on", causes}, {"cured_by", settings}, {"tried_in_vain", in_vain}});
   if (fact.cures.empty()) return;
-  const Remedy& best = fact.cures.front();
-  if (best.kind == Remedy::Kind::exposure) {
+  const search_facts::Remedy& best = fact.cures.front();
+  if (best.kind == search_facts::Remedy::Kind::exposure) {
     wording.evidence.push_back({"hidden_by_exposing", best.names});
     wording.advice = fmt::format("Put {}, and report the fault to the runtime's maintainers.", change_text(best));
     return;
   }
   wording.evidence.push_back({"workaround", best.spec});
   wording.advice = fmt::format("Run it with {}{}, and report the fault to the runtime's maintainers.", best.setting,
-                               best.kind == Remedy::Kind::memory
+                               best.kind == search_facts::Remedy::Kind::memory
                                    ? " (in ONNX Runtime: the parallel execution mode, with no memory pattern or arena)"
                                    : "");
 }

@@ -5,11 +5,7 @@
 #include "findings/placement.h"
 
 namespace whydiff {
-namespace {
-
-constexpr std::size_t kNamesListed = 3;
-
-}  // namespace
+namespace {}  // namespace
 
 std::string side_name(const Identity& side) {
   const bool says_it = side.precision && (side.label == "exact" || side.label.ends_with(name_of(*side.precision)));

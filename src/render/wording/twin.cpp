@@ -44,7 +44,7 @@ std::string change_text(const ChangedConstant& change) {
                      change.original_value);
 }
 
-std::string change_text(const ChangedWeight& change) {
+std::string change_text(const twin_facts::ChangedWeight& change) {
   if (change.is_all_zeros) return fmt::format("The weight \"{}\" is all zeros in the twin, or left out.", change.name);
   return fmt::format("The weight \"{}\" differs in the twin by more than its type explains: {}.", change.name,
                      error_text(change.error));
@@ -117,7 +117,8 @@ void word(const QuantizationCost& fact, const Finding& /*finding*/, Wording& wor
   wording.advice = fmt::format("Repair it with `whydiff fix {} --target-model {} --input SAMPLES -o OUT.onnx`.",
                                shell_word(fact.original), shell_word(fact.twin));
   Names nodes;
-  for (const Layer& layer : fact.layers) nodes.insert(nodes.end(), layer.share.nodes.begin(), layer.share.nodes.end());
+  for (const twin_facts::Layer& layer : fact.layers)
+    nodes.insert(nodes.end(), layer.share.nodes.begin(), layer.share.nodes.end());
   wording.evidence.push_back({"keep_wider", nodes});
 }
 

@@ -6,6 +6,8 @@
 
 namespace whydiff {
 
+constexpr std::size_t kNamesListed = 3;
+
 struct EvidenceItem;
 /// Named values for scripts, in the order given.
 using Evidence = std::vector<EvidenceItem>;

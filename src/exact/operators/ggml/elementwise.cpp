@@ -86,7 +86,7 @@ constexpr Description kCurve{Kind::function, kAbsoluteError};
 constexpr Description kTabled{Kind::function, kAbsoluteError | kMayWorkInHalf};
 constexpr Description kSum{Kind::arithmetic, kKeepsIntegers | kCancels};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"ABS", of_each<std::fabs>, {Kind::selection, kElementwise}},
     {"ADD", of_pairs<std::plus<>>, kSum, 2},
     {"ADD1", of_pairs<std::plus<>>, kSum, 2},
@@ -124,6 +124,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family elementwise_operators() { return kOperators; }
+Family elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace whydiff::exact::ggml

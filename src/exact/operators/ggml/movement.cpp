@@ -127,7 +127,7 @@ void with_storage(const Node& node, Description& description) {
 
 constexpr Description kCopy{.kind = Kind::move, .properties = kRearranges, .amend = with_storage};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementOperators[] = {
     {"CONCAT", concat, {.kind = Kind::move, .properties = kRearranges, .data = kAllInputs}, 2, "dim"},
     {"CONT", copy, kCopy, 1, "shape to blocks"},
     {"CPY", copy, kCopy, 1, "shape to blocks"},
@@ -159,6 +159,6 @@ Tensor repeated(Tensor tensor, const Shape& shape) {
   return tensor;
 }
 
-Family movement_operators() { return kOperators; }
+Family movement_operators() { return kMovementOperators; }
 
 }  // namespace whydiff::exact::ggml

@@ -84,7 +84,7 @@ void with_precision(const Node& node, Description& description) {
 constexpr Description kProduct{
     .kind = Kind::product, .factors = {0, 1}, .terms = terms::last_axis, .amend = with_precision};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     // The CPU backend sums f16 values in f16, whatever `precision` says.
     {"FLASH_ATTN_EXT",
      flash_attention,
@@ -119,6 +119,6 @@ void Rows::read(Index row, std::span<double> values) const {
   }
 }
 
-Family product_operators() { return kOperators; }
+Family product_operators() { return kProductOperators; }
 
 }  // namespace whydiff::exact::ggml

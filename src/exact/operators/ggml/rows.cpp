@@ -91,12 +91,12 @@ Outputs argsort(const Call& call) {
 }
 
 constexpr Description kNorm{.kind = Kind::normalization, .terms = terms::last_axis};
-constexpr Description kSum{.kind = Kind::reduction, .properties = kCancels, .terms = terms::last_axis};
+constexpr Description kRowSum{.kind = Kind::reduction, .properties = kCancels, .terms = terms::last_axis};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRowOperators[] = {
     {"ARGSORT", argsort, {Kind::comparison}, 1, "descending:flag"},
     {"L2_NORM", l2_norm, kNorm, 1, "eps:real"},
-    {"MEAN", sum_rows<true>, kSum},
+    {"MEAN", sum_rows<true>, kRowSum},
     {"NORM",
      norm<true>,
      {.kind = Kind::normalization, .properties = kCancels, .terms = terms::last_axis},
@@ -108,7 +108,7 @@ constexpr Operator kOperators[] = {
      {.kind = Kind::normalization, .properties = kApproximated, .terms = terms::last_axis},
      3,
      "scale:real max_bias"},
-    {"SUM_ROWS", sum_rows<false>, kSum},
+    {"SUM_ROWS", sum_rows<false>, kRowSum},
 };
 
 }  // namespace
@@ -128,6 +128,6 @@ Tensor mask_for(const Call& call, Index position, const Shape& scores) {
   return combined<double>(mask, slopes.tensor(), std::multiplies<>()).tensor();
 }
 
-Family row_operators() { return kOperators; }
+Family row_operators() { return kRowOperators; }
 
 }  // namespace whydiff::exact::ggml

@@ -140,7 +140,7 @@ Outputs ssm_scan(const Call& call) {
   return y.as(DType::f32);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequenceOperators[] = {
     {"ROPE",
      rope,
      {.kind = Kind::reduction, .properties = kApproximated | kCancels | kRoundsCoordinates, .terms = angle_as_terms},
@@ -155,6 +155,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family sequence_operators() { return kOperators; }
+Family sequence_operators() { return kSequenceOperators; }
 
 }  // namespace whydiff::exact::ggml

@@ -30,7 +30,7 @@ Outputs bias_add(const Call& call) {
 
 constexpr Description kGelu{Kind::function, kAbsoluteError};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"BiasAdd", bias_add, {.kind = Kind::arithmetic, .properties = kCancels, .terms = terms::each_input}, 3},
     {"BiasGelu", gelu, kGelu, 2},
     {"BiasSplitGelu", bias_split_gelu, {Kind::reduction, kAbsoluteError}, 2},
@@ -41,6 +41,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family activation_operators() { return kOperators; }
+Family activation_operators() { return kActivationOperators; }
 
 }  // namespace whydiff::exact::microsoft

@@ -232,7 +232,7 @@ double head_or_keys(const terms::Use& use) {
   return std::max(head, keys + extent(use, 6, 2));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention",
      attention,
      {.kind = Kind::product,
@@ -288,6 +288,6 @@ Outputs attend_to_projection(const Call& call, const Tensor& projected, DType ty
   return {output, Value(shares_buffer ? in_buffer(call, 1, present, call.tensor(inputs.past)) : present, type)};
 }
 
-Family attention_operators() { return kOperators; }
+Family attention_operators() { return kAttentionOperators; }
 
 }  // namespace whydiff::exact::microsoft

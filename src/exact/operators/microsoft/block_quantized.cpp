@@ -169,7 +169,7 @@ void with_gather_axis(const Node& node, Description& description) {
 constexpr Description kPackedProduct{
     .kind = Kind::product, .properties = kIntegerOperands, .factors = {0, 1}, .terms = terms::last_axis};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kBlockQuantizedOperators[] = {
     {"GatherBlockQuantized",
      gather_block_quantized,
      {.kind = Kind::arithmetic, .properties = kIntegerOperands, .settings = {2}, .amend = with_gather_axis},
@@ -181,6 +181,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family block_quantized_operators() { return kOperators; }
+Family block_quantized_operators() { return kBlockQuantizedOperators; }
 
 }  // namespace whydiff::exact::microsoft

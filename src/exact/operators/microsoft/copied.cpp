@@ -107,7 +107,7 @@ void as_standard(const Node& node, Description& description) {
   description = row_of({.op_type = node.op_type})->description;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCopiedOperators[] = {
     {"CDist",
      distances,
      {.kind = Kind::reduction, .properties = kCancels, .terms = terms::last_axis},
@@ -123,6 +123,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family copied_operators() { return kOperators; }
+Family copied_operators() { return kCopiedOperators; }
 
 }  // namespace whydiff::exact::microsoft

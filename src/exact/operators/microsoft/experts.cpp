@@ -103,7 +103,7 @@ Outputs moe(const Call& call) {
   return mixture_of_experts(call, layer(2), layer(4), call.has(6) ? std::optional(layer(6)) : std::nullopt);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kExpertOperators[] = {
     {"MoE",
      moe,
      {.kind = Kind::product,
@@ -146,6 +146,6 @@ Value mixture_of_experts(const Call& call, const ExpertLayer& first, const Exper
   return y.as(call.type(0));
 }
 
-Family expert_operators() { return kOperators; }
+Family expert_operators() { return kExpertOperators; }
 
 }  // namespace whydiff::exact::microsoft

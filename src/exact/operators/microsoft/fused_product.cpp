@@ -126,7 +126,7 @@ constexpr std::string_view kConvAttributes =
     "kernel_shape pads strides";
 constexpr std::string_view kMatMulAttributes = "transA:flag transB:flag transBatchA:flag transBatchB:flag alpha:real";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kFusedProductOperators[] = {
     {"ConvTransposeWithDynamicPads", conv_transpose_with_dynamic_pads,
      product(terms::transposed_filter, terms::channels_second), 4,
      "auto_pad dilations group kernel_shape output_padding strides"},
@@ -146,6 +146,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family fused_product_operators() { return kOperators; }
+Family fused_product_operators() { return kFusedProductOperators; }
 
 }  // namespace whydiff::exact::microsoft

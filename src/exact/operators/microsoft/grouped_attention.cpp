@@ -174,20 +174,20 @@ Outputs group_query_attention(const Call& call) {
   return outputs;
 }
 
-double head_or_keys(const terms::Use& use) {
+double head_or_cached_keys(const terms::Use& use) {
   const bool has_total = use.inputs.size() > kTotalLength && use.inputs[kTotalLength].size() == 1 &&
                          use.inputs[kTotalLength].data() != nullptr;
   const double keys = has_total ? use.inputs[kTotalLength].at(0) : extent(use, kQuery, 1) + extent(use, kPastKey, 2);
   return std::max(extent(use, kQuery, 2) / count_in(use, "num_heads"), keys);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGroupedAttentionOperators[] = {
     {"GroupQueryAttention",
      group_query_attention,
      {.kind = Kind::product,
       .properties = kApproximated | kDiscardsNan,
       .factors = {kQuery, kKey, kValue, kPastKey, kPastValue},
-      .terms = head_or_keys},
+      .terms = head_or_cached_keys},
      14,
      "local_window_size:count do_rotary:flag rotary_interleaved:flag smooth_softmax:flag scale:real softcap:real "
      "num_heads kv_num_heads qk_output k_quant_type v_quant_type kv_cache_bit_width"},
@@ -195,6 +195,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family grouped_attention_operators() { return kOperators; }
+Family grouped_attention_operators() { return kGroupedAttentionOperators; }
 
 }  // namespace whydiff::exact::microsoft

@@ -59,7 +59,7 @@ constexpr Description product_with(std::uint32_t properties, InputSet settings) 
           .channels = terms::matrix_channels};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIntegerProductOperators[] = {
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul, product_with(kQuantizesOperands, {2}), 5},
     {"MatMulInteger16", matmul_integer16, product_with(kIntegerOperands, {}), 2},
     {"MatMulIntegerToFloat", matmul_integer_to_float, product_with(kIntegerOperands, {}), 7},
@@ -78,6 +78,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family integer_product_operators() { return kOperators; }
+Family integer_product_operators() { return kIntegerProductOperators; }
 
 }  // namespace whydiff::exact::microsoft

@@ -162,7 +162,7 @@ constexpr Description kGroupNorm{.kind = Kind::normalization,
                                  .amend = with_swish};
 constexpr std::string_view kGroupAttributes = "activation:flag epsilon:real channels_last:flag groups";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BiasSoftmax",
      bias_softmax,
      {.kind = Kind::normalization, .properties = kApproximated, .terms = softmax_length},
@@ -193,7 +193,7 @@ constexpr Operator kMisplaced[] = {
 
 }  // namespace
 
-Family normalization_operators() { return kOperators; }
+Family normalization_operators() { return kNormalizationOperators; }
 Family misplaced_operators() { return kMisplaced; }
 
 }  // namespace whydiff::exact::microsoft

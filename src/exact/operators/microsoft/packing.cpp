@@ -100,7 +100,7 @@ Outputs packed_multi_head_attention(const Call& call) {
   return attend_within_samples(call, {parts[0].tensor, parts[1].tensor, parts[2].tensor}, 5);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPackingOperators[] = {
     {"PackedAttention",
      packed_attention,
      {.kind = Kind::product,
@@ -124,6 +124,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family packing_operators() { return kOperators; }
+Family packing_operators() { return kPackingOperators; }
 
 }  // namespace whydiff::exact::microsoft

@@ -107,7 +107,7 @@ Outputs gated_relative_position_bias(const Call& call) {
   return product_of(gates.as(call.type(0)), call.float_input(2));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPositionOperators[] = {
     {"GatedRelativePositionBias",
      gated_relative_position_bias,
      {.kind = Kind::product,
@@ -134,6 +134,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family position_operators() { return kOperators; }
+Family position_operators() { return kPositionOperators; }
 
 }  // namespace whydiff::exact::microsoft

@@ -119,7 +119,7 @@ constexpr Description requantizing_filter(terms::Counter count, terms::ChannelFi
   return description;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQlinearOperators[] = {
     {"NhwcMaxPool",
      max_pool_with_channels_last,
      {Kind::selection},
@@ -145,6 +145,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family qlinear_operators() { return kOperators; }
+Family qlinear_operators() { return kQlinearOperators; }
 
 }  // namespace whydiff::exact::microsoft

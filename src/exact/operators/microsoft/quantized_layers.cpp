@@ -145,7 +145,7 @@ Outputs quantized_moe(const Call& call) {
                             call.has(8) ? std::optional(quantized_experts(call, 8, 13)) : std::nullopt);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizedLayerOperators[] = {
     {"DynamicQuantizeLSTM",
      dynamic_quantize_lstm,
      {.kind = Kind::product,
@@ -183,6 +183,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family quantized_layer_operators() { return kOperators; }
+Family quantized_layer_operators() { return kQuantizedLayerOperators; }
 
 }  // namespace whydiff::exact::microsoft

@@ -188,7 +188,7 @@ constexpr Description in_f32(Kind kind, std::uint32_t properties = 0, terms::Cou
   return {.kind = kind, .properties = properties, .terms = terms, .f16_since = kNoOpset};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlFeatureOperators[] = {
     {"ArrayFeatureExtractor", feature_extractor, in_f32(Kind::move), 2},
     {"Binarizer", binarizer, in_f32(Kind::comparison, kElementwise), 1, "threshold"},
     {"FeatureVectorizer", feature_vectorizer, in_f32(Kind::selection), kAnyNumber, "inputdimensions"},
@@ -205,6 +205,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family ml_feature_operators() { return kOperators; }
+Family ml_feature_operators() { return kMlFeatureOperators; }
 
 }  // namespace whydiff::exact

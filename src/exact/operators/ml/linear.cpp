@@ -61,7 +61,7 @@ Outputs linear_classifier(const Call& call) {
 constexpr Description kLinear{
     .kind = Kind::reduction, .properties = kCancels | kAbsoluteError, .terms = terms::last_axis, .f16_since = kNoOpset};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlLinearOperators[] = {
     {"LinearClassifier", linear_classifier, kLinear, 1,
      "post_transform:NONE|SOFTMAX|LOGISTIC|SOFTMAX_ZERO classlabels_ints classlabels_strings coefficients intercepts "
      "multi_class"},
@@ -71,6 +71,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family ml_linear_operators() { return kOperators; }
+Family ml_linear_operators() { return kMlLinearOperators; }
 
 }  // namespace whydiff::exact

@@ -201,7 +201,7 @@ constexpr Description kMachine{.kind = Kind::reduction,
                                .terms = vectors_and_features,
                                .f16_since = kNoOpset};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlSvmOperators[] = {
     {"SVMClassifier", svm_classifier, kMachine, 1,
      "kernel_type:LINEAR|POLY|RBF|SIGMOID post_transform:NONE|SOFTMAX|LOGISTIC classlabels_ints classlabels_strings "
      "coefficients kernel_params prob_a prob_b rho support_vectors vectors_per_class"},
@@ -212,6 +212,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family ml_svm_operators() { return kOperators; }
+Family ml_svm_operators() { return kMlSvmOperators; }
 
 }  // namespace whydiff::exact

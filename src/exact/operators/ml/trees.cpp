@@ -129,7 +129,7 @@ constexpr Description kTrees{.kind = Kind::reduction,
                              .terms = each_tree,
                              .f16_since = kNoOpset};
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlTreeOperators[] = {
     {"TreeEnsemble", tree_ensemble, kTrees, 1,
      "aggregate_function post_transform n_targets tree_roots leaf_targetids leaf_weights membership_values "
      "nodes_falseleafs nodes_falsenodeids nodes_featureids nodes_hitrates nodes_missing_value_tracks_true nodes_modes "
@@ -149,6 +149,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family ml_tree_operators() { return kOperators; }
+Family ml_tree_operators() { return kMlTreeOperators; }
 
 }  // namespace whydiff::exact

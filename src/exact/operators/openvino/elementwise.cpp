@@ -101,7 +101,7 @@ constexpr Description with_settings(Kind kind) {
   return {.kind = kind, .properties = kAbsoluteError, .settings = InputSet::from(1)};
 }
 
-constexpr Operator kLayers[] = {
+constexpr Operator kElementwiseLayers[] = {
     {"Clamp", clamp, {Kind::selection, kElementwise}, 1, "min max"},
     {"Divide", floor_divide, {Kind::arithmetic, kLimitedDomain}, 2},
     {"FakeQuantize", fake_quantize, {Kind::quantizer, kElementwise}, 5, "levels"},
@@ -118,6 +118,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family elementwise_layers() { return kLayers; }
+Family elementwise_layers() { return kElementwiseLayers; }
 
 }  // namespace whydiff::exact::openvino

@@ -79,7 +79,7 @@ Outputs one_hot(const Call& call) {
                   attributes_among(call, {"axis"}));
 }
 
-constexpr Operator kLayers[] = {
+constexpr Operator kIndexingLayers[] = {
     {"Gather",
      gather,
      {.kind = Kind::move, .properties = kDiscardsNan, .amend = with_known_axis},
@@ -92,6 +92,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family indexing_layers() { return kLayers; }
+Family indexing_layers() { return kIndexingLayers; }
 
 }  // namespace whydiff::exact::openvino

@@ -111,7 +111,7 @@ Outputs interpolate(const Call& call) {
   return y;
 }
 
-constexpr Operator kLayers[] = {
+constexpr Operator kInterpolationLayers[] = {
     {"Interpolate",
      interpolate,
      {.kind = Kind::interpolation,
@@ -127,6 +127,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family interpolation_layers() { return kLayers; }
+Family interpolation_layers() { return kInterpolationLayers; }
 
 }  // namespace whydiff::exact::openvino

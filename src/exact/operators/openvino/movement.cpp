@@ -197,7 +197,7 @@ Outputs shuffle_channels(const Call& call) {
   return moved(call, taken(call.tensor(0), axis, sources));
 }
 
-constexpr Operator kLayers[] = {
+constexpr Operator kMovementLayers[] = {
     {"Broadcast", broadcast, {Kind::move}, 3, "mode"},
     {"Eye", eye, {Kind::selection}, 4, "output_type"},
     {"Pad", pad, {.kind = Kind::move, .data = {0, 3}}, 4, "pad_mode:constant|edge|reflect|symmetric"},
@@ -228,6 +228,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family movement_layers() { return kLayers; }
+Family movement_layers() { return kMovementLayers; }
 
 }  // namespace whydiff::exact::openvino

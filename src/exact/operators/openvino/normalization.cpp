@@ -74,7 +74,7 @@ double group_size(const terms::Use& use) {
   return count;
 }
 
-constexpr Operator kLayers[] = {
+constexpr Operator kNormalizationLayers[] = {
     {"MVN",
      mean_variance,
      {.kind = Kind::normalization, .properties = kCancels, .terms = group_size},
@@ -85,6 +85,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family normalization_layers() { return kLayers; }
+Family normalization_layers() { return kNormalizationLayers; }
 
 }  // namespace whydiff::exact::openvino

@@ -115,7 +115,7 @@ double adaptive_terms(const terms::Use& use) {
   return count;
 }
 
-constexpr Operator kLayers[] = {
+constexpr Operator kPoolingLayers[] = {
     {"AdaptiveAvgPool",
      adaptive_average_pool,
      {.kind = Kind::reduction, .properties = kCancels, .terms = adaptive_terms},
@@ -135,6 +135,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family pooling_layers() { return kLayers; }
+Family pooling_layers() { return kPoolingLayers; }
 
 }  // namespace whydiff::exact::openvino

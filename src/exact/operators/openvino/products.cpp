@@ -160,7 +160,7 @@ constexpr Description product(terms::Counter count, terms::ChannelFinder channel
 
 constexpr std::string_view kBackprop = "auto_pad dilations output_padding pads strides";
 
-constexpr Operator kLayers[] = {
+constexpr Operator kProductLayers[] = {
     {"ConvolutionBackpropData", backprop<false>, product(terms::transposed_filter, terms::channels_second), 3,
      kBackprop},
     {"GroupConvolution", group_convolution, product(in_group<terms::filter>, terms::channels_first), 2,
@@ -177,6 +177,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family product_layers() { return kLayers; }
+Family product_layers() { return kProductLayers; }
 
 }  // namespace whydiff::exact::openvino

@@ -75,7 +75,7 @@ Outputs non_max_suppression(const Call& call) {
           Value(taken(scores.tensor(), 0, order), call.type(1)), as_indices(call, list_value({count}), "output_type")};
 }
 
-constexpr Operator kLayers[] = {
+constexpr Operator kRankingLayers[] = {
     {"NonMaxSuppression",
      non_max_suppression,
      {.kind = Kind::comparison, .settings = InputSet::from(2)},
@@ -87,6 +87,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family ranking_layers() { return kLayers; }
+Family ranking_layers() { return kRankingLayers; }
 
 }  // namespace whydiff::exact::openvino

@@ -104,7 +104,7 @@ constexpr Description kRecurrent{.kind = Kind::product,
 constexpr std::string_view kAttributes =
     "linear_before_reset:flag direction:forward|reverse activations clip hidden_size";
 
-constexpr Operator kLayers[] = {
+constexpr Operator kRecurrentLayers[] = {
     {"GRUCell", one_step<Cell::gru>, kRecurrent<2>, 5, kAttributes},
     {"GRUSequence", sequence<Cell::gru>, kRecurrent<3>, 6, kAttributes},
     {"LSTMCell", one_step<Cell::lstm>, kRecurrent<3>, 6, kAttributes},
@@ -115,6 +115,6 @@ constexpr Operator kLayers[] = {
 
 }  // namespace
 
-Family recurrent_layers() { return kLayers; }
+Family recurrent_layers() { return kRecurrentLayers; }
 
 }  // namespace whydiff::exact::openvino
