@@ -9,7 +9,7 @@ def sample(section, every):
     return pytest.mark.parametrize("case", cases(section)[::every], ids=lambda case: case.label)
 
 
-# What is known to go wrong, as docs/method.md says under "Limits of the arithmetic". A case that is mended must leave its list.
+# Known to go wrong, as docs/method.md says of the arithmetic. A case that is mended must leave its list.
 MISDESCRIBED = ["healthy-204"]
 UNSEEN = ["small-000", "small-009", "small-012", "small-072", "small-081", "small-111", "small-189", "small-216"]
 
