@@ -5,6 +5,7 @@ import logging
 import os
 import pydoc_data.topics
 import shutil
+import signal
 import time
 import warnings
 from collections.abc import Callable
@@ -138,7 +139,7 @@ def show(title: str, errors: list[float], size: float, remark: str = "") -> None
     print(f"| {title} | {np.mean(errors):.3g} | {max(errors):.3g} | {size:.2f} | {remark} |", flush=True)
 
 
-def repair(name: str, case: Case, folder: Path) -> None:
+def repair(name: str, case: Case, folder: Path, options: list[str]) -> None:
     samples, out = folder / f"{name}-samples", folder / f"{name}-repaired.onnx"
     samples.mkdir(exist_ok=True)
     for number, sample in enumerate(case.seen):
@@ -147,9 +148,10 @@ def repair(name: str, case: Case, folder: Path) -> None:
     due = results(case.model, case.unseen)
     errors = list(map(measure, due, results(case.twin, case.unseen)))
     show(f"{name}, as quantized", errors, 1)
-    halved = ["--max-mean-kl", str(np.mean(errors) / 2)] if name == "smollm2-halved" else []
+    if name == "smollm2-halved":
+        options = [*options, "--max-mean-kl", str(np.mean(errors) / 2)]
     start = time.perf_counter()
-    report = whydiff("fix", case.model, "--target-model", case.twin, "--input", samples, "-o", out, *halved)
+    report = whydiff("fix", case.model, "--target-model", case.twin, "--input", samples, "-o", out, *options)
     seconds = time.perf_counter() - start
     if "path" not in report.get("fix", {}):
         print(name, report.get("error"), report["findings"])
@@ -160,7 +162,7 @@ def repair(name: str, case: Case, folder: Path) -> None:
     show(f"{name}, whydiff", errors, size, f"{report['verdict']}, {work}, {seconds:.0f} s")
 
 
-def control_accuracy(name: str, case: Case, folder: Path) -> None:
+def control_accuracy(name: str, case: Case, folder: Path, minutes: int) -> None:
     os.environ["NNCF_CI"] = "1"  # Turns its telemetry off.
     import nncf
     import openvino
@@ -169,25 +171,33 @@ def control_accuracy(name: str, case: Case, folder: Path) -> None:
         scores = [-relative_l2(due, compiled(sample)[0]) for sample, due in items]
         return min(scores), scores
 
+    def measure(title: str, quantize: Callable[[Any], Any]) -> None:
+        start = time.perf_counter()
+        model = quantize(core.read_model(case.model))
+        seconds = time.perf_counter() - start
+        signal.alarm(0)
+        openvino.save_model(model, folder / "nncf.xml", compress_to_fp16=False)
+        compiled = core.compile_model(model, "CPU")
+        errors = list(map(relative_l2, due, (compiled(sample)[0] for sample in case.unseen)))
+        size = (folder / "nncf.bin").stat().st_size / case.twin.stat().st_size
+        show(f"{name}, {title}", errors, size, f"{seconds:.0f} s")
+
     nncf.set_log_level(logging.ERROR)
     core = openvino.Core()
     core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    due = results(case.model, case.unseen)
     items = nncf.Dataset(list(zip(case.seen, results(case.model, case.seen), strict=True)), lambda item: item[0])
-    start = time.perf_counter()
-    model = nncf.quantize_with_accuracy_control(
-        core.read_model(case.model),
-        items,
-        items,
-        validate,
-        max_drop=LIMIT,
-        model_type=None if name == "resnet" else nncf.ModelType.TRANSFORMER,
-    )
-    seconds = time.perf_counter() - start
-    openvino.save_model(model, folder / "nncf.xml", compress_to_fp16=False)
-    compiled = core.compile_model(model, "CPU")
-    got = [compiled(sample)[0] for sample in case.unseen]
-    size = (folder / "nncf.bin").stat().st_size / case.twin.stat().st_size
-    show(f"{name}, NNCF", list(map(relative_l2, results(case.model, case.unseen), got)), size, f"{seconds:.0f} s")
+    kind = {"model_type": None if name == "resnet" else nncf.ModelType.TRANSFORMER}
+    measure("NNCF, all in int8", lambda model: nncf.quantize(model, items, **kind))
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(60 * minutes)
+    try:
+        measure(
+            "NNCF, accuracy control",
+            lambda model: nncf.quantize_with_accuracy_control(model, items, items, validate, max_drop=LIMIT, **kind),
+        )
+    except KeyboardInterrupt:
+        print(f"| {name}, NNCF, accuracy control | | | | stopped after {minutes} minutes |", flush=True)
 
 
 def main() -> None:
@@ -195,6 +205,8 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path("build/quantized"))
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--tools", nargs="*", choices=("whydiff", "nncf"), default=["whydiff", "nncf"])
+    parser.add_argument("--minutes", type=int, default=30, help="the most that NNCF gets for a model")
+    parser.add_argument("--remedies", help="for whydiff")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
@@ -203,9 +215,9 @@ def main() -> None:
     for name in given.only:
         case = CASES[name](name, given.folder)
         if "whydiff" in given.tools:
-            repair(name, case, given.folder)
+            repair(name, case, given.folder, ["--remedies", given.remedies] if given.remedies else [])
         if "nncf" in given.tools and name in ("resnet", "minilm", "vit"):
-            control_accuracy(name, case, given.folder)
+            control_accuracy(name, case, given.folder, given.minutes)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """`whydiff fix --target-model`, on what ONNX Runtime's quantizers write, and checked by ONNX Runtime."""
 
+import re
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -310,6 +312,8 @@ def test_weights_are_narrowed_where_the_target_saturates(tmp_path, rng):
     assert result["fix"]["runtimes"][0]["passes"] and not result["fix"]["before"]["passes"]
     result, _ = fix(model, twin, samples, "--target", target, "--remedies", "range")
     assert causes(result) == ["unrepairable"]
+    result, _ = fix(model, twin, samples, "--target", "exact")
+    assert (causes(result), remedies(result)) == (["consistent"], {})
 
 
 def four_bits(model, **settings):
@@ -363,6 +367,17 @@ def test_a_limit_on_the_mean_costs_less(decoder, rng):
     sizes = [fix(decoder, twin, samples, flag, limit)[1].stat().st_size for flag in ("--max-kl", "--max-mean-kl")]
     assert twin.stat().st_size < sizes[1] < sizes[0]
     assert divergences(decoder, decoder.with_name("out.onnx"), samples[3]["input_ids"]).mean() < limit
+
+
+@pytest.mark.parametrize(("allowed", "blocks"), [("8-bit", {32}), ("8-bit,smaller-blocks", {64, 128})])
+def test_8_bits_take_larger_blocks_only_if_blocks_may_change(tmp_path, rng, allowed, blocks):
+    graph = GraphBuilder()
+    x = graph.node("MatMul", graph.input("x", [8, 64]), graph.weight(rng.normal(size=(64, 256))))
+    model = typed(graph, tmp_path / "m.onnx", graph.node("MatMul", x, graph.weight(rng.normal(size=(256, 64)))))
+    onnx.save(four_bits(onnx.load(model)), tmp_path / "twin.onnx")
+    result, out = fix(model, tmp_path / "twin.onnx", draw(rng, 4, (8, 64)), "--remedies", allowed)
+    assert causes(result) == ["repaired"]
+    assert {onnx.helper.get_node_attr_value(node, "block_size") for node in onnx.load(out).graph.node} == blocks
 
 
 def test_smaller_blocks_and_prompts(decoder):
@@ -471,3 +486,14 @@ def test_bf16(tmp_path, rng, opset):
     onnx.checker.check_model(out, full_check=True)
     assert TensorProto.BFLOAT16 in [tensor.data_type for tensor in onnx.load(out).graph.initializer]
     assert whydiff.run(model, target_model=out, target="emulate:bf16", inputs=samples)
+
+
+def test_the_operators_that_take_bf16_are_those_of_the_specification():
+    table = (ROOT / "src/ir/onnx/bf16_operators.cpp").read_text()
+    rows = re.findall(r'\{(\d+),\s*((?:"[^"]*"\s*)+)\}', table)
+    first_opsets = {name: int(opset) for opset, names in rows for name in re.findall(r"\w+", names)}
+    specified = {}
+    for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: -schema.since_version):
+        if any("tensor(bfloat16)" in types.allowed_type_strs for types in schema.type_constraints):
+            specified[schema.name] = schema.since_version
+    assert len(first_opsets) > 100 and first_opsets.items() <= specified.items()

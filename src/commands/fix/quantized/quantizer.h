@@ -9,7 +9,7 @@ namespace whydiff::requantize {
 /// How one quantizer is changed. With no remedies, it stays as it is.
 struct Setting {
   Remedies remedies;
-  /// For smaller blocks.
+  /// For weights in blocks, if their size changes.
   std::int64_t block = 0;
   /// Whether a dynamic layer that computes in float still stores its weights as integers.
   bool keeps_weights = false;

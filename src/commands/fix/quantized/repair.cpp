@@ -58,10 +58,10 @@ class Repair {
   std::optional<OutputError> run() {
     note_what_cannot_change();
     const Accuracy as_it_is = survey();
-    for (std::size_t i = 0; i < fitted_.size(); ++i) {
+    for_each_sample(fitted_.size(), [&](std::size_t i) {
       report_progress("finding the true ranges", static_cast<std::int64_t>(i), std::ssize(fitted_));
       scheme_.observe(yardstick_.inputs(fitted_[i]), options_.timeout);
-    }
+    });
     const std::set<std::size_t> saturate = saturating();
     do {
       attempt(as_it_is, saturate);
@@ -129,7 +129,7 @@ class Repair {
 
   Accuracy accuracy_of(const Model& model, const std::vector<std::size_t>& samples) {
     Accuracy all;
-    for (const std::size_t sample : samples) all.add(yardstick_.judge(sample, yardstick_.run(model, sample, hooks_)));
+    for (const Accuracy& one : yardstick_.judge(model, samples, hooks_)) all.add(one);
     return all;
   }
 
@@ -177,7 +177,10 @@ class Repair {
     result.before = steps == 0 ? result.after : accuracy_of(models_.twin, checked);
     result.given.bytes = bytes_on_disk(models_.twin);
     result.repaired.bytes = bytes_on_disk(written);
-    result.runtimes = check_on_runtimes(written, target_, yardstick_, checked, options_.timeout, report_.notes);
+    // A runtime rounds in its own way, so even a sample that was fitted on exact may miss there.
+    std::vector<std::size_t> all = fitted_;
+    all.insert(all.end(), split_.held_back.begin(), split_.held_back.end());
+    result.runtimes = check_on_runtimes(written, target_, yardstick_, all, options_.timeout, report_.notes);
     if (target_ && !result.runtimes.front().passes()) {
       missed_on_target_ = std::move(result);
       return;

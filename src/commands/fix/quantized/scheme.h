@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "commands/fix/quantized/quantizer.h"
 
 namespace whydiff::requantize {
@@ -13,7 +15,7 @@ class Scheme {
   explicit Scheme(const Models& given);
 
   Variant variant(const Plan& plan) const;
-  /// Shows each quantizer its activation in one run of the twin without them.
+  /// Shows each quantizer its activation in one run of the twin without them. Several threads may call it.
   void observe(const TensorMap& inputs, double timeout);
 
   const Models& models;
@@ -23,6 +25,9 @@ class Scheme {
   Names fixed_nodes;
   Variant clean;
   Model clean_model;
+
+ private:
+  std::mutex observing_;
 };
 
 /// What plans cost.

@@ -12,6 +12,8 @@ namespace {
 constexpr double kNarrowLevels = 64;
 /// ONNX Runtime's kernels take none smaller.
 constexpr std::int64_t kSmallestBlock = 16;
+/// The scales of blocks of 32 add an eighth to 8-bit weights, which hardly need them.
+constexpr std::int64_t kBlockOfEightBits = 128;
 
 }  // namespace
 
@@ -33,7 +35,7 @@ WeightForm WeightForm::with(const Setting& setting) const {
   if (setting.has(Remedy::per_channel)) form.sharing = {channel_axis};
   // Integer convolutions take one zero point for all channels.
   if (form.sharing.axis && shape.size() > 2) form.levels.is_symmetric = true;
-  if (setting.has(Remedy::smaller_blocks)) form.sharing.block = setting.block;
+  if (setting.block > 0) form.sharing.block = setting.block;
   if (setting.has(Remedy::narrow_weights) && levels.type == DType::i8)
     std::tie(form.levels.low, form.levels.high) = std::pair(-kNarrowLevels, kNarrowLevels);
   if (setting.has(Remedy::eight_bits) || setting.keeps_weights)
@@ -51,7 +53,13 @@ std::vector<Setting> WeightForm::ladder(const Remedies& allowed, const Setting& 
     if (!allowed.contains(Remedy::smaller_blocks) || bits() >= 8) break;
     rungs.emplace_back(base.with(Remedy::smaller_blocks)).block = block;
   }
-  if (allowed.contains(Remedy::eight_bits) && bits() < 8) rungs.push_back(base.with(Remedy::eight_bits));
+  if (!allowed.contains(Remedy::eight_bits) || bits() >= 8) return rungs;
+  std::int64_t& block = rungs.emplace_back(base.with(Remedy::eight_bits)).block;
+  // A device that takes no smaller blocks may take no larger ones either.
+  if (allowed.contains(Remedy::smaller_blocks) && sharing.block > 0) {
+    for (block = sharing.block; block < kBlockOfEightBits && shape[sharing.axis.value()] % (2 * block) == 0;)
+      block *= 2;
+  }
   return rungs;
 }
 
