@@ -20,7 +20,8 @@ using Task = std::function<void(std::int64_t)>;
 constexpr std::chrono::microseconds kSpinning(50);
 constexpr std::chrono::milliseconds kCancelCheck(50);
 
-std::atomic<int> chosen_count = 0;
+/// Each of a host program's concurrent calls has its own. A thread that helps with a job adopts that of its caller.
+thread_local int chosen_count = 0;
 
 template <typename Condition>
 bool spin_until(const Condition& holds) {
@@ -41,6 +42,7 @@ class Job {
     for (std::int64_t i = first; i < count_; i = next_++) attempt(i, [&] { task_(i); });
   }
   void help() {
+    chosen_count = threads;
     const Deadline deadline(time_);
     const CancelWhen cancel([this] { return is_cancelled_.load(); });
     work_from(next_++);
@@ -55,6 +57,7 @@ class Job {
   }
 
   const bool needs_processor;
+  const int threads = thread_count();
   std::atomic<int> helpers = 0;
 
  private:
@@ -116,9 +119,7 @@ class Pool {
   }
 
  private:
-  bool can_start(const Job& job) const {
-    return job.has_tasks() && (!job.needs_processor || busy_ < thread_count() - 1);
-  }
+  bool can_start(const Job& job) const { return job.has_tasks() && (!job.needs_processor || busy_ < job.threads - 1); }
 
   [[noreturn]] void serve() {
     std::unique_lock lock(mutex_);
@@ -180,7 +181,7 @@ void run_tasks(std::int64_t count, const Task& task, bool needs_processors) {
 
 int thread_count() {
   static const int available = available_processors();
-  return chosen_count > 0 ? chosen_count.load() : available;
+  return chosen_count > 0 ? chosen_count : available;
 }
 
 void set_thread_count(int count) { chosen_count = count; }

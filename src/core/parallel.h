@@ -7,7 +7,7 @@ namespace whydiff {
 
 /// The processors that this process may use, unless set_thread_count says otherwise.
 int thread_count();
-/// 0 restores the default.
+/// For the work that this thread starts. 0 restores the default.
 void set_thread_count(int count);
 
 /// Calls task(0) to task(count - 1) on up to thread_count() threads, starting them in that order. If tasks throw,
