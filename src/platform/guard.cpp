@@ -1,17 +1,32 @@
 #include "platform/guard.h"
 
 #include <algorithm>
+#include <atomic>
 #include <fstream>
 
 #include "core/error.h"
 #include "platform/folders.h"
+#include "platform/machine/machine.h"
 #include "platform/system.h"
 
 namespace whydiff {
 namespace fs = std::filesystem;
 namespace {
 
-Guard* active = nullptr;
+/// Python's threads may each be in a command.
+struct LiveGuards {
+  /// A process that was forked is in none of its parent's commands.
+  static LiveGuards& of_this_process() {
+    static std::atomic<LiveGuards*> live = new LiveGuards;
+    LiveGuards* known = live;
+    if (known->process != process_id()) live.compare_exchange_strong(known, new LiveGuards);
+    return *live;
+  }
+
+  const std::int64_t process = process_id();
+  std::mutex mutex;
+  std::vector<Guard*> guards;
+};
 
 bool is_same_file(const fs::path& a, const fs::path& b) {
   std::error_code absent;
@@ -59,10 +74,16 @@ Guard::Guard(const std::vector<Output>& outputs, const Names& inputs) {
     if (!output.path.empty()) claim(output, inputs);
   }
   for (Claim& claim : claims_) watch(claim);
-  active = this;
+  LiveGuards& live = LiveGuards::of_this_process();
+  const std::lock_guard lock(live.mutex);
+  live.guards.push_back(this);
 }
 
-Guard::~Guard() { active = nullptr; }
+Guard::~Guard() {
+  LiveGuards& live = LiveGuards::of_this_process();
+  const std::lock_guard lock(live.mutex);
+  std::erase(live.guards, this);
+}
 
 void Guard::claim(const Output& output, const Names& inputs) {
   std::error_code absent;
@@ -127,24 +148,30 @@ bool Guard::is_expendable(const std::string& path) const {
 }
 
 void count_as_read(const std::string& path) {
-  if (active == nullptr) return;
-  const std::lock_guard lock(active->mutex_);
-  for (Guard::Claim& claim : active->claims_) {
-    claim.is_read = claim.is_read || (claim.watch && is_same_file(path, claim.place));
+  LiveGuards& live = LiveGuards::of_this_process();
+  const std::lock_guard list_lock(live.mutex);
+  for (Guard* guard : live.guards) {
+    const std::lock_guard lock(guard->mutex_);
+    for (Guard::Claim& claim : guard->claims_) {
+      claim.is_read = claim.is_read || (claim.watch && is_same_file(path, claim.place));
+    }
   }
 }
 
 void require_replaceable(const fs::path& destination) {
-  if (active == nullptr) return;
-  const std::lock_guard lock(active->mutex_);
-  active->take_events();
-  const auto claim = std::ranges::find(active->claims_, destination, &Guard::Claim::place);
-  if (claim == active->claims_.end() || claim->output.is_folder) return;
-  if (claim->is_read) throw refusal_of_read_file(claim->output);
-  // The names of a folder's files are known only once they are there.
-  for (const Guard::Claim& other : active->claims_) {
-    if (other.output.is_folder && is_at_or_below(claim->place, other.place) && fs::exists(claim->place)) {
-      throw collision(claim->output, other.output);
+  LiveGuards& live = LiveGuards::of_this_process();
+  const std::lock_guard list_lock(live.mutex);
+  for (Guard* guard : live.guards) {
+    const std::lock_guard lock(guard->mutex_);
+    guard->take_events();
+    const auto claim = std::ranges::find(guard->claims_, destination, &Guard::Claim::place);
+    if (claim == guard->claims_.end() || claim->output.is_folder) continue;
+    if (claim->is_read) throw refusal_of_read_file(claim->output);
+    // The names of a folder's files are known only once they are there.
+    for (const Guard::Claim& other : guard->claims_) {
+      if (other.output.is_folder && is_at_or_below(claim->place, other.place) && fs::exists(claim->place)) {
+        throw collision(claim->output, other.output);
+      }
     }
   }
 }

@@ -25,7 +25,7 @@ struct Output {
 ///
 /// Runtimes and runners open files that no argument names, so the system is asked to report every opening of a file
 /// that would be replaced. Only an older report is not watched, since browsers and folder listings open those.
-/// There is at most one guard in a process, and while it lives every StagedOutput consults it.
+/// While a guard lives, every StagedOutput of the process consults it. Several may live at once.
 class Guard {
  public:
   /// Throws if an output is another output, a standard stream's file, or one of `inputs`.
@@ -67,7 +67,7 @@ class Guard {
 /// For a file that belongs to an input but may never be opened, such as a dump's unpaired tensor.
 void count_as_read(const std::string& path);
 
-/// Throws if the guard, if there is one, forbids writing at this resolved path now.
+/// Throws if a guard forbids writing at this resolved path now.
 void require_replaceable(const std::filesystem::path& destination);
 
 /// Such a report is printed, whatever file is behind the stream.
