@@ -17,10 +17,17 @@ std::size_t fingerprint_of(const PairedRuns& runs) {
 }
 
 CompareRequest with_prefix(CompareRequest request, const std::string& prefix) {
-  std::vector paths{&request.reference, &request.target, &request.model, &request.target_model, &request.map};
-  for (std::string& input : request.inputs.inputs) paths.push_back(&input);
-  for (std::string* path : paths) {
-    if (!path->empty() && !std::filesystem::path(*path).has_root_path()) path->insert(0, prefix);
+  const auto anchored = [&](const std::string& path) {
+    return path.empty() || std::filesystem::path(path).has_root_path() ? path : prefix + path;
+  };
+  for (std::string* path : {&request.reference, &request.target, &request.model, &request.target_model, &request.map}) {
+    *path = anchored(*path);
+  }
+  for (std::string& input : request.inputs.inputs) {
+    // It is a path, or NAME=PATH.
+    std::error_code absent;
+    const std::size_t start = std::filesystem::exists(anchored(input), absent) ? 0 : input.find('=') + 1;
+    input = input.substr(0, start) + anchored(input.substr(start));
   }
   return request;
 }
