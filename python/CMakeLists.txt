@@ -1,6 +1,7 @@
-add_library(whydiff_python MODULE library.cpp arguments.cpp pytorch_session.cpp)
+add_library(whydiff_python MODULE library.cpp arguments.cpp commands.cpp outputs.cpp pytorch_session.cpp)
 target_link_libraries(whydiff_python PRIVATE whydiff_run whydiff_generate whydiff_compare whydiff_dump whydiff_fix
-                                             whydiff_pytorch whydiff_render whydiff::json)
+                                             whydiff_soak whydiff_doctor whydiff_kernel whydiff_pytorch whydiff_render
+                                             whydiff::json)
 target_compile_definitions(whydiff_python PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 whydiff_hide_libraries(whydiff_python)
 add_dependencies(whydiff_python workers)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "core/error.h"
 #include "formats/untyped.h"
@@ -48,13 +49,12 @@ std::optional<std::string> Arguments::text(const std::string& key) const {
   return settings_.contains(key) ? std::optional(settings_.at(key).front()) : std::nullopt;
 }
 
-std::uint64_t Arguments::count(const std::string& key) const { return number_in<std::uint64_t>(text(key).value()); }
+std::uint64_t Arguments::count(const std::string& key) const {
+  return number_in<std::uint64_t>(text(key).value_or("0"));
+}
 
-double Arguments::real(const std::string& key) const { return number_in<double>(text(key).value()); }
-
-std::string Arguments::path(const std::string& key) const {
-  if (text(key) == "") throw Error("{} is an empty path. Give a file, or None.", key);
-  return text(key).value_or("");
+std::optional<double> Arguments::real(const std::string& key) const {
+  return has(key) ? std::optional(number_in<double>(text(key).value())) : std::nullopt;
 }
 
 std::optional<DType> Arguments::dtype(const std::string& key) const {
@@ -78,69 +78,20 @@ std::vector<TensorSource> Arguments::sources(std::string_view key) const {
   return all;
 }
 
-std::string Arguments::side(const std::string& key, std::optional<TensorSource>& in_memory) const {
-  const std::vector<TensorSource> given = sources(key);
-  return given.empty() ? path(key) : in_memory.emplace(given.front()).label;
-}
-
-InputRequest Arguments::inputs() const {
-  InputRequest request;
-  request.inputs = texts("inputs");
-  request.arrays = sources("inputs");
-  return request;
-}
-
-CompareRequest Arguments::compare_request() const {
-  CompareRequest request{.model = path("model"),
-                         .target_model = path("target_model"),
-                         .inputs = inputs(),
-                         .map = path("map_file"),
-                         .dtype = dtype("dtype")};
-  request.reference = side("reference", request.reference_arrays);
-  request.target = side("target", request.target_arrays);
-  return request;
-}
-
-RunRequest Arguments::run_request() const {
-  RunRequest request{path("model"), path("target_model"), text("reference"), text("target"), inputs()};
-  request.inputs.shapes = texts("shapes");
-  request.inputs.seed = count("seed");
-  return request;
-}
-
-GenerateRequest Arguments::generate_request() const {
-  GenerateRequest request{path("model"), path("target_model"), text("reference"), text("target"), text("prompt")};
-  if (text("has_prompt_ids")) request.prompt_ids.emplace();
-  for (const std::string& id : texts("prompt_ids")) request.prompt_ids.value().push_back(number_in<std::int64_t>(id));
-  request.tokens = static_cast<std::int64_t>(count("tokens"));
-  request.max_kl = real("max_kl");
-  return request;
-}
-
-FixRequest Arguments::fix_request() const {
-  const RunRequest shared = run_request();
-  return {.model = shared.model,
-          .output = path("output"),
-          .inputs = shared.inputs,
-          .precision = dtype("precision"),
-          .like = text("like"),
-          .target_model = shared.target_model,
-          .remedies = texts("remedies"),
-          .target = text("target"),
-          .prompts = texts("prompts"),
-          .max_kl = text("max_kl") ? std::optional(real("max_kl")) : std::nullopt,
-          .max_mean_kl = text("max_mean_kl") ? std::optional(real("max_mean_kl")) : std::nullopt};
-}
-
 Options Arguments::options() const {
-  Options options{.requirement = {real("min_cosine"), real("max_relative_l2"), real("max_mismatch"), real("atol")},
-                  .precision = dtype("precision"),
-                  .timeout = real("timeout"),
-                  .memory = static_cast<std::int64_t>(count("memory_mib")) << 20,
+  Options options{.precision = dtype("precision"),
                   .input_nodes = texts("input_nodes"),
                   .output_nodes = texts("output_nodes"),
-                  .closeup = kQuickCloseup,
+                  .ascend_metrics = has("csv"),
+                  .closeup = has("html") ? INT64_MAX : kQuickCloseup,
                   .reproducer = path("repro")};
+  const auto take = [&](const std::string& key, double& value) { value = real(key).value_or(value); };
+  take("min_cosine", options.requirement.min_cosine);
+  take("max_relative_l2", options.requirement.max_relative_l2);
+  take("max_mismatch", options.requirement.max_mismatch);
+  take("atol", options.requirement.atol);
+  take("timeout", options.timeout);
+  if (const std::optional<double> size = real("memory_mib")) options.memory = std::llround(*size * (1 << 20));
   check_ranges(options);
   if (!options.reproducer.empty() && !text("model")) throw Error("a reproducer is cut from the model. Give model too.");
   return options;

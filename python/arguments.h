@@ -3,10 +3,7 @@
 #include <map>
 #include <span>
 
-#include "commands/compare/compare.h"
-#include "commands/fix/fix.h"
-#include "commands/generate/generate.h"
-#include "commands/run/run.h"
+#include "findings/options.h"
 #include "formats/memory.h"
 
 namespace whydiff::python {
@@ -39,31 +36,27 @@ std::string name_in(const ArrayView& view);
 Tensor view_of(const ArrayView& view);
 Tensor copy_of(const ArrayView& view);
 
-/// A call's arguments, whose types Python has checked. A list is a key that repeats, and None one that is absent.
+/// A call's arguments, which `_keywords.py` has checked. A list is a key that repeats, and None one that is absent.
 class Arguments {
  public:
   Arguments(std::span<const Setting> settings, std::span<const ArrayView> arrays);
 
   std::optional<std::string> text(const std::string& key) const;
   Names texts(const std::string& key) const;
+  bool has(const std::string& key) const { return settings_.contains(key); }
+  /// Empty if it is absent.
+  std::string path(const std::string& key) const { return text(key).value_or(""); }
+  /// 0 if it is absent.
   std::uint64_t count(const std::string& key) const;
+  std::optional<double> real(const std::string& key) const;
   std::optional<DType> dtype(const std::string& key) const;
   std::span<const ArrayView> arrays() const { return arrays_; }
-
-  CompareRequest compare_request() const;
-  RunRequest run_request() const;
-  GenerateRequest generate_request() const;
-  FixRequest fix_request() const;
-  Options options() const;
+  /// The arrays that stand for this setting: a side, or samples.
+  std::vector<TensorSource> sources(std::string_view key) const;
   formats::Array only_array() const;
+  Options options() const;
 
  private:
-  double real(const std::string& key) const;
-  std::string path(const std::string& key) const;
-  std::vector<TensorSource> sources(std::string_view key) const;
-  std::string side(const std::string& key, std::optional<TensorSource>& in_memory) const;
-  InputRequest inputs() const;
-
   std::map<std::string, Names> settings_;
   std::span<const ArrayView> arrays_;
 };

@@ -4,17 +4,17 @@
 #include <atomic>
 
 #include "arguments.h"
-#include "commands/compare/shards.h"
+#include "commands.h"
 #include "core/cancel.h"
+#include "core/error.h"
+#include "core/parallel.h"
 #include "formats/dump_folder.h"
+#include "outputs.h"
 #include "platform/export.h"
-#include "platform/storage.h"
 #include "pytorch_session.h"
-#include "render/bug_report.h"
 #include "render/html.h"
 #include "render/json.h"
 #include "render/text.h"
-#include "reproducer/commit.h"
 #include "runtime/locate.h"
 #include "runtime/remote/link.h"
 
@@ -33,6 +33,7 @@ struct Header {
 struct Outcome : Header {
   std::string text;
   std::optional<Report> report;
+  std::optional<Listing> listing;
   std::optional<DumpWriter> writer;
   std::optional<PyTorchSession> session;
 };
@@ -44,44 +45,36 @@ std::string shown(const std::exception& error) {
   return joined(lines, "\n");
 }
 
-Report diagnosis(const std::string& verb, const Arguments& arguments, const Options& options) {
-  if (verb == "run") return run(arguments.run_request(), options);
-  if (verb == "generate") return generate(arguments.generate_request(), options);
-  if (verb == "fix") return fix(arguments.fix_request(), options);
-  if (verb == "compare") return compare(arguments.compare_request(), options);
-  const Names shards = arguments.texts("shards");
-  return merge_shards(arguments.compare_request(), options, {shards.begin(), shards.end()});
-}
-
 void find_runtimes_as_python_would(const Arguments& arguments) {
   set_host_python(arguments.text("python").value_or(""), arguments.texts("module_folders"));
 }
 
-void hand_over(Report report, Outcome& outcome) {
-  add_storage_notes(report.notes);
-  commit_reproducer(report, render_bug_report);
-  outcome.report = std::move(report);
-}
-
-void command(const std::string& verb, const Arguments& arguments, Outcome& outcome) {
+void command(const std::string& verb, const Arguments& arguments, const std::function<bool()>& is_cancelled,
+             Outcome& outcome) {
   const Options options = arguments.options();
   find_runtimes_as_python_would(arguments);
   if (verb == "compare_shard") {
-    const Shard shard{arguments.count("index"), arguments.count("count"), arguments.text("folder").value()};
-    outcome.text = compare_shard(arguments.compare_request(), options, shard);
+    outcome.text = run_shard(arguments, options);
     return;
   }
-  check_reproducer_folder(options);
-  if (verb == "count_shards") {
-    outcome.text = std::to_string(count_shards(arguments.compare_request(), arguments.count("most")));
-    return;
-  }
+  Outputs outputs(verb, arguments);
   const KeptLinks links;
-  hand_over(diagnosis(verb, arguments, options), outcome);
+  CommandResult result = outputs.guarded([&] { return execute(verb, arguments, options); }, is_cancelled);
+  if (auto* report = std::get_if<Report>(&result)) {
+    outputs.deliver(*report);
+    // The function returns a listing, and has none.
+    if (verb == "dump") throw Error("no dump was written.\n{}", render_text(*report, {}));
+    outcome.report = std::move(*report);
+  } else if (auto* listing = std::get_if<Listing>(&result)) {
+    outputs.deliver(*listing);
+    outcome.listing = std::move(*listing);
+  } else {
+    outcome.text = std::to_string(std::get<ShardCount>(result));
+  }
 }
 
 void ask(const std::string& verb, const Arguments& arguments, PyTorchSession& session, Outcome& outcome) {
-  if (verb == "finish") return hand_over(session.finish(), outcome);
+  if (verb == "finish") return complete(outcome.report.emplace(session.finish()));
   if (arguments.text("python")) find_runtimes_as_python_would(arguments);
   const KeptLinks links;
   outcome.text = session.answer(verb, arguments);
@@ -93,6 +86,10 @@ std::string rendering(const std::string& verb, const Report& report) {
   return verb == "html" ? render_html(report) : render_text(report, {.verbose = verb == "verbose"});
 }
 
+std::string rendering(const std::string& verb, const Listing& listing) {
+  return verb == "json" ? render_json(listing) : render_text(listing, {.verbose = verb == "verbose"});
+}
+
 void write(const std::string& verb, const Arguments& arguments, DumpWriter& writer) {
   if (verb == "commit") return writer.commit(arguments.text("producer").value(), std::nullopt);
   const formats::Array array = arguments.only_array();
@@ -100,9 +97,12 @@ void write(const std::string& verb, const Arguments& arguments, DumpWriter& writ
   writer.add(*array.name, writer.size(), role, formats::open_array(array, '"' + *array.name + '"')->load());
 }
 
-void answer(const std::string& verb, Outcome* subject, const Arguments& arguments, Outcome& outcome) {
+void answer(const std::string& verb, Outcome* subject, const Arguments& arguments,
+            const std::function<bool()>& is_cancelled, Outcome& outcome) {
   if (subject != nullptr && subject->report) {
     outcome.text = rendering(verb, *subject->report);
+  } else if (subject != nullptr && subject->listing) {
+    outcome.text = rendering(verb, *subject->listing);
   } else if (subject != nullptr && subject->session) {
     ask(verb, arguments, *subject->session, outcome);
   } else if (subject != nullptr) {
@@ -114,7 +114,7 @@ void answer(const std::string& verb, Outcome* subject, const Arguments& argument
   } else if (verb == "open_dump") {
     outcome.writer.emplace(arguments.text("folder").value(), DumpWriter::Appears::tensor_by_tensor);
   } else {
-    command(verb, arguments, outcome);
+    command(verb, arguments, is_cancelled, outcome);
   }
 }
 
@@ -123,7 +123,7 @@ void answer(const std::string& verb, Outcome* subject, const Arguments& argument
 
 extern "C" {
 
-/// `subject` is null, or an earlier outcome that holds a report, a dump or a trace. Another thread may set
+/// `subject` is null, or an earlier outcome that holds a report, a listing, a dump or a trace. Another thread may set
 /// `is_cancelled`.
 WHYDIFF_EXPORT void* whydiff_call(const char* verb, void* subject, const whydiff::python::Setting* settings,
                                   std::size_t setting_count, const whydiff::python::ArrayView* arrays,
@@ -131,9 +131,12 @@ WHYDIFF_EXPORT void* whydiff_call(const char* verb, void* subject, const whydiff
   using namespace whydiff::python;
   auto* outcome = new Outcome;
   try {
-    const whydiff::CancelWhen cancel([&] { return std::atomic_ref(*is_cancelled).load(); });
-    answer(verb, static_cast<Outcome*>(static_cast<Header*>(subject)),
-           {{settings, setting_count}, {arrays, array_count}}, *outcome);
+    const auto is_wanted = [&] { return std::atomic_ref(*is_cancelled).load(); };
+    const whydiff::CancelWhen cancel(is_wanted);
+    const Arguments arguments({settings, setting_count}, {arrays, array_count});
+    // The count is this thread's own, and every call sets it anew.
+    whydiff::set_thread_count(static_cast<int>(arguments.count("threads")));
+    answer(verb, static_cast<Outcome*>(static_cast<Header*>(subject)), arguments, is_wanted, *outcome);
   } catch (const std::bad_alloc&) {
     outcome->status = static_cast<int>(Status::out_of_memory);
   } catch (const std::exception& error) {

@@ -1,4 +1,4 @@
-"""Callers' arguments in the one form that `_core` reads, and that can be sent to another process."""
+"""Callers' tensors in the one form that `_core` reads, and that can be sent to another process."""
 
 import array
 import os
@@ -21,7 +21,10 @@ class _HasBuffer(Protocol):
 StrPath: TypeAlias = str | os.PathLike[str]
 ArrayLike: TypeAlias = _HasDLPack | _HasBuffer | float
 Tensors: TypeAlias = StrPath | ArrayLike | Mapping[str, ArrayLike]
-Inputs: TypeAlias = Tensors | Sequence[ArrayLike | Mapping[str, ArrayLike]]
+Inputs: TypeAlias = Tensors | Mapping[str, StrPath] | Sequence[ArrayLike | Mapping[str, ArrayLike]]
+Names: TypeAlias = str | Sequence[str]
+Shapes: TypeAlias = Mapping[str, Sequence[int]]
+PerChannel: TypeAlias = float | str | Sequence[float | str]
 
 # NumPy exports the types of ml_dtypes through neither protocol, so they go as integers of their width.
 _AS_BITS = {"bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"}
@@ -39,67 +42,21 @@ class Array:
 class Arrays:
     label: str
     arrays: list[Array]
+    files: list[str]
+    """Those that NumPy reads them from, which no output may replace."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    precision: str | None = None
+    """The keywords that `whydiff.torch` shares with the commands."""
+
     min_cosine: float = 0.99
     max_relative_l2: float = 0.05
     max_mismatch: float = 0.0
     atol: float = 0.0
-    input_nodes: Sequence[str] = ()
-    output_nodes: Sequence[str] = ()
     repro: StrPath | None
     timeout: float
     memory_mib: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompareCall:
-    reference: str | Arrays
-    target: str | Arrays | None
-    model: StrPath | None
-    target_model: StrPath | None
-    inputs: list[str | Arrays]
-    map_file: StrPath | None
-    dtype: str | None
-    options: Options
-
-
-@dataclass(frozen=True, kw_only=True)
-class GenerateCall:
-    model: StrPath
-    reference: str | None
-    target: str | None
-    target_model: StrPath | None
-    prompt: str | None
-    prompt_ids: list[int] | None
-    tokens: int
-    max_kl: float
-    options: Options
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunCall:
-    model: StrPath
-    reference: str | None
-    target: str | None
-    target_model: StrPath | None
-    inputs: list[str | Arrays]
-    shapes: list[str]
-    seed: int
-    options: Options
-
-
-@dataclass(frozen=True, kw_only=True)
-class FixCall(RunCall):
-    output: StrPath
-    like: StrPath | None
-    remedies: list[str]
-    prompts: list[str]
-    max_kl: float | None
-    max_mean_kl: float | None
 
 
 def as_array(name: str | None, value: Any) -> Array:
@@ -120,6 +77,12 @@ def as_array(name: str | None, value: Any) -> Array:
     return Array(name, value)
 
 
+def _files_behind(*values: object) -> list[str]:
+    """Of memory maps and open npz files."""
+    names = (getattr(getattr(value, "zip", value), "filename", None) for value in values)
+    return [os.fsdecode(name) for name in names if isinstance(name, (str, os.PathLike))]
+
+
 def as_tensors(role: str, given: Tensors) -> str | Arrays:
     if isinstance(given, (str, os.PathLike)):
         if not os.fspath(given):
@@ -128,16 +91,20 @@ def as_tensors(role: str, given: Tensors) -> str | Arrays:
     if isinstance(given, bytes):
         raise TypeError(f"{role} is bytes. Give a path as a str, or raw values as a memoryview.")
     if not isinstance(given, Mapping):
-        return Arrays(f"<{role}>", [as_array(None, given)])
+        return Arrays(f"<{role}>", [as_array(None, given)], _files_behind(given))
     for name in given:
         if not isinstance(name, str):
             raise TypeError(f"{role} has the key {name!r}. Give each array its name as a str.")
-    return Arrays(f"<{role}>", [as_array(name, value) for name, value in given.items()])
+    values = dict(given)
+    arrays = [as_array(name, value) for name, value in values.items()]
+    return Arrays(f"<{role}>", arrays, _files_behind(given, *values.values()))
 
 
-def as_inputs(given: Inputs | None) -> list[str | Arrays]:
-    if given is None:
-        return []
+def as_inputs(given: Inputs) -> list[str | Arrays]:
+    if isinstance(given, dict) and any(isinstance(value, (str, os.PathLike)) for value in given.values()):
+        if not all(isinstance(value, (str, os.PathLike)) for value in given.values()):
+            raise Error("inputs has both paths and arrays. Give every input as a path, or every input as an array.")
+        return [f"{name}={os.fsdecode(path)}" for name, path in given.items()]
     if not isinstance(given, (list, tuple)):
         return [as_tensors("inputs", given)]  # type: ignore[arg-type]
     samples = [as_tensors(f"inputs[{number}]", sample) for number, sample in enumerate(given)]
@@ -146,7 +113,3 @@ def as_inputs(given: Inputs | None) -> list[str | Arrays]:
             "a list of inputs holds one or more samples, each an array or a dict. For files, give their folder."
         )
     return samples
-
-
-def as_names(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)

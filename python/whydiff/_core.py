@@ -1,13 +1,15 @@
-"""The library's verbs. Arguments' types are checked here, and their values there."""
+"""The library's verbs."""
 
-import operator
 import os
+import re
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Literal
 
-from ._arguments import Array, Arrays, CompareCall, FixCall, GenerateCall, Options, RunCall, StrPath
+from ._arguments import Array, Arrays, Options, StrPath
+from ._error import Error
+from ._keywords import Request, keyword_for, spelled
 from ._library import Call, Outcome
 from ._views import view_of
 
@@ -16,72 +18,27 @@ VERSION = Call("version").make().text()
 Role = Literal["input", "intermediate", "output"]
 
 
-def _text(value: Any) -> bytes:
-    if not isinstance(value, str):
-        raise TypeError
-    return os.fsencode(value)
-
-
-def _path(value: Any) -> bytes:
-    path = os.fsencode(value)
-    # The system would take it to end there.
-    if b"\0" in path:
-        raise TypeError
-    return path
-
-
-def _real(value: Any) -> bytes:
-    if isinstance(value, (str, bytes)):
-        raise TypeError
-    return repr(float(value)).encode()
-
-
-def _count_below(limit: int) -> Callable[[Any], bytes]:
-    def spell(value: Any) -> bytes:
-        if not 0 <= operator.index(value) < limit:
-            raise TypeError
-        return b"%d" % operator.index(value)
-
-    return spell
-
-
-def _add(call: Call, key: str, spell: Callable[[Any], bytes], *values: object) -> None:
-    for value in values:
-        try:
-            call.add(key, spell(value))
-        except (TypeError, OverflowError, UnicodeError):
-            raise TypeError(f"{key} cannot be {value!r}.") from None
-
-
-def _add_optional(call: Call, owner: object, spell: Callable[[Any], bytes], *keys: str) -> None:
-    for key in keys:
-        if getattr(owner, key) is not None:
-            _add(call, key, spell, getattr(owner, key))
-
-
 def _add_array(call: Call, key: str, label: str, array: Array, origin: str) -> None:
     view = view_of(array.value, origin)
     call.add_array(key, label, array.name, array.dtype or view.dtype, view)
 
 
-def _add_tensors(call: Call, key: str, given: str | Arrays | None) -> None:
-    if isinstance(given, str):
-        _add(call, key, _path, given)
-    elif given is not None:
-        call.add(f"{key}.label", given.label.encode())
-        for array in given.arrays:
-            origin = given.label if array.name is None else f'"{array.name}" of {given.label}'
-            _add_array(call, key, given.label, array, origin)
+def _add(call: Call, key: str, values: list[bytes | Arrays]) -> None:
+    for value in values:
+        if isinstance(value, bytes):
+            call.add(key, value)
+            continue
+        call.add(f"{key}.label", value.label.encode())
+        call.add("backing_files", *map(os.fsencode, value.files))
+        for array in value.arrays:
+            origin = value.label if array.name is None else f'"{array.name}" of {value.label}'
+            _add_array(call, key, value.label, array, origin)
 
 
 def add_options(call: Call, options: Options) -> None:
-    for key in ("min_cosine", "max_relative_l2", "max_mismatch", "atol", "timeout"):
-        _add(call, key, _real, getattr(options, key))
-    _add(call, "memory_mib", _count_below(1 << 32), options.memory_mib)
-    _add(call, "input_nodes", _text, *options.input_nodes)
-    _add(call, "output_nodes", _text, *options.output_nodes)
-    _add_optional(call, options, _text, "precision")
-    _add_optional(call, options, _path, "repro")
+    for key, value in vars(options).items():
+        if value is not None or key != "repro":
+            _add(call, key, spelled(key, value))
 
 
 def add_host(call: Call) -> None:
@@ -90,35 +47,33 @@ def add_host(call: Call) -> None:
     call.add("module_folders", *(os.fsencode(folder) for folder in sys.path if isinstance(folder, (str, os.PathLike))))
 
 
-def _command(verb: str, given: CompareCall | RunCall | GenerateCall) -> Call:
-    call = Call(verb)
-    add_options(call, given.options)
-    _add_optional(call, given, _path, "model", "target_model")
-    for sample in [] if isinstance(given, GenerateCall) else given.inputs:
-        _add_tensors(call, "inputs", sample)
-    if isinstance(given, GenerateCall):
-        _add_optional(call, given, _text, "reference", "target", "prompt")
-        if given.prompt_ids is not None:
-            call.add("has_prompt_ids", b"")
-            _add(call, "prompt_ids", _count_below(1 << 63), *given.prompt_ids)
-        _add(call, "tokens", _count_below(1 << 63), given.tokens)
-        _add(call, "max_kl", _real, given.max_kl)
-    elif isinstance(given, RunCall):
-        _add_optional(call, given, _text, "reference", "target")
-        _add(call, "shapes", _text, *given.shapes)
-        _add(call, "seed", _count_below(1 << 64), given.seed)
-    else:
-        _add_optional(call, given, _path, "map_file")
-        _add_optional(call, given, _text, "dtype")
-        _add_tensors(call, "reference", given.reference)
-        _add_tensors(call, "target", given.target)
+def _with_keywords(message: str, request: Request) -> str:
+    """The library's messages name flags. They are left as they are, since some quote a command or a path."""
+    first, newline, rest = message.partition("\n")
+    flags = dict.fromkeys(re.findall(r"(?<![\w/-])--[a-z][a-z0-9-]*", first))
+    keywords = ", ".join(f"{keyword}=" for flag in flags if (keyword := keyword_for(flag, request.settings)))
+    return f"{first} (In Python: {keywords}){newline}{rest}" if keywords else message
+
+
+def send(request: Request, verb: str | None = None, more: Mapping[str, list[bytes]] | None = None) -> Outcome:
+    """Runs the request's command, or another verb that takes the same settings and `more`."""
+    call = Call(verb or request.command)
+    for key, values in request.settings.items():
+        _add(call, key, values)
+    for key, texts in (more or {}).items():
+        call.add(key, *texts)
     add_host(call)
-    return call
+    try:
+        return call.make_interruptibly()
+    except Error as error:
+        raise Error(_with_keywords(str(error), request)) from None
 
 
 class Report:
-    def __init__(self, call: Call) -> None:
-        self._outcome = call.make_interruptibly()
+    """The library's report or listing."""
+
+    def __init__(self, source: Call | Outcome) -> None:
+        self._outcome = source.make_interruptibly() if isinstance(source, Call) else source
 
     def _rendered(self, verb: str) -> str:
         return Call(verb, self._outcome).make().text()
@@ -136,54 +91,12 @@ class Report:
         return self._rendered("verbose" if verbose else "text")
 
 
-def run(given: RunCall) -> Report:
-    return Report(_command("run", given))
-
-
-def generate(given: GenerateCall) -> Report:
-    return Report(_command("generate", given))
-
-
-def fix(given: FixCall) -> Report:
-    call = _command("fix", given)
-    _add(call, "output", _path, given.output)
-    _add_optional(call, given, _path, "like")
-    _add(call, "remedies", _text, *given.remedies)
-    _add(call, "prompts", _text, *given.prompts)
-    _add_optional(call, given, _real, "max_kl", "max_mean_kl")
-    return Report(call)
-
-
-def compare(given: CompareCall) -> Report:
-    return Report(_command("compare", given))
-
-
-def count_shards(given: CompareCall, most: int) -> int:
-    call = _command("count_shards", given)
-    _add(call, "most", _count_below(1 << 64), most)
-    return int(call.make_interruptibly().text())
-
-
-def compare_shard(given: CompareCall, index: int, count: int, folder: str) -> bytes:
-    call = _command("compare_shard", given)
-    call.add("index", b"%d" % index)
-    call.add("count", b"%d" % count)
-    call.add("folder", os.fsencode(folder))
-    return call.make_interruptibly().content()
-
-
-def merge_shards(given: CompareCall, shards: Sequence[bytes]) -> Report:
-    call = _command("merge_shards", given)
-    call.add("shards", *shards)
-    return Report(call)
-
-
 class DumpWriter:
     """Several threads may use one."""
 
     def __init__(self, folder: StrPath) -> None:
         call = Call("open_dump")
-        _add(call, "folder", _path, folder)
+        _add(call, "folder", spelled("folder", folder))
         self._outcome: Outcome = call.make()
         self._lock = threading.Lock()
 

@@ -2,11 +2,15 @@
 
 import html
 import json
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, cast
 
 from . import _core
+from ._keywords import Request
+
+_COMMON_KEYS = ("schema", "verdict", "command", "findings", "notes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +46,10 @@ class Metrics:
 
 @dataclass(frozen=True, kw_only=True)
 class ComparedTensor:
-    """A tensor that both sides have. If it has no `metrics`, `problem` says why."""
+    """A tensor that both sides have. If it has no `metrics`, `problem` says why.
+
+    The table that `advise` reads has no shapes or counts. Those are then None, and an error that it lacks is NaN.
+    """
 
     index: int
     name: str
@@ -71,11 +78,10 @@ def _finding(entry: dict[str, Any]) -> Finding:
 
 def _tensor(entry: dict[str, Any]) -> ComparedTensor:
     given = _fields_in(entry, ComparedTensor)
-    given.update(shape=tuple(entry["shape"]), score=_number(entry.get("score")))
+    given.update(shape=tuple(entry["shape"]) if "shape" in entry else None, score=_number(entry.get("score")))
     if "metrics" in entry:
-        given["metrics"] = Metrics(
-            **{key: _number(value) for key, value in _fields_in(entry["metrics"], Metrics).items()}
-        )
+        metrics = dict.fromkeys(("cosine", "relative_l2", "max_abs", "mean_abs"), math.nan) | entry["metrics"]
+        given["metrics"] = Metrics(**{key: _number(value) for key, value in _fields_in(metrics, Metrics).items()})
     return ComparedTensor(**given)
 
 
@@ -101,8 +107,9 @@ class _Rendered:
 class Report:
     """What a command found. It is true only for a pass, and prints as the command's output does."""
 
-    def __init__(self, source: _core.Report) -> None:
+    def __init__(self, source: _core.Report, verbose: bool = False) -> None:
         self._source: _core.Report | _Rendered = source
+        self._verbose = verbose
 
     @property
     def verdict(self) -> Literal["pass", "fail", "inconclusive"]:
@@ -115,7 +122,7 @@ class Report:
 
     @cached_property
     def tensors(self) -> list[ComparedTensor]:
-        return [_tensor(entry) for entry in self._document["tensors"]]
+        return [_tensor(entry) for entry in self._document.get("tensors", [])]
 
     @cached_property
     def notes(self) -> list[str]:
@@ -125,20 +132,43 @@ class Report:
     @cached_property
     def unpaired(self) -> dict[str, list[str]]:
         """Under "reference" and "target", the tensors that only that side has."""
-        return dict(self._document["unpaired"])
+        return dict(self._document.get("unpaired", {"reference": [], "target": []}))
 
     @cached_property
     def generation(self) -> dict[str, Any] | None:
         """Of `generate`: the tokens, the texts and each step's divergence, under the JSON's keys."""
-        return cast(dict[str, Any] | None, self._document.get("generation"))
+        return self._document.get("generation")
 
     @cached_property
     def fix(self) -> dict[str, Any] | None:
         """Of `fix`: what was written and what changed, under the JSON's keys."""
-        return cast(dict[str, Any] | None, self._document.get("fix"))
+        return self._document.get("fix")
 
-    def to_text(self, *, verbose: bool = False) -> str:
-        return self._source.text(verbose)
+    @cached_property
+    def soak(self) -> dict[str, Any] | None:
+        """Of `soak`: how requests were handled, how many were wrong, and their speed, under the JSON's keys."""
+        return self._document.get("soak")
+
+    @cached_property
+    def kernel(self) -> dict[str, Any] | None:
+        """Of `kernel`, and of `compare` with `time_axis`: how the difference grows, under the JSON's keys."""
+        return self._document.get("kernel")
+
+    @cached_property
+    def ascend(self) -> dict[str, Any] | None:
+        """Of `advise`: what Ascend's own advisor would say, under the JSON's keys."""
+        return self._document.get("ascend")
+
+    @cached_property
+    def doctor(self) -> dict[str, Any] | None:
+        """Of `doctor`: the keys that it adds to the JSON, such as "devices", "drivers" or "explanations"."""
+        if self._document.get("command") != "doctor":
+            return None
+        return {key: value for key, value in self._document.items() if key not in _COMMON_KEYS}
+
+    def to_text(self, *, verbose: bool | None = None) -> str:
+        """What the command prints. By default it is verbose if the call was."""
+        return self._source.text(self._verbose if verbose is None else verbose)
 
     def to_json(self) -> str:
         """What `--json` writes, which has more keys than this object has attributes."""
@@ -166,8 +196,17 @@ class Report:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        texts = {"text": self.to_text(), "verbose": self.to_text(verbose=True)}
+        texts = {
+            "text": self.to_text(verbose=False),
+            "verbose": self.to_text(verbose=True),
+            "is_verbose": self._verbose,
+        }
         return {"version": 1, "verdict": self.verdict, "json": self.to_json(), "html": self.to_html(), **texts}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._source = _Rendered(state)
+        self._verbose = state.get("is_verbose", False)
+
+
+def report_on(request: Request) -> Report:
+    return Report(_core.Report(_core.send(request)), request.is_verbose)

@@ -1,18 +1,19 @@
 """`compare` as tasks for an executor, which does all the scheduling and any retrying."""
 
 import os
+import sys
 import uuid
 from concurrent.futures import Executor, Future
 
 from . import _core
-from ._arguments import CompareCall
 from ._error import Error
+from ._keywords import Request
 
 
 # No dataclass, since Dask would take it apart to look for its own objects.
 class _Job:
-    def __init__(self, call: CompareCall, count: int) -> None:
-        self.call = call
+    def __init__(self, request: Request, count: int) -> None:
+        self.request = request
         self.count = count
         self.folder = os.getcwd()
         self.version = _core.VERSION
@@ -23,13 +24,14 @@ class _Job:
 def compare_shard(job: _Job, index: int) -> bytes:
     if job.version != _core.VERSION:
         raise Error(f"a worker has whydiff {_core.VERSION}, and its caller {job.version}. Install the same on both.")
-    return _core.compare_shard(job.call, index, job.count, job.folder)
+    shard = {"index": [b"%d" % index], "count": [b"%d" % job.count], "folder": [os.fsencode(job.folder)]}
+    return _core.send(job.request, "compare_shard", shard).content()
 
 
-def compare_in_shards(call: CompareCall, executor: Executor, most: int) -> _core.Report:
+def compare_in_shards(request: Request, executor: Executor, most: int) -> _core.Report:
     if not isinstance(most, int) or most < 1:
         raise Error(f"shards is {most}. Give a whole number from 1 up.")
-    job = _Job(call, _core.count_shards(call, most))
+    job = _Job(request, int(_core.send(request, "count_shards", {"most": [b"%d" % min(most, sys.maxsize)]}).text()))
     futures: list[Future[bytes]] = []
     try:
         futures.extend(executor.submit(compare_shard, job, index) for index in range(job.count))
@@ -38,4 +40,4 @@ def compare_in_shards(call: CompareCall, executor: Executor, most: int) -> _core
         for future in futures:
             future.cancel()
         raise
-    return _core.merge_shards(call, results)
+    return _core.Report(_core.send(request, "merge_shards", {"shards": results}))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ._arguments import Tensors
-from ._commands import compare
+from ._on_files import compare
 from ._report import Report
 
 __all__ = ["assert_agrees"]

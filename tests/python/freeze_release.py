@@ -18,7 +18,7 @@ from graph_builder import GraphBuilder
 from support import ROOT, call, load_dump
 
 RELEASES = ROOT / "tests/data/releases"
-COMMANDS = ["run", "compare", "dump", "inspect", "advise", "fix", "soak", "doctor", "kernel"]
+COMMANDS = ["run", "compare", "generate", "dump", "inspect", "advise", "fix", "soak", "doctor", "kernel"]
 LINES = {
     "run-pass": "run model.onnx --input inputs.npz",
     "run-overflow": "run model.onnx --input inputs.npz --target emulate:f16",
@@ -68,9 +68,11 @@ def flags_of(command):
 
 def python_api():
     """Each public function's parameters, and each public class's members."""
-    functions = (whydiff.compare, whydiff.run, whydiff.testing.assert_agrees)
-    records = (whydiff.Finding, whydiff.ComparedTensor, whydiff.Metrics)
-    api = {"whydiff": whydiff.__all__, "Report": [name for name in vars(whydiff.Report) if name[0] != "_"]}
+    functions = (*(getattr(whydiff, name) for name in COMMANDS), whydiff.testing.assert_agrees)
+    records = (whydiff.Finding, whydiff.ComparedTensor, whydiff.Metrics, whydiff.ListedTensor)
+    api = {"whydiff": whydiff.__all__}
+    for result in (whydiff.Report, whydiff.Listing):
+        api[result.__name__] = [name for name in vars(result) if name[0] != "_"]
     api |= {record.__name__: [field.name for field in dataclasses.fields(record)] for record in records}
     for function in functions:
         parameters = inspect.signature(function).parameters.values()

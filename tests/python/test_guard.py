@@ -7,6 +7,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ import onnx
 import onnxruntime
 import openvino
 import pytest
+import whydiff
 from graph_builder import GraphBuilder
 from PIL import Image
 from support import ROOT, call, dump, save_inputs
@@ -231,3 +234,81 @@ def test_a_module_that_a_runner_imports_late_is_not_replaced(tmp_path, tiny_mode
     )
     done = call("run", tiny_model, "--target", f"python:{tmp_path}/runner.py", "--json", tmp_path / "late.py")
     assert (done.returncode, (tmp_path / "late.py").read_text()) == (2, "FACTOR = 1\n")
+
+
+PYTHON_CALLS = {
+    "fix-sample": lambda: whydiff.fix("m.onnx", "samples/a.npz", inputs="samples"),
+    "fix-image": lambda: whydiff.fix("m.onnx", "images/b.png", inputs="images"),
+    "fix-named": lambda: whydiff.fix("m.onnx", "x.npy", inputs={"x": "x.npy"}),
+    "fix-memmap": lambda: whydiff.fix("m.onnx", "x.npy", inputs=[{"x": np.load("x.npy", mmap_mode="r")}]),
+    "fix-npz": lambda: whydiff.fix("m.onnx", "samples/a.npz", inputs=np.load("samples/a.npz")),
+    "fix-weights": lambda: whydiff.fix("twin.onnx", "out.onnx"),
+    "fix-itself": lambda: whydiff.fix("m.onnx", "a", json="a.data"),
+    "run-json": lambda: whydiff.run("m.onnx", json="weights"),
+    "run-html": lambda: whydiff.run("m.onnx", target="python:runner.py", html="calibration.txt"),
+    "run-csv": lambda: whydiff.run("m.onnx", inputs="images", csv="images/b.png"),
+    "run-twice": lambda: whydiff.run("m.onnx", json="a", html="./a"),
+    "run-repro": lambda: whydiff.run("m.onnx", json="a", repro="a"),
+    "run-runner": lambda: whydiff.run("m.onnx", target="python:runner.py", json="runner.py"),
+    "compare": lambda: whydiff.compare("cpu", "npu", map_file="map.toml", json="map.toml"),
+    "compare-dump": lambda: whydiff.compare("cpu", "npu", html="cpu/whydiff-dump.json"),
+    "executor-weights": lambda: in_shards(json="weights"),
+    "executor-inputs": lambda: in_shards(inputs="images", json="images/b.png"),
+    "generate": lambda: whydiff.generate("m.onnx", prompt_ids=[1], html="weights"),
+    "dump": lambda: whydiff.dump("m.onnx", "new", on="python:runner.py", json="vendor.py"),
+    "dump-folder": lambda: whydiff.dump("m.onnx", "samples", inputs="samples/a.npz"),
+    "inspect": lambda: whydiff.inspect("m.onnx", json="weights"),
+    "advise": lambda: whydiff.advise("advisor_summary.txt", output="."),
+    "soak": lambda: whydiff.soak("m.onnx", iterations=4, html="weights"),
+    "soak-twice": lambda: whydiff.soak("m.onnx", output=".", json="throughput_report.txt"),
+    "doctor": lambda: whydiff.doctor(from_="clinfo.txt", json="clinfo.txt"),
+    "kernel": lambda: whydiff.kernel(
+        "kernel/case.toml", reference="opencl:rusticl", target="opencl:rusticl", html="kernel/constants.h"
+    ),
+}
+
+
+def in_shards(**keywords):
+    with ThreadPoolExecutor(1) as executor:
+        return whydiff.compare("cpu", "npu", model="m.onnx", executor=executor, **keywords)
+
+
+@pytest.mark.parametrize("name", PYTHON_CALLS)
+def test_python_replaces_nothing_that_is_read(files, name):
+    before = contents()
+    with pytest.raises(whydiff.Error, match="hoose another path"):
+        PYTHON_CALLS[name]()
+    assert contents() == before
+
+
+def test_python_replaces_older_results_and_an_error_replaces_a_pass(files):
+    for _ in range(2):
+        assert whydiff.fix("m.onnx", "samples/out.onnx", inputs="samples", json="r.json", html="samples/r.html")
+    for path in ("r.json", "weights"):
+        with pytest.raises(whydiff.Error, match="cut"):
+            whydiff.run("cut.onnx", json=path)
+    assert json.loads(Path("r.json").read_text())["verdict"] == "inconclusive"
+    assert whydiff.run("m.onnx")
+
+
+def test_a_file_that_python_cannot_write_hides_no_failure(files):
+    with pytest.raises(whydiff.Error, match="/dev/full"):
+        whydiff.compare(np.ones(2), np.ones(2), html="/dev/full")
+    result = whydiff.compare(np.ones(2), -np.ones(2), html="/dev/full")
+    assert (result.verdict, "/dev/full" in result.notes[-1]) == ("fail", True)
+
+
+def test_a_call_that_ends_leaves_another_threads_guard_in_force(files):
+    Path("waits.py").write_text(
+        "import os, time, runner\ndef load(path, options):\n    open('started', 'w').close()\n"
+        "    while not os.path.exists('go'):\n        time.sleep(0.01)\n    return runner.load(path, options)\n"
+    )
+    with ThreadPoolExecutor(1) as executor:
+        waiting = executor.submit(whydiff.run, "m.onnx", target="python:waits.py", json="calibration.txt")
+        while not (Path("started").exists() or waiting.done()):
+            time.sleep(0.01)
+        assert whydiff.compare("cpu", "cpu", json="r.json")
+        Path("go").touch()
+        with pytest.raises(whydiff.Error, match=r"json= would write calibration\.txt"):
+            waiting.result()
+    assert Path("calibration.txt").read_text() == "1.0\n"

@@ -16,7 +16,7 @@
 namespace whydiff {
 namespace {
 
-/// The program's guard does this too, but Python has none.
+/// The guard would refuse too, but could not say which of the model's files it is.
 void refuse_to_replace(const Names& files, const std::string& output) {
   for (const std::string& file : files) {
     for (const std::string& written : {output, resolved_path(output).string() + ".data"}) {
@@ -28,8 +28,6 @@ void refuse_to_replace(const Names& files, const std::string& output) {
 }
 
 void check(const FixRequest& request) {
-  refuse_to_replace(request.inputs.inputs, request.output);
-  if (request.like) refuse_to_replace({*request.like}, request.output);
   const bool has_twin = !request.target_model.empty();
   if (has_twin && (request.precision || request.like))
     throw Error("--precision and --like convert a float model, and --target-model repairs a quantized one. Give one.");

@@ -117,7 +117,9 @@ std::vector<KernelItem> judge_items(std::vector<Histories>& tensors, Facts& note
 
 Report compare_trajectories(const TrajectoryRequest& request, int time_axis, const Options& options) {
   using namespace kernel;
-  const Pairing pairing = pair_tensors(open_tensors(request.reference), open_tensors(request.target));
+  const Pairing pairing =
+      pair_tensors(request.reference_arrays ? *request.reference_arrays : open_tensors(request.reference),
+                   request.target_arrays ? *request.target_arrays : open_tensors(request.target));
   Report report{"compare", "", {request.reference}, {request.target}};
   report.unpaired_reference = pairing.unpaired_reference;
   report.unpaired_target = pairing.unpaired_target;

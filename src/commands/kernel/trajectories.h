@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "core/source.h"
 #include "findings/options.h"
 #include "findings/report.h"
 
@@ -10,6 +12,9 @@ namespace whydiff {
 struct TrajectoryRequest {
   std::string reference;
   std::string target;
+  /// For a side that a caller has in memory, whose path is then only its label.
+  std::optional<TensorSource> reference_arrays;
+  std::optional<TensorSource> target_arrays;
 };
 
 /// `compare --time-axis`: how the difference between two saved trajectories grows.
