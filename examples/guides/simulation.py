@@ -33,4 +33,5 @@ def trajectory(*, factored: bool, b: float = 8 / 3) -> NDArray[Any]:
 np.save("first.npy", trajectory(factored=False))
 np.save("second.npy", trajectory(factored=True))
 np.save("wrong.npy", trajectory(factored=True, b=8 // 3))
-print("Wrote lorenz.cl and lorenz.toml with their inputs, port.cl, port.toml, and three saved runs")
+np.save("rounded.npy", trajectory(factored=True, b=2.667))
+print("Wrote lorenz.cl and lorenz.toml with their inputs, port.cl, port.toml, and four saved runs")

@@ -11,6 +11,7 @@
 #include "core/loss.h"
 #include "ir/origin.h"
 #include "metrics/alike.h"
+#include "metrics/masks.h"
 
 namespace whydiff {
 namespace {
@@ -183,9 +184,22 @@ class RangeSearch {
     found_.insert(found_.begin(), describe(candidates_[first], effect));
   }
 
+  /// Whether all that is too large in it stands for minus infinity, which loses nothing by being clamped.
+  bool only_masks_overflow(const std::string& name, DType type) const {
+    const TensorMap& weights = truth_.model.graph.initializers;
+    if (!weights.contains(name) && !truth_.tensors.contains(name)) return false;
+    const Tensor wide = converted(weights.contains(name) ? weights.at(name) : load(truth_.tensors, name), DType::f64);
+    const auto is_lost = [&](double value) { return is_too_large(value, type); };
+    const auto is_lost_value = [&](double v) { return is_lost(v) && !(is_mask(v) && stands_for_infinity(v)); };
+    return std::ranges::any_of(wide.values<double>(), is_lost) &&
+           std::ranges::none_of(wide.values<double>(), is_lost_value);
+  }
+
   void list_nodes(const Choice& overflows) {
     Names nodes;
     for (const std::size_t i : overflows) {
+      if (!reported_.contains(holder_of(i)) && only_masks_overflow(holder_of(i), candidates_[i].event.storage))
+        continue;
       const NodeList& own = candidates_[i].check->nodes;
       if (!own.empty() && (nodes.empty() || nodes.back() != shown_name(truth_.node(own.back())))) {
         nodes.push_back(shown_name(truth_.node(own.back())));
@@ -199,11 +213,13 @@ class RangeSearch {
     const NodeList& nodes = one.check->nodes;
     const NameSet after =
         truth_.edges.tensors_after(nodes.empty() ? truth_.edges.consumers(one.check->tensor) : NodeList{nodes.back()});
+    const bool blames_mask = only_masks_overflow(one.event.tensor, one.event.storage);
     Names others;
     for (const std::string& name : activations_of(truth_.model.graph)) {
       const auto facts = truth_.facts.find(name);
       if (name != one.check->tensor && facts != truth_.facts.end() && is_float(facts->second.type) &&
-          after.contains(name) && is_too_large(facts->second.peak, one.event.storage)) {
+          after.contains(name) && is_too_large(facts->second.peak, one.event.storage) &&
+          (blames_mask || !stands_for_infinity(facts->second.peak) || !only_masks_overflow(name, one.event.storage))) {
         others.push_back(name);
       }
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "findings/facts/pytorch.h"
 #include "findings/reproducer_results.h"
 #include "ir/origin.h"
 #include "render/wording/metrics.h"
@@ -148,8 +149,13 @@ std::string render_bug_report(const Reproducer& reproducer) {
   const Finding& finding = bug.finding;
   std::string text = fmt::format("# {}\n\n## Model\n\n{}\n## What happens\n\n{}", title(bug), block(model_lines(bug)),
                                  what_happens(bug));
-  if (!finding.passes.empty())
+  if (const auto* compiled = find_fact<PyTorchFact, pytorch_facts::Miscompiled>(finding.facts)) {
+    text += fmt::format("\nThe first wrong stage of the compiler is {}.\n", code(compiled->stage));
+    if (!compiled->setting.empty())
+      text += fmt::format("With {}, the original model is right.\n", code(compiled->setting));
+  } else if (!finding.passes.empty()) {
     text += fmt::format("\nTurning off {} cured it there.\n", code(joined(finding.passes, ";")));
+  }
   const bool is_random =
       reproducer.survives_random_values && reproducer.original_tensors.empty() && reproducer.original_nodes.empty();
   return text + fmt::format(R"(

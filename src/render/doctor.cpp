@@ -5,10 +5,12 @@
 #include <span>
 
 #include "findings/doctor_results.h"
+#include "findings/facts/doctor.h"
 #include "render/sections.h"
 #include "render/vulkan.h"
 #include "render/wording/doctor/code_meanings.h"
 #include "render/wording/doctor/float_traits.h"
+#include "render/wording/doctor/health.h"
 #include "render/wording/wording.h"
 
 namespace whydiff {
@@ -26,7 +28,22 @@ Tone tone_of(Health health) {
 }
 
 std::string status_text(Health health, std::optional<ProbeStep> failed_step) {
-  return failed_step ? fmt::format("fails at \"{}\"", name_of(*failed_step)) : name_of(health);
+  return failed_step ? fmt::format("fails at \"{}\"", name_of(*failed_step)) : health_text(health);
+}
+
+/// Their devices are listed or opened, and nothing is computed on them.
+bool is_only_listed(const DoctorLayer& layer) {
+  return layer.kind == Layer::level_zero || layer.kind == Layer::sycl || layer.kind == Layer::vulkan;
+}
+
+std::string status_text(const DoctorLayer& layer, Health health) {
+  return health == Health::works && is_only_listed(layer) ? "found" : health_text(health);
+}
+
+std::string layer_part_text(const DoctorLayer& layer, const LayerPart& part, bool with_reason) {
+  return fmt::format("{} {}{}", part.name,
+                     part.health == Health::idle ? "not available" : status_text(layer, part.health),
+                     with_reason && !part.remark.empty() ? ": " + sentence_of(part.remark) : "");
 }
 
 void add_devices(const DoctorResults& doctor, const TextStyle& style, Page& page) {
@@ -61,18 +78,19 @@ void add_layers(const DoctorResults& doctor, const TextStyle& style, Page& page)
         std::ranges::any_of(layer.parts, [](const LayerPart& part) { return part.name.size() > kLongestPartName; });
     if (has_long_names) remarks.push_back("lists " + counted(layer.parts.size(), "device"));
     for (const LayerPart& part : layer.parts) {
-      if (!has_long_names && !style.verbose) remarks.push_back(fmt::format("{} {}", part.name, name_of(part.health)));
+      // A provider of remote services is not part of this machine.
+      const Facts remark{part.remark};
+      const auto* unused = find_fact<DoctorFact, doctor_facts::Unused>(remark);
+      if (unused != nullptr && unused->reason == doctor_facts::Unused::Reason::remote) continue;
+      if (!has_long_names && !style.verbose) remarks.push_back(layer_part_text(layer, part, false));
     }
-    rows.push_back({{fmt::format("{} {}", name_of(layer.kind), layer.version), std::string(name_of(layer.health)),
+    rows.push_back({{fmt::format("{} {}", name_of(layer.kind), layer.version), status_text(layer, layer.health),
                      joined(remarks, ", ")},
                     tone_of(layer.health)});
     if (!style.verbose) continue;
     if (!layer.library.empty()) rows.push_back({{"", "", layer.library}, Tone::faint});
     for (const LayerPart& part : layer.parts) {
-      rows.push_back({{"", "",
-                       fmt::format("{} {}{}{}", part.name, name_of(part.health), part.remark.empty() ? "" : ": ",
-                                   sentence_of(part.remark))},
-                      tone_of(part.health)});
+      rows.push_back({{"", "", layer_part_text(layer, part, true)}, tone_of(part.health)});
     }
   }
   if (rows.size() > 1) page.table(rows);
@@ -103,12 +121,17 @@ void add_profiles(std::span<const Column> columns, const std::string& heading, P
   }
   const std::vector<FunctionAccuracy>& functions = columns[0].second->functions;
   for (std::size_t i = 0; i < functions.size(); ++i) {
-    TableRow row{{fmt::format("{} ulps", functions[i].name)}};
-    if (functions[i].limit) row.cells[0] += fmt::format(" (native), limit {}", *functions[i].limit);
+    TableRow row{{fmt::format("{} error", functions[i].name)}};
+    if (functions[i].limit) row.cells[0] += fmt::format(", limit {}", *functions[i].limit);
     for (const auto& [label, profile] : columns) row.cells.push_back(function_cell(profile->functions[i]));
     rows.push_back(row);
   }
   if (rows.size() > 1) page.table(rows);
+  if (!functions.empty()) {
+    page.paragraph(
+        "Errors are in ulps (units in the last place), with the native_ form in brackets. ! is over the limit.", 2,
+        Tone::faint);
+  }
 }
 
 void add_profiles(const DoctorResults& doctor, const TextStyle& style, Page& page) {
@@ -156,8 +179,22 @@ std::string machine_headline(const DoctorResults& doctor) {
   const std::string devices =
       working == 0 ? "no OpenCL device works"
                    : fmt::format("{} work{}", counted(working, "OpenCL device"), working == 1 ? "s" : "");
-  if (!doctor.lowest_broken_layer) return devices + ", and no layer is broken" + vulkan;
-  return fmt::format("the lowest broken layer is {}; {}{}", name_of(*doctor.lowest_broken_layer), devices,
+  if (!doctor.lowest_broken_layer) {
+    const auto is_hardware = [](const DoctorDevice& device) {
+      return device.health == Health::works && device.type != "CPU" && !device.is_emulator;
+    };
+    if (working == 0) return "no fault was found, but no OpenCL device could be tested" + vulkan;
+    return devices +
+           (std::ranges::any_of(doctor.devices, is_hardware) ? ""
+                                                             : ", but only on the CPU: OpenCL has no working GPU") +
+           vulkan;
+  }
+  const Layer lowest = *doctor.lowest_broken_layer;
+  return fmt::format("there is a fault in {}; {}{}",
+                     lowest == Layer::opencl       ? "the OpenCL drivers"
+                     : lowest == Layer::icd_loader ? "the ICD loader"
+                                                   : name_of(lowest),
+                     devices,
                      working > 0 && std::ranges::any_of(doctor.drivers, &DoctorDriver::has_conflict) ? " alone" : "");
 }
 
@@ -173,6 +210,35 @@ std::string doctor_headline(const DoctorResults& doctor) {
   if (doctor.lowest_broken_layer) return "clinfo's output shows a fault in OpenCL";
   return fmt::format("clinfo lists {}, and cannot show whether {}", counted(doctor.devices.size(), "device"),
                      doctor.devices.size() == 1 ? "it works" : "they work");
+}
+
+Names doctor_coverage(const DoctorResults& doctor) {
+  if (doctor.source != DoctorResults::Source::machine) return {};
+  Names computed;
+  Names only_listed;
+  for (std::size_t i = 0; i < doctor.devices.size(); ++i) {
+    const DoctorDevice& device = doctor.devices[i];
+    (device.health == Health::works ? computed : only_listed)
+        .push_back(fmt::format("OpenCL #{} ({})", i, device.is_emulator ? "emulator" : device.type));
+  }
+  for (const DoctorLayer& layer : doctor.layers) {
+    if (layer.health != Health::works) continue;
+    Names parts;
+    for (const LayerPart& part : layer.parts) {
+      if (part.health == Health::works) parts.push_back(part.name);
+    }
+    if (is_only_listed(layer)) {
+      only_listed.emplace_back(name_of(layer.kind));
+    } else if (layer.kind != Layer::icd_loader && !parts.empty()) {
+      computed.push_back(fmt::format("{} ({})", name_of(layer.kind), joined(parts, ", ")));
+    }
+  }
+  Names lines;
+  if (!computed.empty())
+    lines.push_back(fmt::format("A small test gave the right result on {}.", joined(computed, ", ")));
+  if (!only_listed.empty())
+    lines.push_back(fmt::format("Found, but no kernel was run on: {}.", joined(only_listed, ", ")));
+  return lines;
 }
 
 void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page) {

@@ -75,25 +75,54 @@ void add_texts(const GenerationResults& generation, const TextStyle& style, Page
   const std::span<const std::int64_t> own = generation.target_tokens;
   add("Prompt", texts.prompt, generation.prompt, Kept::end);
   add("Both write", texts.common, std::span(chosen).first(parting), Kept::end);
-  add("The reference goes on", texts.reference, std::span(chosen).subspan(parting), Kept::start);
-  add("The target goes on", texts.target, own.subspan(std::min(parting, own.size())), Kept::start);
+  add("The reference continues", texts.reference, std::span(chosen).subspan(parting), Kept::start);
+  add("The target continues", texts.target, own.subspan(std::min(parting, own.size())), Kept::start);
+}
+
+/// The step at which the texts differ, if nothing is wrong there and a later step fails.
+std::optional<std::int64_t> harmless_parting(const Report& report) {
+  const GenerationResults& generation = *report.generation;
+  const std::optional<std::int64_t> parting = generation.first_different_token;
+  const std::optional<std::int64_t> fault = report.findings.front().step;
+  if (report.verdict() != Verdict::fail || !parting || !fault || *fault <= *parting) return std::nullopt;
+  return generation.steps.at(*parting).kl <= generation.max_kl ? parting : std::nullopt;
 }
 
 }  // namespace
 
+Names generation_remarks(const Report& report) {
+  const std::optional<std::int64_t> parting = harmless_parting(report);
+  if (!parting) return {};
+  const StepResult& step = report.generation->steps.at(*parting);
+  const Cause cause = report.findings.front().cause;
+  // These have a step only because that is where they pass the limit.
+  const bool is_gradual =
+      cause == Cause::quantization || cause == Cause::accumulated_rounding || cause == Cause::cache_error ||
+      cause == Cause::conversion ||
+      find_fact<GenerationFact, generation_facts::OverLimit>(report.findings.front().facts) != nullptr;
+  return {fmt::format(
+      "The texts already differ at step {}, {}: the reference gives {:.3g}% to its token and {:.3g}% to the target's. "
+      "Both are then fed the reference's tokens.",
+      *parting, is_gradual ? "where the error is still within the limit" : "but that is a near tie, and not this fault",
+      100 * step.reference_probability, 100 * step.target_token_probability)};
+}
+
 std::string generation_headline(const Report& report) {
   const GenerationResults& generation = *report.generation;
   const std::string target = (report.target_model.empty() ? "" : report.target_model + " on ") + report.target.label;
-  const std::string& reference = report.reference.label;
+  const std::string reference = report.reference.label == "exact" ? "the float64 reference" : report.reference.label;
   const Finding& root = report.findings.front();
   if (report.verdict() == Verdict::inconclusive)
     return fmt::format("{} could not be fully compared with {}", target, reference);
   if (root.cause == Cause::crash || root.cause == Cause::hang || root.cause == Cause::silent_exit ||
       root.cause == Cause::runtime_error)
     return fmt::format("{} cannot write this text", root.wrong_side == WrongSide::reference ? reference : target);
+  if (harmless_parting(report))
+    return fmt::format("{} goes wrong at step {}", root.wrong_side == WrongSide::reference ? reference : target,
+                       *root.step);
   if (const std::optional<std::int64_t> parting = generation.first_different_token) {
-    return fmt::format("{} writes other text than {} from step {}{}", target, reference, *parting,
-                       report.verdict() == Verdict::pass ? ", and nothing is wrong" : "");
+    return fmt::format("{} writes a different text from {}, starting at step {}{}", target, reference, *parting,
+                       report.verdict() == Verdict::pass ? ", but nothing is wrong" : "");
   }
   return fmt::format("{} writes the same text as {}{}", target, reference,
                      report.verdict() == Verdict::pass ? ""
@@ -130,14 +159,15 @@ void add_text(const GenerationResults& generation, const TextStyle& style, Page&
   if (generation.steps.empty()) return;
   const Totals totals = totals_of(generation.steps);
   page.end_line()
-      .add(fmt::format("{}: the top token agrees in {:.1f}%. KL divergence: mean {:.2g}, at most {:.2g} (step {}).",
+      .add(fmt::format("{}, one token each: both choose the same in {:.1f}%. KL divergence: mean {:.2g}, at most "
+                       "{:.2g} (step {}).",
                        counted(std::ssize(generation.steps), "step"), 100 * totals.agreement, totals.mean_kl,
                        totals.largest_kl, totals.worst_step),
            Tone::strong)
       .end_line();
   add_texts(generation, style, page);
   if (generation.shown_step && !generation.replayed_steps.empty()) {
-    page.paragraph(fmt::format("Operators were replayed at step{} {}. The figures below are from step {}.",
+    page.paragraph(fmt::format("Each operator was checked in float64 at step{} {}. The figures below are from step {}.",
                                generation.replayed_steps.size() == 1 ? "" : "s",
                                fmt::join(generation.replayed_steps, ", "), *generation.shown_step),
                    2, Tone::faint);

@@ -20,4 +20,12 @@ std::string command_headline(const Report& report) {
   return "";
 }
 
+Names headline_remarks(const Report& report) {
+  if (report.findings.empty()) return {};
+  if (report.generation) return generation_remarks(report);
+  return report.doctor && report.verdict() == Verdict::pass ? doctor_coverage(*report.doctor) : Names{};
+}
+
+bool findings_come_last(const Report& report) { return report.doctor && report.verdict() == Verdict::pass; }
+
 }  // namespace whydiff

@@ -101,38 +101,52 @@ std::vector<const KernelItem*> rows_to_show(const KernelResults& results, const 
   return rows;
 }
 
+struct ItemColumn {
+  std::string heading;
+  /// Empty if the heading says it all.
+  std::string meaning;
+  std::function<std::string(const KernelItem&)> cell_of;
+};
+
 void add_table(const KernelResults& results, const TextStyle& style, Page& page) {
   using Item = const KernelItem&;
   const bool is_iterated = results.steps > 1;
-  const std::vector<std::pair<std::string, std::function<std::string(Item)>>> columns{
-      {"tensor", [](Item item) { return printable(item.tensor); }},
-      {"item", [](Item item) { return std::to_string(item.item); }},
-      {"verdict",
+  const std::vector<ItemColumn> columns{
+      {"tensor", "", [](Item item) { return printable(item.tensor); }},
+      {"item", "one row of the state, such as a particle", [](Item item) { return std::to_string(item.item); }},
+      {"verdict", "",
        [](Item item) {
          return (item.transient.value_or(false) ? "transient, " : "") + std::string(name_of(item.verdict));
        }},
-      {"growth", growth_text},
-      {"score", [](Item item) { return number_cell(item.score, "{:.2g}"); }},
-      {"in double",
+      {"growth", "", growth_text},
+      {"step error", "of a single step, in multiples of normal rounding",
+       [](Item item) { return number_cell(item.score, "{:.2g}"); }},
+      {"in double", "the same, with both kernels built in double",
        [&](Item item) {
          return style.verbose || item.verdict == Cause::wrong_result ? number_cell(item.double_score, "{:.2g}") : "";
        }},
-      {"separation", [](Item item) { return number_cell(item.largest_separation, "{:.1e}"); }},
-      {"differs at",
+      {"difference", "the largest between the runs, relative to the item's size",
+       [](Item item) { return number_cell(item.largest_separation, "{:.1e}"); }},
+      {"first differs", "",
        [&](Item item) { return style.verbose || results.kernel.empty() ? step_cell(item.first_difference_step) : ""; }},
-      {"jumps at", [](Item item) { return step_cell(item.jump_step); }},
-      {"parts at", [&](Item item) { return is_iterated ? step_cell(item.parting_step) : ""; }},
-      {"Lyapunov/step", [](Item item) { return number_cell(item.lyapunov_exponent, "{:+.2g}"); }},
-      {"float holds", [](Item item) { return horizon_cell(item.float_horizon); }},
-      {"double holds", [](Item item) { return horizon_cell(item.double_horizon); }}};
+      {"rises at", "", [](Item item) { return step_cell(item.jump_step); }},
+      {"apart at", "the step at which that passes 0.1%",
+       [&](Item item) { return is_iterated ? step_cell(item.parting_step) : ""; }},
+      {"growth rate", "of a tiny difference, per step (Lyapunov exponent); positive means chaos",
+       [](Item item) { return number_cell(item.lyapunov_exponent, "{:+.2g}"); }},
+      {"float lasts", "steps until a change of rounding alone moves the reference by 0.1% (~: estimated)",
+       [](Item item) { return horizon_cell(item.float_horizon); }},
+      {"double lasts", "", [](Item item) { return horizon_cell(item.double_horizon); }}};
   const std::vector<const KernelItem*> rows = rows_to_show(results, style);
   std::vector<TableRow> lines(1);
   for (const KernelItem* row : rows)
     lines.push_back({{}, verdict_of(row->verdict) == Verdict::pass ? Tone::plain : Tone::bad});
-  for (const auto& [heading, cell_of] : columns) {
+  Names legend;
+  for (const auto& [heading, meaning, cell_of] : columns) {
     Names cells{heading};
     for (const KernelItem* row : rows) cells.push_back(cell_of(*row));
     if (std::ranges::count(cells, "") == std::ssize(rows)) continue;
+    if (!meaning.empty()) legend.push_back(fmt::format("{}: {}.", heading, meaning));
     for (std::size_t i = 0; i < cells.size(); ++i) lines[i].cells.push_back(cells[i].empty() ? "-" : cells[i]);
   }
   page.table(lines);
@@ -141,17 +155,23 @@ void add_table(const KernelResults& results, const TextStyle& style, Page& page)
                                style.verbose ? "" : "; --verbose lists more"),
                    2, Tone::faint);
   }
+  for (const std::string& line : legend) page.paragraph(line, 2, Tone::faint);
 }
 
 void add_first_difference(const FirstDifference& difference, bool is_iterated, Page& page) {
   page.paragraph(
       fmt::format("{} {}",
                   is_iterated ? fmt::format("The first differing bit is at step {}.", with_commas(difference.step))
-                              : "The results have a differing bit.",
+                              : "The results are not equal bit for bit.",
                   explanation_of(difference)),
       0);
   if (difference.agreeing_target.empty()) return;
-  page.paragraph("Tried, and equal bit for bit:", 0);
+  if (difference.agreeing_target == difference.agreeing_reference) {
+    page.paragraph(
+        fmt::format("Tried: with {} on both sides, the runs are equal bit for bit.", difference.agreeing_target), 0);
+    return;
+  }
+  page.paragraph("Tried: with these settings, the runs are equal bit for bit:", 0);
   page.add(fmt::format("  --reference {} --target {}", shell_word(difference.agreeing_reference),
                        shell_word(difference.agreeing_target)),
            Tone::strong)
@@ -159,18 +179,17 @@ void add_first_difference(const FirstDifference& difference, bool is_iterated, P
 }
 
 void add_reach(const KernelResults& results, Page& page) {
-  std::string reach = fmt::format("Judged single steps from {}", counted(results.samples, "shared state"));
+  std::string reach = fmt::format("Single steps were compared from {}", counted(results.samples, "starting state"));
   if (results.audited_steps > 0)
-    reach += fmt::format(", and screened {} of the target's run", counted(results.audited_steps, "step"));
+    reach += fmt::format(", and the reference repeated {} of the target's run", counted(results.audited_steps, "step"));
   reach += ".";
   if (results.smallest_defect) {
-    reach +=
-        fmt::format(" The smallest defect that would typically have been seen is a relative {:.1e} in a step's result",
-                    *results.smallest_defect);
+    reach += fmt::format(" A relative error of {:.1e} in one step would typically have been noticed",
+                         *results.smallest_defect);
     reach += number_cell(results.smallest_double_defect, " ({:.1e} in double)") + ".";
   }
   page.paragraph(reach, 0);
-  if (results.coupled.value_or(false)) page.paragraph("The items are coupled, so they share one Lyapunov exponent.", 0);
+  if (results.coupled.value_or(false)) page.paragraph("The items affect each other, so they share one growth rate.", 0);
 }
 
 }  // namespace

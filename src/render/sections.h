@@ -31,6 +31,7 @@ void add_json(const SoakResults& soak, nlohmann::ordered_json& document);
 void add_text(const SoakResults& soak, const TextStyle& style, Page& page);
 
 std::string doctor_headline(const DoctorResults& doctor);
+Names doctor_coverage(const DoctorResults& doctor);
 void add_json(const DoctorResults& doctor, nlohmann::ordered_json& document);
 void add_text(const DoctorResults& doctor, const TextStyle& style, Page& page);
 
@@ -40,11 +41,16 @@ void add_json(const KernelResults& kernel, nlohmann::ordered_json& document);
 void add_text(const KernelResults& kernel, const TextStyle& style, Page& page);
 
 std::string generation_headline(const Report& report);
+Names generation_remarks(const Report& report);
 void add_json(const GenerationResults& generation, nlohmann::ordered_json& document);
 void add_text(const GenerationResults& generation, const TextStyle& style, Page& page);
 
 /// What follows the verdict, for a command that does not compare the tensors of two sides. Otherwise empty.
 std::string command_headline(const Report& report);
+/// The paragraphs without which that headline would mislead.
+Names headline_remarks(const Report& report);
+/// Whether the findings are only footnotes to the sections, as on a healthy machine.
+bool findings_come_last(const Report& report);
 
 template <typename Visit>
 void for_each_section(const Report& report, const Visit& visit) {

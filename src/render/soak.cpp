@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "render/json_values.h"
 #include "render/sections.h"
 #include "render/wording/soak.h"
@@ -46,11 +48,19 @@ std::string flags_of(const SoakResults::Handling& handling) {
 
 std::string outcome_of(const SoakResults::Retry& retry) {
   if (!retry.cause) {
-    return fmt::format("no fault in {}, {}{}", counted(retry.streams, "stream"), counted(retry.iterations, "request"),
-                       retry.is_clean ? "" : ", too few to tell");
+    return fmt::format("no fault in {} with {} in all{}", counted(retry.streams, "stream"),
+                       counted(retry.iterations, "request"), retry.is_clean ? "" : ", too few to tell");
   }
   return std::string(name_of(*retry.cause)) +
          (retry.request ? " from request " + with_commas(*retry.request) : " while loading");
+}
+
+/// What the rows' flags mean.
+std::string handling_legend(const SoakResults& soak) {
+  const auto is_fresh = [](const auto& trial) { return trial.handling.fresh; };
+  const bool has_fresh = std::ranges::any_of(soak.streams, is_fresh) || std::ranges::any_of(soak.retries, is_fresh);
+  return fmt::format("--requests is the number of request objects. --policy reuse creates them once{}.",
+                     has_fresh ? ", and fresh for each input" : "");
 }
 
 /// Three digits, and never an exponent.
@@ -67,13 +77,14 @@ void add_row(std::string_view label, const std::string& text, Page& page) {
 
 std::string soak_headline(const Report& report) {
   const std::string& target = report.target.label;
-  if (!report.soak) return fmt::format("{} could not be soaked: a runtime failed to load or run the model", target);
+  if (!report.soak) return fmt::format("{} could not be tested: a runtime failed to load or run the model", target);
   const std::string requests = counted(report.soak->all_iterations(), "request");
   if (report.verdict() == Verdict::pass) return fmt::format("{} stayed right through {}", target, requests);
   if (report.verdict() == Verdict::inconclusive)
     return fmt::format("{} ran {}, which could not be fully checked", target, requests);
   const Finding& root = report.findings[0];
-  if (root.cause == Cause::leak) return fmt::format("{} leaks in a stream of requests", target);
+  if (root.cause == Cause::leak)
+    return fmt::format("{} keeps growing: a leak, or a cache that is not yet full", target);
   return fmt::format("{} goes wrong{}", target,
                      root.request ? fmt::format(" at the {} request", soak_facts::ordinal(*root.request)) : "");
 }
@@ -107,6 +118,7 @@ void add_json(const SoakResults& soak, Json& document) {
 
 void add_text(const SoakResults& soak, const TextStyle& style, Page& page) {
   page.end_line();
+  if (!soak.streams.empty()) page.paragraph(handling_legend(soak), 0, Tone::faint);
   for (const SoakResults::Stream& stream : soak.streams) {
     add_row("Stream",
             fmt::format("{}, {}{}: {} in {} s, {} wrong", flags_of(stream.handling),
@@ -116,16 +128,16 @@ void add_text(const SoakResults& soak, const TextStyle& style, Page& page) {
             page);
   }
   for (const SoakResults::Retry& retry : soak.retries)
-    add_row("Retry", flags_of(retry.handling) + ": " + outcome_of(retry), page);
+    add_row("Changed to", flags_of(retry.handling) + ": " + outcome_of(retry), page);
   if (soak.control.streams > 0) {
-    add_row("Control",
-            fmt::format("{}: the fault again in {} of {}", flags_of(soak.handling), soak.control.recurrences,
+    add_row("Unchanged",
+            fmt::format("{}: the fault came back in {} of {}", flags_of(soak.handling), soak.control.recurrences,
                         counted(soak.control.streams, "stream")),
             page);
   }
   if (soak.iterations == 0) return;
   add_row("Throughput",
-          rounded(soak.throughput()) + " fps" +
+          rounded(soak.throughput()) + " inferences/s" +
               (soak.streams.size() > 1 ? fmt::format(", with --policy {}", soak.handling.policy()) : ""),
           page);
   add_row("Latency",
@@ -145,7 +157,7 @@ void add_text(const SoakResults& soak, const TextStyle& style, Page& page) {
   }
   Names wrong;
   for (const std::int64_t request : soak.wrong_requests) wrong.push_back(std::to_string(request));
-  if (!wrong.empty()) add_row("Wrong", listed(wrong, 16), page);
+  if (!wrong.empty()) add_row("Wrong at", listed(wrong, 16), page);
 }
 
 std::string render_throughput_report(const SoakResults& soak) {

@@ -93,7 +93,8 @@ void add_examples(const std::vector<Difference>& examples, Page& page) {
     Names at;
     for (const std::int64_t coordinate : example.at) at.push_back(std::to_string(coordinate));
     const auto [expected, got] = values_text(example);
-    const auto& line = lines.emplace_back(std::array{fmt::format("[{}]", joined(at, ",")), expected, got});
+    const std::string index = at.empty() ? "scalar" : fmt::format("[{}]", joined(at, ","));
+    const auto& line = lines.emplace_back(std::array{index, expected, got});
     widths = {std::max(widths[0], line[0].size()), std::max(widths[1], line[1].size())};
   }
   for (const auto& [at, expected, got] : lines) {
@@ -154,6 +155,7 @@ void add_headline(const Report& report, Page& page) {
   page.add(kWords.at(static_cast<std::size_t>(report.verdict())), tone_of(report.verdict()))
       .add("  " + (own.empty() ? comparison_headline(report) : own));
   page.end_line();
+  for (const std::string& remark : headline_remarks(report)) page.paragraph(remark, 6);
   for (const auto& [name, side] : {std::pair("target", &report.target), {"reference", &report.reference}}) {
     const std::optional<DeviceModel> device = arithmetic_of(*side);
     // A reference is worth a line only if it has a habit.
@@ -226,11 +228,11 @@ void add_coverage(const Report& report, const TextStyle& style, Page& page) {
 std::string render_text(const Report& report, const TextStyle& style) {
   Page page(style.coloured);
   // An explained code is no diagnosis.
-  if (!report.doctor || report.doctor->source != DoctorResults::Source::code) {
-    add_headline(report, page);
-    add_findings(report, style, page);
-  }
+  const bool is_diagnosis = !report.doctor || report.doctor->source != DoctorResults::Source::code;
+  if (is_diagnosis) add_headline(report, page);
+  if (is_diagnosis && !findings_come_last(report)) add_findings(report, style, page);
   for_each_section(report, [&](const auto& section) { add_text(section, style, page); });
+  if (is_diagnosis && findings_come_last(report)) add_findings(report, style, page);
   add_coverage(report, style, page.end_line());
   if (style.verbose && !report.tensors.empty()) add_table(report, page);
   return page.text();

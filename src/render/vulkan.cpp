@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "render/wording/doctor/health.h"
 #include "render/wording/doctor/loader_words.h"
 
 namespace whydiff {
@@ -59,7 +60,7 @@ void add_vulkan_devices(const DoctorResults& doctor, const TextStyle& style, Pag
     // Mesa installs a driver for every maker's GPUs.
     if (driver.health == Health::idle && !style.verbose) continue;
     if (std::ranges::count(doctor.vulkan_devices, driver.label, &VulkanDevice::driver) > 0) continue;
-    rows.push_back({{"none", "", driver.label, name_of(driver.health)},
+    rows.push_back({{"none", "", driver.label, health_text(driver.health)},
                     driver.health == Health::broken ? Tone::bad : Tone::faint});
   }
   if (rows.size() > 1) page.table(rows);

@@ -1,6 +1,6 @@
 """Snapshots of `doctor`'s words. The other tests assert its facts."""
 
-from drivers import amd_format, build, doctor, vendors
+from drivers import POCL, amd_format, build, doctor, vendors
 from support import call, report, root
 
 
@@ -15,6 +15,15 @@ def test_a_stale_driver(tmp_path):
 
 def test_the_headline_without_a_driver(tmp_path):
     assert call("doctor", env=vendors(tmp_path)).stdout.startswith("FAIL  this machine has no OpenCL driver\n")
+
+
+def test_a_pass_says_first_what_it_covered(tmp_path):
+    empty = build(tmp_path / "libempty.so", DEVICES=0)
+    text = call("doctor", env=vendors(tmp_path, pocl=POCL, empty=empty)).stdout
+    headline, covered, *_ = text.splitlines()
+    assert headline.startswith("PASS  1 OpenCL device works, but only on the CPU: OpenCL has no working GPU")
+    assert "right result on OpenCL #0 (CPU)" in covered
+    assert text.index("OpenCL devices") < text.index("idle-driver")
 
 
 def test_what_will_make_results_differ(tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -107,6 +109,24 @@ def test_an_overflow_shows_at_the_token_that_causes_it(tmp_path):
 
     result = report("generate", decoder(tmp_path, edit=enlarge), "--target", "emulate:f16", *IDS, "--tokens", 10)
     assert (root(result)["cause"], root(result)["step"]) == ("overflow", 6)
+
+
+def test_a_clamped_mask_is_not_listed_among_the_overflows(tmp_path):
+    def enlarge(weights):
+        weights["model.embed_tokens.weight"][PROMPT[1], 0] = 400
+
+    result = report("generate", decoder(tmp_path, edit=enlarge), "--target", "emulate:f16", *IDS, "--tokens", 1)
+    evidence = root(result)["evidence"]
+    names = evidence["overflowing_nodes"] + evidence["also_too_large"]
+    assert [name for name in names if "mask" in name] == []
+
+
+def test_a_near_tie_before_a_fault_is_kept_apart_from_it(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples/guides/text.py"], cwd=tmp_path, check=True)
+    arguments = "--target", "emulate:f16", "--prompt-ids", "0,1,2,3,4", "--tokens", 17
+    headline, remark, *_ = call("generate", tmp_path / "decoder.onnx", *arguments).stdout.splitlines()
+    assert headline == "FAIL  emulate:f16 goes wrong at step 16"
+    assert "differ at step 10, but that is a near tie, and not this fault" in remark
 
 
 @pytest.mark.parametrize("fault", ["positions", "stale", "int4_cache"])

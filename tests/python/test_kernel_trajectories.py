@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernel_trajectories import systems, trajectory
+from kernel_trajectories import System, systems, trajectory
 from support import causes, error, report, root
 
 RATES = np.array([2.5, 3.2, 3.8, 3.9], "f4")
@@ -114,6 +114,18 @@ def test_unrelated_runs_that_come_close_by_chance_have_not_wrapped(files):
         target = iterate(lambda x, _: rate * (x - x * x), np.array([start], "f4"), 2000)[::50]
         target[2] = reference[2] + 0.01
         assert causes(report(*files(reference, target), 0)) == ["unmeasured"]
+
+
+@pytest.mark.parametrize("name", ["lorenz", "ring", "bodies"])
+def test_constant_that_is_too_nearly_right_for_a_jump_is_no_pass(files, name):
+    system = systems(0)[name]
+    healthy = System(system.start, 300, system.step, 0)
+    biased = System(system.start, 300, lambda state, _: system.step(state, 1.00005), 0)
+    reference = trajectory(healthy, "f4")
+    assert report(*files(reference, trajectory(healthy, "f8")), 0)["verdict"] == "pass"
+    finding = root(report(*files(reference, trajectory(biased, "f8")), 0))
+    assert (finding["cause"], finding["evidence"]["step"]) == ("unmeasured", 1)
+    assert 4 < finding["evidence"]["roundings_per_step"] < 32
 
 
 def test_blow_up_on_both_sides_is_no_jump(files):

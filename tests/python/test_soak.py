@@ -198,6 +198,7 @@ def test_a_limit_on_requests(model, flags, cure):
 def test_leaks(model):
     slow = root(soak(model, "leaks_memory,config.plain="))
     assert (slow["cause"], slow["evidence"]["per_request"]) == ("leak", pytest.approx(8000, rel=0.2))
+    assert "so does a cache" in " ".join(slow["details"])
     fast = soak(model, "leaks_fast,config.plain=", "--max-growth", 64, iterations=100_000)
     assert (causes(fast), fast["soak"]["iterations"] < 100) == (["leak"], True)
     files = root(soak(model, "leaks_files_per_request", *ALONE, *FRESH, iterations=400))["evidence"]

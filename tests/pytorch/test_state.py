@@ -45,6 +45,23 @@ def test_nothing_changes(target, is_broken):
     assert torch.equal(torch.get_rng_state(), states[0]) and random.getstate() == states[1]
 
 
+@pytest.mark.parametrize("target", [{}, {"dtype": torch.bfloat16}], ids=str)
+def test_a_backend_that_writes_to_the_weights_changes_nothing(target):
+    def doubles_its_inputs(graph_module, example_inputs):
+        def run(*inputs):
+            for tensor in inputs:
+                tensor.data.mul_(2)
+            return graph_module(*inputs)
+
+        return run
+
+    model, x = nn.Sequential(nn.Linear(4, 4), nn.Tanh()), torch.randn(2, 4)
+    before = copy.deepcopy((model.state_dict(), x))
+    report = diagnose(model, (x,), compile=doubles_its_inputs, **target)
+    torch.testing.assert_close((model.state_dict(), x), before, rtol=0, atol=0)
+    assert (report.findings[0].cause, report.findings[0].passes) == ("graph-rewrite", ["doubles_its_inputs"])
+
+
 def test_the_callers_own_mistake_is_raised_and_changes_nothing():
     model = Net()
     with pytest.raises(IndexError):

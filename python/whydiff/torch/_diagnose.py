@@ -227,8 +227,9 @@ def _is_same(a: torch.Tensor, b: torch.Tensor) -> bool:
 
 
 def _label(subject: Subject, backend: Any) -> str:
-    autocast = " under autocast" if subject.target.autocast else ""
-    return f"{subject.device}{autocast}" + ("" if backend is None else f" compiled with {name_of(backend)}")
+    compiler = "torch.compile" if backend == "inductor" else f'torch.compile(backend="{name_of(backend)}")'
+    autocast = " with autocast" if subject.target.autocast else ""
+    return f"{'eager mode' if backend is None else compiler}{autocast} on {subject.device}"
 
 
 def diagnose(

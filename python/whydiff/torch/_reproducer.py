@@ -47,7 +47,8 @@ if got.shape != expected.shape:
     sys.exit(f"FAIL: the shape is {{tuple(got.shape)}}, and should be {{tuple(expected.shape)}}")
 wrong = ~torch.isclose(got, expected, rtol=0, atol={limit!r}, equal_nan=True)
 if wrong.any():
-    sys.exit(f"FAIL: {{int(wrong.sum())}} values are wrong: {{got[wrong][:4]}} should be {{expected[wrong][:4]}}")
+    count = f"wrong values: {{int(wrong.sum())}} of {{wrong.numel()}}"
+    sys.exit(f"FAIL: got {{got[wrong][:4].tolist()}}, expected {{expected[wrong][:4].tolist()}} ({{count}})")
 print("PASS")
 '''
 

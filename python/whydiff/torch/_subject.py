@@ -88,7 +88,9 @@ def _gradients_of(
 class Run:
     """What a watcher may know of the run that it is in."""
 
-    def __init__(self, subject: "Subject", wide_roles: Sequence[Role], kept: Sequence[str], undo: ExitStack) -> None:
+    def __init__(
+        self, subject: "Subject", wide_roles: Sequence[Role], kept: Sequence[str], undo: ExitStack, shares_weights: bool
+    ) -> None:
         self.leaves: dict[tuple[int, torch.dtype], Leaf] = {}
         self.places = Places(subject.modules, subject.target.backward)
         self.outputs: Outputs = {}
@@ -96,6 +98,7 @@ class Run:
         self.autocasts_on_cpu = bool(subject.target.autocast) and subject.device.type == "cpu" and not wide_roles
         self._subject = subject
         self._wide_roles = wide_roles
+        self._shares_weights = shares_weights
         self._kept = tuple(f"{name}." for name in kept)
         self._copies: dict[Any, torch.Tensor] = {}
         self._by_storage: dict[int, list[Leaf]] = {}
@@ -116,13 +119,14 @@ class Run:
             return self.leaves[id(tensor), dtype].lent
         device = torch.device("cpu") if self._wide_roles else self._subject.target.device or tensor.device
         is_same = (dtype, device) == (tensor.dtype, tensor.device)
+        is_shared = role == "parameter" and self._shares_weights
         if not is_plain(tensor):
-            lent = tensor if is_same and role == "parameter" else tensor.detach().clone().to(device, dtype)
-        elif is_same and role == "parameter" and name not in self._subject.written:
+            lent = tensor if is_same and is_shared else tensor.detach().clone().to(device, dtype)
+        elif is_same and is_shared and name not in self._subject.written:
             # Weights are large and seldom written to, so they are copied only then.
             lent = tensor.data
         else:
-            is_steady = role == "parameter" and not self._wide_roles and not self._subject.written
+            is_steady = is_shared and not self._wide_roles and not self._subject.written
             lent = copy_with_strides(tensor, device, dtype, self._subject.weights if is_steady else self._copies).data
         wants_gradient = self._subject.wants_gradient(tensor, role)
         if isinstance(tensor, torch.nn.Parameter) and is_plain(tensor):
@@ -233,7 +237,9 @@ class Subject:
     ) -> Outputs:
         """On the target, or with `wide_roles` on the CPU with those tensors in float64. `kept` modules run in f32."""
         with self._running(), ExitStack() as undo:
-            run = Run(self, wide_roles, [f"{self._root}.{name}".lstrip(".") for name in kept], undo)
+            names = [f"{self._root}.{name}".lstrip(".") for name in kept]
+            # A compiler may write to the weights, as when it folds a norm into them, and no watcher sees that.
+            run = Run(self, wide_roles, names, undo, shares_weights=wrap is None)
             with aside():
                 model, args, kwargs = self._borrow(Loan(run.lend, undo))
             for name in kept:

@@ -36,7 +36,7 @@ Prediction predict(Pair& pair, WrongSide side, std::int64_t step, Transcript& tr
 void add_step(const Prediction& expected, const Distribution& reference, const Prediction& got,
               Transcript& transcript) {
   if (expected.logits.shape() != got.logits.shape()) {
-    throw Error("the reference chooses among {} tokens, and the target among {}. A twin needs the same vocabulary.",
+    throw Error("the reference chooses among {} tokens, and the target among {}. Both models need the same vocabulary.",
                 expected.logits.size(), got.logits.size());
   }
   const Distribution target(got.logits);

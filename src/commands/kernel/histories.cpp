@@ -93,11 +93,11 @@ void require_trajectories(const std::string& name, const Shape& reference, Shape
   if (std::ssize(target) == rank) {
     const std::int64_t axis = axis_of(reference, time_axis);
     if (element_count(reference) == 0 || std::min(reference[axis], target[axis]) < kFewestFrames) {
-      throw Error("{}, but a trajectory needs at least {} frames.", shapes, kFewestFrames);
+      throw Error("{}, but a trajectory needs at least {} saved steps.", shapes, kFewestFrames);
     }
     target[axis] = reference[axis];
   }
-  if (reference != target) throw Error("{}, which differ in more than the length of time.", shapes);
+  if (reference != target) throw Error("{}, which differ in more than the length of the time axis.", shapes);
 }
 
 Histories::Histories(std::string tensor, const formats::Reader& reference, const formats::Reader& target, int time_axis,

@@ -109,4 +109,15 @@ double Series::roughness() const {
   return std::max(noise_in(reference, rms), noise_in(target, typical));
 }
 
+bool Series::is_biased_from(std::size_t frame) const {
+  if (frame == 0 || frame + kNearFrames > reference.size()) return false;
+  Row difference = trial_from(target, frame - 1);
+  for (std::size_t i = 0; i < difference.size(); ++i) difference[i] -= reference[frame - 1 + i];
+  const double first = difference[1] - difference[0];
+  for (std::size_t i = 1; i < kNearFrames; ++i) {
+    if (!(2 * (difference[i + 1] - difference[i]) / first >= 1)) return false;
+  }
+  return std::abs(first) > kBiasOverScatter * noise_in(difference, rms);
+}
+
 }  // namespace whydiff::kernel

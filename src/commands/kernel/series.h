@@ -27,6 +27,8 @@ struct Series {
   bool appears_in_target() const;
   /// The most that rounding adds to it in one frame. If the frames are far apart, that is its whole movement.
   double roughness() const;
+  /// Whether the frames from this one on each add about the same to the difference, and far more than it scatters.
+  bool is_biased_from(std::size_t frame) const;
 };
 
 /// Of the finite values, in size.

@@ -80,6 +80,11 @@ constexpr double kCoarseRoundingSize = 512;
 constexpr double kOnsetTravel = 0.5;
 constexpr std::size_t kOnsetFrames = 8;
 constexpr double kOnsetGain = 3;
+/// What one step's rounding may add, on both sides together.
+constexpr double kStepRounding = 4;
+/// What a frame adds to a difference is no noise if it is this many times the difference's scatter. Rounding gives
+/// about 1, however many steps a frame skips.
+constexpr double kBiasOverScatter = 16;
 /// A frame that moves the state by more than this share of its range comes from a map, or skips many steps.
 constexpr double kCoarseMove = 0.05;
 /// Growth in one frame that counts as a jump, for fine frames and for coarse ones.

@@ -12,11 +12,19 @@ namespace {
 
 using namespace kernel_facts;
 
+/// The variable's error in this frame, in roundings, if the next frames add the same.
+std::optional<double> bias_at(const Histories& histories, std::size_t item, std::size_t element, std::size_t frame) {
+  if (!histories.series_of(item)[element].is_biased_from(frame)) return std::nullopt;
+  const Difference difference = histories.difference_at(item, element, frame);
+  return distance(difference.expected, difference.got) / (histories.size_of_item(item) * histories[item].resolution);
+}
+
 /// `steps` has the jump of each of the items, and `first` is the one that jumps first.
 Finding jump_finding(const Histories& histories, const KernelItem& first, const std::vector<std::int64_t>& steps) {
   const std::size_t element = first.variable.value_or(0);
-  const Jump jump{range_of_steps(steps), histories.place_of(first.item, element), histories.heading_of(first.item),
-                  has_coarse_frames(histories[first.item])};
+  Jump jump{range_of_steps(steps), histories.place_of(first.item, element), histories.heading_of(first.item),
+            has_coarse_frames(histories[first.item])};
+  if (first.verdict == Cause::unmeasured) jump.bias = bias_at(histories, first.item, element, jump.steps.first);
   Finding finding{.cause = first.verdict,
                   .tensor = histories.name(),
                   .examples = {histories.difference_at(first.item, element, jump.steps.first)},
@@ -35,11 +43,28 @@ std::size_t most_different(const Histories& histories, std::size_t item, std::si
   return most.second;
 }
 
+/// A frame may skip many steps, so a difference's size says little of whether it is rounding. Its course does: rounding
+/// scatters, and a wrong constant pushes one way. Only over many skipped steps can rounding do that too.
+std::optional<std::size_t> start_of_bias(const Histories& histories, std::size_t item, const History& own,
+                                         const Crowd& crowd) {
+  const auto is_beyond_a_step = [&](double separation) { return separation > kStepRounding * own.resolution; };
+  const std::size_t frame = std::ranges::find_if(own.separation, is_beyond_a_step) - own.separation.begin();
+  // A difference that some item had before may have grown or spread to this.
+  if (frame == 0 || frame == own.separation.size() || own.separation[frame] <= kOnsetGain * crowd.envelope[frame - 1])
+    return std::nullopt;
+  if (!bias_at(histories, item, most_different(histories, item, frame), frame)) return std::nullopt;
+  return frame;
+}
+
 }  // namespace
 
 KernelItem judge_item(const Histories& histories, std::size_t item, const Crowd& crowd) {
   const History own = histories[item];
-  const GrowthShape shape = shape_of_growth(own, crowd);
+  GrowthShape shape = shape_of_growth(own, crowd);
+  if (!shape.jump) {
+    shape.jump = start_of_bias(histories, item, own, crowd);
+    shape.is_unclear = shape.jump.has_value();
+  }
   const bool is_void = std::ranges::none_of(own.values, [](double value) { return std::isfinite(value); });
   KernelItem row{static_cast<std::int64_t>(item),
                  histories.name(),

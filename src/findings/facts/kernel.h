@@ -211,6 +211,8 @@ struct Jump {
   Shape variable;
   std::string column;
   bool has_coarse_frames = false;
+  /// Set if it is no leap, but the same small error in every frame: that error, in roundings of the item's size.
+  std::optional<double> bias;
 };
 
 struct SteadyGrowth {

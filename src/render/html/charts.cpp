@@ -30,6 +30,9 @@ constexpr double kLeastKl = 1e-12;
 constexpr double kLeastPercent = 1e-4;
 constexpr std::size_t kMostLayersDrawn = 8;
 constexpr std::int64_t kTimelineBars = 200;
+constexpr const char* kKlCaption =
+    "Each step is one token, and both sides are fed the reference's text. The KL divergence is how far apart their "
+    "probabilities for the next token are.";
 
 /// An element that report.js fills in. No `<` is left in its data, which could otherwise end the script element.
 std::string widget(std::string_view kind, const Json& data) {
@@ -228,9 +231,10 @@ std::string separation_chart(const Report& report) {
                "", points));
   }
   return section(
-      "Separation over time",
-      "The largest difference between the two sides, over the item's size. Steady growth is a straight line here.",
-      chart("step", "separation", "y", all, {rule("y", report.kernel->parting_separation, "parted")}));
+      "The difference over time",
+      "Each line is one item, a row of the state: the largest difference between the two runs, relative to the item's "
+      "size. Chaos starts at rounding size and rises in a straight line here.",
+      chart("step", "relative difference", "y", all, {rule("y", report.kernel->parting_separation, "apart")}));
 }
 
 std::string request_charts(const Report& report) {
@@ -250,14 +254,18 @@ std::string request_charts(const Report& report) {
   if (const Finding& root = report.findings.front(); root.request)
     rules.push_back(rule("x", static_cast<double>(*root.request), std::string(name_of(root.cause))));
   std::string body =
-      chart("request", "requests", "",
+      chart("request number", "requests per bar", "",
             {series("wrong", "bars", "blamed", bars[0]), series("right", "bars", "sound", bars[1])}, rules);
   Json memory = Json::array();
   for (const SoakResults::Reading& reading : soak.memory)
     memory.push_back({{"x", reading.requests}, {"y", short_number(static_cast<double>(reading.bytes) / 1e6)}});
   if (memory.size() > 1)
-    body += chart("request", "MB", "", {series("the worker's memory", "line", "sound", memory)}, {rule("y", 0, "")});
-  return section("Timeline of requests", fmt::format("Each bar is {}.", counted(width, "request")), body);
+    body += chart("request number", "MB", "", {series("the runtime's memory", "line", "sound", memory)},
+                  {rule("y", 0, "")});
+  return section(
+      "Timeline of requests",
+      fmt::format("Each bar is {}. Inputs repeat, so a stale output is right now and then.", counted(width, "request")),
+      body);
 }
 
 std::string generation_charts(const Report& report) {
@@ -286,11 +294,11 @@ std::string generation_charts(const Report& report) {
   if (generation.max_kl > 0) with_limit.push_back(rule("y", generation.max_kl, "limit"));
   std::string body = chart("step", "KL divergence", "y",
                            {series("same top token", "dots", "sound", kl_where(true)),
-                            series("another top token", "dots", "blamed", kl_where(false))},
+                            series("different top token", "dots", "blamed", kl_where(false))},
                            with_limit, kLeastKl);
   const std::vector<float>& shown =
       steps[std::min<std::size_t>(generation.shown_step.value_or(0), steps.size() - 1)].layer_errors;
-  if (shown.empty()) return section("Divergence over tokens", "", body);
+  if (shown.empty()) return section("The difference at each token", kKlCaption, body);
 
   std::vector<Json> lines;
   const std::size_t count = std::min(shown.size(), kMostLayersDrawn);
@@ -306,11 +314,11 @@ std::string generation_charts(const Report& report) {
   body +=
       chart("layer", "relative L2 error", "y",
             {series(fmt::format("step {}", generation.shown_step.value_or(0)), "dots", "sound", layers)}, {}, kLeastKl);
-  return section(
-      "Divergence over tokens and layers",
-      "The target against the reference, fed the same tokens. A layer's error is that of its new keys and values in "
-      "an ONNX model, and of its result in llama.cpp.",
-      body);
+  return section("The difference at each token and layer",
+                 std::string(kKlCaption) +
+                     " A layer's error is that of its new keys and values in "
+                     "an ONNX model, and of its result in llama.cpp.",
+                 body);
 }
 
 std::string tensor_table(const Report& report) {

@@ -38,15 +38,16 @@ std::string body(const Report& report) {
   add_coverage(report, {}, coverage);
   if (!report.model.empty()) coverage.paragraph("model: " + report.model, 0, Tone::faint);
   return fmt::format("<header class=\"{}\">{}</header>\n", name_of(report.verdict()), headline.text()) +
-         findings(report) + html::generation_charts(report) + html::quantization_charts(report) +
-         html::separation_chart(report) + html::request_charts(report) +
+         (findings_come_last(report) ? "" : findings(report)) + html::generation_charts(report) +
+         html::quantization_charts(report) + html::separation_chart(report) + html::request_charts(report) +
          section(report.doctor       ? "Devices"
                  : report.generation ? "The texts"
                  : report.reproducer ? "Reproducer"
                                      : "Results",
                  "", results.text()) +
-         html::error_charts(report) + html::graph_figure(report) + html::heat_map_figure(report) +
-         html::magnitude_chart(report) + html::tensor_table(report) + section("What was checked", "", coverage.text());
+         (findings_come_last(report) ? findings(report) : "") + html::error_charts(report) +
+         html::graph_figure(report) + html::heat_map_figure(report) + html::magnitude_chart(report) +
+         html::tensor_table(report) + section("What was checked", "", coverage.text());
 }
 
 }  // namespace

@@ -61,13 +61,16 @@ void word(const Strided& fact, const Finding& /*finding*/, Wording& wording) {
 }
 
 void word(const WrongDraws& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "These values cannot be draws of this random operator: the CPU's have another distribution.";
-  wording.advice = "Draw them on the CPU and copy them over, and report the fault to the maintainers of PyTorch.";
+  wording.summary = "This random operator's values do not have the distribution that they have on the CPU.";
+  wording.advice = "Generate them on the CPU and copy them over, and report the fault to the maintainers of PyTorch.";
 }
 
-void word(const KeptInF32& fact, const Finding& /*finding*/, Wording& wording) {
+void word(const KeptInF32& fact, const Finding& finding, Wording& wording) {
   if (fact.modules.empty()) {
-    wording.details.emplace_back("Tried: no choice of submodules in f32 makes the outputs pass.");
+    // The search starts from the call's submodule.
+    if (const auto* call = find_fact<PyTorchFact, Called>(finding.facts);
+        call != nullptr && !call->places.front().module.empty())
+      wording.details.emplace_back("Tried: keeping that submodule, or those around it, in f32 was not enough.");
     wording.advice = "Compute this line, and what reads its result, in f32. Or use bf16, which has f32's range.";
     return;
   }
@@ -110,16 +113,17 @@ void word(const WrongOnce& fact, const Finding& /*finding*/, Wording& wording) {
 }
 
 void word(const WrongUnwatched& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("Each call is right while it is watched, but in the untouched run \"{}\" is wrong{}.",
+  wording.summary = fmt::format("Each call is right while whydiff checks it, but in an ordinary run \"{}\" is wrong{}.",
                                 fact.output, fact.varies ? ", and differs from run to run" : "");
   wording.advice =
-      "Watching waits for each call, fills empty tensors with zeros, and runs no compiled code. Look for a missing "
+      "To check calls, whydiff waits for each, fills empty tensors with zeros, and runs no compiled code. Look for a "
+      "missing "
       "synchronisation, a read of torch.empty, or a compiled part, which compile=True examines.";
 }
 
 void add_subgraph(const Miscompiled& fact, Wording& wording) {
   if (fact.places.empty()) {
-    wording.details.emplace_back("No captured graph is wrong when it is compiled by itself.");
+    wording.details.emplace_back("No graph that Dynamo captured is wrong when it is compiled by itself.");
     return;
   }
   wording.details.push_back(fmt::format("{} has {}:",
@@ -132,9 +136,14 @@ void add_subgraph(const Miscompiled& fact, Wording& wording) {
 }
 
 void word(const Miscompiled& fact, const Finding& /*finding*/, Wording& wording) {
+  const std::string error = !fact.error              ? " (its shape differs)"
+                            : fact.error->count == 1 ? ""
+                                                     : fmt::format(" ({})", error_text(*fact.error));
   wording.summary = fmt::format(
-      "Compiled with {}, \"{}\" is wrong beyond rounding: {}, where eager mode's error is {:.2g}. It starts in {}.",
-      fact.backend, fact.output, fact.error ? error_text(*fact.error) : "its shape differs", fact.eager_error,
+      "Compiled with {}, \"{}\" is wrong by more than rounding{}. In eager mode {}. The first wrong stage of the "
+      "compiler is {}.",
+      fact.backend, fact.output, error,
+      fact.eager_error == 0 ? "it is right" : fmt::format("its relative error is {:.2g}", fact.eager_error),
       fact.stage);
   wording.evidence.push_back({"stage", fact.stage});
   add_subgraph(fact, wording);
@@ -142,12 +151,12 @@ void word(const Miscompiled& fact, const Finding& /*finding*/, Wording& wording)
   if (fact.setting.empty()) return;
   wording.details.push_back(fmt::format("Tried: with {}, the whole model is right.", fact.setting));
   wording.evidence.push_back({"workaround", fact.setting});
-  wording.advice = fmt::format("Use {} until it is mended, and report the fault.", fact.setting);
+  wording.advice = fmt::format("Use {} until this is fixed, and report the fault.", fact.setting);
 }
 
 void add_frozen_size(const Parted& fact, Wording& wording) {
   if (!fact.in_file.empty()) {
-    wording.summary = fmt::format("The export froze a size: the file takes \"{}\" only as {}, and it is {} here.",
+    wording.summary = fmt::format("The export froze a size: the file accepts \"{}\" only as {}, and it is {} here.",
                                   fact.in_file, fact.refusal, fact.in_module);
     wording.advice = "Export again with that axis in dynamic_shapes, or in dynamic_axes.";
     return;
@@ -160,8 +169,13 @@ void add_frozen_size(const Parted& fact, Wording& wording) {
 void add_reason(const Parted& fact, const Finding& finding, Wording& wording) {
   const bool is_confirmed = finding.confirmed.value_or(false);
   switch (fact.why) {
-    case Why::unknown: wording.advice = "Export again from this very module. If that stays, report it."; break;
-    case Why::attribute: wording.advice = "Export again. If that stays, mend the attribute and report it."; break;
+    case Why::unknown:
+      wording.advice = "Export again from this module. If the difference remains, report it to PyTorch.";
+      break;
+    case Why::attribute:
+      wording.advice =
+          "Export again. If the difference remains, correct the attribute in the file, and report it to PyTorch.";
+      break;
     case Why::stale_weights:
       wording.summary += fmt::format(" The file's weight \"{}\" is not the module's {}.", fact.in_file, fact.in_module);
       if (is_confirmed) wording.details.emplace_back("Confirmed: with the module's weights, the node agrees.");
@@ -186,9 +200,9 @@ void add_reason(const Parted& fact, const Finding& finding, Wording& wording) {
 
 void word(const Parted& fact, const Finding& finding, Wording& wording) {
   constexpr std::array kWhy{"unknown", "attribute", "stale-weights", "frozen-size", "frozen-branch", "training-mode"};
-  wording.summary =
-      fmt::format("The file parts from the module {}{}.", fact.node_type.empty() ? "here" : "at this " + fact.node_type,
-                  fact.error ? ": " + error_text(*fact.error) : "");
+  wording.summary = fmt::format("The file first differs from the module {}{}.",
+                                fact.node_type.empty() ? "here" : "at this " + fact.node_type,
+                                fact.error ? ": " + error_text(*fact.error) : "");
   wording.evidence.push_back({"why", std::string(kWhy.at(static_cast<std::size_t>(fact.why)))});
   if (!fact.node_type.empty()) wording.evidence.push_back({"node_type", fact.node_type});
   add_reason(fact, finding, wording);
@@ -197,7 +211,7 @@ void word(const Parted& fact, const Finding& finding, Wording& wording) {
     add_pattern(*fact.pattern, wording.evidence);
   }
   if (fact.frozen_source.empty()) return;
-  wording.details.push_back(fmt::format("A trace keeps what Python decided at {}.", fact.frozen_source));
+  wording.details.push_back(fmt::format("Tracing fixed the outcome of the Python code at {}.", fact.frozen_source));
   wording.evidence.push_back({"frozen_source", fact.frozen_source});
 }
 
@@ -205,8 +219,10 @@ std::pair<std::string, std::string> words_for(const Unjudgeable& fact) {
   using enum Unjudgeable::Reason;
   switch (fact.reason) {
     case unchecked_calls:
-      return {as_sentence("Some calls could not be replayed, and no run in float64 can stand in: " + fact.detail),
-              "Give these operators a kernel for float64 on the CPU, or diagnose the parts around them."};
+      return {
+          as_sentence("Some calls could not be checked, and the whole model cannot be compared with a float64 run: " +
+                      fact.detail),
+          "Give these operators a kernel for float64 on the CPU, or diagnose the parts around them."};
     case nothing_compiled:
       return {"torch.compile captured no graph, so the model ran in eager mode.",
               "Set TORCH_LOGS=graph_breaks to see why, and check that TORCHDYNAMO_DISABLE is not set."};
@@ -222,13 +238,13 @@ std::pair<std::string, std::string> words_for(const Unjudgeable& fact) {
       return {"The module and the file each draw their own random numbers, so their outputs cannot be compared.",
               "Pass the random tensors as arguments, and export again."};
     case outputs_unpaired:
-      return {fmt::format("These outputs have no partner on the other side: {}.", fact.detail),
+      return {fmt::format("These outputs exist on only one side: {}.", fact.detail),
               "If the export should have them, export again: a trace freezes the length of a list. Otherwise wrap the "
               "module in one that returns just the file's outputs, in their order."};
     case file_not_evaluated: break;
   }
   return {as_sentence("The file could not be evaluated: " + fact.detail),
-          "Install onnxruntime, which stands in for the operators that exact lacks."};
+          "Install onnxruntime, which runs the operators that whydiff cannot."};
 }
 
 void word(const Unjudgeable& fact, const Finding& /*finding*/, Wording& wording) {
@@ -237,7 +253,7 @@ void word(const Unjudgeable& fact, const Finding& /*finding*/, Wording& wording)
 
 void word(const RoughGradients& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("Outside the requirement, but only by what rounding does to a gradient: {}.", listed(fact.names, 3));
+      fmt::format("These gradients miss the accuracy limits, but rounding explains that: {}.", listed(fact.names, 3));
 }
 
 void word(const WrongOnlyInEager& fact, const Finding& /*finding*/, Wording& wording) {

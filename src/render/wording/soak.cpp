@@ -77,9 +77,11 @@ void word(const Leak& fact, const Finding& /*finding*/, Wording& wording) {
     wording.details.emplace_back("The stream was stopped there, at the limit that --max-growth sets.");
     wording.evidence.push_back({"stopped_at_max_growth", true});
   }
-  wording.advice =
-      "Look for what each request leaves behind, or report it to the runtime's maintainers. If it is a cache that "
-      "fills later, raise --iterations past that point.";
+  wording.details.emplace_back("A leak does that, but so does a cache that needs more requests to fill.");
+  wording.advice = fmt::format(
+      "To tell which, raise {}: a cache levels off. If it keeps growing, look for what each request leaves behind, or "
+      "report it to the runtime's maintainers.",
+      fact.was_stopped ? "--max-growth" : "--iterations");
 }
 
 void word(const AlsoGrew& fact, const Finding& /*finding*/, Wording& wording) {
@@ -95,8 +97,9 @@ std::string changed_flags(const Handling& handling, const Handling& from) {
 
 std::string handling_text(const Handling& handling) {
   if (!handling.fresh)
-    return handling.requests == 1 ? "one request, reused" : fmt::format("a pool of {}, reused", handling.requests);
-  return fmt::format("a new request for each input, {} at a time",
+    return handling.requests == 1 ? "create one request at the start, and reuse it for every input"
+                                  : fmt::format("create {} requests at the start, and reuse them", handling.requests);
+  return fmt::format("create a new request for each input, {} at a time",
                      handling.requests == 1 ? "one" : std::to_string(handling.requests));
 }
 
@@ -105,30 +108,31 @@ void word(const Retries& fact, const Finding& /*finding*/, Wording& wording) {
   Names unproven;
   for (const SoakResults::Retry& retry : fact.retries) {
     if (retry.cured && cures.empty())
-      wording.advice = fmt::format("In the application, use {}. {}", handling_text(retry.handling), wording.advice);
+      wording.advice = fmt::format("In your application, {}. {}", handling_text(retry.handling), wording.advice);
     if (!retry.cause) (retry.cured ? cures : unproven).push_back(changed_flags(retry.handling, fact.handling));
   }
   wording.evidence.push_back({"cured_by", cures});
-  const std::string recurrence = fmt::format("With the same settings it recurred in {} of {}", fact.control.recurrences,
+  const std::string recurrence = fmt::format("Without a change it came back in {} of {}", fact.control.recurrences,
                                              counted(fact.control.streams, "further stream"));
   if (!cures.empty()) {
     wording.details.push_back(
-        fmt::format("Cured by {}. {}, and with the change in none.", joined(cures, ", and by "), recurrence));
+        fmt::format("Cured by {}. {}, and with it in none.", joined(cures, ", and by "), recurrence));
   } else if (!unproven.empty()) {
     wording.details.push_back(fmt::format(
         "No cure is known. It did not show with {}, but that may be chance. {}.", joined(unproven, " or with "),
-        fact.control.streams > 0 ? recurrence : "The retries were too short to tell"));
-    wording.advice =
-        "Soak for longer, with these settings and with those, to see how often it shows. " + wording.advice;
+        fact.control.streams > 0 ? recurrence : "The further streams were too short to tell"));
+    wording.advice = "Soak for longer, with and without that change, to see how often it shows. " + wording.advice;
   } else if (!fact.retries.empty()) {
-    wording.details.emplace_back("No retry cured it.");
+    wording.details.emplace_back("No other way of using requests cured it.");
   }
   if (!fact.has_policies)
-    wording.details.emplace_back("The runner has no new_request(), so there is no other policy to try.");
+    wording.details.emplace_back(
+        "The runner has no new_request(), so creating a request for each input could not be tried.");
 }
 
 void place_in_baseline(std::int64_t call, Wording& wording) {
-  wording.summary = fmt::format("In the {} call of the baseline, {}", ordinal(call), wording.summary);
+  wording.summary =
+      fmt::format("In the {} call before the stream, when each input is run alone, {}", ordinal(call), wording.summary);
   wording.details.emplace_back("The stream that followed had no fault, so it comes and goes.");
   wording.evidence.push_back({"only_in_baseline", true});
 }
@@ -148,15 +152,16 @@ void word(const BaselineWrong& fact, const Finding& finding, Wording& wording) {
 
 void word(const BaselineInaccurate& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "Some of the baseline of {} misses the accuracy requirement ({}), which was allowed for. `whydiff run` judges "
+      "Even run one at a time, some outputs of {} are inaccurate ({}). The stream was allowed the same error. `whydiff "
+      "run` judges "
       "whether rounding explains that.",
       fact.model, error_text(fact.metrics));
 }
 
 void word(const BaselineReplaced& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "The baseline of {}, taken one request at a time, was itself wrong or missing for {}, first in its {} call. The "
-      "reference's outputs took its place.",
+      "Even run one at a time, {} gave a wrong output or none for {}, first in the {} call. The stream was checked "
+      "against the reference's outputs for those.",
       fact.model, counted(fact.calls.size(), "input"), ordinal(fact.calls.at(0)));
 }
 
@@ -182,7 +187,7 @@ void word(const UnsettledGrowth& fact, const Finding& /*finding*/, Wording& word
 }
 
 void word(const UncheckedOutputs& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("The {} of {} could not be checked: random, or no numeric tensor.",
+  wording.summary = fmt::format("The {} of {} could not be checked, being random or not a numeric tensor.",
                                 outputs_text(fact.outputs), fact.model);
   wording.advice = "Export the model in inference mode, with only tensors as its outputs.";
 }
@@ -204,7 +209,7 @@ void word(const UnvaryingOutputs& fact, const Finding& /*finding*/, Wording& wor
 }
 
 void word(const LongerStream& fact, const Finding& /*finding*/, Wording& wording) {
-  constexpr std::array kOutcomes{"which the findings are about", "in which they grew by too little to call it a leak",
+  constexpr std::array kOutcomes{"which the findings describe", "in which they grew by too little to call it a leak",
                                  "in which they levelled off"};
   wording.summary =
       fmt::format("Memory or handles were still growing at the end, so a stream of {} was run, {}.",

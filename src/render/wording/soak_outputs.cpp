@@ -24,7 +24,7 @@ std::string who_returns(const WrongRequests& requests) {
     case Recurrence::periodic:
       return fmt::format("Every {} request from the {} returns", ordinal(requests.period), first);
     case Recurrence::one_request:
-      return fmt::format("{}, all on the {} of the pool, return", some, ordinal(requests.place));
+      return fmt::format("{}, all on the {} request object, return", some, ordinal(requests.place));
     case Recurrence::irregular: break;
   }
   return some + ", return";
@@ -50,7 +50,7 @@ std::string returned_text(const WrongOutputs& fact) {
     case Returned::lag:
       return fact.lag == 1 ? "the output of the one before it"
                            : fmt::format("the output of the one {} before it", fact.lag);
-    case Returned::own_previous: return "an output that the same request gave earlier";
+    case Returned::own_previous: return "an output that the same request object gave earlier";
     case Returned::mixed: return fact.is_stale ? "an earlier request's output" : "another request's output";
     case Returned::corrupt: return "an output that is neither its own nor another request's";
     case Returned::unwritten: return "an output that was not written, or only in part";
@@ -70,13 +70,13 @@ const char* advice_for(const WrongOutputs& fact) {
            "maintainers.";
   }
   if (fact.returned == Returned::unwritten) {
-    return "Check that each request's status is looked at, and that it is waited for before its output is read. If "
-           "so, report it to the runtime's maintainers.";
+    return "Check that your code waits for each request, and checks its status, before reading its output. If it does, "
+           "report the fault to the runtime's maintainers.";
   }
-  return fact.is_stale ? "Check that each request is waited for before its output is read, and gets its new input "
-                         "before it starts. If so, report it to the runtime's maintainers."
+  return fact.is_stale ? "Check that your code sets each request's input before starting it, and waits for it before "
+                         "reading its output. If it does, report the fault to the runtime's maintainers."
                        : "Give each request buffers of its own, and pair a result with its request, not with its place "
-                         "in a queue. If that is so already, report it to the runtime's maintainers.";
+                         "in a queue. If your code does that already, report the fault to the runtime's maintainers.";
 }
 
 }  // namespace
@@ -129,9 +129,8 @@ void word(const WrongValues& fact, const Finding& finding, Wording& wording) {
 }
 
 void word(const AlsoDamaged& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.details.push_back(fmt::format("{} more, from the {}, {} blank or damaged, as such a fault leaves {}.",
-                                        with_commas(fact.count), ordinal(fact.first), fact.count == 1 ? "is" : "are",
-                                        fact.count == 1 ? "it" : "them"));
+  wording.details.push_back(fmt::format("{} more, from the {}, {} blank or damaged, probably by the same fault.",
+                                        with_commas(fact.count), ordinal(fact.first), fact.count == 1 ? "is" : "are"));
 }
 
 void word(const FollowsInput& fact, const Finding& /*finding*/, Wording& wording) {

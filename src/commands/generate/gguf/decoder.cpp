@@ -67,9 +67,8 @@ LlamaDecoder::LlamaDecoder(const ggml::Gguf& file, Spec spec, double timeout)
       at_once_(count_in(spec_, "n_ubatch", kUsualPiece)) {
   if (spec_.runtime != RuntimeKind::llama) {
     throw Error(
-        "{} cannot run {}: only llama.cpp makes a graph of a GGUF file. Use llama, llama:CPU or llama:DEVICE; exact "
-        "replays "
-        "their operators.",
+        "{} cannot run {}: only llama.cpp runs GGUF files. Use llama, llama:CPU or llama:DEVICE. Its operators are "
+        "still checked in float64.",
         spec_.text, file.path);
   }
 }

@@ -83,9 +83,9 @@ void word(const LossFails& fact, const Finding& finding, Wording& wording) {
 }
 
 void word(const LossMoves& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.details.push_back(
-      fmt::format("Confirmed: with only this overflow put into an exact run, the outputs move by {:.2g}.{}", fact.error,
-                  fact.fails_with_later_ones ? " With the later ones they fail." : ""));
+  wording.details.push_back(fmt::format(
+      "Confirmed: with only this overflow put into an exact run, the outputs have a relative error of {:.2g}.{}",
+      fact.error, fact.fails_with_later_ones ? " With the later ones they fail." : ""));
   wording.evidence.insert(wording.evidence.end(),
                           {{"relative_l2_alone", fact.error}, {"fails_with_later_ones", fact.fails_with_later_ones}});
 }

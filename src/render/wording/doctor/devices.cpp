@@ -52,7 +52,8 @@ void word(const EmulatedDevice& fact, const Finding& /*finding*/, Wording& wordi
 
 void word(const BinariesOnly& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("Device #{} takes only binaries, as an embedded device may, so no kernel was run on it.", fact.entry);
+      fmt::format("Device #{} accepts only precompiled kernels, as an embedded device may, so no kernel was run on it.",
+                  fact.entry);
 }
 
 void word(const LateMeasurement& fact, const Finding& /*finding*/, Wording& wording) {
@@ -69,7 +70,8 @@ void word(const UnequalFunctions& fact, const Finding& /*finding*/, Wording& wor
   for (std::size_t i = 0; i < fact.functions.size(); ++i) {
     shares.push_back(fmt::format("{} {:.0f}%", fact.functions[i], std::ceil(100 * fact.shares[i])));
   }
-  wording.summary = fmt::format("Functions round differently, for this share of arguments: {}.", joined(shares, ", "));
+  wording.summary = fmt::format("Math functions differ in their last bits, for this share of the inputs tried: {}.",
+                                joined(shares, ", "));
 }
 
 void word(const InaccurateFunctions& fact, const Finding& /*finding*/, Wording& wording) {
@@ -79,7 +81,8 @@ void word(const InaccurateFunctions& fact, const Finding& /*finding*/, Wording& 
 }
 
 void word(const HostMayFuse& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "Your own host code is fused if it is built for this processor, unless with -ffp-contract=off.";
+  wording.summary =
+      "A compiler that targets this processor may fuse a * b + c in your host code too. -ffp-contract=off stops that.";
 }
 
 }  // namespace whydiff::doctor_facts

@@ -73,7 +73,7 @@ void word(const UnloadableDriver& fact, const Finding& /*finding*/, Wording& wor
   } else {
     wording.summary =
         as_sentence(fmt::format("{} fails at the step \"load\": {}", driver.label(), reason_of(*fact.problem)));
-    wording.details.emplace_back("The loader skips it without a word, so clinfo does not show it.");
+    wording.details.emplace_back("The loader skips it silently, so clinfo does not show it.");
     wording.evidence.push_back({"library", fact.problem->path});
     add_load_problem(*fact.problem, wording);
     wording.advice += fmt::format(" If you don't need this driver, {}.", removal_of(driver));
@@ -114,7 +114,7 @@ void word(const DriverFailure& fact, const Finding& /*finding*/, Wording& wordin
   add_driver(fact.driver, wording);
   if (!fact.device && failure.ended_worker()) {
     wording.details.emplace_back(
-        "The loader asks every driver, so this strikes every OpenCL program, clinfo included.");
+        "The loader asks every driver, so this affects every OpenCL program, clinfo included.");
   } else if (failure.step == ProbeStep::list_devices) {
     wording.details.emplace_back("A program that stops at this error, as clinfo does, never sees the other drivers.");
   }
@@ -126,7 +126,7 @@ void word(const IdleDriver& fact, const Finding& finding, Wording& wording) {
   if (fact.gpu) {
     add_unreachable_gpu(*fact.gpu, label, wording);
   } else if (finding.cause == Cause::idle_driver) {
-    wording.summary = fmt::format("{} loads, and finds no hardware of its own. That does no harm.", label);
+    wording.summary = fmt::format("{} loads, but finds no hardware that it supports. That does no harm.", label);
     wording.advice = "Nothing, unless you expected a device from it.";
   } else {
     wording.summary = fmt::format("{} loads but lists no device, and no other driver has one that works.", label);

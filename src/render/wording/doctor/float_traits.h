@@ -13,7 +13,7 @@ struct TraitWords {
 };
 
 constexpr TraitWords kTraitWords[] = {
-    {FloatTrait::contraction, "contraction", "a * b + c is contracted",
+    {FloatTrait::contraction, "contraction", "a * b + c is fused",
      "a * b + c is fused on {} but not on {}, so last bits differ, and a chaotic system will amplify them. "
      "`#pragma OPENCL FP_CONTRACT OFF` turns that off."},
     {FloatTrait::fused_mad, "fused_mad", "mad() is fused",

@@ -24,7 +24,7 @@ Reason reason_for(const OverlookedDriver& overlooked, const HiddenDriver& fact) 
       return {"disabled", fmt::format("It skips a value under {} that is not the DWORD 0.", overlooked.driver.key)};
     case Kind::no_loader: break;
   }
-  return {"no-loader", fmt::format("That library only takes a loader's place, and reads no {}.",
+  return {"no-loader", fmt::format("That library has a loader's name but is not one, and reads no {}.",
                                    kOnWindows ? "registry" : ".icd file")};
 }
 
@@ -86,7 +86,7 @@ void word(const HiddenDriver& fact, const Finding& finding, Wording& wording) {
 
 void word(const LatentConflict& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "{} fail if they are loaded in that order. The loader takes another here, which may "
+      "{} fail if they are loaded in that order. The loader uses another order here, which may "
       "change when a driver is installed again.",
       joined(fact.labels, " and "));
 }

@@ -87,12 +87,11 @@ void word(const PrintedCode& fact, const Finding& /*finding*/, Wording& wording)
 }
 
 void word(const BrokenBelow& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.details.push_back(
-      fmt::format("Repair {} first, which lies below it and may be the reason.", name_of(fact.layer)));
+  wording.details.push_back(fmt::format("Repair {} first: this layer may depend on it.", name_of(fact.layer)));
 }
 
 void word(const DriversLeftOut& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("The layers above OpenCL were probed without {}.", listed(fact.labels));
+  wording.summary = fmt::format("The layers above OpenCL were tested without {}.", listed(fact.labels));
 }
 
 void word(const ForbiddenGpu& fact, const Finding& /*finding*/, Wording& wording) {
@@ -100,7 +99,7 @@ void word(const ForbiddenGpu& fact, const Finding& /*finding*/, Wording& wording
 }
 
 void word(const AllWorks& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "Every step succeeded on every device and layer that was probed.";
+  wording.summary = "No driver or library that was tested has a fault.";
   wording.advice = "If results still differ, use `whydiff kernel` for a kernel or `whydiff run` for a model.";
 }
 

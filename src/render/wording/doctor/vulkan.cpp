@@ -42,9 +42,9 @@ std::string use_text(const VulkanUse& use, std::string_view least_version, std::
   const char* precision = use.f16 ? "with f16" : "without f16";
   switch (use.kind) {
     case Use::used: return fmt::format("can use it, {}", precision);
-    case Use::software: return fmt::format("skips software; with {} it can use it, {}", request, precision);
+    case Use::software: return fmt::format("skips software devices; with {} it can use it, {}", request, precision);
     case Use::one_of_several: return fmt::format("uses this GPU through one of its drivers; this one {}", precision);
-    case Use::passed_over: return fmt::format("passes it over; with {} it can use it, {}", request, precision);
+    case Use::passed_over: return fmt::format("prefers another device; with {} it can use it, {}", request, precision);
     case Use::old_loader: return fmt::format("refuses the loader, which is older than Vulkan {}", least_version);
     case Use::old_device: return fmt::format("refuses it, since it is older than Vulkan {}", least_version);
     case Use::missing_features: break;
@@ -80,7 +80,7 @@ void word(const VulkanDriverFailure& fact, const Finding& finding, Wording& word
                        : "Update this driver, or report this to its makers.";
   if (const auto* problem = std::get_if<LoadProblem>(&fact.failure.symptom)) add_load_problem(*problem, wording);
   if (!fact.device && fact.failure.ended_worker())
-    wording.details.emplace_back("The loader asks every driver, so this strikes every Vulkan program.");
+    wording.details.emplace_back("The loader asks every driver, so this affects every Vulkan program.");
   if (const std::string variables = add_remedy(fact.remedy, wording); !variables.empty())
     wording.details.push_back(fmt::format("Tried: with {}, the loader lists the other devices.", variables));
   wording.advice += fmt::format(" To work without it, {}.", removal_of(fact.manifest));

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::array kSources{"contraction (multiply-adds that are fused on one side only)", "fast-math",
                               "denormals (flushed to zero on one side only)"};
-constexpr std::array kSuspects{"the source", "the build options", "the arguments", "the range",
+constexpr std::array kSuspects{"the source", "the build options", "the arguments", "the global or local size",
                                "the device, with its own division and built-in functions"};
 
 std::string all_of(const auto& kinds, const auto& texts) {
@@ -28,9 +28,9 @@ std::string_view name_of(FirstDifference::Source source) {
 std::string explanation_of(const FirstDifference& difference) {
   using Repeat = FirstDifference::Repeat;
   if (difference.repeat != Repeat::equal) {
-    return fmt::format("A side differs even from its own repeat{}.", difference.repeat == Repeat::within_rounding
-                                                                         ? ", as the order of atomic additions makes it"
-                                                                         : "");
+    return fmt::format(
+        "One side gives different bits each time it runs{}.",
+        difference.repeat == Repeat::within_rounding ? ", as atomic additions in a varying order do" : "");
   }
   if (!difference.sources.empty()) {
     return fmt::format("It comes from {}.{}", all_of(difference.sources, kSources),

@@ -21,11 +21,11 @@ const char* outcome_of(const Report& report) {
   switch (report.findings.at(0).cause) {
     case Cause::consistent: return report.kernel->first_difference ? "only rounding" : "equal bit for bit";
     case Cause::chaotic: return report.kernel->steps == 1 ? "chaos within one launch" : "chaos, not a defect";
-    case Cause::unmeasured: return "not settled";
+    case Cause::unmeasured: return "a defect is not ruled out";
     case Cause::crash:
     case Cause::hang:
     case Cause::silent_exit: return "a run did not finish";
-    case Cause::fast_math: return "an option costs accuracy";
+    case Cause::fast_math: return "a build option loses accuracy";
     default: return "a defect";
   }
 }
@@ -44,7 +44,7 @@ std::string trajectories_headline(const Report& report) {
                      cause == Cause::divergence   ? "the difference jumps"
                      : cause == Cause::chaotic    ? "the difference grows as chaos would"
                      : cause == Cause::consistent ? "no sign of more than rounding"
-                                                  : "not settled");
+                                                  : "a defect is not ruled out");
 }
 
 }  // namespace whydiff

@@ -16,12 +16,12 @@ std::string text_of(const PrecisionObstacle& obstacle) {
     case Kind::no_device_has_double: return "neither device has double precision";
     case Kind::reference_lacks_double: return "the reference has no double precision";
     case Kind::target_lacks_double: return "the target has no double precision";
-    case Kind::does_not_build: return "the source does not build with another REAL";
-    case Kind::overruns: return "it writes past the end of a buffer with another REAL";
-    case Kind::dies: return "with another REAL it " + obstacle.detail;
+    case Kind::does_not_build: return "the source does not build with REAL as the other float type";
+    case Kind::overruns: return "it writes past the end of a buffer with REAL as the other float type";
+    case Kind::dies: return "with REAL as the other float type it " + obstacle.detail;
     case Kind::computes_something_else: break;
   }
-  return "the double build computes something else than the float one";
+  return "the double build does not compute the same thing as the float one";
 }
 
 }  // namespace
@@ -43,12 +43,12 @@ void word(const RunDied& /*fact*/, const Finding& finding, Wording& wording) {
 
 void word(const Overrun& /*fact*/, const Finding& finding, Wording& wording) {
   wording.summary = fmt::format("The target writes past the end of {}, and the reference does not.", finding.tensor);
-  wording.advice = "Check the target's indices, and its range.";
+  wording.advice = "Check the target's indices, and its global size.";
 }
 
 void word(const ExperimentDied& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("Both runs finished, but with a perturbed state or another build, a device {}.", fact.message);
+      fmt::format("Both runs finished, but with a slightly changed state or another build, a device {}.", fact.message);
   for (const std::string& line : fact.log) wording.details.push_back("It printed: " + line);
   wording.advice =
       "Check that the kernel is safe for states near its own: floats are shrunk by up to 0.2%, and where the sides "
@@ -62,7 +62,7 @@ void word(const ConvertedArgument& fact, const Finding& /*finding*/, Wording& wo
 
 void word(const ChosenWorkGroup& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("The work-group size was {}; `local = [...]` in the case sets it.", shape_text(fact.size));
+      fmt::format("The work-group size was {}; `local = [...]` in the case file sets it.", shape_text(fact.size));
 }
 
 void word(const IdleState& fact, const Finding& /*finding*/, Wording& wording) {
@@ -81,9 +81,9 @@ void word(const NonFiniteEnd& fact, const Finding& /*finding*/, Wording& wording
 }
 
 void word(const ExcusedFlips& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary =
-      fmt::format("Excused {} at a branch's boundary, where a nudge of a few ulps moves the reference as far.",
-                  counted(fact.count, "difference"));
+  wording.summary = fmt::format(
+      "Ignored {} at the edge of a branch, where changing the input's last bits moves the reference just as far.",
+      counted(fact.count, "difference"));
 }
 
 void word(const SensitiveToContraction& /*fact*/, const Finding& /*finding*/, Wording& wording) {
@@ -115,8 +115,7 @@ void word(const OnlyFloatsDiffer& /*fact*/, const Finding& /*finding*/, Wording&
 void word(const NoSettlingRuns& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
       fact.failure
-          ? fmt::format("Skipped the search for transient chaos: in a run longer than the case's, the device {}.",
-                        *fact.failure)
+          ? fmt::format("Skipped the search for transient chaos: in a longer run, the device {}.", *fact.failure)
           : "Skipped the search for transient chaos, whose longer runs would be too slow.";
 }
 

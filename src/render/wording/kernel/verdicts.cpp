@@ -21,11 +21,12 @@ void add_origin(const std::optional<ExampleOrigin>& origin, Wording& wording) {
   add_place(origin, wording);
   if (origin->is_from_control) {
     wording.details.emplace_back(
-        "These are from inputs that were scrambled or mostly set to zero, where no order of a sum changes that much.");
+        "These are from inputs that were scrambled or mostly set to zero, so the order of a sum does not explain "
+        "them.");
   }
   if (origin->steps.empty()) return;
   const auto [first, last] = std::ranges::minmax(origin->steps);
-  wording.details.push_back(fmt::format("These are from at or near the state before {}.", steps_text({first, last})));
+  wording.details.push_back(fmt::format("These examples come from {} of the run.", steps_text({first, last})));
 }
 
 void add_error(const StepError& error, const Finding& finding, Wording& wording) {
@@ -37,7 +38,7 @@ void add_error(const StepError& error, const Finding& finding, Wording& wording)
       std::isinf(error.score)
           ? fmt::format("From the same state, one step of the {} gives results that no rounding explains.", side)
           : fmt::format(
-                "From the same state, one step of the {} is off by up to {:.3g} times the rounding noise; the limit is "
+                "From the same state, one step of the {} is off by up to {:.3g} times normal rounding; the limit is "
                 "{}.",
                 side, error.score, error.limit);
   add_origin(error.origin, wording);
@@ -48,7 +49,7 @@ void add_error(const StepError& error, const Finding& finding, Wording& wording)
         "The double builds agree, so the formulas are the same, but the target loses digits in float.");
   } else if (error.shows == Shows::only_in_double) {
     wording.details.emplace_back(
-        "In float this hides below rounding. It is a slightly wrong constant, or a variable that stays a float.");
+        "In float, rounding hides this. Suspect a slightly wrong constant, or a variable that stays a float.");
   }
 }
 
@@ -56,7 +57,7 @@ void add_sum(const std::optional<ReorderedSum>& sum, Wording& wording) {
   if (!sum) return;
   wording.evidence.push_back({"sum_terms", sum->terms});
   wording.details.push_back(fmt::format(
-      "The target rounds more than the reference, but no more than another order does in a sum of roughly {}.{}",
+      "The target has more rounding error than the reference, but adding roughly {} in another order explains that.{}",
       counted(sum->terms, "value"), sum->doubles_agree ? " The double builds agree." : ""));
 }
 
@@ -92,7 +93,7 @@ void word(const WrongStep& fact, const Finding& finding, Wording& wording) {
   if (fact.is_wrong_without_fast_math)
     wording.details.emplace_back("It is also wrong when built without its fast-math options.");
   if (fact.is_chaotic)
-    wording.details.emplace_back("The problem is chaotic too, but chaos cannot make a single step wrong.");
+    wording.details.emplace_back("The system is chaotic too, but chaos cannot make a single step wrong.");
   wording.advice =
       fact.reference_source != fact.target_source
           ? fmt::format("Compare the constants, intermediate types and bounds of loops in {} with those in {}.",
@@ -112,16 +113,16 @@ void word(const FastMathLoss& fact, const Finding& finding, Wording& wording) {
 
 void word(const ChaoticLaunch& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      "The kernel amplifies rounding within one launch: the reference is as far from itself, given a tiny nudge.";
+      "The kernel amplifies rounding within one launch: a tiny change to its input moves the reference just as far.";
   wording.evidence.push_back({"parting_step", fact.parting_step});
   wording.details.emplace_back("A defect that touches only these items would not have been seen.");
   wording.advice =
-      "If the kernel has a time loop, let it make one step and give `steps` in the case, so that each is judged.";
+      "If the kernel has a time loop, let it make one step and give `steps` in the case file, so that each is checked.";
 }
 
 void word(const Chaos& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("Every step that was judged is right, and {}: the runs part at {}.",
-                                fact.amplifies ? "the problem amplifies rounding" : "rounding tips a branch",
+  wording.summary = fmt::format("Every step that was checked is right, but {}: the runs come apart at {}.",
+                                fact.amplifies ? "the system amplifies rounding" : "rounding flips a branch",
                                 steps_text(fact.parting));
   wording.evidence.push_back({"parting_step", fact.parting.first});
   wording.advice = "Compare statistics or short stretches, not final states. Neither side is the more accurate one.";
@@ -130,12 +131,13 @@ void word(const Chaos& fact, const Finding& /*finding*/, Wording& wording) {
   if (fact.float_horizon) horizons.push_back(horizon_text(*fact.float_horizon) + " in float");
   if (fact.double_horizon) horizons.push_back(horizon_text(*fact.double_horizon) + " in double");
   if (!horizons.empty())
-    wording.details.push_back(fmt::format("All of them keep three digits for {}.", joined(horizons, " and for ")));
+    wording.details.push_back(
+        fmt::format("These items stay right to three digits for {}.", joined(horizons, " and for ")));
   if (fact.transient_items.empty()) return;
   wording.evidence.push_back({"transient_items", fact.transient_items});
-  wording.details.push_back(
-      fmt::format("The chaos of {} is transient: perturbed runs settle on different fixed points within {}.",
-                  ranges_text("item", fact.transient_items), counted(fact.settling_steps, "step")));
+  wording.details.push_back(fmt::format(
+      "The chaos of {} is transient: runs from slightly different starts come to rest at different points within {}.",
+      ranges_text("item", fact.transient_items), counted(fact.settling_steps, "step")));
 }
 
 void word(const SumsTooLong& /*fact*/, const Finding& /*finding*/, Wording& wording) {
@@ -153,7 +155,7 @@ void word(const NothingToJudge& fact, const Finding& /*finding*/, Wording& wordi
 
 void word(const UnexplainedParting& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("The runs part at {}, which neither a wrong step nor the reference's own rounding explains.",
+      fmt::format("The runs come apart at {}, which neither a wrong step nor the reference's own rounding explains.",
                   steps_text(fact.parting));
   wording.advice =
       "Suspect a bias too small for one step to show, or a rare state. Use REAL throughout, and fewer items or steps.";
@@ -171,11 +173,11 @@ void word(const WithinRounding& fact, const Finding& /*finding*/, Wording& wordi
   if (fact.separation == WithinRounding::Separation::cancellation) {
     wording.details.emplace_back("That much comes from cancellation, or a branch at its boundary.");
   } else if (fact.separation == WithinRounding::Separation::drift) {
-    wording.details.emplace_back("That much is drift: rounding alone moves the reference about as far from itself.");
+    wording.details.emplace_back("That much is drift: a change of rounding alone moves the reference about as far.");
   }
   if (!fact.sensitive_items.empty()) {
     wording.details.push_back(
-        fmt::format("The problem does amplify rounding in {}, so another device or a longer run may differ.",
+        fmt::format("The system does amplify rounding in {}, so another device or a longer run may differ.",
                     ranges_text("item", fact.sensitive_items)));
   }
   wording.advice =
