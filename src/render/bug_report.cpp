@@ -150,9 +150,8 @@ std::string render_bug_report(const Reproducer& reproducer) {
   std::string text = fmt::format("# {}\n\n## Model\n\n{}\n## What happens\n\n{}", title(bug), block(model_lines(bug)),
                                  what_happens(bug));
   if (const auto* compiled = find_fact<PyTorchFact, pytorch_facts::Miscompiled>(finding.facts)) {
-    text += fmt::format("\nThe first wrong stage of the compiler is {}.\n", code(compiled->stage));
     if (!compiled->setting.empty())
-      text += fmt::format("With {}, the original model is right.\n", code(compiled->setting));
+      text += fmt::format("\nWith {}, the original model is right.\n", code(compiled->setting));
   } else if (!finding.passes.empty()) {
     text += fmt::format("\nTurning off {} cured it there.\n", code(joined(finding.passes, ";")));
   }

@@ -275,7 +275,7 @@ def test_the_file_holds_the_tokenizer(tmp_path):
 
 def test_bad_requests_say_what_to_do(tmp_path, tiny_model):
     model = tiny(tmp_path)
-    assert "only llama.cpp makes a graph" in error("generate", model, "--target", "ort")
+    assert "only llama.cpp runs GGUF" in error("generate", model, "--target", "ort")
     assert "no device CUDA0 here, only CPU" in error("generate", model, "--target", llama(device="CUDA0"))
     assert "no setting mirostat" in error("generate", model, "--target", llama("mirostat=1"))
     assert "n_ctx is too small" in error("generate", model, "--target", llama("n_ctx=8"))
