@@ -11,21 +11,22 @@ Error error_for(const Misfit::Unreadable& why, const Misfit& /*misfit*/) { retur
 
 Error error_for(const Misfit::Untyped& why, const Misfit& misfit) {
   return Error(
-      "{} has {} and does not say their type, and no type or layout makes them agree with the {} of its partner. Give "
+      "{} has {} and does not say their type, and no type or layout makes them agree with the {} of the tensor that it "
+      "is compared with. Give "
       "--dtype, or its dtype, shape and any scale in --map.",
       misfit.origin, counted(why.bytes, "byte"), shape_text(misfit.due));
 }
 
 Error error_for(const Misfit::Quantized& why, const Misfit& misfit) {
   return Error(
-      "{} holds {} integers where its partner has fractions, so it seems to be quantized. Give its scale and "
+      "{} holds {} integers where the other side has fractions, so it seems to be quantized. Give its scale and "
       "zero_point in --map.",
       misfit.origin, name_of(why.dtype));
 }
 
 Error error_for(const Misfit::Transposed& why, const Misfit& misfit) {
   return Error(
-      "{} has its partner's values with the axes in another order, which is no known layout. If that is meant, give "
+      "{} has the other side's values with the axes in another order, which is no known layout. If that is meant, give "
       "it transpose = [{}] in --map.",
       misfit.origin, fmt::join(why.order, ", "));
 }
@@ -43,7 +44,7 @@ Error error_for(const Misfit::Ambiguous& why, const Misfit& misfit) {
 
 Error error_for(const Misfit::LayoutOrFault& why, const Misfit& misfit) {
   return Error(
-      "{} has its partner's shape, but the dump's tensors of that rank lie transposed, which may be a layout or a "
+      "{} has the other side's shape, but the dump's tensors of that rank lie transposed, which may be a layout or a "
       "fault. Give them layout = \"{}\" in --map, or \"plain\" to judge them as they are.",
       misfit.origin, name_of(why.layout));
 }

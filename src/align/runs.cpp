@@ -8,6 +8,7 @@
 #include "align/pairing.h"
 #include "align/words.h"
 #include "core/error.h"
+#include "platform/system.h"
 
 namespace whydiff {
 namespace align {
@@ -115,8 +116,9 @@ void rank(Names& marks, const Tree& tree, bool has_own_order) {
   if ((!ties(0) || has_own_order) && target_is_plain) return;
   throw Error(
       "{0} holds {1}, and the names do not say which is the reference and which the target. Give both, as in "
-      "`whydiff compare '{0}#{2}' '{0}#{3}'`.",
-      tree.label, listed(marks), marks.front(), marks.back());
+      "`whydiff compare {2} {3}`.",
+      tree.label, listed(marks), shell_word(tree.label + "#" + marks.front()),
+      shell_word(tree.label + "#" + marks.back()));
 }
 
 Tree side_by_path(const Tree& both, const std::string& mark) {
@@ -210,8 +212,10 @@ RunPairing pair_runs(const formats::Tree& reference, const formats::Tree& target
     const bool in_target = targets.size() > references.size();
     const Names& runs = in_target ? targets : references;
     const std::string& label = in_target ? target.label : reference.label;
-    throw Error("{} holds several runs ({}), and which the other side's is cannot be told. Choose one, as in '{}#{}'.",
-                label, listed(runs, 4), label, runs[0]);
+    throw Error(
+        "{} holds several runs ({}), and whydiff cannot tell which of them matches the other dump. Choose one, as in "
+        "'{}#{}'.",
+        label, listed(runs, 4), label, runs[0]);
   }
   NamePairs inferred;
   for (std::size_t i = named_alike; i < pairing.pairs.size(); ++i) {

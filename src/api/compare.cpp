@@ -3,7 +3,7 @@
 #include "render/html.h"
 #include "render/json.h"
 #include "render/text.h"
-#include "render/wording/wording.h"
+#include "render/wording/suggestions.h"
 // After the inner headers.
 #include "arguments.h"
 
@@ -60,9 +60,9 @@ std::vector<Finding> Report::findings() const {
   std::vector<Finding> findings;
   findings.reserve(contents_->report.findings.size());
   for (const whydiff::Finding& inner : contents_->report.findings) {
-    const Wording wording = wording_of(inner);
+    const Wording wording = wording_in(contents_->report, inner);
     findings.push_back({std::string(name_of(inner.cause)), inner.nodes, inner.tensor, inner.index, inner.confirmed,
-                        wording.summary, wording.details, wording.advice});
+                        wording.summary, wording.details, whole_advice(wording)});
   }
   return findings;
 }

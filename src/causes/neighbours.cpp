@@ -92,7 +92,11 @@ class Search {
         const auto* real = std::get_if<double>(&candidate);
         if (real != nullptr && *real == 0 && matches(without_attribute(position, name)))
           return Pattern{Pattern::Kind::ignored_attribute, name, {}, shown_name(node)};
-        return Pattern{Pattern::Kind::wrong_attribute, name, plain_value(candidate), shown_name(node)};
+        Pattern pattern{Pattern::Kind::wrong_attribute, name, plain_value(candidate), shown_name(node)};
+        const auto asked = node.attributes.find(name);
+        if (asked != node.attributes.end() && asked->second.index() == candidate.index())
+          pattern.asked = plain_value(asked->second);
+        return pattern;
       }
     }
     return std::nullopt;

@@ -9,6 +9,7 @@
 #include "device/mixed_types.h"
 #include "device/simulation.h"
 #include "exact/traits.h"
+#include "findings/placement.h"
 #include "metrics/alike.h"
 #include "metrics/output.h"
 #include "replay/precision.h"
@@ -99,6 +100,9 @@ ReplayedSide::ReplayedSide(Truth& model_truth, Side& examined, const Options& gi
         prevailing_arithmetic(own, other.habits.describe(other.device, truth, {}));
   }
   side.identity.precision = replayer.precision();
+  // A device that ran nothing has shown no arithmetic.
+  if (auto& others = side.identity.other_arithmetic; ran_elsewhere(side.identity) && !others.empty())
+    side.identity.arithmetic = others.extract(others.begin()).mapped();
   side.tensors = replayer.recording();
 }
 

@@ -22,7 +22,7 @@ class AdviseCommand final : public Command {
     syntax.add("RESULT", "", "The CSV file from msaccucmp, or from --csv", &table_).required();
     syntax.add("--input-nodes", "'A;B'", "The operators that are the model's inputs", &options.input_nodes)
         .split_at(';');
-    syntax.add("--output-nodes", "'A;B'", "The operators that decide the verdict (the last)", &options.output_nodes)
+    syntax.add("--output-nodes", "'A;B'", "The operators that are its outputs (the last one)", &options.output_nodes)
         .split_at(';');
     syntax.add("-o,--output", "DIR", "Write what Ascend's advisor would say to DIR/advisor_summary.txt", &folder_);
     add_requirement_flags(syntax, settings);

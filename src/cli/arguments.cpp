@@ -11,9 +11,19 @@
 namespace whydiff {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
-  whydiff run model.onnx --target emulate:f16      does the model survive f16?
-  whydiff compare cpu/ npu/ --model model.onnx     which operator is wrong on the NPU?
+constexpr const char* kExamples = R"(Where to start:
+  NaN or a wrong answer on a device      whydiff run model.onnx --target openvino:NPU
+  The same, with tensors saved from it   whydiff compare cpu/ npu/ --model model.onnx
+  Will the model work in f16?            whydiff run model.onnx --target emulate:f16
+  It overflows in f16                    whydiff fix model.onnx --input samples/ -o model.f16.onnx
+  int8 lost accuracy                     whydiff run model.onnx --target-model model.int8.onnx
+  Different text on the GPU              whydiff generate model.gguf --target llama:Vulkan0
+  It fails after a few requests          whydiff soak model.onnx --target openvino:NPU
+  OpenCL or Vulkan finds no device       whydiff doctor
+  A simulation differs between GPUs      whydiff compare a.npy b.npy --time-axis 0
+  torch.compile changes the result       whydiff.torch, in Python
+
+Each command has its own --help, with defaults in parentheses.
 
 Exit status: 0 pass, 1 fail, 2 inconclusive or an error.)";
 
@@ -46,7 +56,10 @@ Flag Flag::between(double low, double high) const {
 }
 
 Flag Flag::one_of(const Names& values) const {
-  return Flag(option_->transform(CLI::IsMember(values, CLI::ignore_case)));
+  option_->transform(CLI::IsMember(values, CLI::ignore_case).description(""));
+  // A long list would push the help aside, so a flag with one names its value and lists them in its help.
+  if (option_->get_type_name().empty()) option_->type_name(joined(values, "|"));
+  return *this;
 }
 
 Flag Flag::split_at(char separator) const { return Flag(option_->delimiter(separator)); }

@@ -8,7 +8,13 @@
 namespace whydiff {
 namespace {
 
-constexpr const char* kCompareExamples = R"(Examples:
+constexpr const char* kCompareExamples =
+    R"(A --map file has one such rule for each tensor whose name differs between the sides:
+  [[target]]
+  name = "layer3_q"
+  partner = "/features/3/Conv"
+
+Examples:
   whydiff compare cpu.npy npu.npy
   whydiff compare cpu/ npu/ --json report.json
   whydiff compare both_devices/
@@ -18,22 +24,27 @@ constexpr const char* kCompareExamples = R"(Examples:
 
 class CompareCommand final : public Command {
  public:
-  CompareCommand() : Command("compare", "Diagnose two saved dumps") {}
+  CompareCommand() : Command("compare", "Find where two sets of saved tensors differ, and why") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax
-        .add("REFERENCE", "", "A dump: a file or a folder. PATH#WORD keeps what has WORD in its name",
+        .add("REFERENCE", "",
+             "The tensors that you trust: a file or a folder. PATH#WORD keeps those with WORD in their names",
              &request_.reference)
         .required();
     syntax.add("TARGET", "", "The same from the device in question, unless REFERENCE holds both", &request_.target);
-    const Flag model = syntax.add("--model", "FILE", "The ONNX file, to replay each operator", &request_.model);
-    syntax.add("--target-model", "FILE", "The quantized or converted twin that the target ran", &request_.target_model)
+    const Flag model =
+        syntax.add("--model", "FILE", "The ONNX file or OpenVINO IR (.xml), to recompute and check each operator",
+                   &request_.model);
+    syntax
+        .add("--target-model", "FILE", "The quantized or converted copy of it that the target ran",
+             &request_.target_model)
         .needs(model);
     syntax.add("--input", "X", "The model's inputs, if the dumps lack them", &request_.inputs.inputs).needs(model);
-    syntax.add("--map", "FILE", "TOML that gives tensors' partners, types, layouts, scales and zero points",
+    syntax.add("--map", "FILE", "A TOML file that pairs tensors, or gives their types, layouts and scales",
                &request_.map);
     syntax
-        .add("--dtype", "", "The type of files that do not say theirs",
+        .add("--dtype", "TYPE", "The type of raw files with no header, such as f32, f16, bf16, i8 or u8",
              [&](const std::string& name) { request_.dtype = formats::dtype_spelled(name); })
         .one_of(kStoredTypes);
     syntax.add("--input-nodes", "'A;B'", "Without a model: the tensors that are inputs", &settings.options.input_nodes)
@@ -58,7 +69,7 @@ class CompareCommand final : public Command {
 
   CommandResult execute(const Settings& settings) override {
     if (time_axis_ && (request_.target.empty() || !request_.map.empty() || request_.dtype)) {
-      throw Error("--time-axis takes two dumps that say their types and shapes. Give both, without --map or --dtype.");
+      throw Error("--time-axis needs two dumps that say their types and shapes. Give both, without --map or --dtype.");
     }
     request_.names_all = settings.verbose;
     if (time_axis_) return compare_trajectories({request_.reference, request_.target}, *time_axis_, settings.options);

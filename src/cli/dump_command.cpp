@@ -9,14 +9,15 @@ namespace {
 
 class DumpCommand final : public Command {
  public:
-  DumpCommand() : Command("dump", "Save every tensor of a run") {}
+  DumpCommand() : Command("dump", "Run a model and save every tensor, for compare") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "An ONNX file, or OpenVINO IR (.xml)", &request_.model).required();
-    syntax.add("--on", "SPEC", "What to run it on (ort)", &request_.on);
+    syntax.add("--on", "SPEC", "The runtime and device to run it on (ort)", &request_.on);
     syntax.add("-o,--output", "DIR", "A new or empty folder", &request_.folder).required();
-    add_input_flags(syntax, request_.inputs);
-    add_listing_flags(syntax, settings);
+    add_input_flags(syntax, request_.inputs, Samples::one);
+    add_json_flag(syntax, settings);
+    syntax.add("-v,--verbose", "", "List the tensors that were saved", &settings.verbose);
     add_resource_flags(syntax, settings);
     syntax.footer(kSpecHelp + "\nExamples:\n  whydiff dump model.onnx --on ort,opt=none --input inputs.npz -o cpu/");
   }

@@ -27,28 +27,30 @@ class FixCommand final : public Command {
         .add("--precision", "", "The type to convert to (f16)",
              [&](const std::string& name) { request_.precision = dtype_named(name); })
         .one_of({"f16", "bf16"});
-    syntax.add("--like", "REPORT", "Check it with the arithmetic of this JSON report's target",
+    syntax.add("--like", "REPORT", "Convert for a device that computes like the target of this --json report",
                [&](const std::string& path) { request_.like = path; });
-    syntax.add("--target-model", "FILE", "A quantized twin of MODEL to repair", &request_.target_model);
+    syntax.add("--target-model", "FILE", "A quantized copy of MODEL, to repair instead of converting",
+               &request_.target_model);
     syntax
-        .add("--remedies", "A,B", "The changes to it that the device supports (all): " + joined(remedy_names(), ", "),
+        .add("--remedies", "A,B", "The repairs that your device supports (all): " + joined(remedy_names(), ", "),
              &request_.remedies)
         .split_at(',');
-    syntax.add("--target", "SPEC", "A runtime on which the repair must meet the requirement too",
+    syntax.add("--target", "SPEC", "A runtime on which the repaired model must pass too",
                [&](const std::string& spec) { request_.target = spec; });
     syntax.add("--prompt", "TEXT", "A sample for a quantized language model; may be repeated", &request_.prompts);
     syntax
         .add("--max-kl", "X",
-             fmt::format("Its largest KL divergence at any token, in nats ({})", generation::kUsualMaxKl), &max_kl_)
+             fmt::format("Limit on a language model's KL divergence at any token, in nats ({})",
+                         generation::kUsualMaxKl),
+             &max_kl_)
         .between(0, 1e6);
-    syntax.add("--max-mean-kl", "X", "In its place, the largest mean over a sample's tokens", &max_mean_kl_)
-        .between(0, 1e6);
+    syntax.add("--max-mean-kl", "X", "Limit the mean over a sample's tokens instead", &max_mean_kl_).between(0, 1e6);
     syntax.add("-o,--output", "FILE", "The model to write", &request_.output).required();
     add_input_flags(syntax, request_.inputs);
     add_requirement_flags(syntax, settings);
     add_report_flags(syntax, settings);
     add_resource_flags(syntax, settings);
-    syntax.footer(kFixExamples);
+    syntax.footer(kSpecHelp + "\n" + kFixExamples);
   }
 
   Names inputs() const override {

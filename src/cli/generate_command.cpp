@@ -37,18 +37,19 @@ class GenerateCommand final : public Command {
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "An ONNX decoder, or a GGUF file", &request_.model).required();
-    syntax.add("--reference", "SPEC", "What chooses the tokens (exact; llama:CPU for GGUF)",
+    syntax.add("--reference", "SPEC", "The runtime that you trust, which picks the tokens (exact; llama:CPU for GGUF)",
                [&](const std::string& spec) { request_.reference = spec; });
-    syntax.add("--target", "SPEC", "What to examine (ort; llama for GGUF)",
+    syntax.add("--target", "SPEC", "The runtime and device to check (ort; llama for GGUF)",
                [&](const std::string& spec) { request_.target = spec; });
-    syntax.add("--target-model", "FILE", "A quantized or converted twin for the target to run", &request_.target_model);
-    const Flag text = syntax.add("--prompt", "TEXT", "What to continue",
+    syntax.add("--target-model", "FILE", "A quantized or converted copy of MODEL, for the target to run",
+               &request_.target_model);
+    const Flag text = syntax.add("--prompt", "TEXT", "The text to continue",
                                  [&](const std::string& prompt) { request_.prompt = prompt; });
-    syntax.add("--prompt-ids", "1,2,3", "The same as tokens", [&](const std::string& ids) { ids_ = ids; })
+    syntax.add("--prompt-ids", "1,2,3", "The prompt as token ids", [&](const std::string& ids) { ids_ = ids; })
         .excludes(text);
-    syntax.add("--tokens", "N", fmt::format("How many to generate ({})", request_.tokens), &request_.tokens);
+    syntax.add("--tokens", "N", fmt::format("How many tokens to generate ({})", request_.tokens), &request_.tokens);
     syntax
-        .add("--max-kl", "X", fmt::format("Largest KL divergence at any step, in nats ({})", request_.max_kl),
+        .add("--max-kl", "X", fmt::format("Limit on the KL divergence at any token, in nats ({})", request_.max_kl),
              &request_.max_kl)
         .between(0, 1e6);
     syntax.add("--repro", "DIR", "Write a reproducer of the root cause to this new or empty folder",

@@ -5,19 +5,27 @@ namespace whydiff {
 const Names kStoredTypes{"f64", "f32", "f16", "bf16", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "i64",
                          "i32", "i16", "i8",  "u64",  "u32",      "u16",        "u8",     "bool"};
 
-void add_input_flags(const Syntax& syntax, InputRequest& request) {
-  syntax.add("--input", "X", "NAME=FILE, a file or folder of inputs by name, or a folder of samples", &request.inputs);
-  syntax.add("--shape", "NAME=1x3x224x224", "The shape of a made-up input, or of a flat file", &request.shapes);
+void add_input_flags(const Syntax& syntax, InputRequest& request, Samples samples) {
+  syntax.add("--input", "X",
+             samples == Samples::one
+                 ? "NAME=FILE, or an .npz or folder with every input (made up)"
+                 : "NAME=FILE, an .npz or folder with every input, or a folder of such samples (made up)",
+             &request.inputs);
+  syntax.add("--shape", "NAME=1x3x224x224", "The shape of a made-up input, or of a raw file", &request.shapes);
   syntax.add("--seed", "N", "The seed of made-up inputs (0)", &request.seed);
   add_input_file_flags(syntax, request);
 }
 
 void add_input_file_flags(const Syntax& syntax, InputRequest& request) {
   const auto* group = "Files for --input";
-  syntax.add("--input-layout", "", "The layout of a flat file (the model's own)", &request.layout)
+  syntax
+      .add("--input-layout", "LAYOUT", "Of a raw file: NCHW, NHWC, NC1HWC0 or FRACTAL_NZ (the model's own)",
+           &request.layout)
       .one_of({"NCHW", "NHWC", "NC1HWC0", "FRACTAL_NZ"})
       .group(group);
-  syntax.add("--input-dtype", "", "The type of a file with no header (the model's own)", &request.dtype)
+  syntax
+      .add("--input-dtype", "TYPE", "Of a raw file, such as f32, f16, bf16, i64 or u8 (the model's own)",
+           &request.dtype)
       .one_of(kStoredTypes)
       .group(group);
   syntax

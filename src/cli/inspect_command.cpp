@@ -9,8 +9,9 @@ class InspectCommand final : public Command {
   InspectCommand() : Command("inspect", "List the tensors of a dump or a model") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
-    syntax.add("PATH", "", "A dump, or an .onnx, .xml or .gguf file", &path_).required();
-    add_listing_flags(syntax, settings);
+    syntax.add("PATH", "", "A file or folder of saved tensors, or an .onnx, .xml or .gguf file", &path_).required();
+    add_json_flag(syntax, settings);
+    syntax.add("-v,--verbose", "", "Changes nothing: the list is always complete", &settings.verbose);
     syntax.footer("Examples:\n  whydiff inspect npu/\n  whydiff inspect model.onnx");
   }
 

@@ -19,7 +19,7 @@ A case is TOML, with paths relative to it. whydiff defines REAL as float or doub
   steps = 10000
   args = [{ state = "start.npy" }, { next = 0 }, { input = "r.npy" }, { real = 0.01 }]
 
-A case holds one kernel. For a step made of several, or without OpenCL, use `whydiff compare A B --time-axis N`.
+A case holds one kernel. For a step made of several, or without OpenCL, save the steps and use compare's --time-axis.
 
 Examples:
   whydiff kernel lorenz.toml --reference opencl:pocl,contract=off --target opencl:pocl,contract=on
@@ -27,7 +27,7 @@ Examples:
 
 class KernelCommand final : public Command {
  public:
-  KernelCommand() : Command("kernel", "Tell chaos from rounding from a defect in an OpenCL kernel") {}
+  KernelCommand() : Command("kernel", "Say whether an OpenCL kernel differs by rounding, chaos or a defect") {}
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("CASE", "", "A TOML file that names the kernel and its arguments", &request_.case_file).required();

@@ -18,10 +18,12 @@ class RunCommand final : public Command {
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "An ONNX file, or OpenVINO IR (.xml)", &request_.model).required();
-    syntax.add("--reference", "SPEC", "What to compare with (exact)",
+    syntax.add("--reference", "SPEC", "The runtime that you trust (exact)",
                [&](const std::string& spec) { request_.reference = spec; });
-    syntax.add("--target", "SPEC", "What to examine (ort)", [&](const std::string& spec) { request_.target = spec; });
-    syntax.add("--target-model", "FILE", "A quantized or converted twin for the target to run", &request_.target_model);
+    syntax.add("--target", "SPEC", "The runtime and device to check (ort; openvino for IR)",
+               [&](const std::string& spec) { request_.target = spec; });
+    syntax.add("--target-model", "FILE", "A quantized or converted copy of MODEL, for the target to run",
+               &request_.target_model);
     add_input_flags(syntax, request_.inputs);
     add_diagnosis_flags(syntax, settings);
     syntax.footer(kSpecHelp + kRunExamples);

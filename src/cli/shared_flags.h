@@ -7,9 +7,8 @@ namespace whydiff {
 /// The help on SPECs.
 extern const std::string kSpecHelp;
 
-/// `--json` and `--verbose`.
-void add_listing_flags(const Syntax& syntax, Settings& settings);
-/// Those, and `--html`.
+void add_json_flag(const Syntax& syntax, Settings& settings);
+/// `--json`, `--verbose` and `--html`.
 void add_report_flags(const Syntax& syntax, Settings& settings);
 Flag add_timeout_flag(const Syntax& syntax, Settings& settings);
 /// `--timeout`, `--memory` and `--threads`.

@@ -23,21 +23,22 @@ class SoakCommand final : public Command {
 
   void declare(const Syntax& syntax, Settings& settings) override {
     syntax.add("MODEL", "", "ONNX files or OpenVINO IR (.xml); several run at once", &request_.models).required();
-    syntax.add("--target", "SPEC", "What to examine (ort)", &request_.target);
-    syntax.add("--reference", "SPEC", "What to check the baseline against (exact)", &request_.reference);
-    syntax.add("--requests", "N", "The size of each model's pool (4)", &request_.requests).between(1, 1024);
+    syntax.add("--target", "SPEC", "The runtime and device to check (ort)", &request_.target);
+    syntax.add("--reference", "SPEC", "The runtime that gives each input's right answer (exact)", &request_.reference);
+    syntax.add("--requests", "N", "How many requests each model has in flight (4)", &request_.requests)
+        .between(1, 1024);
     const Flag iterations =
-        syntax.add("--iterations", "N", "Inferences with each policy (1000)", &request_.iterations).between(1, 1e15);
+        syntax.add("--iterations", "N", "Inferences for each --policy (1000)", &request_.iterations).between(1, 1e15);
     syntax.add("--duration", "SECONDS", "Run for this long instead", &request_.seconds)
         .between(1e-3, 1e9)
         .excludes(iterations);
     syntax
-        .add("--policy", "", "A fixed pool, or a new request for each input (both, in turn)",
+        .add("--policy", "", "Reuse the requests, or create one for each input (both, in turn)",
              [&](const std::string& policy) { request_.fresh = policy == "fresh"; })
         .one_of({"reuse", "fresh"});
     const Flag synchronous =
         syntax.add("--sync", "", "Run one request at a time, with blocking calls", &request_.synchronous);
-    syntax.add("--async", "", "Keep the whole pool in flight (the default)", &asynchronous_).excludes(synchronous);
+    syntax.add("--async", "", "Keep all requests in flight (the default)", &asynchronous_).excludes(synchronous);
     syntax.add("--batch", "N", "Stack this many inputs in each request", &request_.batch).between(1, 65536);
     syntax.add("--samples", "N", "Distinct inputs for each model (16, or all that are given)", &request_.samples)
         .between(2, 256);

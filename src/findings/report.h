@@ -21,6 +21,7 @@ struct Closeup;
 struct DoctorResults;
 struct FixResults;
 struct GenerationResults;
+struct Invocation;
 struct KernelResults;
 struct Reproducer;
 struct SoakResults;
@@ -42,6 +43,8 @@ struct TensorRow {
   std::optional<double> score;
   /// Measured only for `--csv`.
   std::shared_ptr<const AscendMetrics> ascend;
+  /// Whether it decides the verdict though it is no output of the model.
+  bool is_inner = false;
 };
 
 /// An operator that could not be judged, or only by another runtime.
@@ -82,6 +85,7 @@ struct Report {
   Facts notes;
   /// Set if the command could not do its job.
   std::string error;
+  std::shared_ptr<const Invocation> invocation;
   std::shared_ptr<const Closeup> closeup;
   std::shared_ptr<const Reproducer> reproducer;
   std::shared_ptr<const FixResults> fix;

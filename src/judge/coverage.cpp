@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "exact/traits.h"
+#include "findings/facts/judge.h"
 #include "ir/origin.h"
+#include "replay/precision.h"
 #include "trace/quantized_groups.h"
 
 namespace whydiff {
@@ -65,6 +67,15 @@ void note_techniques(const ReplayedSide& replayed, Facts& notes) {
   for (const auto& [technique, fact] : used) notes.emplace_back(ReplayFact{fact});
 }
 
+void note_stated_precision(const ReplayedSide& replayed, Facts& notes) {
+  const Side& side = replayed.side;
+  const std::optional<DType> stated = replayed.options.precision;
+  if (!stated || side.which != WrongSide::target || side.identity.precision != stated) return;
+  const std::optional<DType> seen = prevailing_precision(replayed.truth, side.tensors, side.cleared.apparent);
+  if (seen && size_of(*seen) > size_of(*stated))
+    notes.emplace_back(JudgeFact{judge_facts::PrecisionOnlyStated{*stated, *seen, !side.spec}});
+}
+
 void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   const Side& side = replayed.side;
   const Replayer& replayer = replayed.replayer;
@@ -72,6 +83,7 @@ void note_assumptions(const ReplayedSide& replayed, Facts& notes) {
   if (size_of(replayer.precision()) < size_of(dtype_of(replayer.rules().device.storage))) {
     notes.emplace_back(ReplayFact{HiddenStorage{side.which, replayer.precision()}});
   }
+  note_stated_precision(replayed, notes);
   note_permissions(replayed, notes);
   note_techniques(replayed, notes);
   Fusions fusions{side.which};

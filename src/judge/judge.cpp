@@ -213,6 +213,7 @@ class Judge {
       } else if (!decides) {
         row.role = Role::input;
       }
+      row.is_inner = decides && !truth_.edges.is_output(name);
       if (scores_.contains(name)) row.score = scores_.at(name);
       if (const auto& measured = target_.side.cleared.metrics; measured.contains(name)) {
         row.shape = truth_.facts.at(name).shape;

@@ -45,7 +45,7 @@ void add_table(const std::vector<AscendRow>& rows, Page& page) {
 std::string table_headline(const Report& report) {
   const std::string& path = report.target.label;
   switch (report.verdict()) {
-    case Verdict::pass: return fmt::format("the outputs in {} meet the requirement", path);
+    case Verdict::pass: return fmt::format("the outputs in {} are accurate enough", path);
     case Verdict::fail: return fmt::format("{} shows a fault", path);
     default: return fmt::format("{} does not show whether the outputs are right", path);
   }

@@ -5,6 +5,7 @@
 #include "render/sections.h"
 #include "render/wording/arithmetic.h"
 #include "render/wording/metrics.h"
+#include "render/wording/suggestions.h"
 #include "render/wording/wording.h"
 #include "replay/facts.h"
 
@@ -49,7 +50,7 @@ Json difference_json(const Difference& difference) {
   return object;
 }
 
-Json finding_json(const Finding& finding) {
+Json finding_json(const Report& report, const Finding& finding) {
   Json object{{"cause", name_of(finding.cause)}};
   set_unless_empty(object, "nodes", finding.nodes);
   set_unless_empty(object, "tensor", finding.tensor);
@@ -60,12 +61,13 @@ Json finding_json(const Finding& finding) {
   set_unless_empty(object, "passes", finding.passes);
   if (finding.wrong_side) object["wrong_side"] = name_of(*finding.wrong_side);
   if (finding.confirmed) object["confirmed"] = *finding.confirmed;
-  const Wording wording = wording_of(finding);
+  const Wording wording = wording_in(report, finding);
   object["summary"] = wording.summary;
   set_unless_empty(object, "details", wording.details);
   object["evidence"] = evidence_json(wording.evidence);
   set_unless_empty(object["evidence"], "examples", list_of(finding.examples, difference_json));
-  object["advice"] = wording.advice;
+  object["advice"] = whole_advice(wording);
+  set_unless_empty(object, "commands", wording.commands);
   return object;
 }
 
@@ -200,7 +202,8 @@ std::string render_json(const Report& report) {
     document["smallest_fault"] = {{"typical", number(seen->typical)}, {"worst", number(seen->worst)}};
     set_unless_empty(document["smallest_fault"], "worst_node", seen->worst_node);
   }
-  document["findings"] = list_of(report.findings, finding_json);
+  document["findings"] = Json::array();
+  for (const Finding& finding : report.findings) document["findings"].push_back(finding_json(report, finding));
   set_unless_empty(document, "notes", sentences_of(report.notes));
   if (!report.samples.empty()) {
     document["samples"] = {{"count", report.samples.size()},

@@ -56,6 +56,8 @@ void Page::paragraph(std::string_view text, std::size_t indent, Tone tone) {
   }
 }
 
+void Page::command(std::string_view line) { add("    ").add(line, Tone::strong).end_line(); }
+
 void Page::table(const std::vector<TableRow>& rows) {
   std::vector<std::size_t> widths(rows[0].cells.size());
   for (const TableRow& row : rows) {

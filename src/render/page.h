@@ -26,6 +26,8 @@ class Page {
   virtual Page& end_line();
   /// Whole lines, indented, and broken at spaces.
   virtual void paragraph(std::string_view text, std::size_t indent, Tone tone = Tone::plain);
+  /// On one line however long, so that it can be copied.
+  virtual void command(std::string_view line);
   /// After an empty line. The first row is the heading.
   virtual void table(const std::vector<TableRow>& rows);
   const std::string& text() const { return text_; }

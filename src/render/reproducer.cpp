@@ -45,12 +45,12 @@ std::string sharing_remark(const Reproducer& reproducer) {
   std::string remark = own.empty() ? "It holds none of your weights or data" : "It holds your own values of " + own;
   if (reproducer.survives_random_values) {
     remark += *reproducer.survives_random_values
-                  ? (own.empty() ? ": the fault survives random ones" : ", and random ones of the rest")
-                  : ": the fault does not survive random ones";
+                  ? (own.empty() ? ": the fault shows with random ones too" : ", and random ones of the rest")
+                  : ": the fault does not show with random ones";
   }
-  remark += ". Its names are the model's";
+  remark += ". It keeps the model's names of nodes and tensors";
   if (!reproducer.original_settings.empty())
-    remark += ", as are these settings and single values: " + listed(reproducer.original_settings, 3);
+    remark += ", and the values of these small constants: " + listed(reproducer.original_settings, 3);
   return remark + ".";
 }
 

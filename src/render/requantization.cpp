@@ -75,8 +75,7 @@ void add_text(const Requantization& repair, bool is_written, const TextStyle& st
     if (row.remedies.empty() || (++count > kChangesListed && !style.verbose)) continue;
     if (count == 1) {
       page.end_line()
-          .add(is_written ? "What changed, by its share of the error:" : "What the nearest variant changed:",
-               Tone::strong)
+          .add(is_written ? "What changed, by its share of the error:" : "What the best attempt changed:", Tone::strong)
           .end_line();
     }
     page.paragraph(change_line(row), 2);

@@ -19,7 +19,7 @@ std::string render_text(const Listing& listing, const TextStyle& style);
 
 // Its parts, which the HTML report has too.
 void add_headline(const Report& report, Page& page);
-void add_finding(const Finding& finding, Page& page);
+void add_finding(const Report& report, const Finding& finding, Page& page);
 void add_coverage(const Report& report, const TextStyle& style, Page& page);
 
 }  // namespace whydiff

@@ -24,7 +24,8 @@ Json target_in(const std::string& path) {
     return depth != 1 || event != Json::parse_event_t::key || key == "target";
   };
   const Json report = Json::parse(read_text(File::open(path)), is_needed, false);
-  if (!report.is_object()) throw Error("{} is not a JSON report. Make one with `whydiff run ... --json FILE`.", path);
+  if (!report.is_object())
+    throw Error("{} is not a JSON report. Give the file that --json wrote for a run on the device.", path);
   return report.value("target", Json());
 }
 
@@ -43,8 +44,7 @@ DeviceModel device_in_report(const std::string& path) {
   if (!fields.contains("storage")) {
     throw Error(
         "{} does not say how its target computes: it has no target.arithmetic. Give the report of a `whydiff run` on "
-        "the "
-        "device, or of a `whydiff compare` with --model.",
+        "the device, or of a `whydiff compare` with --model.",
         path);
   }
   DeviceModel device;

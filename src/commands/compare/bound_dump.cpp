@@ -89,8 +89,9 @@ BoundDump::BoundDump(WrongSide which, const Described& dump, const Model& model,
     }
     throw Error(
         "no tensor in {} is named after a node or tensor of {}. Check that it is the right model, or pair them with "
-        "--map. `whydiff inspect` lists the names in both.",
-        source.label, model.path);
+        "--map and a TOML file that has, for each tensor, the lines [[{}]], name = \"its name in the dump\" and "
+        "partner = \"its name in the model\". `whydiff inspect` lists the names in both.",
+        source.label, model.path, name_of(which));
   }
   report.notes.insert(report.notes.end(), binding.notes.begin(), binding.notes.end());
   if (!binding.respelled.empty()) {

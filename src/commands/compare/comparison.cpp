@@ -3,6 +3,7 @@
 #include "commands/compare/model_comparison.h"
 #include "core/error.h"
 #include "findings/facts/compare.h"
+#include "findings/invocation.h"
 #include "inputs/image_input.h"
 #include "ir/read_model.h"
 #include "onset/dump_advisor.h"
@@ -50,6 +51,9 @@ Report Comparison::compare_run(std::size_t run, std::optional<AsStored> measured
 
 Report Comparison::finish(PartialResults done) {
   std::vector<Report> reports;
+  Invocation given{request_.model,  request_.target_model, request_.reference,
+                   request_.target, request_.inputs,       options_,
+                   request_.map,    request_.dtype,        request_.reference_arrays || request_.target_arrays};
   for (std::size_t run = 0; run < runs_.size(); ++run) {
     auto report = done.reports.extract(run);
     auto measured = done.measured.extract(run);
@@ -62,6 +66,7 @@ Report Comparison::finish(PartialResults done) {
     if (reports.back().verdict() == Verdict::fail) options_.reproducer.clear();
   }
   Report report = runs_.conclude(std::move(reports));
+  report.invocation = recorded(std::move(given));
   if (model_ && !options_.input_nodes.empty()) {
     report.notes.emplace_back(CompareFact{compare_facts::InputNodesUnused{}});
   }

@@ -304,6 +304,7 @@ class ModelComparison {
     for (Finding& finding : advice.findings) {
       if (const auto node = truth_->edges.producer(finding.tensor)) finding.nodes = {shown_name(truth_->node(*node))};
     }
+    for (TensorRow& row : advice.tensors) row.is_inner = row.role == Role::output && !truth_->edges.is_output(row.name);
     advice.model = report_.model;
     advice.notes.emplace_back(CompareFact{compare_facts::TooCoarseToReplay{}});
     report_ = std::move(advice);

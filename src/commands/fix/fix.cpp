@@ -6,6 +6,7 @@
 #include "commands/fix/quantized/repair.h"
 #include "core/error.h"
 #include "findings/facts/fix.h"
+#include "findings/invocation.h"
 #include "findings/verdict.h"
 #include "ir/read_model.h"
 #include "ir/revision.h"
@@ -35,10 +36,10 @@ void check(const FixRequest& request) {
                     request.max_mean_kl))
     throw Error("--remedies, --target, --prompt and --max-kl are for a quantized model. Give it as --target-model.");
   if (!request.prompts.empty() && request.inputs.gives_any())
-    throw Error("give the samples as --prompt or as --input.");
+    throw Error("give the samples as --prompt or as --input, not both.");
   if (request.precision && request.precision != DType::f16 && request.precision != DType::bf16)
     throw Error("fix converts to f16 or bf16, not to {}.", name_of(*request.precision));
-  if (request.max_kl && request.max_mean_kl) throw Error("give --max-kl or --max-mean-kl.");
+  if (request.max_kl && request.max_mean_kl) throw Error("give --max-kl or --max-mean-kl, not both.");
   if (const double limit = request.max_kl.value_or(request.max_mean_kl.value_or(0));
       !(limit >= 0 && std::isfinite(limit)))
     throw Error("the limit on the KL divergence must be a number from 0 up, not {}.", limit);
@@ -87,6 +88,15 @@ Report fix(const FixRequest& request, const Options& options) {
       report.notes.emplace_back(FixFact{fix_facts::SecondFit{*last_miss}});
   }
   decide(report);
+  report.invocation = recorded({.model = request.model,
+                                .target_model = request.target_model,
+                                .target = request.target.value_or(""),
+                                .inputs = request.inputs,
+                                .options = options,
+                                .prompts = request.prompts,
+                                .max_kl = request.max_kl,
+                                .max_mean_kl = request.max_mean_kl,
+                                .remedies = request.remedies});
   return report;
 }
 

@@ -118,8 +118,9 @@ class Repair {
     auto truth = std::make_shared<Truth>(model_, samples_[sample].load(model_), Recording{}, spill, options_.timeout);
     for (const std::size_t position : truth->edges.nodes_behind(names_of(model_.graph.outputs))) {
       if (!truth->failures.contains(position)) continue;
-      throw Error("exact cannot run node \"{}\" of {}, so a conversion cannot be verified: {}",
-                  truth->node(position).name, model_.path, as_sentence(truth->failures.at(position)));
+      throw Error(
+          "whydiff's float64 evaluator (exact) cannot run node \"{}\" of {}, so a conversion cannot be verified: {}",
+          truth->node(position).name, model_.path, as_sentence(truth->failures.at(position)));
     }
     return truth;
   }

@@ -10,6 +10,7 @@
 #include "commands/generate/step_search.h"
 #include "findings/facts/generation.h"
 #include "findings/facts/reproducer.h"
+#include "findings/invocation.h"
 #include "findings/verdict.h"
 #include "ir/ggml/gguf.h"
 #include "judge/live_side.h"
@@ -314,7 +315,15 @@ Report generate(const GenerateRequest& request, const Options& options) {
   }
   const std::unique_ptr<generation::Pair> pair =
       is_gguf ? generation::open_gguf_pair(request, options) : generation::open_onnx_pair(request, options);
-  return generation::Generation(request, options, *pair).diagnose();
+  Report report = generation::Generation(request, options, *pair).diagnose();
+  Invocation given{request.model, request.target_model, request.reference.value_or(""), request.target.value_or(""), {},
+                   options};
+  if (request.prompt) given.prompts = {*request.prompt};
+  if (request.prompt_ids) given.prompt_ids.assign(request.prompt_ids->begin(), request.prompt_ids->end());
+  if (request.tokens != GenerateRequest().tokens) given.tokens = request.tokens;
+  if (request.max_kl != generation::kUsualMaxKl) given.max_kl = request.max_kl;
+  report.invocation = recorded(std::move(given));
+  return report;
 }
 
 }  // namespace whydiff

@@ -178,8 +178,8 @@ class CaseReader {
     if (const toml::node* kernel = table.get("kernel")) {
       if (kernel->is_array()) {
         fail(*kernel,
-             "a case holds one kernel. For a step made of several, save both trajectories and use "
-             "`whydiff compare A B --time-axis N`.");
+             "a case holds one kernel. For a step made of several, save both trajectories and give them to `whydiff "
+             "compare` with --time-axis.");
       }
       program.kernel = text(*kernel, "kernel");
     }

@@ -6,6 +6,7 @@
 #include "commands/soak/investigation.h"
 #include "commands/soak/thresholds.h"
 #include "core/error.h"
+#include "findings/invocation.h"
 #include "findings/placement.h"
 #include "findings/verdict.h"
 #include "judge/live_side.h"
@@ -196,6 +197,8 @@ Report soak(const SoakRequest& request, const Options& options) {
     report.findings = {soak.finding_for(failure)};
   }
   decide(report);
+  report.invocation = recorded({request.models.size() == 1 ? request.models[0] : "", "", request.reference,
+                                request.target, request.inputs, options});
   return report;
 }
 

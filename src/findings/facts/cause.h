@@ -64,6 +64,8 @@ struct Pattern {
   /// The inputs that were misread along with the named one.
   Names companions;
   Rounding rounding = Rounding::nearest;
+  /// Of a `wrong_attribute`: what the model has. Nothing if it leaves that to the default.
+  std::optional<decltype(value)> asked;
 };
 /// One of the places where a fault shows.
 struct Instance {

@@ -160,14 +160,22 @@ struct DumpedElsewhere {
   Names nodes;
 };
 
+/// --precision names a narrower type than the target's values have.
+struct PrecisionOnlyStated {
+  DType stated = DType::f16;
+  DType seen = DType::f32;
+  bool is_dump = false;
+};
+
 }  // namespace judge_facts
 
-using JudgeFact = std::variant<judge_facts::WorkerFailed, judge_facts::Unsteady, judge_facts::RandomOutputs,
-                               judge_facts::Unexplained, judge_facts::DeviceUnused, judge_facts::PrecisionIgnored,
-                               judge_facts::OutputsMissing, judge_facts::VacuousOutput, judge_facts::Unreplayed,
-                               judge_facts::SelfJudged, judge_facts::BarelyEmulated, judge_facts::OutsideDomain,
-                               judge_facts::NotExposed, judge_facts::OnlyOutputs, judge_facts::RanOn,
-                               judge_facts::QuantizedGroups, judge_facts::MovedByExposing, judge_facts::UnseenOnDevice,
-                               judge_facts::Withheld, judge_facts::GroupsKept, judge_facts::DumpedElsewhere>;
+using JudgeFact =
+    std::variant<judge_facts::WorkerFailed, judge_facts::Unsteady, judge_facts::RandomOutputs, judge_facts::Unexplained,
+                 judge_facts::DeviceUnused, judge_facts::PrecisionIgnored, judge_facts::OutputsMissing,
+                 judge_facts::VacuousOutput, judge_facts::Unreplayed, judge_facts::SelfJudged,
+                 judge_facts::BarelyEmulated, judge_facts::OutsideDomain, judge_facts::NotExposed,
+                 judge_facts::OnlyOutputs, judge_facts::PrecisionOnlyStated, judge_facts::RanOn,
+                 judge_facts::QuantizedGroups, judge_facts::MovedByExposing, judge_facts::UnseenOnDevice,
+                 judge_facts::Withheld, judge_facts::GroupsKept, judge_facts::DumpedElsewhere>;
 
 }  // namespace whydiff

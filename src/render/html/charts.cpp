@@ -100,7 +100,8 @@ Json share_point(std::size_t rank, double fraction, const std::string& name) {
 }
 
 std::string share_chart(const std::string& caption, const std::vector<Json>& all) {
-  return section("Each layer's share of the error", caption, chart("rank", "share, %", "y", all, {}, kLeastPercent));
+  return section("Each layer's share of the error", caption,
+                 chart("layer, from the costliest", "share of the error, %", "y", all, {}, kLeastPercent));
 }
 
 }  // namespace
@@ -131,19 +132,19 @@ std::string error_charts(const Report& report) {
   const Json sound = errors(true);
   const Json spoiled = errors(false);
   if (sound.empty() && spoiled.empty()) return "";
-  std::string body = chart("tensor", "relative L2 error", "y",
+  std::string body = chart("tensor, in execution order", "relative L2 error", "y",
                            {series("meets the requirement", "dots", "sound", sound),
                             series("misses the requirement", "dots", "spoiled", spoiled)},
                            rules);
   std::string caption = "All of each tensor's error, inherited or its own. Equal tensors are left out.";
   if (report.healthy_operators && !(scores(false).empty() && scores(true).empty()) &&
       root.cause != Cause::quantization) {
-    rules.push_back(rule("y", 1, "rounding budget"));
+    rules.push_back(rule("y", 1, "what rounding can explain"));
     body +=
-        chart("tensor", "introduced error, in budgets", "y",
-              {series("no finding", "dots", "sound", scores(false)), series("blamed", "dots", "blamed", scores(true))},
+        chart("tensor, in execution order", "own error ÷ rounding limit", "y",
+              {series("not blamed", "dots", "sound", scores(false)), series("blamed", "dots", "blamed", scores(true))},
               rules, kLeastScore);
-    caption += " Below it, the error that each operator introduced on its own inputs.";
+    caption += " Below it, each operator's own error, as a multiple of what rounding can explain.";
   }
   return section("Error along the network", caption, body);
 }
@@ -165,7 +166,7 @@ std::string magnitude_chart(const Report& report) {
   };
   const FloatFormat& f16 = format_of(DType::f16);
   return section(
-      "Its values against f16's range",
+      "The values against f16's range",
       fmt::format("The sizes of the values in \"{}\", without zeros, NaN and Inf. The bars at 2⁻⁴⁸ and 2⁴⁷ take all "
                   "beyond them.",
                   report.closeup->tensor),
@@ -204,14 +205,16 @@ std::string quantization_charts(const Report& report) {
   const std::string against_cost =
       repair.tried.size() < 2
           ? ""
-          : section("Error against cost",
-                    "Each variant that was run, on its worst sample. The cost is four times the growth in size, plus "
-                    "that in work, of which 16 bits count twice and float four times.",
-                    chart("cost, %", repair.after.mean_kl ? "largest KL divergence" : "relative L2 error", "y",
-                          {series("misses the requirement", "dots", "spoiled", variants[0]),
-                           series("meets it", "dots", "sound", variants[1]),
-                           series(report.fix->path.empty() ? "nearest" : "written", "dots", "blamed", variants[2])},
-                          repair.limit > 0 ? std::vector{rule("y", repair.limit, "limit")} : std::vector<Json>{}));
+          : section(
+                "Error against cost",
+                "Each dot is a repair that was tried, on its worst input. The cheapest one under the limit is written. "
+                "Cost is the growth in arithmetic, where 16 bits count twice and float four times, plus four times the "
+                "growth in file size.",
+                chart("extra cost, %", repair.after.mean_kl ? "largest KL divergence" : "relative L2 error", "y",
+                      {series("misses the requirement", "dots", "spoiled", variants[0]),
+                       series("meets it", "dots", "sound", variants[1]),
+                       series(report.fix->path.empty() ? "best attempt" : "written", "dots", "blamed", variants[2])},
+                      repair.limit > 0 ? std::vector{rule("y", repair.limit, "limit")} : std::vector<Json>{}));
   return against_cost + share_chart("Of the quantized model's squared error, the costliest quantizer first.",
                                     {series("left as it was", "dots", "sound", shares[0]),
                                      series("changed", "dots", "spoiled", shares[1])});
@@ -325,7 +328,8 @@ std::string tensor_table(const Report& report) {
   Json rows = Json::array();
   for (const TensorRow& row : report.tensors) {
     const auto metric = [&](double Metrics::*member) {
-      return row.metrics ? short_number((*row.metrics).*member) : Json();
+      // They are of the finite values alone, which may well be equal.
+      return row.metrics && row.metrics->non_finite_mismatches == 0 ? short_number((*row.metrics).*member) : Json();
     };
     rows.push_back({row.meets_requirement, row.index, short_name(row.name), short_name(row.op_type),
                     row.metrics || row.problem.empty() ? shape_text(row.shape) : short_name(sentence_of(row.problem)),
@@ -333,7 +337,8 @@ std::string tensor_table(const Report& report) {
                     row.metrics ? Json(row.metrics->non_finite_mismatches) : Json(),
                     row.score ? short_number(*row.score) : Json()});
   }
-  const Names columns{"#", "tensor", "operator", "shape", "cosine", "relative L2", "max abs", "NaN/Inf", "budgets"};
+  const Names columns{
+      "#", "tensor", "operator", "shape", "cosine", "relative L2", "max abs", "NaN/Inf", "own error ÷ rounding"};
   return rows.empty() ? "" : section("Tensors", "", widget("tensors", {{"columns", columns}, {"rows", rows}}));
 }
 

@@ -21,7 +21,7 @@ std::string findings(const Report& report) {
     if (i == kOpenFindings)
       text += fmt::format("<details><summary>{}</summary>\n", counted(report.findings.size() - i, "further finding"));
     HtmlPage page;
-    add_finding(report.findings[i], page);
+    add_finding(report, report.findings[i], page);
     text += fmt::format("<section class=\"finding {}\">\n{}</section>\n", name_of(verdict_of(report.findings[i].cause)),
                         page.text());
   }

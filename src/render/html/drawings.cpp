@@ -137,7 +137,7 @@ std::string graph_figure(const Report& report) {
     boxes += node_box(nodes[i], report, lefts[i], top);
   }
   const int width = columns * kColumnStep + 2 * kMapMargin;
-  return section("The graph around it",
+  return section("The graph around the fault",
                  "Data flows down. Red nodes are blamed, and amber ones miss the requirement. Errors are relative L2.",
                  fmt::format(R"(<svg class="graph" width="{0}" viewBox="{1} -2 {0} {2}">{3}{4}</svg>)", width,
                              -kMapMargin - 12, std::ssize(widths) * kRowStep - 20, lines, boxes));

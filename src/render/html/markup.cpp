@@ -42,6 +42,10 @@ void HtmlPage::paragraph(std::string_view text, std::size_t /*indent*/, Tone ton
   text_ += fmt::format("<p class=\"{}\">{}</p>\n", class_of(tone), escaped(text));
 }
 
+void HtmlPage::command(std::string_view line) {
+  text_ += fmt::format("<pre class=\"command\">{}</pre>\n", escaped(line));
+}
+
 void HtmlPage::table(const std::vector<TableRow>& rows) {
   text_ += "<div class=\"scroll\"><table>\n";
   for (const TableRow& row : rows) {

@@ -18,6 +18,7 @@ class HtmlPage final : public Page {
   Page& add(std::string_view text, Tone tone = Tone::plain) override;
   Page& end_line() override;
   void paragraph(std::string_view text, std::size_t indent, Tone tone = Tone::plain) override;
+  void command(std::string_view line) override;
   void table(const std::vector<TableRow>& rows) override;
 
  private:

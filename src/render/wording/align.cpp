@@ -75,9 +75,9 @@ void word(const PairedInOrder& fact, Wording& wording) {
 }
 
 void word(const AmbiguousNames& fact, Wording& wording) {
-  wording.summary = fmt::format(
-      "Left unpaired as ambiguous, since several tensors go by each name: {}. Give partners the same file name.",
-      listed(fact.names));
+  wording.summary =
+      fmt::format("Not compared, since several tensors go by each name: {}. Give matching tensors the same file name.",
+                  listed(fact.names));
 }
 
 void word(const BoundWithoutWords& fact, Wording& wording) {
@@ -85,8 +85,8 @@ void word(const BoundWithoutWords& fact, Wording& wording) {
 }
 
 void word(const BoundByNickname& fact, Wording& wording) {
-  wording.summary = fmt::format("In {}, the model's only input or output was taken to be meant: {}.", fact.dump,
-                                listed(linked(fact.entries, " for ")));
+  wording.summary = fmt::format("In {}, these names were taken to mean the model's only input or output: {}.",
+                                fact.dump, listed(linked(fact.entries, " for ")));
 }
 
 void word(const Unbound& fact, Wording& wording) {
@@ -100,31 +100,31 @@ void word(const NumbersOnlyCount& fact, Wording& wording) {
 }
 
 void word(const KnownByValues& fact, Wording& wording) {
-  wording.summary = fmt::format("The compiler fused or renamed tensors of {}, so their values told what they are: {}.",
-                                fact.dump, listed(linked(fact.entries, " is "), 3));
+  wording.summary =
+      fmt::format("The compiler fused or renamed tensors of {}, so they were identified by their values: {}.",
+                  fact.dump, listed(linked(fact.entries, " is "), 3));
 }
 
 void word(const OtherMeaning& fact, Wording& wording) {
   wording.summary =
-      fmt::format("In {}, the compiler gave these another meaning than their names have, so they are left out: {}.",
+      fmt::format("In {}, these hold other values than their names say, after compilation, so they are left out: {}.",
                   fact.dump, listed(fact.entries));
 }
 
 void word(const UnitAxesIgnored& fact, Wording& wording) {
-  wording.summary =
-      fmt::format("In the {}, these were compared without regard to axes of extent 1, such as the batch's: {}.",
-                  name_of(fact.side), listed(fact.tensors, fact.shown));
+  wording.summary = fmt::format("In the {}, these were compared ignoring axes of size 1, such as the batch's: {}.",
+                                name_of(fact.side), listed(fact.tensors, fact.shown));
 }
 
 void word(const Refitted& fact, Wording& wording) {
   wording.summary = fmt::format("In the {}, these were {}, as {}: {}.", name_of(fact.side),
-                                text_of(fact.conversion, "given their partners' shapes"), text_of(fact.basis),
+                                text_of(fact.conversion, "reshaped to match the other side"), text_of(fact.basis),
                                 listed(fact.tensors, fact.shown));
 }
 
 void word(const LeftInDoubt& fact, Wording& wording) {
   wording.summary = fmt::format("Not compared: {}", error_of(fact.first).what());
-  if (fact.others > 0) wording.summary += fmt::format(" So too for {}.", counted(fact.others, "other tensor"));
+  if (fact.others > 0) wording.summary += fmt::format(" The same holds for {}.", counted(fact.others, "other tensor"));
 }
 
 void word(const InputConverted& fact, Wording& wording) {
@@ -142,7 +142,7 @@ void word(const UnpairedColumns& fact, Wording& wording) {
     for (const std::string& heading : side->of_words) quoted.push_back(fmt::format("the words in \"{}\"", heading));
     if (!quoted.empty()) parts.push_back(fmt::format("{} of the {}", listed(quoted), name));
   }
-  wording.summary = fmt::format("Some columns have no partner: {}.", joined(parts, "; "));
+  wording.summary = fmt::format("Some columns are on one side only: {}.", joined(parts, "; "));
   wording.advice =
       "Give each column the same heading on both sides, and remove those that should not be compared. If one file has "
       "no heading line, columns pair by position.";

@@ -61,17 +61,19 @@ void word(const TracedError& fact, const Finding& /*finding*/, Wording& wording)
   if (fact.error) wording.details.insert(wording.details.begin(), fmt::format("Here: {}.", error_text(*fact.error)));
   if (fact.shape) {
     wording.summary =
-        fmt::format("Its shape is {} where {} is due.", shape_text(fact.shape->got), shape_text(fact.shape->due));
+        fmt::format("Its shape is {} instead of {}.", shape_text(fact.shape->got), shape_text(fact.shape->due));
   }
   if (!fact.obstacle.empty()) {
     wording.details.push_back(
-        as_sentence("It could not be replayed, so it is not shown to be wrong: " + sentence_of(fact.obstacle)));
+        as_sentence("It could not be recomputed, so it may or may not be wrong: " + sentence_of(fact.obstacle)));
   }
   if (!fact.is_explained) wording.advice = kRunAlone;
 }
 
 void word(const FailsOnlyUntouched& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "This output fails only when the model is left untouched, and the cause was not found.";
+  wording.summary =
+      "This output fails in the model as it is, but not when its inner tensors are made outputs. The cause was not "
+      "found.";
   wording.advice = kRunAlone;
   if (!fact.error) return;
   wording.details.push_back(fmt::format("Here: {}.", error_text(*fact.error)));

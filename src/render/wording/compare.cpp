@@ -54,19 +54,20 @@ void word(const InputNodesUnused& /*fact*/, Wording& wording) {
 
 void word(const TooCoarseToReplay& /*fact*/, Wording& wording) {
   wording.summary =
-      "No operator was replayed, since quantized values and text with few digits are too rough to judge one by. "
+      "No operator was recomputed, since quantized values and text with few digits are too coarse for that. "
       "Dump in binary, or give a quantized model with --target-model.";
 }
 
 void word(const ExposureChangedOutput& fact, Wording& wording) {
   wording.summary = fmt::format(
-      "Exposing the tensors changed the output \"{}\", so this dump may hide a fault. `whydiff run` looks into that.",
+      "Saving the inner tensors changed the output \"{}\", so this dump may hide a fault. `whydiff run` checks the "
+      "model as it is.",
       fact.output);
 }
 
 void word(const NotDumped& fact, Wording& wording) {
-  wording.summary =
-      fmt::format("Left out, as they are no numeric tensors or cannot be exposed: {}.", listed(fact.tensors));
+  wording.summary = fmt::format("Left out, as they are not numeric tensors, or the runtime does not return them: {}.",
+                                listed(fact.tensors));
 }
 
 }  // namespace

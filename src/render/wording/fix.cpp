@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "findings/facts/fix.h"
-#include "platform/system.h"
 #include "render/wording/families.h"
 #include "render/wording/metrics.h"
 #include "runtime/emulation.h"
@@ -32,20 +31,20 @@ void word(const HarmfulCasts& /*fact*/, const Finding& /*finding*/, Wording& wor
 }
 
 void word(const ChosenOnMadeUpInput& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "It was fitted to a made-up input. Real ones may be far larger, and overflow or be clipped.";
+  wording.summary = "It was made for a made-up input. Real ones may be far larger, and overflow or be clipped.";
   wording.advice = "Convert it again with real inputs, and several: --input FILE or --input FOLDER.";
 }
 
 void word(const NeedsEverySample& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "Twice, inputs that were held back needed more than the others did, last {}. So the file was fitted to all, "
-      "and nothing shows that it holds for further ones.",
+      "Twice, the result failed on inputs that were set aside to check it, last on {}. So the file was made for all "
+      "the inputs, and nothing shows that it works for new ones.",
       text_of(fact.last_miss));
   wording.advice = "Give more inputs, of every kind that the model will meet.";
 }
 
 void word(const RemedyDropped& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("A variant with the remedy {} was right on exact but not on {}, so that was left out.",
+  wording.summary = fmt::format("The remedy {} worked in float64 but not on {}, so it was not used.",
                                 name_of(fact.remedy), fact.runtime);
 }
 
@@ -57,33 +56,32 @@ void word(const Unrepairable& fact, const Finding& /*finding*/, Wording& wording
   wording.summary =
       fmt::format("Even with every node in f32, the model misses the requirement on {}.", text_of(fact.best));
   wording.advice =
-      "Loosen the requirement. If the inputs or outputs are f16 and cannot hold the values, export the model in f32 "
+      "Loosen --max-relative-l2 or --min-cosine. If the inputs or outputs are f16 and cannot hold the values, export "
+      "the model in f32 "
       "and convert that.";
 }
 
 void word(const Converted& fact, const Finding& finding, Wording& wording) {
   const std::string_view type = name_of(fact.precision);
-  wording.summary = fmt::format("{}, the written file meets the requirement on {}. At worst, {}.",
-                                fact.like ? "On " + spec_for(*fact.like) : fmt::format("With true {} storage", type),
-                                samples_text(fact.samples), text_of(fact.worst));
+  wording.summary =
+      fmt::format("{}, the written file meets the requirement on {}. At worst, {}.",
+                  fact.like ? "On " + spec_for(*fact.like) : fmt::format("On a simulated device that stores {}", type),
+                  samples_text(fact.samples), text_of(fact.worst));
   if (fact.all_narrow) {
     const std::string error = text_of(*fact.all_narrow);
-    wording.details.push_back(
-        finding.confirmed
-            ? fmt::format("All in {}, it fails on {}.", type, error)
-            : fmt::format(
-                  "All in {}, it meets the requirement too, with {}. The nodes are kept for the sake of other inputs.",
-                  type, error));
+    wording.details.push_back(finding.confirmed ? fmt::format("With every node in {}, it fails on {}.", type, error)
+                                                : fmt::format("With every node in {}, it meets the requirement too "
+                                                              "({}). Some stay in f32 as a margin for other inputs.",
+                                                              type, error));
   }
   if (!fact.has_full_margin)
     wording.details.emplace_back(
-        "Even with every node in f32 it comes near the requirement, so other inputs may miss it.");
+        "Even with every node in f32 it only just meets the requirement, so other inputs may miss it.");
   add_doubt_of_one_sample(fact.samples, wording);
   if (!fact.loaded_by.empty())
     wording.details.push_back(fmt::format("It loads on {}.", joined(fact.loaded_by, " and ")));
   wording.evidence.insert(wording.evidence.end(), {{"relative_l2", fact.level}, {"margin", fact.margin}});
-  wording.advice = fmt::format("Check it on the device with `whydiff run {} --target-model {} --target SPEC`.",
-                               shell_word(fact.original), shell_word(fact.written));
+  wording.advice = device_check_advice("run", fact.written);
 }
 
 void word(const UnnamedNodes& fact, const Finding& /*finding*/, Wording& wording) {
@@ -99,8 +97,8 @@ void word(const LittleHeadroom& fact, const Finding& /*finding*/, Wording& wordi
 
 void word(const SecondFit& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "A first fit was not enough for an input that was held back ({}), so this one learnt from that and held back "
-      "others.",
+      "A first attempt failed on an input that was set aside to check it ({}). This one includes that input, and was "
+      "checked on others.",
       text_of(fact.miss));
 }
 
@@ -110,9 +108,8 @@ void word(const NoKernels& fact, const Finding& /*finding*/, Wording& wording) {
 
 void word(const WeightsNotInOriginal& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "The original has no weights like {}, so they stay as they are. Give the very model that was quantized, after "
-      "any "
-      "preprocessing.",
+      "The original has no weights like {}, so they stay as they are. Give the exact model that was quantized, after "
+      "any preprocessing.",
       listed(fact.weights, 3));
 }
 
@@ -134,16 +131,24 @@ std::string text_of(const OutputError& error) {
                      error.metrics ? error_text(*error.metrics) : "missing, or of another shape");
 }
 
+std::string device_check_advice(std::string_view command, const std::string& written) {
+  return fmt::format(
+      "Check it on your device: give `whydiff {}` the same model and inputs, {} as --target-model, and the device as "
+      "--target.",
+      command, written);
+}
+
 std::string samples_text(const SampleCounts& samples) {
   if (samples.held_back == 0) return samples.fitted == 0 ? "a made-up input" : counted(samples.fitted, "input");
-  return fmt::format("{} that the search never saw, and on the {} that it did", counted(samples.held_back, "input"),
-                     samples.fitted);
+  return fmt::format("{} set aside to check it, and on the {} that it was made for",
+                     counted(samples.held_back, "input"), samples.fitted);
 }
 
 void add_doubt_of_one_sample(const SampleCounts& samples, Wording& wording) {
   if (samples.fitted != 1 || samples.held_back > 0) return;
   wording.details.emplace_back(
-      "It was fitted to that one input, which shows little about others. Given several, fix holds some back to check.");
+      "It was made for that one input, which shows little about others. Given several, fix sets some aside as a "
+      "check.");
 }
 
 std::string fix_headline(const Report& report) {
@@ -157,9 +162,11 @@ std::string fix_headline(const Report& report) {
   });
   const std::string doubt = is_made_up ? ", but no real input has checked it" : "";
   if (fix.quantized) return requantization_headline(fix) + doubt;
+  const auto chosen = std::ranges::count_if(fix.kept, &KeptNode::is_chosen);
+  const auto others = std::ssize(fix.kept) - chosen;
   // Rounded down, so that 100% means all of it.
-  return fmt::format("wrote {}, with {} kept in f32 and {:g}% of the work in {}{}", fix.path,
-                     counted(std::ranges::count_if(fix.kept, &KeptNode::is_chosen), "node"),
+  return fmt::format("wrote {}, with {} kept in f32{} and {:g}% of the work in {}{}", fix.path, counted(chosen, "node"),
+                     others == 0 ? "" : fmt::format(", {} more not converted,", with_commas(others)),
                      std::floor(fix.narrow_work * 1000) / 10, name_of(fix.precision), doubt);
 }
 
@@ -177,8 +184,8 @@ std::string why_kept(const KeptNode& kept) {
     case Obstacle::constant: return "a constant that it reads " + size;
     case Obstacle::sum: return "a sum inside it " + size;
     case Obstacle::angles: return "it handles angles that grow with a position";
-    case Obstacle::needed_digits: return "the outputs need its digits";
-    case Obstacle::lost_digits: return "it is among those that lose most digits";
+    case Obstacle::needed_digits: return "the outputs need its full precision";
+    case Obstacle::lost_digits: return "it is among those whose rounding costs most";
     case Obstacle::folded: return "they compute shapes or settings";
     case Obstacle::other_domain: return "they are not ONNX's own operators";
     case Obstacle::subgraphs: return "they hold subgraphs";

@@ -8,7 +8,9 @@ namespace whydiff {
 
 std::string fix_headline(const Report& report);
 std::string text_of(const OutputError& error);
-/// "4 inputs that the search never saw".
+/// Only the user knows the device, so this is no command.
+std::string device_check_advice(std::string_view command, const std::string& written);
+/// "4 inputs set aside to check it, and on the 12 that it was made for".
 std::string samples_text(const SampleCounts& samples);
 void add_doubt_of_one_sample(const SampleCounts& samples, Wording& wording);
 

@@ -21,7 +21,7 @@ void word(const Inside& fact, const Finding& finding, Wording& wording) {
                                  joined(places, ", inside "));
   if (!iterations.empty()) text += " Iterations count from 0.";
   if (fact.among)
-    text += fmt::format(" Iterations {} to {} were replayed together.", fact.among->first, fact.among->second);
+    text += fmt::format(" Iterations {} to {} were checked together.", fact.among->first, fact.among->second);
   wording.details.insert(wording.details.begin(), text);
   wording.evidence.push_back({"scope", scope});
   if (!iterations.empty()) wording.evidence.push_back({"iteration", iterations.back()});
@@ -40,27 +40,29 @@ std::string_view text_of(DrawFlaw flaw) {
 }
 
 void word(const ImpossibleDraws& fact, const Finding& finding, Wording& wording) {
-  wording.summary = fmt::format("The {}'s values of \"{}\" are not draws of {} ({}): {}.", name_of(fact.side),
-                                finding.tensor, joined(finding.nodes, ", "), fact.op_type, text_of(fact.flaw));
+  wording.summary =
+      fmt::format("The {}'s values of \"{}\" cannot be random numbers from {} ({}): {}.", name_of(fact.side),
+                  finding.tensor, joined(finding.nodes, ", "), fact.op_type, text_of(fact.flaw));
   wording.advice =
       "Check that the dump holds this node's results. If so, make the random tensor an input of the model.";
   wording.evidence.push_back({"op_type", fact.op_type});
 }
 
 void word(const HeldAgainstExact& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "The sides drew different random numbers. On its own draws, the target agrees with exact.";
+  wording.summary =
+      "The sides drew different random numbers. Given the target's numbers, a float64 run agrees with it.";
 }
 
 void word(const SeedingDropped& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "{} was not seen to compute the seeded draws in an edited copy of the model, so the random nodes were left in.",
+      "{} did not run a copy of the model with fixed random numbers correctly, so the random nodes were left in.",
       fact.spec);
 }
 
 void word(const FlatteningDropped& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
       "{} is wrong in a node that whydiff added to write out the control flow, and that the model does not have. So "
-      "branches, loops and functions were judged whole.",
+      "branches, loops and functions were each checked as one node.",
       fact.spec);
 }
 
@@ -71,15 +73,16 @@ void word(const LoopCutShort& fact, const Finding& /*finding*/, Wording& wording
 
 void word(const RightWhenFlat& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "The {} is right when the branches, iterations and functions of the true run are written out as plain nodes, and "
-      "not on the model as it is. So the nodes that hold them were judged whole.",
+      "The {} is right when the branches, iterations and functions of the float64 run are written out as plain nodes, "
+      "and "
+      "not on the model as it is. So each was checked as one node.",
       name_of(fact.side));
 }
 
 void word(const FlatRefused& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
       "{} would not run the model with its branches, iterations and functions written out as plain nodes, so the nodes "
-      "that hold them were judged whole.",
+      "that hold them were each checked as one node.",
       fact.spec);
 }
 
@@ -88,22 +91,23 @@ void word(const OtherCourse& fact, const Finding& /*finding*/, Wording& wording)
     return fact.is_loop ? counted(count, "iteration") : count != 0 ? "the then branch" : "the else branch";
   };
   wording.summary =
-      fmt::format("The {}'s result of {} matches {}, where the true run has {}. That node was judged whole.",
+      fmt::format("The {}'s result of {} matches {}, where the float64 run has {}. It was checked as one node.",
                   name_of(fact.side), fact.node, course(fact.taken), course(fact.due));
 }
 
 void word(const SeededDraws& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "Both sides read the same seeded draws in place of {} ({}). The runtimes' own random numbers were not judged.",
+      "Both sides were given the same random numbers in place of {} ({}). The runtimes' own random numbers were not "
+      "judged.",
       counted(fact.nodes.size(), "random node"), listed(fact.nodes, kNamesListed));
 }
 
 void word(const RecordedDraws& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "The target's recorded draws were taken as given for {}.{}", listed(fact.nodes, kNamesListed),
-      fact.reference_has_others ? " The reference did not record the same ones, so what follows from them is held "
-                                  "against exact."
-                                : "");
+      "The random numbers in the target's dump were taken as given for {}.{}", listed(fact.nodes, kNamesListed),
+      fact.reference_has_others
+          ? " The reference did not record the same ones, so what follows from them is compared with a float64 run."
+          : "");
 }
 
 }  // namespace

@@ -21,9 +21,9 @@ void word(const MadeUp& fact, Wording& wording) {
 }
 
 void word(const KeptInDomain& fact, Wording& wording) {
-  wording.summary =
-      fmt::format("The input \"{}\" lies between {:g} and {:g}, as normal values leave an operator's domain.",
-                  fact.input, fact.low, fact.high);
+  wording.summary = fmt::format(
+      "The input \"{}\" lies between {:g} and {:g}, since other values are invalid for an operator that reads it.",
+      fact.input, fact.low, fact.high);
 }
 
 /// Its name in the JSON, and what its inputs have.
@@ -31,11 +31,11 @@ std::pair<std::string, std::string> words_for(Purpose purpose) {
   switch (purpose) {
     case Purpose::right_padded: return {"right-padding", "padding on the right"};
     case Purpose::left_padded: return {"left-padding", "padding on the left"};
-    case Purpose::all_masked: return {"masked-row", "a row that is masked throughout"};
+    case Purpose::all_masked: return {"masked-row", "a fully masked row"};
     case Purpose::odd_sizes: return {"odd-sizes", "odd sizes"};
     case Purpose::one_step: return {"one-step", "a single step"};
     case Purpose::unit_sizes: return {"unit-sizes", "sizes of 1"};
-    case Purpose::other_branch: return {"other-branch", "no past or the opposite flags"};
+    case Purpose::other_branch: return {"other-branch", "an empty cache or the opposite flags"};
     case Purpose::large: return {"large", fmt::format("values {:g} times as large", made_up::kLargeFactor)};
     case Purpose::huge: return {"huge", fmt::format("values {:g} times as large", made_up::kHugeFactor)};
     case Purpose::tiny: return {"tiny", fmt::format("values {:g} times smaller", 1 / made_up::kTinyFactor)};
@@ -52,20 +52,20 @@ std::pair<std::string, std::string> words_for(Purpose purpose) {
 
 std::string purposes_text(const std::vector<Purpose>& purposes) {
   Names names;
-  for (const Purpose purpose : purposes) names.push_back(words_for(purpose).first);
-  return joined(names, ", ");
+  for (const Purpose purpose : purposes) names.push_back(words_for(purpose).second);
+  return joined(names, "; ");
 }
 
 void word(const UnusualTried& fact, Wording& wording) {
   Names sentences;
   if (!fact.agreeing.empty()) {
-    sentences.push_back(fmt::format("The outputs also agree on {}: {}.",
-                                    counted(std::ssize(fact.agreeing), "unusual sample"),
-                                    purposes_text(fact.agreeing)));
+    sentences.push_back(fmt::format("The outputs also agree on {} with edge cases: {}.",
+                                    counted(std::ssize(fact.agreeing), "made-up input"), purposes_text(fact.agreeing)));
   }
   if (!fact.unproven.empty()) {
-    sentences.push_back(fmt::format("Left aside, as the sides part but no fault of a runtime was shown: {}.",
-                                    purposes_text(fact.unproven)));
+    sentences.push_back(fmt::format(
+        "The outputs differ on these edge cases, but no operator was shown to be wrong, so they do not count: {}.",
+        purposes_text(fact.unproven)));
   }
   if (fact.left_out > 0) sentences.push_back(fmt::format("{} more would have taken too long.", fact.left_out));
   wording.summary = joined(sentences, " ");
@@ -73,8 +73,8 @@ void word(const UnusualTried& fact, Wording& wording) {
 
 void word(const NeedsUnusual& fact, Wording& wording) {
   const auto [name, text] = words_for(fact.purpose);
-  wording.details.push_back(fmt::format(
-      "It takes unusual inputs to show this: {}, in {}. Ordinary made-up values pass.", text, listed(fact.inputs, 3)));
+  wording.details.push_back(fmt::format("This shows only with unusual inputs: {}, in {}. Ordinary made-up values pass.",
+                                        text, listed(fact.inputs, 3)));
   wording.evidence.insert(wording.evidence.end(), {{"unusual_sample", name}, {"unusual_inputs", fact.inputs}});
 }
 

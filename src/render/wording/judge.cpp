@@ -16,7 +16,8 @@ void word(const WorkerFailed& fact, const Finding& /*finding*/, Wording& wording
   if (fact.cause == Cause::runtime_error) {
     wording.details.insert(wording.details.end(), fact.log.begin(), fact.log.end());
     wording.evidence.push_back({"traceback", fact.log});
-    wording.advice = "If the traceback ends in the runner, mend it. Otherwise report it to the runtime's maintainers.";
+    wording.advice =
+        "If the traceback ends in your runner, correct that. Otherwise report it to the runtime's maintainers.";
     return;
   }
   for (const std::string& line : fact.log) wording.details.push_back("It printed: " + line);
@@ -25,7 +26,8 @@ void word(const WorkerFailed& fact, const Finding& /*finding*/, Wording& wording
       fact.cause == Cause::hang
           ? "If the model is just slow to compile or run, raise --timeout. Otherwise report it to the runtime's "
             "maintainers."
-          : "Try another version of the runtime (lib=PATH) or of its driver, and report it to their maintainers.";
+          : "Try another version of the runtime (lib= in its SPEC) or of its driver, and report it to their "
+            "maintainers.";
 }
 
 void word(const Unsteady& fact, const Finding& /*finding*/, Wording& wording) {
@@ -34,7 +36,7 @@ void word(const Unsteady& fact, const Finding& /*finding*/, Wording& wording) {
                   fact.output, fact.between_runs ? error_text(*fact.between_runs) : "in shape");
   if (fact.side == WrongSide::reference) {
     wording.summary += " The target is not to blame.";
-    wording.advice = "Use a steady reference, such as exact.";
+    wording.advice = "Use a reference that gives the same result each time, such as --reference exact.";
     return;
   }
   wording.advice =
@@ -59,7 +61,7 @@ void word(const RandomOutputs& fact, const Finding& /*finding*/, Wording& wordin
 
 void word(const judge_facts::Unexplained& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format("The sides disagree on {}, and the cause was not found.", outputs_text(fact.outputs));
-  wording.advice = "Compare each side with exact by itself, with a stricter --max-relative-l2.";
+  wording.advice = "Compare each side by itself with --reference exact, and a stricter --max-relative-l2.";
 }
 
 void word(const RanOn& fact, const Finding& finding, Wording& wording) {
@@ -82,22 +84,26 @@ void word(const RanOn& fact, const Finding& finding, Wording& wording) {
 
 void word(const QuantizedGroups& fact, const Finding& /*finding*/, Wording& wording) {
   wording.details.push_back(
-      fmt::format("{} computes here. An integer device runs it and the Q/DQ nodes around it as one kernel.",
+      fmt::format("The operator here is {}. An integer device runs it and the quantize and dequantize nodes around it "
+                  "as one kernel.",
                   fact.operators.front()));
   wording.evidence.push_back({"operators", fact.operators});
 }
 
 void word(const MovedByExposing& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("exposing tensors moved it from {} to {}", fact.asked, fact.provider);
+  wording.summary = fmt::format("making inner tensors outputs moved it from {} to {}", fact.asked, fact.provider);
 }
 
 void word(const UnseenOnDevice& fact, const Finding& finding, Wording& wording) {
   const auto& [asked, provider] = fact.move;
-  wording.summary = fmt::format(
-      "Exposing tensors moved {} from {} to {}, {}.", counted(finding.nodes.size(), "node"), asked, provider,
-      fact.output.empty() ? "so none of the device's own work was replayed"
-                          : fmt::format("and changed output \"{}\" by more than rounding", fact.output));
-  wording.advice = "Dump the tensors with the device's own tools, and give them to `whydiff compare --model`.";
+  wording.summary =
+      fmt::format("Making inner tensors outputs moved {} from {} to {}, {}.", counted(finding.nodes.size(), "node"),
+                  asked, provider,
+                  fact.output.empty() ? "so none of the device's own work was checked"
+                                      : fmt::format("and changed output \"{}\" by more than rounding", fact.output));
+  wording.advice =
+      "Dump the tensors with the device's own tools, and give `whydiff compare` those dumps, with the model as "
+      "--model.";
   wording.evidence.insert(wording.evidence.end(), {{"asked", asked}, {"used", Names{provider}}});
 }
 
@@ -106,14 +112,14 @@ void word(const DeviceUnused& fact, const Finding& /*finding*/, Wording& wording
   if (!fact.ran_none) {
     wording.summary =
         fmt::format("In {}, {} does not say whether {} ran any of the model.", fact.spec, fact.runtime, fact.asked);
-    wording.advice = "Name one device in the SPEC, or use a full build of the runtime with lib=PATH.";
+    wording.advice = "Name one device in the SPEC, or use a full build of the runtime with lib= there.";
     return;
   }
   const std::string others = listed(fact.used);
   wording.summary =
       fmt::format("In {}, {} ran none of the model: all of it fell back to {}.", fact.spec, fact.asked, others);
   wording.advice = fmt::format(
-      "See with `whydiff doctor` whether {} works here. If it does, it takes no operator of this model with these "
+      "See with `whydiff doctor` whether {} works here. If it does, it supports no operator of this model with these "
       "types and shapes. To examine {} instead, name only that in the SPEC.",
       fact.asked, others);
 }
@@ -145,16 +151,16 @@ const char* way_around(Unreplayed::Obstacle obstacle) {
     case Unreplayed::Obstacle::missing_input: return "Dump the model's inputs too, or give them with --input.";
     case Unreplayed::Obstacle::printed_digits: return "Dump in binary, or print the values with %.9g.";
     case Unreplayed::Obstacle::twin_format:
-      return "Give the twin as an ONNX model of standard operators, which exact can evaluate.";
+      return "Give --target-model an ONNX model of standard operators, which whydiff can compute in float64.";
     case Unreplayed::Obstacle::operators: break;
   }
   return "Run these operators alone on both sides, with the same inputs and in higher precision.";
 }
 
 void word(const Unreplayed& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary =
-      fmt::format("The sides differ here by more than {} rounding explains ({}), and it could not be replayed.",
-                  name_of(fact.precision), error_text(fact.metrics));
+  wording.summary = fmt::format(
+      "The sides differ here by more than {} rounding explains ({}), and the operator could not be recomputed.",
+      name_of(fact.precision), error_text(fact.metrics));
   if (!fact.reason.empty()) wording.details.push_back(as_sentence("The reason: " + sentence_of(fact.reason)));
   wording.advice = way_around(fact.obstacle);
 }
@@ -163,49 +169,53 @@ void word(const SelfJudged& fact, const Finding& finding, Wording& wording) {
   wording.evidence.push_back({"op_types", fact.op_types});
   if (fact.are_layers) {
     wording.summary =
-        fmt::format("exact cannot evaluate {} ({}), and OpenVINO agreeing with itself there shows nothing.",
+        fmt::format("whydiff cannot compute {} ({}) in float64, so OpenVINO was only compared with itself there.",
                     counted(finding.nodes.size(), "layer"), listed(fact.op_types, kNamesListed));
-    wording.advice = "Hold it against another device, or give the ONNX model that it was converted from.";
+    wording.advice =
+        "Compare it with another device, given as --reference, or give the ONNX model that it was converted from.";
     return;
   }
   wording.summary =
-      fmt::format("ONNX Runtime was judged by itself in {} ({}), where it stood in for exact. That shows nothing.",
+      fmt::format("whydiff cannot compute {} ({}) in float64, so ONNX Runtime was only compared with itself there.",
                   counted(finding.nodes.size(), "operator"), listed(fact.op_types, kNamesListed));
   wording.advice =
-      "Hold it against another runtime, with --reference openvino,precision=f32, or run the model as it was before "
+      "Compare it with another runtime, as with --reference openvino,precision=f32, or run the model as it was before "
       "these operators were put in.";
 }
 
 void word(const BarelyEmulated& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary =
-      fmt::format("The model mixes types, and {} kept its f32 tensors. So only {:.1f}% of its values were narrow.",
-                  fact.spec, 100 * fact.narrow_share);
+  wording.summary = fmt::format(
+      "The model mixes types, and {} kept its f32 tensors. So only {:.1f}% of its values were stored in fewer bits.",
+      fact.spec, 100 * fact.narrow_share);
   wording.advice = "To see whether all of it survives, export it wholly in f32 or wholly in f16.";
 }
 
 void word(const OutsideDomain& /*fact*/, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      "The made-up inputs leave this operator's domain, so what it and those after it compute shows nothing.";
+      "The made-up inputs give this operator invalid values, such as a negative one for a logarithm, so it and those "
+      "after it were not really tested.";
   wording.advice = "Give inputs that the model is meant for, with --input.";
 }
 
 void word(const NotExposed& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("{} would not expose {}.", fact.spec, listed(fact.tensors, kNamesListed));
+  wording.summary =
+      fmt::format("{} would not return these inner tensors: {}.", fact.spec, listed(fact.tensors, kNamesListed));
 }
 
 void word(const Withheld& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("Not exposed, since {} then takes nodes off the device: {}.", fact.spec,
-                                listed(fact.tensors, kNamesListed));
+  wording.summary = fmt::format("Not read, since {} takes nodes off the device when they are made outputs: {}.",
+                                fact.spec, listed(fact.tensors, kNamesListed));
 }
 
 void word(const GroupsKept& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("Left out, so that the Q/DQ groups run as they do in the model: {} ({}).",
+  wording.summary = fmt::format("Left out, so that the quantized operators run as they do in the model: {} ({}).",
                                 counted(fact.tensors.size(), "tensor"), listed(fact.tensors, kNamesListed));
 }
 
 void word(const DumpedElsewhere& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = fmt::format("Exposing tensors moved {} from {} to {}, which gave the results in this dump.",
-                                listed(fact.nodes, kNamesListed), fact.move.asked, fact.move.provider);
+  wording.summary =
+      fmt::format("Making inner tensors outputs moved {} from {} to {}, which gave the results in this dump.",
+                  listed(fact.nodes, kNamesListed), fact.move.asked, fact.move.provider);
 }
 
 void word(const OnlyOutputs& fact, const Finding& /*finding*/, Wording& wording) {
@@ -213,6 +223,17 @@ void word(const OnlyOutputs& fact, const Finding& /*finding*/, Wording& wording)
       "{} gives no inner tensors, so the operators were judged together. To have them judged one by one, make it load "
       "the file that it is given and return all of that file's outputs.",
       fact.spec);
+}
+
+void word(const PrecisionOnlyStated& fact, const Finding& /*finding*/, Wording& wording) {
+  wording.summary = fmt::format(
+      "The target's values are {0} numbers, but --precision allowed it the larger rounding of {1}.{2}",
+      name_of(fact.seen), name_of(fact.stated),
+      fact.is_dump
+          ? ""
+          : fmt::format(" That flag does not change how the target runs: to try the model in {0}, use --target {1}.",
+                        name_of(fact.stated),
+                        fact.stated == DType::f32 ? "ort" : fmt::format("emulate:{}", name_of(fact.stated))));
 }
 
 }  // namespace

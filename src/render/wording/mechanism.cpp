@@ -99,7 +99,7 @@ void word(const Coarse& fact, const Finding& finding, Wording& wording) {
       std::isfinite(fact.max_relative) ? fmt::format(" (relative error up to {:.2g})", fact.max_relative) : "",
       range ? fmt::format(", for inputs from {:.4g} to {:.4g}", range->low, range->high) : "");
   wording.details.push_back(fmt::format("Confirmed: with only those values{} rounded correctly to {}, {} {}.",
-                                        finding.nodes.size() > 1 ? ", and their like in the other nodes," : "",
+                                        finding.nodes.size() > 1 ? ", and those like them in the other nodes," : "",
                                         name_of(fact.storage), outputs_text(fact.outputs),
                                         fact.outputs.size() == 1 ? "passes" : "pass"));
   wording.evidence.insert(wording.evidence.end(),
@@ -112,7 +112,8 @@ void word(const Coarse& fact, const Finding& finding, Wording& wording) {
 
 void word(const VarianceCancels& fact, const Finding& /*finding*/, Wording& wording) {
   wording.details.push_back(fmt::format(
-      "Each row is right but for its variance, and has a mean of up to {:.0f} times its deviation. The error is what "
+      "Each row is right except for its variance, and has a mean of up to {:.0f} times its deviation. The error is "
+      "what "
       "computing the variance as mean(x^2) - mean(x)^2 leaves. Subtracting the mean before this node avoids it.",
       fact.offset_ratio));
   wording.evidence.push_back({"offset_ratio", fact.offset_ratio});
@@ -132,7 +133,7 @@ std::string misreading_text(const Misreading& reading) {
     case Misreading::Kind::stride:
       if (amount == 0)
         return fmt::format("read with a stride of 0 along axis {}, so that index 0 repeats", reading.axis);
-      return fmt::format("read with a stride of {} along axis {}, where {} is due", amount, reading.axis,
+      return fmt::format("read with a stride of {} along axis {} instead of {}", amount, reading.axis,
                          count_from(reading.shape, reading.axis + 1));
     case Misreading::Kind::stored_with_pitch:
       return fmt::format("stored with each row of {} values padded to {}, but read as if it had no padding", row,

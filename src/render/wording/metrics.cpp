@@ -26,11 +26,22 @@ std::string part_text(const Part& part) {
   return fmt::format("{} in {}[{}]", error, among, joined(ranges, ", "));
 }
 
+std::string requirement_text(const Requirement& requirement) {
+  std::string text = fmt::format("cosine at least {}, relative L2 error at most {}", requirement.min_cosine,
+                                 requirement.max_relative_l2);
+  if (requirement.atol > 0) text += fmt::format(", or no error above {}", requirement.atol);
+  if (requirement.max_mismatch > 0)
+    text += fmt::format("; {:g}% of integers may differ", 100 * requirement.max_mismatch);
+  return text;
+}
+
 std::string error_text(const Metrics& metrics) {
   if (metrics.unequal_count == 0) return "equal";
   if (metrics.non_finite_mismatches > 0) {
-    return fmt::format("NaN or Inf misplaced in {} of {}", with_commas(metrics.non_finite_mismatches),
-                       counted(metrics.count, "value"));
+    return fmt::format(
+        "{} NaN or Inf in {} of {}",
+        metrics.reference.nan_count + metrics.reference.inf_count == 0 ? "unexpected" : "the sides disagree on",
+        with_commas(metrics.non_finite_mismatches), counted(metrics.count, "value"));
   }
   if (!is_float(metrics.reference.dtype) || !is_float(metrics.target.dtype)) {
     return fmt::format("{} of {} unequal", with_commas(metrics.unequal_count), counted(metrics.count, "value"));

@@ -31,9 +31,10 @@ std::string words_for(const OtherReading& fact) {
       fmt::format("At {}{}, the specification leaves open {}", reading.node,
                   fact.more > 0 ? fmt::format(" and {} more", with_commas(fact.more)) : "", topic_of(reading));
   if (std::holds_alternative<Reading::Listed>(reading.answer)) {
-    return fmt::format(R"({}. The {}'s answer is "{}", and exact's is "{}".)", where, name_of(fact.side), taken, usual);
+    return fmt::format(R"({}. The {}'s answer is "{}", and whydiff's is "{}".)", where, name_of(fact.side), taken,
+                       usual);
   }
-  return fmt::format("{}. For one, the {} has {} where exact has {}.", where, name_of(fact.side), taken, usual);
+  return fmt::format("{}. For example, the {} has {} where whydiff has {}.", where, name_of(fact.side), taken, usual);
 }
 
 void word(const OtherReading& fact, Wording& wording) { wording.summary = words_for(fact); }
@@ -54,7 +55,7 @@ void word(const LeftOpen& fact, Wording& wording) {
   }
   for (const WrongSide side : {WrongSide::reference, WrongSide::target}) {
     if (std::ranges::count(fact.readings, side, &OtherReading::side) == 0)
-      wording.details.push_back(fmt::format("The {} agrees with exact there.", name_of(side)));
+      wording.details.push_back(fmt::format("The {} agrees with whydiff's float64 run there.", name_of(side)));
   }
   wording.evidence.push_back({"readings", readings});
   wording.advice =
@@ -65,7 +66,7 @@ void word(const open_facts::ModelMakesNan& fact, Wording& wording) {
   wording.summary =
       fmt::format(R"(The model itself makes NaN here, and no runtime is to blame. Both sides have it in {} of "{}".)",
                   counted(fact.count, "value"), fact.output);
-  wording.advice = "Mend the model or its inputs. A common cause is a row that is masked throughout with -Inf.";
+  wording.advice = "Correct the model or its inputs. A common cause is a row that is fully masked with -Inf.";
 }
 
 void word(const LabelsUncompared& fact, Wording& wording) {

@@ -30,7 +30,9 @@ std::string axis_text(const Location::Axis& axis, std::int64_t rank) {
 std::string place_text(const Location& location) {
   Names parts;
   for (const Location::Axis& axis : location.axes) parts.push_back(axis_text(axis, location.rank));
-  if (location.border > 0) parts.push_back(fmt::format("the border, {} wide", location.border));
+  if (location.border > 0)
+    parts.push_back(location.border == 1 ? "the outermost rows and columns"
+                                         : fmt::format("the outer {} rows and columns", location.border));
   if (const auto& span = location.positions) parts.push_back(fmt::format("positions {}-{}", span->first, span->last));
   return joined(parts, ", ");
 }

@@ -11,30 +11,30 @@ using namespace replay_facts;
 std::string words_for(const Unjudged& fact) {
   using Reason = Unjudged::Reason;
   switch (fact.reason) {
-    case Reason::not_recorded: return "neither its result nor one that follows from it is at hand";
+    case Reason::not_recorded: return "neither its result nor a later one was recorded";
     case Reason::random: return "it draws random numbers";
-    case Reason::input_missing: return fmt::format("the input \"{}\" is not at hand", fact.detail);
+    case Reason::input_missing: return fmt::format("the input \"{}\" was not recorded", fact.detail);
     case Reason::input_misshapen: return "its input has gained or lost an axis";
     case Reason::input_poisoned: return "an input already holds NaN, Inf or garbage";
     case Reason::unstable_shape: return "rounding can change the shape of its output";
     case Reason::reads_undefined: return "it reads values that ONNX leaves undefined";
     case Reason::own_nan: return "it treats NaN in its own way, which the specification leaves open";
-    case Reason::borrowed: return "in exact, " + fact.detail;
+    case Reason::borrowed: return "in whydiff's float64 evaluator, " + fact.detail;
     case Reason::unsettled:
-      return "it differs from ONNX Runtime, but exact does not settle which is right: " + fact.detail;
+      return "it differs from ONNX Runtime, and whydiff cannot tell which is right: " + fact.detail;
     case Reason::unsupported: break;
   }
   return fact.detail;
 }
 
 std::string words_for(const Fusions& fact) {
-  return fmt::format("The {} fuses operators whose tensors were recorded, so {} {} replayed from earlier ones.",
+  return fmt::format("The {} merges operators, so {} {} recomputed from earlier tensors than the recorded inputs.",
                      name_of(fact.side), listed(fact.nodes, 2), fact.nodes.size() == 1 ? "was" : "were");
 }
 
 std::string words_for(const SpoiledByExposing& fact) {
   return fmt::format(
-      "The {} gets {} wrong only while the tensors just before are exposed, which they are not in the model. "
+      "The {} gets {} wrong only while the tensors just before are made outputs, which they are not in the model. "
       "So that is no fault here, but do not make those outputs, or trust a dump of them.",
       name_of(fact.side), listed(fact.nodes, 2));
 }
@@ -50,7 +50,7 @@ std::string_view way_of(Technique technique) {
 }
 
 std::string words_for(const UsedTechnique& fact) {
-  return fmt::format("The {} computes {} {}. That is legal, but costs accuracy{}.", name_of(fact.side),
+  return fmt::format("The {} computes {} {}. That is allowed, but costs accuracy{}.", name_of(fact.side),
                      listed(fact.nodes, 2), way_of(fact.technique),
                      fact.error ? fmt::format(": the relative error is up to {:.2g}", *fact.error) : "");
 }
@@ -81,8 +81,8 @@ std::string words_for(const PermittedRounding& fact) {
 }
 
 std::string words_for(const WideTensors& fact) {
-  return fmt::format("The model mixes types, so {} left {} of {} as wide as it declares them.", fact.label,
-                     with_commas(fact.wide), counted(fact.floats, "float tensor"));
+  return fmt::format("The model mixes float types, so {} kept {} of its {} in the wider types that it declares.",
+                     fact.label, with_commas(fact.wide), counted(fact.floats, "float tensor"));
 }
 
 std::string words_for(const HalfComputedWide& fact) {
@@ -96,11 +96,14 @@ std::string percent(double share) {
 
 std::string words_for(const Sensitivity& fact) {
   if (fact.worst_node.empty()) {
-    return fmt::format("No operator was judged by itself, so a fault below {} can pass.", percent(fact.typical));
+    return fmt::format("No operator was checked by itself, so an error below {} can go unnoticed.",
+                       percent(fact.typical));
   }
-  const std::string worst =
-      fact.worst < 2 * fact.typical ? "" : fmt::format(", and of {} at {}", percent(fact.worst), fact.worst_node);
-  return fmt::format("A fault of about {} would have been seen in most operators{}.", percent(fact.typical), worst);
+  const std::string worst = fact.worst < 2 * fact.typical
+                                ? ""
+                                : fmt::format("; at {1}, only one of {0}", percent(fact.worst), fact.worst_node);
+  return fmt::format("In most operators, the check would catch an error of about {} of the result{}.",
+                     percent(fact.typical), worst);
 }
 
 }  // namespace

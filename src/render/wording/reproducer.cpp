@@ -17,7 +17,7 @@ std::string reason_of(const NotWritten& fact) {
     case reproducer_facts::Obstacle::different_inputs: return "the sides were given different inputs";
     case reproducer_facts::Obstacle::fault_in_conversion: return "the fault is in the conversion, not in a runtime";
     case reproducer_facts::Obstacle::in_no_one_call:
-      return "the fault is in no one node that can be run by itself. This command shows it again";
+      return "no single node shows the fault when it is run by itself. To see it again, repeat this command";
     case reproducer_facts::Obstacle::shows_in_no_part: break;
   }
   return "the fault did not show in any part of the model by itself";

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "platform/system.h"
 #include "render/wording/fix.h"
 
 namespace whydiff {
@@ -14,7 +13,7 @@ using RepairOutcome = fix_facts::Requantized::Outcome;
 
 std::string text_of(const Accuracy& accuracy) {
   if (!accuracy.mean_kl) return text_of(accuracy.worst);
-  return fmt::format("the KL divergence is {:.3g} in the mean, and {:.3g} at its worst token", *accuracy.mean_kl,
+  return fmt::format("the KL divergence is {:.3g} on average, and {:.3g} at its worst token", *accuracy.mean_kl,
                      accuracy.level);
 }
 
@@ -25,17 +24,23 @@ std::string size_text(std::int64_t bytes) {
 
 std::string cost_text(const Footprint& given, const Footprint& repaired) {
   const auto percent = [](double share) { return std::round(1000 * share) / 10; };
-  return fmt::format(
-      "The file has {}, or {:.2f} times the size. Work in integers of up to 8 bits goes from {:g}% to {:g}%; {:g}% "
-      "is in 16 bits and {:g}% in float.",
-      size_text(repaired.bytes), static_cast<double>(repaired.bytes) / static_cast<double>(given.bytes),
-      percent(given.in_8_bits), percent(repaired.in_8_bits), percent(repaired.in_16_bits), percent(repaired.in_float));
+  const double now = percent(repaired.in_8_bits);
+  const double before = percent(given.in_8_bits);
+  std::string work = fmt::format("{:g}% of the arithmetic is in integers of up to 8 bits ({})", now,
+                                 now == before ? "as before" : fmt::format("{:g}% before", before));
+  for (const auto& [share, kind] : {std::pair(repaired.in_16_bits, "16-bit integers"), {repaired.in_float, "float"}}) {
+    if (percent(share) > 0) work += fmt::format(", {:g}% in {}", percent(share), kind);
+  }
+  return fmt::format("The file is {}, or {:.2f} times its earlier size. {}.", size_text(repaired.bytes),
+                     static_cast<double>(repaired.bytes) / static_cast<double>(given.bytes), work);
 }
 
 std::string text_of(const RuntimeCheck& check) {
   if (!check.accuracy) return as_sentence(fmt::format("It does not run on {}: {}", check.runtime, check.refusal));
-  if (check.passes()) return fmt::format("On {} it meets it too, with {:.2g}.", check.runtime, check.accuracy->level);
-  return fmt::format("On {} it misses it: {}.", check.runtime, text_of(*check.accuracy));
+  if (check.passes())
+    return fmt::format("It passes on {} too, with {} {:.2g}.", check.runtime,
+                       check.accuracy->mean_kl ? "a KL divergence of at most" : "relative L2", check.accuracy->level);
+  return fmt::format("It fails on {}: {}.", check.runtime, text_of(*check.accuracy));
 }
 
 std::string remedy_text(Remedy remedy, const QuantizerRow& row) {
@@ -43,7 +48,7 @@ std::string remedy_text(Remedy remedy, const QuantizerRow& row) {
     case Remedy::range: return fmt::format("the range is now {:.3g} to {:.3g}", row.low, row.high);
     case Remedy::per_channel: return "each channel has its own scale";
     case Remedy::move_outliers: return "its outliers moved into the weights";
-    case Remedy::narrow_weights: return "the weights now end at 64";
+    case Remedy::narrow_weights: return "the integer weights now stay within ±64";
     case Remedy::smaller_blocks: return fmt::format("its blocks now hold {} values", row.block);
     case Remedy::eight_bits: return "it now has 8 bits";
     case Remedy::sixteen_bits: return "it now has 16 bits";
@@ -63,12 +68,7 @@ void word_written(const fix_facts::Requantized& fact, const Finding& finding, Wo
     wording.details.push_back(cost_text(result.given, result.repaired));
     add_doubt_of_one_sample(fact.samples, wording);
   }
-  wording.advice =
-      fmt::format("Check it on the device with `whydiff {} {} --target-model {} --target SPEC`.",
-                  result.after.mean_kl ? "generate" : "run", shell_word(fact.original), shell_word(fact.written));
-  if (const auto missed = std::ranges::find(result.runtimes, false, &RuntimeCheck::passes);
-      missed != result.runtimes.end())
-    wording.advice += fmt::format(" For {}, repair it again with --target {}.", missed->runtime, missed->spec);
+  wording.advice = device_check_advice(result.after.mean_kl ? "generate" : "run", fact.written);
 }
 
 }  // namespace
@@ -84,8 +84,9 @@ std::string_view name_of(QuantizerHarm harm) {
 }
 
 std::string change_line(const QuantizerRow& row) {
-  constexpr std::array kHarms{"its values were clipped", "its grid was too coarse", "a few channels set its scale",
-                              "its weights were too coarse", "its products saturate on the target"};
+  constexpr std::array kHarms{"its values were clipped", "its quantization steps were too large",
+                              "a few channels set its scale", "its weights were too coarse",
+                              "its products saturate on the target"};
   Names remedies;
   for (const Remedy remedy : row.remedies) remedies.push_back(remedy_text(remedy, row));
   const bool is_layer = row.kind != QuantizerKind::activation && !row.nodes.empty();
@@ -94,7 +95,7 @@ std::string change_line(const QuantizerRow& row) {
 }
 
 std::string requantization_headline(const FixResults& fix) {
-  if (fix.path.empty()) return "no variant that was tried meets the requirement, so nothing was written";
+  if (fix.path.empty()) return "no repair that was tried meets the requirement, so nothing was written";
   const auto missed = std::ranges::find(fix.quantized->runtimes, false, &RuntimeCheck::passes);
   const std::vector<QuantizerRow>& rows = fix.quantized->ranking;
   return fmt::format("wrote {}, with {} of {} changed{}", fix.path,
@@ -105,24 +106,18 @@ std::string requantization_headline(const FixResults& fix) {
 
 void word_requantized(const fix_facts::Requantized& fact, const Finding& finding, Wording& wording) {
   const Requantization& result = *fact.result;
-  const std::string diagnosis =
-      fmt::format("`whydiff run {} --target-model {}", shell_word(fact.original), shell_word(fact.twin));
   switch (fact.outcome) {
     case RepairOutcome::written: word_written(fact, finding, wording); break;
     case RepairOutcome::out_of_reach:
-      wording.summary = fmt::format("At its nearest, {}.", text_of(result.after));
-      wording.details.push_back(fmt::format("As it was given, {}.", text_of(result.before)));
-      wording.advice = fact.may_use_float
-                           ? fmt::format(
-                                 "The rest of the error is not from the quantizers that fix can change. See {} "
-                                 "--target exact`, or loosen the requirement.",
-                                 diagnosis)
-                           : "Allow more --remedies, or loosen the requirement.";
+      wording.summary = fmt::format("With the best repair that was tried, {}.", text_of(result.after));
+      wording.details.push_back(fmt::format("Before, {}.", text_of(result.before)));
+      wording.advice = fact.may_use_float ? "The rest of the error is not from the quantizers that fix can change. "
+                                            "Find its cause, or loosen the requirement."
+                                          : "Allow more --remedies, or loosen the requirement.";
       break;
     case RepairOutcome::misses_on_target:
-      wording.summary = "The repair meets the requirement on exact, but not on the target.";
-      wording.advice = fmt::format("Find the target's fault with {} --target {}`, or name another.", diagnosis,
-                                   shell_word(result.runtimes.front().spec));
+      wording.summary = "The repair meets the requirement when computed in float64, but not on the target.";
+      wording.advice = "Find the target's fault, or name another --target.";
       break;
   }
   for (const RuntimeCheck& check : result.runtimes) wording.details.push_back(text_of(check));

@@ -24,7 +24,7 @@ void word(const FailurePlace& fact, const Finding& finding, Wording& wording) {
   if (!fact.op_type.empty()) wording.evidence.insert(wording.evidence.begin(), {"op_type", fact.op_type});
   switch (fact.kind) {
     case any_model: return say("The same happens with a model that has no nodes, so this model is not the cause.");
-    case once: return say("It did not happen again in new sessions with the untouched model.");
+    case once: return say("It did not happen again in new sessions with the same model.");
     case not_narrowed: say("No part of the model shows it by itself."); break;
     case unimplemented:
       say(fmt::format("The runtime says that it does not implement this {}, or not with these types.", fact.op_type));
@@ -36,10 +36,10 @@ void word(const FailurePlace& fact, const Finding& finding, Wording& wording) {
                                     : "These nodes are enough to make it happen, cut out of the model.");
       break;
   }
-  if (fact.exact_runs_it) say("exact runs this model on these inputs.");
+  if (fact.exact_runs_it) say("whydiff's own evaluator runs this model on these inputs, so they are valid.");
   if (finding.cause != Cause::hang && fact.kind == nodes) {
-    wording.advice = fmt::format("Report it to the runtime's maintainers, with --repro. Until then, replace {}.",
-                                 these_nodes(finding));
+    wording.advice =
+        fmt::format("Report it to the runtime's maintainers. Until it is fixed, replace {}.", these_nodes(finding));
   }
 }
 
@@ -65,11 +65,12 @@ void word(const Variation& fact, const Finding& finding, Wording& wording) {
       break;
     case chance:
       wording.details.emplace_back("It does not follow the call's number: the same call differs between sessions.");
-      wording.advice = "Suspect a race, or memory that is read before it is written. Report it with --repro.";
+      wording.advice =
+          "Suspect a race, or memory that is read before it is written. Report it to the runtime's maintainers.";
       return;
     case rare:
       wording.details.emplace_back("It did not show in every new session, so no setting could be tried against it.");
-      wording.advice = "Run `whydiff soak`, which sends enough requests to catch a rare fault again.";
+      wording.advice = "A rare fault needs many requests to show again.";
       return;
   }
   wording.advice =
@@ -80,7 +81,8 @@ void word(const Variation& fact, const Finding& finding, Wording& wording) {
 void word(const WrongUntouched& fact, const Finding& finding, Wording& wording) {
   const std::string error = fact.error ? error_text(*fact.error) : "another shape";
   wording.summary =
-      fmt::format("Output \"{}\" fails in the untouched model, and is right with every tensor exposed.", fact.output);
+      fmt::format("Output \"{}\" fails in the model as it is, but is right when every inner tensor is made an output.",
+                  fact.output);
   wording.advice = "Report it to the runtime's maintainers.";
   if (fact.error) wording.evidence.push_back({"relative_l2", fact.error->relative_l2});
   if (fact.varies_by_session) {
@@ -91,7 +93,7 @@ void word(const WrongUntouched& fact, const Finding& finding, Wording& wording) 
     wording.details.push_back(fmt::format("Here: {}. No part of the model shows it by itself.", error));
     return;
   }
-  wording.details.push_back(fmt::format("Cut out with only the last results exposed, {} change{} \"{}\": {}.",
+  wording.details.push_back(fmt::format("Cut out of the model and run together, {} change{} \"{}\": {}.",
                                         these_nodes(finding), finding.nodes.size() == 1 ? "s" : "", finding.tensor,
                                         error));
   if (!fact.is_legal) return;
@@ -109,20 +111,25 @@ std::string change_text(const search_facts::Remedy& remedy) {
 
 void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wording& wording) {
   constexpr std::array kNames{"optimiser", "optimiser", "memory", "threads", "arithmetic", "hidden-tensors"};
-  constexpr std::array kCulprits{"the optimiser", "the optimiser",          "reused memory",
-                                 "threads",       "the device's shortcuts", "fusion or reused memory"};
+  constexpr std::array kCulprits{"the optimiser",
+                                 "the optimiser",
+                                 "reused memory",
+                                 "threads",
+                                 "the device's faster, less precise arithmetic",
+                                 "fusion or reused memory"};
   Names causes;
   Names settings;
   for (const search_facts::Remedy& cure : fact.cures) {
     const auto kind = static_cast<std::size_t>(cure.kind);
     wording.details.push_back(
-        fmt::format("Tried: with {}, the fault is gone. So it takes {}.", change_text(cure), kCulprits.at(kind)));
+        fmt::format("Tried: with {}, the fault is gone. So it depends on {}.", change_text(cure), kCulprits.at(kind)));
     if (std::ranges::count(causes, kNames.at(kind)) == 0) causes.emplace_back(kNames.at(kind));
     if (!cure.setting.empty()) settings.push_back(cure.setting);
   }
   Names in_vain;
   for (const search_facts::Remedy& remedy : fact.in_vain) in_vain.push_back(remedy.setting);
-  if (!in_vain.empty()) wording.details.push_back(fmt::format("Tried in vain: {}.", joined(in_vain, "; ")));
+  if (!in_vain.empty())
+    wording.details.push_back(fmt::format("These settings did not help: {}.", joined(in_vain, "; ")));
   wording.evidence.insert(wording.evidence.end(),
                           {{"depends_on", causes}, {"cured_by", settings}, {"tried_in_vain", in_vain}});
   if (fact.cures.empty()) return;
@@ -133,10 +140,11 @@ void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wordin
     return;
   }
   wording.evidence.push_back({"workaround", best.spec});
-  wording.advice = fmt::format("Run it with {}{}, and report the fault to the runtime's maintainers.", best.setting,
-                               best.kind == search_facts::Remedy::Kind::memory
-                                   ? " (in ONNX Runtime: the parallel execution mode, with no memory pattern or arena)"
-                                   : "");
+  wording.advice = fmt::format(
+      "To avoid the fault, give the runtime the setting {}{}. Report the fault to its maintainers.", best.setting,
+      best.kind == search_facts::Remedy::Kind::memory
+          ? " (in ONNX Runtime: the parallel execution mode, with no memory pattern or arena)"
+          : "");
 }
 
 }  // namespace

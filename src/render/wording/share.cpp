@@ -5,8 +5,9 @@
 namespace whydiff {
 
 std::string share_line(const Share& share, bool is_root_of_kl) {
-  return fmt::format("{:3.0f}%  {} ({}{:.2g} alone)", 100 * share.fraction,
-                     share.nodes.empty() ? "input " + share.tensor : listed(share.nodes, 3), is_root_of_kl ? "KL " : "",
+  return fmt::format("{:3.0f}%  {} (by itself: {} {:.2g})", 100 * share.fraction,
+                     share.nodes.empty() ? "input " + share.tensor : listed(share.nodes, 3),
+                     is_root_of_kl ? "KL divergence" : "relative L2",
                      is_root_of_kl ? share.error * share.error : share.error);
 }
 

@@ -11,7 +11,12 @@ std::string side_name(const Identity& side) {
   const bool says_it = side.precision && (side.label == "exact" || side.label.ends_with(name_of(*side.precision)));
   Names facts;
   if (ran_elsewhere(side)) facts.push_back("on " + listed(side.placement->others));
-  if (side.precision && !says_it) facts.emplace_back(name_of(*side.precision));
+  // `precision` is then only the type of what lies between the integers.
+  if (side.arithmetic && side.arithmetic->storage == Number::i8) {
+    if (!side.label.ends_with("i8")) facts.emplace_back("int8");
+  } else if (side.precision && !says_it) {
+    facts.emplace_back(name_of(*side.precision));
+  }
   return facts.empty() ? side.label : fmt::format("{} ({})", side.label, joined(facts, ", "));
 }
 
@@ -26,7 +31,7 @@ std::string runtime_text(const Identity& side) {
 
 std::string binding_text(const Identity& side) {
   if (side.bound_inputs.empty()) return "";
-  return fmt::format("{} needs static shapes, so the open dimensions of {} were fixed to each sample's.",
+  return fmt::format("{} needs static shapes, so the dynamic dimensions of {} were fixed to each sample's.",
                      side.placement ? side.placement->asked : side.label, listed(side.bound_inputs, kNamesListed));
 }
 

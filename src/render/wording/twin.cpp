@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "metrics/requirement.h"
-#include "platform/system.h"
 #include "render/wording/families.h"
 #include "render/wording/metrics.h"
 #include "render/wording/outputs.h"
@@ -35,24 +34,25 @@ std::string attribute_text(const std::optional<AttributeValue>& attribute) {
 }
 
 std::string change_text(const ChangedAttribute& change) {
-  return fmt::format("The attribute {} is {} in the twin, and {} in the original.", change.name,
+  return fmt::format("The attribute {} is {} in the converted model, and {} in the original.", change.name,
                      attribute_text(change.value), attribute_text(change.original_value));
 }
 
 std::string change_text(const ChangedConstant& change) {
-  return fmt::format("The constant \"{}\" is {:g} in the twin, and {:g} in the original.", change.name, change.value,
-                     change.original_value);
+  return fmt::format("The constant \"{}\" is {:g} in the converted model, and {:g} in the original.", change.name,
+                     change.value, change.original_value);
 }
 
 std::string change_text(const twin_facts::ChangedWeight& change) {
-  if (change.is_all_zeros) return fmt::format("The weight \"{}\" is all zeros in the twin, or left out.", change.name);
-  return fmt::format("The weight \"{}\" differs in the twin by more than its type explains: {}.", change.name,
-                     error_text(change.error));
+  if (change.is_all_zeros)
+    return fmt::format("The weight \"{}\" is all zeros in the converted model, or left out.", change.name);
+  return fmt::format("The weight \"{}\" differs in the converted model by more than its type explains: {}.",
+                     change.name, error_text(change.error));
 }
 
 void word(const Differs& fact, const Finding& finding, Wording& wording) {
   wording.summary =
-      fmt::format("On the same inputs, the twin computes something else here: {}.", error_text(fact.error));
+      fmt::format("On the same inputs, the converted model computes something else here: {}.", error_text(fact.error));
   Names weights;
   for (const Change& change : fact.changes) {
     const bool is_first = &change == &fact.changes.front();
@@ -69,18 +69,19 @@ void word(const Differs& fact, const Finding& finding, Wording& wording) {
   }
   if (!weights.empty()) wording.evidence.push_back({"weights", weights});
   wording.evidence.push_back({"relative_l2_alone", fact.effect});
-  wording.details.push_back(
-      finding.confirmed == true
-          ? fmt::format("Confirmed: put into the original, this moves the outputs by {:.2g}, as in the twin.",
-                        fact.effect)
-          : fmt::format("Put into the original, this moves the outputs by {:.2g}; other errors hide that.",
-                        fact.effect));
+  wording.details.push_back(finding.confirmed == true
+                                ? fmt::format("Confirmed: with only this change, the original's outputs move by a "
+                                              "relative L2 of {:.2g}, as in the converted model.",
+                                              fact.effect)
+                                : fmt::format("With only this change, the original's outputs move by a relative L2 of "
+                                              "{:.2g}; other errors hide that.",
+                                              fact.effect));
   wording.advice = fmt::format("Convert the model again: the fault is in {} itself, on any runtime.", fact.twin);
 }
 
 void word(const Untried& fact, const Finding& /*finding*/, Wording& wording) {
   wording.details.push_back(
-      fmt::format("The twin differs in {} too, which were not tried.", counted(fact.count, "later place")));
+      fmt::format("The converted model differs in {} too, which were not tried.", counted(fact.count, "later place")));
 }
 
 /// Continues a share's line and its evidence.
@@ -98,14 +99,14 @@ void add_losses(const Losses& losses, std::string& line, Evidence& evidence) {
   line += fmt::format(": clipping {:.0f}%, rounding {:.0f}%, weights {:.0f}%", 100 * losses.clipping / total,
                       100 * losses.rounding / total, 100 * losses.weights / total);
   if (largest == losses.clipping)
-    line += fmt::format("; values reach {:.3g}, the range {:.3g}", losses.true_peak, losses.kept_peak);
+    line += fmt::format("; values reach {:.3g}, but the range ends at {:.3g}", losses.true_peak, losses.kept_peak);
   if (losses.are_weights_suspect)
     line += "; that is more than quantizing weights should cost, so check that they were converted right";
 }
 
 void word(const QuantizationCost& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary =
-      fmt::format("Quantization alone makes {} fail. The layers that cost most:", outputs_text(fact.outputs));
+  wording.summary = fmt::format("Quantization alone makes {} fail. The layers with the largest shares of the error:",
+                                outputs_text(fact.outputs));
   std::vector<Evidence> shares;
   for (const auto& [share, losses] : fact.layers) {
     wording.details.push_back(share_line(share, fact.is_of_tokens));
@@ -113,9 +114,9 @@ void word(const QuantizationCost& fact, const Finding& /*finding*/, Wording& wor
     if (losses) add_losses(*losses, wording.details.back(), shares.back());
   }
   wording.evidence.push_back({"shares", shares});
-  wording.details.push_back(fmt::format("Confirmed: {} fails on exact too.", fact.twin));
-  wording.advice = fmt::format("Repair it with `whydiff fix {} --target-model {} --input SAMPLES -o OUT.onnx`.",
-                               shell_word(fact.original), shell_word(fact.twin));
+  wording.details.push_back(
+      fmt::format("Confirmed: {} also fails when computed in float64, so no runtime is to blame.", fact.twin));
+  wording.advice = "Give these layers better ranges or more bits, or leave them in float.";
   Names nodes;
   for (const twin_facts::Layer& layer : fact.layers)
     nodes.insert(nodes.end(), layer.share.nodes.begin(), layer.share.nodes.end());
@@ -123,7 +124,8 @@ void word(const QuantizationCost& fact, const Finding& /*finding*/, Wording& wor
 }
 
 void word(const InTwinItself& fact, const Finding& finding, Wording& wording) {
-  wording.details.push_back(fmt::format("The fault is in {} itself: exact computes the same from it.", fact.twin));
+  wording.details.push_back(
+      fmt::format("The fault is in {} itself: it gives the same result when computed in float64.", fact.twin));
   if (finding.cause == Cause::conversion) wording.advice = "Compare this node in the two models, and convert again.";
 }
 

@@ -25,6 +25,8 @@ struct Wording {
   Names details;
   std::string advice;
   Evidence evidence;
+  /// The command lines that the advice leads to, in order. Only `wording_in` sets them.
+  Names commands;
 };
 
 /// Each of its facts adds to the wording in turn, so a later one may replace the advice of an earlier one.

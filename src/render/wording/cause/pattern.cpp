@@ -11,14 +11,16 @@ namespace {
 
 using Kind = Pattern::Kind;
 
-std::string value_text(const Pattern& pattern) {
-  if (const auto* text = std::get_if<std::string>(&pattern.value)) return *text;
-  if (const auto* number = std::get_if<std::int64_t>(&pattern.value)) return std::to_string(*number);
-  if (const auto* real = std::get_if<double>(&pattern.value)) return fmt::format("{:g}", *real);
+std::string plain_text(const decltype(Pattern::value)& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  if (const auto* number = std::get_if<std::int64_t>(&value)) return std::to_string(*number);
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:g}", *real);
   Names parts;
-  for (const std::int64_t number : std::get<Shape>(pattern.value)) parts.push_back(std::to_string(number));
+  for (const std::int64_t number : std::get<Shape>(value)) parts.push_back(std::to_string(number));
   return fmt::format("[{}]", joined(parts, ", "));
 }
+
+std::string value_text(const Pattern& pattern) { return plain_text(pattern.value); }
 
 /// Its name in the JSON, and in a sentence.
 std::pair<const char*, const char*> words_for(Pattern::Rounding rounding) {
@@ -82,7 +84,9 @@ std::string pattern_text(const Pattern& pattern, bool is_group) {
     case Kind::wrong_attribute: {
       const auto* fitted = std::get_if<double>(&pattern.value);
       return matches(fmt::format("attribute {} = {}{}", pattern.name, value_text(pattern),
-                                 fitted != nullptr && *fitted == 0 ? ", or a value too small to tell from 0" : ""));
+                                 fitted != nullptr && *fitted == 0 ? ", or a value too small to tell from 0" : "")) +
+             (pattern.asked ? fmt::format(" The model asks for {}.", plain_text(*pattern.asked))
+                            : " The model leaves it at its default.");
     }
     case Kind::omitted_input:
       return fmt::format("Its input \"{}\" is ignored. {}", pattern.name, matches("the operator without it"));
@@ -120,6 +124,7 @@ void add_pattern(const Pattern& pattern, Evidence& evidence) {
     case Kind::constant_offset: evidence.push_back({"offset", std::get<double>(pattern.value)}); break;
     case Kind::wrong_attribute:
       evidence.insert(evidence.end(), {{"attribute", pattern.name}, {"value", value_text(pattern)}});
+      if (pattern.asked) evidence.push_back({"model_value", plain_text(*pattern.asked)});
       break;
     case Kind::omitted_input: evidence.push_back({"omitted_input", pattern.name}); break;
     case Kind::other_operator: evidence.push_back({"operator", pattern.name}); break;

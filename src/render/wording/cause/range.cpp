@@ -78,13 +78,13 @@ void word(const OutOfRange& fact, const Finding& finding, Wording& wording) {
 
 void word(const LossFails& fact, const Finding& finding, Wording& wording) {
   wording.details.push_back(fmt::format(
-      "Confirmed: with only this {}{} put into an exact run, {} too.", name_of(finding.cause),
-      fact.companions.empty() ? "" : " and the losses in " + listed(fact.companions, 3), outputs_fail(fact.outputs)));
+      "Confirmed: with only this {}{} added to a float64 run, {} too.", name_of(finding.cause),
+      fact.companions.empty() ? "" : " and those in " + listed(fact.companions, 3), outputs_fail(fact.outputs)));
 }
 
 void word(const LossMoves& fact, const Finding& /*finding*/, Wording& wording) {
   wording.details.push_back(fmt::format(
-      "Confirmed: with only this overflow put into an exact run, the outputs have a relative error of {:.2g}.{}",
+      "Confirmed: with only this overflow added to a float64 run, the outputs have a relative error of {:.2g}.{}",
       fact.error, fact.fails_with_later_ones ? " With the later ones they fail." : ""));
   wording.evidence.insert(wording.evidence.end(),
                           {{"relative_l2_alone", fact.error}, {"fails_with_later_ones", fact.fails_with_later_ones}});

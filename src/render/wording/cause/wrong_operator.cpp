@@ -22,15 +22,17 @@ constexpr const char* kSaturationAdvice = "Quantize the model again with reduce_
 void add_error(const WrongValues& wrong, bool is_group, Wording& wording) {
   if (wrong.standard_errors) wording.evidence.push_back({"standard_errors", *wrong.standard_errors});
   if (wrong.standard_errors && wrong.values.count == 0 && !wrong.score) {
-    wording.summary += fmt::format("On {} own inputs, its error has a shape that rounding never has.",
-                                   is_group ? "the group's" : "its");
-    wording.details.push_back(fmt::format("The error is small, but that shape is {:.0f} standard errors from chance.",
-                                          std::min(*wrong.standard_errors, 1e6)));
+    wording.summary +=
+        fmt::format("Given the inputs that {} received, the error has a pattern that rounding never has.",
+                    is_group ? "these nodes" : "it");
+    wording.details.push_back(fmt::format(
+        "The error is small, but the pattern is {:.0f} times as strong as random rounding typically leaves.",
+        std::min(*wrong.standard_errors, 1e6)));
     return;
   }
   wording.summary +=
-      fmt::format("On {} own inputs, {} {} wrong{}.", is_group ? "the group's" : "its", share_text(wrong.values),
-                  wrong.values.count == 1 ? "is" : "are", where_text(wrong.values));
+      fmt::format("Given the inputs that {} received, {} {} wrong{}.", is_group ? "these nodes" : "it",
+                  share_text(wrong.values), wrong.values.count == 1 ? "is" : "are", where_text(wrong.values));
   add_location(wrong.values, wording.evidence);
   if (wrong.non_finite_count > 0) {
     wording.details.push_back(
@@ -38,8 +40,9 @@ void add_error(const WrongValues& wrong, bool is_group, Wording& wording) {
                     counted(wrong.non_finite_count, "value"), wrong.largest_true_value));
   }
   if (!wrong.score) return;
-  wording.details.push_back(fmt::format("The error is {:.3g} times the budget for {} rounding; up to {:g} would pass.",
-                                        *wrong.score, name_of(wrong.storage), thresholds::kWrongScore));
+  wording.details.push_back(
+      fmt::format("The error is {:.3g} times what {} rounding can explain; more than {:g} times counts as wrong.",
+                  *wrong.score, name_of(wrong.storage), thresholds::kWrongScore));
   wording.evidence.push_back({"score", *wrong.score});
 }
 
@@ -83,7 +86,7 @@ bool may_mark_padding(const std::string& input) {
                              [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
-/// What a user can do about it until it is mended.
+/// What a user can do about it until it is fixed.
 std::string stopgap_for(const std::optional<Pattern>& pattern) {
   constexpr const char* kGeneral = "run it on another device or replace it";
   if (!pattern) return kGeneral;
@@ -111,7 +114,7 @@ std::string advice_for(const WrongOperator& fact, Cause cause) {
   }
   if (nodes > kLargestFusion && fact.hidden_by_exposing.empty())
     return "Dump the tensors between these nodes too, to narrow it down.";
-  return fmt::format("Report this {} to the maintainers of {}. Until it is mended, {}.",
+  return fmt::format("Report this {} to the maintainers of {}. Until it is fixed, {}.",
                      nodes == 1 ? fact.op_type : "group", fact.runtime.empty() ? "the device's runtime" : fact.runtime,
                      stopgap_for(fact.instances.front().pattern));
 }
@@ -125,7 +128,8 @@ void word(const WrongOperator& fact, const Finding& finding, Wording& wording) {
   if (is_hidden && finding.cause == Cause::graph_rewrite)
     wording.summary = "Each of these operators is right alone, but the optimiser breaks them together. ";
   if (is_group && !is_hidden)
-    wording.details.emplace_back("The tensors between these nodes are not at hand, so they were replayed together.");
+    wording.details.emplace_back(
+        "The tensors between these nodes were not recorded, so the nodes were checked together.");
   std::visit([&](const auto& error) { add_error(error, is_group, wording); }, fact.error);
   if (first.pattern) {
     wording.summary += " " + pattern_text(*first.pattern, is_group);
@@ -133,7 +137,7 @@ void word(const WrongOperator& fact, const Finding& finding, Wording& wording) {
   }
   if (fact.is_borrowed)
     wording.details.emplace_back(
-        "Weaker evidence: exact lacks this operator, so ONNX Runtime gave the expected values.");
+        "Weaker evidence: whydiff cannot compute this operator in float64, so ONNX Runtime gave the expected values.");
   if (is_hidden) wording.evidence.push_back({"hidden_by_exposing", fact.hidden_by_exposing});
   if (fact.instances.size() > 1) add_instances(fact, is_group, wording);
   wording.advice = advice_for(fact, finding.cause);
@@ -148,11 +152,11 @@ void word(const Effect& fact, const Finding& finding, Wording& wording) {
       break;
     case Effect::Kind::fails_outputs:
       wording.details.push_back(
-          fmt::format("Confirmed: with only {} put into an exact run, {} too.", errors, outputs_fail(fact.outputs)));
+          fmt::format("Confirmed: with only {} added to a float64 run, {} too.", errors, outputs_fail(fact.outputs)));
       break;
     case Effect::Kind::explains_outputs:
       wording.details.push_back(
-          fmt::format("Confirmed: {} alone, put into an exact run, account{} for most of the error in {}.", errors,
+          fmt::format("Confirmed: {} alone, added to a float64 run, account{} for most of the error in {}.", errors,
                       is_one ? "s" : "", outputs_text(fact.outputs)));
       break;
     case Effect::Kind::explains_nothing:
@@ -170,14 +174,15 @@ void word(const OptimiserTried& fact, const Finding& /*finding*/, Wording& wordi
       wording.details.emplace_back("Tried: run alone on the same inputs, it is right.");
       break;
     case OptimiserTried::Result::right_exposed:
-      wording.details.emplace_back("Tried: with the tensors between them exposed, each of these operators is right.");
+      wording.details.emplace_back(
+          "Tried: with the tensors between them made outputs, each of these operators is right.");
       break;
     case OptimiserTried::Result::wrong_unoptimised:
       wording.details.emplace_back("It is also wrong with all optimisations off.");
       break;
     case OptimiserTried::Result::unsettled:
       wording.details.emplace_back(
-          "The optimiser is neither blamed nor cleared: reruns of these nodes did not agree, or could not be made.");
+          "The optimiser may or may not be the cause: reruns of these nodes did not agree, or could not be made.");
       break;
   }
 }
@@ -187,10 +192,9 @@ void word(const Workaround& fact, const Finding& finding, Wording& wording) {
   const std::string off = fact.passes.empty() ? "all optimisations" : joined(fact.passes, " and ");
   if (fact.result == Workaround::Result::fault_not_seen) {
     wording.details.push_back(fmt::format(
-        "Tried: with {} off, these nodes are right. The untouched model's outputs don't steadily show the fault.",
-        off));
+        "Tried: with {} off, these nodes are right. The whole model's outputs do not always show the fault.", off));
   } else {
-    wording.details.push_back(fmt::format("Tried: with {} off, the untouched model {}.", off,
+    wording.details.push_back(fmt::format("Tried: with {} off, the whole model {}.", off,
                                           fact.result == Workaround::Result::right
                                               ? "is right"
                                               : "no longer has this fault, though its outputs still fail"));

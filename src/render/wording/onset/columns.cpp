@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/ranges.h"
-#include "platform/system.h"
 #include "render/wording/onset/words.h"
 
 namespace whydiff::onset_facts {
@@ -48,14 +47,14 @@ void word(const ColumnsDiffer& fact, const Finding& /*finding*/, Wording& wordin
   }
   wording.summary = fact.parted.rows.empty()
                         ? fmt::format("The tables differ in {}.", columns)
-                        : fmt::format("The tables part in {}, in {}.", rows_text(fact.parted), columns);
+                        : fmt::format("The tables differ in {}, in {}.", rows_text(fact.parted), columns);
   wording.details.clear();
   if (!fact.agreeing.rows.empty() && !fact.parted.rows.empty()) {
     wording.details.push_back(
         fmt::format("They agree in {}{}. Rows count from 0.", rows_text(fact.agreeing),
                     fact.agreement == 0 ? "" : fmt::format(", to {:.1g} of each column's size", fact.agreement)));
   }
-  wording.advice = "Save what goes into those values on both sides, and compare that, to find where they first part.";
+  wording.advice = "Save what goes into those values on both sides, and compare that, to find where they first differ.";
 }
 
 void word(const NoiseColumns& fact, const Finding& /*finding*/, Wording& wording) {
@@ -90,17 +89,15 @@ void word(const MayBeChaos& fact, const Finding& /*finding*/, Wording& wording) 
   if (fact.rows_are_steps) {
     wording.details.emplace_back(
         "If the rows are a simulation's steps, how the difference grows tells chaos from a defect.");
-    wording.advice = fmt::format("Run `whydiff compare {} {} --time-axis 0`.", shell_word(fact.reference_path),
-                                 shell_word(fact.target_path));
+    wording.advice = "Compare them as trajectories, with --time-axis.";
     return;
   }
   wording.details.emplace_back(
       "If these are a simulation's final states, they alone cannot tell chaos from a defect: in a chaotic system, one "
-      "different rounding parts two correct runs this far.");
+      "different rounding drives two correct runs this far apart.");
   wording.advice =
-      "Judge single steps with `whydiff kernel CASE.toml --reference opencl:DEVICE --target opencl:DEVICE`; "
-      "`whydiff kernel --help` shows a case. Without OpenCL, save every step of both runs, and run "
-      "`whydiff compare A.npy B.npy --time-axis 0`.";
+      "Save every step of both runs, and compare those with --time-axis. For an OpenCL kernel, `whydiff kernel` checks "
+      "single steps; `whydiff kernel --help` shows how.";
 }
 
 }  // namespace whydiff::onset_facts

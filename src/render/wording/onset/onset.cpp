@@ -13,6 +13,9 @@ using namespace onset_facts;
 
 /// Of a list of names in a sentence.
 constexpr std::size_t kFew = 3;
+constexpr std::string_view kMapAdvice =
+    "Or give --map a TOML file that has, for each pair, the lines [[target]], name = \"its name in the target\" and "
+    "partner = \"its name in the reference\". `whydiff inspect` lists the names.";
 
 // Facts that stand by themselves, as a note or a row's problem.
 
@@ -59,11 +62,11 @@ std::string sentence(const NoDistanceColumn& /*fact*/) {
 }
 
 std::string sentence(const RowsSorted& /*fact*/) {
-  return "The rows were put in the order of their Index. Ascend's advisor takes them as they lie.";
+  return "The rows were put in the order of their Index. Ascend's advisor takes them in the order of the file.";
 }
 
 std::string sentence(const LastOperatorTakenAsOutput& fact) {
-  return fmt::format("The output is taken to be the last operator{}, #{}. --output-nodes names others.",
+  return fmt::format("The output is taken to be the last operator{}, at index {}. --output-nodes names others.",
                      fact.skips_rows ? " that has a counterpart" : "", fact.index);
 }
 
@@ -101,7 +104,7 @@ void word(const Onset& fact, const Finding& finding, Wording& wording) {
   }
   if (!fact.recovered.empty()) {
     wording.details.push_back(
-        fmt::format("Not blamed, as the error fell back afterwards: {}. But if what came between is on a parallel "
+        fmt::format("Not blamed, as the error shrank again afterwards: {}. But if what came between is on a parallel "
                     "branch, the error may start there.",
                     listed(fact.recovered, kFew)));
     wording.evidence.push_back({"recovered", fact.recovered});
@@ -123,7 +126,7 @@ void word(const Unordered& fact, const Finding& finding, Wording& wording) {
 void word(const MarkedOverflow& fact, const Finding& /*finding*/, Wording& wording) {
   if (fact.differs_at) {
     wording.details.push_back(
-        fmt::format("The sides already differ at #{}, which may be what causes it.", *fact.differs_at));
+        fmt::format("The sides already differ at index {}, which may be what causes it.", *fact.differs_at));
     wording.evidence.push_back({"earlier_onset", *fact.differs_at});
   } else if (!fact.outputs_fail) {
     wording.details.emplace_back("No output is shown to miss the requirement, so it may have done no harm.");
@@ -153,7 +156,7 @@ void word(const Consistent& fact, const Finding& finding, Wording& wording) {
                     fact.largest_error, fact.tensor);
   } else {
     const bool has_masks = find_fact<OnsetFact, MasksLeftOut>(finding.facts) != nullptr;
-    wording.summary = fmt::format("Every compared tensor is equal{}.", has_masks ? ", but for masks" : "");
+    wording.summary = fmt::format("Every compared tensor is equal{}.", has_masks ? ", except for masks" : "");
   }
   wording.evidence.push_back({"largest_error", fact.largest_error});
   wording.advice =
@@ -173,8 +176,8 @@ void word(const Dips& fact, const Finding& /*finding*/, Wording& wording) {
 
 void word(const MasksLeftOut& fact, const Finding& /*finding*/, Wording& wording) {
   wording.details.push_back(
-      fmt::format("Masks were left out of {}: the target holds those huge negative values as others, which a softmax "
-                  "ignores too. If they are no masks, it has lost them.",
+      fmt::format("Masks were left out of {}: the target holds other huge negative values there, which a softmax "
+                  "ignores too. If they are not masks, those values are wrong.",
                   listed(fact.tensors, kFew)));
   wording.evidence.push_back({"masks", fact.tensors});
 }
@@ -195,7 +198,7 @@ void word(const OutputMayBeUnpaired& fact, const Finding& /*finding*/, Wording& 
 
 void word(const DeadEnds& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary =
-      fmt::format("It misses the requirement ({}), and may be an output: no later tensor is seen to take it in.",
+      fmt::format("It misses the requirement ({}), and may be an output: no later tensor seems to be computed from it.",
                   row_error_text(fact.first_error));
   if (fact.tensors.size() > 1) {
     wording.details.push_back(
@@ -224,14 +227,14 @@ void word(const NoFigures& fact, const Finding& /*finding*/, Wording& wording) {
 
 void word(const FailsBeforeGap& fact, const Finding& /*finding*/, Wording& wording) {
   wording.details.push_back(
-      fmt::format("The last row with figures misses the requirement; its error starts at #{}.", fact.onset));
+      fmt::format("The last row with figures misses the requirement; its error starts at index {}.", fact.onset));
   wording.evidence.push_back({"earlier_onset", fact.onset});
 }
 
 void word(const NothingPaired& /*fact*/, const Finding& /*finding*/, Wording& wording) {
-  wording.summary = "No tensor of the reference has a partner in the target.";
+  wording.summary = "No tensor's name in the reference matches one in the target.";
   wording.advice =
-      "Give the files the same names on both sides, apart from a number and a device, or pair them with --map.";
+      "Give the files the same names on both sides, apart from a number and a device. " + std::string(kMapAdvice);
 }
 
 void word(const NoValues& /*fact*/, const Finding& /*finding*/, Wording& wording) {
@@ -246,11 +249,12 @@ void word(const UnpairedOutputs& fact, const Finding& /*finding*/, Wording& word
 
 void word(const MuchUnpaired& fact, const Finding& /*finding*/, Wording& wording) {
   wording.summary = fmt::format(
-      "{} of the reference and {} of the target have no partner, and may include the outputs. Only {} paired.",
+      "{} of the reference and {} of the target match no name on the other side, and may include the outputs. Only {} "
+      "paired.",
       counted(fact.reference, "tensor"), with_commas(fact.target), with_commas(fact.paired));
   wording.advice =
-      "Give the files the same names on both sides, pair them with --map, or name the tensors that decide with "
-      "--output-nodes.";
+      "Give the files the same names on both sides, or name the tensors that decide with --output-nodes. " +
+      std::string(kMapAdvice);
 }
 
 void word(const UnreadableTensors& fact, const Finding& /*finding*/, Wording& wording) {

@@ -25,7 +25,7 @@ std::string line_text(const InputChanged::Line& line) {
 
 std::string table_error_text(const TableError& error) {
   switch (error.kind) {
-    case TableError::Kind::non_finite: return "NaN or Inf is misplaced";
+    case TableError::Kind::non_finite: return "the sides disagree on NaN or Inf";
     case TableError::Kind::target_is_zero: return "the target is all zeros";
     case TableError::Kind::reference_is_zero:
       return fmt::format("the reference is all zeros, and the target reaches {:g}", error.max_abs);
@@ -95,7 +95,7 @@ void word(const NonFinite& fact, const Finding& finding, Wording& wording) {
     add_location(*fact.values, wording.evidence);
     wording.advice =
         "Run this operator alone on the target. Suspect memory that it never wrote, or an overflow or a division by "
-        "zero inside it. With the ONNX file, --model replays it.";
+        "zero inside it. With the ONNX file, --model recomputes it.";
   } else {
     wording.summary = fmt::format("NaN or Inf {} here, {}.", is_first ? "starts" : "is",
                                   fact.side == WrongSide::both ? "or lies elsewhere on the two sides" : side);
@@ -115,7 +115,7 @@ void word(const NonFinite& fact, const Finding& finding, Wording& wording) {
         "If the Inf is meant, as in a mask, use a finite constant that the target holds, or judge by a later tensor "
         "with --output-nodes. If not, look for a division by zero or a logarithm of zero here.";
   } else if (fact.side == WrongSide::reference) {
-    wording.advice = "Mend the reference first: look for a division by zero or a root of a negative number here.";
+    wording.advice = "Correct the reference first: look for a division by zero or a root of a negative number here.";
   }
 }
 
@@ -132,11 +132,12 @@ void word(const Diverged& fact, const Finding& /*finding*/, Wording& wording) {
   }
   if (fact.factor) wording.evidence.push_back({"factor", *fact.factor});
   if (fact.large_errors) add_location(*fact.large_errors, wording.evidence);
-  wording.advice = fact.is_from_table
-                       ? "Give the two dumps and the ONNX file to `whydiff compare --model`, which tells whether this "
-                         "operator is wrong or only amplifies rounding."
-                       : "Run this operator alone on the target, or in higher precision. With the ONNX file, --model "
-                         "tells whether it is wrong or only amplifies rounding.";
+  wording.advice =
+      fact.is_from_table
+          ? "Give the two dumps to `whydiff compare`, with the ONNX file as --model. That tells whether this "
+            "operator is wrong or only amplifies rounding."
+          : "Run this operator alone on the target, or in higher precision. With the ONNX file, --model "
+            "tells whether it is wrong or only amplifies rounding.";
 }
 
 void word(const Figures& fact, const Finding& /*finding*/, Wording& wording) {
