@@ -7,7 +7,7 @@ from vendor_files import nc1hwc0, nhwc, pad, save_files
 
 SHAPES = {"input": (1, 3, 6, 10), "conv": (1, 20, 6, 10), "cube": (1, 6, 6, 6), "pool": (1, 5, 3, 7), "logits": (1, 9)}
 PACKINGS = {
-    "batchless": (lambda x: x[0], "axes of extent 1"),
+    "batchless": (lambda x: x[0], "axes of size 1"),
     "nhwc": (nhwc, "NHWC"),
     "hwc": (lambda x: nhwc(x)[0], "NHWC"),
     "padded": (lambda x: pad(x, 1, 8), "padding"),

@@ -231,7 +231,7 @@ def test_a_remedy_that_the_target_lacks_is_left_out(tmp_path, rng):
     twin = static(model, draw(rng, 8), activation_type=QuantType.QUInt8, weight_type=QuantType.QUInt8)
     result, _ = fix(model, twin, draw(rng, 8), "--target", f"python:{tmp_path}/runner.py")
     assert (result["verdict"], remedies(result)["middle"]) == ("pass", ["float"])
-    assert "the remedy 16-bit was right on exact" in "".join(result["notes"])
+    assert "The remedy 16-bit worked in float64" in "".join(result["notes"])
 
 
 def test_a_good_twin_is_left_as_it_is(tmp_path, rng):
@@ -247,7 +247,7 @@ def test_the_samples_that_are_held_back_decide(tmp_path, rng):
     loud = draw(rng, 1, size=3)
     result, out = fix(model, twin, draw(rng, 3, size=1.5) + loud)
     assert (result["verdict"], result["fix"]["after"]["sample"].endswith("00.npz")) == ("pass", True)
-    assert "A first fit was not enough" in "".join(result["notes"])
+    assert "A first attempt failed" in "".join(result["notes"])
     assert worst_error(model, out, loud) < 0.05
 
     result, _ = fix(model, twin, [{"x": -abs(loud[0]["x"])}, *draw(rng, 2), {"x": abs(loud[0]["x"])}])

@@ -20,6 +20,7 @@ from polygraphy.comparator import RunResults
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 from support import PYTHON_ENV, ROOT, call, dump, python_with_pytorch, save_dump
+from vendor_files import save_snapshot
 
 # These build or install. test_install.py, test_request_pool.py and CI itself run their like.
 BUILDING = (
@@ -97,6 +98,7 @@ def files(tmp_path_factory):
 
     tensors = dump(model, folder / "cpu", "ort")
     save_dump(folder / "npu", tensors | {"y": tensors["y"] * 2})
+    save_snapshot(folder / "snapshot", golden=tensors, simulator=tensors)
     (folder / "dumps").mkdir()
     for device in ("left_cpu", "right_npu"):
         shutil.copytree(save_dump(folder / device, tensors, device), folder / "dumps", dirs_exist_ok=True)
@@ -145,7 +147,7 @@ def test_command(request, workspace, line):
 @pytest.mark.parametrize("block", [block for page in PAGES for block in blocks(page, "console")], ids=lambda b: b[2:40])
 def test_shown_output_is_real(workspace, block):
     line, output = block.removeprefix("$ ").split("\n", 1)
-    assert in_shell(line, workspace).stdout == output
+    assert output and in_shell(line, workspace).stdout == output
 
 
 @pytest.mark.parametrize("name", SCRIPTS)

@@ -57,7 +57,7 @@ def test_rounded_text_is_not_blamed_on_operators(tmp_path, network):
     model, tensors = network
     (tmp_path / "out.json").write_text(vendor.trtexec_json({name: x.round(3) for name, x in tensors.items()}))
     result = report("compare", tmp_path / "cpu", tmp_path / "out.json", "--model", model)
-    assert (causes(result), "No operator was replayed" in notes(result)) == (["consistent"], True)
+    assert (causes(result), "No operator was recomputed" in notes(result)) == (["consistent"], True)
 
 
 def test_quantized_dumps_need_their_scales(tmp_path, network):

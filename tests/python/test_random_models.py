@@ -200,7 +200,10 @@ def load(path, options):
     return lambda inputs: {{"y": session.run(["y"], {fed})[0]}}
 """)
     result = run(model, f"python:{tmp_path}/runner.py,config.own={model}", x=X)
-    assert (result["verdict"], any("same seeded" in note for note in result["notes"])) == (verdict, verdict == "pass")
+    assert (result["verdict"], any("same random numbers" in note for note in result["notes"])) == (
+        verdict,
+        verdict == "pass",
+    )
 
 
 def test_a_fault_in_the_nodes_that_compute_the_draws_is_not_the_models(tmp_path):

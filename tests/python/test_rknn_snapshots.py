@@ -3,10 +3,10 @@
 import re
 import shutil
 
-import numpy as np
 import pytest
 from compiled_cases import attention, blamed, conv_net, first_wrong, gain
 from support import dump, error, report, root, save_inputs
+from vendor_files import save_snapshot
 
 
 def as_image(x):
@@ -26,22 +26,6 @@ def rewritten(tensors):
         "y-rs_tp": as_image(tensors["y"]),
         "y": tensors["y"],
     }
-
-
-def save_snapshot(folder, **sides):
-    files = {name: re.sub(r"[/.#]", "_", name) for name in sides["golden"]}
-    for side, tensors in sides.items():
-        (folder / side / "npy").mkdir(parents=True)
-        for name, x in tensors.items():
-            np.savetxt(folder / side / f"{files[name]}.txt", x.ravel(), "%f")
-            np.save(folder / side / "npy" / f"{files[name]}.npy", x)
-    lines = [
-        f"{'layer_name':44}{'file_name':44}",
-        "-" * 88,
-        *(f"{name:44}{file + '.txt':44}" for name, file in files.items()),
-    ]
-    (folder / "map_name_to_file.txt").write_text("\n".join(lines) + "\n")
-    return folder
 
 
 def references(net, tmp_path):

@@ -74,7 +74,7 @@ def test_a_step_that_needs_no_noisy_run_still_states_the_least_fault_that_shows(
     def with_gain(gain):
         return report("run", model, "--input", x, *on_runner(tmp_path, op=op_type, gain=1 + gain))
 
-    least = float(re.search(r"A fault of about (\S+)%", " ".join(with_gain(0)["notes"]))[1]) / 100
+    least = float(re.search(r"an error of about (\S+)%", " ".join(with_gain(0)["notes"]))[1]) / 100
     assert (wrong_nodes(with_gain(least / 3)), wrong_nodes(with_gain(least * 3))) == ([], [f"y_{op_type}"])
 
 

@@ -1,11 +1,13 @@
 """Holds the whole text of a few reports. Other tests assert facts. REWRITE_WORDING=1 rewrites the snapshots."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from graph_builder import GraphBuilder
-from support import ROOT, call, save_dump
+from onnxruntime.quantization import quantize_static
+from support import ROOT, call, dump, save_dump
 
 # Every value below is exact in f32, so no machine's rounding shows in the text.
 X = (np.arange(256, dtype="f4").reshape(4, 64) * 37 % 251 - 125) * np.float32(1 + 2**-12)
@@ -59,3 +61,42 @@ def test_the_text_of_a_report(tmp_path, case):
     if os.environ.get("REWRITE_WORDING"):
         snapshot.write_text(text)
     assert text == snapshot.read_text()
+
+
+@pytest.fixture
+def product(tmp_path):
+    graph = GraphBuilder()
+    weights = graph.weight(np.random.default_rng(0).normal(size=(64, 64)))
+    dense = graph.node("MatMul", graph.input("x", X.shape), weights, out="dense")
+    return graph.save(tmp_path / "model.onnx", graph.node("Abs", dense, out="y"))
+
+
+def test_a_stated_precision_is_not_passed_off_as_seen(product):
+    text = call("run", product, "--precision", "f16").stdout
+    assert text.startswith("PASS  ort (judged as f16)") and "stores f16" not in text
+    assert "judged as" not in call("run", product, "--target", "emulate:f16", "--precision", "f16").stdout
+
+
+def test_a_quantized_run_is_not_headed_as_f32(product):
+    rows = iter([{"x": X / 64}])
+    quantize_static(product, product.with_name("int8.onnx"), SimpleNamespace(get_next=lambda: next(rows, None)))
+    assert "on ort (int8)" in call("run", product, "--target-model", product.with_name("int8.onnx")).stdout
+
+
+def test_a_device_that_ran_nothing_has_no_arithmetic_of_its_own(product):
+    text = call("run", product, "--target", "openvino:AUTO:NPU,CPU").stdout
+    assert text.count(" stores ") == 1, text
+
+
+def test_an_inner_tensor_is_not_called_the_output(tmp_path, product):
+    tensors = dump(product, tmp_path / "cpu", "ort")
+    save_dump(tmp_path / "npu", {"x": tensors["x"], "dense": tensors["dense"] * 2})
+    text = call("compare", tmp_path / "cpu", tmp_path / "npu", "--model", product).stdout
+    assert text.splitlines()[0].endswith('on inner tensor "dense"')
+
+
+def test_one_tensor_that_differs_by_nan(tmp_path):
+    np.save(tmp_path / "a.npy", X)
+    np.save(tmp_path / "b.npy", np.where(X > 120, np.nan, X))
+    text = call("compare", "a.npy", "b.npy", "--verbose", cwd=tmp_path).stdout
+    assert "this operator" not in text and "1.000000" not in text

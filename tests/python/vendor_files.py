@@ -1,5 +1,6 @@
 """Writes tensors as the vendors' tools do: with the tool where PyPI has it, else from the format's description."""
 
+import re
 import struct
 
 import numpy as np
@@ -91,4 +92,21 @@ def save_files(folder, tensors, extension=".npy"):
             np.savetxt(path, x.reshape(-1, x.shape[-1]), delimiter="," if extension == ".csv" else " ")
         else:
             x.tofile(path)
+    return folder
+
+
+def save_snapshot(folder, **sides):
+    """As rknn-toolkit2 does."""
+    files = {name: re.sub(r"[/.#]", "_", name) for name in sides["golden"]}
+    for side, tensors in sides.items():
+        (folder / side / "npy").mkdir(parents=True)
+        for name, x in tensors.items():
+            np.savetxt(folder / side / f"{files[name]}.txt", x.ravel(), "%f")
+            np.save(folder / side / "npy" / f"{files[name]}.npy", x)
+    lines = [
+        f"{'layer_name':44}{'file_name':44}",
+        "-" * 88,
+        *(f"{name:44}{file + '.txt':44}" for name, file in files.items()),
+    ]
+    (folder / "map_name_to_file.txt").write_text("\n".join(lines) + "\n")
     return folder

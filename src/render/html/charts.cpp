@@ -136,7 +136,7 @@ std::string error_charts(const Report& report) {
                            {series("meets the requirement", "dots", "sound", sound),
                             series("misses the requirement", "dots", "spoiled", spoiled)},
                            rules);
-  std::string caption = "All of each tensor's error, inherited or its own. Equal tensors are left out.";
+  std::string caption = "Each tensor's total error, including what it inherits. Equal tensors are left out.";
   if (report.healthy_operators && !(scores(false).empty() && scores(true).empty()) &&
       root.cause != Cause::quantization) {
     rules.push_back(rule("y", 1, "what rounding can explain"));
@@ -144,7 +144,7 @@ std::string error_charts(const Report& report) {
         chart("tensor, in execution order", "own error ÷ rounding limit", "y",
               {series("not blamed", "dots", "sound", scores(false)), series("blamed", "dots", "blamed", scores(true))},
               rules, kLeastScore);
-    caption += " Below it, each operator's own error, as a multiple of what rounding can explain.";
+    caption += " The second chart shows each operator's own error, as a multiple of what rounding can explain.";
   }
   return section("Error along the network", caption, body);
 }
@@ -213,7 +213,8 @@ std::string quantization_charts(const Report& report) {
                 chart("extra cost, %", repair.after.mean_kl ? "largest KL divergence" : "relative L2 error", "y",
                       {series("misses the requirement", "dots", "spoiled", variants[0]),
                        series("meets it", "dots", "sound", variants[1]),
-                       series(report.fix->path.empty() ? "best attempt" : "written", "dots", "blamed", variants[2])},
+                       series(report.fix->path.empty() ? "best attempt" : "written", "dots",
+                              report.fix->path.empty() ? "blamed" : "good", variants[2])},
                       repair.limit > 0 ? std::vector{rule("y", repair.limit, "limit")} : std::vector<Json>{}));
   return against_cost + share_chart("Of the quantized model's squared error, the costliest quantizer first.",
                                     {series("left as it was", "dots", "sound", shares[0]),

@@ -37,17 +37,22 @@ std::string body(const Report& report) {
   HtmlPage coverage;
   add_coverage(report, {}, coverage);
   if (!report.model.empty()) coverage.paragraph("model: " + report.model, 0, Tone::faint);
+  const std::string checked = section("What was checked", "", coverage.text());
+  const std::string outcome = section(report.doctor       ? "Devices"
+                                      : report.generation ? "The texts"
+                                      : report.reproducer ? "Reproducer"
+                                      : report.fix        ? "Changes"
+                                                          : "Results",
+                                      "", results.text());
+  // What a pass covers, and what `fix` changed, matter more than any chart.
+  const bool leads_with_checks = report.verdict() == Verdict::pass && !findings_come_last(report);
   return fmt::format("<header class=\"{}\">{}</header>\n", name_of(report.verdict()), headline.text()) +
-         (findings_come_last(report) ? "" : findings(report)) + html::generation_charts(report) +
-         html::quantization_charts(report) + html::separation_chart(report) + html::request_charts(report) +
-         section(report.doctor       ? "Devices"
-                 : report.generation ? "The texts"
-                 : report.reproducer ? "Reproducer"
-                                     : "Results",
-                 "", results.text()) +
+         (findings_come_last(report) ? "" : findings(report)) + (report.fix ? outcome : "") +
+         (leads_with_checks ? checked : "") + html::generation_charts(report) + html::quantization_charts(report) +
+         html::separation_chart(report) + html::request_charts(report) + (report.fix ? "" : outcome) +
          (findings_come_last(report) ? findings(report) : "") + html::error_charts(report) +
          html::graph_figure(report) + html::heat_map_figure(report) + html::magnitude_chart(report) +
-         html::tensor_table(report) + section("What was checked", "", coverage.text());
+         html::tensor_table(report) + (leads_with_checks ? "" : checked);
 }
 
 }  // namespace

@@ -152,10 +152,12 @@ std::string heat_map_figure(const Report& report) {
   const std::string scale = largest == 0 ? ""
                                          : fmt::format(R"(<span>{:.2g} <i class="ramp"></i> {:.2g}</span>)",
                                                        largest * std::pow(10, -kDecadesShown), largest);
+  const bool is_pass = report.verdict() == Verdict::pass;
   return section(
-      "Where it differs",
-      fmt::format("The largest absolute error in \"{}\" ({}), over the axes that are not shown.", closeup.tensor,
-                  shape_text(closeup.shape)),
+      is_pass ? "Where the remaining error lies" : "Where it differs",
+      fmt::format("The largest absolute error in \"{}\" ({}), over the axes that are not shown.{}", closeup.tensor,
+                  shape_text(closeup.shape),
+                  is_pass ? " The colours are relative to the largest error, however small." : ""),
       fmt::format(
           R"(<div class="maps">{}</div><div class="legend">{}<span><i class="nan"></i> NaN</span><span><i class="inf"></i> Inf</span></div>)",
           drawings, scale));

@@ -78,7 +78,7 @@ function datasetOf(series, number, floor, ceiling) {
     borderWidth: series.style === 'line' || series.style === 'area' ? 1.5 : 0,
     showLine: series.style !== 'dots',
     fill: series.style === 'area',
-    pointRadius: series.style !== 'dots' ? 0 : series.colour === 'blamed' ? 6 : 3,
+    pointRadius: series.style !== 'dots' ? 0 : ['blamed', 'good'].includes(series.colour) ? 6 : 3,
     pointStyle: series.points.map(point => isFinite(point) ? 'circle' : 'triangle'),
     categoryPercentage: 1,
     clip: 8,

@@ -99,9 +99,8 @@ std::string words_for(const Sensitivity& fact) {
     return fmt::format("No operator was checked by itself, so an error below {} can go unnoticed.",
                        percent(fact.typical));
   }
-  const std::string worst = fact.worst < 2 * fact.typical
-                                ? ""
-                                : fmt::format("; at {1}, only one of {0}", percent(fact.worst), fact.worst_node);
+  const std::string worst =
+      fact.worst < 2 * fact.typical ? "" : fmt::format(" (at {1}, {0})", percent(fact.worst), fact.worst_node);
   return fmt::format("In most operators, the check would catch an error of about {} of the result{}.",
                      percent(fact.typical), worst);
 }

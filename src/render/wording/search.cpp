@@ -6,6 +6,7 @@
 #include "findings/facts/search.h"
 #include "render/wording/families.h"
 #include "render/wording/metrics.h"
+#include "runtime/spec_syntax.h"
 
 namespace whydiff {
 namespace {
@@ -141,7 +142,7 @@ void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wordin
   }
   wording.evidence.push_back({"workaround", best.spec});
   wording.advice = fmt::format(
-      "To avoid the fault, give the runtime the setting {}{}. Report the fault to its maintainers.", best.setting,
+      "To avoid the fault, give the runtime the setting {}{}. Report the fault to its maintainers.", setting,
       best.kind == search_facts::Remedy::Kind::memory
           ? " (in ONNX Runtime: the parallel execution mode, with no memory pattern or arena)"
           : "");

@@ -108,7 +108,7 @@ class Suggester {
     CommandLine fix = CommandLine("fix").models(given_);
     const bool names_runtime = report_.command != "compare" && !report_.target.library.empty();
     if (names_runtime) fix.target(given_);
-    offer(fmt::format("To have whydiff find the cheapest repair{}:", about_made_up_inputs()),
+    offer(fmt::format("To find the cheapest repair{}:", about_made_up_inputs()),
           {with_samples(fix).flag("-o", given_.unused.repaired_model)},
           "Given both models and real inputs, `whydiff fix` finds the cheapest repair.");
   }
