@@ -224,7 +224,7 @@ def test_inspect_lists_models_and_dumps(tmp_path, tiny_model):
 @pytest.mark.parametrize("command", [[], ["run"], ["compare"], ["dump"], ["inspect"]])
 def test_help_has_examples(command):
     done = call(*command, "--help")
-    assert (done.returncode, "Examples:" in done.stdout) == (0, True)
+    assert (done.returncode, ("Examples:" if command else "Where to start:") in done.stdout) == (0, True)
 
 
 def test_the_working_folder_is_filled_and_not_replaced(tmp_path, tiny_model):

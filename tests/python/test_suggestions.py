@@ -107,7 +107,7 @@ def test_dumps_lead_to_a_reproducer():
 
 
 def test_a_stream_that_is_always_wrong_leads_to_run():
-    lines = suggested("soak", MODEL, "--target", WRONG, "--input", INPUT, "--iterations", 20)
+    lines = suggested("soak", MODEL, "--target", WRONG, "--input", INPUT, "--iterations", 40)
     assert "wrong-operator  y_Sqrt" in follow(lines)
 
 

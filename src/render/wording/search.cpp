@@ -141,6 +141,8 @@ void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wordin
     return;
   }
   wording.evidence.push_back({"workaround", best.spec});
+  // The prefix is only whydiff's way to pass a setting on.
+  const std::string setting = best.setting.substr(best.setting.starts_with(kConfigPrefix) ? kConfigPrefix.size() : 0);
   wording.advice = fmt::format(
       "To avoid the fault, give the runtime the setting {}{}. Report the fault to its maintainers.", setting,
       best.kind == search_facts::Remedy::Kind::memory
