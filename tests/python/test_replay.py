@@ -70,6 +70,7 @@ def zero_last_column(y):
     ("fault", "node", "evidence"),
     [
         ({"alpha": 0.15}, "active_LeakyRelu", {"pattern": "wrong-attribute", "attribute": "alpha", "value": "0.15"}),
+        ({"alpha": 0.3}, "active_LeakyRelu", {"value": "0.3", "model_value": "0.1"}),
         ({"active": lambda y: y * 1.02}, "active_LeakyRelu", {"pattern": "constant-factor"}),
         ({"active": lambda y: y + 0.5}, "active_LeakyRelu", {"pattern": "constant-offset"}),
         ({"active": lambda y: y[::-1]}, "active_LeakyRelu", {"pattern": "permutation"}),
