@@ -62,7 +62,7 @@ add_subdirectory(workers)
 # Each uses only those before it.
 set(folders platform/machine core platform ir exact formats metrics align inputs device runtime trace replay findings decoders causes
     twins onset reproducer judge commands/run commands/generate commands/compare commands/dump commands/fix commands/soak commands/doctor
-    commands/kernel commands/pytorch render cli)
+    commands/kernel commands/pytorch render delivery cli)
 foreach(folder ${folders})
   add_subdirectory(src/${folder})
 endforeach()

@@ -1,6 +1,6 @@
 add_library(whydiff_python MODULE library.cpp arguments.cpp commands.cpp outputs.cpp pytorch_session.cpp)
 target_link_libraries(whydiff_python PRIVATE whydiff_run whydiff_generate whydiff_compare whydiff_dump whydiff_fix
-                                             whydiff_soak whydiff_doctor whydiff_kernel whydiff_pytorch whydiff_render
+                                             whydiff_soak whydiff_doctor whydiff_kernel whydiff_pytorch whydiff_delivery
                                              whydiff::json)
 target_compile_definitions(whydiff_python PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 whydiff_hide_libraries(whydiff_python)

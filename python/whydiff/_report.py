@@ -3,7 +3,7 @@
 import html
 import json
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, cast
 
@@ -29,6 +29,7 @@ class Finding:
     evidence: dict[str, Any]
     advice: str
     step: int | None = None
+    commands: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +65,7 @@ class ComparedTensor:
 
 
 def _fields_in(entry: dict[str, Any], kind: type) -> dict[str, Any]:
-    return {field.name: entry.get(field.name) for field in fields(kind)}
+    return {member.name: entry.get(member.name) for member in fields(kind)}
 
 
 def _number(value: Any) -> Any:
@@ -73,7 +74,7 @@ def _number(value: Any) -> Any:
 
 
 def _finding(entry: dict[str, Any]) -> Finding:
-    return Finding(**_fields_in({"nodes": [], "passes": [], "details": []} | entry, Finding))
+    return Finding(**_fields_in({"nodes": [], "passes": [], "details": [], "commands": []} | entry, Finding))
 
 
 def _tensor(entry: dict[str, Any]) -> ComparedTensor:

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 whydiff_program(whydiff ${sources})
 target_link_libraries(whydiff PRIVATE whydiff_run whydiff_compare whydiff_dump whydiff_fix whydiff_soak whydiff_doctor
-                                      whydiff_generate whydiff_kernel whydiff_render whydiff::cli11)
+                                      whydiff_generate whydiff_kernel whydiff_delivery whydiff::cli11)
 target_compile_definitions(whydiff PRIVATE WHYDIFF_VERSION="${PROJECT_VERSION}")
 # Parsing arguments takes no time to run, and much to optimise.
 target_compile_options(whydiff PRIVATE -O0)

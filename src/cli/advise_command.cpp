@@ -1,13 +1,9 @@
-#include <filesystem>
 
 #include "onset/table_advisor.h"
-#include "render/ascend.h"
 #include "shared_flags.h"
 
 namespace whydiff {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* kAdviseExamples = R"(Examples:
   whydiff advise result_20240101120000.csv
@@ -32,11 +28,7 @@ class AdviseCommand final : public Command {
 
   Names inputs() const override { return {table_}; }
 
-  std::vector<ReportFile> reports() const override {
-    if (folder_.empty()) return {};
-    const auto render = [](const Report& report) { return render_advisor_summary(*report.ascend); };
-    return {{{"-o", (fs::path(folder_) / "advisor_summary.txt").string()}, render, true}};
-  }
+  std::vector<ReportFile> reports() const override { return {advisor_summary_in("-o", folder_)}; }
 
   CommandResult execute(const Settings& settings) override { return advise_on_table(table_, settings.options); }
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <variant>
 
+#include "delivery/named_paths.h"
+#include "delivery/report_files.h"
 #include "findings/options.h"
-#include "findings/report.h"
-#include "platform/guard.h"
 #include "syntax.h"
 
 namespace whydiff {
@@ -19,14 +19,6 @@ struct Settings {
   std::string csv;
   bool verbose = false;
   int threads = 0;
-};
-
-/// A file that is made from the report, once the work is done.
-struct ReportFile {
-  Output output;
-  std::function<std::string(const Report&)> render;
-  bool makes_folder = false;
-  std::function<bool(const Report&)> applies_to = [](const Report&) { return true; };
 };
 
 using CommandResult = std::variant<Report, Listing>;

@@ -61,10 +61,8 @@ class CompareCommand final : public Command {
 
   Names inputs() const override {
     Names paths{request_.model, request_.target_model, request_.map};
-    for (const std::string& side : {request_.reference, request_.target}) {
-      paths.insert(paths.end(), {side, side.substr(0, side.rfind('#'))});
-    }
-    return followed_by(paths, paths_in(request_.inputs));
+    paths = followed_by(paths, paths_in_dumps({request_.reference, request_.target}));
+    return followed_by(paths, paths_in_inputs(request_.inputs.inputs));
   }
 
   CommandResult execute(const Settings& settings) override {

@@ -23,7 +23,8 @@ class DumpCommand final : public Command {
   }
 
   Names inputs() const override {
-    return followed_by(followed_by({request_.model}, paths_in(request_.inputs)), paths_in_specs({request_.on}));
+    return followed_by(followed_by({request_.model}, paths_in_inputs(request_.inputs.inputs)),
+                       paths_in_specs({request_.on}));
   }
 
   std::vector<Output> outputs() const override { return {{"-o", request_.folder, "", true}}; }

@@ -4,7 +4,6 @@
 #include "decoders/vocabulary.h"
 #include "findings/requantization.h"
 #include "input_flags.h"
-#include "platform/folders.h"
 #include "shared_flags.h"
 
 namespace whydiff {
@@ -54,15 +53,12 @@ class FixCommand final : public Command {
   }
 
   Names inputs() const override {
-    return followed_by(
-        followed_by({request_.model, request_.target_model, request_.like.value_or("")}, paths_in(request_.inputs)),
-        paths_in_specs({request_.target.value_or("")}));
+    return followed_by(followed_by({request_.model, request_.target_model, request_.like.value_or("")},
+                                   paths_in_inputs(request_.inputs.inputs)),
+                       paths_in_specs({request_.target.value_or("")}));
   }
 
-  std::vector<Output> outputs() const override {
-    if (request_.output.empty()) return {};
-    return {{"-o", request_.output}, {"-o", resolved_path(request_.output).string() + ".data"}};
-  }
+  std::vector<Output> outputs() const override { return model_files("-o", request_.output); }
 
   CommandResult execute(const Settings& settings) override {
     if (max_kl_ >= 0) request_.max_kl = max_kl_;

@@ -43,10 +43,4 @@ void add_input_file_flags(const Syntax& syntax, InputRequest& request) {
       .group(group);
 }
 
-Names paths_in(const InputRequest& request) {
-  Names paths;
-  for (const std::string& given : request.inputs) paths.insert(paths.end(), {given, given.substr(given.find('=') + 1)});
-  return paths;
-}
-
 }  // namespace whydiff

@@ -16,7 +16,4 @@ void add_input_file_flags(const Syntax& syntax, InputRequest& request);
 /// What a file with no header may hold.
 extern const Names kStoredTypes;
 
-/// Those of `--input PATH` and `--input NAME=PATH`.
-Names paths_in(const InputRequest& request);
-
 }  // namespace whydiff

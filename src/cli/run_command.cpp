@@ -30,7 +30,7 @@ class RunCommand final : public Command {
   }
 
   Names inputs() const override {
-    return followed_by(followed_by({request_.model, request_.target_model}, paths_in(request_.inputs)),
+    return followed_by(followed_by({request_.model, request_.target_model}, paths_in_inputs(request_.inputs.inputs)),
                        paths_in_specs({request_.reference.value_or(""), request_.target.value_or("")}));
   }
 

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "platform/folders.h"
-#include "runtime/spec_syntax.h"
 
 namespace whydiff {
 
@@ -85,21 +84,6 @@ void add_diagnosis_flags(const Syntax& syntax, Settings& settings) {
   });
   add_report_flags(syntax, settings);
   add_resource_flags(syntax, settings);
-}
-
-Names paths_in_specs(const Names& specs) {
-  Names paths;
-  for (const std::string& spec : specs) {
-    const SpecParts parts(spec);
-    if (parts.runtime == "python") paths.push_back(parts.device);
-    for (const auto& [key, value] : parts.settings) paths.push_back(value);
-  }
-  return paths;
-}
-
-Names followed_by(Names names, const Names& more) {
-  names.insert(names.end(), more.begin(), more.end());
-  return names;
 }
 
 }  // namespace whydiff

@@ -17,10 +17,4 @@ void add_requirement_flags(const Syntax& syntax, Settings& settings);
 /// All of the above, and what else `run` and `compare` both take.
 void add_diagnosis_flags(const Syntax& syntax, Settings& settings);
 
-/// Whatever in these SPECs may be a path: a runner, `lib=`, `python=`, a setting's value.
-Names paths_in_specs(const Names& specs);
-
-/// `names`, and then `more`.
-Names followed_by(Names names, const Names& more);
-
 }  // namespace whydiff

@@ -1,15 +1,11 @@
 #include <cmath>
-#include <filesystem>
 
 #include "commands/soak/soak.h"
 #include "input_flags.h"
-#include "render/soak.h"
 #include "shared_flags.h"
 
 namespace whydiff {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* kSoakExamples = R"(
 Examples:
@@ -56,17 +52,11 @@ class SoakCommand final : public Command {
   }
 
   Names inputs() const override {
-    return followed_by(followed_by(request_.models, paths_in(request_.inputs)),
+    return followed_by(followed_by(request_.models, paths_in_inputs(request_.inputs.inputs)),
                        paths_in_specs({request_.reference, request_.target}));
   }
 
-  std::vector<ReportFile> reports() const override {
-    if (folder_.empty()) return {};
-    const auto render = [](const Report& report) { return render_throughput_report(*report.soak); };
-    const auto has_stream = [](const Report& report) { return report.soak != nullptr; };
-    return {
-        {{"-o", (fs::path(folder_) / "throughput_report.txt").string(), "Throughput : "}, render, true, has_stream}};
-  }
+  std::vector<ReportFile> reports() const override { return {throughput_report_in("-o", folder_)}; }
 
   CommandResult execute(const Settings& settings) override { return soak(request_, settings.options); }
 

@@ -6,7 +6,7 @@ import pytest
 from support import ROOT
 
 FOLDERS = re.search(r"set\(folders ([^)]+)\)", (ROOT / "CMakeLists.txt").read_text())[1].split()
-FRONTS = ["cli", "api", "python"]
+FRONTS = ["delivery", "cli", "api", "python"]
 ORDER = list(dict.fromkeys(FOLDERS + FRONTS))
 
 
@@ -54,7 +54,7 @@ def test_every_folder_is_a_target():
 
 def test_includes_point_downwards():
     found = list(includes())
-    assert ("cli/main.cpp", "cli/delivery.h") in found and ("platform/file.cpp", "platform/storage.h") in found
+    assert ("cli/main.cpp", "cli/printing.h") in found and ("platform/file.cpp", "platform/storage.h") in found
     assert [(file, header, why) for file, header in found if (why := objection(file, header))] == []
 
 

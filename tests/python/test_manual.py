@@ -50,7 +50,8 @@ def is_runner(code):
     return "def load(" in code
 
 
-LINES = sorted({line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()})
+SYMPTOMS = re.findall(r"\| `(whydiff [^`]+)`", (ROOT / "README.md").read_text())
+LINES = sorted({line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()} | {*SYMPTOMS})
 SCRIPTS = {
     f"{page.stem}{'-torch' * with_torch}": "\n".join(codes)
     for page in PAGES
@@ -144,10 +145,15 @@ def test_command(request, workspace, line):
     assert not re.search("^(crash|runtime-error) ", done.stdout, re.MULTILINE), done.stdout
 
 
-@pytest.mark.parametrize("block", [block for page in PAGES for block in blocks(page, "console")], ids=lambda b: b[2:40])
-def test_shown_output_is_real(workspace, block):
-    line, output = block.removeprefix("$ ").split("\n", 1)
-    assert output and in_shell(line, workspace).stdout == output
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=os.path.basename)
+def test_shown_output_is_real(workspace, page):
+    for block in blocks(page, "console"):
+        line, shown = block.removeprefix("$ ").split("\n", 1)
+        output = in_shell(line, workspace).stdout
+        if "REWRITE_WORDING" in os.environ:
+            page.write_text(page.read_text().replace(f"```console\n{block}", f"```console\n$ {line}\n{output}"))
+        else:
+            assert output and output == shown
 
 
 @pytest.mark.parametrize("name", SCRIPTS)

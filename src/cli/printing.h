@@ -8,11 +8,6 @@
 // Getting a result to the user, whatever else fails.
 namespace whydiff {
 
-/// `--csv`, `--html`, and the command's own.
-std::vector<ReportFile> report_files(const Command& command, const Settings& settings);
-/// `--json`, with no path unless it names a file.
-Output json_output(const Settings& settings);
-
 /// Writes the files and prints the result, and gives the exit status. What cannot be written is named on standard
 /// error and keeps nothing else from being written. It turns a pass into an error, but never hides a failure.
 int deliver(Report report, const Settings& settings, const std::vector<ReportFile>& files);

@@ -1,0 +1,1 @@
+whydiff_library(delivery USES render reproducer)
