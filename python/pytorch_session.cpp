@@ -254,9 +254,9 @@ Report PyTorchSession::finish() {
   decide(report);
   const bool has_word = std::ranges::any_of(report.notes, [](const Fact& note) { return note.in<ReproducerFact>(); });
   if (!state_->trace.options.reproducer.empty() && !report.reproducer && !has_word) {
-    const Obstacle obstacle = report.verdict() != Verdict::fail ? Obstacle::no_fault
-                              : state_->exported                ? Obstacle::fault_in_conversion
-                                                                : Obstacle::in_no_one_call;
+    const Hindrance obstacle = report.verdict() != Verdict::fail ? Hindrance::no_fault
+                               : state_->exported                ? Hindrance::fault_in_conversion
+                                                                 : Hindrance::in_no_one_call;
     report.notes.emplace_back(ReproducerFact{NotWritten{obstacle}});
   }
   return std::move(report);

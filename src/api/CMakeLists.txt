@@ -1,6 +1,8 @@
 # libwhydiff.so, and the package that `find_package(whydiff)` finds. It holds the inner libraries and shows none of them.
 add_library(whydiff_api SHARED compare.cpp dump_writer.cpp)
 target_link_libraries(whydiff_api PRIVATE whydiff_compare whydiff_render)
+# The public header reuses inner names, which each file must see before it.
+set_target_properties(whydiff_api PROPERTIES UNITY_BUILD OFF)
 whydiff_hide_libraries(whydiff_api)
 target_link_options(whydiff_api PRIVATE -Wl,--no-undefined)
 target_include_directories(whydiff_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -16,7 +16,7 @@ namespace whydiff {
 namespace {
 
 using search_facts::FailurePlace;
-using search_facts::Remedy;
+using search_facts::SettingTried;
 
 /// The messages of a model and of its part differ in paths, in the nodes that they list, and little else.
 constexpr double kLeastSharedWords = 0.6;
@@ -75,7 +75,7 @@ class FailureSearch {
     const bool recurs = search.experiment().control_ever_fails();
     if (run_.failure.is_refusal && !(recurs && is_runtimes_fault(truth, search))) return false;
     std::optional<Witness> witness = recurs ? search.locate({!after_other_inputs_}) : std::nullopt;
-    search_facts::Remedies remedies = search.remedies(passes_, witness);
+    search_facts::SettingsTried remedies = search.remedies(passes_, witness);
     if (std::exchange(wait_, timeout_) < timeout_ && witness) {
       stalls_ = 0;
       if (!seems_to_fail(search.trial(run_.spec, witness->probe))) witness.reset();
@@ -83,9 +83,9 @@ class FailureSearch {
     // A model that is merely slow may be quicker with any setting.
     if (is_hang_ && !witness) remedies = {};
 
-    const bool is_rewrite = std::ranges::any_of(remedies.cures, [](const Remedy& cure) {
-      return cure.kind == Remedy::Kind::passes || cure.kind == Remedy::Kind::optimiser ||
-             cure.kind == Remedy::Kind::exposure;
+    const bool is_rewrite = std::ranges::any_of(remedies.cures, [](const SettingTried& cure) {
+      return cure.kind == SettingTried::Kind::passes || cure.kind == SettingTried::Kind::optimiser ||
+             cure.kind == SettingTried::Kind::exposure;
     });
     if (is_rewrite) finding.cause = Cause::graph_rewrite;
     if (recurs) place.kind = witness ? FailurePlace::Kind::nodes : FailurePlace::Kind::not_narrowed;

@@ -10,13 +10,13 @@
 namespace whydiff {
 namespace {
 
-using search_facts::Remedies;
-using search_facts::Remedy;
+using search_facts::SettingsTried;
+using search_facts::SettingTried;
 
 /// The mildest first, without those that the SPEC has already.
-std::vector<Remedy> settings_for(const Spec& spec) {
-  using enum Remedy::Kind;
-  std::vector<Remedy> settings;
+std::vector<SettingTried> settings_for(const Spec& spec) {
+  using enum SettingTried::Kind;
+  std::vector<SettingTried> settings;
   if (spec.runtime == RuntimeKind::onnxruntime) {
     settings = {{memory, "reuse=off"}, {threads, "threads=1"}, {optimiser, "opt=none"}};
   } else if (spec.runtime == RuntimeKind::openvino) {
@@ -27,7 +27,7 @@ std::vector<Remedy> settings_for(const Spec& spec) {
                 {arithmetic, "precision=f32"},
                 {arithmetic, "config.EXECUTION_MODE_HINT=ACCURACY"}};
   }
-  std::erase_if(settings, [&](Remedy& remedy) {
+  std::erase_if(settings, [&](SettingTried& remedy) {
     const Spec changed = spec.with(remedy.setting);
     remedy.spec = changed.text;
     return changed.options == spec.options && changed.config == spec.config;
@@ -59,24 +59,24 @@ std::optional<Witness> FaultSearch::locate(const ProbeRules& rules) const {
       truth_, [&](const Probe& probe) { return seems_to_fail(trial(spec_, probe)); }, rules);
 }
 
-Remedies FaultSearch::remedies(const Names& passes, const std::optional<Witness>& witness) {
-  Remedies found;
+SettingsTried FaultSearch::remedies(const Names& passes, const std::optional<Witness>& witness) {
+  SettingsTried found;
   if (!experiment_.control_always_fails()) return found;
-  for (Remedy& remedy : settings_for(spec_)) {
+  for (SettingTried& remedy : settings_for(spec_)) {
     const std::optional<Experiment::Cure> cure = experiment_.cured_by(trial(spec_.with(remedy.setting)));
     if (!cure) continue;
     if (cure->cured.empty()) {
       found.in_vain.push_back(std::move(remedy));
       continue;
     }
-    const Names guilty = remedy.kind == Remedy::Kind::optimiser
+    const Names guilty = remedy.kind == SettingTried::Kind::optimiser
                              ? guilty_passes(
                                    spec_, passes, [&](const Spec& spec) { return trial(spec); }, experiment_)
                              : Names{};
     if (guilty.empty()) {
       found.cures.push_back(std::move(remedy));
     } else {
-      found.cures.insert(found.cures.begin(), {Remedy::Kind::passes, setting_without(spec_, guilty),
+      found.cures.insert(found.cures.begin(), {SettingTried::Kind::passes, setting_without(spec_, guilty),
                                                without_passes(spec_, guilty).text, guilty});
     }
   }
@@ -84,7 +84,7 @@ Remedies FaultSearch::remedies(const Names& passes, const std::optional<Witness>
   return found;
 }
 
-std::optional<Remedy> FaultSearch::exposure(const Witness& witness) {
+std::optional<SettingTried> FaultSearch::exposure(const Witness& witness) {
   NameSet touched;
   for (const std::size_t position : witness.blamed) {
     const Node& node = truth_.node(position);
@@ -101,15 +101,16 @@ std::optional<Remedy> FaultSearch::exposure(const Witness& witness) {
   if (hidden.empty() || !seems_cured(exposing(hidden))) return std::nullopt;
   const Names needed = minimal_subset(hidden, [&](const Names& names) { return seems_cured(exposing(names)); });
   const std::optional<Experiment::Cure> cure = experiment_.cured_by(exposing(needed));
-  return cure && !cure->cured.empty() ? std::optional(Remedy{Remedy::Kind::exposure, "", "", needed}) : std::nullopt;
+  return cure && !cure->cured.empty() ? std::optional(SettingTried{SettingTried::Kind::exposure, "", "", needed})
+                                      : std::nullopt;
 }
 
-void FaultSearch::describe(const std::optional<Witness>& witness, Remedies remedies, Finding& finding) const {
+void FaultSearch::describe(const std::optional<Witness>& witness, SettingsTried remedies, Finding& finding) const {
   std::set<std::size_t> nodes;
   if (witness) nodes.insert(witness->blamed.begin(), witness->blamed.end());
-  for (const Remedy& cure : remedies.cures) {
-    if (cure.kind == Remedy::Kind::passes) finding.passes = cure.names;
-    if (cure.kind != Remedy::Kind::exposure) continue;
+  for (const SettingTried& cure : remedies.cures) {
+    if (cure.kind == SettingTried::Kind::passes) finding.passes = cure.names;
+    if (cure.kind != SettingTried::Kind::exposure) continue;
     for (const std::string& name : cure.names) nodes.insert(truth_.edges.producer(name).value());
   }
   if (!nodes.empty()) finding.nodes = truth_.node_names({nodes.begin(), nodes.end()});

@@ -20,14 +20,14 @@ class FaultSearch {
   std::optional<Witness> locate(const ProbeRules& rules = {}) const;
   /// Tries the runtime's settings, and if none helps, exposing the witness's tensors. Empty unless the control shows
   /// the fault every time. `passes` are those that the optimiser can do without.
-  search_facts::Remedies remedies(const Names& passes, const std::optional<Witness>& witness);
+  search_facts::SettingsTried remedies(const Names& passes, const std::optional<Witness>& witness);
   /// Gives the finding the witness's nodes, and the remedies.
-  void describe(const std::optional<Witness>& witness, search_facts::Remedies remedies, Finding& finding) const;
+  void describe(const std::optional<Witness>& witness, search_facts::SettingsTried remedies, Finding& finding) const;
 
   Trial trial(const Spec& spec, const std::optional<Probe>& probe = {}) const;
 
  private:
-  std::optional<search_facts::Remedy> exposure(const Witness& witness);
+  std::optional<search_facts::SettingTried> exposure(const Witness& witness);
 
   const Truth& truth_;
   Spec spec_;

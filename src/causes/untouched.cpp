@@ -77,7 +77,7 @@ std::optional<Finding> find_untouched_fault(ReplayedSide& replayed, const Names&
           std::ranges::any_of(witness->blamed, is_quantized) ? Cause::quantization : Cause::accumulated_rounding;
     }
   }
-  search_facts::Remedies remedies = search.remedies(side.passes, witness);
+  search_facts::SettingsTried remedies = search.remedies(side.passes, witness);
   if (fact.varies_by_session) finding.cause = Cause::nondeterministic;
   if (!witness && !fact.varies_by_session) {
     if (remedies.cures.empty()) return std::nullopt;
@@ -103,7 +103,7 @@ void add_other_remedies(ReplayedSide& replayed, std::vector<Finding>& findings) 
     return std::optional(!deviation.first(exposed, run(replayed, spec, probe)).empty());
   });
   if (deviation.first(exposed, side.outputs).empty()) return;
-  const search_facts::Remedies remedies = search.remedies(side.passes, {});
+  const search_facts::SettingsTried remedies = search.remedies(side.passes, {});
   // Among several faults, a setting that fails to cure all may still cure one.
   if (remedies.cures.empty() && findings.size() > 1) return;
   for (Finding& finding : findings) {

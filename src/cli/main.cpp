@@ -40,7 +40,7 @@ class Program {
     auto& report = std::get<Report>(outcome);
     complete(report);
     if (report.model.empty() && !settings_.options.reproducer.empty()) {
-      report.notes.emplace_back(ReproducerFact{reproducer_facts::NotWritten{reproducer_facts::Obstacle::no_model}});
+      report.notes.emplace_back(ReproducerFact{reproducer_facts::NotWritten{reproducer_facts::Hindrance::no_model}});
     }
     return finish(std::move(report), destinations_->files());
   }

@@ -29,11 +29,11 @@ using namespace reproducer_facts;
 /// Beside the run itself, for Python to start and import the runtime.
 constexpr double kScriptStartSeconds = 60;
 
-std::optional<Obstacle> obstacle_in(const Side& side, const Report& report) {
+std::optional<Hindrance> obstacle_in(const Side& side, const Report& report) {
   const Finding& finding = report.findings.front();
-  if (report.verdict() != Verdict::fail) return Obstacle::no_fault;
-  if (finding.cause == Cause::input_mismatch) return Obstacle::different_inputs;
-  if (side.is_exact() || (!report.target_model.empty() && !finding.wrong_side)) return Obstacle::fault_in_conversion;
+  if (report.verdict() != Verdict::fail) return Hindrance::no_fault;
+  if (finding.cause == Cause::input_mismatch) return Hindrance::different_inputs;
+  if (side.is_exact() || (!report.target_model.empty() && !finding.wrong_side)) return Hindrance::fault_in_conversion;
   return std::nullopt;
 }
 
@@ -192,12 +192,12 @@ std::optional<Reproducer> reproduce(const Truth& truth, const Side& side, const 
 void add_reproducer(const Truth& truth, const Side& side, const Options& options, Report& report) {
   const auto note = [&](ReproducerFact fact) { report.notes.emplace_back(std::move(fact)); };
   try {
-    if (const std::optional<Obstacle> obstacle = obstacle_in(side, report)) {
+    if (const std::optional<Hindrance> obstacle = obstacle_in(side, report)) {
       note(NotWritten{*obstacle});
     } else if (std::optional<Reproducer> account = reproduce(truth, side, options, report)) {
       report.reproducer = std::make_shared<Reproducer>(std::move(*account));
     } else {
-      note(NotWritten{Obstacle::shows_in_no_part});
+      note(NotWritten{Hindrance::shows_in_no_part});
     }
   } catch (const WriteError& failure) {
     note(Failed{failure.reason(), options.reproducer});

@@ -119,7 +119,7 @@ bool Rig::ever_shows(const Model& model, const TensorMap& inputs, const std::fun
 }
 
 bool Rig::has_same_cure(const Model& model, const Sighting& sighting) {
-  const auto* remedies = find_fact<SearchFact, search_facts::Remedies>(scene.finding.facts);
+  const auto* remedies = find_fact<SearchFact, search_facts::SettingsTried>(scene.finding.facts);
   const std::string setting = goes_with_optimiser_off(scene.finding)            ? "opt=none"
                               : remedies != nullptr && !remedies->cures.empty() ? remedies->cures.front().setting
                                                                                 : "";

@@ -34,6 +34,9 @@ std::string Loaders::load_on(const std::string& spec, const Model& model) {
   } catch (const WorkerFailure& failure) {
     refusal_ = fmt::format("{} {}.", spec, failure.what());
   }
+  // The file is a temporary one, of whose path the user knows nothing.
+  if (const std::size_t at = refusal_.find(model.path); at != std::string::npos && model.path != original_.path)
+    refusal_.replace(at, model.path.size(), "the converted model");
   return "";
 }
 

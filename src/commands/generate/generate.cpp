@@ -271,7 +271,7 @@ class Generation {
     }
     report_.notes.insert(report_.notes.begin(), notes_.begin(), notes_.end());
     if (!options_.reproducer.empty() && !has_tried_reproducer_) {
-      using enum reproducer_facts::Obstacle;
+      using enum reproducer_facts::Hindrance;
       const Finding& root = report_.findings.front();
       const bool is_in_twin =
           !request_.target_model.empty() && (root.cause == Cause::conversion || root.cause == Cause::quantization);

@@ -95,9 +95,9 @@ Workload make_workload(const std::string& path, const SoakRequest& request, int 
   }
   for (const Sample& sample : samples) {
     const bool made_up = request.inputs.inputs.empty();
-    using soak_facts::Origin;
-    workload.cases.push_back(
-        {made_up ? Origin{.seed = request.inputs.seed} : Origin{.sample = sample.name}, sample.load(workload.model)});
+    using soak_facts::InputOrigin;
+    workload.cases.push_back({made_up ? InputOrigin{.seed = request.inputs.seed} : InputOrigin{.sample = sample.name},
+                              sample.load(workload.model)});
   }
   workload.all_given = samples.size() > 1;
   if (!workload.all_given) add_variants(workload.model, request.inputs, samples[0], wanted, workload.cases, notes);

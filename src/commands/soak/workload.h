@@ -13,7 +13,7 @@ namespace whydiff {
 
 /// One input of a stream, and what should come of it.
 struct Case {
-  soak_facts::Origin origin;
+  soak_facts::InputOrigin origin;
   TensorMap inputs;
   /// For each of the workload's outputs.
   std::vector<Tensor> expected;

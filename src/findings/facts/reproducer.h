@@ -10,7 +10,7 @@ namespace whydiff {
 
 namespace reproducer_facts {
 
-enum class Obstacle : std::uint8_t {
+enum class Hindrance : std::uint8_t {
   no_model,
   no_fault,
   different_inputs,
@@ -22,7 +22,7 @@ enum class Obstacle : std::uint8_t {
 
 /// There is nothing to write.
 struct NotWritten {
-  Obstacle obstacle = Obstacle::no_fault;
+  Hindrance obstacle = Hindrance::no_fault;
 };
 
 /// An error ended the attempt.

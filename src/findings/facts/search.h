@@ -64,7 +64,7 @@ struct WrongUntouched {
   bool varies_by_session = false;
 };
 
-struct Remedy {
+struct SettingTried {
   enum class Kind : std::uint8_t { passes, optimiser, memory, threads, arithmetic, exposure };
   Kind kind = Kind::passes;
   /// What is added to the SPEC, and the result. Both are empty for an exposure.
@@ -75,15 +75,15 @@ struct Remedy {
 };
 
 /// Each was tried on the whole model, against a control that showed the fault every time.
-struct Remedies {
+struct SettingsTried {
   /// The mildest first.
-  std::vector<Remedy> cures;
-  std::vector<Remedy> in_vain;
+  std::vector<SettingTried> cures;
+  std::vector<SettingTried> in_vain;
 };
 
 }  // namespace search_facts
 
 using SearchFact = std::variant<search_facts::FailurePlace, search_facts::Variation, search_facts::WrongUntouched,
-                                search_facts::Remedies>;
+                                search_facts::SettingsTried>;
 
 }  // namespace whydiff

@@ -90,14 +90,14 @@ struct AlsoDamaged {
 };
 
 /// How to give an input to `whydiff run`. Neither is set if that cannot be done.
-struct Origin {
+struct InputOrigin {
   std::optional<std::uint64_t> seed;
   std::optional<std::string> sample;
 };
 
 /// The same inputs are wrong every time, with a stream or without.
 struct FollowsInput {
-  Origin origin;
+  InputOrigin origin;
 };
 
 // What ends a stream.

@@ -60,7 +60,7 @@ struct Losses {
   /// Whether they cost more than quantizing should.
   bool are_weights_suspect = false;
 };
-struct Layer {
+struct CostlyLayer {
   Share share;
   std::optional<Losses> losses;
 };
@@ -70,7 +70,7 @@ struct QuantizationCost {
   /// Those that fail.
   Names outputs;
   /// The costliest first.
-  std::vector<Layer> layers;
+  std::vector<CostlyLayer> layers;
   /// Of all layers.
   std::vector<Share> ranking;
   /// Whether their errors are roots of the mean KL of a decoder's logits.

@@ -12,13 +12,13 @@ using namespace reproducer_facts;
 
 std::string reason_of(const NotWritten& fact) {
   switch (fact.obstacle) {
-    case reproducer_facts::Obstacle::no_model: return "that needs --model";
-    case reproducer_facts::Obstacle::no_fault: return "no fault was found";
-    case reproducer_facts::Obstacle::different_inputs: return "the sides were given different inputs";
-    case reproducer_facts::Obstacle::fault_in_conversion: return "the fault is in the conversion, not in a runtime";
-    case reproducer_facts::Obstacle::in_no_one_call:
+    case Hindrance::no_model: return "that needs --model";
+    case Hindrance::no_fault: return "no fault was found";
+    case Hindrance::different_inputs: return "the sides were given different inputs";
+    case Hindrance::fault_in_conversion: return "the fault is in the conversion, not in a runtime";
+    case Hindrance::in_no_one_call:
       return "no single node shows the fault when it is run by itself. To see it again, repeat this command";
-    case reproducer_facts::Obstacle::shows_in_no_part: break;
+    case Hindrance::shows_in_no_part: break;
   }
   return "the fault did not show in any part of the model by itself";
 }

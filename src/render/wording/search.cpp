@@ -102,15 +102,15 @@ void word(const WrongUntouched& fact, const Finding& finding, Wording& wording) 
   wording.advice = "The model is sensitive to how these nodes round. Keep them in higher precision.";
 }
 
-std::string change_text(const search_facts::Remedy& remedy) {
-  if (remedy.kind == search_facts::Remedy::Kind::passes) return joined(remedy.names, " and ") + " off";
-  if (remedy.kind != search_facts::Remedy::Kind::exposure) return remedy.setting;
+std::string change_text(const SettingTried& remedy) {
+  if (remedy.kind == SettingTried::Kind::passes) return joined(remedy.names, " and ") + " off";
+  if (remedy.kind != SettingTried::Kind::exposure) return remedy.setting;
   Names quoted;
   for (const std::string& name : remedy.names) quoted.push_back(fmt::format("\"{}\"", name));
   return listed(quoted, kNamesListed) + " among the model's outputs";
 }
 
-void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wording& wording) {
+void word(const search_facts::SettingsTried& fact, const Finding& /*finding*/, Wording& wording) {
   constexpr std::array kNames{"optimiser", "optimiser", "memory", "threads", "arithmetic", "hidden-tensors"};
   constexpr std::array kCulprits{"the optimiser",
                                  "the optimiser",
@@ -120,7 +120,7 @@ void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wordin
                                  "fusion or reused memory"};
   Names causes;
   Names settings;
-  for (const search_facts::Remedy& cure : fact.cures) {
+  for (const SettingTried& cure : fact.cures) {
     const auto kind = static_cast<std::size_t>(cure.kind);
     wording.details.push_back(
         fmt::format("Tried: with {}, the fault is gone. So it depends on {}.", change_text(cure), kCulprits.at(kind)));
@@ -128,14 +128,14 @@ void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wordin
     if (!cure.setting.empty()) settings.push_back(cure.setting);
   }
   Names in_vain;
-  for (const search_facts::Remedy& remedy : fact.in_vain) in_vain.push_back(remedy.setting);
+  for (const SettingTried& remedy : fact.in_vain) in_vain.push_back(remedy.setting);
   if (!in_vain.empty())
     wording.details.push_back(fmt::format("These settings did not help: {}.", joined(in_vain, "; ")));
   wording.evidence.insert(wording.evidence.end(),
                           {{"depends_on", causes}, {"cured_by", settings}, {"tried_in_vain", in_vain}});
   if (fact.cures.empty()) return;
-  const search_facts::Remedy& best = fact.cures.front();
-  if (best.kind == search_facts::Remedy::Kind::exposure) {
+  const SettingTried& best = fact.cures.front();
+  if (best.kind == SettingTried::Kind::exposure) {
     wording.evidence.push_back({"hidden_by_exposing", best.names});
     wording.advice = fmt::format("Put {}, and report the fault to the runtime's maintainers.", change_text(best));
     return;
@@ -145,7 +145,7 @@ void word(const search_facts::Remedies& fact, const Finding& /*finding*/, Wordin
   const std::string setting = best.setting.substr(best.setting.starts_with(kConfigPrefix) ? kConfigPrefix.size() : 0);
   wording.advice = fmt::format(
       "To avoid the fault, give the runtime the setting {}{}. Report the fault to its maintainers.", setting,
-      best.kind == search_facts::Remedy::Kind::memory
+      best.kind == SettingTried::Kind::memory
           ? " (in ONNX Runtime: the parallel execution mode, with no memory pattern or arena)"
           : "");
 }

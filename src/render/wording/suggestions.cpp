@@ -169,7 +169,7 @@ class Suggester {
           "`whydiff soak` sends them.");
   }
 
-  void run_alone(const soak_facts::Origin& origin) {
+  void run_alone(const soak_facts::InputOrigin& origin) {
     // Several models share the flags for inputs, of which `run` would refuse those that are not its model's.
     if (given_.model.empty() || (!origin.seed && !origin.sample)) return;
     Invocation alone = given_;

@@ -118,7 +118,7 @@ void word(const QuantizationCost& fact, const Finding& /*finding*/, Wording& wor
       fmt::format("Confirmed: {} also fails when computed in float64, so no runtime is to blame.", fact.twin));
   wording.advice = "Give these layers better ranges or more bits, or leave them in float.";
   Names nodes;
-  for (const twin_facts::Layer& layer : fact.layers)
+  for (const CostlyLayer& layer : fact.layers)
     nodes.insert(nodes.end(), layer.share.nodes.begin(), layer.share.nodes.end());
   wording.evidence.push_back({"keep_wider", nodes});
 }

@@ -151,7 +151,7 @@ void add_graph_reproducer(const RecordedRun& run, const Spec& spec, const Option
     if (account) {
       report.reproducer = std::make_shared<Reproducer>(std::move(*account));
     } else {
-      note(NotWritten{Obstacle::in_no_one_call});
+      note(NotWritten{Hindrance::in_no_one_call});
     }
   } catch (const WriteError& failure) {
     note(Failed{failure.reason(), options.reproducer});
