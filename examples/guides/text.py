@@ -12,6 +12,7 @@ from decoders.onnx_models import head_size, tiny_llama, write_decoder
 
 SENTENCES = """why is the sky blue and how does a small bird sing when cold rain falls on green hills
 we walk home by old roads under bright stars while boats drift past quiet towns near deep water"""
+PROMPT = "boats drift past green hills when cold rain falls"
 
 vocabulary = {word: number for number, word in enumerate(SENTENCES.split())}
 tokenizer = Tokenizer(models.WordLevel(vocabulary))
@@ -24,7 +25,7 @@ weights["model.embed_tokens.weight"][vocabulary["rain"], 7] = 400
 write_decoder(Path("decoder.onnx"), config, weights, "optimum")
 
 # The inputs of one call: a whole text, and an empty cache.
-ids = np.array([tokenizer.encode("boats drift past green hills when cold rain falls").ids], np.int64)
+ids = np.array([[vocabulary[word] for word in PROMPT.split()]], np.int64)
 empty = np.zeros((1, config["num_key_value_heads"], 0, head_size(config)), np.float32)
 sample: dict[str, Any] = {
     "input_ids": ids,

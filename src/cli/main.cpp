@@ -1,3 +1,5 @@
+#include <array>
+#include <cstdio>
 #include <optional>
 
 #include "arguments.h"
@@ -80,6 +82,9 @@ int main(int argc, char** argv) {
   Program program;
   try {
     const Names words = start_program(argc, argv);
+    // A report then goes into a pipe at once, before a reader such as `head` can leave.
+    static std::array<char, std::size_t{1} << 16> buffer;
+    std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
     clean_up_on_interrupt();
     keep_freed_memory();
     return program.run(words);

@@ -37,8 +37,9 @@ nlohmann::json ask_tokenizer(const std::string& model, const nlohmann::json& req
     return nlohmann::json::parse(File::open(path).read_all());
   Names lines = split(script.output(), '\n');
   std::erase(lines, "");
-  throw Error("{} cannot use {}: {} It needs `pip install tokenizers`; or give tokens with --prompt-ids.", python,
-              tokenizer, as_sentence(lines.empty() ? "it printed nothing" : lines.back()));
+  const std::string reason = lines.empty() ? "it printed nothing" : lines.back();
+  throw Error("{} cannot use {}: {} {} tokens with --prompt-ids.", python, tokenizer, as_sentence(reason),
+              reason.starts_with("ModuleNotFoundError") ? "It needs `pip install tokenizers`; or give" : "Give");
 }
 
 }  // namespace

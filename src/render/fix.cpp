@@ -12,6 +12,19 @@ namespace {
 /// With the rest of the report, this fills one screen.
 constexpr std::size_t kNodesListed = 12;
 
+/// OnnxModel's own remove_cascaded_cast_nodes would also remove casts that the model needs.
+constexpr const char* kConversionScript = R"(from onnx import TensorProto, helper
+from onnxruntime.transformers import float16, onnx_model
+model = float16.convert_float_to_float16(model, keep_io_types=True, node_block_list=node_block_list)
+# It casts to f16 and back between two f32 nodes, which would bring an overflow back.
+casts = [(node, helper.get_node_attr_value(node, "to")) for node in model.graph.node if node.op_type == "Cast"]
+wide = {cast.output[0]: cast.input[0] for cast, to in casts if to == TensorProto.FLOAT16}
+for cast in (cast for cast, to in casts if to == TensorProto.FLOAT and cast.input[0] in wide):
+    cast.input[0] = wide[cast.input[0]]
+del model.graph.value_info[:]
+onnx_model.OnnxModel(model).topological_sort()
+onnx_model.OnnxModel(model).prune_graph())";
+
 Json kept_json(const KeptNode& kept) {
   Json object{
       {"node", kept.node}, {"op_type", kept.op_type}, {"reason", name_of(kept.reason)}, {"why", why_kept(kept)}};
@@ -83,8 +96,9 @@ void add_text(const FixResults& fix, const TextStyle& style, Page& page) {
   if (fix.node_block_list.empty() || fix.precision != DType::f16) return;
   // A JSON list of strings is a Python one too.
   const std::string list = Json(fix.node_block_list).dump(-1, ' ', false, Json::error_handler_t::replace);
-  page.end_line().add("For ONNX Runtime's convert_float_to_float16:", Tone::strong).end_line();
+  page.end_line().add("To have ONNX Runtime's converter do the same to the ONNX `model`:", Tone::strong).end_line();
   page.add("  node_block_list=" + list).end_line();
+  for (const std::string& line : split(kConversionScript, '\n')) page.add("  " + line).end_line();
 }
 
 }  // namespace whydiff

@@ -111,11 +111,15 @@ struct ItemColumn {
 void add_table(const KernelResults& results, const TextStyle& style, Page& page) {
   using Item = const KernelItem&;
   const bool is_iterated = results.steps > 1;
+  const auto fails = [](Item item) { return verdict_of(item.verdict) == Verdict::fail; };
+  const bool fault_spreads = results.coupled.value_or(false) && std::ranges::any_of(results.items, fails);
   const std::vector<ItemColumn> columns{
       {"tensor", "", [](Item item) { return printable(item.tensor); }},
       {"item", "one row of the state, such as a particle", [](Item item) { return std::to_string(item.item); }},
-      {"verdict", "",
-       [](Item item) {
+      {"verdict",
+       fault_spreads ? "`inherits` means that its own steps are right, and another item's error reaches it" : "",
+       [&](Item item) {
+         if (fault_spreads && item.verdict == Cause::consistent && item.parting_step) return std::string("inherits");
          return (item.transient.value_or(false) ? "transient, " : "") + std::string(name_of(item.verdict));
        }},
       {"growth", "", growth_text},

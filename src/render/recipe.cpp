@@ -96,6 +96,14 @@ Names recipe_of(const Requantization& repair) {
     by_tool[row.kind == QuantizerKind::weight ? like_weight : row.kind].push_back(&row);
     all.push_back(&row);
   }
+  // Without a quantized activation, the Q/DQ weights are those that quantize_dynamic made for its Gather nodes.
+  const auto has_kind = [&](QuantizerKind kind) {
+    return std::ranges::count(repair.ranking, kind, &QuantizerRow::kind) > 0;
+  };
+  if (has_kind(QuantizerKind::dynamic_layer) && !has_kind(QuantizerKind::activation)) {
+    if (const auto weights = by_tool.extract(QuantizerKind::activation))
+      std::ranges::copy(weights.mapped(), std::back_inserter(by_tool[QuantizerKind::dynamic_layer]));
+  }
   Names lines;
   for (const auto& [kind, rows] : by_tool) {
     (kind == QuantizerKind::activation      ? add_static

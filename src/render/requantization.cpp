@@ -86,8 +86,9 @@ void add_text(const Requantization& repair, bool is_written, const TextStyle& st
   if (recipe.empty() || !is_written) return;
   page.end_line();
   if (!style.verbose && joined(recipe, "\n").size() > kLongestRecipe)
-    return page.paragraph("--verbose prints the same recipe as settings for ONNX Runtime's quantizer.", 0, Tone::faint);
-  page.add("The same recipe for ONNX Runtime's quantizer:", Tone::strong).end_line();
+    return page.paragraph("--verbose prints these changes as settings for ONNX Runtime's quantizer.", 0, Tone::faint);
+  page.add("The nearest settings for ONNX Runtime's quantizer (not tried, so check what they give):", Tone::strong)
+      .end_line();
   for (const std::string& line : recipe) page.add("  " + line).end_line();
 }
 

@@ -275,7 +275,9 @@ void add_coverage(const Report& report, const TextStyle& style, Page& page) {
     if (!row.metrics) uncompared.push_back(row.name);
   }
   if (!uncompared.empty())
-    page.paragraph(fmt::format("Unreadable or different in shape: {}.", listed(uncompared, kNamesListed)), 0);
+    page.paragraph(fmt::format("Values not compared, since the shapes differ or a file cannot be read: {}.",
+                               listed(uncompared, kNamesListed)),
+                   0);
   add_nodes(report.unchecked, "Not checked", style, page);
   add_nodes(report.weakly_checked, "Checked only against ONNX Runtime", style, page);
   for (const auto& [side, names] :

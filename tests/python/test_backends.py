@@ -156,7 +156,7 @@ def test_an_operator_that_exact_lacks_is_judged_on_weaker_evidence(tmp_path):
     )
     result = report("run", model, "--target", "emulate:f16")
     assert (causes(result), [node["node"] for node in result["weakly_checked"]]) == (["consistent"], ["y_SampleOp"])
-    assert "weaker evidence" in call("run", model).stdout
+    assert "Checked only against ONNX Runtime" in call("run", model).stdout
 
 
 def test_two_openvino_releases_are_compared_on_every_layer_of_an_ir_model(tmp_path, old_openvino):

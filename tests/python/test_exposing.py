@@ -155,7 +155,7 @@ def test_a_fault_in_a_group_names_the_operator_that_computes(tmp_path, rng, chec
     (finding,) = json.loads((tmp_path / "r.json").read_text())["findings"]
     assert (finding["cause"], node in finding["nodes"]) == ("wrong-operator", True)
     assert (finding["evidence"]["op_type"], finding["evidence"]["operators"]) == (op_type, [node])
-    assert f"#{finding['index']} {node}\n" in done.stdout
+    assert f"  {node}  (tensor {finding['index']})\n" in done.stdout
 
 
 def many_types(graph):

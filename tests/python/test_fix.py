@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +15,6 @@ from f16_storage import relative_l2, run_stored
 from fix_growth import TROUBLES, save_model
 from graph_builder import GraphBuilder
 from onnx import TensorProto, helper, numpy_helper
-from onnxruntime.transformers.float16 import convert_float_to_float16
-from onnxruntime.transformers.onnx_model import OnnxModel
 from support import call, causes, error, report, root, save_inputs
 from test_runtime_bugs import CASES
 
@@ -91,24 +91,22 @@ def test_only_the_nodes_that_overflow_are_kept(normed):
     assert 0.95 < result["fix"]["f16_work_share"] < 1
 
 
-def converted_by_ort(model, block_list):
-    result = OnnxModel(convert_float_to_float16(onnx.load(model), keep_io_types=True, node_block_list=block_list))
-    result.remove_cascaded_cast_nodes()
-    result.topological_sort()
-    del result.model.graph.value_info[:]
-    return result.model
-
-
-def test_the_list_works_in_onnx_runtimes_converter_and_is_minimal(normed):
+def test_the_printed_script_works_with_onnx_runtimes_converter_and_its_list_is_minimal(normed):
     model, inputs = normed
     names = fix(model, inputs)["fix"]["node_block_list"]
-    expected = onnxruntime.InferenceSession(model).run(None, inputs)
-    assert relative_l2(expected, run_stored(converted_by_ort(model, names), inputs)) < 0.01
-    for name in names:
-        fewer = [other for other in names if other != name]
-        assert relative_l2(expected, run_stored(converted_by_ort(model, fewer), inputs)) > 0.05
     text = call("fix", model, "--input", model.with_name("inputs.npz"), "-o", model.with_name("again.onnx")).stdout
-    assert f"node_block_list={names}".replace("'", '"').replace(" ", "") in text
+    listed, script = textwrap.dedent(re.search(r"`model`:\n((?:  .*\n)+)", text)[1]).split("\n", 1)
+    assert listed == f"node_block_list={names}".replace("'", '"').replace(" ", "")
+    expected = onnxruntime.InferenceSession(model).run(None, inputs)
+
+    def error_with(block_list):
+        scope = {"model": onnx.load(model), "node_block_list": block_list}
+        exec(script, scope)
+        return relative_l2(expected, run_stored(scope["model"], inputs))
+
+    assert error_with(names) < 0.01
+    for name in names:
+        assert error_with([other for other in names if other != name]) > 0.05
 
 
 def test_a_mask_and_an_epsilon_are_moved_into_range(tmp_path, rng):

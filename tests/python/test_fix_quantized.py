@@ -294,6 +294,20 @@ def test_dynamic_quantization(tmp_path, rng, allowed, last):
     assert worst_error(model, out, draw(rng, 4)) < 0.05 < worst_error(model, twin, draw(rng, 4))
 
 
+def test_the_recipe_of_a_dynamic_model_with_an_embedding_is_for_one_quantizer(tmp_path, rng):
+    graph = GraphBuilder()
+    table = rng.normal(size=(50, WIDTH))
+    table[0] *= 300
+    rows = graph.node("Gather", graph.weight(table), graph.input("x", [32], np.int64), out="rows")
+    model = typed(graph, tmp_path / "m.onnx", dense(graph, graph.node("Tanh", rows), "y", rng))
+    quantize_dynamic(model, tmp_path / "twin.onnx")
+    samples = [{"x": rng.integers(1, 50, 32)} for _ in range(4)]
+    result, _ = fix(model, tmp_path / "twin.onnx", samples, "--remedies", "float")
+    assert "quantize_static" not in result["fix"]["recipe"]
+    quantize_dynamic(model, tmp_path / "again.onnx", **settings_of(result)["settings"])
+    assert worst_error(model, tmp_path / "again.onnx", samples) < 0.05
+
+
 def test_weights_are_narrowed_where_the_target_saturates(tmp_path, rng):
     graph = GraphBuilder()
     x = graph.node(
@@ -369,7 +383,7 @@ def test_a_limit_on_the_mean_costs_less(decoder, rng):
     assert divergences(decoder, decoder.with_name("out.onnx"), samples[3]["input_ids"]).mean() < limit
 
 
-@pytest.mark.parametrize(("allowed", "blocks"), [("8-bit", {32}), ("8-bit,smaller-blocks", {64, 128})])
+@pytest.mark.parametrize(("allowed", "blocks"), [("8-bit", {64}), ("8-bit,smaller-blocks", {64, 128})])
 def test_8_bits_take_larger_blocks_only_if_blocks_may_change(tmp_path, rng, allowed, blocks):
     graph = GraphBuilder()
     x = graph.node("MatMul", graph.input("x", [8, 64]), graph.weight(rng.normal(size=(64, 256))))
@@ -494,6 +508,8 @@ def test_the_operators_that_take_bf16_are_those_of_the_specification():
     first_opsets = {name: int(opset) for opset, names in rows for name in re.findall(r"\w+", names)}
     specified = {}
     for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: -schema.since_version):
-        if any("tensor(bfloat16)" in types.allowed_type_strs for types in schema.type_constraints):
+        floats = [types.allowed_type_strs for types in schema.type_constraints]
+        floats = [allowed for allowed in floats if "tensor(float16)" in allowed]
+        if floats and all("tensor(bfloat16)" in allowed for allowed in floats):
             specified[schema.name] = schema.since_version
     assert len(first_opsets) > 100 and first_opsets.items() <= specified.items()

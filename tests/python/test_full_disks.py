@@ -67,7 +67,8 @@ def test_a_bad_tmpdir(tmp_path, bad, target):
     (tmp_path / "file").touch()
     arguments = ["run", BUG / "model.onnx", "--input", BUG / "inputs.npz", "--target", target, "--memory", 0]
     result = report(*arguments, "--repro", tmp_path / "repro", env={**os.environ, "TMPDIR": str(tmp_path / bad)})
-    assert (result["findings"], result["reproducer"]["reproduced"]) == (report(*arguments)["findings"], True)
+    usual = report(*arguments, "--repro", tmp_path / "usual")
+    assert (result["findings"], result["reproducer"]["reproduced"]) == (usual["findings"], True)
     assert str(tmp_path / bad) in result["notes"][-1]
 
 

@@ -1,6 +1,7 @@
 """`generate` on ONNX decoders."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -212,6 +213,14 @@ def test_bad_requests_say_what_to_do(tmp_path, tiny_model):
     assert "has no tokens" in error("generate", model, "--prompt-ids", "")
     assert "lower --tokens" in error("generate", model, *IDS, "--tokens", 10)
     assert "only GGUF" in error("generate", model, "--target", "llama")
+
+
+def test_a_prompt_works_with_the_newest_tokenizers(tmp_path):
+    write_tokenizer(tmp_path)
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "build/runtimes/newest-tokenizers")}
+    assert (ROOT / "build/runtimes/newest-tokenizers/tokenizers").is_dir()
+    generation = report("generate", decoder(tmp_path), "--prompt", "Grüße", "--tokens", 2, env=env)["generation"]
+    assert (generation["prompt"], generation["texts"]["prompt"]) == (list("Grüße".encode()), "Grüße")
 
 
 def test_genai_states_the_size_of_a_head_beside_the_model(tmp_path):

@@ -279,3 +279,23 @@ def test_sum_that_is_never_added_to_is_unwritten_unless_its_terms_went_elsewhere
     args = [{"input": np.linspace(-1, 1, 32, dtype="f4")}, {"output": [64]}, {"int": 64}]
     case = Case("histogram", [32], 1, args).write(tmp_path, "-DERROR=0.2")
     assert causes(report("kernel", case, *sides())) == ["wrong-result"]
+
+
+def test_a_fault_that_spreads_is_not_taken_for_rounding(tmp_path, rng):
+    source = """kernel void advance(global const REAL* u, global REAL* next) {
+      int i = get_global_id(0);
+      next[i] = (u[i] + u[i == 0 ? LEFT_OF_FIRST : i - 1] + u[min(i + 1, 19)]) / 3;
+    }"""
+    (tmp_path / "heat.cl").write_text(source.replace("LEFT_OF_FIRST", "0"))
+    (tmp_path / "port.cl").write_text(source.replace("LEFT_OF_FIRST", "19"))
+    np.save(tmp_path / "u.npy", (np.arange(20) + rng.uniform(1, 2, 20)).astype("f4"))
+    case = tmp_path / "case.toml"
+    case.write_text(
+        'source = "heat.cl"\nkernel = "advance"\nglobal = [20]\nsteps = 100\n'
+        'args = [{ state = "u.npy" }, { next = 0 }]\n[target]\nsource = "port.cl"\n'
+    )
+    command = ["kernel", case, "--reference", "opencl:pocl", "--target", "opencl:pocl"]
+    first, second, *_ = report(*command)["kernel"]["items"]
+    assert (first["verdict"], second["verdict"]) == ("wrong-result", "consistent")
+    assert second["parting_step"] < 10 and second["float_horizon"]["steps"] == 100
+    assert re.search(r"^ *1 +inherits ", call(*command, "--verbose").stdout, re.MULTILINE)

@@ -61,13 +61,14 @@ std::optional<Horizon> horizon_of(const std::vector<Course>& courses, std::size_
   return Horizon{parting.value_or(steps), parting ? Horizon::Basis::measured : Horizon::Basis::at_least};
 }
 
-void add_horizons(const Study& study, KernelItem& row) {
+void add_horizons(const Study& study, bool may_inherit_fault, KernelItem& row) {
   const std::int64_t steps = study.results.steps;
   row.float_horizon = horizon_of(study.in_float, row.item, steps);
   row.double_horizon = horizon_of(study.in_double, row.item, steps);
   // The two sides are one more pair that only rounding separates.
   std::optional<Horizon>& own = study.is_double ? row.double_horizon : row.float_horizon;
-  if (own && row.parting_step && verdict_of(row.verdict) == Verdict::pass && *row.parting_step <= own->steps) {
+  if (own && row.parting_step && verdict_of(row.verdict) == Verdict::pass && !may_inherit_fault &&
+      *row.parting_step <= own->steps) {
     own = Horizon{*row.parting_step};
   }
   const Growth& growth = study.growth[row.item];
@@ -119,6 +120,8 @@ std::vector<Cause> verdicts_of(const Study& study, const StepChecks& steps) {
 }
 
 std::vector<KernelItem> rows_of(const Study& study, const StepChecks& steps, const std::vector<Cause>& verdicts) {
+  const auto fails = [](Cause verdict) { return verdict_of(verdict) == Verdict::fail; };
+  const bool fault_spreads = study.results.coupled.value_or(true) && std::ranges::any_of(verdicts, fails);
   std::vector<KernelItem> rows;
   for (std::size_t item = 0; item < study.layout.items; ++item) {
     const Course& course = study.courses[item];
@@ -129,7 +132,7 @@ std::vector<KernelItem> rows_of(const Study& study, const StepChecks& steps, con
     row.smallest_defect = if_number(steps.native.smallest_defects[item]);
     if (study.growth.empty()) continue;
     row.lyapunov_exponent = if_number(study.growth[item].exponent);
-    add_horizons(study, row);
+    add_horizons(study, fault_spreads, row);
     if (study.settling && row.verdict == Cause::chaotic) row.transient = study.settling->is_transient(item);
   }
   return rows;

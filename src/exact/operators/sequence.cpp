@@ -64,7 +64,7 @@ Outputs split_to_sequence(const Call& call) {
   if (call.has(1) && call.rank(1) > 0) return sequence_of(split_into(call.input(0), axis, call.list(1)), call.type(0));
   const Index extent = call.shape(0)[axis];
   const Index piece = call.has(1) ? call.integer(1) : 1;
-  require(piece > 0, "split_to_sequence must be positive");
+  require(piece > 0, "split must be positive");
   Shape lengths(extent / piece, piece);
   if (extent % piece != 0) lengths.push_back(extent % piece);
   std::vector<Value> parts = split_into(call.input(0), axis, lengths);

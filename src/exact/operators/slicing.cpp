@@ -23,12 +23,12 @@ Outputs split_tensor(const Call& call) {
   const Index extent = call.shape(0)[axis];
   const Index count = call.output_count();
   require(count > 0 && call.int_attribute("num_outputs", count) == count, "num_outputs must count its outputs");
-  Shape lengths = call.attribute_or_input("split_tensor", 1).value_or(Shape());
+  Shape lengths = call.attribute_or_input("split", 1).value_or(Shape());
   if (lengths.empty()) {
     lengths.assign(count, ceil_div(extent, count));
     if (call.opset() >= 18) lengths.back() = extent - (count - 1) * lengths.front();
   }
-  require(std::ssize(lengths) == count, "split_tensor must have an entry for each output");
+  require(std::ssize(lengths) == count, "split must have an entry for each output");
   return split_into(call.input(0), axis, lengths);
 }
 
@@ -159,7 +159,7 @@ constexpr Operator kSlicingOperators[] = {
     {"Pad", pad, {.kind = Kind::move, .data = {0, 2}}, 4, "mode:constant|reflect|edge|wrap pads value"},
     {"ReverseSequence", reverse_sequence, {Kind::move, kRearranges}, 2, "batch_axis time_axis"},
     {"Slice", slice, {Kind::move, kDiscardsNan}, 5, "starts ends axes"},
-    {"Split", split_tensor, {Kind::move, kDiscardsNan}, 2, "axis split_tensor num_outputs"},
+    {"Split", split_tensor, {Kind::move, kDiscardsNan}, 2, "axis split num_outputs"},
     {"Trilu", triangle, {Kind::move, kDiscardsNan}, 2, "upper:flag"},
 };
 

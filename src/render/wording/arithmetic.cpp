@@ -16,7 +16,9 @@ std::string arithmetic_text(const DeviceModel& device) {
   };
   Names parts{"stores " + type(device.storage)};
   if (device.weights && device.weights != device.storage) parts.push_back("keeps weights in " + type(*device.weights));
-  if (device.operands && device.operands != device.storage) parts.push_back("multiplies in " + type(*device.operands));
+  const bool rounds_weights = device.weights == Number::f32 && device.operands != Number::f32;
+  if (device.operands && (device.operands != device.storage || rounds_weights))
+    parts.push_back("multiplies in " + type(*device.operands));
   if (device.accumulator) parts.push_back("sums in " + type(*device.accumulator));
   if (device.rounding)
     parts.emplace_back(device.rounding == Rounding::nearest ? "rounds to nearest" : "rounds toward zero");

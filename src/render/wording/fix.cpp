@@ -126,7 +126,7 @@ void word(const RuntimeNotTried& fact, const Finding& /*finding*/, Wording& word
 }  // namespace
 
 std::string text_of(const OutputError& error) {
-  return fmt::format("{} \"{}\"{}: {}", error.is_piece ? "the output's piece" : "output", error.tensor,
+  return fmt::format("{} \"{}\"{}: {}", error.is_piece ? "the output's source tensor" : "output", error.tensor,
                      error.sample.empty() ? "" : " of " + error.sample,
                      error.metrics ? error_text(*error.metrics) : "missing, or of another shape");
 }

@@ -202,8 +202,10 @@ void word(const MadeUpPrompt& fact, const Finding& /*finding*/, Wording& wording
 }
 
 void word(const NoBatch& fact, const Finding& /*finding*/, Wording& wording) {
-  wording.summary =
-      fmt::format("On {}, the cache was not checked: the model gives no logits for several tokens at once.", fact.spec);
+  wording.summary = fmt::format(
+      "On {}, the steps were not compared with the same tokens in one batch. That check of the cache needs a model "
+      "that has one, gives logits for several tokens at once, and does not quantize a batch as a whole.",
+      fact.spec);
 }
 
 void word(const NoTexts& fact, const Finding& /*finding*/, Wording& wording) {

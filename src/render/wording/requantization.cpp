@@ -54,7 +54,7 @@ std::string remedy_text(Remedy remedy, const QuantizerRow& row) {
     case Remedy::sixteen_bits: return "it now has 16 bits";
     case Remedy::in_float: break;
   }
-  return "it is now in float";
+  return row.remedies.size() > 1 ? "it now multiplies those weights in float" : "it is now in float";
 }
 
 void word_written(const fix_facts::Requantized& fact, const Finding& finding, Wording& wording) {

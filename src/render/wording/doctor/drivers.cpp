@@ -136,7 +136,9 @@ void word(const IdleDriver& fact, const Finding& finding, Wording& wording) {
   if (fact.refusal) wording.details.push_back(as_sentence(symptom_text(*fact.refusal)));
   for (const std::string& line : fact.log) wording.details.push_back("It printed: " + line);
   if (fact.lacks_rusticl_enable) {
-    wording.advice += " rusticl lists only what RUSTICL_ENABLE names, such as llvmpipe, iris or radeonsi.";
+    wording.advice = fmt::format(
+        "Set RUSTICL_ENABLE to a driver such as llvmpipe, iris or radeonsi: rusticl lists only what that names.{}",
+        finding.cause == Cause::no_device ? " If none fits: " + wording.advice : "");
   }
   wording.evidence.push_back({"step", std::string(name_of(fact.step))});
   add_layer(Layer::opencl, wording);
