@@ -35,7 +35,7 @@ def wording_of(output):
 def output_of(command, folder, env):
     shell = ["bash", "-c", f"exec 2>&1\n{command}"]
     output = subprocess.run(shell, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, timeout=600).stdout
-    output = output.replace(str(folder), "/work")
+    output = output.replace(str(folder), "/project")
     for pattern, shown in STAND_INS:
         output = pattern.sub(shown, output)
     return output
