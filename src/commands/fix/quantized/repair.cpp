@@ -58,10 +58,10 @@ class Repair {
   std::optional<OutputError> run() {
     note_what_cannot_change();
     const Accuracy as_it_is = survey();
-    for_each_sample(fitted_.size(), [&](std::size_t i) {
+    for (std::size_t i = 0; i < fitted_.size(); ++i) {
       report_progress("finding the true ranges", static_cast<std::int64_t>(i), std::ssize(fitted_));
       scheme_.observe(yardstick_.inputs(fitted_[i]), options_.timeout);
-    });
+    }
     const std::set<std::size_t> saturate = saturating();
     do {
       attempt(as_it_is, saturate);
@@ -129,7 +129,7 @@ class Repair {
 
   Accuracy accuracy_of(const Model& model, const std::vector<std::size_t>& samples) {
     Accuracy all;
-    for (const Accuracy& one : yardstick_.judge(model, samples, hooks_)) all.add(one);
+    for (const std::size_t sample : samples) all.add(yardstick_.judge(sample, yardstick_.run(model, sample, hooks_)));
     return all;
   }
 

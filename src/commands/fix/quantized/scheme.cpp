@@ -60,7 +60,6 @@ void Scheme::observe(const TensorMap& inputs, double timeout) {
   }
   if (observers.empty()) return;
   const auto show = [&](const std::string& name, const Tensor& values) {
-    const std::scoped_lock lock(observing_);
     for (auto [entry, end] = observers.equal_range(name); entry != end; ++entry) entry->second->observe(values);
   };
   for (const auto& [name, values] : inputs) show(name, values);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <mutex>
-
 #include "commands/fix/quantized/quantizer.h"
 
 namespace whydiff::requantize {
@@ -15,7 +13,7 @@ class Scheme {
   explicit Scheme(const Models& given);
 
   Variant variant(const Plan& plan) const;
-  /// Shows each quantizer its activation in one run of the twin without them. Several threads may call it.
+  /// Shows each quantizer its activation in one run of the twin without them.
   void observe(const TensorMap& inputs, double timeout);
 
   const Models& models;
@@ -25,9 +23,6 @@ class Scheme {
   Names fixed_nodes;
   Variant clean;
   Model clean_model;
-
- private:
-  std::mutex observing_;
 };
 
 /// What plans cost.

@@ -50,13 +50,7 @@ bool Search::meets(std::size_t steps, double aim, std::size_t sample_count) {
       report_progress(
           fmt::format("trial {}, with {}", abandoned_.size() + results_.size() - 1, counted(steps, "change")));
       if (!model) model = with_graph(scheme_.models.twin, scheme_.variant(course_.plan(steps)).revision.graph);
-      std::vector<std::size_t> next{*sample};
-      // After the watched samples, a miss is rare.
-      for (auto later = sample + 1; sample - samples_.begin() >= kSamplesWatched && later != samples_.end(); ++later) {
-        if (next.size() < kSamplesAtOnce && !known.contains(*later)) next.push_back(*later);
-      }
-      const std::vector<Accuracy> each = yardstick_.judge(*model, next, hooks_);
-      for (std::size_t i = 0; i < next.size(); ++i) known[next[i]] = each[i];
+      known[*sample] = yardstick_.judge(*sample, yardstick_.run(*model, *sample, hooks_));
     }
     if (known.at(*sample).strain <= aim) continue;
     std::rotate(samples_.begin(), sample, sample + 1);

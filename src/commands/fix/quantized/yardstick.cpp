@@ -5,7 +5,6 @@
 
 #include "commands/fix/trials.h"
 #include "core/error.h"
-#include "core/parallel.h"
 #include "decoders/logits.h"
 #include "decoders/vocabulary.h"
 #include "ir/operators.h"
@@ -40,21 +39,9 @@ TensorMap outputs_of(const Model& model, const Names& goals, Walk walk, double t
 
 }  // namespace
 
-void for_each_sample(std::size_t count, const std::function<void(std::size_t)>& task) {
-  for (std::size_t first = 0; first < count; first += kSamplesAtOnce) {
-    parallel_for(static_cast<std::int64_t>(std::min(kSamplesAtOnce, count - first)),
-                 [&](std::int64_t i) { task(first + i); });
-  }
-}
-
 Yardstick::Yardstick(const Model& original, const Model& twin, const std::vector<Sample>& samples, KlLimit max_kl,
                      const Options& options)
-    : original_(original),
-      samples_(samples),
-      max_kl_(max_kl),
-      options_(options),
-      spill_(options.memory / 4),
-      expected_(samples.size()) {
+    : original_(original), samples_(samples), max_kl_(max_kl), options_(options), spill_(options.memory / 4) {
   const Twin names(original.graph, twin.graph);
   const std::optional<std::string> logits = generation::token_logits_of(original.graph);
   is_decoder_ = logits.has_value();
@@ -66,7 +53,7 @@ Yardstick::Yardstick(const Model& original, const Model& twin, const std::vector
 }
 
 const Recording& Yardstick::expected(std::size_t sample) {
-  if (expected_[sample]) return *expected_[sample];
+  if (expected_.contains(sample)) return expected_.at(sample);
   Names goals;
   for (const auto& [name, original_name] : goals_) goals.push_back(original_name);
   const TensorMap given = inputs(sample);
@@ -86,7 +73,7 @@ const Recording& Yardstick::expected(std::size_t sample) {
     }
     kept[name] = spill_.keep(name, output->second);
   }
-  return expected_[sample].emplace(std::move(kept));
+  return expected_[sample] = std::move(kept);
 }
 
 TensorMap Yardstick::run(const Model& model, std::size_t sample, const exact::Hooks& hooks) const {
@@ -127,13 +114,6 @@ Accuracy Yardstick::judge_logits(const Tensor& due, const Tensor& got, std::size
   const double limited = max_kl_.is_of_mean ? mean : largest;
   // The divergence grows with the square of an error.
   return {limited == 0 ? 0 : std::min(std::sqrt(limited / max_kl_.nats), kLargestStrain), largest, {}, mean};
-}
-
-std::vector<Accuracy> Yardstick::judge(const Model& model, const std::vector<std::size_t>& samples,
-                                       const exact::Hooks& hooks) {
-  std::vector<Accuracy> each(samples.size());
-  for_each_sample(samples.size(), [&](std::size_t i) { each[i] = judge(samples[i], run(model, samples[i], hooks)); });
-  return each;
 }
 
 Accuracy Yardstick::judge(std::size_t sample, const TensorMap& outputs) {

@@ -7,12 +7,6 @@
 
 namespace whydiff::requantize {
 
-/// While one run is in a small operator, the other has the processors. More would need more memory.
-constexpr std::size_t kSamplesAtOnce = 2;
-
-/// Calls task(0) to task(count - 1), kSamplesAtOnce at a time.
-void for_each_sample(std::size_t count, const std::function<void(std::size_t)>& task);
-
 struct KlLimit {
   double nats = 0;
   /// Otherwise it holds at each token.
@@ -34,8 +28,6 @@ class Yardstick {
 
   /// The outputs that count, on exact. One that cannot be computed is left out.
   TensorMap run(const Model& model, std::size_t sample, const exact::Hooks& hooks) const;
-  /// On each of these samples.
-  std::vector<Accuracy> judge(const Model& model, const std::vector<std::size_t>& samples, const exact::Hooks& hooks);
   Accuracy judge(std::size_t sample, const TensorMap& outputs);
   /// The original's true outputs, under the twin's names. Throws if they cannot verify anything.
   const Recording& expected(std::size_t sample);
@@ -52,8 +44,7 @@ class Yardstick {
   /// The original's name for each of the twin's outputs that count.
   std::map<std::string, std::string> goals_;
   Spill spill_;
-  /// By the sample.
-  std::vector<std::optional<Recording>> expected_;
+  std::map<std::size_t, Recording> expected_;
 };
 
 }  // namespace whydiff::requantize
