@@ -19,13 +19,6 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # For the demo: the least time to compile, however slow the program.
 set(CMAKE_CXX_FLAGS_QUICK "-O0 -DNDEBUG -w")
-# Most of a file's time goes to its headers, so the files of a folder are compiled together.
-set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several sources as one")
-if(CMAKE_BUILD_TYPE STREQUAL Quick)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-else()
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
-endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The program, the library and the Python package are linked from the same objects, and export only their interfaces.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -57,6 +50,17 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+
+# Most of a file's time goes to its headers, so the files of a folder are compiled together. A port's libraries,
+# which are declared above, are not written for that.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+if(CMAKE_BUILD_TYPE STREQUAL Quick)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+else()
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+endif()
 
 add_subdirectory(workers)
 # Each uses only those before it.
