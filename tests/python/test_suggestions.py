@@ -122,6 +122,26 @@ def test_quantization_leads_to_its_repair():
     assert follow(lines).startswith("PASS  wrote a b.repaired.onnx")
 
 
+def test_a_repair_that_is_out_of_reach_leads_to_run(rng):
+    for name in ("float", "other"):
+        graph = GraphBuilder()
+        product = graph.node("MatMul", graph.input("x", [1, 3, 8, 8]), graph.weight(rng.normal(size=(8, 8))), out="y")
+        graph.save(Path(f"my files/{name}.onnx"), product)
+    quantize_dynamic("my files/other.onnx", "my files/int8.onnx")
+    lines = suggested("fix", "my files/float.onnx", "--target-model", "my files/int8.onnx", "--input", INPUT, "-o", "o")
+    assert follow(lines).startswith("FAIL")
+
+
+def test_tables_of_steps_lead_to_a_comparison_over_time():
+    for name, dtype in (("single", np.float32), ("double", np.float64)):
+        rows = [np.linspace(0.1, 0.4, 3).astype("f4").astype(dtype)]
+        for _ in range(400):
+            rows.append(dtype(3.875) * rows[-1] * (1 - rows[-1]))
+        np.savetxt(f"my files/{name}.csv", np.c_[range(401), rows], delimiter=",", header="step,a,b,c", comments="")
+    lines = suggested("compare", "my files/double.csv", "my files/single.csv")
+    assert "--time-axis 0" in lines[0] and "chaotic" in follow(lines)
+
+
 def test_only_the_user_knows_the_device_for_a_converted_model():
     assert suggested("fix", MODEL, "--input", INPUT, "-o", "half.onnx") == []
 
