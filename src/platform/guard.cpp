@@ -165,7 +165,11 @@ void require_replaceable(const fs::path& destination) {
     const std::lock_guard lock(guard->mutex_);
     guard->take_events();
     const auto claim = std::ranges::find(guard->claims_, destination, &Guard::Claim::place);
-    if (claim == guard->claims_.end() || claim->output.is_folder) continue;
+    if (claim == guard->claims_.end()) continue;
+    // Quick work may end before the breach cancels it. Only a report, which then holds the error, is still written.
+    const auto read = std::ranges::find_if(guard->claims_, &Guard::Claim::is_read);
+    if (read != guard->claims_.end() && claim->output.opening.empty()) throw refusal_of_read_file(read->output);
+    if (claim->output.is_folder) continue;
     if (claim->is_read) throw refusal_of_read_file(claim->output);
     // The names of a folder's files are known only once they are there.
     for (const Guard::Claim& other : guard->claims_) {
