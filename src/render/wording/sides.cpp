@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "findings/placement.h"
+#include "render/wording/wording.h"
 
 namespace whydiff {
 namespace {}  // namespace
